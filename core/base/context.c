@@ -1,0 +1,113 @@
+/* A context's life, its pending error and its log. */
+#include "core/base/context.h"
+
+#include "core/base/processor.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    MOST_THREADS = 1024
+};
+
+static void log_to_stderr(mr_log_level level, const char *message, void *user_data)
+{
+    mr_context *mr = user_data;
+    bool is_bar = level == MR_LOG_PROGRESS && isatty(STDERR_FILENO);
+    const char *erase = mr->bar_is_showing ? "\r\033[K" : "";
+    const char *label = level == MR_LOG_ERROR ? "error: " : level == MR_LOG_WARNING ? "warning: " : "";
+    fprintf(stderr, "%s%s%s%s", erase, label, message, is_bar ? "" : "\n");
+    mr->bar_is_showing = is_bar;
+}
+
+mr_context *mr_context_new_ex(const mr_context_new_options *given)
+{
+    error_state ignored = {0};
+    mr_context *mr = memory_allocate(&ignored, 1, sizeof *mr);
+    if (!mr)
+        return NULL;
+    mr_context_new_options options;
+    if (!options_copy(&options, sizeof options, given) && given)
+        error_set(&mr->error, MR_UNSUPPORTED, "the context's options are not those of this Millrace");
+    if (options.threads < 0 || options.threads > MOST_THREADS)
+        error_set(&mr->error, MR_INVALID_ARGUMENT, "threads is %d; give 1 to %d, or 0 for all the cores",
+                  options.threads, MOST_THREADS);
+    mr->base = (object){.context = mr, .memory = {.error = &mr->error}};
+    mr->threads = options.threads ? options.threads : processor_count();
+    mr->seed = options.seed;
+    mr->log_level = options.log_level ? options.log_level : MR_LOG_PROGRESS;
+    mr->log = options.log ? options.log : log_to_stderr;
+    mr->log_data = options.log ? options.user_data : mr;
+    return mr;
+}
+
+int mr_context_finish(mr_context *mr)
+{
+    if (!mr)
+        return 1;
+    int status = mr->error.code != MR_OK;
+    if (status)
+        mr->log(MR_LOG_ERROR, mr->error.message, mr->log_data);
+    if (mr->bar_is_showing)
+        fputc('\n', stderr);
+    object_release_through(mr, NULL);
+    pool_free(mr->workers);
+    arena_free(&mr->base.memory);
+    memory_free(mr);
+    return status;
+}
+
+pool *context_pool(mr_context *mr)
+{
+    if (!mr->workers && !mr->error.code)
+        mr->workers = pool_new(&mr->error, mr->threads);
+    return mr->error.code ? NULL : mr->workers;
+}
+
+bool context_shows_bar(const mr_context *mr)
+{
+    return mr->log_level <= MR_LOG_PROGRESS && mr->log == log_to_stderr && isatty(STDERR_FILENO);
+}
+
+mr_status mr_error_code(const mr_context *mr)
+{
+    return mr ? mr->error.code : MR_OUT_OF_MEMORY;
+}
+
+const char *mr_error_message(const mr_context *mr)
+{
+    return mr ? mr->error.message : "there is no context: memory ran out";
+}
+
+void mr_error_clear(mr_context *mr)
+{
+    if (mr)
+        error_clear(&mr->error);
+}
+
+void mr_error_raise(mr_context *mr, const char *format, ...)
+{
+    if (!mr || !format)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    error_set_list(&mr->error, MR_CALLBACK_ERROR, format, arguments);
+    va_end(arguments);
+}
+
+void mr_log(mr_context *mr, mr_log_level level, const char *format, ...)
+{
+    if (!mr || !format || level < mr->log_level)
+        return;
+    char message[2 * sizeof mr->error.message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    mr->log(level, message, mr->log_data);
+}
+
+const char *mr_version(void)
+{
+    return MILLRACE_VERSION;
+}

@@ -1,0 +1,28 @@
+/* The inside of a context. */
+#ifndef CORE_BASE_CONTEXT_H
+#define CORE_BASE_CONTEXT_H
+
+#include "core/base/object.h"
+#include "core/base/pool.h"
+
+struct mr_context {
+    object base; /* so that a context can stand wherever a handle is checked */
+    error_state error;
+    object *newest;
+    int threads;
+    pool *workers; /* see context_pool */
+    uint64_t seed;
+    mr_log_level log_level;
+    mr_log_fn *log;
+    void *log_data;
+    bool bar_is_showing;
+    struct registration *registrations; /* the program's own layers and losses */
+};
+
+/* The context's threads, started when first needed. NULL after an error. */
+pool *context_pool(mr_context *mr);
+
+/* Whether messages of MR_LOG_PROGRESS are wanted and will be drawn in place. */
+bool context_shows_bar(const mr_context *mr);
+
+#endif

@@ -1,0 +1,45 @@
+/* The threads that kernels and the input pipeline share.
+ *
+ * A pool of N threads is its owner's thread and N - 1 workers. Tiles of a kernel come before background
+ * tasks. Tiles run with denormals flushed on the workers, so the owner must flush them too; tasks run in
+ * the default floating-point mode. */
+#ifndef CORE_BASE_POOL_H
+#define CORE_BASE_POOL_H
+
+#include "core/base/error.h"
+
+#include <pthread.h>
+
+typedef struct pool pool;
+
+pool *pool_new(error_state *error, int threads);
+void pool_free(pool *workers); /* no task may be queued or running */
+int pool_threads(const pool *workers);
+
+/* `thread` is below pool_threads, for choosing scratch memory. Results must not depend on it. */
+typedef void tile_fn(void *job, int64_t tile, int thread);
+
+/* Runs tiles 0 to count - 1 on this thread and on any workers that are free, and returns when all are
+ * done. Only the owner calls it, and never from a tile. A single tile wakes nobody. */
+void pool_run(pool *workers, int64_t count, tile_fn *run, void *job);
+
+/* Background work. Embed one in the work's own struct and set `run`; the rest is the pool's. */
+typedef struct pool_task {
+    void (*run)(struct pool_task *task);
+    struct pool_task *next;
+    enum { TASK_IDLE, TASK_QUEUED, TASK_RUNNING } state;
+} pool_task;
+
+/* Queues an idle task. Tasks start in the order of submission. */
+void pool_submit(pool *workers, pool_task *task);
+
+/* Returns once the task has run, and runs queued tasks on this thread meanwhile. */
+void pool_finish(pool *workers, pool_task *task);
+
+/* Returns once the task is idle: takes it from the queue if it has not started. */
+void pool_cancel(pool *workers, pool_task *task);
+
+/* Starts a thread that receives no signals, which leaves them to the program's own threads. */
+bool thread_start(error_state *error, pthread_t *thread, void *(*run)(void *), void *argument);
+
+#endif

@@ -1,0 +1,49 @@
+/* Files: the one seam that reading and durable writing pass through. Every error names the path. */
+#ifndef CORE_STORAGE_FILE_H
+#define CORE_STORAGE_FILE_H
+
+#include "core/base/memory.h"
+
+/* Reads a whole file of at most `limit` bytes, and adds a NUL after them. Free it with memory_free. */
+void *file_read(error_state *error, const char *path, size_t limit, size_t *size);
+
+bool file_exists(const char *path);
+bool file_is_folder(const char *path);
+
+/* Whether the path ends with `suffix`, in any letter case. */
+bool file_has_suffix(const char *path, const char *suffix);
+
+/* A file that replaces `path` whole or not at all. Its bytes go to a temporary file beside it. */
+typedef struct file_writer {
+    error_state *error;
+    arena memory;
+    const char *path, *temporary;
+    int descriptor;
+} file_writer;
+
+/* After a successful open, call either commit or abandon. A failed commit has abandoned the file. */
+bool file_writer_open(file_writer *writer, error_state *error, const char *path);
+bool file_writer_append(file_writer *writer, const void *bytes, size_t size);
+bool file_writer_commit(file_writer *writer); /* syncs, renames, and syncs the folder */
+void file_writer_abandon(file_writer *writer);
+
+/* Opens, appends and commits. */
+bool file_replace(error_state *error, const char *path, const void *bytes, size_t size);
+
+/* Whether a name is that of a writer's temporary file, which a crash may leave behind. */
+bool file_is_temporary(const char *name);
+
+/* Fails now if a file could not be written to `path` later. */
+bool file_check_writable(error_state *error, const char *path);
+
+bool file_rename(error_state *error, const char *from, const char *to);
+bool file_remove(error_state *error, const char *path); /* a missing file is no error */
+
+/* Makes a folder and any of its parents that are missing. */
+bool folder_create(error_state *error, const char *path);
+
+/* The names in a folder, sorted bytewise, without "." and "..". */
+typedef LIST(const char *) name_list;
+bool folder_list(arena *memory, const char *path, name_list *names);
+
+#endif

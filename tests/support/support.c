@@ -1,0 +1,111 @@
+/* What every test program needs: a scratch folder, a context that records its log, and checks. */
+#include "tests/support/support.h"
+
+#include "core/base/random.h"
+#include "core/storage/file.h"
+
+#include <ftw.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void record(mr_log_level level, const char *message, void *user_data)
+{
+    fixture *test = user_data;
+    text_append(&test->log, "%s%s\n", level == MR_LOG_WARNING ? "warning: " : "", message);
+}
+
+mr_context *fixture_context(fixture *test, int threads, uint64_t seed)
+{
+    return mr_context_new(.threads = threads, .seed = seed, .log = record, .user_data = test);
+}
+
+int fixture_setup(void **state)
+{
+    fixture *test = calloc(1, sizeof *test);
+    if (!test)
+        return -1;
+    *state = test;
+    test->memory.error = &test->error;
+    test->log.memory = &test->memory;
+    const char *parent = getenv("TMPDIR");
+    test->folder = mkdtemp(arena_format(&test->memory, "%s/millrace-XXXXXX", parent ? parent : "/tmp"));
+    test->mr = fixture_context(test, 2, 0);
+    return test->folder && test->mr ? 0 : -1;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status;
+    (void)kind;
+    (void)walk;
+    return remove(path);
+}
+
+int fixture_teardown(void **state)
+{
+    fixture *test = *state;
+    if (mr_error_code(test->mr))
+        print_error("pending error: %s\n", mr_error_message(test->mr));
+    int failed = mr_context_finish(test->mr);
+    nftw(test->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    arena_free(&test->memory);
+    free(test);
+    return -failed;
+}
+
+const char *scratch_path(fixture *test, const char *name)
+{
+    return arena_format(&test->memory, "%s/%s", test->folder, name);
+}
+
+const char *source_path(fixture *test, const char *name)
+{
+    const char *root = getenv("MILLRACE_SOURCE");
+    return arena_format(&test->memory, "%s/%s", root ? root : ".", name);
+}
+
+const char *scratch_file(fixture *test, const char *name, const void *bytes, size_t size)
+{
+    const char *path = scratch_path(test, name);
+    assert_true(folder_create(&test->error, dirname(arena_string(&test->memory, path))));
+    FILE *file = fopen(path, "wb");
+    assert_non_null(file);
+    assert_int_equal(fwrite(bytes, 1, size, file), size);
+    assert_int_equal(fclose(file), 0);
+    return path;
+}
+
+float *random_floats(fixture *test, size_t count, uint64_t seed)
+{
+    float *values = arena_allocate(&test->memory, count, sizeof *values);
+    random_stream stream = {.key = random_mix(seed, 0)};
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)(2 * random_uniform(&stream) - 1);
+    return values;
+}
+
+void check_contains(const char *string, const char *const *words, const char *file, int line)
+{
+    for (; *words; words++) {
+        if (!string || !strstr(string, *words)) {
+            print_error("\"%s\" is missing from \"%s\"\n", *words, string ? string : "(null)");
+            _fail(file, line);
+        }
+    }
+}
+
+void check_close(const float *got, const float *expected, size_t count, double tolerance, const char *file,
+                 int line)
+{
+    double largest = 1e-6;
+    for (size_t i = 0; i < count; i++)
+        largest = fmax(largest, fabsf(expected[i]));
+    for (size_t i = 0; i < count; i++) {
+        if (!(fabs((double)got[i] - expected[i]) <= tolerance * largest)) {
+            print_error("value %zu of %zu is %.9g, expected %.9g\n", i, count, got[i], expected[i]);
+            _fail(file, line);
+        }
+    }
+}
