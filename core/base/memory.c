@@ -24,7 +24,8 @@ typedef struct arena_block {
 static bool count_bytes(error_state *error, size_t count, size_t size, size_t *bytes)
 {
     if (__builtin_mul_overflow(count, size, bytes) || *bytes > (size_t)1 << 46)
-        return FAIL(error, MR_OUT_OF_MEMORY, "out of memory: %zu items of %zu bytes were needed", count, size);
+        return FAIL(error, MR_OUT_OF_MEMORY, "out of memory: %zu items of %zu bytes were needed", count,
+                    size);
     *bytes += *bytes == 0;
     return true;
 }

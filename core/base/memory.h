@@ -7,7 +7,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Each sets MR_OUT_OF_MEMORY and returns NULL on failure, an overflow of count * size included. */
-void *memory_allocate(error_state *error, size_t count, size_t size); /* zeroed */
+void *memory_allocate(error_state *error, size_t count, size_t size);             /* zeroed */
 void *memory_resize(error_state *error, void *memory, size_t count, size_t size); /* keeps it on failure */
 void *memory_allocate_aligned(error_state *error, size_t count, size_t size); /* for vectors; not zeroed */
 void memory_free(void *memory);

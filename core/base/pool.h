@@ -27,7 +27,11 @@ void pool_run(pool *workers, int64_t count, tile_fn *run, void *job);
 typedef struct pool_task {
     void (*run)(struct pool_task *task);
     struct pool_task *next;
-    enum { TASK_IDLE, TASK_QUEUED, TASK_RUNNING } state;
+    enum {
+        TASK_IDLE,
+        TASK_QUEUED,
+        TASK_RUNNING
+    } state;
 } pool_task;
 
 /* Queues an idle task. Tasks start in the order of submission. */

@@ -17,10 +17,11 @@
 static bool system_error(error_state *error, const char *path, const char *action)
 {
     int cause = errno;
-    const char *advice = cause == ENOSPC || cause == EDQUOT || cause == EFBIG ? "; free some space and run again"
-                         : cause == EACCES || cause == EROFS                  ? "; check its permissions"
-                         : cause == ENOENT || cause == ENOTDIR                ? "; check the path"
-                                                                              : "";
+    const char *advice = cause == ENOSPC || cause == EDQUOT || cause == EFBIG
+                             ? "; free some space and run again"
+                         : cause == EACCES || cause == EROFS   ? "; check its permissions"
+                         : cause == ENOENT || cause == ENOTDIR ? "; check the path"
+                                                               : "";
     return FAIL(error, MR_IO_ERROR, "%s: cannot %s: %s%s", path, action, strerror(cause), advice);
 }
 
