@@ -4,5 +4,6 @@
 
 #include <millrace/array.h>
 #include <millrace/context.h>
+#include <millrace/ops.h>
 
 #endif

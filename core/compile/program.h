@@ -1,0 +1,77 @@
+/* A program: a list of kernels over offsets into a few buffers, compiled from a graph.
+ *
+ * Its arrays hold no pointers, so it can be printed, hashed and stored. Offsets, strides and sizes count
+ * floats. Running it allocates nothing. */
+#ifndef CORE_COMPILE_PROGRAM_H
+#define CORE_COMPILE_PROGRAM_H
+
+#include "core/base/text.h"
+#include "core/graph/graph.h"
+
+enum {
+    MOST_FUSED = 32, /* operations in one expression, not counting its inputs and constants */
+    MOST_STEPS = 4 * MOST_FUSED,
+    MOST_OPERANDS = 4 * MOST_FUSED,
+    BUFFER_ALIGNMENT = 16, /* floats: whole tensors start on a cache line, though a slice of one may not */
+};
+
+/* Value (i, j, ...) lies at offset + i * strides[0] + j * strides[1] + ... A stride may be 0 or negative. */
+typedef struct operand {
+    space space;
+    int64_t offset;
+    mr_shape shape;
+    int64_t strides[MR_MAX_RANK];
+    /* For an output of an expression: the step that gives its values, and how values that fall on one
+     * place are combined. A combined output's old contents are ignored. */
+    int32_t step;
+    combine combine;
+} operand;
+
+typedef struct step {
+    scalar_operation op;
+    int32_t arguments[3]; /* earlier steps of this expression. SCALAR_INPUT: the input's number */
+    float constant;
+} step;
+
+/* OP_MAP and OP_REDUCE evaluate an expression at each position of a shape, which all their operands share.
+ * Its rank is at least 1, and axes that can be merged have been. An output may lie exactly on an input, so
+ * a position's inputs must be read before its outputs are written. The combined outputs of an OP_REDUCE all
+ * have a stride of 0 on the same axes; its other outputs are stored as by OP_MAP.
+ *
+ * Other kernels have one output that overlaps no input, and contiguous operands unless operation.h says
+ * otherwise. */
+typedef struct instruction {
+    operation op;
+    attributes attributes;
+    int32_t origin;                                   /* see graph.origin */
+    int32_t first_operand, input_count, output_count; /* inputs, then outputs */
+    int32_t first_step, step_count;
+} instruction;
+
+typedef struct program {
+    arena memory;
+    LIST(instruction) instructions;
+    LIST(operand) operands;
+    LIST(step) steps;
+    LIST(float) constants; /* the contents of SPACE_CONSTANT */
+    int64_t arena_size;
+} program;
+
+/* Compiles what the graph's assignments need. Free the program even after a failure. */
+bool program_compile(program *compiled, const graph *g);
+void program_free(program *compiled);
+
+/* One line for each instruction, for people. */
+void program_print(const program *compiled, text *out);
+
+static inline const operand *instruction_inputs(const program *owner, const instruction *kernel)
+{
+    return &owner->operands.items[kernel->first_operand];
+}
+
+static inline const operand *instruction_outputs(const program *owner, const instruction *kernel)
+{
+    return instruction_inputs(owner, kernel) + kernel->input_count;
+}
+
+#endif

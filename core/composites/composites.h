@@ -1,0 +1,62 @@
+/* Operations that have a definition in primitives, and that a backend may claim and run its own way. */
+#ifndef CORE_COMPOSITES_COMPOSITES_H
+#define CORE_COMPOSITES_COMPOSITES_H
+
+#include "core/graph/graph.h"
+
+/* How a layer asks for a window over height, then width. */
+typedef struct window_request {
+    int size[2], stride[2];
+    int dilation[2]; /* 0 means 1 */
+    bool same;       /* Keras's "same" padding, else "valid" */
+} window_request;
+
+/* A window placed on images. Zero padding that the images got just before is moved into the window. */
+typedef struct placed_window {
+    mr_tensor *images;
+    window window;
+    int64_t positions[2];
+} placed_window;
+
+/* Fails unless `images` is N,H,W,C and the window fits. Any padding of its own holds `fill`. */
+bool window_place(mr_tensor *images, window_request request, float fill, placed_window *placed);
+
+/* The kernel is KH,KW,C/groups,F, and the request's size is ignored. A depthwise kernel KH,KW,C,M is one
+ * reshaped to KH,KW,1,C*M, with C groups. */
+mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request request, int groups);
+
+mr_tensor *op_max_pool(mr_tensor *images, window_request request);
+mr_tensor *op_average_pool(mr_tensor *images, window_request request); /* does not count its padding */
+
+typedef struct batch_norm {
+    mr_tensor *output;
+    mr_tensor *mean, *variance; /* of the batch, for each channel; the variance is biased */
+} batch_norm;
+
+/* Normalizes each channel of the last axis by the batch's statistics. Gamma and beta may be NULL. */
+batch_norm op_batch_norm(mr_tensor *x, mr_tensor *gamma, mr_tensor *beta, double epsilon);
+
+/* (x - mean) / sqrt(variance + epsilon) * gamma + beta, for given statistics that broadcast against x. */
+mr_tensor *op_normalize(mr_tensor *x, mr_tensor *mean, mr_tensor *variance, mr_tensor *gamma, mr_tensor *beta,
+                        double epsilon);
+
+typedef mr_tensor *activation_fn(mr_tensor *x);
+
+/* An LSTM over a whole sequence: B examples, T steps, H units, with gates in the order i, f, c, o. */
+typedef struct lstm_request {
+    mr_tensor *projected;        /* B,T,4H: the inputs times the kernel, plus the bias */
+    mr_tensor *recurrent_kernel; /* H,4H */
+    mr_tensor *initial[2];       /* B,H each: the output and the cell before the first step. NULL: zeros */
+    mr_tensor *mask;             /* B,T or NULL. Where it is 0, a step keeps the output and the cell */
+    mr_tensor *dropout;          /* B,H or NULL: multiplies the output on its way into the next step */
+    activation_fn *activation, *recurrent_activation; /* usually mr_op_tanh and mr_op_sigmoid */
+} lstm_request;
+
+typedef struct lstm_result {
+    mr_tensor *sequence; /* B,T,H */
+    mr_tensor *final[2]; /* B,H each: the output and the cell after the last step */
+} lstm_result;
+
+lstm_result op_lstm(const lstm_request *request);
+
+#endif

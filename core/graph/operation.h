@@ -1,0 +1,125 @@
+/* The vocabulary that graphs, programs and backends share. Every value on a device is a float32. */
+#ifndef CORE_GRAPH_OPERATION_H
+#define CORE_GRAPH_OPERATION_H
+
+#include <millrace/array.h>
+
+/* The largest whole number up to which float32 counts exactly: the limit of an index. */
+#define MOST_INDEX ((int64_t)1 << 24)
+
+/* Comments give the inputs, then the result. Images are N,H,W,C. */
+typedef enum operation {
+    /* Leaves and structure. The compiler turns these into addresses, strides and copies. */
+    OP_CONSTANT,
+    OP_VARIABLE,
+    OP_IDENTITY, /* its first input, under another gradient rule or none */
+    OP_RESHAPE,
+    OP_TRANSPOSE,
+    OP_BROADCAST,
+    OP_SLICE,
+    OP_PAD,
+    OP_CONCATENATE,
+
+    /* Primitives. A backend with these eight kernels runs every model. */
+    OP_MAP,         /* an elementwise expression */
+    OP_REDUCE,      /* the same, with some results combined along axes */
+    OP_MATMUL,      /* B,M,K and B,K,N -> B,M,N. Inputs are strided, with a stride of 1 in each matrix */
+    OP_GATHER,      /* table R,W and indices N -> N,W. A row outside the table is NaN */
+    OP_SCATTER_ADD, /* rows N,W and indices N -> R,W: zeros, plus each row in order. Ignores other indices */
+    OP_UNFOLD,      /* images -> N,OH,OW,KH,KW,C: every window */
+    OP_FOLD,        /* windows -> images: sums the cells that OP_UNFOLD would take from one place */
+    OP_RANDOM,      /* a key of two indices -> values in [0, 1), as random_element defines */
+
+    /* Composites. Each has a definition in primitives, which is used unless the backend claims it.
+     * To claim one is to claim its gradients too. */
+    OP_CONVOLUTION,                 /* images and kernel KH,KW,C/groups,F -> N,OH,OW,F */
+    OP_CONVOLUTION_INPUT_GRADIENT,  /* the result's gradient and the kernel -> images */
+    OP_CONVOLUTION_KERNEL_GRADIENT, /* images and the result's gradient -> kernel */
+    OP_MAX_POOL,                    /* images -> N,OH,OW,C */
+    OP_MAX_POOL_GRADIENT, /* images and the result's gradient -> images; a window's first maximum gets it */
+    OP_MOMENTS,           /* R,C -> 2,C: each column's mean, then its biased variance. Has no gradient */
+    OP_COUNT,
+} operation;
+
+/* The steps of an elementwise expression. Comparisons give 1 or 0. */
+typedef enum scalar_operation {
+    SCALAR_INPUT,
+    SCALAR_CONSTANT,
+    SCALAR_COPY,
+    SCALAR_NEGATIVE,
+    SCALAR_ABS,
+    SCALAR_FLOOR,
+    SCALAR_SQRT,
+    SCALAR_EXP,
+    SCALAR_LOG,
+    SCALAR_LOG1P,
+    SCALAR_SIN,
+    SCALAR_COS,
+    SCALAR_TANH,
+    SCALAR_SIGMOID,
+    SCALAR_ERF,
+    SCALAR_ADD,
+    SCALAR_SUBTRACT,
+    SCALAR_MULTIPLY,
+    SCALAR_DIVIDE,
+    SCALAR_POWER,
+    SCALAR_MAXIMUM, /* b > a ? b : a, so that a NaN in `a` survives */
+    SCALAR_MINIMUM, /* b < a ? b : a */
+    SCALAR_LESS,
+    SCALAR_LESS_EQUAL,
+    SCALAR_EQUAL,
+    SCALAR_WHERE, /* a != 0 ? b : c */
+    SCALAR_COUNT,
+} scalar_operation;
+
+static inline int scalar_argument_count(scalar_operation op)
+{
+    return op < SCALAR_COPY ? 0 : op < SCALAR_ADD ? 1 : op < SCALAR_WHERE ? 2 : 3;
+}
+
+typedef enum combine {
+    COMBINE_NONE,
+    COMBINE_SUM,
+    COMBINE_MAX,
+} combine;
+
+/* A window that slides over height, then width. Output position o reads the input at
+ * o * stride + k * dilation - before, for k below size. The result's shape tells how far it slides. */
+typedef struct window {
+    int32_t size[2], stride[2], dilation[2], before[2];
+    float fill; /* what lies outside the image; always 0 for a convolution */
+} window;
+
+/* What a kernel needs to know besides its operands. */
+typedef struct attributes {
+    window window;
+    int32_t groups;  /* of a convolution. With one for each input channel, it is depthwise */
+    uint32_t stream; /* tells the OP_RANDOM of one program apart */
+} attributes;
+
+static inline uint32_t random_scramble(uint32_t bits)
+{
+    bits = (bits ^ bits >> 16) * 0x21f0aaadU;
+    bits = (bits ^ bits >> 15) * 0x735a2d97U;
+    return bits ^ bits >> 15;
+}
+
+/* The value of OP_RANDOM at a row-major position. Every backend must give exactly this. */
+static inline float random_element(const float key[2], uint32_t stream, uint32_t position)
+{
+    uint32_t inner = random_scramble((uint32_t)key[0] + random_scramble(2 * stream + 1));
+    uint32_t outer = random_scramble((uint32_t)key[1] + random_scramble(2 * stream + 2));
+    return (float)(random_scramble(random_scramble(position ^ inner) + outer) >> 8) * 0x1p-24F;
+}
+
+/* The buffers that a program addresses. */
+typedef enum space {
+    SPACE_STATE,    /* lasts between runs: weights, gradients, optimizer slots, metrics */
+    SPACE_FEED,     /* one batch, read only */
+    SPACE_RESULT,   /* predictions */
+    SPACE_ARENA,    /* values that live within one run */
+    SPACE_CONSTANT, /* the program's own constants, read only */
+    SPACE_COUNT,
+} space;
+
+#endif

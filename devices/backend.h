@@ -1,0 +1,58 @@
+/* The interface that a kind of device implements. Nothing outside devices/ knows which one runs.
+ *
+ * Writes, reads and runs take effect in the order given, but perhaps only by the next wait. Until then the
+ * host memory passed to them must be left alone. Sizes and offsets count floats. A function that fails
+ * leaves its error on the device's context. */
+#ifndef DEVICES_BACKEND_H
+#define DEVICES_BACKEND_H
+
+#include "core/base/context.h"
+#include "core/compile/program.h"
+
+typedef struct backend backend;
+typedef struct device_memory device_memory;
+typedef struct executable executable;
+
+/* The first member of a backend's own device. */
+typedef struct device {
+    const backend *backend;
+    mr_context *context;
+} device;
+
+typedef struct device_description {
+    char text[200]; /* the hardware, and the kernels that would be used */
+    uint64_t memory_bytes;
+} device_description;
+
+struct backend {
+    const char *name; /* "cpu" names the devices cpu:0, cpu:1 and so on */
+
+    /* False if there is no such device. Indices have no gaps. */
+    bool (*describe)(int index, device_description *description);
+    device *(*open)(mr_context *mr, int index);
+    void (*close)(device *self);
+
+    /* The contents are undefined at first. */
+    device_memory *(*allocate)(device *self, size_t count);
+    void (*release)(device *self, device_memory *memory);
+    bool (*write)(device *self, device_memory *to, size_t offset, const float *from, size_t count);
+    bool (*read)(device *self, float *to, device_memory *from, size_t offset, size_t count);
+
+    /* Only for a device that computes in the host's memory and finishes each call before it returns. */
+    float *(*host_address)(device_memory *memory);
+
+    claim_fn *claims;
+
+    /* The program outlives the executable, which holds SPACE_CONSTANT itself. */
+    executable *(*compile)(device *self, const program *source);
+    void (*discard)(device *self, executable *compiled);
+
+    /* Unless it is NULL, `seconds` has each instruction's time added to it. */
+    bool (*run)(device *self, executable *compiled, device_memory *const spaces[SPACE_CONSTANT],
+                double *seconds);
+    bool (*wait)(device *self);
+};
+
+extern const backend cpu_backend;
+
+#endif

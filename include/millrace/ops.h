@@ -1,0 +1,99 @@
+/* Tensor operations, for writing layers, losses and a model_fn. Gradients come automatically.
+ *
+ * A tensor stands for float32 values that a device will compute. It has a fixed shape and lasts until the
+ * callback that made it returns. Truth is 1 and falsehood 0; indices are whole numbers up to 2^24.
+ * Operations broadcast as NumPy's do, and a negative axis counts from the last.
+ * An operation that fails, or is given NULL, returns NULL; the callback's caller reports the cause. */
+#ifndef MILLRACE_OPS_H
+#define MILLRACE_OPS_H
+
+#include <millrace/array.h>
+
+typedef struct mr_tensor mr_tensor;
+
+/* The shape of NULL is a scalar's. */
+MR_API mr_shape mr_tensor_shape(const mr_tensor *x);
+
+/* Constants. `beside` is any tensor of the same computation. The values are copied. */
+MR_API mr_tensor *mr_op_scalar(mr_tensor *beside, double value);
+MR_API mr_tensor *mr_op_constant(mr_tensor *beside, mr_shape shape, const float *values);
+
+/* Elementwise functions of one tensor. */
+MR_API mr_tensor *mr_op_negative(mr_tensor *x);
+MR_API mr_tensor *mr_op_abs(mr_tensor *x);
+MR_API mr_tensor *mr_op_sign(mr_tensor *x);
+MR_API mr_tensor *mr_op_floor(mr_tensor *x);
+MR_API mr_tensor *mr_op_square(mr_tensor *x);
+MR_API mr_tensor *mr_op_sqrt(mr_tensor *x);
+MR_API mr_tensor *mr_op_exp(mr_tensor *x);
+MR_API mr_tensor *mr_op_log(mr_tensor *x);
+MR_API mr_tensor *mr_op_log1p(mr_tensor *x);
+MR_API mr_tensor *mr_op_sin(mr_tensor *x);
+MR_API mr_tensor *mr_op_cos(mr_tensor *x);
+MR_API mr_tensor *mr_op_tanh(mr_tensor *x);
+MR_API mr_tensor *mr_op_sigmoid(mr_tensor *x);
+MR_API mr_tensor *mr_op_erf(mr_tensor *x);
+MR_API mr_tensor *mr_op_relu(mr_tensor *x);
+
+/* x * scale + offset. */
+MR_API mr_tensor *mr_op_affine(mr_tensor *x, double scale, double offset);
+
+/* A bound may be infinite. The gradient passes only strictly between the bounds. */
+MR_API mr_tensor *mr_op_clip(mr_tensor *x, double lowest, double highest);
+
+/* x itself, treated as a constant by gradients. */
+MR_API mr_tensor *mr_op_stop_gradient(mr_tensor *x);
+
+/* Elementwise functions of two tensors. On a tie, `a` gets the gradient of a maximum or minimum. */
+MR_API mr_tensor *mr_op_add(mr_tensor *a, mr_tensor *b);
+MR_API mr_tensor *mr_op_subtract(mr_tensor *a, mr_tensor *b);
+MR_API mr_tensor *mr_op_multiply(mr_tensor *a, mr_tensor *b);
+MR_API mr_tensor *mr_op_divide(mr_tensor *a, mr_tensor *b);
+MR_API mr_tensor *mr_op_power(mr_tensor *a, mr_tensor *b);
+MR_API mr_tensor *mr_op_maximum(mr_tensor *a, mr_tensor *b);
+MR_API mr_tensor *mr_op_minimum(mr_tensor *a, mr_tensor *b);
+MR_API mr_tensor *mr_op_less(mr_tensor *a, mr_tensor *b);
+MR_API mr_tensor *mr_op_less_equal(mr_tensor *a, mr_tensor *b);
+MR_API mr_tensor *mr_op_equal(mr_tensor *a, mr_tensor *b);
+
+/* `a` where the condition is not 0, else `b`. */
+MR_API mr_tensor *mr_op_where(mr_tensor *condition, mr_tensor *a, mr_tensor *b);
+
+/* Reductions drop the axis, which may be MR_ALL_AXES. mr_op_expand_dims puts it back. */
+#define MR_ALL_AXES MR_MAX_RANK
+MR_API mr_tensor *mr_op_sum(mr_tensor *x, int axis);
+MR_API mr_tensor *mr_op_mean(mr_tensor *x, int axis);
+MR_API mr_tensor *mr_op_max(mr_tensor *x, int axis);
+
+/* The index of the first largest value along one axis. */
+MR_API mr_tensor *mr_op_argmax(mr_tensor *x, int axis);
+
+MR_API mr_tensor *mr_op_softmax(mr_tensor *x, int axis);
+MR_API mr_tensor *mr_op_log_softmax(mr_tensor *x, int axis);
+
+/* The product over the last two axes. Either `b` is a matrix, or the other axes of both are equal. */
+MR_API mr_tensor *mr_op_matmul(mr_tensor *a, mr_tensor *b);
+
+/* One size may be MR_UNKNOWN. */
+MR_API mr_tensor *mr_op_reshape(mr_tensor *x, mr_shape shape);
+MR_API mr_tensor *mr_op_expand_dims(mr_tensor *x, int axis);
+MR_API mr_tensor *mr_op_broadcast_to(mr_tensor *x, mr_shape shape);
+
+/* Axis i of the result is axis order[i] of x. `order` has one entry for each axis. */
+MR_API mr_tensor *mr_op_transpose(mr_tensor *x, const int *order);
+
+/* `count` positions along an axis, from `start` in strides of `step`, which may be negative. */
+MR_API mr_tensor *mr_op_slice(mr_tensor *x, int axis, int64_t start, int64_t count, int64_t step);
+
+/* Adds zeros before and after along an axis. */
+MR_API mr_tensor *mr_op_pad(mr_tensor *x, int axis, int64_t before, int64_t after);
+
+MR_API mr_tensor *mr_op_concatenate(mr_tensor *const *parts, size_t count, int axis);
+
+/* The rows of `table` at `indices`. An index outside the table gives NaN. */
+MR_API mr_tensor *mr_op_take(mr_tensor *table, mr_tensor *indices);
+
+/* Adds a last axis of `classes` values, which are 1 at the index and 0 elsewhere. */
+MR_API mr_tensor *mr_op_one_hot(mr_tensor *indices, int64_t classes);
+
+#endif
