@@ -1,0 +1,143 @@
+/* Stages for images: decoding, resizing, scaling values and augmentation.
+ *
+ * An image is an array of height x width x channels, "x" unless `name` says otherwise. These stages come
+ * before batching, except rescale and normalize, which take any array. Where a stage has a `mask`, the array
+ * of that name gets the same geometry, from the nearest pixel and in its own type. */
+#ifndef MILLRACE_IMAGES_H
+#define MILLRACE_IMAGES_H
+
+#include <millrace/dataset.h>
+
+typedef enum mr_interpolation {
+    MR_INTERPOLATE_BILINEAR = 1,
+    MR_INTERPOLATE_NEAREST,
+    MR_INTERPOLATE_BICUBIC,
+    MR_INTERPOLATE_LANCZOS3,
+    MR_INTERPOLATE_AREA,
+} mr_interpolation;
+
+typedef enum mr_fit {
+    MR_FIT_STRETCH = 1,
+    MR_FIT_CROP, /* keep the proportions and cut off the sides */
+    MR_FIT_PAD,  /* keep the proportions and fill the sides with 0 */
+} mr_fit;
+
+/* Decodes JPEG, PNG, BMP or GIF to uint8, turned as its EXIF orientation says. An array that holds pixels
+ * already only has its channels converted. */
+typedef struct mr_dataset_decode_image_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    int channels; /* 1, 3 or 4. Default: 3 */
+    const char *name;
+} mr_dataset_decode_image_options;
+MR_API mr_dataset *mr_dataset_decode_image_ex(const mr_dataset_decode_image_options *options);
+#define mr_dataset_decode_image(...) MR_CALL(mr_dataset_decode_image, __VA_ARGS__)
+
+/* Resizes to float32, as tf.image.resize does. */
+typedef struct mr_dataset_resize_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    int height, width;
+    mr_interpolation interpolation; /* Default: bilinear */
+    mr_fit fit;                     /* Default: stretch */
+    bool antialias;
+    const char *name, *mask;
+} mr_dataset_resize_options;
+MR_API mr_dataset *mr_dataset_resize_ex(const mr_dataset_resize_options *options);
+#define mr_dataset_resize(...) MR_CALL(mr_dataset_resize, __VA_ARGS__)
+
+/* Keeps the middle of each image, or a random part. An image that is too small is an error. */
+typedef struct mr_dataset_crop_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    int height, width;
+    bool random; /* mr_dataset_preprocessing then remembers the middle */
+    const char *name, *mask;
+    uint64_t seed;
+} mr_dataset_crop_options;
+MR_API mr_dataset *mr_dataset_crop_ex(const mr_dataset_crop_options *options);
+#define mr_dataset_crop(...) MR_CALL(mr_dataset_crop, __VA_ARGS__)
+#define mr_dataset_random_crop(...) mr_dataset_crop(__VA_ARGS__, .random = true)
+
+/* Gives float32 `value * scale + offset`. */
+typedef struct mr_dataset_rescale_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    double scale; /* Default: 1 */
+    double offset;
+    const char *name;
+} mr_dataset_rescale_options;
+MR_API mr_dataset *mr_dataset_rescale_ex(const mr_dataset_rescale_options *options);
+#define mr_dataset_rescale(...) MR_CALL(mr_dataset_rescale, __VA_ARGS__)
+
+/* Gives float32 `(value - mean) / deviation` along the last axis, or applies a convention of
+ * keras.applications to values from 0 to 255. */
+typedef struct mr_dataset_normalize_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    const float *mean, *deviation; /* Default: 0 and 1 */
+    int count;                     /* of each: the last axis's size, or 1 for all of it */
+    const char *convention;        /* instead of those: "tf", "caffe" or "torch" */
+    const char *name;
+} mr_dataset_normalize_options;
+MR_API mr_dataset *mr_dataset_normalize_ex(const mr_dataset_normalize_options *options);
+#define mr_dataset_normalize(...) MR_CALL(mr_dataset_normalize, __VA_ARGS__)
+
+/* Mirrors half of the images, along each axis that is chosen. Default: left to right. */
+typedef struct mr_dataset_random_flip_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    bool horizontal, vertical;
+    const char *name, *mask;
+    uint64_t seed;
+} mr_dataset_random_flip_options;
+MR_API mr_dataset *mr_dataset_random_flip_ex(const mr_dataset_random_flip_options *options);
+#define mr_dataset_random_flip(...) MR_CALL(mr_dataset_random_flip, __VA_ARGS__)
+
+/* Resizes a random part of each image. mr_dataset_preprocessing remembers a resize with MR_FIT_CROP. */
+typedef struct mr_dataset_random_resized_crop_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    int height, width;              /* Default: the image's own */
+    double least_area;              /* as a share of the image. Default: 0.08 */
+    double most_stretch;            /* of the result's proportions, either way. Default: 4/3 */
+    mr_interpolation interpolation; /* Default: bilinear */
+    bool antialias;
+    const char *name, *mask;
+    uint64_t seed;
+} mr_dataset_random_resized_crop_options;
+MR_API mr_dataset *mr_dataset_random_resized_crop_ex(const mr_dataset_random_resized_crop_options *options);
+#define mr_dataset_random_resized_crop(...) MR_CALL(mr_dataset_random_resized_crop, __VA_ARGS__)
+
+/* Rotates, shifts, zooms and shears about the centre, in one bilinear pass to float32. Each amount is drawn
+ * evenly between minus and plus its option. */
+typedef struct mr_dataset_random_warp_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    double rotation, shear; /* in degrees */
+    double shift, zoom;     /* as shares of the image's size */
+    mr_optional fill;       /* the value outside the image. Default: the image's reflection */
+    const char *name, *mask;
+    uint64_t seed;
+} mr_dataset_random_warp_options;
+MR_API mr_dataset *mr_dataset_random_warp_ex(const mr_dataset_random_warp_options *options);
+#define mr_dataset_random_warp(...) MR_CALL(mr_dataset_random_warp, __VA_ARGS__)
+
+/* Changes colours, to float32 between 0 and `white`. Amounts are drawn as above, and alpha is left alone. */
+typedef struct mr_dataset_random_color_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    double brightness;           /* added, as a share of white */
+    double contrast, saturation; /* the factor's distance from 1 */
+    double hue;                  /* as a share of the colour circle, up to 0.5 */
+    double white;                /* Default: 255, as it is before a rescale */
+    const char *name;
+    uint64_t seed;
+} mr_dataset_random_color_options;
+MR_API mr_dataset *mr_dataset_random_color_ex(const mr_dataset_random_color_options *options);
+#define mr_dataset_random_color(...) MR_CALL(mr_dataset_random_color, __VA_ARGS__)
+
+/* Writes the first 64 images "x" side by side as a PNG file, with their values stretched to be visible. */
+MR_API mr_status mr_dataset_preview(mr_dataset *dataset, const char *path);
+
+#endif

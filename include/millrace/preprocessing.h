@@ -1,0 +1,34 @@
+/* Remembering how examples were prepared, so that new ones can be prepared the same way. */
+#ifndef MILLRACE_PREPROCESSING_H
+#define MILLRACE_PREPROCESSING_H
+
+#include <millrace/images.h>
+
+/* Versioned JSON that lists the built-in stages which a new example needs: a table's columns, decoding,
+ * sizes, scaling, the vocabulary. Callbacks, augmentation and stages for labels are not in it. It lasts as
+ * long as the dataset. NULL if there are no such stages. */
+MR_API const char *mr_dataset_preprocessing(mr_dataset *dataset);
+
+/* Makes a source's raw examples ready for a model: decodes images, tokenizes text, and leaves other arrays
+ * as they are unless a setting asks for more. A setting comes from its option here, else from
+ * `preprocessing`, else from `input_shape`. */
+typedef struct mr_dataset_prepare_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    const char *preprocessing; /* from mr_dataset_preprocessing, or NULL */
+    mr_shape input_shape; /* the model's, for one example: an image's size and channels, a text's length */
+    int channels, height, width;
+    mr_interpolation interpolation;
+    mr_fit fit;
+    mr_optional antialias, scale, offset;
+    const char *convention; /* as for mr_dataset_normalize */
+    int length;             /* in tokens. Default: the longest sentence's, up to 256 */
+    int max_tokens;         /* of a vocabulary that is learned. Default: 20,000 */
+    /* Moderate random stages, put in before values are scaled: flip, flip-vertical, crop, rotate, shift,
+     * zoom, shear, brightness, contrast, saturation, hue. */
+    const char *const *augment;
+} mr_dataset_prepare_options;
+MR_API mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options);
+#define mr_dataset_prepare(...) MR_CALL(mr_dataset_prepare, __VA_ARGS__)
+
+#endif

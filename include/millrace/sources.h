@@ -1,0 +1,118 @@
+/* Sources: the datasets that begin a pipeline. Each returns NULL on failure.
+ *
+ * Images and sentences come as "x" of type MR_BYTES, to be decoded or tokenized by a later stage. Labels that
+ * are names come as their numbers, an int64 "y". Large files are read in pieces. */
+#ifndef MILLRACE_SOURCES_H
+#define MILLRACE_SOURCES_H
+
+#include <millrace/dataset.h>
+
+/* Opens any of the kinds of file or folder below, which it tells by content. */
+typedef struct mr_dataset_open_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *path;
+    const char *const *features; /* these three as for mr_dataset_table */
+    const char *text;
+    const char *label;
+    const char *preprocessing; /* from mr_dataset_preprocessing: supplies the columns that are not given */
+} mr_dataset_open_options;
+MR_API mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options);
+#define mr_dataset_open(...) MR_CALL(mr_dataset_open, __VA_ARGS__)
+
+/* The images, or the .txt files, in a folder. Each subfolder is a class; with none there are no labels. */
+MR_API mr_dataset *mr_dataset_image_folder(mr_context *mr, const char *path);
+MR_API mr_dataset *mr_dataset_text_folder(mr_context *mr, const char *path);
+
+/* The images that a CSV or TSV file lists as rows of path and label. Paths start at the list's folder. */
+MR_API mr_dataset *mr_dataset_image_list(mr_context *mr, const char *path);
+
+/* IDX images as uint8 HxWx1, plain or gzip, with the labels of the file beside them if there is one. */
+MR_API mr_dataset *mr_dataset_idx(mr_context *mr, const char *path);
+
+/* The rows of an HDF5, .npz or .npy file's arrays: "x", "y", "weight", and those under "inputs/", "labels/"
+ * and "weights/". They keep their types and shapes. */
+MR_API mr_dataset *mr_dataset_array_file(mr_context *mr, const char *path);
+
+/* The images and labels in TFRecord files of tf.train.Example, plain or gzip. `pattern` may hold * and ?. */
+MR_API mr_dataset *mr_dataset_tfrecord(mr_context *mr, const char *pattern);
+
+/* The rows of a CSV or TSV file with a header. Features become a float32 row "x", or the text becomes "x";
+ * with both they are "inputs/features" and "inputs/text". Labels are int64, float32 or names. */
+typedef struct mr_dataset_table_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *path;
+    const char *const *features; /* Default, if there is no text: every named column but the label */
+    const char *text;            /* Default, if there are no features: "text", "sentence" or "review" */
+    const char *label;           /* Default: "label", "class", "category" or "target", if there is one */
+} mr_dataset_table_options;
+MR_API mr_dataset *mr_dataset_table_ex(const mr_dataset_table_options *options);
+#define mr_dataset_table(...) MR_CALL(mr_dataset_table, __VA_ARGS__)
+
+/* The rows of arrays in memory, along their first axis. The values are not copied: they must stay as they
+ * are for as long as the dataset is read. */
+typedef struct mr_dataset_arrays_options {
+    size_t struct_size;
+    mr_context *context;
+    mr_array x, y;          /* each optional; their names are ignored */
+    const mr_array *arrays; /* any others, under their own names */
+    int count;
+    const char *const *class_names; /* what the whole numbers in "y" stand for */
+} mr_dataset_arrays_options;
+MR_API mr_dataset *mr_dataset_arrays_ex(const mr_dataset_arrays_options *options);
+#define mr_dataset_arrays(...) MR_CALL(mr_dataset_arrays, __VA_ARGS__)
+
+/* The contents of image files, given by path. */
+typedef struct mr_dataset_files_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *const *paths;
+    int64_t count;
+    const int64_t *labels;          /* one for each path. Default: none */
+    const char *const *class_names; /* what the labels stand for */
+} mr_dataset_files_options;
+MR_API mr_dataset *mr_dataset_files_ex(const mr_dataset_files_options *options);
+#define mr_dataset_files(...) MR_CALL(mr_dataset_files, __VA_ARGS__)
+
+/* Sentences or encoded images in memory. They are copied. */
+typedef struct mr_dataset_strings_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *const *strings;
+    int64_t count;
+    const size_t *sizes;            /* in bytes. Default: each string ends with NUL */
+    const int64_t *labels;          /* one for each string. Default: none */
+    const char *const *class_names; /* what the labels stand for */
+} mr_dataset_strings_options;
+MR_API mr_dataset *mr_dataset_strings_ex(const mr_dataset_strings_options *options);
+#define mr_dataset_strings(...) MR_CALL(mr_dataset_strings, __VA_ARGS__)
+
+/* Elements that a callback makes by index, with mr_element_set. It runs on any thread, several at once and in
+ * any order, and must not use the context. */
+typedef void mr_generate_fn(mr_element *element, int64_t index, void *user_data);
+typedef struct mr_dataset_generate_options {
+    size_t struct_size;
+    mr_context *context;
+    mr_generate_fn *generate;
+    int64_t size;
+    void *user_data;
+    uint64_t seed; /* of mr_element_random */
+} mr_dataset_generate_options;
+MR_API mr_dataset *mr_dataset_generate_ex(const mr_dataset_generate_options *options);
+#define mr_dataset_generate(...) MR_CALL(mr_dataset_generate, __VA_ARGS__)
+
+/* Elements that a callback makes in order, on the iterator's thread, until it returns false. Position 0 asks
+ * it to start again, which is how an epoch begins and how a cursor is reached. */
+typedef bool mr_stream_fn(mr_element *element, int64_t position, void *user_data);
+typedef struct mr_dataset_stream_options {
+    size_t struct_size;
+    mr_context *context;
+    mr_stream_fn *next;
+    void *user_data;
+    uint64_t seed; /* of mr_element_random */
+} mr_dataset_stream_options;
+MR_API mr_dataset *mr_dataset_stream_ex(const mr_dataset_stream_options *options);
+#define mr_dataset_stream(...) MR_CALL(mr_dataset_stream, __VA_ARGS__)
+
+#endif
