@@ -37,7 +37,7 @@ struct mr_tensor {
     mr_shape shape;
     size_t input_count;
     mr_tensor **inputs;
-    gradient_rule *rule; /* of a composite or an identity; the other rules are in gradient.c */
+    gradient_rule *rule; /* of a composite or an identity; the other rules are in gradient_rules.c */
     int origin;
 
     /* A view has no values of its own: they lie in `base` at this offset and these strides. Any other

@@ -1,0 +1,49 @@
+/* Convolution: a matrix product of the kernel with every window. */
+#include "core/composites/composites.h"
+
+static mr_tensor *definition(const placed_window *placed, mr_tensor *kernel, int groups, mr_shape result)
+{
+    int64_t cells = tensor_dim(kernel, 0) * tensor_dim(kernel, 1);
+    int64_t depth = tensor_dim(kernel, 2);
+    mr_tensor *windows = op_unfold(placed->images, placed->window, placed->positions);
+    windows = mr_op_reshape(windows, MR_SHAPE(MR_UNKNOWN, cells, groups, depth));
+    windows = mr_op_transpose(windows, (const int[]){2, 0, 1, 3});
+    windows = mr_op_reshape(windows, MR_SHAPE(groups, MR_UNKNOWN, cells * depth));
+
+    const int swap[] = {1, 0, 2};
+    kernel = mr_op_transpose(mr_op_reshape(kernel, MR_SHAPE(cells * depth, groups, MR_UNKNOWN)), swap);
+    return mr_op_reshape(mr_op_transpose(mr_op_matmul(windows, kernel), swap), result);
+}
+
+static void convolution_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
+{
+    mr_tensor *images = self->inputs[0];
+    mr_tensor *kernel = self->inputs[1];
+    upstream = op_contiguous(upstream);
+    /* The kernel's gradient comes first, so that the next layer's work follows the images' gradient. */
+    gradients[1] = tensor_kernel(OP_CONVOLUTION_KERNEL_GRADIENT, kernel->shape, self->attributes,
+                                 TENSORS(images, upstream));
+    gradients[0] = tensor_kernel(OP_CONVOLUTION_INPUT_GRADIENT, images->shape, self->attributes,
+                                 TENSORS(upstream, kernel));
+}
+
+mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request request, int groups)
+{
+    request.size[0] = (int)tensor_dim(kernel, 0);
+    request.size[1] = (int)tensor_dim(kernel, 1);
+    placed_window placed;
+    if (!kernel || !window_place(images, request, 0, &placed))
+        return NULL;
+    int64_t filters = tensor_dim(kernel, 3);
+    if (groups < 1 || filters % groups || tensor_dim(kernel, 2) * groups != tensor_dim(images, 3))
+        return tensor_fail(images, "a kernel of shape %s in %d groups does not fit inputs of shape %s",
+                           shape_text(kernel->shape).text, groups,
+                           shape_text(shape_without_first(images->shape)).text);
+    mr_shape shape = MR_SHAPE(tensor_dim(images, 0), placed.positions[0], placed.positions[1], filters);
+    attributes options = {.window = placed.window, .groups = groups};
+    mr_tensor *self = tensor_kernel(OP_CONVOLUTION, shape, options, TENSORS(placed.images, kernel));
+    if (!tensor_is_claimed(self))
+        return definition(&placed, kernel, groups, shape);
+    self->rule = convolution_gradient;
+    return self;
+}

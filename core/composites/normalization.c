@@ -1,0 +1,79 @@
+/* Batch normalization, with a gradient that takes two passes over the batch. */
+#include "core/composites/composites.h"
+
+/* Sets each channel's mean and variance. No gradient passes through them. */
+static void take_moments(mr_tensor *x, batch_norm *result)
+{
+    int64_t channels = tensor_dim(x, -1);
+    mr_tensor *rows = mr_op_stop_gradient(mr_op_reshape(x, MR_SHAPE(MR_UNKNOWN, channels)));
+    mr_tensor *both = tensor_kernel(OP_MOMENTS, MR_SHAPE(2, channels), (attributes){0}, TENSORS(rows));
+    if (tensor_is_claimed(both)) {
+        result->mean = op_select(both, 0, 0);
+        result->variance = op_select(both, 0, 1);
+    } else {
+        result->mean = mr_op_mean(rows, 0);
+        result->variance = mr_op_mean(mr_op_square(mr_op_subtract(rows, result->mean)), 0);
+    }
+}
+
+static mr_tensor *center_and_scale(mr_tensor *x, mr_tensor *mean, mr_tensor *scale, mr_tensor *beta)
+{
+    mr_tensor *scaled = mr_op_multiply(mr_op_subtract(x, mean), scale);
+    return beta ? mr_op_add(scaled, beta) : scaled;
+}
+
+mr_tensor *op_normalize(mr_tensor *x, mr_tensor *mean, mr_tensor *variance, mr_tensor *gamma, mr_tensor *beta,
+                        double epsilon)
+{
+    mr_tensor *scale = op_rsqrt(mr_op_affine(variance, 1, epsilon));
+    return center_and_scale(x, mean, gamma ? mr_op_multiply(scale, gamma) : scale, beta);
+}
+
+/* The inputs of the tensor that carries the gradient rule. */
+enum {
+    OUTPUT,
+    X,
+    GAMMA,
+    BETA,
+    MEAN,
+    INVERSE_DEVIATION
+};
+
+static mr_tensor *sum_for_each_channel(mr_tensor *x)
+{
+    unsigned all_but_last = ~(1U << (mr_tensor_shape(x).rank - 1));
+    return mr_op_reshape(op_sum_axes(x, all_but_last), MR_SHAPE(MR_UNKNOWN));
+}
+
+/* dx = scale * (dy - mean(dy) - (x - mean) * mean(dy * (x - mean)) / variance) */
+static void batch_norm_gradient(mr_tensor *self, mr_tensor *dy, mr_tensor **gradients)
+{
+    mr_tensor **saved = self->inputs;
+    mr_tensor *inverse = saved[INVERSE_DEVIATION];
+    gradients[BETA] = sum_for_each_channel(dy);
+    mr_tensor *covariance = sum_for_each_channel(mr_op_multiply(dy, mr_op_subtract(saved[X], saved[MEAN])));
+    gradients[GAMMA] = mr_op_multiply(covariance, inverse);
+
+    double share = (double)tensor_dim(self, -1) / (double)tensor_size(self);
+    mr_tensor *scale = mr_op_multiply(saved[GAMMA], inverse);
+    mr_tensor *slope = mr_op_affine(mr_op_multiply(gradients[GAMMA], inverse), -share, 0);
+    mr_tensor *shift = mr_op_affine(gradients[BETA], -share, 0);
+    /* Centering x again is cheaper than storing it centered. */
+    gradients[X] =
+        mr_op_multiply(mr_op_add(center_and_scale(saved[X], saved[MEAN], slope, shift), dy), scale);
+}
+
+batch_norm op_batch_norm(mr_tensor *x, mr_tensor *gamma, mr_tensor *beta, double epsilon)
+{
+    batch_norm result = {0};
+    if (!x)
+        return result;
+    take_moments(x, &result);
+    mr_tensor *inverse = op_rsqrt(mr_op_affine(result.variance, 1, epsilon));
+    gamma = gamma ? gamma : mr_op_scalar(x, 1);
+    mr_tensor *output = center_and_scale(x, result.mean, mr_op_multiply(inverse, gamma), beta);
+    beta = beta ? beta : mr_op_scalar(x, 0);
+    result.output =
+        op_with_gradient(batch_norm_gradient, TENSORS(output, x, gamma, beta, result.mean, inverse));
+    return result;
+}

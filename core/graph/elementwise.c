@@ -1,0 +1,135 @@
+/* Elementwise operations, which broadcast their inputs to one shape. */
+#include "core/graph/graph.h"
+
+#include <math.h>
+
+/* Widens `shape` to cover x too. A clash is left for mr_op_broadcast_to to report. */
+static mr_shape widen(mr_shape shape, const mr_tensor *x)
+{
+    mr_shape other = mr_tensor_shape(x);
+    mr_shape longer = shape.rank >= other.rank ? shape : other;
+    mr_shape shorter = shape.rank >= other.rank ? other : shape;
+    int64_t *aligned = longer.dims + longer.rank - shorter.rank;
+    for (int axis = 0; axis < shorter.rank; axis++)
+        aligned[axis] = aligned[axis] == 1 ? shorter.dims[axis] : aligned[axis];
+    return longer;
+}
+
+static mr_tensor *map(scalar_operation op, mr_tensor **inputs, size_t count)
+{
+    mr_shape shape = {0};
+    for (size_t i = 0; i < count; i++)
+        shape = widen(shape, inputs[i]);
+    for (size_t i = 0; i < count; i++)
+        inputs[i] = mr_op_broadcast_to(inputs[i], shape);
+    mr_tensor *self = tensor_new(OP_MAP, shape, inputs, count);
+    if (self)
+        self->scalar = op;
+    return self;
+}
+
+#define UNARY(name, op) \
+    mr_tensor *name(mr_tensor *x) \
+    { \
+        return map(op, TENSORS(x)); \
+    }
+#define BINARY(name, op) \
+    mr_tensor *name(mr_tensor *a, mr_tensor *b) \
+    { \
+        return map(op, TENSORS(a, b)); \
+    }
+
+UNARY(op_copy, SCALAR_COPY)
+UNARY(mr_op_negative, SCALAR_NEGATIVE)
+UNARY(mr_op_abs, SCALAR_ABS)
+UNARY(mr_op_floor, SCALAR_FLOOR)
+UNARY(mr_op_sqrt, SCALAR_SQRT)
+UNARY(mr_op_exp, SCALAR_EXP)
+UNARY(mr_op_log, SCALAR_LOG)
+UNARY(mr_op_log1p, SCALAR_LOG1P)
+UNARY(mr_op_sin, SCALAR_SIN)
+UNARY(mr_op_cos, SCALAR_COS)
+UNARY(mr_op_tanh, SCALAR_TANH)
+UNARY(mr_op_erf, SCALAR_ERF)
+BINARY(mr_op_add, SCALAR_ADD)
+BINARY(mr_op_subtract, SCALAR_SUBTRACT)
+BINARY(mr_op_multiply, SCALAR_MULTIPLY)
+BINARY(mr_op_divide, SCALAR_DIVIDE)
+BINARY(mr_op_power, SCALAR_POWER)
+BINARY(mr_op_maximum, SCALAR_MAXIMUM)
+BINARY(mr_op_minimum, SCALAR_MINIMUM)
+BINARY(mr_op_less, SCALAR_LESS)
+BINARY(mr_op_less_equal, SCALAR_LESS_EQUAL)
+BINARY(mr_op_equal, SCALAR_EQUAL)
+
+mr_tensor *mr_op_where(mr_tensor *condition, mr_tensor *a, mr_tensor *b)
+{
+    return map(SCALAR_WHERE, TENSORS(condition, a, b));
+}
+
+mr_tensor *mr_op_sigmoid(mr_tensor *x)
+{
+    mr_tensor *self = map(SCALAR_SIGMOID, TENSORS(x));
+    if (self)
+        self->logits = x;
+    return self;
+}
+
+mr_tensor *mr_op_sign(mr_tensor *x)
+{
+    mr_tensor *zero = mr_op_scalar(x, 0);
+    mr_tensor *positive = mr_op_less(zero, x);
+    return mr_op_subtract(positive, mr_op_less(x, zero));
+}
+
+mr_tensor *mr_op_square(mr_tensor *x)
+{
+    return mr_op_multiply(x, x);
+}
+
+mr_tensor *op_rsqrt(mr_tensor *x)
+{
+    mr_tensor *root = mr_op_sqrt(x);
+    return mr_op_divide(mr_op_scalar(x, 1), root);
+}
+
+mr_tensor *op_divide_or_zero(mr_tensor *a, mr_tensor *b)
+{
+    /* The divisor is replaced too, so that no NaN appears in the gradient. */
+    mr_tensor *quotient = mr_op_divide(a, mr_op_where(b, b, mr_op_scalar(b, 1)));
+    return mr_op_where(b, quotient, mr_op_scalar(b, 0));
+}
+
+mr_tensor *mr_op_affine(mr_tensor *x, double scale, double offset)
+{
+    if (scale != 1)
+        x = mr_op_multiply(x, mr_op_scalar(x, scale));
+    return offset != 0 ? mr_op_add(x, mr_op_scalar(x, offset)) : x;
+}
+
+/* Asks the result, not the input, whether it was clipped, so that the input need not be kept. */
+static void clip_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
+{
+    mr_tensor *lowest = self->inputs[2];
+    mr_tensor *highest = self->inputs[3];
+    mr_tensor *zero = mr_op_scalar(self, 0);
+    if (isfinite(*lowest->values))
+        upstream = mr_op_where(mr_op_less(lowest, self), upstream, zero);
+    if (isfinite(*highest->values))
+        upstream = mr_op_where(mr_op_less(self, highest), upstream, zero);
+    gradients[1] = upstream;
+}
+
+mr_tensor *mr_op_clip(mr_tensor *x, double lowest, double highest)
+{
+    mr_tensor *low = mr_op_scalar(x, lowest);
+    mr_tensor *high = mr_op_scalar(x, highest);
+    mr_tensor *clipped = isfinite(lowest) ? mr_op_maximum(x, low) : x;
+    clipped = isfinite(highest) ? mr_op_minimum(clipped, high) : clipped;
+    return op_with_gradient(clip_gradient, TENSORS(clipped, x, low, high));
+}
+
+mr_tensor *mr_op_relu(mr_tensor *x)
+{
+    return mr_op_clip(x, 0, INFINITY);
+}

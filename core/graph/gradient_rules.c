@@ -1,0 +1,191 @@
+/* The gradient rule of each primitive. A rule may build gradients that nobody wants: they are never run. */
+#include "core/graph/gradient_rules.h"
+
+#include <math.h>
+
+static mr_tensor *unary_gradient(mr_tensor *y, mr_tensor *x, mr_tensor *dy)
+{
+    switch (y->scalar) {
+    case SCALAR_COPY:
+        return dy;
+    case SCALAR_NEGATIVE:
+        return mr_op_negative(dy);
+    case SCALAR_ABS:
+        return mr_op_multiply(dy, mr_op_sign(x));
+    case SCALAR_SQRT:
+        return mr_op_divide(mr_op_affine(dy, 0.5, 0), y);
+    case SCALAR_EXP:
+        return mr_op_multiply(dy, y);
+    case SCALAR_LOG:
+        return mr_op_divide(dy, x);
+    case SCALAR_LOG1P:
+        return mr_op_divide(dy, mr_op_affine(x, 1, 1));
+    case SCALAR_SIN:
+        return mr_op_multiply(dy, mr_op_cos(x));
+    case SCALAR_COS:
+        return mr_op_multiply(dy, mr_op_negative(mr_op_sin(x)));
+    case SCALAR_TANH:
+        return mr_op_multiply(dy, mr_op_affine(mr_op_square(y), -1, 1));
+    case SCALAR_SIGMOID:
+        return mr_op_multiply(dy, mr_op_multiply(y, mr_op_affine(y, -1, 1)));
+    case SCALAR_ERF:
+        return mr_op_multiply(dy, mr_op_affine(mr_op_exp(mr_op_negative(mr_op_square(x))), M_2_SQRTPI, 0));
+    default:
+        return NULL;
+    }
+}
+
+static void split_by(mr_tensor *condition, mr_tensor *dy, mr_tensor **gradients)
+{
+    mr_tensor *zero = mr_op_scalar(dy, 0);
+    gradients[0] = mr_op_where(condition, dy, zero);
+    gradients[1] = mr_op_where(condition, zero, dy);
+}
+
+static void binary_gradients(mr_tensor *y, mr_tensor *a, mr_tensor *b, mr_tensor *dy, mr_tensor **gradients)
+{
+    switch (y->scalar) {
+    case SCALAR_ADD:
+        gradients[0] = gradients[1] = dy;
+        break;
+    case SCALAR_SUBTRACT:
+        gradients[0] = dy;
+        gradients[1] = mr_op_negative(dy);
+        break;
+    case SCALAR_MULTIPLY:
+        gradients[0] = mr_op_multiply(dy, b);
+        gradients[1] = mr_op_multiply(dy, a);
+        break;
+    case SCALAR_DIVIDE:
+        gradients[0] = mr_op_divide(dy, b);
+        gradients[1] = mr_op_negative(mr_op_multiply(gradients[0], y));
+        break;
+    case SCALAR_POWER: {
+        gradients[0] = mr_op_multiply(mr_op_multiply(dy, b), mr_op_power(a, mr_op_affine(b, 1, -1)));
+        mr_tensor *positive = mr_op_where(mr_op_less(mr_op_scalar(a, 0), a), a, mr_op_scalar(a, 1));
+        gradients[1] = mr_op_multiply(mr_op_multiply(dy, y), mr_op_log(positive));
+        break;
+    }
+    case SCALAR_MAXIMUM:
+        split_by(mr_op_less_equal(b, a), dy, gradients);
+        break;
+    case SCALAR_MINIMUM:
+        split_by(mr_op_less_equal(a, b), dy, gradients);
+        break;
+    default:
+        break;
+    }
+}
+
+static void map_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    if (y->input_count == 1)
+        gradients[0] = unary_gradient(y, y->inputs[0], dy);
+    else if (y->input_count == 2)
+        binary_gradients(y, y->inputs[0], y->inputs[1], dy, gradients);
+    else
+        split_by(y->inputs[0], dy, gradients + 1);
+}
+
+static void reduce_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    mr_tensor *x = y->inputs[0];
+    if (y->reduce.combine == COMBINE_SUM) {
+        gradients[0] = mr_op_broadcast_to(dy, x->shape);
+        return;
+    }
+    mr_tensor *is_largest = mr_op_equal(x, y); /* equal values share the gradient, as in TensorFlow */
+    gradients[0] = mr_op_multiply(is_largest, mr_op_divide(dy, op_sum_axes(is_largest, y->reduce.axes)));
+}
+
+static void reshape_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    gradients[0] = mr_op_reshape(dy, y->inputs[0]->shape);
+}
+
+static void transpose_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    int inverse[MR_MAX_RANK] = {0};
+    for (int axis = 0; axis < y->shape.rank; axis++)
+        inverse[y->order[axis]] = axis;
+    gradients[0] = mr_op_transpose(dy, inverse);
+}
+
+static void broadcast_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    mr_shape narrow = y->inputs[0]->shape;
+    int added = y->shape.rank - narrow.rank;
+    unsigned axes = 0;
+    for (int axis = 0; axis < y->shape.rank; axis++)
+        axes |= (unsigned)(axis < added || narrow.dims[axis - added] == 1) << axis;
+    gradients[0] = mr_op_reshape(op_sum_axes(dy, axes), narrow);
+}
+
+static void slice_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    gradients[0] = op_pad(dy, y->region, y->inputs[0]->shape);
+}
+
+static void pad_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    gradients[0] = op_slice(dy, y->region, y->inputs[0]->shape);
+}
+
+static void concatenate_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    int64_t start = 0;
+    for (size_t i = 0; i < y->input_count; i++) {
+        int64_t length = tensor_dim(y->inputs[i], y->axis);
+        gradients[i] = mr_op_slice(dy, y->axis, start, length, 1);
+        start += length;
+    }
+}
+
+static void matmul_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    const int swap[] = {0, 2, 1};
+    gradients[0] = mr_op_matmul(dy, mr_op_transpose(y->inputs[1], swap));
+    gradients[1] = mr_op_matmul(mr_op_transpose(y->inputs[0], swap), dy);
+}
+
+static void gather_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    gradients[0] = op_scatter_add(dy, y->inputs[1], tensor_dim(y->inputs[0], 0));
+}
+
+static void scatter_add_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    gradients[0] = mr_op_take(dy, y->inputs[1]);
+}
+
+static void unfold_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    gradients[0] = op_fold(dy, y->attributes.window, y->inputs[0]->shape);
+}
+
+static void fold_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+{
+    window sliding = y->attributes.window;
+    sliding.fill = 0;
+    gradients[0] = op_unfold(dy, sliding, y->inputs[0]->shape.dims + 1);
+}
+
+gradient_rule *gradient_rule_of(const mr_tensor *x)
+{
+    static gradient_rule *const rules[OP_COUNT] = {
+        [OP_RESHAPE] = reshape_rule,
+        [OP_TRANSPOSE] = transpose_rule,
+        [OP_BROADCAST] = broadcast_rule,
+        [OP_SLICE] = slice_rule,
+        [OP_PAD] = pad_rule,
+        [OP_CONCATENATE] = concatenate_rule,
+        [OP_MAP] = map_rule,
+        [OP_REDUCE] = reduce_rule,
+        [OP_MATMUL] = matmul_rule,
+        [OP_GATHER] = gather_rule,
+        [OP_SCATTER_ADD] = scatter_add_rule,
+        [OP_UNFOLD] = unfold_rule,
+        [OP_FOLD] = fold_rule,
+    };
+    return x->rule ? x->rule : rules[x->op];
+}
