@@ -16,7 +16,7 @@ struct mr_context {
     mr_log_fn *log;
     void *log_data;
     bool bar_is_showing;
-    struct registration *registrations; /* the program's own layers and losses */
+    const struct layer_registration *layers; /* from mr_register_layer */
 };
 
 /* The context's threads, started when first needed. NULL after an error. */

@@ -53,6 +53,7 @@ struct mr_tensor {
         struct {
             space space;
             int64_t offset;
+            int64_t index_limit; /* see tensor_expect_indices; 0 for other values */
         } variable;
         int order[MR_MAX_RANK];  /* OP_TRANSPOSE */
         region region;           /* OP_SLICE, OP_PAD */
@@ -131,6 +132,10 @@ mr_tensor *op_mean_axes(mr_tensor *x, unsigned axes);
 mr_tensor *op_max_axes(mr_tensor *x, unsigned axes);
 
 /* kernels.c */
+
+/* Notes that x must hold whole numbers below `count`. If x comes straight from the batch, the host checks
+ * that, and can name the example at fault. */
+void tensor_expect_indices(mr_tensor *x, int64_t count);
 
 /* 0, 1, ... count - 1. */
 mr_tensor *op_iota(mr_tensor *beside, int64_t count);

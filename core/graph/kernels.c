@@ -46,10 +46,20 @@ static bool check_index_range(const mr_tensor *beside, int64_t count)
                        MOST_INDEX);
 }
 
+void tensor_expect_indices(mr_tensor *x, int64_t count)
+{
+    if (!x || x->base->op != OP_VARIABLE || tensor_size(x) != tensor_size(x->base) ||
+        !tensor_is_contiguous(x))
+        return;
+    int64_t *limit = &x->base->variable.index_limit;
+    *limit = *limit && *limit < count ? *limit : count;
+}
+
 mr_tensor *mr_op_take(mr_tensor *table, mr_tensor *indices)
 {
     if (!table || !indices || !check_index_range(table, tensor_dim(table, 0)))
         return NULL;
+    tensor_expect_indices(indices, tensor_dim(table, 0));
     mr_shape shape = indices->shape;
     if (shape.rank + table->shape.rank - 1 > MR_MAX_RANK)
         return tensor_fail(table, "taking rows would give more than %d axes", MR_MAX_RANK);

@@ -4,10 +4,13 @@
 
 #include <millrace/array.h>
 #include <millrace/context.h>
+#include <millrace/custom.h>
 #include <millrace/dataset.h>
 #include <millrace/element.h>
 #include <millrace/images.h>
 #include <millrace/iterator.h>
+#include <millrace/layers.h>
+#include <millrace/model.h>
 #include <millrace/ops.h>
 #include <millrace/preprocessing.h>
 #include <millrace/sequences.h>

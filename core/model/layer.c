@@ -1,0 +1,99 @@
+/* Making layers, and the storage of their weights. */
+#include "core/model/layer.h"
+
+#include "core/base/context.h"
+#include "core/base/text.h"
+#include "core/model/model.h"
+
+static void destroy_layer(void *handle)
+{
+    mr_layer *layer = handle;
+    for (size_t i = 0; i < layer->weights.count; i++)
+        memory_free(layer->weights.items[i]->values);
+}
+
+static mr_layer *empty_layer(mr_context *mr, const layer_type *type)
+{
+    mr_layer *layer = object_new(mr, sizeof *layer, destroy_layer);
+    if (!layer)
+        return NULL;
+    layer->type = type;
+    layer->trainable = true;
+    layer->options = arena_allocate(&layer->base.memory, 1, type->options_size);
+    return layer->options ? layer : NULL;
+}
+
+static mr_layer *take_name(mr_layer *layer)
+{
+    for (const option *row = layer->type->options; row->key; row++)
+        if (text_equal(row->key, "name"))
+            layer->name = *(const char **)((char *)layer->options + row->offset);
+    if (layer->name && !*layer->name)
+        layer->name = NULL;
+    return layer;
+}
+
+mr_layer *layer_new(const layer_type *type, const void *options, size_t size)
+{
+    struct {
+        size_t struct_size;
+        mr_context *context;
+    } start;
+    options_copy(&start, sizeof start, options);
+    mr_layer *layer = empty_layer(start.context, type);
+    if (!layer || !options_read(layer->options, size, options))
+        return NULL;
+    if (options_complete(&layer->base.memory, type->options, layer->options))
+        return take_name(layer);
+    error_prefix(&start.context->error, "%s", type->class_name);
+    return NULL;
+}
+
+mr_layer *layer_from_json(mr_context *mr, const layer_type *type, const json_t *config,
+                          const char *const *others)
+{
+    mr_layer *layer = empty_layer(mr, type);
+    if (!layer || !options_from_json(&layer->base.memory, type->options, config, others, layer->options))
+        return NULL;
+    return take_name(layer);
+}
+
+json_t *layer_to_json(const mr_layer *layer)
+{
+    json_t *config;
+    if (layer->type == &custom_layer_type) {
+        const char *stored = ((const custom_options *)layer->options)->config;
+        config = stored ? json_loads(stored, 0, NULL) : json_object();
+    } else {
+        config = options_to_json(layer->type->options, layer->options);
+    }
+    if (json_object_set_new(config, "name", layer->name ? json_string(layer->name) : json_null()) == 0)
+        return config;
+    json_decref(config);
+    return NULL;
+}
+
+const char *layer_class_name(const mr_layer *layer)
+{
+    if (layer->type == &custom_layer_type)
+        return ((const custom_options *)layer->options)->given.class_name;
+    return layer->nested && layer->nested->sequential ? "Sequential" : layer->type->class_name;
+}
+
+void layer_set_trainable(mr_layer *layer, bool trainable)
+{
+    layer->trainable = trainable;
+    for (size_t i = 0; i < layer->children.count; i++)
+        layer_set_trainable(layer->children.items[i], trainable);
+    for (size_t i = 0; layer->nested && i < layer->nested->layers.count; i++)
+        layer_set_trainable(layer->nested->layers.items[i], trainable);
+}
+
+float *weight_storage(weight *changed)
+{
+    if (!changed->values)
+        changed->values = memory_allocate(changed->layer->base.memory.error,
+                                          (size_t)mr_shape_size(changed->shape), sizeof(float));
+    changed->version++;
+    return changed->values;
+}

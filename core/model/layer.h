@@ -1,0 +1,100 @@
+/* Layers: what a kind of layer supplies, and what a layer and its weights hold. */
+#ifndef CORE_MODEL_LAYER_H
+#define CORE_MODEL_LAYER_H
+
+#include "core/base/object.h"
+#include "core/model/option.h"
+
+#include <millrace/custom.h>
+
+typedef struct weight {
+    mr_layer *layer;
+    const char *name; /* within the layer */
+    mr_shape shape;
+    const char *initializer;
+    mr_regularizer regularizer;
+    bool learned;     /* by gradients, unless its layer is frozen */
+    float *values;    /* NULL until it is loaded or initialized: see weight_storage, model_initialize */
+    uint64_t version; /* grows whenever the values change, so that a device's copy can be checked */
+    size_t mark;      /* scratch: its place in the list being built, if that place points back to it */
+} weight;
+
+/* A kind of layer. Its file has this, its table of options, and its public constructor. */
+typedef struct layer_type {
+    const char *class_name; /* Keras's */
+    const option *options;  /* must hold LAYER_NAME_OPTION */
+    size_t options_size;    /* of the struct that the table describes, which starts with the public one */
+    bool many_inputs;       /* else exactly one */
+    bool keeps_mask;        /* the output inherits the first input's mask; else `call` sets it, or none */
+
+    /* Returns the first output. `x` is the first input, and the builder has the rest. */
+    mr_tensor *(*call)(mr_builder *builder, const void *options, mr_tensor *x);
+} layer_type;
+
+#define LAYER_NAME_OPTION(type) OPTION(type, name, OPTION_NAME), .fallback = "null"
+
+struct mr_layer {
+    object base;
+    const layer_type *type;
+    void *options;
+    const char *name; /* NULL until it is given or the layer joins a model */
+    bool trainable;
+    bool keras2; /* came from Keras 2, whose numbers differ in a few places */
+    mr_regularizer activity_regularizer;
+    LIST(weight *) weights;    /* in the order in which `call` asks for them, which must be Keras's */
+    LIST(mr_layer *) children; /* the layers with weights that it applies */
+    mr_model *nested;          /* if this layer is a whole model */
+    size_t mark;               /* scratch, as for a weight */
+};
+
+/* For a public constructor. `size` is that of the public options struct. */
+mr_layer *layer_new(const layer_type *type, const void *options, size_t size);
+
+/* From a configuration: see options_from_json. */
+mr_layer *layer_from_json(mr_context *mr, const layer_type *type, const json_t *config,
+                          const char *const *others);
+
+/* Its options, with its name. NULL if memory ran out. */
+json_t *layer_to_json(const mr_layer *layer);
+
+/* Keras's class name, or the one that a custom layer was given. */
+const char *layer_class_name(const mr_layer *layer);
+
+/* Freezes or unfreezes a layer and all the layers inside it. */
+void layer_set_trainable(mr_layer *layer, bool trainable);
+
+/* The memory to write a weight's new values into; NULL if there is not enough. */
+float *weight_storage(weight *changed);
+
+static inline bool weight_is_trainable(const weight *w)
+{
+    return w->learned && w->layer->trainable;
+}
+
+/* core/layers/registry.c. The built-in kinds, ending with NULL; and one by its class name, or NULL. */
+extern const layer_type *const layer_types[];
+const layer_type *layer_type_find(const char *class_name);
+
+/* symbol.c */
+extern const layer_type input_layer_type;
+
+typedef struct input_options {
+    size_t struct_size;
+    mr_context *context;
+    mr_shape shape; /* without the batch */
+    const char *dtype, *name;
+} input_options;
+
+/* custom.c */
+extern const layer_type custom_layer_type, model_fn_layer_type;
+
+/* A layer that runs the code registered for the class, or else for the name in `config`. It keeps the
+ * configuration, which layer_to_json gives back. NULL, without an error, if nothing is registered. */
+mr_layer *layer_from_registration(mr_context *mr, const char *class_name, const json_t *config);
+
+typedef struct custom_options {
+    mr_custom_layer_options given;
+    const char *config; /* as JSON, if the layer came from a file */
+} custom_options;
+
+#endif

@@ -1,0 +1,112 @@
+/* The inside of a model: calls of layers, its weights, and what training has added to it. */
+#ifndef CORE_MODEL_MODEL_H
+#define CORE_MODEL_MODEL_H
+
+#include "core/model/builder.h"
+
+enum {
+    MOST_NESTING = 32, /* models inside models */
+    MOST_SLOTS = 4,    /* values that an optimizer keeps for each value of a weight */
+};
+
+/* What is known of a tensor before the data comes. Shapes include the batch. */
+typedef struct symbol_type {
+    mr_shape shape;
+    bool has_mask;
+    mr_shape mask_shape;
+} symbol_type;
+
+/* One call of a layer. An input is a call of an input layer, on nothing. */
+typedef struct layer_call {
+    object base;
+    mr_layer *layer;
+    size_t input_count, output_count;
+    mr_symbol **inputs;
+    symbol_type *outputs;
+    mr_optional training; /* if set, the layer runs in this mode whatever the model's is */
+    size_t mark;          /* scratch, as for a weight */
+} layer_call;
+
+struct mr_symbol {
+    object base;
+    layer_call *call;
+    size_t index;
+};
+
+typedef struct model_weight {
+    weight *weight;
+    const char *path;         /* "layer/name", after the names of any layers around that one */
+    float *slots[MOST_SLOTS]; /* the optimizer's state; NULL stands for a slot's initial value */
+} model_weight;
+
+struct mr_model {
+    object base;
+    const char *name; /* may be NULL */
+    bool sequential;
+    int nesting;
+    LIST(mr_symbol *) inputs;
+    LIST(mr_symbol *) outputs;
+    LIST(const char *) output_names; /* their layers' names, made unique */
+    LIST(layer_call *) calls;        /* each follows those that it reads */
+    LIST(mr_layer *) layers;         /* in Keras's order, input layers included */
+    LIST(model_weight) weights;      /* in the layers' order, each once, nested ones included */
+    mr_layer *function;              /* for a model_fn: its only layer. It has no inputs, outputs or calls */
+
+    struct training_setup *training; /* what it is compiled with, or NULL: see core/training/training.h */
+    int64_t iterations;              /* the optimizer's own count of updates */
+    uint64_t version;                /* grows whenever the three above, or any slot, change */
+
+    arena remembered; /* holds the two below */
+    const char *const *class_names;
+    const char *preprocessing;
+    mr_layer_info layer_info;
+};
+
+/* symbol.c */
+
+mr_symbol *symbol_new(layer_call *call, size_t index);
+
+/* mr_call_ex with a count, and with the mode that a file may have stored for the call. */
+mr_symbol *layer_connect(mr_layer *layer, mr_symbol *const *inputs, size_t count, mr_optional training);
+
+/* The symbol of a layer of input_layer_type. */
+mr_symbol *layer_connect_input(mr_layer *layer);
+
+/* assemble.c */
+
+mr_model *model_new(mr_context *mr); /* empty */
+
+/* weights.c */
+
+/* Adds to model->weights any that it lacks. A model_fn's weights appear only when it is probed. */
+bool model_list_weights(mr_model *model);
+
+/* Gives every weight that has no values its first ones. */
+bool model_initialize(mr_model *model);
+
+/* The memory to write a slot's new values into; NULL if there is not enough. */
+float *model_slot_storage(mr_model *model, size_t weight_index, int slot);
+
+/* Forgets the optimizer's slots and its count. */
+void model_reset_optimizer(mr_model *model);
+
+/* Changes whenever anything that a device keeps a copy of does, the set of frozen layers included. */
+uint64_t model_fingerprint(const mr_model *model);
+
+/* lower.c */
+
+/* Runs the layers on `inputs`, one for each of the model's, and lists the outputs in the graph's arena. The
+ * outermost model stamps each tensor's origin with the index of its call, plus 1. */
+bool model_lower(mr_model *model, lowering *pass, bool training, const masked *inputs, masked_list *outputs);
+
+/* describe.c */
+
+/* The architecture as JSON, from which model_from_description makes the same model without its weights'
+ * values, its training setup or its memory of the data. Checkpoints store it. */
+json_t *model_describe(const mr_model *model);
+mr_model *model_from_description(mr_context *mr, const json_t *description);
+
+/* Fails, naming the first difference, unless two descriptions are of one architecture. Freezing is none. */
+bool descriptions_match(error_state *error, const json_t *ours, const json_t *stored);
+
+#endif

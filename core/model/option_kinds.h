@@ -1,0 +1,18 @@
+/* How each kind of option is told apart from zero, read from JSON and written to it. */
+#ifndef CORE_MODEL_OPTION_KINDS_H
+#define CORE_MODEL_OPTION_KINDS_H
+
+#include "core/model/option.h"
+
+typedef struct option_codec {
+    const char *expected; /* for messages */
+    bool (*is_unset)(const void *field);
+    /* False if the value is unusable. Running out of memory leaves an error in the arena. */
+    bool (*read)(arena *memory, const json_t *value, void *field);
+    json_t *(*write)(const void *field); /* NULL for a value that JSON cannot hold */
+} option_codec;
+
+/* NULL for the kinds that have no field. */
+const option_codec *option_codec_of(option_kind kind);
+
+#endif

@@ -1,0 +1,79 @@
+/* What a model is compiled with, as the estimator sees it. Losses, metrics, optimizers, clipping and
+ * schedules are all graph expressions, so they run on any device. */
+#ifndef CORE_TRAINING_TRAINING_H
+#define CORE_TRAINING_TRAINING_H
+
+#include "core/model/model.h"
+
+typedef struct training_setup training_setup;
+
+/* Fails, saying what to do, unless the model is compiled with all that this mode needs. A model_fn needs
+ * no loss. A metric that Millrace lacks is only warned of. */
+bool training_check(const mr_model *model, mr_mode mode);
+
+/* The setup as JSON, for checkpoints: JSON's null if the model is not compiled. */
+json_t *training_describe(const mr_model *model);
+bool training_restore(mr_model *model, const json_t *description);
+
+/* Scores */
+
+/* An output beside its labels. Labels come as the data has them, so a loss adds or drops a last axis of 1
+ * as Keras does, and fails with both shapes if they still do not fit. */
+typedef struct scored_output {
+    masked prediction;
+    mr_tensor *labels;
+    mr_tensor *weights; /* for each example, or each position of it; may be NULL */
+} scored_output;
+
+/* A metric's share of one batch. The host adds up the sums of all batches, then finishes them. */
+typedef struct tally {
+    const char *name; /* Keras's; it lasts as long as the graph */
+    mr_tensor *sums;
+    double (*finish)(const double *sums, size_t count);
+} tally;
+typedef LIST(tally) tally_list;
+
+/* Whether an output has a loss or a metric, and so needs labels. */
+bool training_needs_labels(const mr_model *model, size_t output);
+
+/* Returns the weighted sum of the outputs' losses, as a scalar without regularizers. Appends, in the graph's
+ * arena, the tallies of each output's loss (if there are several) and of the metrics. `outputs` has one
+ * entry for each output of the model. */
+mr_tensor *training_score(const mr_model *model, const scored_output *outputs, tally_list *tallies);
+
+/* A tally for the mean of `values`, each counted `weights` times (which may be NULL). */
+tally tally_of_mean(const char *name, mr_tensor *values, mr_tensor *weights);
+
+/* The optimizer */
+
+typedef struct optimizer_info {
+    const char *class_name;
+    int slot_count;
+    const char *slot_names[MOST_SLOTS]; /* in Keras's order */
+    float initial_slots[MOST_SLOTS];
+    bool has_schedule;
+    double learning_rate; /* if it has no schedule */
+} optimizer_info;
+
+/* The model must have passed training_check for MR_TRAIN; else the class name is NULL. */
+optimizer_info training_optimizer_info(const mr_model *model);
+
+/* Changes a constant learning rate, as a hook has. */
+void training_set_learning_rate(mr_model *model, double learning_rate);
+
+/* One update of all the trainable weights at once. They lie side by side in a flat tensor of R rows of 16,
+ * each weight starting a row and padded with zeros, so a program does not grow with their number. */
+typedef struct update {
+    mr_tensor *weights, *gradients;
+    mr_tensor *slots[MOST_SLOTS];
+    mr_tensor *row_owners; /* R: the index of each row's weight, for norms taken weight by weight */
+    int64_t weight_count;
+    mr_tensor *iterations; /* a scalar: the updates done so far */
+    mr_tensor *rate;       /* a scalar: the learning rate, or with a schedule what to multiply it by */
+} update;
+
+/* Clips, decays and steps: replaces `weights` and `slots` by their new values, and `rate` by the rate that
+ * was used. */
+bool training_update(const mr_model *model, update *step);
+
+#endif
