@@ -1,0 +1,71 @@
+/* Runs programs on the CPU with every instruction set and several numbers of threads. */
+#include "tests/devices/rig.h"
+
+#include "devices/cpu/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+rig rig_open(fixture *test)
+{
+    static const char *const sets[RIG_SETS] = {"avx512", "avx2", "portable"};
+    static const int threads[RIG_THREAD_COUNTS] = {1, 2, 40};
+    rig self = {.random = {.key = 1}};
+    for (int i = 0; i < RIG_THREAD_COUNTS; i++) {
+        self.contexts[i] = fixture_context(test, threads[i], 0);
+        for (int set = 0; set < RIG_SETS; set++) {
+            setenv("MILLRACE_ISA", sets[set], 1);
+            self.devices[set][i] = cpu_backend.open(self.contexts[i], 0);
+            assert_ok(self.contexts[i]);
+        }
+    }
+    unsetenv("MILLRACE_ISA");
+    return self;
+}
+
+void rig_close(rig *self)
+{
+    for (int i = 0; i < RIG_THREAD_COUNTS; i++) {
+        for (int set = 0; set < RIG_SETS; set++)
+            cpu_backend.close(self->devices[set][i]);
+        assert_int_equal(mr_context_finish(self->contexts[i]), 0);
+    }
+}
+
+int64_t rig_between(rig *self, int64_t least, int64_t most)
+{
+    return least + (int64_t)random_below(&self->random, most - least + 1);
+}
+
+/* Scratch memory and the arena start as NaN, so that nothing can rely on their contents. */
+static float *run_on(device *target, arena *memory, const program *source, const float *state, size_t size)
+{
+    device_memory *spaces[SPACE_CONSTANT] = {
+        [SPACE_STATE] = cpu_backend.allocate(target, size),
+        [SPACE_ARENA] = cpu_backend.allocate(target, source->arena_size),
+    };
+    executable *compiled = cpu_backend.compile(target, source);
+    float *result = arena_allocate(memory, size, sizeof(float));
+    assert_ok(target->context);
+    cpu_device *cpu = (cpu_device *)target;
+    memset(cpu->scratch, 0xff, cpu->scratch_size * sizeof(float));
+    memset(cpu_backend.host_address(spaces[SPACE_ARENA]), 0xff, source->arena_size * sizeof(float));
+    assert_true(cpu_backend.write(target, spaces[SPACE_STATE], 0, state, size));
+    assert_true(cpu_backend.run(target, compiled, spaces, NULL));
+    assert_true(cpu_backend.read(target, result, spaces[SPACE_STATE], 0, size));
+    cpu_backend.discard(target, compiled);
+    cpu_backend.release(target, spaces[SPACE_STATE]);
+    cpu_backend.release(target, spaces[SPACE_ARENA]);
+    memory_free(cpu->scratch);
+    cpu->scratch = NULL;
+    return result;
+}
+
+float *rig_run(rig *self, arena *memory, int set, const program *source, const float *state, size_t size)
+{
+    float *first = run_on(self->devices[set][0], memory, source, state, size);
+    for (int i = 1; i < RIG_THREAD_COUNTS; i++)
+        assert_true(memcmp(run_on(self->devices[set][i], memory, source, state, size), first,
+                           size * sizeof(float)) == 0);
+    return first;
+}
