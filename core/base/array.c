@@ -188,3 +188,15 @@ void dtype_convert(void *to, mr_dtype to_type, const void *from, mr_dtype from_t
             store(to, to_type, i, load(from, from_type, i));
     }
 }
+
+void dtype_swap_bytes(void *values, mr_dtype dtype, size_t count)
+{
+    size_t size = dtype_size(dtype);
+    for (char *value = values; count--; value += size) {
+        for (size_t low = 0, high = size - 1; low < high; low++, high--) {
+            char byte = value[low];
+            value[low] = value[high];
+            value[high] = byte;
+        }
+    }
+}

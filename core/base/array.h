@@ -28,4 +28,7 @@ size_t dtype_size(mr_dtype dtype);
  * the target's range becomes the nearest inside it. MR_BYTES counts as MR_UINT8. */
 void dtype_convert(void *to, mr_dtype to_type, const void *from, mr_dtype from_type, size_t count);
 
+/* Turns big-endian values into little-endian ones, or back. */
+void dtype_swap_bytes(void *values, mr_dtype dtype, size_t count);
+
 #endif

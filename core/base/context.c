@@ -35,6 +35,7 @@ mr_context *mr_context_new_ex(const mr_context_new_options *given)
     mr->base = (object){.context = mr, .memory = {.error = &mr->error}};
     mr->threads = options.threads ? options.threads : processor_count();
     mr->seed = options.seed;
+    mr->check_files = options.check_files;
     mr->log_level = options.log_level ? options.log_level : MR_LOG_PROGRESS;
     mr->log = options.log ? options.log : log_to_stderr;
     mr->log_data = options.log ? options.user_data : mr;

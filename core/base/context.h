@@ -12,6 +12,7 @@ struct mr_context {
     int threads;
     pool *workers; /* see context_pool */
     uint64_t seed;
+    bool check_files;
     mr_log_level log_level;
     mr_log_fn *log;
     void *log_data;

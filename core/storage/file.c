@@ -25,44 +25,59 @@ static bool system_error(error_state *error, const char *path, const char *actio
     return FAIL(error, MR_IO_ERROR, "%s: cannot %s: %s%s", path, action, strerror(cause), advice);
 }
 
-static void *read_contents(error_state *error, const char *path, int descriptor, size_t limit, size_t *size)
-{
-    struct stat status;
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
-        error_set(error, MR_IO_ERROR, "%s: this is not a regular file", path);
-        return NULL;
-    }
-    size_t length = (size_t)status.st_size;
-    if (length > limit) {
-        error_set(error, MR_UNSUPPORTED, "%s: its %zu bytes are over the limit of %zu", path, length, limit);
-        return NULL;
-    }
-    char *bytes = memory_resize(error, NULL, length + 1, 1);
-    if (!bytes)
-        return NULL;
-    for (*size = 0; *size < length;) {
-        ssize_t got = read(descriptor, bytes + *size, length - *size);
-        if (got == 0)
-            break;
-        if (got < 0 && errno != EINTR) {
-            system_error(error, path, "read it");
-            memory_free(bytes);
-            return NULL;
-        }
-        *size += got > 0 ? (size_t)got : 0;
-    }
-    bytes[*size] = '\0';
-    return bytes;
-}
-
-void *file_read(error_state *error, const char *path, size_t limit, size_t *size)
+int file_open(error_state *error, const char *path, size_t *size)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a named pipe must not hang us */
     if (descriptor < 0) {
         system_error(error, path, "open it");
+        return -1;
+    }
+    struct stat status;
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) {
+        *size = (size_t)status.st_size;
+        return descriptor;
+    }
+    close(descriptor);
+    error_set(error, MR_IO_ERROR, "%s: this is not a regular file", path);
+    return -1;
+}
+
+bool file_read_at(error_state *error, const char *path, int descriptor, size_t offset, void *bytes,
+                  size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(descriptor, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            return FAIL(error, MR_BAD_DATA,
+                        "%s: the file is truncated (cut short); copy or download it again", path);
+        if (got < 0 && errno != EINTR)
+            return system_error(error, path, "read it");
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return true;
+}
+
+static void *read_contents(error_state *error, const char *path, int descriptor, size_t limit, size_t size)
+{
+    if (size > limit) {
+        error_set(error, MR_UNSUPPORTED, "%s: its %zu bytes are over the limit of %zu", path, size, limit);
         return NULL;
     }
-    void *bytes = read_contents(error, path, descriptor, limit, size);
+    char *bytes = memory_resize(error, NULL, size + 1, 1);
+    if (bytes && file_read_at(error, path, descriptor, 0, bytes, size)) {
+        bytes[size] = '\0';
+        return bytes;
+    }
+    memory_free(bytes);
+    return NULL;
+}
+
+void *file_read(error_state *error, const char *path, size_t limit, size_t *size)
+{
+    int descriptor = file_open(error, path, size);
+    if (descriptor < 0)
+        return NULL;
+    void *bytes = read_contents(error, path, descriptor, limit, *size);
     close(descriptor);
     return bytes;
 }

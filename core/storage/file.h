@@ -7,6 +7,13 @@
 /* Reads a whole file of at most `limit` bytes, and adds a NUL after them. Free it with memory_free. */
 void *file_read(error_state *error, const char *path, size_t limit, size_t *size);
 
+/* Opens a regular file for reading, and returns a descriptor to close, or -1. */
+int file_open(error_state *error, const char *path, size_t *size);
+
+/* Reads exactly `size` bytes. Threads may share the descriptor. */
+bool file_read_at(error_state *error, const char *path, int descriptor, size_t offset, void *bytes,
+                  size_t size);
+
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
 

@@ -30,6 +30,9 @@ typedef struct mr_context_new_options {
     mr_log_level log_level; /* the least that is logged. Default: MR_LOG_PROGRESS */
     mr_log_fn *log;         /* Default: standard error, with a progress bar if that is a terminal */
     void *user_data;        /* passed to `log` */
+    /* Damage can crash or hang the HDF5 library. With this set, a short-lived child process walks each Keras
+     * or HDF5 data file before it is opened, so that either becomes an error. Set it for others' files. */
+    bool check_files;
 } mr_context_new_options;
 
 /* Returns NULL only if memory has run out. Every call accepts that NULL and fails. */

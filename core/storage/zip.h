@@ -1,0 +1,43 @@
+/* Zip archives, such as .keras and .npz files. Every error names the archive. */
+#ifndef CORE_STORAGE_ZIP_H
+#define CORE_STORAGE_ZIP_H
+
+#include "core/storage/file.h"
+
+/* One thread at a time may use a reader. Open another for each thread. */
+typedef struct zip_reader zip_reader;
+
+typedef struct zip_member {
+    const char *name;
+    size_t size; /* unpacked; reading never yields more */
+    bool is_compressed;
+} zip_member;
+
+bool zip_has_signature(const void *head, size_t size);
+
+zip_reader *zip_reader_open(error_state *error, const char *path);
+void zip_reader_close(zip_reader *reader); /* NULL is ignored */
+
+/* The members in the archive's order, or the one with a name (NULL if none). They last with the reader. */
+const zip_member *zip_reader_members(const zip_reader *reader, size_t *count);
+const zip_member *zip_reader_find(const zip_reader *reader, const char *name);
+
+/* Unpacks a whole member of at most `limit` bytes, checks its CRC, and adds a NUL. Free it with
+ * memory_free. */
+void *zip_reader_unpack(error_state *error, zip_reader *reader, const zip_member *member, size_t limit);
+
+/* Reads a piece of a member. Going back in a compressed member, or turning to another, starts again from
+ * its beginning. The CRC is checked when pieces that were read in order reach the end. */
+bool zip_reader_read(error_state *error, zip_reader *reader, const zip_member *member, size_t offset,
+                     void *bytes, size_t size);
+
+typedef struct zip_content {
+    const char *name;
+    const void *bytes;
+    size_t size;
+} zip_content;
+
+/* Replaces `path` with an uncompressed archive. Equal contents give equal bytes. */
+bool zip_save(error_state *error, const char *path, const zip_content *contents, size_t count);
+
+#endif
