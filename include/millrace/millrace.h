@@ -3,6 +3,7 @@
 #define MILLRACE_H
 
 #include <millrace/array.h>
+#include <millrace/compile.h>
 #include <millrace/context.h>
 #include <millrace/custom.h>
 #include <millrace/dataset.h>
@@ -12,6 +13,7 @@
 #include <millrace/layers.h>
 #include <millrace/model.h>
 #include <millrace/ops.h>
+#include <millrace/optimizers.h>
 #include <millrace/preprocessing.h>
 #include <millrace/sequences.h>
 #include <millrace/sources.h>

@@ -1,0 +1,45 @@
+/* Components: optimizers, schedules, losses and metrics, each a class name with options.
+ *
+ * In JSON a component is a name, or {"class_name": ..., "config": {...}} with the keys of either generation
+ * of Keras. Keras's wrappers of a function, such as MeanMetricWrapper, are understood too. */
+#ifndef CORE_TRAINING_COMPONENT_H
+#define CORE_TRAINING_COMPONENT_H
+
+#include "core/model/option.h"
+
+/* The first member of each family's own type. */
+typedef struct component_type {
+    const char *class_name; /* Keras's */
+    const char *names[4];   /* that of Keras's function, if it has one; then aliases */
+    const option *options;
+    /* Given the options, says what is wrong with them, or returns NULL. May be NULL. */
+    const char *(*check)(const void *options);
+} component_type;
+
+/* All the types of a family keep their options in one struct, which starts with the public one. */
+typedef struct component_family {
+    const char *noun;
+    const component_type *const *types; /* ends with NULL */
+    size_t options_size;
+} component_family;
+
+extern const component_family optimizer_family, schedule_family, loss_family, metric_family;
+
+/* Zeroed, it is absent. */
+typedef struct component {
+    const component_family *family; /* a metric may be of loss_family */
+    const component_type *type;     /* NULL if it has a problem */
+    void *options;
+    const char *class_name;
+    const char *problem; /* why it cannot be used, naming it; or NULL */
+    const char *stored;  /* its JSON as it came, if it has a problem or is the user's own */
+} component;
+
+/* By class name or any other name; NULL if there is none. */
+const component_type *component_type_find(const component_family *family, const char *name);
+
+/* {"class_name": ..., "config": {...}} with every option that has a field, under Keras 3's keys; or what was
+ * stored. JSON's null if the component is absent, and NULL if memory ran out. */
+json_t *component_to_json(const component *part);
+
+#endif

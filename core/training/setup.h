@@ -1,0 +1,55 @@
+/* The inside of what a model is compiled with, for the code that reads and writes files.
+ *
+ * To build a setup, give training_restore a description like this one, in which any key may be left out:
+ *
+ *     {"optimizer": COMPONENT,
+ *      "outputs": [{"loss": COMPONENT, "loss_weight": 1, "metrics": [COMPONENT, ...],
+ *                   "weighted_metrics": [COMPONENT, ...]}, ...]}
+ *
+ * `outputs` follows the model's. An optimizer's "learning_rate" (or "lr") is a number or a schedule's
+ * COMPONENT, and a legacy optimizer has "is_legacy_optimizer": true. A component that is unknown, or has an
+ * option that is, does not fail there: it is kept with its problem, which training_check reports to the work
+ * that needs it. Restoring leaves the optimizer's slots and count alone.
+ *
+ * To walk a setup, read model->training, which is NULL if the model is not compiled. */
+#ifndef CORE_TRAINING_SETUP_H
+#define CORE_TRAINING_SETUP_H
+
+#include "core/training/component.h"
+#include "core/training/training.h"
+
+#include <millrace/compile.h>
+
+/* The options of optimizer_family. */
+typedef struct optimizer_options {
+    mr_optimizer_new_options given;
+    const char *name;
+    bool is_legacy_optimizer;
+    double decay;          /* legacy: the rate is divided by 1 + decay * t */
+    double schedule_decay; /* legacy Nadam: how fast its momentum warms up */
+} optimizer_options;
+
+typedef struct compiled_metric {
+    component part;
+    const char *name; /* without its output's */
+    bool weighted;
+} compiled_metric;
+
+typedef struct compiled_output {
+    component loss;
+    double loss_weight;
+    LIST(compiled_metric) metrics;
+} compiled_output;
+
+struct training_setup {
+    object base;
+    arena memory;             /* holds the rest, and is replaced with it */
+    component optimizer;      /* it has a problem if its schedule has */
+    component schedule;       /* if present, the optimizer's learning_rate means nothing */
+    compiled_output *outputs; /* one for each of the model's */
+};
+
+/* Keras's Nadam stores this product of its momenta so far. Millrace computes it from the count. */
+double nadam_momentum_product(const optimizer_options *options, int64_t iterations);
+
+#endif
