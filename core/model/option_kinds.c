@@ -1,6 +1,7 @@
 /* How each kind of option is told apart from zero, read from JSON and written to it. */
 #include "core/model/option_kinds.h"
 
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/model/initializer.h"
 
@@ -204,21 +205,12 @@ static bool read_shape(arena *memory, const json_t *value, void *field)
     return true;
 }
 
-/* Takes over `item`. On failure it frees the list too, and returns NULL. */
-static json_t *appended(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
-}
-
 static json_t *write_shape(const void *field)
 {
     const mr_shape *shape = field;
     json_t *list = shape->rank >= 0 && shape->rank <= MR_MAX_RANK ? json_array() : NULL;
     for (int axis = 0; list && axis < shape->rank; axis++)
-        list = appended(list, json_integer(shape->dims[axis]));
+        list = json_appended(list, json_integer(shape->dims[axis]));
     return list;
 }
 
@@ -254,7 +246,7 @@ static json_t *write_numbers(const void *field)
         return json_null();
     json_t *list = numbers->values ? json_array() : NULL;
     for (size_t i = 0; list && i < numbers->count; i++)
-        list = appended(list, json_real(numbers->values[i]));
+        list = json_appended(list, json_real(numbers->values[i]));
     return list;
 }
 

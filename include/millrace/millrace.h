@@ -7,6 +7,7 @@
 #include <millrace/context.h>
 #include <millrace/custom.h>
 #include <millrace/dataset.h>
+#include <millrace/devices.h>
 #include <millrace/element.h>
 #include <millrace/images.h>
 #include <millrace/iterator.h>

@@ -1,0 +1,62 @@
+/* One checkpoint file. docs/checkpoints.md gives the format. */
+#ifndef CHECKPOINTS_CHECKPOINT_H
+#define CHECKPOINTS_CHECKPOINT_H
+
+#include "core/model/model.h"
+#include "core/storage/hdf5.h"
+
+typedef struct named_bytes {
+    const char *name;
+    const void *bytes;
+    size_t size;
+} named_bytes;
+
+/* What a checkpoint holds besides the model. Its meaning is the estimator's business. */
+typedef struct run_record {
+    arena memory;
+    json_t *facts; /* NULL in an empty record */
+    LIST(named_bytes) attachments;
+} run_record;
+
+/* Copies the bytes. */
+bool record_attach(run_record *record, const char *name, const void *bytes, size_t size);
+const named_bytes *record_find(const run_record *record, const char *name);
+void record_clear(run_record *record);
+
+/* A snapshot of the model and the record, as a file's bytes for memory_free, which lack only their seal.
+ * Fails for a weight or slot that is not finite. */
+void *checkpoint_encode(mr_model *model, const run_record *record, const char *path, size_t *size);
+
+/* Adds the checksum. Any thread may do this. */
+void checkpoint_seal(void *bytes, size_t size);
+
+/* Whether a file's first bytes are a checkpoint's, sound or not. */
+bool checkpoint_has_signature(const void *head, size_t size);
+
+/* A checkpoint whose checksum holds. */
+typedef struct checkpoint {
+    arena memory;
+    const char *path;
+    void *bytes;
+    hdf5_file *file;
+    json_t *contents;
+} checkpoint;
+
+/* Damage is MR_BAD_DATA, and nothing else is. Close it even after a failure. */
+bool checkpoint_open(checkpoint *opened, error_state *error, const char *path);
+void checkpoint_close(checkpoint *opened);
+
+/* A new model, complete with its training setup. */
+mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr);
+
+/* Gives a model of the same architecture the weights, the memory of its data and, if its optimizer is of the
+ * same kind, that one's state. Another architecture is refused before anything changes. */
+bool checkpoint_restore(checkpoint *opened, mr_model *model);
+
+/* The weights, for a model of any architecture, in the checkpoint's arena. */
+typedef LIST(mr_array) array_list;
+bool checkpoint_read_weights(checkpoint *opened, array_list *weights);
+
+bool checkpoint_read_record(checkpoint *opened, run_record *record);
+
+#endif

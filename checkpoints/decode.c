@@ -1,0 +1,211 @@
+/* Reading a checkpoint: as a model of its own, or into one that exists. */
+#include "checkpoints/checkpoint.h"
+
+#include "checkpoints/seal.h"
+#include "core/base/context.h"
+#include "core/base/text.h"
+#include "core/training/training.h"
+
+#include <string.h>
+
+bool checkpoint_open(checkpoint *opened, error_state *error, const char *path)
+{
+    *opened = (checkpoint){.memory = {.error = error}};
+    size_t size;
+    opened->path = arena_string(&opened->memory, path);
+    opened->bytes = opened->path ? file_read(error, path, SIZE_MAX, &size) : NULL;
+    if (!opened->bytes || !seal_verify(error, path, opened->bytes, size))
+        return false;
+    opened->file = hdf5_open_bytes(error, path, opened->bytes, size, false);
+    const char *text =
+        opened->file ? hdf5_read_string(&opened->memory, opened->file, "contents", NULL) : NULL;
+    opened->contents = text ? json_loads(text, 0, NULL) : NULL;
+    /* The checksum held, so this is no damage, and no reason to go back to an older checkpoint. */
+    if (error->code == MR_BAD_DATA)
+        error->code = MR_IO_ERROR;
+    return opened->contents || FAIL(error, MR_IO_ERROR, "%s: cannot parse its table of contents", path);
+}
+
+void checkpoint_close(checkpoint *opened)
+{
+    json_decref(opened->contents);
+    hdf5_close(opened->file);
+    memory_free(opened->bytes);
+    arena_free(&opened->memory);
+    *opened = (checkpoint){.memory = opened->memory};
+}
+
+static const char *string_at(const json_t *list, size_t index)
+{
+    const char *string = json_string_value(json_array_get(list, index));
+    return string ? string : "";
+}
+
+/* Reads an array into the arena, or only its shape. */
+static bool read_array(checkpoint *opened, const char *path, arena *memory, mr_array *array)
+{
+    error_state *error = opened->memory.error;
+    hdf5_dataset *dataset = path ? hdf5_dataset_open(error, opened->file, path) : NULL;
+    if (!dataset)
+        return false;
+    array->shape = dataset->shape;
+    void *values =
+        memory ? arena_allocate(memory, (size_t)mr_shape_size(array->shape), dtype_size(array->dtype)) : NULL;
+    if (values)
+        hdf5_dataset_read(error, dataset, array->dtype, values);
+    array->data = values;
+    hdf5_dataset_close(dataset);
+    return !error->code;
+}
+
+static bool list_weights(checkpoint *opened, bool with_values, array_list *weights)
+{
+    const json_t *names = json_object_get(opened->contents, "weights");
+    arena *memory = &opened->memory;
+    *weights = (array_list){0};
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        mr_array next = {.name = string_at(names, i)};
+        if (!read_array(opened, arena_format(memory, "weights/%s", next.name), with_values ? memory : NULL,
+                        &next) ||
+            !LIST_PUSH(memory, weights, next))
+            return false;
+    }
+    return true;
+}
+
+bool checkpoint_read_weights(checkpoint *opened, array_list *weights)
+{
+    return list_weights(opened, true, weights);
+}
+
+static bool weights_match(error_state *error, const mr_model *model, array_list stored)
+{
+    for (size_t i = 0; i < model->weights.count; i++) {
+        const model_weight *entry = &model->weights.items[i];
+        const mr_array *found = NULL;
+        for (size_t j = 0; !found && j < stored.count; j++) /* from the likeliest place */
+            if (text_equal(stored.items[(i + j) % stored.count].name, entry->path))
+                found = &stored.items[(i + j) % stored.count];
+        if (!found)
+            return FAIL(error, MR_INVALID_ARGUMENT, "the weight %s is new", entry->path);
+        if (!shape_equal(found->shape, entry->weight->shape))
+            return FAIL(error, MR_INVALID_ARGUMENT, "%s is %s here, but was %s", entry->path,
+                        shape_text(entry->weight->shape).text, shape_text(found->shape).text);
+    }
+    return model->weights.count == stored.count ||
+           FAIL(error, MR_INVALID_ARGUMENT, "there are %zu weights here, but there were %zu",
+                model->weights.count, stored.count);
+}
+
+static bool check_architecture(checkpoint *opened, const mr_model *model)
+{
+    error_state *error = opened->memory.error;
+    array_list stored;
+    json_t *ours = list_weights(opened, false, &stored) ? model_describe(model) : NULL;
+    if (!ours)
+        return false;
+    bool same = descriptions_match(error, ours, json_object_get(opened->contents, "architecture")) &&
+                weights_match(error, model, stored);
+    json_decref(ours);
+    error_prefix(
+        error,
+        "%s: this checkpoint is of another model, so use another model directory, or warm start from it",
+        opened->path);
+    return same;
+}
+
+static bool read_values(checkpoint *opened, const char *path, const model_weight *entry, float *values)
+{
+    return path && values &&
+           hdf5_read_array(opened->memory.error, opened->file, path, MR_FLOAT32, entry->weight->shape,
+                           values);
+}
+
+static bool same_optimizer(const json_t *stored, const optimizer_info *optimizer)
+{
+    const json_t *slots = json_object_get(stored, "slots");
+    bool same = text_equal(json_string_value(json_object_get(stored, "class")), optimizer->class_name) &&
+                json_array_size(slots) == (size_t)optimizer->slot_count;
+    for (int slot = 0; same && slot < optimizer->slot_count; slot++)
+        same = text_equal(string_at(slots, (size_t)slot), optimizer->slot_names[slot]);
+    return same;
+}
+
+static bool restore_optimizer(checkpoint *opened, mr_model *model)
+{
+    const json_t *stored = json_object_get(opened->contents, "optimizer");
+    optimizer_info optimizer = training_optimizer_info(model);
+    model_reset_optimizer(model);
+    if (!same_optimizer(stored, &optimizer)) {
+        if (optimizer.class_name)
+            mr_log(model->base.context, MR_LOG_WARNING, "%s: it had another optimizer, so %s starts afresh",
+                   opened->path, optimizer.class_name);
+        return true;
+    }
+    model->iterations = json_integer_value(json_object_get(stored, "iterations"));
+    for (size_t i = 0; i < model->weights.count; i++) {
+        const model_weight *entry = &model->weights.items[i];
+        for (int slot = 0; slot < optimizer.slot_count; slot++) {
+            const char *path =
+                arena_format(&opened->memory, "optimizer/%s/%s", optimizer.slot_names[slot], entry->path);
+            if (!path || (hdf5_has(opened->file, path) &&
+                          !read_values(opened, path, entry, model_slot_storage(model, i, slot))))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool restore_remembered(checkpoint *opened, mr_model *model)
+{
+    arena *memory = &opened->memory;
+    name_list names = {0};
+    if (hdf5_has(opened->file, "class_names") &&
+        !hdf5_read_strings(memory, opened->file, "class_names", NULL, &names))
+        return false;
+    const char *preprocessing = hdf5_has(opened->file, "preprocessing")
+                                    ? hdf5_read_string(memory, opened->file, "preprocessing", NULL)
+                                    : NULL;
+    return LIST_PUSH(memory, &names, NULL) && mr_model_set_class_names(model, names.items) == MR_OK &&
+           mr_model_set_preprocessing(model, preprocessing) == MR_OK;
+}
+
+bool checkpoint_restore(checkpoint *opened, mr_model *model)
+{
+    if (!check_architecture(opened, model))
+        return false;
+    for (size_t i = 0; i < model->weights.count; i++) {
+        const model_weight *entry = &model->weights.items[i];
+        const char *path = arena_format(&opened->memory, "weights/%s", entry->path);
+        if (!read_values(opened, path, entry, weight_storage(entry->weight)))
+            return false;
+    }
+    return restore_optimizer(opened, model) && restore_remembered(opened, model);
+}
+
+mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr)
+{
+    mr_model *model = model_from_description(mr, json_object_get(opened->contents, "architecture"));
+    if (!model || !training_restore(model, json_object_get(opened->contents, "training"))) {
+        error_prefix(&mr->error, "%s", opened->path);
+        return NULL;
+    }
+    return checkpoint_restore(opened, model) ? model : NULL;
+}
+
+bool checkpoint_read_record(checkpoint *opened, run_record *record)
+{
+    record_clear(record);
+    record->facts = json_incref(json_object_get(opened->contents, "run"));
+    const json_t *names = json_object_get(opened->contents, "attachments");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        mr_array attached = {arena_string(&record->memory, string_at(names, i)), .dtype = MR_UINT8};
+        if (!read_array(opened, arena_format(&opened->memory, "attachments/%zu", i), &record->memory,
+                        &attached))
+            return false;
+        named_bytes entry = {attached.name, attached.data, (size_t)mr_shape_size(attached.shape)};
+        if (!LIST_PUSH(&record->memory, &record->attachments, entry))
+            return false;
+    }
+    return true;
+}

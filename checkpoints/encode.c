@@ -1,0 +1,105 @@
+/* Turning a model and the record of its run into a checkpoint's bytes. */
+#include "checkpoints/checkpoint.h"
+
+#include "checkpoints/seal.h"
+#include "core/base/json.h"
+#include "core/training/training.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static bool write_values(arena *scratch, hdf5_file *file, const char *group, const model_weight *entry,
+                         const float *values)
+{
+    int64_t size = mr_shape_size(entry->weight->shape);
+    int finite = 1;
+    for (int64_t i = 0; i < size; i++)
+        finite &= isfinite(values[i]);
+    const char *path = arena_format(scratch, "%s/%s", group, entry->path);
+    if (path && !finite)
+        return FAIL(scratch->error, MR_NOT_FINITE, "%s is not finite, so no checkpoint was written", path);
+    return path && hdf5_write_array(scratch->error, file, path, MR_FLOAT32, entry->weight->shape, values);
+}
+
+static bool write_weights(arena *scratch, hdf5_file *file, const mr_model *model,
+                          const optimizer_info *optimizer)
+{
+    for (size_t i = 0; i < model->weights.count; i++) {
+        const model_weight *entry = &model->weights.items[i];
+        if (!write_values(scratch, file, "weights", entry, entry->weight->values))
+            return false;
+        for (int slot = 0; slot < optimizer->slot_count; slot++) {
+            const char *group = arena_format(scratch, "optimizer/%s", optimizer->slot_names[slot]);
+            if (!group ||
+                (entry->slots[slot] && !write_values(scratch, file, group, entry, entry->slots[slot])))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool write_attachments(arena *scratch, hdf5_file *file, const run_record *record)
+{
+    for (size_t i = 0; i < record->attachments.count; i++) {
+        const named_bytes *attached = &record->attachments.items[i];
+        const char *path = arena_format(scratch, "attachments/%zu", i);
+        mr_shape shape = MR_SHAPE((int64_t)attached->size);
+        if (!path || !hdf5_write_array(scratch->error, file, path, MR_UINT8, shape, attached->bytes))
+            return false;
+    }
+    return true;
+}
+
+static json_t *describe_contents(const mr_model *model, const optimizer_info *optimizer,
+                                 const run_record *record)
+{
+    json_t *weights = json_array();
+    for (size_t i = 0; i < model->weights.count; i++)
+        weights = json_appended(weights, json_string(model->weights.items[i].path));
+    json_t *slots = json_array();
+    for (int slot = 0; slot < optimizer->slot_count; slot++)
+        slots = json_appended(slots, json_string(optimizer->slot_names[slot]));
+    json_t *attachments = json_array();
+    for (size_t i = 0; i < record->attachments.count; i++)
+        attachments = json_appended(attachments, json_string(record->attachments.items[i].name));
+    return json_pack("{so so so s{ss? so sI} sO? so}", "architecture", model_describe(model), "training",
+                     training_describe(model), "weights", weights, "optimizer", "class",
+                     optimizer->class_name, "slots", slots, "iterations", (json_int_t)model->iterations,
+                     "run", record->facts, "attachments", attachments);
+}
+
+static bool write_contents(error_state *error, hdf5_file *file, json_t *contents)
+{
+    char *text = json_dumps(contents, JSON_COMPACT);
+    bool written = text ? hdf5_write_string(error, file, "contents", NULL, text)
+                        : FAIL(error, MR_OUT_OF_MEMORY, "out of memory");
+    free(text);
+    json_decref(contents);
+    return written;
+}
+
+/* Not in the JSON, since a folder's name need not be valid UTF-8. */
+static bool write_remembered(error_state *error, hdf5_file *file, const mr_model *model)
+{
+    size_t count = 0;
+    while (model->class_names && model->class_names[count])
+        count++;
+    return (!count || hdf5_write_strings(error, file, "class_names", NULL, model->class_names, count)) &&
+           (!model->preprocessing ||
+            hdf5_write_string(error, file, "preprocessing", NULL, model->preprocessing));
+}
+
+void *checkpoint_encode(mr_model *model, const run_record *record, const char *path, size_t *size)
+{
+    error_state *error = model->base.memory.error;
+    hdf5_file *file = model_initialize(model) ? hdf5_create(error, path, SEAL_SIZE) : NULL;
+    if (!file)
+        return NULL;
+    arena scratch = {.error = error};
+    optimizer_info optimizer = training_optimizer_info(model);
+    if (write_contents(error, file, describe_contents(model, &optimizer, record)) &&
+        write_remembered(error, file, model) && write_weights(&scratch, file, model, &optimizer))
+        write_attachments(&scratch, file, record);
+    arena_free(&scratch);
+    return hdf5_finish(error, file, size);
+}

@@ -1,0 +1,26 @@
+/* What a checkpoint holds besides the model. */
+#include "checkpoints/checkpoint.h"
+
+#include "core/base/text.h"
+
+bool record_attach(run_record *record, const char *name, const void *bytes, size_t size)
+{
+    named_bytes copy = {arena_string(&record->memory, name), arena_copy(&record->memory, bytes, size, 1),
+                        size};
+    return copy.name && copy.bytes && LIST_PUSH(&record->memory, &record->attachments, copy);
+}
+
+const named_bytes *record_find(const run_record *record, const char *name)
+{
+    for (size_t i = 0; i < record->attachments.count; i++)
+        if (text_equal(record->attachments.items[i].name, name))
+            return &record->attachments.items[i];
+    return NULL;
+}
+
+void record_clear(run_record *record)
+{
+    json_decref(record->facts);
+    arena_free(&record->memory);
+    *record = (run_record){.memory = record->memory};
+}

@@ -1,0 +1,47 @@
+/* The device loop: the buffers that programs share, and the ring through which batches reach the device.
+ *
+ * The host queues any number of runs and then waits once. Sizes and offsets count floats. Errors go to the
+ * context. */
+#ifndef DEVICES_LOOP_H
+#define DEVICES_LOOP_H
+
+#include "core/base/context.h"
+#include "core/compile/program.h"
+
+typedef struct device_loop device_loop;
+
+typedef struct device_program {
+    program source;
+    struct executable *executable;
+    size_t feed_size, result_size;
+    double *seconds; /* if set, the time of each instruction adds up here */
+} device_program;
+
+device_loop *loop_open(mr_context *mr, const char *device_name);
+void loop_close(device_loop *loop); /* discard its programs first; NULL is ignored */
+
+/* An empty graph whose composites suit the device. */
+graph loop_graph(const device_loop *loop);
+
+/* The caller sets the sizes first, and discards the program even after a failure. */
+bool loop_compile(device_loop *loop, const graph *g, device_program *compiled);
+void loop_discard(device_loop *loop, device_program *compiled);
+
+/* SPACE_STATE. Resizing loses its contents. Host memory must be left alone until the next wait. */
+bool loop_resize_state(device_loop *loop, size_t size);
+bool loop_write_state(device_loop *loop, size_t offset, const float *values, size_t count);
+bool loop_read_state(device_loop *loop, size_t offset, float *values, size_t count);
+bool loop_fill_state(device_loop *loop, size_t offset, float value, size_t count);
+
+/* The host memory to put the program's next feed into. It may have to wait for room in the ring. */
+float *loop_next_feed(device_loop *loop, const device_program *compiled);
+
+/* Queues the upload of that feed, a run, and the download of its result, which is there after a wait. */
+bool loop_run(device_loop *loop, const device_program *compiled, float *result);
+
+bool loop_wait(device_loop *loop);
+
+/* Frees the arena and the ring, which come back when they are next needed. */
+void loop_trim(device_loop *loop);
+
+#endif

@@ -1,0 +1,16 @@
+/* The devices that an estimator can run on. */
+#ifndef MILLRACE_DEVICES_H
+#define MILLRACE_DEVICES_H
+
+#include <millrace/context.h>
+
+typedef struct mr_device_info {
+    const char *name;        /* for an estimator's `device` option, such as "cpu:0" */
+    const char *description; /* the hardware, and the kernels that would be used */
+    uint64_t memory_bytes;
+} mr_device_info;
+
+/* The devices present, as a list that ends with NULL and lasts as long as the current scope. */
+MR_API const mr_device_info *const *mr_devices(mr_context *mr);
+
+#endif

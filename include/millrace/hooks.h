@@ -1,0 +1,105 @@
+/* Hooks: code that runs between the loops of mr_train, on the caller's thread. */
+#ifndef MILLRACE_HOOKS_H
+#define MILLRACE_HOOKS_H
+
+#include <millrace/estimator.h>
+
+#define MR_HOOKS(...) ((mr_hook *const[]){__VA_ARGS__, NULL})
+
+/* Where training stands. It lasts until the hook returns. To fail the run, a hook calls mr_error_raise. */
+typedef struct mr_run {
+    mr_context *context;
+    const char *model_dir; /* or NULL */
+    int64_t global_step;
+    int64_t last_step; /* where the run is expected to end, or MR_UNKNOWN */
+    int64_t epoch;     /* from 0. In after_epoch, the one that ended */
+    double learning_rate;
+    double examples_per_second; /* in the last loop */
+    size_t loss_count;
+    const float *losses;         /* of each update of the last loop; the last is global_step's */
+    const mr_scores *metrics;    /* over this epoch so far. In after_epoch, over the whole of it */
+    const mr_scores *evaluation; /* the latest in this call of mr_train, or NULL */
+    const char *checkpoint;      /* the latest one's path, or NULL */
+} mr_run;
+
+typedef void mr_hook_fn(mr_run *run, void *user_data);
+
+/* Any callback may be NULL. */
+typedef struct mr_hook_new_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *name;             /* under which its state is saved, so unique in a run */
+    mr_hook_fn *begin;            /* after resuming */
+    mr_hook_fn *after_loop;       /* see every_steps */
+    mr_hook_fn *after_epoch;      /* once for each epoch that ended in the last loop */
+    mr_hook_fn *after_evaluation; /* in mr_train_and_evaluate */
+    mr_hook_fn *after_checkpoint; /* once it is safely on disk */
+    mr_hook_fn *end;              /* unless the run failed */
+    void *user_data;
+    /* Ends a loop at each multiple of this, and calls after_loop only there. Without it, the steps at which
+     * after_loop runs depend on iterations_per_loop. */
+    int64_t every_steps;
+    /* Your own memory, free of pointers, that checkpoints save and restore. A fresh run or a new round
+     * resets it to what it holds now. */
+    void *state;
+    size_t state_size;
+} mr_hook_new_options;
+
+MR_API mr_hook *mr_hook_new_ex(const mr_hook_new_options *options);
+#define mr_hook_new(...) MR_CALL(mr_hook_new, .context = __VA_ARGS__)
+
+/* The model with its present weights, which this fetches from the device. It can be read or saved. */
+MR_API mr_model *mr_run_model(mr_run *run);
+
+/* Ends the run with MR_STOP_EARLY. It stays ended for as long as it is resumed with this hook and with no
+ * change to its round, input, learning rate or frozen layers. */
+MR_API void mr_run_stop(mr_run *run);
+
+/* So that results never depend on iterations_per_loop, this is an error except in begin, in after_evaluation
+ * and in an after_loop that has every_steps. It is an error with a schedule too. */
+MR_API void mr_run_set_learning_rate(mr_run *run, double learning_rate);
+
+/* The hooks that follow watch one score of mr_train_and_evaluate's evaluations, by default "loss". Lower is
+ * better, except for accuracies, precision, recall and AUC. `maximize` overrides that. */
+
+typedef struct mr_early_stopping_options {
+    size_t struct_size;
+    mr_context *context;
+    int patience; /* stop after this many evaluations in a row that do not improve. Default: 1 */
+    const char *monitor;
+    mr_optional maximize;
+    double min_delta; /* the least change that counts */
+} mr_early_stopping_options;
+
+MR_API mr_hook *mr_early_stopping_ex(const mr_early_stopping_options *options);
+#define mr_early_stopping(...) MR_CALL(mr_early_stopping, .context = __VA_ARGS__)
+
+typedef struct mr_reduce_on_plateau_options {
+    size_t struct_size;
+    mr_context *context;
+    int patience;  /* Default: 10 */
+    double factor; /* multiplies the learning rate. Default: 0.1 */
+    const char *monitor;
+    mr_optional maximize;
+    mr_optional min_delta; /* Default: 0.0001 */
+    int cooldown;          /* evaluations to let pass after a reduction */
+    double min_learning_rate;
+} mr_reduce_on_plateau_options;
+
+MR_API mr_hook *mr_reduce_on_plateau_ex(const mr_reduce_on_plateau_options *options);
+#define mr_reduce_on_plateau(...) MR_CALL(mr_reduce_on_plateau, .context = __VA_ARGS__)
+
+/* Keeps the weights of the best evaluation, in checkpoints too, and puts them into the model when the run
+ * ends other than by an interruption. Training that is resumed goes on from the last weights. */
+typedef struct mr_keep_best_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *path; /* also save the model there, as mr_model_save does, whenever it is the best */
+    const char *monitor;
+    mr_optional maximize;
+} mr_keep_best_options;
+
+MR_API mr_hook *mr_keep_best_ex(const mr_keep_best_options *options);
+#define mr_keep_best(...) MR_CALL(mr_keep_best, .context = __VA_ARGS__)
+
+#endif
