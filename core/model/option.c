@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/model/option_kinds.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 /* One pass over a table, which gathers every complaint. */
@@ -36,6 +37,34 @@ static json_t *default_of(reading *pass, const option *row)
     return value;
 }
 
+static const struct {
+    double least, most;
+    const char *expected;
+} ranges[] = {
+    [RANGE_ANY] = {-DBL_MAX, DBL_MAX, "finite"},
+    [RANGE_POSITIVE] = {DBL_MIN, DBL_MAX, "more than 0"},
+    [RANGE_NOT_NEGATIVE] = {0, DBL_MAX, "at least 0"},
+    [RANGE_FRACTION] = {0, 1, "from 0 to 1"},
+};
+
+static bool is_in_range(const json_t *value, option_range range)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!is_in_range(json_array_get(value, i), range))
+            return false;
+    double number = json_number_value(value);
+    return !json_is_number(value) || (number >= ranges[range].least && number <= ranges[range].most);
+}
+
+/* Looks at the field, since a file may have wrapped its numbers in objects. */
+static void check_range(reading *pass, const option *row, const void *field)
+{
+    json_t *value = option_codec_of(row->kind)->write(field);
+    if (!is_in_range(value, row->range))
+        complain_of_value(pass, row, value, ranges[row->range].expected);
+    json_decref(value);
+}
+
 static void read_value(reading *pass, const option *row, const json_t *value)
 {
     const option_codec *codec = option_codec_of(row->kind);
@@ -44,7 +73,9 @@ static void read_value(reading *pass, const option *row, const json_t *value)
     if (usable && row->accepts && !codec->is_unset(field))
         usable = row->accepts(*(const char **)field);
     if (!usable)
-        complain_of_value(pass, row, value, codec->expected);
+        complain_of_value(pass, row, value, row->expected ? row->expected : codec->expected);
+    else if (row->range)
+        check_range(pass, row, field);
 }
 
 static void read_default(reading *pass, const option *row)

@@ -22,6 +22,7 @@ typedef enum option_kind {
     OPTION_PAIR,        /* int[2]. One value stands for both */
     OPTION_SIDES,       /* int[2][2]: top and bottom, left and right */
     OPTION_SHAPE,       /* mr_shape */
+    OPTION_OPEN_SHAPE,  /* mr_shape, in which Keras spells an unknown size, or no shape at all, as null */
     OPTION_NUMBERS,     /* mr_numbers */
     OPTION_NAME,        /* const char * */
     OPTION_INITIALIZER, /* const char *: a name, which Keras may have stored as an object */
@@ -29,6 +30,14 @@ typedef enum option_kind {
     OPTION_FIXED,       /* no field: a key that is supported only at its default, or null */
     OPTION_IGNORED,     /* no field: a key that changes no result */
 } option_kind;
+
+/* What each number in an option's value may be. */
+typedef enum option_range {
+    RANGE_ANY,
+    RANGE_POSITIVE,
+    RANGE_NOT_NEGATIVE,
+    RANGE_FRACTION, /* from 0 to 1 */
+} option_range;
 
 typedef struct option {
     const char *key;
@@ -39,7 +48,9 @@ typedef struct option {
      * applied, an mr_optional is unset only if it is null. */
     const char *fallback;
     bool (*accepts)(const char *name); /* for OPTION_NAME; NULL accepts any */
-    const char *keras2_key;            /* if Keras 2 spells it differently */
+    const char *expected;              /* for messages, if it can say more than the kind does */
+    option_range range;
+    const char *keras2_key; /* if Keras 2 spells it differently */
     enum {
         IN_BOTH,
         ONLY_KERAS2,

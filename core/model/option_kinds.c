@@ -214,6 +214,15 @@ static json_t *write_shape(const void *field)
     return list;
 }
 
+static json_t *write_open_shape(const void *field)
+{
+    json_t *list = shape_is_unset(field) ? json_null() : write_shape(field);
+    for (size_t axis = 0; axis < json_array_size(list); axis++)
+        if (json_integer_value(json_array_get(list, axis)) == MR_UNKNOWN)
+            json_array_set_new(list, axis, json_null());
+    return list;
+}
+
 static bool numbers_are_unset(const void *field)
 {
     return ((const mr_numbers *)field)->count == 0;
@@ -244,6 +253,8 @@ static json_t *write_numbers(const void *field)
     const mr_numbers *numbers = field;
     if (!numbers->count)
         return json_null();
+    if (numbers->count == 1 && numbers->values)
+        return json_real(numbers->values[0]);
     json_t *list = numbers->values ? json_array() : NULL;
     for (size_t i = 0; list && i < numbers->count; i++)
         list = json_appended(list, json_real(numbers->values[i]));
@@ -313,6 +324,7 @@ const option_codec *option_codec_of(option_kind kind)
         [OPTION_PAIR] = {"one or two whole numbers", pair_is_unset, read_pair, write_pair},
         [OPTION_SIDES] = {"whole numbers for two axes", sides_are_unset, read_sides, write_sides},
         [OPTION_SHAPE] = {"a shape", shape_is_unset, read_shape, write_shape},
+        [OPTION_OPEN_SHAPE] = {"a shape", shape_is_unset, read_shape, write_open_shape},
         [OPTION_NUMBERS] = {"finite numbers", numbers_are_unset, read_numbers, write_numbers},
         [OPTION_NAME] = {"a supported name", name_is_unset, read_name, write_name},
         [OPTION_INITIALIZER] = {"a supported initializer", name_is_unset, read_initializer, write_name},

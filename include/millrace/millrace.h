@@ -2,6 +2,7 @@
 #ifndef MILLRACE_H
 #define MILLRACE_H
 
+#include <millrace/applications.h>
 #include <millrace/array.h>
 #include <millrace/compile.h>
 #include <millrace/context.h>

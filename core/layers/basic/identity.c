@@ -1,0 +1,22 @@
+/* Identity: returns its input. */
+#include "core/layers/parts.h"
+
+static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    (void)options;
+    drop_mask_in_keras2(builder);
+    return x;
+}
+
+static const option table[] = {
+    {LAYER_NAME_OPTION(mr_identity_options)},
+    {0},
+};
+
+const layer_type identity_type = {"Identity", table, sizeof(mr_identity_options), .keeps_mask = true,
+                                  .call = call};
+
+mr_layer *mr_identity_ex(const mr_identity_options *options)
+{
+    return layer_new(&identity_type, options, sizeof *options);
+}

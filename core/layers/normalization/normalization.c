@@ -1,0 +1,126 @@
+/* Normalization and Rescaling: shifting and scaling by numbers that training does not change. */
+#include "core/layers/parts.h"
+
+/* One number, or as many as `shape` holds, as a tensor that broadcasts like that shape. */
+static mr_tensor *constant_of(mr_tensor *beside, const char *key, mr_numbers numbers, mr_shape shape)
+{
+    if (numbers.count == 1)
+        return mr_op_scalar(beside, numbers.values[0]);
+    if ((int64_t)numbers.count != mr_shape_size(shape))
+        return tensor_fail(beside, "%s has %zu numbers, but inputs of shape %s need 1 or %lld", key,
+                           numbers.count, shape_text(shape_without_first(beside->shape)).text,
+                           (long long)mr_shape_size(shape));
+    float *values = arena_allocate(&beside->graph->memory, numbers.count, sizeof *values);
+    for (size_t i = 0; values && i < numbers.count; i++)
+        values[i] = (float)numbers.values[i];
+    return mr_op_constant(beside, shape, values);
+}
+
+/* The statistics' shape as they are stored, and with the input's other axes at size 1. */
+static bool find_shapes(mr_tensor *x, mr_shape axes, mr_shape *stored, mr_shape *spread)
+{
+    unsigned chosen = 0;
+    for (int i = 0; i < axes.rank; i++) {
+        int axis = (int)axes.dims[i];
+        if (!tensor_resolve_axis(x, &axis))
+            return false;
+        chosen |= 1U << axis;
+    }
+    if (chosen & 1)
+        return tensor_fail(x, "axis 0 is the batch, which cannot have statistics of its own");
+    *stored = (mr_shape){0};
+    *spread = x->shape;
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        if (chosen >> axis & 1)
+            stored->dims[stored->rank++] = x->shape.dims[axis];
+        else
+            spread->dims[axis] = 1;
+    }
+    return true;
+}
+
+static mr_tensor *call_normalization(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    const mr_normalization_options *norm = options;
+    mr_shape stored = {0};
+    mr_shape spread = {0};
+    if (!find_shapes(x, norm->axis, &stored, &spread))
+        return NULL;
+    if (!norm->mean.count != !norm->variance.count)
+        return builder_fail(builder, "give both a mean and a variance, or neither");
+    mr_tensor *mean;
+    mr_tensor *variance;
+    if (norm->mean.count) {
+        mean = constant_of(x, "mean", norm->mean, spread);
+        variance = constant_of(x, "variance", norm->variance, spread);
+    } else {
+        mean = mr_op_reshape(mr_variable(builder, "mean", stored, "zeros", .non_trainable = true), spread);
+        variance =
+            mr_op_reshape(mr_variable(builder, "variance", stored, "ones", .non_trainable = true), spread);
+        mr_variable(builder, "count", (mr_shape){0}, "zeros", .non_trainable = true); /* for Keras's files */
+    }
+    drop_mask_in_keras2(builder);
+    mr_tensor *deviation = mr_op_sqrt(variance);
+    deviation = mr_op_maximum(deviation, mr_op_scalar(x, 1e-7));
+    return norm->invert ? mr_op_add(mr_op_multiply(x, deviation), mean)
+                        : mr_op_divide(mr_op_subtract(x, mean), deviation);
+}
+
+static const option normalization_table[] = {
+    {LAYER_NAME_OPTION(mr_normalization_options)},
+    {OPTION(mr_normalization_options, axis, OPTION_SHAPE), .fallback = "-1"},
+    {OPTION(mr_normalization_options, mean, OPTION_NUMBERS), .fallback = "null"},
+    {OPTION(mr_normalization_options, variance, OPTION_NUMBERS), .fallback = "null",
+     .range = RANGE_NOT_NEGATIVE},
+    {OPTION(mr_normalization_options, invert, OPTION_FLAG)},
+    {0},
+};
+
+const layer_type normalization_type = {"Normalization", normalization_table, sizeof(mr_normalization_options),
+                                       .keeps_mask = true, .call = call_normalization};
+
+mr_layer *mr_normalization_ex(const mr_normalization_options *options)
+{
+    return layer_new(&normalization_type, options, sizeof *options);
+}
+
+/* A file may have a scale and an offset for each channel, as EfficientNet's does. */
+typedef struct stored_rescaling {
+    size_t struct_size;
+    mr_context *context;
+    mr_numbers scale, offset;
+    const char *name;
+} stored_rescaling;
+
+static mr_tensor *call_rescaling(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    const stored_rescaling *rescaling = options;
+    drop_mask_in_keras2(builder);
+    mr_shape channels = MR_SHAPE(tensor_dim(x, -1));
+    mr_tensor *scale = constant_of(x, "scale", rescaling->scale, channels);
+    mr_tensor *offset = constant_of(x, "offset", rescaling->offset, channels);
+    return mr_op_add(mr_op_multiply(x, scale), offset);
+}
+
+static const option rescaling_table[] = {
+    {LAYER_NAME_OPTION(stored_rescaling)},
+    {OPTION(stored_rescaling, scale, OPTION_NUMBERS)},
+    {OPTION(stored_rescaling, offset, OPTION_NUMBERS), .fallback = "0"},
+    {0},
+};
+
+const layer_type rescaling_type = {"Rescaling", rescaling_table, sizeof(stored_rescaling), .keeps_mask = true,
+                                   .call = call_rescaling};
+
+mr_layer *mr_rescaling_ex(const mr_rescaling_options *given)
+{
+    mr_rescaling_options options;
+    if (!OPTIONS_READ(&options, given))
+        return NULL;
+    stored_rescaling stored = {sizeof stored,
+                               options.context,
+                               {options.scale != 0, &options.scale},
+                               {1, &options.offset},
+                               options.name};
+    return layer_new(&rescaling_type, &stored, sizeof stored);
+}

@@ -1,0 +1,67 @@
+/* The parts that several layers are made of. */
+#include "core/layers/parts.h"
+
+#include "core/base/text.h"
+
+bool padding_exists(const char *name)
+{
+    return text_equal(name, "valid") || text_equal(name, "same");
+}
+
+static bool is_channels_first(const char *data_format)
+{
+    return text_equal(data_format, "channels_first");
+}
+
+bool data_format_exists(const char *name)
+{
+    return text_equal(name, "channels_last") || is_channels_first(name);
+}
+
+mr_tensor *move_axis(mr_tensor *x, int from, int to)
+{
+    if (!tensor_resolve_axis(x, &from) || !tensor_resolve_axis(x, &to))
+        return NULL;
+    int order[MR_MAX_RANK];
+    for (int axis = 0, next = 0; axis < x->shape.rank; axis++) {
+        next += next == from;
+        order[axis] = axis == to ? from : next++;
+    }
+    return from == to ? x : mr_op_transpose(x, order);
+}
+
+mr_tensor *channels_to_last(mr_tensor *x, const char *data_format, int axes)
+{
+    if (x->shape.rank != axes + 2)
+        return tensor_fail(x, "expected %s, but each input is %s",
+                           axes == 1 ? "sequences of steps x features"
+                                     : "images of height x width x channels",
+                           shape_text(shape_without_first(x->shape)).text);
+    return is_channels_first(data_format) ? move_axis(x, 1, -1) : x;
+}
+
+mr_tensor *channels_from_last(mr_tensor *x, const char *data_format)
+{
+    return is_channels_first(data_format) ? move_axis(x, -1, 1) : x;
+}
+
+mr_tensor *zero_padded(mr_tensor *x, mr_tensor *mask)
+{
+    mr_tensor *zero = mr_op_scalar(mask, 0);
+    return mask ? mr_op_where(mr_op_expand_dims(mask, -1), x, zero) : x;
+}
+
+mr_tensor *dropout_factors(mr_builder *builder, mr_shape shape, double rate)
+{
+    if (!builder->training || rate == 0)
+        return NULL;
+    mr_tensor *draws = mr_random_uniform(builder, shape);
+    mr_tensor *is_kept = mr_op_less_equal(mr_op_scalar(draws, rate), draws);
+    return rate < 1 ? mr_op_affine(is_kept, 1 / (1 - rate), 0) : is_kept;
+}
+
+void drop_mask_in_keras2(mr_builder *builder)
+{
+    if (builder->layer->keras2)
+        builder->output_mask = NULL;
+}

@@ -1,0 +1,67 @@
+/* Global pooling: one value for each channel of a sequence or an image. */
+#include "core/layers/parts.h"
+
+/* Takes the reduction's result, with the channels last, to the shape that the options ask for. */
+static mr_tensor *finish(const mr_global_pooling_options *pooling, mr_tensor *pooled)
+{
+    if (pooling->keepdims)
+        return channels_from_last(pooled, pooling->data_format);
+    return mr_op_reshape(pooled, MR_SHAPE(tensor_dim(pooled, 0), MR_UNKNOWN));
+}
+
+static mr_tensor *pool_axes(mr_tensor *(*reduction)(mr_tensor *, unsigned), int axes,
+                            const mr_global_pooling_options *pooling, mr_tensor *x)
+{
+    unsigned after_batch = ((1U << axes) - 1) << 1;
+    return finish(pooling, reduction(channels_to_last(x, pooling->data_format, axes), after_batch));
+}
+
+static mr_tensor *call_max1d(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    (void)builder;
+    return pool_axes(op_max_axes, 1, options, x);
+}
+
+static mr_tensor *call_max2d(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    (void)builder;
+    return pool_axes(op_max_axes, 2, options, x);
+}
+
+/* A sequence that is all padding gives zeros, where Keras gives NaN. */
+static mr_tensor *call_average1d(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    const mr_global_pooling_options *pooling = options;
+    mr_tensor *mask = builder->inputs[0].mask;
+    if (!mask)
+        return pool_axes(op_mean_axes, 1, pooling, x);
+    const unsigned steps = 1U << 1;
+    mr_tensor *sums = op_sum_axes(zero_padded(channels_to_last(x, pooling->data_format, 1), mask), steps);
+    return finish(pooling, op_divide_or_zero(sums, op_sum_axes(mr_op_expand_dims(mask, -1), steps)));
+}
+
+static mr_tensor *call_average2d(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    (void)builder;
+    return pool_axes(op_mean_axes, 2, options, x);
+}
+
+static const option table[] = {
+    {LAYER_NAME_OPTION(mr_global_pooling_options)},
+    {DATA_FORMAT_OPTION(mr_global_pooling_options)},
+    {OPTION(mr_global_pooling_options, keepdims, OPTION_FLAG)},
+    {0},
+};
+
+#define GLOBAL_POOLING_LAYER(stem, class_name, function) \
+    const layer_type stem##_type = {class_name, table, sizeof(mr_global_pooling_options), \
+                                    .call = (function)}; \
+    mr_layer *mr_##stem##_ex(const mr_global_pooling_options *options) \
+    { \
+        return layer_new(&stem##_type, options, sizeof *options); \
+    }
+
+GLOBAL_POOLING_LAYER(global_max_pooling1d, "GlobalMaxPooling1D", call_max1d)
+GLOBAL_POOLING_LAYER(global_max_pooling2d, "GlobalMaxPooling2D", call_max2d)
+GLOBAL_POOLING_LAYER(global_average_pooling1d, "GlobalAveragePooling1D", call_average1d)
+GLOBAL_POOLING_LAYER(global_average_pooling2d, "GlobalAveragePooling2D", call_average2d)

@@ -1,0 +1,83 @@
+/* Dense, Embedding, dropout and masking. millrace/layers.h explains the options that layers share. */
+#ifndef MILLRACE_LAYERS_BASIC_H
+#define MILLRACE_LAYERS_BASIC_H
+
+#include <millrace/model.h>
+
+/* activation(x * kernel + bias) over the last axis: `mr_dense(mr, 10, "softmax")`. */
+typedef struct mr_dense_options {
+    size_t struct_size;
+    mr_context *context;
+    int units;
+    const char *activation, *name;
+    mr_optional use_bias;
+    const char *kernel_initializer, *bias_initializer;
+    mr_regularizer kernel_regularizer, bias_regularizer;
+} mr_dense_options;
+MR_API mr_layer *mr_dense_ex(const mr_dense_options *options);
+#define mr_dense(...) MR_CALL(mr_dense, .context = __VA_ARGS__)
+
+/* Replaces each whole number below `input_dim` by a learned row of `output_dim` values. */
+typedef struct mr_embedding_options {
+    size_t struct_size;
+    mr_context *context;
+    int input_dim, output_dim;
+    bool mask_zero; /* 0 is padding, which later layers and the loss skip */
+    const char *name;
+    const char *embeddings_initializer; /* Default: "random_uniform" */
+    mr_regularizer embeddings_regularizer;
+} mr_embedding_options;
+MR_API mr_layer *mr_embedding_ex(const mr_embedding_options *options);
+#define mr_embedding(...) MR_CALL(mr_embedding, .context = __VA_ARGS__)
+
+/* Marks as padding, and sets to zero, each position whose values on the last axis all equal `mask_value`. */
+typedef struct mr_masking_options {
+    size_t struct_size;
+    mr_context *context;
+    double mask_value;
+    const char *name;
+} mr_masking_options;
+MR_API mr_layer *mr_masking_ex(const mr_masking_options *options);
+#define mr_masking(...) MR_CALL(mr_masking, .context = __VA_ARGS__)
+
+/* Returns its input, under a name of its own. */
+typedef struct mr_identity_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *name;
+} mr_identity_options;
+MR_API mr_layer *mr_identity_ex(const mr_identity_options *options);
+#define mr_identity(...) MR_CALL(mr_identity, .context = __VA_ARGS__)
+
+/* In training, zeroes a share of the values and scales up the rest. The context's seed decides which. */
+typedef struct mr_dropout_options {
+    size_t struct_size;
+    mr_context *context;
+    double rate; /* from 0 to 1 */
+    /* With the batch. A size of 1 drops a whole axis together; MR_UNKNOWN is the input's size. */
+    mr_shape noise_shape;
+    const char *name;
+} mr_dropout_options;
+MR_API mr_layer *mr_dropout_ex(const mr_dropout_options *options);
+#define mr_dropout(...) MR_CALL(mr_dropout, .context = __VA_ARGS__)
+
+/* Dropout of whole channels, of sequences and of images. */
+typedef struct mr_spatial_dropout1d_options {
+    size_t struct_size;
+    mr_context *context;
+    double rate;
+    const char *name;
+} mr_spatial_dropout1d_options;
+MR_API mr_layer *mr_spatial_dropout1d_ex(const mr_spatial_dropout1d_options *options);
+#define mr_spatial_dropout1d(...) MR_CALL(mr_spatial_dropout1d, .context = __VA_ARGS__)
+
+typedef struct mr_spatial_dropout2d_options {
+    size_t struct_size;
+    mr_context *context;
+    double rate;
+    const char *name, *data_format;
+} mr_spatial_dropout2d_options;
+MR_API mr_layer *mr_spatial_dropout2d_ex(const mr_spatial_dropout2d_options *options);
+#define mr_spatial_dropout2d(...) MR_CALL(mr_spatial_dropout2d, .context = __VA_ARGS__)
+
+#endif

@@ -1,0 +1,46 @@
+/* Layers that shift and scale values. millrace/layers.h explains the options that layers share. */
+#ifndef MILLRACE_LAYERS_NORMALIZATION_H
+#define MILLRACE_LAYERS_NORMALIZATION_H
+
+#include <millrace/model.h>
+
+/* Normalizes each position of an axis by the batch's statistics in training, else by moving ones. */
+typedef struct mr_batch_normalization_options {
+    size_t struct_size;
+    mr_context *context;
+    int axis;
+    mr_optional momentum;      /* of the moving statistics. Default: 0.99 */
+    double epsilon;            /* Default: 0.001 */
+    mr_optional center, scale; /* whether there is a beta, and a gamma. Default: true */
+    const char *name;
+    const char *beta_initializer, *moving_mean_initializer;      /* Default: "zeros" */
+    const char *gamma_initializer, *moving_variance_initializer; /* Default: "ones" */
+    mr_regularizer beta_regularizer, gamma_regularizer;
+} mr_batch_normalization_options;
+MR_API mr_layer *mr_batch_normalization_ex(const mr_batch_normalization_options *options);
+#define mr_batch_normalization(...) MR_CALL(mr_batch_normalization, .context = __VA_ARGS__)
+
+/* (x - mean) / sqrt(variance), with statistics that training does not change. Unless both are given here,
+ * they are the weights "mean" and "variance", which start at 0 and 1: see mr_model_set_weight. */
+typedef struct mr_normalization_options {
+    size_t struct_size;
+    mr_context *context;
+    mr_numbers mean, variance; /* one number, or one for each position of the axes */
+    mr_shape axis;             /* a list, such as MR_SHAPE(1, 2). Default: the last axis */
+    bool invert;               /* undoes the normalization instead */
+    const char *name;
+} mr_normalization_options;
+MR_API mr_layer *mr_normalization_ex(const mr_normalization_options *options);
+#define mr_normalization(...) MR_CALL(mr_normalization, .context = __VA_ARGS__)
+
+/* x * scale + offset: `mr_rescaling(mr, 1.0 / 255)`. */
+typedef struct mr_rescaling_options {
+    size_t struct_size;
+    mr_context *context;
+    double scale, offset;
+    const char *name;
+} mr_rescaling_options;
+MR_API mr_layer *mr_rescaling_ex(const mr_rescaling_options *options);
+#define mr_rescaling(...) MR_CALL(mr_rescaling, .context = __VA_ARGS__)
+
+#endif
