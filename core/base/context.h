@@ -18,6 +18,7 @@ struct mr_context {
     void *log_data;
     bool bar_is_showing;
     const struct layer_registration *layers; /* from mr_register_layer */
+    const struct loss_registration *losses;  /* from mr_register_loss */
 };
 
 /* The context's threads, started when first needed. NULL after an error. */

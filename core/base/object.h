@@ -42,9 +42,9 @@ bool options_copy(void *copy, size_t size, const void *options);
 #define OPTIONS_READ(copy, given) options_read((copy), sizeof *(copy), (given))
 bool options_read(void *copy, size_t size, const void *options);
 
-static inline double optional_or(mr_optional option, double fallback)
+static inline double optional_or(mr_optional given, double fallback)
 {
-    return option.set ? option.value : fallback;
+    return given.set ? given.value : fallback;
 }
 
 #endif

@@ -93,6 +93,13 @@ mr_tensor *op_rsqrt(mr_tensor *x)
     return mr_op_divide(mr_op_scalar(x, 1), root);
 }
 
+/* max(0, x) + log(1 + exp(-|x|)), with the ties at 0 broken so that the slope there is 1/2. */
+mr_tensor *op_softplus(mr_tensor *x)
+{
+    mr_tensor *tail = mr_op_log1p(mr_op_exp(mr_op_minimum(x, mr_op_negative(x))));
+    return mr_op_add(mr_op_maximum(mr_op_scalar(x, 0), x), tail);
+}
+
 mr_tensor *op_divide_or_zero(mr_tensor *a, mr_tensor *b)
 {
     /* The divisor is replaced too, so that no NaN appears in the gradient. */

@@ -108,6 +108,7 @@ mr_tensor *op_with_gradient(gradient_rule *rule, mr_tensor *const *inputs, size_
 
 mr_tensor *op_copy(mr_tensor *x);
 mr_tensor *op_rsqrt(mr_tensor *x);
+mr_tensor *op_softplus(mr_tensor *x);
 
 /* a / b, and 0 where b is 0. */
 mr_tensor *op_divide_or_zero(mr_tensor *a, mr_tensor *b);

@@ -58,21 +58,14 @@ static mr_tensor *silu(mr_tensor *x)
     return mr_op_multiply(x, mr_op_sigmoid(x));
 }
 
-/* max(0, x) + log(1 + exp(-|x|)), with the ties at 0 broken so that the slope there is 1/2. */
-static mr_tensor *softplus(mr_tensor *x)
-{
-    mr_tensor *tail = mr_op_log1p(mr_op_exp(mr_op_minimum(x, mr_op_negative(x))));
-    return mr_op_add(mr_op_maximum(mr_op_scalar(x, 0), x), tail);
-}
-
 static mr_tensor *log_sigmoid(mr_tensor *x)
 {
-    return mr_op_negative(softplus(mr_op_negative(x)));
+    return mr_op_negative(op_softplus(mr_op_negative(x)));
 }
 
 static mr_tensor *mish(mr_tensor *x)
 {
-    return mr_op_multiply(x, mr_op_tanh(softplus(x)));
+    return mr_op_multiply(x, mr_op_tanh(op_softplus(x)));
 }
 
 static mr_tensor *softsign(mr_tensor *x)
@@ -196,7 +189,7 @@ const named_activation activations[] = {
     {"silu", silu},
     {"soft_shrink", soft_shrink},
     {"softmax", softmax},
-    {"softplus", softplus},
+    {"softplus", op_softplus},
     {"softsign", softsign},
     {"sparse_plus", sparse_plus},
     {"sparse_sigmoid", sparse_sigmoid},

@@ -49,6 +49,17 @@ struct training_setup {
     compiled_output *outputs; /* one for each of the model's */
 };
 
+/* Each reads a COMPONENT as component_from_json does. */
+bool optimizer_from_json(arena *memory, const json_t *source, component *optimizer, component *schedule);
+bool loss_from_json(const mr_context *mr, arena *memory, const json_t *source, component *loss);
+bool metric_from_json(const mr_context *mr, arena *memory, const json_t *source, component *metric);
+
+/* The optimizer's COMPONENT, with the schedule's inside it. NULL if memory ran out. */
+json_t *optimizer_to_json(const component *optimizer, const component *schedule);
+
+/* The COMPONENT that a handle stands for. Fails if the handle belongs to another context. */
+json_t *optimizer_recipe(mr_context *mr, const mr_optimizer *optimizer);
+
 /* Keras's Nadam stores this product of its momenta so far. Millrace computes it from the count. */
 double nadam_momentum_product(const optimizer_options *options, int64_t iterations);
 

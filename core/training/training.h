@@ -38,7 +38,7 @@ bool training_needs_labels(const mr_model *model, size_t output);
 
 /* Returns the weighted sum of the outputs' losses, as a scalar without regularizers. Appends, in the graph's
  * arena, the tallies of each output's loss (if there are several) and of the metrics. `outputs` has one
- * entry for each output of the model. */
+ * entry for each output of the model, which must have passed training_check and not be a model_fn. */
 mr_tensor *training_score(const mr_model *model, const scored_output *outputs, tally_list *tallies);
 
 /* A tally for the mean of `values`, each counted `weights` times (which may be NULL). */
@@ -58,7 +58,8 @@ typedef struct optimizer_info {
 /* The model must have passed training_check for MR_TRAIN; else the class name is NULL. */
 optimizer_info training_optimizer_info(const mr_model *model);
 
-/* Changes a constant learning rate, as a hook has. */
+/* Changes a constant learning rate, as a hook has. The model's version stays, since no device keeps the rate.
+ */
 void training_set_learning_rate(mr_model *model, double learning_rate);
 
 /* One update of all the trainable weights at once. They lie side by side in a flat tensor of R rows of 16,

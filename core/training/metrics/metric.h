@@ -1,0 +1,46 @@
+/* What a kind of metric supplies. A new one is a definition, and a line in registry.c. */
+#ifndef CORE_TRAINING_METRICS_METRIC_H
+#define CORE_TRAINING_METRICS_METRIC_H
+
+#include "core/training/labels.h"
+#include "core/training/setup.h"
+
+/* The options of metric_family. */
+typedef struct metric_options {
+    mr_model_add_metric_options given;
+    mr_optional axis;
+    mr_numbers thresholds;
+    const char *summation_method;
+} metric_options;
+
+typedef struct metric_batch {
+    const metric_options *options;
+    mr_tensor *labels, *predictions;
+    mr_tensor *weights; /* they broadcast against the predictions, and hold the mask; or NULL */
+} metric_batch;
+
+typedef struct metric_type {
+    component_type base;
+    label_form labels;
+    tally (*count)(metric_batch batch); /* the caller names the tally */
+    bool ignores_mask;                  /* in Keras 3; in Keras 2, no metric does */
+} metric_type;
+
+#define METRIC_OPTION(field, option_kind) OPTION(mr_model_add_metric_options, field, option_kind)
+
+/* The rows that every table has. */
+/* clang-format off */
+#define METRIC_OPTIONS \
+    {METRIC_OPTION(name, OPTION_NAME), .fallback = "null"}, \
+    {"dtype", OPTION_IGNORED, .generation = IN_BOTH}
+/* clang-format on */
+
+extern const option plain_metric_options[]; /* those rows alone */
+
+/* 1 where x is above the threshold, else 0. */
+static inline mr_tensor *metric_is_above(mr_tensor *x, double threshold)
+{
+    return mr_op_less(mr_op_scalar(x, threshold), x);
+}
+
+#endif

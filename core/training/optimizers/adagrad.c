@@ -1,0 +1,25 @@
+/* Adagrad: the gradient divided by the root of the sum of all its squares so far. */
+#include "core/training/optimizers/optimizer.h"
+
+static void list_slots(const optimizer_options *options, optimizer_info *info)
+{
+    optimizer_add_slot(info, "accumulator", options->given.initial_accumulator_value.value);
+}
+
+static mr_tensor *rule(const optimizer_options *options, update *step)
+{
+    step->slots[0] = mr_op_add(step->slots[0], mr_op_square(step->gradients));
+    mr_tensor *root = options->is_legacy_optimizer ? plus_epsilon(options, mr_op_sqrt(step->slots[0]))
+                                                   : mr_op_sqrt(plus_epsilon(options, step->slots[0]));
+    return mr_op_divide(mr_op_multiply(step->gradients, step->rate), root);
+}
+
+static const option table[] = {
+    OPTIMIZER_OPTIONS("0.001", "null"),
+    DECAY_OPTION,
+    EPSILON_OPTION,
+    {OPTIMIZER_OPTION(initial_accumulator_value, OPTION_OPTIONAL), .fallback = "0.1"},
+    {0},
+};
+
+const optimizer_type adagrad_optimizer = {{"Adagrad", {"adagrad"}, table, optimizer_check}, list_slots, rule};

@@ -1,0 +1,118 @@
+/* One update: the learning rate, clipping, weight decay and the optimizer's rule; and what rules share. */
+#include "core/training/optimizers/optimizer.h"
+
+#include <float.h>
+#include <math.h>
+
+void optimizer_add_slot(optimizer_info *info, const char *name, double initial_value)
+{
+    info->slot_names[info->slot_count] = name;
+    info->initial_slots[info->slot_count++] = (float)initial_value;
+}
+
+mr_tensor *moving_average(mr_tensor *average, mr_tensor *x, double kept)
+{
+    return mr_op_add(average, mr_op_affine(mr_op_subtract(x, average), 1 - kept, 0));
+}
+
+mr_tensor *plus_epsilon(const optimizer_options *options, mr_tensor *x)
+{
+    return mr_op_affine(x, 1, fmax(options->given.epsilon, 1e-30));
+}
+
+mr_tensor *one_minus_fading(mr_tensor *x)
+{
+    mr_tensor *half = mr_op_tanh(mr_op_affine(x, 0.5, 0));
+    return mr_op_divide(half, mr_op_affine(half, 0.5, 0.5));
+}
+
+mr_tensor *bias_correction(const update *step, double beta)
+{
+    double fading = -log(fmax(beta, FLT_MIN));
+    return one_minus_fading(mr_op_affine(step->iterations, fading, fading));
+}
+
+mr_tensor *norm_by_weight(const update *step, mr_tensor *x)
+{
+    mr_tensor *by_row = op_sum_axes(mr_op_square(x), 1U << 1);
+    return mr_op_sqrt(op_scatter_add(by_row, step->row_owners, step->weight_count));
+}
+
+mr_tensor *spread_over_rows(const update *step, mr_tensor *by_weight)
+{
+    return mr_op_take(by_weight, step->row_owners);
+}
+
+/* What scales a norm down to the limit. */
+static mr_tensor *shrinkage(mr_tensor *norm, double most)
+{
+    mr_tensor *limit = mr_op_scalar(norm, most);
+    return mr_op_divide(limit, mr_op_maximum(norm, limit));
+}
+
+static mr_tensor *clipped_gradients(const optimizer_options *options, const update *step)
+{
+    const mr_optimizer_new_options *given = &options->given;
+    mr_tensor *gradients = step->gradients;
+    /* Keras 2 lets a file have two limits. Only its legacy optimizers apply both. */
+    bool limits_norm = given->clipnorm > 0 || given->global_clipnorm > 0;
+    if (given->clipvalue > 0 && (options->is_legacy_optimizer || !limits_norm))
+        gradients = mr_op_clip(gradients, -given->clipvalue, given->clipvalue);
+    if (!limits_norm)
+        return gradients;
+    mr_tensor *factor =
+        given->clipnorm > 0
+            ? spread_over_rows(step, shrinkage(norm_by_weight(step, gradients), given->clipnorm))
+            : shrinkage(mr_op_sqrt(mr_op_sum(mr_op_square(gradients), MR_ALL_AXES)), given->global_clipnorm);
+    return mr_op_multiply(gradients, factor);
+}
+
+static mr_tensor *current_rate(const training_setup *setup, const update *step)
+{
+    mr_tensor *rate = step->rate;
+    if (setup->schedule.type)
+        rate = mr_op_multiply(rate, schedule_rate(&setup->schedule, step->iterations));
+    double decay = ((const optimizer_options *)setup->optimizer.options)->decay;
+    return decay > 0 ? mr_op_divide(rate, mr_op_affine(step->iterations, decay, 1)) : rate;
+}
+
+static bool has_usable_optimizer(const mr_model *model)
+{
+    return model->training && model->training->optimizer.type && !model->training->optimizer.problem;
+}
+
+bool training_update(const mr_model *model, update *step)
+{
+    if (!has_usable_optimizer(model))
+        return FAIL(model->base.memory.error, MR_INVALID_ARGUMENT, "the model has no usable optimizer");
+    const component *optimizer = &model->training->optimizer;
+    const optimizer_options *options = optimizer->options;
+    step->rate = current_rate(model->training, step);
+    step->gradients = clipped_gradients(options, step);
+    if (options->given.weight_decay > 0) {
+        /* One factor, 1 - share, would lose most of a small share's digits. */
+        mr_tensor *share = mr_op_affine(step->rate, options->given.weight_decay, 0);
+        step->weights = mr_op_subtract(step->weights, mr_op_multiply(step->weights, share));
+    }
+    mr_tensor *change = ((const optimizer_type *)optimizer->type)->rule(options, step);
+    step->weights = mr_op_subtract(step->weights, change);
+    return step->weights;
+}
+
+optimizer_info training_optimizer_info(const mr_model *model)
+{
+    if (!has_usable_optimizer(model))
+        return (optimizer_info){0};
+    const component *optimizer = &model->training->optimizer;
+    const optimizer_options *options = optimizer->options;
+    optimizer_info info = {optimizer->class_name, .has_schedule = model->training->schedule.type != NULL};
+    info.learning_rate = info.has_schedule ? 0 : options->given.learning_rate;
+    ((const optimizer_type *)optimizer->type)->list_slots(options, &info);
+    return info;
+}
+
+void training_set_learning_rate(mr_model *model, double learning_rate)
+{
+    if (has_usable_optimizer(model))
+        ((optimizer_options *)model->training->optimizer.options)->given.learning_rate = learning_rate;
+}

@@ -1,0 +1,152 @@
+/* Scoring a batch: weighing each output's losses into one number, and tallying its metrics. */
+#include "core/base/text.h"
+#include "core/training/losses/loss.h"
+#include "core/training/metrics/metric.h"
+
+static mr_tensor *weighted_sum(mr_tensor *values, mr_tensor *weights)
+{
+    return mr_op_sum(weights ? mr_op_multiply(values, weights) : values, MR_ALL_AXES);
+}
+
+/* How many values there are, counting each as often as its weight says. */
+static mr_tensor *weighted_count(mr_tensor *values, mr_tensor *weights)
+{
+    if (!weights)
+        return mr_op_scalar(values, (double)tensor_size(values));
+    return mr_op_affine(mr_op_sum(weights, MR_ALL_AXES),
+                        (double)tensor_size(values) / (double)tensor_size(weights), 0);
+}
+
+static double finish_mean(const double *sums, size_t count)
+{
+    (void)count;
+    return sums[1] != 0 ? sums[0] / sums[1] : 0;
+}
+
+tally tally_of_mean(const char *name, mr_tensor *values, mr_tensor *weights)
+{
+    weights = weights_fit(weights, values);
+    mr_tensor *total = weighted_sum(values, weights);
+    mr_tensor *count = weighted_count(values, weights);
+    /* Choosing between them is one instruction, where joining them would be two. */
+    mr_tensor *is_first = mr_op_constant(values, MR_SHAPE(2), (const float[]){1, 0});
+    return (tally){name, mr_op_where(is_first, total, count), finish_mean};
+}
+
+static mr_tensor *reduce_loss(const component *loss, const scored_output *output)
+{
+    masked losses = loss_apply(loss, output->labels, output->prediction);
+    mr_tensor *weights = weights_combine(output->weights, losses.mask, losses.tensor);
+    mr_tensor *total = weighted_sum(losses.tensor, weights);
+    const char *reduction = ((const loss_options *)loss->options)->given.reduction;
+    if (text_equal(reduction, "sum"))
+        return total;
+    if (weights && text_equal(reduction, "mean_with_sample_weight"))
+        return op_divide_or_zero(total, mr_op_sum(weights, MR_ALL_AXES));
+    if (losses.mask)
+        return op_divide_or_zero(total, weighted_count(losses.tensor, losses.mask));
+    return mr_op_affine(total, 1 / (double)tensor_size(losses.tensor), 0);
+}
+
+/* What is being scored, and where its tallies go. */
+typedef struct scoring {
+    const mr_model *model;
+    const scored_output *outputs;
+    arena *memory;
+    tally_list *tallies;
+} scoring;
+
+static bool is_taken(const tally_list *tallies, const char *name)
+{
+    for (size_t i = 0; i < tallies->count; i++)
+        if (text_equal(tallies->items[i].name, name))
+            return true;
+    return false;
+}
+
+/* Keras's name for a result: after its output's if there are several, and made unique. */
+static const char *result_name(const scoring *pass, size_t output, const char *name, bool weighted)
+{
+    const char *prefix = pass->model->outputs.count > 1
+                             ? arena_format(pass->memory, "%s_", pass->model->output_names.items[output])
+                             : "";
+    const char *stem = prefix ? arena_format(pass->memory, "%s%s", prefix, name) : NULL;
+    if (stem && weighted && is_taken(pass->tallies, stem))
+        stem = arena_format(pass->memory, "%sweighted_%s", prefix, name);
+    const char *unique = stem;
+    for (int repeat = 1; unique && is_taken(pass->tallies, unique); repeat++)
+        unique = arena_format(pass->memory, "%s_%d", stem, repeat);
+    return unique;
+}
+
+static bool record(const scoring *pass, size_t output, const char *name, bool weighted, tally share)
+{
+    error_prefix(pass->memory->error, "output \"%s\": %s", pass->model->output_names.items[output], name);
+    if (pass->memory->error->code)
+        return false;
+    share.name = result_name(pass, output, name, weighted);
+    return share.name && LIST_PUSH(pass->memory, pass->tallies, share);
+}
+
+static mr_tensor *score_losses(const scoring *pass)
+{
+    mr_tensor *total = NULL;
+    for (size_t i = 0; i < pass->model->outputs.count; i++) {
+        const compiled_output *compiled = &pass->model->training->outputs[i];
+        if (!compiled->loss.type)
+            continue;
+        const char *name = mr_model_loss(pass->model, i);
+        mr_tensor *loss = reduce_loss(&compiled->loss, &pass->outputs[i]);
+        if (!loss) {
+            error_prefix(pass->memory->error, "output \"%s\": %s", pass->model->output_names.items[i], name);
+            return NULL;
+        }
+        mr_tensor *examples = mr_op_scalar(loss, (double)tensor_dim(pass->outputs[i].prediction.tensor, 0));
+        if (pass->model->outputs.count > 1 &&
+            !record(pass, i, "loss", false, tally_of_mean(NULL, loss, examples)))
+            return NULL;
+        loss = mr_op_affine(loss, compiled->loss_weight, 0);
+        total = total ? mr_op_add(total, loss) : loss;
+    }
+    return total;
+}
+
+static tally tally_metric(const compiled_metric *metric, const scored_output *output, bool keras2)
+{
+    mr_tensor *weights = metric->weighted ? output->weights : NULL;
+    if (metric->part.family == &loss_family) {
+        masked losses = loss_apply(&metric->part, output->labels, output->prediction);
+        return tally_of_mean(NULL, losses.tensor, weights_combine(weights, losses.mask, losses.tensor));
+    }
+    const metric_type *type = (const metric_type *)metric->part.type;
+    metric_batch batch = {metric->part.options, output->labels, output->prediction.tensor, NULL};
+    if (!labels_fit(type->labels, &batch.labels, &batch.predictions))
+        return (tally){0};
+    mr_tensor *mask = type->ignores_mask && !keras2 ? NULL : output->prediction.mask;
+    batch.weights = weights_combine(weights, mask, batch.predictions);
+    return type->count(batch);
+}
+
+static bool score_metrics(const scoring *pass, bool weighted)
+{
+    for (size_t i = 0; i < pass->model->outputs.count; i++) {
+        const compiled_output *compiled = &pass->model->training->outputs[i];
+        bool keras2 = pass->model->outputs.items[i]->call->layer->keras2;
+        for (size_t m = 0; m < compiled->metrics.count; m++) {
+            const compiled_metric *metric = &compiled->metrics.items[m];
+            if (metric->part.type && metric->weighted == weighted &&
+                !record(pass, i, metric->name, weighted, tally_metric(metric, &pass->outputs[i], keras2)))
+                return false;
+        }
+    }
+    return true;
+}
+
+mr_tensor *training_score(const mr_model *model, const scored_output *outputs, tally_list *tallies)
+{
+    if (!object_ready(model) || !outputs[0].prediction.tensor)
+        return NULL;
+    scoring pass = {model, outputs, &outputs[0].prediction.tensor->graph->memory, tallies};
+    mr_tensor *total = score_losses(&pass);
+    return total && score_metrics(&pass, false) && score_metrics(&pass, true) ? total : NULL;
+}
