@@ -95,7 +95,7 @@ graph loop_graph(const device_loop *loop)
     return (graph){.memory = {.error = &loop->device->context->error}, .claims = loop->backend->claims};
 }
 
-bool loop_compile(device_loop *loop, const graph *g, device_program *compiled)
+bool loop_compile(device_loop *loop, graph *g, device_program *compiled)
 {
     if (program_compile(&compiled->source, g))
         compiled->executable = loop->backend->compile(loop->device, &compiled->source);

@@ -24,7 +24,7 @@ void loop_close(device_loop *loop); /* discard its programs first; NULL is ignor
 graph loop_graph(const device_loop *loop);
 
 /* The caller sets the sizes first, and discards the program even after a failure. */
-bool loop_compile(device_loop *loop, const graph *g, device_program *compiled);
+bool loop_compile(device_loop *loop, graph *g, device_program *compiled);
 void loop_discard(device_loop *loop, device_program *compiled);
 
 /* SPACE_STATE. Resizing loses its contents. Host memory must be left alone until the next wait. */

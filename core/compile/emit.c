@@ -1,6 +1,8 @@
 /* Writing a program's instructions: where each tensor is stored, and the operands that address it. */
 #include "core/compile/emit.h"
 
+#include "core/compile/cut.h"
+
 #include <string.h>
 
 /* An instruction's operand while it is being written. */
@@ -41,11 +43,22 @@ static int64_t next_instruction(const emitter *e)
     return (int64_t)e->out->instructions.count;
 }
 
+static buffer_list *buffers_of(emitter *e, space where)
+{
+    return where == SPACE_PART ? &e->part_buffers : &e->buffers;
+}
+
+/* Parts overtake each other, so to the arena a whole chain is one moment. */
+static int64_t moment(const emitter *e, space where)
+{
+    return e->parts && where != SPACE_PART ? e->chain : next_instruction(e);
+}
+
 static void place_in_variable(emitter *e, const mr_tensor *x, const mr_tensor *variable)
 {
     placement *place = &e->placements[x->id];
-    *place =
-        (placement){place->readers, true, variable->variable.space, variable->variable.offset, NO_BUFFER};
+    *place = (placement){place->readers, true, variable->variable.space, variable->variable.offset,
+                         .buffer = NO_BUFFER};
 }
 
 static bool place_leaf(emitter *e, const mr_tensor *leaf)
@@ -62,7 +75,7 @@ static bool place_leaf(emitter *e, const mr_tensor *leaf)
     memcpy(out->constants.items + start, leaf->values, (size_t)tensor_size(leaf) * sizeof(float));
     out->constants.count = end;
     placement *place = &e->placements[leaf->id];
-    *place = (placement){place->readers, true, SPACE_CONSTANT, (int64_t)start, NO_BUFFER};
+    *place = (placement){place->readers, true, SPACE_CONSTANT, (int64_t)start, .buffer = NO_BUFFER};
     return true;
 }
 
@@ -75,21 +88,31 @@ static bool place_result(emitter *e, const mr_tensor *x, bool may_store, int64_t
     }
     placement *place = &e->placements[x->id];
     size_t readers = place->readers + (x->destination != NULL);
-    *place = (placement){readers, true, SPACE_ARENA, 0, (int64_t)e->buffers.count};
-    buffer home = {aligned(tensor_size(x)), next_instruction(e), next_instruction(e), replaces, 0};
-    return LIST_PUSH(&e->scratch, &e->buffers, home) &&
-           (!x->destination || LIST_PUSH(&e->scratch, &e->stores, x));
+    space where = place->space == SPACE_PART ? SPACE_PART : SPACE_ARENA;
+    buffer_list *list = buffers_of(e, where);
+    *place = (placement){readers, true, where, .buffer = (int64_t)list->count};
+    int64_t size = tensor_size(x) / (where == SPACE_PART ? e->parts : 1);
+    buffer home = {aligned(size), moment(e, where), moment(e, where), replaces, 0};
+    return LIST_PUSH(&e->scratch, list, home) && (!x->destination || LIST_PUSH(&e->scratch, &e->stores, x));
 }
 
-static bool push_operand(emitter *e, access used)
+/* In a chain, the operand is cut along `axis`, unless that is NOT_CUT. */
+static bool push_operand(emitter *e, access used, int axis)
 {
-    const placement *place = &e->placements[used.base->id];
+    placement *place = &e->placements[used.base->id];
     if (!place->placed && !place_leaf(e, used.base))
         return false;
     if (place->buffer != NO_BUFFER)
-        e->buffers.items[place->buffer].last = next_instruction(e);
+        buffers_of(e, place->space)->items[place->buffer].last = moment(e, place->space);
     used.where.space = place->space;
     used.where.offset += place->offset;
+    if (e->parts && axis != NOT_CUT) {
+        used.where.shape.dims[axis] /= e->parts;
+        used.where.advance =
+            place->space == SPACE_PART ? 0 : used.where.shape.dims[axis] * used.where.strides[axis];
+    }
+    if (e->parts && !operand_is_cut(&used.where))
+        place->shared_by = 1 + e->chain;
     return LIST_PUSH(&e->out->memory, &e->out->operands, used.where) &&
            LIST_PUSH(&e->scratch, &e->operand_buffers, place->buffer);
 }
@@ -132,7 +155,7 @@ static bool push_draft(emitter *e, draft *d, operation op, int origin)
                           .step_count = d->step_count};
     merge_axes(d);
     for (int i = 0; i < d->input_count + d->output_count; i++)
-        if (!push_operand(e, d->accesses[i]))
+        if (!push_operand(e, d->accesses[i], 0))
             return false;
     for (int i = 0; i < d->step_count; i++)
         if (!LIST_PUSH(&out->memory, &out->steps, d->steps[i]))
@@ -180,19 +203,22 @@ static bool may_overwrite(const emitter *e, const draft *d, const mr_tensor *bas
         if (d->accesses[i].base == base &&
             (output->where.combine || !same_positions(&d->accesses[i].where, &output->where)))
             return false;
-    return e->placements[base->id].readers == 0;
+    const placement *place = &e->placements[base->id];
+    return place->readers == 0 && !(e->parts && place->shared_by == 1 + e->chain);
 }
 
-static int64_t replaceable_buffer(const emitter *e, const draft *d, const access *output)
+static int64_t replaceable_buffer(emitter *e, const draft *d, const access *output)
 {
+    space where = e->placements[output->base->id].space == SPACE_PART ? SPACE_PART : SPACE_ARENA;
     for (int i = 0; i < d->input_count; i++) {
         const mr_tensor *base = d->accesses[i].base;
         const placement *place = &e->placements[base->id];
-        bool is_free = place->placed && place->buffer != NO_BUFFER &&
+        bool is_free = place->placed && place->space == where && place->buffer != NO_BUFFER &&
                        tensor_size(base) == tensor_size(output->base) && may_overwrite(e, d, base, output);
         for (const access *other = d->accesses + d->input_count; is_free && other < output; other++) {
-            int64_t taken = e->placements[other->base->id].buffer;
-            is_free = taken == NO_BUFFER || e->buffers.items[taken].replaces != place->buffer;
+            const placement *taken = &e->placements[other->base->id];
+            is_free = taken->space != where || taken->buffer == NO_BUFFER ||
+                      buffers_of(e, where)->items[taken->buffer].replaces != place->buffer;
         }
         if (is_free)
             return place->buffer;
@@ -222,7 +248,7 @@ static void start_draft(draft *d, mr_shape shape)
     d->input_count = d->output_count = d->step_count = 0;
 }
 
-bool emit_expression(emitter *e, const expression *fused)
+static bool emit_expression(emitter *e, const expression *fused)
 {
     draft d;
     start_draft(&d, fused->shape);
@@ -288,14 +314,17 @@ static bool emit_kernel(emitter *e, const mr_tensor *x)
         const mr_tensor *used = i < x->input_count ? x->inputs[i] : x;
         access whole = access_to(used);
         memcpy(whole.where.strides, used->strides, sizeof used->strides);
-        if (!push_operand(e, whole))
+        if (!push_operand(e, whole, e->parts ? kernel_cut_axis(x, i) : NOT_CUT))
             return false;
     }
     return LIST_PUSH(&e->out->memory, &e->out->instructions, kernel);
 }
 
-bool emit_tensor(emitter *e, const mr_tensor *x)
+bool emit(emitter *e, const expression *next)
 {
+    const mr_tensor *x = next->members[0];
+    if (x->op == OP_MAP || x->op == OP_REDUCE)
+        return emit_expression(e, next);
     bool may_store = x->destination && e->placements[x->destination->id].readers == 0;
     if (!place_result(e, x, may_store, NO_BUFFER))
         return false;
@@ -303,6 +332,35 @@ bool emit_tensor(emitter *e, const mr_tensor *x)
     return x->op == OP_PAD           ? emit_pad(e, x)
            : x->op == OP_CONCATENATE ? emit_concatenate(e, x)
                                      : emit_kernel(e, x);
+}
+
+/* Plans a space's buffers, and puts their offsets into the operands from `first` on. Returns its size. */
+static int64_t settle(emitter *e, space where, size_t first)
+{
+    buffer_list *list = buffers_of(e, where);
+    int64_t size = plan_memory(e->scratch.error, list->items, list->count);
+    for (size_t i = first; i < e->operand_buffers.count; i++)
+        if (e->operand_buffers.items[i] != NO_BUFFER && e->out->operands.items[i].space == where)
+            e->out->operands.items[i].offset += list->items[e->operand_buffers.items[i]].offset;
+    list->count = 0;
+    return size;
+}
+
+bool emit_begin_chain(emitter *e, chain cut)
+{
+    e->chain = next_instruction(e);
+    e->parts = cut.parts;
+    instruction header = {.op = OP_CHAIN, .chain = cut, .first_operand = (int32_t)e->out->operands.count};
+    return LIST_PUSH(&e->out->memory, &e->out->instructions, header);
+}
+
+bool emit_end_chain(emitter *e)
+{
+    instruction *header = &e->out->instructions.items[e->chain];
+    header->origin = header[1].origin;
+    header->chain.part_size = settle(e, SPACE_PART, (size_t)header->first_operand);
+    e->parts = 0;
+    return header->chain.part_size >= 0;
 }
 
 bool emit_finish(emitter *e)
@@ -314,9 +372,6 @@ bool emit_finish(emitter *e)
         if (!emit_copy(e, x, variable, x->origin))
             return false;
     }
-    e->out->arena_size = plan_memory(e->scratch.error, e->buffers.items, e->buffers.count);
-    for (size_t i = 0; i < e->operand_buffers.count; i++)
-        if (e->operand_buffers.items[i] != NO_BUFFER)
-            e->out->operands.items[i].offset += e->buffers.items[e->operand_buffers.items[i]].offset;
+    e->out->arena_size = settle(e, SPACE_ARENA, 0);
     return e->out->arena_size >= 0;
 }

@@ -9,21 +9,26 @@
 typedef struct placement {
     size_t readers; /* uses by instructions that are still to be written */
     bool placed;
-    space space;
+    space space; /* SPACE_PART may be chosen before the tensor is placed */
     int64_t offset;
-    int64_t buffer; /* for SPACE_ARENA, where the offset comes from the plan */
+    int64_t buffer;    /* for SPACE_ARENA and SPACE_PART, where the offset comes from the plan */
+    int64_t shared_by; /* 1 + the last chain whose parts all read it */
 } placement;
+
+typedef LIST(buffer) buffer_list;
 
 typedef struct emitter {
     program *out;
     arena scratch;
     placement *placements; /* by tensor id */
-    LIST(buffer) buffers;
-    LIST(int64_t) operand_buffers;  /* for each operand of the program; NO_BUFFER outside the arena */
+    buffer_list buffers, part_buffers;
+    LIST(int64_t) operand_buffers;  /* for each operand of the program; NO_BUFFER if it needs none */
     LIST(const mr_tensor *) stores; /* assignments that must wait until their variable has been read */
+    int64_t chain, parts;           /* the OP_CHAIN that is being written. Outside one, no parts */
 } emitter;
 
-/* Operations over one shape that become one instruction. Each follows those that it reads. */
+/* What is emitted at once: maps and reductions over one shape, each after those that it reads, or any other
+ * operation alone. */
 typedef struct expression {
     mr_shape shape;
     unsigned axes; /* that its reductions combine; 0 if it has none */
@@ -31,9 +36,10 @@ typedef struct expression {
     const mr_tensor *members[MOST_FUSED];
 } expression;
 
-/* Each of these returns false if memory ran out. Their inputs must have been emitted. */
-bool emit_expression(emitter *e, const expression *fused);
-bool emit_tensor(emitter *e, const mr_tensor *x); /* anything but a view, a leaf, a map or a reduction */
+/* Each of these returns false if memory ran out. Inputs must have been emitted. */
+bool emit(emitter *e, const expression *next);
+bool emit_begin_chain(emitter *e, chain cut);
+bool emit_end_chain(emitter *e);
 
 /* Writes the assignments that waited, plans the arena, and puts its offsets into the operands. */
 bool emit_finish(emitter *e);

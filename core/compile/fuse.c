@@ -1,30 +1,18 @@
-/* Compiling a graph: drops what no assignment needs, and fuses elementwise operations and reductions.
+/* Fuses elementwise operations and reductions, and drops what no assignment needs.
  *
  * An expression stays open, and takes in the operations that read it position by position, until something
- * else needs its values. An open expression reads only what has been emitted, so no cycle can form. */
-#include "core/compile/emit.h"
+ * else needs its values. An open expression reads only what is closed, so no cycle can form. */
+#include "core/compile/passes.h"
 
 typedef struct fuser {
-    emitter emitter;
+    arena *scratch;
     expression **homes; /* by tensor id: the open expression that holds it, if any */
-    LIST(expression *) open;
-    LIST(expression *) spare;
+    expression_list open, spare, *closed;
 } fuser;
-
-/* Counts each tensor's readers among the tensors that are needed. */
-static void count_readers(const graph *g, placement *placements)
-{
-    for (size_t id = g->tensors.count; id-- > 0;) {
-        const mr_tensor *x = g->tensors.items[id];
-        if (x->base == x && (x->destination || placements[id].readers))
-            for (size_t i = 0; i < x->input_count; i++)
-                placements[x->inputs[i]->base->id].readers++;
-    }
-}
 
 static expression *open_expression(fuser *f, mr_shape shape, unsigned axes)
 {
-    arena *scratch = &f->emitter.scratch;
+    arena *scratch = f->scratch;
     expression *fused =
         f->spare.count ? f->spare.items[--f->spare.count] : arena_allocate(scratch, 1, sizeof *fused);
     if (!fused || !LIST_PUSH(scratch, &f->open, fused))
@@ -33,7 +21,7 @@ static expression *open_expression(fuser *f, mr_shape shape, unsigned axes)
     return fused;
 }
 
-/* Moves the members of an expression to another, or to none, and forgets it. */
+/* Moves the members of an open expression to another, or if there is none, closes it. */
 static bool dissolve(fuser *f, expression *fused, expression *into)
 {
     for (size_t i = 0; i < fused->count; i++) {
@@ -46,12 +34,12 @@ static bool dissolve(fuser *f, expression *fused, expression *into)
         index--;
     for (f->open.count--; index < f->open.count; index++)
         f->open.items[index] = f->open.items[index + 1];
-    return LIST_PUSH(&f->emitter.scratch, &f->spare, fused);
+    return LIST_PUSH(f->scratch, into ? &f->spare : f->closed, fused);
 }
 
 static bool close_expression(fuser *f, expression *fused)
 {
-    return !fused || (emit_expression(&f->emitter, fused) && dissolve(f, fused, NULL));
+    return !fused || dissolve(f, fused, NULL);
 }
 
 /* Whether x is the values of an elementwise operation, each at its own position. */
@@ -93,7 +81,7 @@ static bool is_settled(const expression *fused)
     return fused->axes || fused->members[fused->count - 1]->destination;
 }
 
-static bool emit_alone(fuser *f, const mr_tensor *x)
+static bool add_alone(fuser *f, const mr_tensor *x)
 {
     for (size_t i = 0; i < f->open.count;) {
         if (!is_settled(f->open.items[i]))
@@ -104,38 +92,26 @@ static bool emit_alone(fuser *f, const mr_tensor *x)
     for (size_t i = 0; i < x->input_count; i++)
         if (!close_expression(f, f->homes[x->inputs[i]->base->id]))
             return false;
-    return emit_tensor(&f->emitter, x);
+    expression *alone = open_expression(f, x->shape, 0);
+    if (alone)
+        alone->members[alone->count++] = x;
+    return alone && close_expression(f, alone);
 }
 
-static bool emit_graph(fuser *f, const graph *g)
+bool fuse_graph(emitter *e, const graph *g, expression_list *result)
 {
-    count_readers(g, f->emitter.placements);
+    fuser f = {&e->scratch, arena_allocate(&e->scratch, g->tensors.count, sizeof *f.homes), .closed = result};
+    if (!f.homes)
+        return false;
     for (size_t id = 0; id < g->tensors.count; id++) {
         const mr_tensor *x = g->tensors.items[id];
-        if (!x->input_count || !(x->destination || f->emitter.placements[id].readers))
+        if (!x->input_count || !(x->destination || e->placements[id].readers))
             continue;
-        if (!(x->op == OP_MAP || x->op == OP_REDUCE ? fuse(f, x) : emit_alone(f, x)))
+        if (!(x->op == OP_MAP || x->op == OP_REDUCE ? fuse(&f, x) : add_alone(&f, x)))
             return false;
     }
-    while (f->open.count)
-        if (!close_expression(f, f->open.items[0]))
+    while (f.open.count)
+        if (!close_expression(&f, f.open.items[0]))
             return false;
-    return emit_finish(&f->emitter);
-}
-
-bool program_compile(program *compiled, const graph *g)
-{
-    error_state *error = g->memory.error;
-    *compiled = (program){.memory = {.error = error}};
-    fuser f = {.emitter = {.out = compiled, .scratch = {.error = error}}};
-    f.emitter.placements = arena_allocate(&f.emitter.scratch, g->tensors.count, sizeof(placement));
-    f.homes = arena_allocate(&f.emitter.scratch, g->tensors.count, sizeof *f.homes);
-    bool done = f.emitter.placements && f.homes && !error->code && emit_graph(&f, g);
-    arena_free(&f.emitter.scratch);
-    return done;
-}
-
-void program_free(program *compiled)
-{
-    arena_free(&compiled->memory);
+    return true;
 }

@@ -18,11 +18,14 @@ static const char *const operation_names[OP_COUNT] = {
     [OP_MAX_POOL] = "max_pool",
     [OP_MAX_POOL_GRADIENT] = "max_pool_gradient",
     [OP_MOMENTS] = "moments",
+    [OP_LSTM] = "lstm",
+    [OP_LSTM_GRADIENT] = "lstm_gradient",
+    [OP_CHAIN] = "chain",
 };
 
 static void print_operand(const operand *used, text *out)
 {
-    static const char *const spaces[SPACE_COUNT] = {"state", "feed", "result", "arena", "constant"};
+    static const char *const spaces[SPACE_COUNT] = {"state", "feed", "result", "arena", "constant", "part"};
     text_append(out, " %s+%" PRId64 "[", spaces[used->space], used->offset);
     for (int axis = 0; axis < used->shape.rank; axis++)
         text_append(out, "%s%" PRId64 ":%" PRId64, axis ? "," : "", used->shape.dims[axis],
@@ -35,6 +38,8 @@ void program_print(const program *compiled, text *out)
     for (size_t i = 0; i < compiled->instructions.count; i++) {
         const instruction *kernel = &compiled->instructions.items[i];
         text_append(out, "%s", operation_names[kernel->op]);
+        if (kernel->op == OP_CHAIN)
+            text_append(out, " of %d in %" PRId64 " parts", kernel->chain.length, kernel->chain.parts);
         if (kernel->step_count)
             text_append(out, " of %d steps", kernel->step_count);
         for (int j = 0; j < kernel->input_count + kernel->output_count; j++) {

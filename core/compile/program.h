@@ -25,6 +25,7 @@ typedef struct operand {
      * place are combined. A combined output's old contents are ignored. */
     int32_t step;
     combine combine;
+    int64_t advance; /* in a chain: how far the operand moves from one part to the next */
 } operand;
 
 typedef struct step {
@@ -32,6 +33,16 @@ typedef struct step {
     int32_t arguments[3]; /* earlier steps of this expression. SCALAR_INPUT: the input's number */
     float constant;
 } step;
+
+/* Only a backend that claims OP_CHAIN meets one. It has no operands, and makes the instructions after it run
+ * once for each part of the batch, so that their values stay in a cache. They have the shapes of one part.
+ * Parts are independent, and each may have its own SPACE_PART. An output that is not cut into parts gets
+ * what the whole batch would give, and nothing in the chain reads it. */
+typedef struct chain {
+    int32_t length;
+    int64_t parts, part_size;
+    int64_t groups; /* divides the parts: how many copies of the outputs that are not cut are affordable */
+} chain;
 
 /* OP_MAP and OP_REDUCE evaluate an expression at each position of a shape, which all their operands share.
  * Its rank is at least 1, and axes that can be merged have been. An output may lie exactly on an input, so
@@ -43,6 +54,7 @@ typedef struct step {
 typedef struct instruction {
     operation op;
     attributes attributes;
+    chain chain;
     int32_t origin;                                   /* see graph.origin */
     int32_t first_operand, input_count, output_count; /* inputs, then outputs */
     int32_t first_step, step_count;
@@ -57,12 +69,18 @@ typedef struct program {
     int64_t arena_size;
 } program;
 
-/* Compiles what the graph's assignments need. Free the program even after a failure. */
-bool program_compile(program *compiled, const graph *g);
+/* Compiles what the graph's assignments need. It may add tensors to the graph, and renumber them. Free the
+ * program even after a failure. */
+bool program_compile(program *compiled, graph *g);
 void program_free(program *compiled);
 
 /* One line for each instruction, for people. */
 void program_print(const program *compiled, text *out);
+
+static inline bool operand_is_cut(const operand *used)
+{
+    return used->advance || used->space == SPACE_PART;
+}
 
 static inline const operand *instruction_inputs(const program *owner, const instruction *kernel)
 {

@@ -27,6 +27,23 @@ static void convolution_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor
                                  TENSORS(upstream, kernel));
 }
 
+static bool is_pointwise(const placed_window *placed)
+{
+    for (int axis = 0; axis < 2; axis++)
+        if (placed->window.size[axis] != 1 || placed->window.stride[axis] != 1 ||
+            placed->positions[axis] != tensor_dim(placed->images, axis + 1))
+            return false;
+    return true;
+}
+
+static mr_tensor *repeat_channels(mr_tensor *images, int64_t times)
+{
+    const int64_t *dims = images->shape.dims;
+    mr_tensor *repeated = mr_op_broadcast_to(mr_op_expand_dims(images, -1),
+                                             MR_SHAPE(dims[0], dims[1], dims[2], dims[3], times));
+    return mr_op_reshape(repeated, MR_SHAPE(dims[0], dims[1], dims[2], dims[3] * times));
+}
+
 mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request request, int groups)
 {
     request.size[0] = (int)tensor_dim(kernel, 0);
@@ -39,6 +56,13 @@ mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request r
         return tensor_fail(images, "a kernel of shape %s in %d groups does not fit inputs of shape %s",
                            shape_text(kernel->shape).text, groups,
                            shape_text(shape_without_first(images->shape)).text);
+    if (groups == 1 && is_pointwise(&placed))
+        return mr_op_matmul(placed.images, mr_op_reshape(kernel, MR_SHAPE(MR_UNKNOWN, filters)));
+    if (groups > 1 && groups < filters &&
+        tensor_dim(kernel, 2) == 1) { /* so that each channel has one filter */
+        placed.images = repeat_channels(placed.images, filters / groups);
+        groups = (int)filters;
+    }
     mr_shape shape = MR_SHAPE(tensor_dim(images, 0), placed.positions[0], placed.positions[1], filters);
     attributes options = {.window = placed.window, .groups = groups};
     mr_tensor *self = tensor_kernel(OP_CONVOLUTION, shape, options, TENSORS(placed.images, kernel));

@@ -38,8 +38,30 @@ typedef enum operation {
     OP_MAX_POOL,                    /* images -> N,OH,OW,C */
     OP_MAX_POOL_GRADIENT, /* images and the result's gradient -> images; a window's first maximum gets it */
     OP_MOMENTS,           /* R,C -> 2,C: each column's mean, then its biased variance. Has no gradient */
+    OP_LSTM,              /* see lstm_record */
+    OP_LSTM_GRADIENT,
+
+    OP_CHAIN, /* no tensor's operation: a backend claims it to get the chains of program.h */
     OP_COUNT,
 } operation;
+
+/* OP_LSTM, with tanh and sigmoid, takes the inputs of an lstm_request in its order: projected, recurrent
+ * kernel, initial output, initial cell, mask and dropout. Its result is B,T,RECORD_COUNT*H: for each step,
+ * these vectors of H units.
+ *
+ * OP_LSTM_GRADIENT takes the same, but that result for `projected`, and for the initial output the gradient
+ * of every step's output and cell, B,T,2H. It gives the gradients of `projected` (B,T,4H) and of the
+ * initial output and cell (B,2H), flat and one after the other. */
+typedef enum lstm_record {
+    RECORD_INPUT_GATE,
+    RECORD_FORGET_GATE,
+    RECORD_CANDIDATE,
+    RECORD_OUTPUT_GATE,
+    RECORD_OUTPUT,
+    RECORD_CELL,
+    RECORD_FED, /* the output before, times the dropout */
+    RECORD_COUNT,
+} lstm_record;
 
 /* The steps of an elementwise expression. Comparisons give 1 or 0. */
 typedef enum scalar_operation {
@@ -119,6 +141,7 @@ typedef enum space {
     SPACE_RESULT,   /* predictions */
     SPACE_ARENA,    /* values that live within one run */
     SPACE_CONSTANT, /* the program's own constants, read only */
+    SPACE_PART,     /* values that live within one part of a chain; the executable holds it */
     SPACE_COUNT,
 } space;
 

@@ -1,0 +1,164 @@
+/* Gathers operations on large tensors into chains, which take the batch a part at a time.
+ *
+ * A chain grows until an operation needs a sum over the whole batch, as batch normalization does. Small
+ * operations that come in between are moved before the chain or after it. */
+#include "core/compile/cut.h"
+#include "core/compile/passes.h"
+
+enum {
+    LEAST_PART = 1 << 15, /* values of the largest tensor, to repay starting each kernel */
+    LEAST_GROUPS = 16,    /* with fewer, threads would wait long for each other at the end */
+    MOST_GROUPS = 64,
+    MOST_PARTS = 1 << 12,
+    SMALL_SHARE = 16,
+};
+
+/* Where a tensor is computed, seen from the chain that is growing. */
+typedef enum stand {
+    BEFORE,
+    WITHIN,
+    AFTER, /* or by its end, as a sum over the parts */
+} stand;
+
+typedef struct chainer {
+    emitter *emitter;
+    stand *stands;         /* by tensor id, as is the next */
+    size_t *inner_readers; /* in the chain */
+    expression_list links, waiting;
+    cutting cutting;
+} chainer;
+
+static int64_t most(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
+static int64_t largest_divisor(int64_t number, int64_t limit)
+{
+    int64_t divisor = limit < number ? most(limit, 1) : number;
+    while (number % divisor)
+        divisor--;
+    return divisor;
+}
+
+static cutting joined(cutting a, cutting b)
+{
+    return (cutting){common_divisor(a.pieces, b.pieces), most(a.largest, b.largest), most(a.shared, b.shared),
+                     most(a.summed, b.summed)};
+}
+
+/* Each part reads what is shared and each group has its own sums, so neither may outweigh what is cut. */
+static chain choose_parts(cutting whole)
+{
+    int64_t limit = whole.largest / most(LEAST_PART, most(whole.shared, whole.summed));
+    int64_t group_limit = most(LEAST_GROUPS, whole.largest / most(1, 8 * whole.summed));
+    group_limit = group_limit < MOST_GROUPS ? group_limit : MOST_GROUPS;
+    int64_t groups = largest_divisor(whole.pieces, limit < group_limit ? limit : group_limit);
+    int64_t turns =
+        largest_divisor(whole.pieces / groups, (limit < MOST_PARTS ? limit : MOST_PARTS) / groups);
+    return (chain){.parts = groups * turns, .groups = groups};
+}
+
+static void set_stands(chainer *self, const expression *next, stand where)
+{
+    for (size_t i = 0; i < next->count; i++) {
+        const mr_tensor *x = next->members[i];
+        self->stands[x->id] = where == WITHIN && !is_cut(next, x, x->input_count) ? AFTER : where;
+    }
+}
+
+/* The earliest that an expression can run. */
+static stand earliest(const chainer *self, const expression *next)
+{
+    stand result = BEFORE;
+    for (size_t i = 0; i < next->count; i++)
+        for (size_t j = 0; j < next->members[i]->input_count; j++) {
+            stand input = self->stands[next->members[i]->inputs[j]->base->id];
+            if (input == AFTER || (input == WITHIN && !is_cut(next, next->members[i], j)))
+                return AFTER;
+            result = input == WITHIN ? WITHIN : result;
+        }
+    return result;
+}
+
+/* What only the chain reads needs no room in the arena. */
+static void keep_within_parts(chainer *self)
+{
+    for (size_t i = 0; i < self->links.count; i++)
+        for (size_t j = 0; j < self->links.items[i]->count; j++) {
+            const mr_tensor *x = self->links.items[i]->members[j];
+            for (size_t k = 0; k < x->input_count; k++) {
+                size_t id = x->inputs[k]->base->id;
+                placement *place = &self->emitter->placements[id];
+                if (self->stands[id] == WITHIN && ++self->inner_readers[id] == place->readers)
+                    place->space = SPACE_PART;
+            }
+        }
+}
+
+static bool emit_list(chainer *self, expression_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        set_stands(self, list->items[i], BEFORE);
+        if (!emit(self->emitter, list->items[i]))
+            return false;
+    }
+    list->count = 0;
+    return true;
+}
+
+static bool close_chain(chainer *self)
+{
+    if (self->links.count > 1) {
+        chain cut = choose_parts(self->cutting);
+        cut.length = (int32_t)self->links.count;
+        keep_within_parts(self);
+        if (!emit_begin_chain(self->emitter, cut) || !emit_list(self, &self->links) ||
+            !emit_end_chain(self->emitter))
+            return false;
+    }
+    self->cutting = (cutting){0};
+    return emit_list(self, &self->links) && emit_list(self, &self->waiting);
+}
+
+static bool add(chainer *self, expression *next)
+{
+    arena *scratch = &self->emitter->scratch;
+    stand where = earliest(self, next);
+    cutting own = cutting_of(next);
+    int64_t size = most(own.largest, mr_shape_size(next->shape));
+    bool is_small = size < self->cutting.largest / SMALL_SHARE;
+    if (where == BEFORE && is_small)
+        return emit(self->emitter, next);
+    if (where != AFTER && choose_parts(joined(self->cutting, own)).groups >= LEAST_GROUPS) {
+        self->cutting = joined(self->cutting, own);
+        set_stands(self, next, WITHIN);
+        return LIST_PUSH(scratch, &self->links, next);
+    }
+    if (!self->links.count)
+        return emit(self->emitter, next);
+    if (!is_small)
+        return close_chain(self) && add(self, next);
+    set_stands(self, next, AFTER);
+    return LIST_PUSH(scratch, &self->waiting, next);
+}
+
+bool emit_in_chains(emitter *e, const graph *g, const expression_list *all)
+{
+    chainer self = {
+        .emitter = e,
+        .stands = arena_allocate(&e->scratch, g->tensors.count, sizeof *self.stands),
+        .inner_readers = arena_allocate(&e->scratch, g->tensors.count, sizeof *self.inner_readers),
+    };
+    if (!self.stands || !self.inner_readers)
+        return false;
+    for (size_t i = 0; i < all->count; i++)
+        if (!add(&self, all->items[i]))
+            return false;
+    return close_chain(&self);
+}

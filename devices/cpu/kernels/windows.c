@@ -1,0 +1,153 @@
+/* Windows that keep the channels apart: depthwise convolution and max pooling, with their gradients. */
+#include "devices/cpu/kernels/set.h"
+
+enum {
+    MOST_TAPS = 9 /* whose weights, or sums, stay in registers */
+};
+
+SPECIALIZED void convolve(const window_run *run, const tap *taps, int count, const float *source,
+                          float *target, const float *weights, int64_t lanes)
+{
+    bool continues = taps != run->taps;
+    vector factors[MOST_TAPS];
+    int64_t offsets[MOST_TAPS];
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        factors[i] = vector_load_up_to(weights + taps[i].weight, lanes);
+        offsets[i] = taps[i].source;
+    }
+    for (int64_t pixel = 0; pixel < run->pixels; pixel++) {
+        vector sums[2] = {continues ? vector_load_up_to(target + pixel * run->target_step, lanes)
+                                    : vector_of(0)};
+        const float *cells = source + pixel * run->source_step;
+        UNROLLED
+        for (int i = 0; i < count; i++)
+            sums[i % 2] = vector_fma(vector_load_up_to(cells + offsets[i], lanes), factors[i], sums[i % 2]);
+        vector_store_up_to(target + pixel * run->target_step, sums[0] + sums[1], lanes);
+    }
+}
+
+SPECIALIZED void correlate(const window_run *run, const tap *taps, int count, const float *source,
+                           const float *target, float *weights, int64_t lanes)
+{
+    vector sums[MOST_TAPS];
+    int64_t offsets[MOST_TAPS];
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        sums[i] = vector_of(0);
+        offsets[i] = taps[i].source;
+    }
+    for (int64_t pixel = 0; pixel < run->pixels; pixel++) {
+        vector factor = vector_load_up_to(target + pixel * run->target_step, lanes);
+        const float *cells = source + pixel * run->source_step;
+        UNROLLED
+        for (int i = 0; i < count; i++)
+            sums[i] = vector_fma(vector_load_up_to(cells + offsets[i], lanes), factor, sums[i]);
+    }
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        float *sum = weights + taps[i].weight;
+        vector_store_up_to(sum, vector_load_up_to(sum, lanes) + sums[i], lanes);
+    }
+}
+
+/* Returns the taps after these. */
+SPECIALIZED const tap *take_taps(const window_run *run, const tap *taps, int count, const float *source,
+                                 float *target, float *weights, bool is_gradient)
+{
+    for (int64_t c = 0; c < run->channels; c += LANES) {
+        int64_t lanes = run->channels - c;
+        if (lanes >= LANES && is_gradient)
+            correlate(run, taps, count, source + c, target + c, weights + c, LANES);
+        else if (lanes >= LANES)
+            convolve(run, taps, count, source + c, target + c, weights + c, LANES);
+        else if (is_gradient)
+            correlate(run, taps, count, source + c, target + c, weights + c, lanes);
+        else
+            convolve(run, taps, count, source + c, target + c, weights + c, lanes);
+    }
+    return taps + count;
+}
+
+SPECIALIZED void take_all_taps(window_run run, const float *source, float *target, float *weights,
+                               bool is_gradient)
+{
+    const tap *next = run.taps;
+    do {
+        int64_t left = run.taps + run.tap_count - next;
+        next = left >= 9   ? take_taps(&run, next, 9, source, target, weights, is_gradient)
+               : left >= 6 ? take_taps(&run, next, 6, source, target, weights, is_gradient)
+               : left >= 4 ? take_taps(&run, next, 4, source, target, weights, is_gradient)
+               : left >= 2 ? take_taps(&run, next, 2, source, target, weights, is_gradient)
+               : left >= 1 ? take_taps(&run, next, 1, source, target, weights, is_gradient)
+                           : take_taps(&run, next, 0, source, target, weights, is_gradient);
+    } while (next < run.taps + run.tap_count);
+}
+
+void KERNEL(depthwise)(const window_run *run, const float *source, float *target, float *extra)
+{
+    take_all_taps(*run, source, target, extra, false);
+}
+
+void KERNEL(depthwise_gradient)(const window_run *run, const float *source, float *target, float *extra)
+{
+    take_all_taps(*run, source, target, extra, true);
+}
+
+SPECIALIZED void pool(const window_run *run, int64_t taps, const float *source, float *target,
+                      float *gradient, int64_t lanes, bool is_gradient)
+{
+    const vector zero = {0};
+    vector largest = vector_of(run->first_outside < 0 ? -INFINITY : run->fill);
+    for (int64_t i = 0; i < taps; i++)
+        largest = vector_largest(largest, vector_load_up_to(source + run->taps[i].source, lanes));
+    if (!is_gradient) {
+        vector_store_up_to(target, largest, lanes);
+        return;
+    }
+    vector unclaimed = vector_load_up_to(target, lanes);
+    for (int64_t i = 0; i < taps; i++) {
+        if (i == run->first_outside)
+            unclaimed = VECTOR_IF(vector_of(run->fill), EQUAL, largest, zero, unclaimed);
+        int64_t offset = run->taps[i].source;
+        vector value = vector_load_up_to(source + offset, lanes);
+        vector sum = vector_load_up_to(gradient + offset, lanes);
+        vector_store_up_to(gradient + offset, VECTOR_IF(value, EQUAL, largest, sum + unclaimed, sum), lanes);
+        unclaimed = VECTOR_IF(value, EQUAL, largest, zero, unclaimed);
+    }
+}
+
+SPECIALIZED void pool_pixels(window_run run, int64_t taps, const float *source, float *target,
+                             float *gradient, bool is_gradient)
+{
+    for (int64_t pixel = 0; pixel < run.pixels; pixel++) {
+        int64_t from = pixel * run.source_step;
+        float *to = target + pixel * run.target_step;
+        int64_t c = 0;
+        for (; c + LANES <= run.channels; c += LANES)
+            pool(&run, taps, source + from + c, to + c, gradient + from + c, LANES, is_gradient);
+        if (c < run.channels)
+            pool(&run, taps, source + from + c, to + c, gradient + from + c, run.channels - c, is_gradient);
+    }
+}
+
+SPECIALIZED void pool_any(const window_run *run, const float *source, float *target, float *gradient,
+                          bool is_gradient)
+{
+    if (run->tap_count == 4)
+        pool_pixels(*run, 4, source, target, gradient, is_gradient);
+    else if (run->tap_count == 9)
+        pool_pixels(*run, 9, source, target, gradient, is_gradient);
+    else
+        pool_pixels(*run, run->tap_count, source, target, gradient, is_gradient);
+}
+
+void KERNEL(max_pool)(const window_run *run, const float *source, float *target, float *extra)
+{
+    pool_any(run, source, target, extra, false);
+}
+
+void KERNEL(max_pool_gradient)(const window_run *run, const float *source, float *target, float *extra)
+{
+    pool_any(run, source, target, extra, true);
+}

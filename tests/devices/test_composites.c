@@ -1,0 +1,269 @@
+/* What the CPU claims, with its gradients, against the definitions in primitives, on seeded awkward shapes.
+ */
+#include "tests/devices/rig.h"
+
+#include "core/composites/composites.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A formula is built twice from the same random choices: once with the CPU's claims, and once with none. */
+typedef struct formula {
+    graph graph;
+    rig *rig;
+    LIST(float) state;
+    LIST(mr_tensor *) inputs;
+    LIST(mr_tensor *) outputs; /* variables */
+    program program;
+} formula;
+
+typedef mr_tensor *formula_fn(formula *self);
+
+static mr_tensor *variable(formula *self, mr_shape shape, float scale, float offset)
+{
+    mr_tensor *x = graph_variable(&self->graph, SPACE_STATE, (int64_t)self->state.count, shape);
+    size_t end = self->state.count + mr_shape_size(shape);
+    assert_true(
+        arena_reserve(&self->graph.memory, &self->state.items, &self->state.capacity, end, sizeof(float)));
+    while (self->state.count < end)
+        self->state.items[self->state.count++] =
+            offset + scale * (2 * random_uniform(&self->rig->random) - 1);
+    return x;
+}
+
+static mr_tensor *input(formula *self, mr_shape shape, float scale)
+{
+    mr_tensor *x = variable(self, shape, scale, 0);
+    assert_true(LIST_PUSH(&self->graph.memory, &self->inputs, x));
+    return x;
+}
+
+static void keep(formula *self, mr_tensor *value)
+{
+    assert_string_equal(self->graph.memory.error->message, "");
+    mr_tensor *home = variable(self, value->shape, 0, 0);
+    assert_true(graph_assign(home, value) && LIST_PUSH(&self->graph.memory, &self->outputs, home));
+}
+
+static void build(formula *self, formula_fn *describe)
+{
+    mr_tensor *result = describe(self);
+    keep(self, result);
+    mr_tensor *gradients[16];
+    mr_tensor *loss = mr_op_multiply(result, variable(self, result->shape, 1, 0));
+    assert_true(graph_gradients(loss, self->inputs.items, self->inputs.count, gradients));
+    for (size_t i = 0; i < self->inputs.count; i++)
+        keep(self, gradients[i]);
+    assert_true(program_compile(&self->program, &self->graph));
+}
+
+static size_t count_instructions(const program *compiled, operation op)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < compiled->instructions.count; i++)
+        count += compiled->instructions.items[i].op == op;
+    return count;
+}
+
+/* Some of the claimed programs must have the instruction `expected`. */
+static void check(fixture *test, formula_fn *describe, int repeats, operation expected, double tolerance)
+{
+    rig devices = rig_open(test);
+    size_t seen = 0;
+    for (int i = 0; i < repeats; i++) {
+        formula both[2];
+        for (int claims = 0; claims < 2; claims++) {
+            devices.random = (random_stream){.key = i};
+            both[claims] = (formula){
+                .graph = {{.error = &test->error}, .claims = claims ? cpu_backend.claims : NULL}, &devices};
+            build(&both[claims], describe);
+        }
+        seen += count_instructions(&both[1].program, expected);
+        arena *memory = &both[0].graph.memory;
+        const float *defined =
+            rig_run(&devices, memory, 0, &both[0].program, both[0].state.items, both[0].state.count);
+        for (int set = 0; set < RIG_SETS; set++) {
+            const float *got =
+                rig_run(&devices, memory, set, &both[1].program, both[1].state.items, both[1].state.count);
+            for (size_t j = 0; j < both[0].outputs.count; j++) {
+                const mr_tensor *output = both[0].outputs.items[j];
+                assert_close(got + output->variable.offset, defined + output->variable.offset,
+                             tensor_size(output), tolerance);
+            }
+        }
+        for (int claims = 0; claims < 2; claims++) {
+            program_free(&both[claims].program);
+            arena_free(&both[claims].graph.memory);
+        }
+    }
+    assert_true(seen > 0);
+    rig_close(&devices);
+}
+
+/* Images that the window fits, sometimes with zeros around them. */
+static mr_tensor *images_for(formula *self, window_request *request, int64_t channels, int64_t spare)
+{
+    mr_shape shape = MR_SHAPE(rig_between(self->rig, 1, 3), 0, 0, channels);
+    request->same = rig_between(self->rig, 0, 1);
+    for (int axis = 0; axis < 2; axis++)
+        shape.dims[axis + 1] = 1 + rig_between(self->rig, 0, spare) +
+                               (request->same ? 0 : (request->size[axis] - 1) * request->dilation[axis]);
+    mr_tensor *images = input(self, shape, 1);
+    for (int axis = 1; axis <= 2 && !rig_between(self->rig, 0, 2); axis++) {
+        int64_t before = rig_between(self->rig, 0, 4);
+        images = mr_op_pad(images, axis, before, rig_between(self->rig, 0, 2));
+    }
+    return images;
+}
+
+static window_request any_window(formula *self)
+{
+    window_request request = {0};
+    for (int axis = 0; axis < 2; axis++) {
+        request.size[axis] = RIG_CHOOSE(self->rig, 1, 2, 3, 3, 5);
+        request.stride[axis] = RIG_CHOOSE(self->rig, 1, 1, 2, 2, 3, 4);
+        request.dilation[axis] = RIG_CHOOSE(self->rig, 1, 1, 2, 3);
+    }
+    return request;
+}
+
+static mr_tensor *convolve(formula *self, mr_tensor *images, window_request request, int64_t filters,
+                           int groups)
+{
+    mr_shape kernel = MR_SHAPE(request.size[0], request.size[1], tensor_dim(images, 3) / groups, filters);
+    return op_convolution(images, input(self, kernel, sqrtf(3.0F * filters / mr_shape_size(kernel))), request,
+                          groups);
+}
+
+static mr_tensor *any_convolution(formula *self)
+{
+    window_request request = any_window(self);
+    int groups = RIG_CHOOSE(self->rig, 1, 1, 1, 2, 3);
+    mr_tensor *images = images_for(self, &request, groups * RIG_CHOOSE(self->rig, 1, 3, 16, 21), 12);
+    return convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 1, 5, 32, 67), groups);
+}
+
+static void convolutions_take_strides_dilation_groups_and_any_channels(void **state)
+{
+    check(*state, any_convolution, 120, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
+}
+
+static mr_tensor *three_by_three(formula *self)
+{
+    window_request request = {{3, 3}, {1, 1}, {1, 1}, false};
+    mr_tensor *images = images_for(self, &request, RIG_CHOOSE(self->rig, 24, 35, 64), 34);
+    return convolve(self, images, request, RIG_CHOOSE(self->rig, 25, 32, 150), 1);
+}
+
+static void winograds_method_loses_little_accuracy(void **state)
+{
+    check(*state, three_by_three, 20, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
+}
+
+static mr_tensor *any_depthwise(formula *self)
+{
+    window_request request = any_window(self);
+    int channels = RIG_CHOOSE(self->rig, 1, 3, 16, 45);
+    mr_tensor *images = images_for(self, &request, channels, 30);
+    return convolve(self, images, request, channels * RIG_CHOOSE(self->rig, 1, 1, 2), channels);
+}
+
+static void depthwise_convolutions_take_any_window_and_multiplier(void **state)
+{
+    check(*state, any_depthwise, 80, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
+}
+
+static mr_tensor *any_max_pool(formula *self)
+{
+    window_request request = any_window(self);
+    request.dilation[0] = request.dilation[1] = 1;
+    mr_tensor *images = images_for(self, &request, RIG_CHOOSE(self->rig, 1, 3, 16, 45), 30);
+    float *values = self->state.items;
+    for (size_t i = 0; i < self->state.count; i++)
+        values[i] = roundf(2 * values[i]);
+    return op_max_pool(images, request);
+}
+
+static void max_pooling_gives_ties_to_the_first_cell(void **state)
+{
+    check(*state, any_max_pool, 80, OP_MAX_POOL_GRADIENT, 1e-6);
+}
+
+static mr_tensor *normalize(formula *self, mr_tensor *x)
+{
+    mr_tensor *gamma = mr_op_affine(input(self, MR_SHAPE(tensor_dim(x, -1)), 0.3F), 1, 1);
+    batch_norm result = op_batch_norm(x, gamma, input(self, MR_SHAPE(tensor_dim(x, -1)), 0.3F), 1e-3);
+    keep(self, result.variance);
+    return result.output;
+}
+
+static mr_tensor *far_from_zero(formula *self)
+{
+    int64_t rows = RIG_CHOOSE(self->rig, 5, 17, 300, 4001);
+    mr_tensor *x = input(self, MR_SHAPE(rows, RIG_CHOOSE(self->rig, 1, 3, 32, 70)), 1);
+    return normalize(self, mr_op_affine(x, 1, 100));
+}
+
+static void moments_are_accurate_far_from_zero(void **state)
+{
+    check(*state, far_from_zero, 30, OP_MOMENTS, 3e-4);
+}
+
+static mr_tensor *any_lstm(formula *self)
+{
+    int64_t examples = RIG_CHOOSE(self->rig, 1, 5, 37);
+    int64_t steps = RIG_CHOOSE(self->rig, 1, 2, 6);
+    int64_t units = RIG_CHOOSE(self->rig, 1, 7, 32, 70, 190);
+    lstm_request request = {.activation = mr_op_tanh, .recurrent_activation = mr_op_sigmoid};
+    request.projected = input(self, MR_SHAPE(examples, steps, 4 * units), 2);
+    request.recurrent_kernel = input(self, MR_SHAPE(units, 4 * units), 2 / sqrtf(units));
+    for (int i = 0; i < 2; i++)
+        request.initial[i] = rig_between(self->rig, 0, 3) ? input(self, MR_SHAPE(examples, units), 1) : NULL;
+    if (rig_between(self->rig, 0, 1))
+        request.mask = mr_op_floor(variable(self, MR_SHAPE(examples, steps), 0.5F, 1.2F));
+    if (rig_between(self->rig, 0, 1))
+        request.dropout = variable(self, MR_SHAPE(examples, units), 1, 1);
+    lstm_result result = op_lstm(&request);
+    mr_tensor *finals = op_stack(result.final, 2, 1);
+    return mr_op_concatenate(TENSORS(result.sequence, finals), 1);
+}
+
+static void an_lstm_takes_masks_dropout_and_initial_states(void **state)
+{
+    check(*state, any_lstm, 30, OP_LSTM_GRADIENT, 2e-5);
+}
+
+/* Its activations are smooth, since a rounding error could tip a kink either way. */
+static mr_tensor *residual_block(formula *self)
+{
+    const window_request pointwise = {{1, 1}, {1, 1}, {1, 1}, true};
+    const window_request spatial = {{3, 3}, {1, 1}, {1, 1}, true};
+    int64_t examples = RIG_CHOOSE(self->rig, 16, 18);
+    mr_tensor *x = input(self, MR_SHAPE(examples, 30, 31, 5), 1);
+    x = mr_op_tanh(normalize(self, convolve(self, x, spatial, 40, 1)));
+    mr_tensor *y = mr_op_tanh(normalize(self, convolve(self, x, spatial, 40, examples == 16 ? 1 : 40)));
+    y = convolve(self, y, pointwise, 40, 1);
+    y = mr_op_multiply(y, input(self, MR_SHAPE(examples, 1, 1, 40), 1));
+    y = mr_op_tanh(mr_op_add(normalize(self, y), x));
+    y = convolve(self, y, (window_request){{2, 2}, {2, 2}, {1, 1}, false}, 7, 1);
+    return op_average_pool(mr_op_add(y, input(self, MR_SHAPE(7), 1)), spatial);
+}
+
+static void chains_give_what_whole_instructions_give(void **state)
+{
+    check(*state, residual_block, 3, OP_CHAIN, 5e-5);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(convolutions_take_strides_dilation_groups_and_any_channels),
+        TEST(winograds_method_loses_little_accuracy),
+        TEST(depthwise_convolutions_take_any_window_and_multiplier),
+        TEST(max_pooling_gives_ties_to_the_first_cell),
+        TEST(moments_are_accurate_far_from_zero),
+        TEST(an_lstm_takes_masks_dropout_and_initial_states),
+        TEST(chains_give_what_whole_instructions_give),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
