@@ -19,7 +19,7 @@ bool checkpoint_open(checkpoint *opened, error_state *error, const char *path)
     opened->file = hdf5_open_bytes(error, path, opened->bytes, size, false);
     const char *text =
         opened->file ? hdf5_read_string(&opened->memory, opened->file, "contents", NULL) : NULL;
-    opened->contents = text ? json_loads(text, 0, NULL) : NULL;
+    opened->contents = table ? json_loads(table, 0, NULL) : NULL;
     /* The checksum held, so this is no damage, and no reason to go back to an older checkpoint. */
     if (error->code == MR_BAD_DATA)
         error->code = MR_IO_ERROR;

@@ -70,10 +70,10 @@ static json_t *describe_contents(const mr_model *model, const optimizer_info *op
 
 static bool write_contents(error_state *error, hdf5_file *file, json_t *contents)
 {
-    char *text = json_dumps(contents, JSON_COMPACT);
-    bool written = text ? hdf5_write_string(error, file, "contents", NULL, text)
-                        : FAIL(error, MR_OUT_OF_MEMORY, "out of memory");
-    free(text);
+    char *table = json_dumps(contents, JSON_COMPACT);
+    bool written = table ? hdf5_write_string(error, file, "contents", NULL, table)
+                         : FAIL(error, MR_OUT_OF_MEMORY, "out of memory");
+    free(table);
     json_decref(contents);
     return written;
 }

@@ -16,7 +16,7 @@ typedef struct draft {
     mr_shape shape;
     access accesses[MOST_OPERANDS];
     int input_count, output_count;
-    step steps[MOST_STEPS];
+    scalar_step steps[MOST_STEPS];
     int step_count;
 } draft;
 
@@ -163,7 +163,7 @@ static bool push_draft(emitter *e, draft *d, operation op, int origin)
     return LIST_PUSH(&out->memory, &out->instructions, kernel);
 }
 
-static int32_t add_step(draft *d, step next)
+static int32_t add_step(draft *d, scalar_step next)
 {
     for (int32_t i = 0; i < d->step_count; i++)
         if (memcmp(&d->steps[i], &next, sizeof next) == 0) /* NOLINT: equal bits are what matters */
@@ -176,7 +176,7 @@ static int32_t add_step(draft *d, step next)
 static int32_t load(draft *d, const mr_tensor *x)
 {
     if (x->base->op == OP_CONSTANT && tensor_size(x->base) == 1)
-        return add_step(d, (step){.op = SCALAR_CONSTANT, .constant = *x->base->values});
+        return add_step(d, (scalar_step){.op = SCALAR_CONSTANT, .constant = *x->base->values});
     access wanted = access_to(x);
     int32_t input = 0;
     while (input < d->input_count && !(d->accesses[input].base == wanted.base &&
@@ -184,7 +184,7 @@ static int32_t load(draft *d, const mr_tensor *x)
         input++;
     if (input == d->input_count)
         d->accesses[d->input_count++] = wanted;
-    return add_step(d, (step){.op = SCALAR_INPUT, .arguments = {input}});
+    return add_step(d, (scalar_step){.op = SCALAR_INPUT, .arguments = {input}});
 }
 
 static int32_t step_of(draft *d, const expression *fused, const int32_t *member_steps, const mr_tensor *x)
@@ -255,7 +255,7 @@ static bool emit_expression(emitter *e, const expression *fused)
     int32_t member_steps[MOST_FUSED] = {0};
     for (size_t i = 0; i < fused->count; i++) {
         const mr_tensor *x = fused->members[i];
-        step next = {.op = x->op == OP_MAP ? x->scalar : SCALAR_COPY};
+        scalar_step next = {.op = x->op == OP_MAP ? x->scalar : SCALAR_COPY};
         for (size_t j = 0; j < x->input_count; j++)
             next.arguments[j] = step_of(&d, fused, member_steps, x->inputs[j]);
         member_steps[i] = next.op == SCALAR_COPY ? next.arguments[0] : add_step(&d, next);
@@ -274,7 +274,7 @@ static bool emit_copy(emitter *e, const mr_tensor *source, access target, int or
 {
     draft d;
     start_draft(&d, target.where.shape);
-    target.where.step = source ? load(&d, source) : add_step(&d, (step){.op = SCALAR_CONSTANT});
+    target.where.step = source ? load(&d, source) : add_step(&d, (scalar_step){.op = SCALAR_CONSTANT});
     d.accesses[d.input_count + d.output_count++] = target;
     return push_draft(e, &d, OP_MAP, origin);
 }

@@ -28,11 +28,11 @@ typedef struct operand {
     int64_t advance; /* in a chain: how far the operand moves from one part to the next */
 } operand;
 
-typedef struct step {
+typedef struct scalar_step {
     scalar_operation op;
     int32_t arguments[3]; /* earlier steps of this expression. SCALAR_INPUT: the input's number */
     float constant;
-} step;
+} scalar_step;
 
 /* Only a backend that claims OP_CHAIN meets one. It has no operands, and makes the instructions after it run
  * once for each part of the batch, so that their values stay in a cache. They have the shapes of one part.
@@ -64,7 +64,7 @@ typedef struct program {
     arena memory;
     LIST(instruction) instructions;
     LIST(operand) operands;
-    LIST(step) steps;
+    LIST(scalar_step) steps;
     LIST(float) constants; /* the contents of SPACE_CONSTANT */
     int64_t arena_size;
 } program;

@@ -6,7 +6,7 @@
 typedef struct call {
     const instruction *kernel;
     const operand *operands;
-    const step *steps;
+    const scalar_step *steps;
     const float *before;
     double *after;
 } call;
@@ -61,7 +61,7 @@ static void evaluate_position(const call *self, int64_t position)
 {
     float values[MOST_STEPS] = {0};
     for (int i = 0; i < self->kernel->step_count; i++) {
-        const step *next = &self->steps[i];
+        const scalar_step *next = &self->steps[i];
         const int32_t *of = next->arguments;
         values[i] = next->op == SCALAR_INPUT ? input(self, of[0], position)
                     : next->op == SCALAR_CONSTANT

@@ -64,7 +64,7 @@ static operand *add_plain(trial *self, mr_shape shape, bool is_input)
     return add_operand(self, laid_out(self, shape, 0, false), is_input);
 }
 
-static int add_step(trial *self, step next)
+static int add_step(trial *self, scalar_step next)
 {
     assert_true(LIST_PUSH(&self->program.memory, &self->program.steps, next));
     return self->kernel.step_count++;
@@ -110,10 +110,10 @@ static void functions_are_right_to_a_few_units_in_the_last_place(void **state)
                                   : ldexpf(*value, j % 2 ? rig_between(&devices, -2, 6)
                                                          : rig_between(&devices, -40, 40));
             }
-            add_step(&self, (step){.op = SCALAR_INPUT, .arguments = {i}});
+            add_step(&self, (scalar_step){.op = SCALAR_INPUT, .arguments = {i}});
         }
         add_plain(&self, MR_SHAPE(COUNT), false)->step =
-            add_step(&self, (step){.op = op, .arguments = {0, 1, 2}});
+            add_step(&self, (scalar_step){.op = op, .arguments = {0, 1, 2}});
         trial_check(&self, FLT_MIN, 3 * FLT_EPSILON);
     }
     rig_close(&devices);
@@ -134,12 +134,12 @@ static mr_shape awkward_shape(rig *devices, int64_t most)
 static void add_random_steps(trial *self)
 {
     for (int i = 0; i < self->kernel.input_count; i++)
-        add_step(self, (step){.op = SCALAR_INPUT, .arguments = {i}});
-    add_step(self, (step){.op = SCALAR_CONSTANT, .constant = 0.25F});
+        add_step(self, (scalar_step){.op = SCALAR_INPUT, .arguments = {i}});
+    add_step(self, (scalar_step){.op = SCALAR_CONSTANT, .constant = 0.25F});
     for (int64_t left = rig_between(self->rig, 0, 12); left > 0; left--) {
-        step next = {.op = RIG_CHOOSE(self->rig, SCALAR_COPY, SCALAR_NEGATIVE, SCALAR_ADD, SCALAR_SUBTRACT,
-                                      SCALAR_SUBTRACT, SCALAR_MULTIPLY, SCALAR_MAXIMUM, SCALAR_LESS,
-                                      SCALAR_WHERE)};
+        scalar_step next = {.op = RIG_CHOOSE(self->rig, SCALAR_COPY, SCALAR_NEGATIVE, SCALAR_ADD,
+                                             SCALAR_SUBTRACT, SCALAR_SUBTRACT, SCALAR_MULTIPLY,
+                                             SCALAR_MAXIMUM, SCALAR_LESS, SCALAR_WHERE)};
         for (int i = 0; i < scalar_argument_count(next.op); i++)
             next.arguments[i] = rig_between(self->rig, 0, self->kernel.step_count - 1);
         add_step(self, next);
