@@ -1,0 +1,68 @@
+/* The inside of an estimator, and what training, evaluation and prediction all do first. */
+#ifndef ESTIMATOR_ESTIMATOR_H
+#define ESTIMATOR_ESTIMATOR_H
+
+#include "checkpoints/model_dir.h"
+#include "estimator/scoreboard.h"
+
+#include <millrace/estimator.h>
+
+#include <stdatomic.h>
+
+struct mr_estimator {
+    object base;
+    mr_estimator_new_options options; /* with the defaults filled in */
+    mr_model *model;
+    step_runner steps;
+    atomic_bool stop_requested;
+    bool is_training, has_trained;
+
+    run_record record;       /* where training stood when the model last got its weights */
+    int64_t checkpoint_step; /* of the checkpoint that was last loaded or saved, or NO_CHECKPOINT */
+    int64_t awaited_step;    /* of the one that mr_wait_for_checkpoint last announced */
+    bool has_weights;        /* estimator_load has run */
+    bool left_checkpoint; /* the model's weights are not that checkpoint's, so training must load it again */
+
+    /* What the public calls return. */
+    mr_train_result train_result;
+    scoreboard training_scores, validation_scores, evaluation_scores;
+    arena call_memory; /* lasts until the next call */
+};
+
+/* estimator.c */
+
+/* Gives the model the newest checkpoint, unless it has that already; or else the warm start. `loaded`, which
+ * may be NULL, tells whether a checkpoint was read. A model_fn learns its variables from `first`. */
+bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first, bool *loaded);
+
+/* The same, taking the first batch from a dataset only if a model_fn needs it. */
+bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset, bool *loaded);
+
+/* input.c */
+
+/* The dataset, or else what the input_fn returns. Exactly one must be given. */
+mr_dataset *input_open(mr_context *mr, mr_mode mode, mr_input_fn *input_fn, void *user_data,
+                       mr_dataset *dataset);
+
+/* The first batch; fails if there is none. */
+bool input_peek(mr_context *mr, mr_dataset *dataset, batch *first);
+
+/* Leaves the error for an input that has no batches. Returns false. */
+bool input_is_empty(mr_context *mr);
+
+/* An iterator that numbers named labels as the model does. */
+mr_iterator *input_iterate(const mr_model *model, mr_dataset *dataset, int64_t epochs);
+
+/* For training: makes the model remember the dataset's class names and preprocessing. */
+bool input_remember(mr_model *model, mr_dataset *dataset);
+
+/* evaluate.c */
+
+/* Scores the weights that the device holds, over one epoch or a number of batches. */
+bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, int64_t batches, scoreboard *board);
+
+/* warm_start.c */
+
+bool warm_start(mr_model *model, const char *path, const char *layer_pattern);
+
+#endif

@@ -1,0 +1,52 @@
+/* The inside of a hook. */
+#ifndef ESTIMATOR_HOOKS_HOOK_H
+#define ESTIMATOR_HOOKS_HOOK_H
+
+#include "checkpoints/checkpoint.h"
+
+#include <millrace/hooks.h>
+
+typedef enum hook_event {
+    BEGIN,
+    AFTER_LOOP,
+    AFTER_EPOCH,
+    AFTER_EVALUATION,
+    AFTER_CHECKPOINT,
+    END,
+    HOOK_EVENTS,
+} hook_event;
+
+/* A built-in hook's own struct starts with this, and is its callbacks' user data. */
+struct mr_hook {
+    object base;
+    const char *name;
+    mr_hook_fn *callbacks[HOOK_EVENTS];
+    void *user_data;
+    int64_t every_steps;
+    bool needs_evaluation;
+
+    void *state;
+    size_t state_size;
+    const void *initial_state; /* NULL stands for zeros */
+    /* If set, it runs before the state is restored, to make room that depends on the model. */
+    bool (*fit_state)(mr_hook *hook, const mr_model *model);
+};
+
+/* A zeroed hook of `size` bytes. `name` is copied, and `destroy` may be NULL. */
+void *hook_new(mr_context *mr, const char *name, size_t size, void (*destroy)(void *hook));
+
+/* A number, never 0, that stands for the hook's name in a checkpoint. */
+int64_t hook_identity(const mr_hook *hook);
+
+/* Resets the state if the record is NULL or has none that fits. */
+bool hook_restore(mr_hook *hook, const mr_model *model, const run_record *record);
+bool hook_save(const mr_hook *hook, run_record *record);
+
+/* Whether this is the evaluation or the end that follows the last checkpoint. */
+bool run_is_closing(const mr_run *run);
+bool run_was_interrupted(const mr_run *run);
+
+/* logging.c. Every run has it. */
+mr_hook *logging_hook(mr_context *mr, double seconds_between_lines);
+
+#endif

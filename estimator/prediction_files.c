@@ -1,0 +1,122 @@
+/* Writing a stream of predictions as a table or as HDF5. */
+#include "estimator/predictions.h"
+
+#include "core/storage/csv.h"
+
+#include <inttypes.h>
+
+/* Files hold rectangles, so every example must be shaped like the first. */
+static bool check_shapes(error_state *error, const mr_prediction *next, const mr_array *first)
+{
+    for (size_t i = 0; i < next->output_count; i++)
+        if (!shape_equal(next->outputs[i].shape, first[i].shape))
+            return FAIL(error, MR_BAD_DATA,
+                        "%s: its output is %s, but the first example's was %s; give inputs one size",
+                        next->origin, shape_text(next->outputs[i].shape).text,
+                        shape_text(first[i].shape).text);
+    return true;
+}
+
+static mr_array *copy_layout(arena *memory, const mr_prediction *first)
+{
+    mr_array *layout = first ? arena_copy(memory, first->outputs, first->output_count, sizeof *layout) : NULL;
+    for (size_t i = 0; layout && i < first->output_count; i++)
+        layout[i].name = arena_string(memory, layout[i].name);
+    return memory->error->code ? NULL : layout;
+}
+
+static void append_header(text *line, const mr_prediction *first, const char *const *class_names)
+{
+    text_append(line, "example%s", first->class_index >= 0 ? ",class,score" : "");
+    size_t known = 0;
+    while (class_names && class_names[known])
+        known++;
+    for (size_t i = 0; i < first->output_count; i++) {
+        const mr_array *output = &first->outputs[i];
+        size_t count = (size_t)mr_shape_size(output->shape);
+        for (size_t j = 0; j < count; j++) {
+            text_append(line, ",");
+            csv_append_text(line, i == 0 && count == known ? class_names[j]
+                                  : count == 1             ? output->name
+                                               : arena_format(line->memory, "%s_%zu", output->name, j));
+        }
+    }
+    text_append(line, "\n");
+}
+
+static void append_row(text *line, const mr_prediction *row)
+{
+    csv_append_text(line, row->origin);
+    if (row->class_name) {
+        text_append(line, ",");
+        csv_append_text(line, row->class_name);
+    } else if (row->class_index >= 0) {
+        text_append(line, ",%" PRId64, row->class_index);
+    }
+    if (row->class_index >= 0)
+        text_append(line, ",%.9g", row->score);
+    for (size_t i = 0; i < row->output_count; i++)
+        for (int64_t j = 0; j < mr_shape_size(row->outputs[i].shape); j++)
+            text_append(line, ",%.9g", ((const float *)row->outputs[i].data)[j]);
+    text_append(line, "\n");
+}
+
+static void write_table(mr_predictions *stream, const char *path, arena *scratch)
+{
+    const mr_prediction *row = mr_predictions_next(stream);
+    const mr_array *layout = copy_layout(scratch, row);
+    file_writer writer;
+    if (!layout || !file_writer_open(&writer, scratch->error, path))
+        return;
+    text line = {.memory = scratch};
+    append_header(&line, row, stream->estimator->model->class_names);
+    for (; row && check_shapes(scratch->error, row, layout); row = mr_predictions_next(stream)) {
+        append_row(&line, row);
+        file_writer_append(&writer, line.bytes, line.length);
+        line.length = 0;
+    }
+    if (scratch->error->code)
+        file_writer_abandon(&writer);
+    else
+        file_writer_commit(&writer);
+}
+
+static void write_arrays(mr_predictions *stream, const char *path, arena *scratch)
+{
+    const mr_prediction *row = mr_predictions_next(stream);
+    const mr_array *layout = copy_layout(scratch, row);
+    size_t count = layout ? row->output_count : 0;
+    text *gathered = layout ? arena_allocate(scratch, count, sizeof *gathered) : NULL;
+    if (!gathered)
+        return;
+    int64_t rows = 0;
+    for (; row && check_shapes(scratch->error, row, layout); row = mr_predictions_next(stream), rows++) {
+        for (size_t i = 0; i < count; i++) {
+            gathered[i].memory = scratch;
+            text_append_bytes(&gathered[i], row->outputs[i].data,
+                              (size_t)mr_shape_size(layout[i].shape) * sizeof(float));
+        }
+    }
+    hdf5_file *file = scratch->error->code ? NULL : hdf5_create(scratch->error, path, 0);
+    for (size_t i = 0; file && i < count; i++) {
+        const char *name = arena_format(scratch, "outputs/%s", layout[i].name);
+        if (!name || !hdf5_write_array(scratch->error, file, name, MR_FLOAT32,
+                                       shape_with_first(rows, layout[i].shape), gathered[i].bytes))
+            break;
+    }
+    if (file)
+        hdf5_save(scratch->error, file, path);
+}
+
+mr_status mr_predictions_write(mr_predictions *predictions, const char *path)
+{
+    if (!object_ready(predictions))
+        return object_status(predictions);
+    arena scratch = {.error = predictions->base.memory.error};
+    if (!path)
+        error_set(scratch.error, MR_INVALID_ARGUMENT, "mr_predictions_write needs a path");
+    else if (file_check_writable(scratch.error, path))
+        (file_has_suffix(path, ".csv") ? write_table : write_arrays)(predictions, path, &scratch);
+    arena_free(&scratch);
+    return object_status(predictions);
+}

@@ -1,0 +1,32 @@
+/* The loss and the metrics of many batches, added up on the host in double precision. */
+#ifndef ESTIMATOR_SCOREBOARD_H
+#define ESTIMATOR_SCOREBOARD_H
+
+#include "estimator/steps/steps.h"
+
+typedef struct scoreboard {
+    arena memory;
+    size_t sum_count;
+    double *sums; /* laid out as a step's result, with the loss weighted by examples */
+    int64_t examples;
+    column *columns; /* NULL until it has met a program */
+    size_t column_count;
+    double *values;
+    mr_scores scores; /* as of the last scoreboard_finish that had examples */
+} scoreboard;
+
+/* Makes the board ready for a program's results. Sums that it holds already are kept if they fit. */
+bool scoreboard_expect(scoreboard *board, const step_program *step);
+
+/* Starts from the sums that a checkpoint kept. */
+bool scoreboard_restore(scoreboard *board, const void *sums, size_t bytes, int64_t examples);
+
+void scoreboard_add(scoreboard *board, const float *result, int64_t examples);
+const mr_scores *scoreboard_finish(scoreboard *board, int64_t global_step);
+void scoreboard_reset(scoreboard *board); /* the sums, but not the scores */
+void scoreboard_free(scoreboard *board);
+
+/* "loss 0.3125, accuracy 0.9102" */
+void scores_print(const mr_scores *scores, text *out);
+
+#endif

@@ -1,0 +1,54 @@
+/* The time of each layer, from the times of the instructions that came from it. */
+#include "estimator/steps/steps.h"
+
+#include <stdlib.h>
+
+typedef struct share {
+    const char *name;
+    double seconds;
+} share;
+
+/* Instructions of origin 0 belong to no layer, and go to `rest`. */
+static void collect(step_program *step, share *layers, share *rest)
+{
+    for (size_t i = 0; step && step->device.seconds && i < step->device.source.instructions.count; i++) {
+        int origin = step->device.source.instructions.items[i].origin;
+        (origin ? &layers[origin - 1] : rest)->seconds += step->device.seconds[i];
+        step->device.seconds[i] = 0;
+    }
+}
+
+static int compare_shares(const void *a, const void *b)
+{
+    double left = ((const share *)a)->seconds;
+    double right = ((const share *)b)->seconds;
+    return (left < right) - (left > right);
+}
+
+const mr_scores *steps_take_profile(step_runner *runner, arena *memory)
+{
+    const mr_model *model = runner->model;
+    size_t count = model->calls.count + 2;
+    share *shares = arena_allocate(memory, count, sizeof *shares);
+    const char **names = arena_allocate(memory, count, sizeof *names);
+    double *values = arena_allocate(memory, count, sizeof *values);
+    if (!shares || !names || !values)
+        return NULL;
+    for (size_t i = 0; i < model->calls.count; i++)
+        shares[i].name = model->calls.items[i]->layer->name;
+    share *loss = &shares[count - 2];
+    share *optimizer = &shares[count - 1];
+    loss->name = model->function ? "(model_fn)" : "(loss and metrics)";
+    optimizer->name = "(optimizer)";
+    for (size_t i = 0; i < MOST_PROGRAMS; i++)
+        collect(runner->programs[i], shares, loss);
+    collect(&runner->update, shares, optimizer);
+    qsort(shares, count, sizeof *shares, compare_shares);
+
+    mr_scores profile = {.names = names, .values = values};
+    for (; profile.count < count && shares[profile.count].seconds > 0; profile.count++) {
+        names[profile.count] = shares[profile.count].name;
+        values[profile.count] = shares[profile.count].seconds;
+    }
+    return arena_copy(memory, &profile, 1, sizeof profile);
+}

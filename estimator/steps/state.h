@@ -1,0 +1,54 @@
+/* What stays on the device between steps, and its exchange with the model in the host's memory.
+ *
+ *     trainable | moving | frozen | committed | gradients | slot 0 | slot 1 ...
+ *
+ * Moving weights are those that batches assign to, such as normalization statistics. Each update copies them
+ * to `committed`, which is what the host reads, so an unfinished update leaves no trace. Only training has
+ * the parts after `frozen`. Gradients and slots are laid out like the trainable weights. */
+#ifndef ESTIMATOR_STEPS_STATE_H
+#define ESTIMATOR_STEPS_STATE_H
+
+#include "core/training/training.h"
+#include "devices/loop.h"
+
+typedef struct device_state {
+    arena memory;
+    uint64_t layout; /* a hash that tells layouts apart */
+    size_t *offsets; /* of each of the model's weights */
+    size_t trainable_size, moving_size, weights_size;
+    optimizer_info optimizer;
+
+    enum {
+        HOLDS_NOTHING,
+        HOLDS_WEIGHTS,
+        HOLDS_TRAINING
+    } holds;
+    uint64_t fingerprint; /* of the model, when the two last agreed */
+    bool is_ahead;        /* updates have run since */
+} device_state;
+
+static inline size_t state_gradients(const device_state *state)
+{
+    return state->weights_size + state->moving_size;
+}
+
+static inline size_t state_slot(const device_state *state, int slot)
+{
+    return state_gradients(state) + (size_t)(slot + 1) * state->trainable_size;
+}
+
+/* Does nothing if the device has what it needs already. */
+bool state_upload(device_state *state, device_loop *loop, mr_model *model, bool training);
+
+/* Brings the model up to date with the last finished update. */
+bool state_download(device_state *state, device_loop *loop, mr_model *model);
+
+/* After a failure: what the device holds is not to be used. */
+void state_discard(device_state *state);
+
+static inline size_t aligned_size(mr_shape shape)
+{
+    return ((size_t)mr_shape_size(shape) + BUFFER_ALIGNMENT - 1) / BUFFER_ALIGNMENT * BUFFER_ALIGNMENT;
+}
+
+#endif

@@ -1,0 +1,205 @@
+/* The graph of one batch: the forward pass, then the predictions, or the loss, metrics and gradients. */
+#include "estimator/steps/wiring.h"
+
+static bool add_column(wiring *w, const char *name, mr_tensor *values,
+                       double (*finish)(const double *, size_t))
+{
+    step_program *step = w->step;
+    if (!values)
+        return false;
+    column next = {arena_string(&step->memory, name), step->device.result_size, (size_t)tensor_size(values),
+                   values->shape, finish};
+    step->device.result_size += next.size;
+    return next.name && LIST_PUSH(&step->memory, &step->columns, next) &&
+           graph_assign(graph_variable(w->pass.graph, SPACE_RESULT, (int64_t)next.offset, values->shape),
+                        values);
+}
+
+static bool run_forward(wiring *w, mr_model *model, masked_list *outputs)
+{
+    lowering *pass = &w->pass;
+    bool training = pass->mode == MR_TRAIN;
+    if (model->function) {
+        bool called = lowering_call(pass, model->function, training, NULL, 0, outputs);
+        *outputs = (masked_list){0};
+        return called &&
+               (w->step->examples || FAIL(pass->graph->memory.error, MR_INVALID_ARGUMENT,
+                                          "the model_fn reads nothing of the batch; call mr_feature"));
+    }
+    masked *inputs = arena_allocate(&pass->graph->memory, model->inputs.count, sizeof *inputs);
+    for (size_t i = 0; inputs && i < model->inputs.count; i++)
+        if (!(inputs[i].tensor = wiring_input(w, i)))
+            return false;
+    return inputs && model_lower(model, pass, training, inputs, outputs);
+}
+
+static bool add_predictions(wiring *w, masked_list outputs)
+{
+    named_tensors *predictions = &w->pass.predictions;
+    arena *memory = &w->pass.graph->memory;
+    for (size_t i = 0; i < outputs.count; i++)
+        if (!LIST_PUSH(memory, predictions,
+                       (named_tensor){w->model->output_names.items[i], outputs.items[i].tensor}))
+            return false;
+    for (size_t i = 0; i < predictions->count; i++) {
+        named_tensor next = predictions->items[i];
+        if (!next.tensor->shape.rank || next.tensor->shape.dims[0] != w->step->examples)
+            return tensor_fail(next.tensor,
+                               "the prediction \"%s\" is %s, but its first axis must be the batch", next.name,
+                               shape_text(next.tensor->shape).text);
+        if (!add_column(w, next.name, next.tensor, NULL))
+            return false;
+    }
+    return predictions->count ||
+           FAIL(memory->error, MR_INVALID_ARGUMENT, "the model_fn predicts nothing; call mr_add_prediction");
+}
+
+/* Multiplies an output's weights by those of its labels' classes. */
+static bool weigh_classes(scored_output *output, mr_numbers class_weights)
+{
+    mr_tensor *labels = output->labels;
+    float *table = labels ? arena_allocate(&labels->graph->memory, class_weights.count, sizeof *table) : NULL;
+    if (!table)
+        return false;
+    dtype_convert(table, MR_FLOAT32, class_weights.values, MR_FLOAT64, class_weights.count);
+    int64_t width = tensor_dim(output->prediction.tensor, -1);
+    int64_t classes = width > 1 ? width : 2;
+    if ((int64_t)class_weights.count != classes)
+        return tensor_fail(labels, "there are %zu class weights, but the model has %lld classes",
+                           class_weights.count, (long long)classes);
+    if (labels->shape.rank == output->prediction.tensor->shape.rank && labels->shape.rank > 1)
+        labels = tensor_dim(labels, -1) > 1 ? mr_op_argmax(labels, -1) : op_select(labels, -1, 0);
+    mr_tensor *weights = mr_op_take(mr_op_constant(labels, MR_SHAPE(classes), table), labels);
+    if (output->weights) {
+        mr_shape shape = mr_tensor_shape(output->weights);
+        for (; shape.rank < mr_tensor_shape(weights).rank; shape.rank++)
+            shape.dims[shape.rank] = 1;
+        shape.rank = mr_tensor_shape(weights).rank;
+        weights = mr_op_multiply(weights, mr_op_reshape(output->weights, shape));
+    }
+    output->weights = weights;
+    return weights;
+}
+
+static mr_tensor *score_outputs(wiring *w, masked_list outputs, mr_numbers class_weights, tally_list *tallies)
+{
+    graph *g = w->pass.graph;
+    if (class_weights.count && outputs.count != 1)
+        error_set(g->memory.error, MR_INVALID_ARGUMENT,
+                  "class weights need a compiled model with one output; give example weights instead");
+    if (w->model->function && !w->pass.losses.count)
+        error_set(g->memory.error, MR_INVALID_ARGUMENT, "the model_fn has no loss; call mr_add_loss");
+    if (w->model->function)
+        return graph_scalar(g, 0);
+    scored_output *scored = arena_allocate(&g->memory, outputs.count, sizeof *scored);
+    for (size_t i = 0; scored && i < outputs.count; i++) {
+        scored[i].prediction = outputs.items[i];
+        if (training_needs_labels(w->model, i)) {
+            scored[i].labels = wiring_labels(w, i);
+            scored[i].weights = wiring_weights(w, i);
+        }
+    }
+    if (g->memory.error->code || !scored || (class_weights.count && !weigh_classes(scored, class_weights)))
+        return NULL;
+    return training_score(w->model, scored, tallies);
+}
+
+static mr_tensor *add_penalties(const lowering *pass, mr_tensor *loss)
+{
+    for (size_t i = 0; i < pass->losses.count; i++)
+        loss = mr_op_add(loss, pass->losses.items[i]);
+    for (size_t i = 0; i < pass->bindings.count; i++) {
+        const binding *bound = &pass->bindings.items[i];
+        /* Keras 3 leaves out the penalties of frozen weights, and Keras 2 does not. */
+        bool counts = weight_is_trainable(bound->weight) || bound->weight->layer->keras2;
+        mr_tensor *penalty = counts ? regularizer_penalty(bound->weight->regularizer, bound->variable) : NULL;
+        loss = penalty ? mr_op_add(loss, penalty) : loss;
+    }
+    return loss;
+}
+
+static mr_tensor *add_scores(wiring *w, masked_list outputs, mr_numbers class_weights)
+{
+    tally_list tallies = {0};
+    mr_tensor *loss = add_penalties(&w->pass, score_outputs(w, outputs, class_weights, &tallies));
+    bool added = add_column(w, "loss", loss, NULL);
+    for (size_t i = 0; added && i < w->pass.metrics.count; i++) {
+        named_tensor metric = w->pass.metrics.items[i];
+        added = LIST_PUSH(&w->pass.graph->memory, &tallies, tally_of_mean(metric.name, metric.tensor, NULL));
+    }
+    for (size_t i = 0; added && i < tallies.count; i++)
+        added = add_column(w, tallies.items[i].name, tallies.items[i].sums, tallies.items[i].finish);
+    return added ? loss : NULL;
+}
+
+static bool add_gradients(const step_runner *runner, const lowering *pass, mr_tensor *loss)
+{
+    graph *g = pass->graph;
+    LIST(mr_tensor *) wanted = {0};
+    for (size_t i = 0; i < pass->bindings.count; i++) {
+        const binding *bound = &pass->bindings.items[i];
+        if (weight_is_trainable(bound->weight)
+                ? !LIST_PUSH(&g->memory, &wanted, bound->variable)
+                : bound->value != bound->variable && !graph_assign(bound->variable, bound->value))
+            return false;
+    }
+    mr_tensor **gradients = arena_allocate(&g->memory, wanted.count, sizeof *gradients);
+    if (!gradients || !graph_gradients(loss, wanted.items, wanted.count, gradients))
+        return false;
+    mr_tensor *keep = graph_variable(g, SPACE_FEED, FEED_KEEP, (mr_shape){0});
+    mr_tensor *take = graph_variable(g, SPACE_FEED, FEED_TAKE, (mr_shape){0});
+    for (size_t i = 0; i < wanted.count; i++) {
+        int64_t offset = (int64_t)state_gradients(&runner->state) + wanted.items[i]->variable.offset;
+        mr_tensor *stored = graph_variable(g, SPACE_STATE, offset, wanted.items[i]->shape);
+        mr_tensor *gradient = gradients[i];
+        if (runner->options->accumulate > 1) {
+            gradient = mr_op_multiply(gradient, take);
+            gradient = mr_op_add(gradient, mr_op_multiply(stored, keep));
+        }
+        if (!graph_assign(stored, gradient))
+            return false;
+    }
+    return true;
+}
+
+bool step_graph_build(const step_runner *runner, graph *g, const batch *like, step_program *step)
+{
+    mr_model *model = runner->model;
+    lowering pass = {g, step->mode,
+                     .random_key = graph_variable(g, SPACE_FEED, FEED_RANDOM_KEY, MR_SHAPE(2))};
+    for (size_t i = 0; i < model->weights.count; i++) {
+        weight *next = model->weights.items[i].weight;
+        if (!lowering_bind(&pass, next,
+                           graph_variable(g, SPACE_STATE, (int64_t)runner->state.offsets[i], next->shape)))
+            return false;
+    }
+    wiring w;
+    masked_list outputs;
+    if (!wiring_start(&w, pass, model, like, step) || !run_forward(&w, model, &outputs))
+        return false;
+    bool built;
+    if (step->mode == MR_PREDICT) {
+        built = add_predictions(&w, outputs);
+    } else {
+        bool training = step->mode == MR_TRAIN;
+        mr_tensor *loss = add_scores(&w, outputs, training ? runner->class_weights : (mr_numbers){0});
+        built = loss && (!training || add_gradients(runner, &w.pass, loss));
+    }
+    wiring_finish(&w);
+    return built;
+}
+
+bool steps_find_variables(step_runner *runner, mr_mode mode, const batch *like)
+{
+    if (runner->found_variables)
+        return true;
+    graph g = {.memory = {.error = runner->state.memory.error}};
+    step_program unused = {.memory = g.memory};
+    wiring w;
+    masked_list outputs;
+    runner->found_variables = wiring_start(&w, lowering_probe(&g, mode), runner->model, like, &unused) &&
+                              run_forward(&w, runner->model, &outputs) && model_list_weights(runner->model);
+    arena_free(&unused.memory);
+    arena_free(&g.memory);
+    return runner->found_variables;
+}

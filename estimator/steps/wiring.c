@@ -1,0 +1,152 @@
+/* Connecting a batch's arrays to a model's inputs and outputs, by name, while a step's graph is built. */
+#include "estimator/steps/wiring.h"
+
+#include <string.h>
+
+static error_state *error_of(const wiring *w)
+{
+    return w->pass.graph->memory.error;
+}
+
+static bool check_array(const wiring *w, const mr_array *array)
+{
+    int64_t examples = w->step->examples;
+    if (array->dtype == MR_BYTES)
+        return FAIL(error_of(w), MR_BAD_DATA,
+                    "%s is %s bytes, but the model takes numbers; decode or tokenize it first", array->name,
+                    shape_text(array->shape).text);
+    if (array->shape.rank == 0)
+        return FAIL(error_of(w), MR_BAD_DATA,
+                    "%s is a single value, not a batch; end the input with mr_dataset_batch", array->name);
+    return !examples || array->shape.dims[0] == examples ||
+           FAIL(error_of(w), MR_BAD_DATA, "the arrays of a batch differ in length: %s; is the input batched?",
+                batch_contents(&w->pass.graph->memory, w->batch));
+}
+
+static mr_tensor *feed_array(wiring *w, int index, bool is_label)
+{
+    step_program *step = w->step;
+    for (size_t i = 0; i < step->fields.count; i++)
+        if (step->fields.items[i].array == (size_t)index)
+            return w->variables.items[i];
+    const mr_array *array = batch_array(w->batch, (size_t)index);
+    if (!check_array(w, array))
+        return NULL;
+    step->examples = array->shape.dims[0];
+    feed_field field = {(size_t)index, step->device.feed_size, (size_t)mr_shape_size(array->shape),
+                        .is_label = is_label};
+    step->device.feed_size += aligned_size(array->shape);
+    mr_tensor *variable = graph_variable(w->pass.graph, SPACE_FEED, (int64_t)field.offset, array->shape);
+    return variable && LIST_PUSH(&w->pass.graph->memory, &w->variables, variable) &&
+                   LIST_PUSH(&step->memory, &step->fields, field)
+               ? variable
+               : NULL;
+}
+
+/* `usual` is what a dataset calls the array when a model has only one of its kind; it may be NULL. */
+static int find(const wiring *w, const char *group, const char *name, const char *usual)
+{
+    int index = batch_find(w->batch, group, name);
+    return index < 0 && usual ? batch_find(w->batch, NULL, usual) : index;
+}
+
+static mr_tensor *feed_or_fail(wiring *w, int index, const char *group, const char *name)
+{
+    bool is_label = strcmp(group, "labels") == 0;
+    if (index >= 0)
+        return feed_array(w, index, is_label);
+    error_set(
+        error_of(w), MR_BAD_DATA,
+        "the data has no %s for \"%s\"; it holds %s. Name the array %s/%s, or %s if the model has only one",
+        is_label ? "labels" : "input", name, batch_contents(&w->pass.graph->memory, w->batch), group, name,
+        is_label ? "y" : "x");
+    return NULL;
+}
+
+static mr_tensor *find_for_model_fn(lowering *pass, const char *group, const char *name)
+{
+    wiring *w = (wiring *)pass;
+    return feed_or_fail(w, find(w, group, name, name), group, name);
+}
+
+bool wiring_start(wiring *w, lowering pass, const mr_model *model, const batch *like, step_program *step)
+{
+    *w = (wiring){pass, model, like, .step = step};
+    w->pass.find_array = find_for_model_fn;
+    step->device.feed_size = FEED_ARRAYS;
+    step->array_count = like->count;
+    step->arrays = arena_allocate(&step->memory, like->count, sizeof *step->arrays);
+    for (size_t i = 0; step->arrays && i < like->count; i++) {
+        const mr_array *array = batch_array(like, i);
+        step->arrays[i] =
+            (mr_array){arena_string(&step->memory, array->name), array->dtype, .shape = array->shape};
+    }
+    return !error_of(w)->code;
+}
+
+/* As in Keras, the data may have or lack a last axis of size 1. */
+static mr_shape with_rank(mr_shape shape, int rank)
+{
+    if (shape.rank == rank - 1)
+        shape.dims[shape.rank++] = 1;
+    else if (shape.rank == rank + 1 && shape.dims[rank] == 1)
+        shape.dims[--shape.rank] = 0;
+    return shape;
+}
+
+static bool shape_suits(mr_shape given, mr_shape wanted)
+{
+    for (int axis = 0; axis < wanted.rank; axis++)
+        if (wanted.dims[axis] != MR_UNKNOWN && wanted.dims[axis] != given.dims[axis])
+            return false;
+    return given.rank == wanted.rank;
+}
+
+mr_tensor *wiring_input(wiring *w, size_t input)
+{
+    mr_array wanted = mr_symbol_describe(w->model->inputs.items[input]);
+    int index = find(w, "inputs", wanted.name, w->model->inputs.count == 1 ? "x" : NULL);
+    index = index < 0 ? batch_find(w->batch, NULL, wanted.name) : index;
+    if (index >= 0) {
+        const mr_array *given = batch_array(w->batch, (size_t)index);
+        if (given->dtype == MR_BYTES ||
+            !shape_suits(with_rank(given->shape, wanted.shape.rank), wanted.shape)) {
+            error_set(error_of(w), MR_BAD_DATA,
+                      "the model's input \"%s\" takes batches of %s %s, but %s is %s %s; %s", wanted.name,
+                      shape_text(wanted.shape).text, mr_dtype_name(wanted.dtype), given->name,
+                      shape_text(given->shape).text, mr_dtype_name(given->dtype),
+                      given->dtype == MR_BYTES ? "decode or tokenize it first"
+                                               : "resize or reshape the examples, and batch them");
+            return NULL;
+        }
+    }
+    mr_tensor *x = feed_or_fail(w, index, "inputs", wanted.name);
+    return mr_op_reshape(x, with_rank(mr_tensor_shape(x), wanted.shape.rank));
+}
+
+static bool has_one_labelled_output(const mr_model *model)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < model->outputs.count; i++)
+        count += training_needs_labels(model, i);
+    return count == 1;
+}
+
+mr_tensor *wiring_labels(wiring *w, size_t output)
+{
+    const char *name = w->model->output_names.items[output];
+    return feed_or_fail(w, find(w, "labels", name, has_one_labelled_output(w->model) ? "y" : NULL), "labels",
+                        name);
+}
+
+mr_tensor *wiring_weights(wiring *w, size_t output)
+{
+    int index = find(w, "weights", w->model->output_names.items[output], "weight");
+    return index < 0 ? NULL : feed_array(w, index, false);
+}
+
+void wiring_finish(const wiring *w)
+{
+    for (size_t i = 0; i < w->variables.count; i++)
+        w->step->fields.items[i].index_limit = w->variables.items[i]->variable.index_limit;
+}

@@ -1,0 +1,84 @@
+/* When a run takes its checkpoints. */
+#include "estimator/training/saving.h"
+
+#include "core/base/clock.h"
+
+#include <inttypes.h>
+
+void saving_begin(training_run *run)
+{
+    const mr_estimator_new_options *options = &run->estimator->options;
+    run->saver.folder = options->model_dir;
+    run->saver.keep = options->keep_checkpoints;
+    run->saved_step = run->progress.global_step;
+    run->saved_time = clock_seconds();
+    if (options->save_checkpoints_steps && options->iterations_per_loop > options->save_checkpoints_steps)
+        mr_log(run->view.context, MR_LOG_INFO,
+               "checkpoints are taken between loops, so they will come every %" PRId64
+               " steps, not every %" PRId64,
+               options->iterations_per_loop, options->save_checkpoints_steps);
+}
+
+static bool finish_write(training_run *run, bool tell_hooks)
+{
+    if (!run->saver.busy)
+        return true;
+    double start = clock_seconds();
+    bool written = saver_finish(&run->saver, run->memory.error);
+    run->result->save_seconds += clock_seconds() - start;
+    if (!written) {
+        run->is_spoiled = true;
+        return false;
+    }
+    run->estimator->checkpoint_step = run->saved_step;
+    run->view.checkpoint = run->saver.path;
+    mr_log(run->view.context, MR_LOG_DEBUG, "saved %s", run->saver.path);
+    return !tell_hooks || run_hooks(run, AFTER_CHECKPOINT);
+}
+
+static bool start_write(training_run *run)
+{
+    mr_estimator *estimator = run->estimator;
+    double start = clock_seconds();
+    bool started = run_record_progress(run) &&
+                   (!run->saver.folder || saver_start(&run->saver, estimator->model, &estimator->record,
+                                                      run->progress.global_step));
+    run->is_spoiled |= !started;
+    run->has_unsaved = false;
+    run->saved_step = run->progress.global_step;
+    run->saved_time = clock_seconds();
+    run->result->save_seconds += run->saved_time - start;
+    return started;
+}
+
+static bool is_due(const training_run *run)
+{
+    const mr_estimator_new_options *options = &run->estimator->options;
+    int64_t steps = options->save_checkpoints_steps;
+    double seconds = options->save_checkpoints_seconds;
+    return (steps && run->progress.global_step / steps > run->saved_step / steps) ||
+           (seconds > 0 && clock_seconds() - run->saved_time >= seconds);
+}
+
+bool saving_after_loop(training_run *run)
+{
+    if (run->saver.folder && run->has_unsaved && is_due(run))
+        return finish_write(run, true) && start_write(run);
+    return !saver_is_ready(&run->saver) || finish_write(run, true);
+}
+
+void saving_end(training_run *run)
+{
+    mr_context *mr = run->view.context;
+    error_state cause = mr->error;
+    error_clear(&mr->error);
+    bool all_is_well = !cause.code;
+    if (finish_write(run, all_is_well) && !run->is_spoiled && run->has_unsaved && start_write(run) &&
+        finish_write(run, all_is_well) && run->saver.folder && (cause.code || run->interrupted))
+        mr_log(mr, MR_LOG_INFO, "the work up to step %" PRId64 " is in %s; run again to go on from there",
+               run->saved_step, run->saver.path);
+    if (cause.code && mr->error.code)
+        mr_log(mr, MR_LOG_WARNING, "%s", mr->error.message);
+    if (cause.code)
+        mr->error = cause;
+}
