@@ -45,18 +45,6 @@ typedef struct search {
 
 static mr_symbol *classifier_input(search *walk, mr_symbol *output);
 
-/* The same model with another output. */
-static mr_model *ending_at(mr_model *model, mr_symbol *output)
-{
-    mr_symbol **inputs = arena_allocate(&model->base.memory, model->inputs.count + 1, sizeof *inputs);
-    for (size_t i = 0; inputs && i < model->inputs.count; i++)
-        inputs[i] = model->inputs.items[i];
-    mr_model *other = mr_functional(inputs, MR_SYMBOLS(output));
-    if (other)
-        other->sequential = model->sequential;
-    return other;
-}
-
 /* Looks for the classifier inside a nested model, and calls what is left of that model in its place. */
 static mr_symbol *search_inside(search *walk, const mr_symbol *output)
 {
@@ -68,7 +56,7 @@ static mr_symbol *search_inside(search *walk, const mr_symbol *output)
     for (size_t i = 0; i < nested->inputs.count; i++)
         if (features->call == nested->inputs.items[i]->call)
             return call->inputs[i];
-    mr_layer *rest = mr_model_as_layer(ending_at(nested, features), call->layer->name);
+    mr_layer *rest = mr_model_as_layer(model_ending_at(nested, features), call->layer->name);
     if (rest) {
         rest->trainable = call->layer->trainable;
         rest->keras2 = call->layer->keras2;
@@ -158,6 +146,5 @@ mr_model *mr_model_new_head_ex(const mr_model_new_head_options *given)
     mr_symbol *features = classifier_input(&(search){.is_one_row = is_one_row(output)}, output);
     features = as_one_row(model, features ? features : output);
     output = mr_call(mr_dense(model->base.context, options.classes, "softmax", "new_head"), features);
-    mr_model *tuned = ending_at(model, output);
-    return mr_model_set_preprocessing(tuned, model->preprocessing) ? NULL : tuned;
+    return model_ending_at(model, output);
 }

@@ -40,9 +40,14 @@ typedef struct survey {
     LIST(ranked_layer) layers;
 } survey;
 
+static bool is_visited(const survey *s, const layer_call *call)
+{
+    return call->mark < s->visits.count && s->visits.items[call->mark].call == call;
+}
+
 static bool enter(survey *s, layer_call *call)
 {
-    if (call->mark < s->visits.count && s->visits.items[call->mark].call == call)
+    if (is_visited(s, call))
         return true;
     call->mark = s->visits.count;
     mr_layer *layer = call->layer;
@@ -215,6 +220,23 @@ mr_model *mr_functional(mr_symbol *const *inputs, mr_symbol *const *outputs)
     if (!model->inputs.count || !model->outputs.count)
         error_set(memory->error, MR_INVALID_ARGUMENT, "a model needs at least one input and one output");
     return object_ready(model) && assemble(model) ? model : NULL;
+}
+
+mr_model *model_ending_at(const mr_model *base, mr_symbol *output)
+{
+    mr_model scratch = {.base.memory.error = base->base.memory.error};
+    survey s = {&scratch, .memory = {.error = base->base.memory.error}};
+    mr_symbol **inputs = arena_allocate(&s.memory, base->inputs.count + 1, sizeof *inputs);
+    bool listed = inputs && output && list_calls(&s, output->call);
+    for (size_t i = 0, count = 0; listed && i < base->inputs.count; i++)
+        if (is_visited(&s, base->inputs.items[i]->call))
+            inputs[count++] = base->inputs.items[i];
+    mr_model *model = listed ? mr_functional(inputs, MR_SYMBOLS(output)) : NULL;
+    arena_free(&s.memory);
+    arena_free(&scratch.base.memory);
+    if (model)
+        model->sequential = base->sequential;
+    return mr_model_set_preprocessing(model, base->preprocessing) ? NULL : model;
 }
 
 mr_model *mr_sequential_ex(mr_symbol *input, mr_layer *const *layers)

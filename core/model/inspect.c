@@ -31,14 +31,7 @@ mr_model *mr_model_cut(mr_model *model, const char *layer_name)
                   layer_name ? layer_name : "");
         return NULL;
     }
-    mr_symbol **inputs = arena_allocate(&model->base.memory, model->inputs.count + 1, sizeof *inputs);
-    for (size_t i = 0; inputs && i < model->inputs.count; i++)
-        inputs[i] = model->inputs.items[i];
-    mr_model *part = mr_functional(inputs, MR_SYMBOLS(symbol_new(last, 0)));
-    if (!part)
-        return NULL;
-    part->sequential = model->sequential;
-    return mr_model_set_preprocessing(part, model->preprocessing) ? NULL : part;
+    return model_ending_at(model, symbol_new(last, 0));
 }
 
 static void count_parameters(const mr_layer *layer, mr_layer_info *info)

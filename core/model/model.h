@@ -76,6 +76,9 @@ mr_symbol *layer_connect_input(mr_layer *layer);
 
 mr_model *model_new(mr_context *mr); /* empty */
 
+/* A model from those of `base`'s inputs that the output reads, with its kind and its preprocessing. */
+mr_model *model_ending_at(const mr_model *base, mr_symbol *output);
+
 /* weights.c */
 
 /* Adds to model->weights any that it lacks. A model_fn's weights appear only when it is probed. */

@@ -24,6 +24,7 @@ typedef enum option_kind {
     OPTION_SHAPE,       /* mr_shape */
     OPTION_OPEN_SHAPE,  /* mr_shape, in which Keras spells an unknown size, or no shape at all, as null */
     OPTION_NUMBERS,     /* mr_numbers */
+    OPTION_BROADCAST,   /* mr_numbers, of which a lone one stands for all and is written bare */
     OPTION_NAME,        /* const char * */
     OPTION_INITIALIZER, /* const char *: a name, which Keras may have stored as an object */
     OPTION_REGULARIZER, /* mr_regularizer */

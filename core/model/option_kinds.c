@@ -253,12 +253,16 @@ static json_t *write_numbers(const void *field)
     const mr_numbers *numbers = field;
     if (!numbers->count)
         return json_null();
-    if (numbers->count == 1 && numbers->values)
-        return json_real(numbers->values[0]);
     json_t *list = numbers->values ? json_array() : NULL;
     for (size_t i = 0; list && i < numbers->count; i++)
         list = json_appended(list, json_real(numbers->values[i]));
     return list;
+}
+
+static json_t *write_broadcast(const void *field)
+{
+    const mr_numbers *numbers = field;
+    return numbers->count == 1 && numbers->values ? json_real(numbers->values[0]) : write_numbers(field);
 }
 
 static bool name_is_unset(const void *field)
@@ -326,6 +330,7 @@ const option_codec *option_codec_of(option_kind kind)
         [OPTION_SHAPE] = {"a shape", shape_is_unset, read_shape, write_shape},
         [OPTION_OPEN_SHAPE] = {"a shape", shape_is_unset, read_shape, write_open_shape},
         [OPTION_NUMBERS] = {"finite numbers", numbers_are_unset, read_numbers, write_numbers},
+        [OPTION_BROADCAST] = {"finite numbers", numbers_are_unset, read_numbers, write_broadcast},
         [OPTION_NAME] = {"a supported name", name_is_unset, read_name, write_name},
         [OPTION_INITIALIZER] = {"a supported initializer", name_is_unset, read_initializer, write_name},
         [OPTION_REGULARIZER] = {"L1, L2 or L1L2", regularizer_is_unset, read_regularizer, write_regularizer},

@@ -128,6 +128,23 @@ static bool probe_call(layer_call *call, graph *g, int probe)
     return call->outputs;
 }
 
+/* The second probe has failed where the first did not, so its message speaks of sizes that nobody gave. */
+static void blame_unknown_size(const layer_call *call)
+{
+    error_state *error = call->base.memory.error;
+    for (size_t i = 0; error->code == MR_INVALID_ARGUMENT && i < call->input_count; i++) {
+        mr_shape shape = shape_without_first(mr_symbol_describe(call->inputs[i]).shape);
+        if (mr_shape_size(shape) >= 0)
+            continue;
+        error_clear(error);
+        error_set(error, MR_INVALID_ARGUMENT,
+                  "a %s layer needs the sizes that are unknown in its input of shape %s; give them to the "
+                  "model's input, or pool them away first",
+                  layer_class_name(call->layer), shape_text(shape).text);
+        return;
+    }
+}
+
 mr_symbol *layer_connect(mr_layer *layer, mr_symbol *const *inputs, size_t count, mr_optional training)
 {
     if (object_ready(layer) && !count)
@@ -142,6 +159,8 @@ mr_symbol *layer_connect(mr_layer *layer, mr_symbol *const *inputs, size_t count
         graph g = {.memory = {.error = layer->base.memory.error}};
         probed = probe_call(call, &g, probe);
         arena_free(&g.memory);
+        if (!probed && probe == 1)
+            blame_unknown_size(call);
     }
     return probed ? symbol_new(call, 0) : NULL;
 }

@@ -64,7 +64,8 @@ MR_API mr_layer *mr_model_as_layer(mr_model *model, const char *name);
 MR_API mr_symbol *mr_model_input(mr_model *model, size_t index);
 MR_API mr_symbol *mr_model_output(mr_model *model, size_t index);
 
-/* The part of a model that ends with the named layer. They share its weights. It is not compiled. */
+/* The part of a model that ends with the named layer, with only the inputs that it reads. They share its
+ * weights. It is not compiled. */
 MR_API mr_model *mr_model_cut(mr_model *model, const char *layer_name);
 
 /* Freezes or unfreezes the layers that match a shell pattern, such as "conv[1-4]*", and those inside them.

@@ -15,7 +15,7 @@ static const option table[] = {
     {OPTION(mr_embedding_options, input_dim, OPTION_INT), .range = RANGE_POSITIVE},
     {OPTION(mr_embedding_options, output_dim, OPTION_INT), .range = RANGE_POSITIVE},
     {OPTION(mr_embedding_options, mask_zero, OPTION_FLAG)},
-    WEIGHT_OPTIONS(mr_embedding_options, embeddings, "random_uniform"),
+    WEIGHT_OPTIONS(mr_embedding_options, embeddings, "uniform"),
     COMPRESSION_OPTIONS,
     {"input_length", OPTION_IGNORED, .generation = ONLY_KERAS2},
     {"sparse", OPTION_IGNORED, .generation = ONLY_KERAS2},

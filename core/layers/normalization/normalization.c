@@ -69,8 +69,8 @@ static mr_tensor *call_normalization(mr_builder *builder, const void *options, m
 static const option normalization_table[] = {
     {LAYER_NAME_OPTION(mr_normalization_options)},
     {OPTION(mr_normalization_options, axis, OPTION_SHAPE), .fallback = "-1"},
-    {OPTION(mr_normalization_options, mean, OPTION_NUMBERS), .fallback = "null"},
-    {OPTION(mr_normalization_options, variance, OPTION_NUMBERS), .fallback = "null",
+    {OPTION(mr_normalization_options, mean, OPTION_BROADCAST), .fallback = "null"},
+    {OPTION(mr_normalization_options, variance, OPTION_BROADCAST), .fallback = "null",
      .range = RANGE_NOT_NEGATIVE},
     {OPTION(mr_normalization_options, invert, OPTION_FLAG)},
     {0},
@@ -104,8 +104,8 @@ static mr_tensor *call_rescaling(mr_builder *builder, const void *options, mr_te
 
 static const option rescaling_table[] = {
     {LAYER_NAME_OPTION(stored_rescaling)},
-    {OPTION(stored_rescaling, scale, OPTION_NUMBERS)},
-    {OPTION(stored_rescaling, offset, OPTION_NUMBERS), .fallback = "0"},
+    {OPTION(stored_rescaling, scale, OPTION_BROADCAST)},
+    {OPTION(stored_rescaling, offset, OPTION_BROADCAST), .fallback = "0"},
     {0},
 };
 

@@ -62,7 +62,9 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     if (!channels_to_last(x, "channels_last", 1) || !take_initial_state(builder, lstm->units, &request))
         return NULL;
     apply_weights(builder, lstm, in_reading_order(lstm, x), &request);
-    request.mask = in_reading_order(lstm, builder->inputs[0].mask);
+    /* Keras 3 hands a mask only to a call with one tensor. */
+    if (builder->layer->keras2 || builder->input_count == 1)
+        request.mask = in_reading_order(lstm, builder->inputs[0].mask);
     request.dropout =
         dropout_factors(builder, MR_SHAPE(tensor_dim(x, 0), lstm->units), lstm->recurrent_dropout);
     lstm_result result = op_lstm(&request);

@@ -24,7 +24,7 @@ typedef struct mr_embedding_options {
     int input_dim, output_dim;
     bool mask_zero; /* 0 is padding, which later layers and the loss skip */
     const char *name;
-    const char *embeddings_initializer; /* Default: "random_uniform" */
+    const char *embeddings_initializer; /* Default: "uniform" */
     mr_regularizer embeddings_regularizer;
 } mr_embedding_options;
 MR_API mr_layer *mr_embedding_ex(const mr_embedding_options *options);

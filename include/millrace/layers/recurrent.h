@@ -5,7 +5,8 @@
 #include <millrace/model.h>
 
 /* Reads steps x features, and gives the last step's output. A padded step keeps the state and repeats the
- * output. To start from a state, call it on three inputs: the sequence, the output and the cell. */
+ * output. To start from a state, call it on three inputs: the sequence, the output and the cell. As in
+ * Keras 3, it then reads padded steps like any others. */
 typedef struct mr_lstm_options {
     size_t struct_size;
     mr_context *context;
