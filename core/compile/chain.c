@@ -26,6 +26,7 @@ typedef struct chainer {
     size_t *inner_readers; /* in the chain */
     expression_list links, waiting;
     cutting cutting;
+    size_t loose; /* how many of the last links need nothing from the chain */
 } chainer;
 
 static int64_t most(int64_t a, int64_t b)
@@ -72,18 +73,18 @@ static void set_stands(chainer *self, const expression *next, stand where)
     }
 }
 
-/* The earliest that an expression can run. */
-static stand earliest(const chainer *self, const expression *next)
+/* The earliest that an expression can run. Also tells whether it reads a part that the chain computes. */
+static stand earliest(const chainer *self, const expression *next, bool *reads_link)
 {
-    stand result = BEFORE;
+    bool must_wait = false;
+    *reads_link = false;
     for (size_t i = 0; i < next->count; i++)
         for (size_t j = 0; j < next->members[i]->input_count; j++) {
             stand input = self->stands[next->members[i]->inputs[j]->base->id];
-            if (input == AFTER || (input == WITHIN && !is_cut(next, next->members[i], j)))
-                return AFTER;
-            result = input == WITHIN ? WITHIN : result;
+            must_wait |= input == AFTER || (input == WITHIN && !is_cut(next, next->members[i], j));
+            *reads_link |= input == WITHIN;
         }
-    return result;
+    return must_wait ? AFTER : *reads_link ? WITHIN : BEFORE;
 }
 
 /* What only the chain reads needs no room in the arena. */
@@ -126,10 +127,29 @@ static bool close_chain(chainer *self)
     return emit_list(self, &self->links) && emit_list(self, &self->waiting);
 }
 
+static bool add(chainer *self, expression *next);
+
+/* Closes the chain. Its loose links go into the next one, which is likely to read them. */
+static bool start_again(chainer *self)
+{
+    size_t count = self->loose;
+    self->links.count -= count;
+    self->loose = 0;
+    expression **loose =
+        arena_copy(&self->emitter->scratch, self->links.items + self->links.count, count, sizeof *loose);
+    bool done = loose && close_chain(self);
+    for (size_t i = 0; done && i < count; i++) {
+        set_stands(self, loose[i], BEFORE);
+        done = add(self, loose[i]);
+    }
+    return done;
+}
+
 static bool add(chainer *self, expression *next)
 {
     arena *scratch = &self->emitter->scratch;
-    stand where = earliest(self, next);
+    bool reads_link;
+    stand where = earliest(self, next, &reads_link);
     cutting own = cutting_of(next);
     int64_t size = most(own.largest, mr_shape_size(next->shape));
     bool is_small = size < self->cutting.largest / SMALL_SHARE;
@@ -138,13 +158,15 @@ static bool add(chainer *self, expression *next)
     if (where != AFTER && choose_parts(joined(self->cutting, own)).groups >= LEAST_GROUPS) {
         self->cutting = joined(self->cutting, own);
         set_stands(self, next, WITHIN);
+        self->loose = where == BEFORE && self->links.count && !own.summed ? self->loose + 1 : 0;
         return LIST_PUSH(scratch, &self->links, next);
     }
     if (!self->links.count)
         return emit(self->emitter, next);
     if (!is_small)
-        return close_chain(self) && add(self, next);
+        return start_again(self) && add(self, next);
     set_stands(self, next, AFTER);
+    self->loose = reads_link ? 0 : self->loose;
     return LIST_PUSH(scratch, &self->waiting, next);
 }
 

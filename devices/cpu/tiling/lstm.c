@@ -47,7 +47,8 @@ static void multiply(const work *at, int64_t rows, const float *a, int64_t a_str
     }
     int64_t panel = at->kernels->panel;
     block_product block = {rows,   self->columns,       self->depth, a,     at->shared,          c,
-                           a_rows, self->depth_offsets, c_rows,      panel, panel * self->depth, false};
+                           a_rows, self->depth_offsets, c_rows,      panel, panel * self->depth, false,
+                           NULL};
     at->kernels->multiply(&block, at->kernels->blas);
 }
 
