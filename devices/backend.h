@@ -11,21 +11,36 @@
 
 typedef struct backend backend;
 typedef struct device_memory device_memory;
+typedef struct device_fence device_fence;
 typedef struct executable executable;
 
 /* The first member of a backend's own device. */
 typedef struct device {
     const backend *backend;
     mr_context *context;
+    char name[24];
+    uint64_t memory_bytes, largest_buffer_bytes; /* 0 if allocating is the only way to find the limit */
+
+    /* For a backend that builds kernels. */
+    const char *cache_folder; /* where it keeps them; NULL for nowhere */
+    int64_t kernels_built;    /* from source, so far */
 } device;
 
 typedef struct device_description {
     char text[200]; /* the hardware, and the kernels that would be used */
     uint64_t memory_bytes;
+    bool is_accelerator; /* it does not compute on the host's processor */
 } device_description;
 
+/* Host memory that a device can copy to and from while the host carries on. */
+typedef struct pinned_memory {
+    float *values;
+    void *handle;
+} pinned_memory;
+
 struct backend {
-    const char *name; /* "cpu" names the devices cpu:0, cpu:1 and so on */
+    const char *name;  /* "cpu" names the devices cpu:0, cpu:1 and so on */
+    const char *needs; /* what a machine without any such device lacks */
 
     /* False if there is no such device. Indices have no gaps. */
     bool (*describe)(int index, device_description *description);
@@ -41,7 +56,16 @@ struct backend {
     /* Only for a device that computes in the host's memory and finishes each call before it returns. */
     float *(*host_address)(device_memory *memory);
 
+    /* Only for the other devices. An upload does not wait for earlier work, none of which may use `to`, but
+     * later work waits for it. A fence is passed once all before it is done; awaiting it frees it. */
+    bool (*pin)(device *self, pinned_memory *memory, size_t count);
+    void (*unpin)(device *self, pinned_memory memory);
+    bool (*upload)(device *self, device_memory *to, const float *from, size_t count);
+    device_fence *(*place_fence)(device *self);
+    bool (*await_fence)(device *self, device_fence *fence);
+
     claim_fn *claims;
+    bool builds_kernels;
 
     /* The program outlives the executable, which holds SPACE_CONSTANT itself. */
     executable *(*compile)(device *self, const program *source);
@@ -53,6 +77,6 @@ struct backend {
     bool (*wait)(device *self);
 };
 
-extern const backend cpu_backend;
+extern const backend cpu_backend, cuda_backend, opencl_backend;
 
 #endif

@@ -1,29 +1,26 @@
-/* The device loop: the buffers that programs share, and the ring through which batches reach the device. */
+/* The device loop: the buffers that programs share, and the way of a batch through them. */
 #include "devices/loop.h"
 
 #include "devices/registry.h"
+#include "devices/ring.h"
 
-enum {
-    RING_SLOTS = 256,
-    RING_FLOATS = 64 << 20, /* the host waits rather than queue more than this */
-};
+#include <stdlib.h>
+#include <string.h>
 
 typedef struct device_buffer {
     device_memory *memory;
     size_t size;
 } device_buffer;
 
-typedef struct feed_slot {
-    device_buffer on_device;
-    float *staging; /* NULL if the device computes in the host's memory */
-} feed_slot;
-
 struct device_loop {
     device *device;
     const backend *backend;
+    arena memory;
     device_buffer state, result, arena;
-    feed_slot ring[RING_SLOTS];
-    size_t next_slot, queued_floats; /* since the last wait */
+    device_buffer feed; /* if the device computes in the host's memory; any other uses the ring */
+    feed_ring ring;
+    bool is_busy; /* work has been queued since the last wait */
+    int64_t waits;
 };
 
 device_loop *loop_open(mr_context *mr, const char *device_name)
@@ -36,23 +33,84 @@ device_loop *loop_open(mr_context *mr, const char *device_name)
         return NULL;
     }
     loop->backend = loop->device->backend;
+    loop->memory.error = &mr->error;
+    loop->ring.device = loop->device;
     return loop;
+}
+
+static const char *default_cache_folder(arena *memory)
+{
+    static const char *const places[][2] = {
+        {"MILLRACE_CACHE", ""}, {"XDG_CACHE_HOME", "/millrace"}, {"HOME", "/.cache/millrace"}};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        const char *value = secure_getenv(places[i][0]);
+        if (value && *value)
+            return arena_format(memory, "%s%s", value, places[i][1]);
+    }
+    return "off";
+}
+
+bool loop_use_cache(device_loop *loop, const char *folder)
+{
+    if (!loop->backend->builds_kernels)
+        return true;
+    folder = folder && *folder ? arena_string(&loop->memory, folder) : default_cache_folder(&loop->memory);
+    loop->device->cache_folder = text_equal(folder, "off") ? NULL : folder;
+    return folder;
+}
+
+loop_counts loop_count(const device_loop *loop)
+{
+    return (loop_counts){loop->waits + loop->ring.waits, loop->device->kernels_built,
+                         loop->device->cache_folder != NULL};
+}
+
+device *loop_device(const device_loop *loop)
+{
+    return loop->device;
+}
+
+/* Leaves the ring as it is, since the caller may hold its next slot. */
+static bool finish_work(device_loop *loop)
+{
+    loop->waits += loop->is_busy;
+    loop->is_busy = false;
+    return loop->backend->wait(loop->device);
 }
 
 bool loop_wait(device_loop *loop)
 {
-    loop->next_slot = loop->queued_floats = 0;
-    return loop->backend->wait(loop->device);
+    bool finished = finish_work(loop);
+    return ring_drain(&loop->ring) && finished;
 }
 
-/* Queued work may still be using the buffer. */
 static void release(device_loop *loop, device_buffer *buffer)
 {
     if (!buffer->memory)
         return;
-    loop->backend->wait(loop->device);
+    finish_work(loop);
     loop->backend->release(loop->device, buffer->memory);
     *buffer = (device_buffer){0};
+}
+
+/* Whether the device could hold buffers of these sizes. Drivers often fail only when one is first used. */
+static bool check_room(const device_loop *loop, size_t state, size_t working, size_t batches)
+{
+    const device *target = loop->device;
+    const double mebibyte = 1 << 20;
+    double all = (double)(state + working + batches) * sizeof(float);
+    double largest = (double)(state > working ? state : working) * sizeof(float);
+    if (!target->memory_bytes ||
+        (all <= (double)target->memory_bytes && largest <= (double)target->largest_buffer_bytes))
+        return true;
+    bool fits_in_all = all <= (double)target->memory_bytes;
+    return FAIL(loop->memory.error, MR_OUT_OF_MEMORY,
+                "the model is too large for %s: it needs %.0f MiB%s, and the device %s %.0f MiB; %s",
+                target->name, (fits_in_all ? largest : all) / mebibyte, fits_in_all ? " in one buffer" : "",
+                fits_in_all ? "allows" : "has",
+                (double)(fits_in_all ? target->largest_buffer_bytes : target->memory_bytes) / mebibyte,
+                working > state ? "use smaller batches and accumulate them, or a larger device"
+                                : "use a larger device, or the CPU");
 }
 
 static bool reserve(device_loop *loop, device_buffer *buffer, size_t size)
@@ -64,19 +122,12 @@ static bool reserve(device_loop *loop, device_buffer *buffer, size_t size)
     return buffer->memory;
 }
 
-static void release_slot(device_loop *loop, feed_slot *slot)
-{
-    release(loop, &slot->on_device);
-    memory_free(slot->staging);
-    slot->staging = NULL;
-}
-
 void loop_trim(device_loop *loop)
 {
     loop_wait(loop);
     release(loop, &loop->arena);
-    for (size_t i = 0; i < RING_SLOTS; i++)
-        release_slot(loop, &loop->ring[i]);
+    release(loop, &loop->feed);
+    ring_resize(&loop->ring, 0, 0);
 }
 
 void loop_close(device_loop *loop)
@@ -87,17 +138,20 @@ void loop_close(device_loop *loop)
     release(loop, &loop->result);
     release(loop, &loop->state);
     loop->backend->close(loop->device);
+    arena_free(&loop->memory);
     memory_free(loop);
 }
 
 graph loop_graph(const device_loop *loop)
 {
-    return (graph){.memory = {.error = &loop->device->context->error}, .claims = loop->backend->claims};
+    return (graph){.memory = {.error = loop->memory.error}, .claims = loop->backend->claims};
 }
 
 bool loop_compile(device_loop *loop, graph *g, device_program *compiled)
 {
-    if (program_compile(&compiled->source, g))
+    if (program_compile(&compiled->source, g) &&
+        check_room(loop, loop->state.size, (size_t)compiled->source.arena_size,
+                   2 * compiled->feed_size + compiled->result_size))
         compiled->executable = loop->backend->compile(loop->device, &compiled->source);
     return compiled->executable;
 }
@@ -105,7 +159,7 @@ bool loop_compile(device_loop *loop, graph *g, device_program *compiled)
 void loop_discard(device_loop *loop, device_program *compiled)
 {
     if (compiled->executable) {
-        loop->backend->wait(loop->device);
+        finish_work(loop);
         loop->backend->discard(loop->device, compiled->executable);
     }
     program_free(&compiled->source);
@@ -114,16 +168,18 @@ void loop_discard(device_loop *loop, device_program *compiled)
 
 bool loop_resize_state(device_loop *loop, size_t size)
 {
-    return reserve(loop, &loop->state, size);
+    return check_room(loop, size, 0, 0) && reserve(loop, &loop->state, size);
 }
 
 bool loop_write_state(device_loop *loop, size_t offset, const float *values, size_t count)
 {
+    loop->is_busy |= count > 0;
     return !count || loop->backend->write(loop->device, loop->state.memory, offset, values, count);
 }
 
 bool loop_read_state(device_loop *loop, size_t offset, float *values, size_t count)
 {
+    loop->is_busy |= count > 0;
     return !count || loop->backend->read(loop->device, values, loop->state.memory, offset, count);
 }
 
@@ -140,22 +196,38 @@ bool loop_fill_state(device_loop *loop, size_t offset, float value, size_t count
     return !count || (loop_wait(loop) && written);
 }
 
+static ring_slot *next_slot(device_loop *loop, const device_program *compiled)
+{
+    feed_ring *ring = &loop->ring;
+    size_t feed_room = compiled->feed_size > ring->feed_room ? compiled->feed_size : ring->feed_room;
+    size_t result_room =
+        compiled->result_size > ring->result_room ? compiled->result_size : ring->result_room;
+    if (feed_room > ring->feed_room || result_room > ring->result_room) {
+        if (!loop_wait(loop))
+            return NULL;
+        ring_resize(ring, feed_room, result_room);
+    }
+    return ring_next(ring);
+}
+
 float *loop_next_feed(device_loop *loop, const device_program *compiled)
 {
-    bool ring_is_full = loop->next_slot == RING_SLOTS || loop->queued_floats > RING_FLOATS;
-    if (ring_is_full && !loop_wait(loop))
-        return NULL;
-    feed_slot *slot = &loop->ring[loop->next_slot];
-    if (slot->on_device.size < compiled->feed_size)
-        release_slot(loop, slot);
-    if (!reserve(loop, &slot->on_device, compiled->feed_size))
-        return NULL;
     if (loop->backend->host_address)
-        return loop->backend->host_address(slot->on_device.memory);
-    if (!slot->staging)
-        slot->staging =
-            memory_allocate_aligned(&loop->device->context->error, slot->on_device.size, sizeof(float));
-    return slot->staging;
+        return reserve(loop, &loop->feed, compiled->feed_size)
+                   ? loop->backend->host_address(loop->feed.memory)
+                   : NULL;
+    ring_slot *slot = next_slot(loop, compiled);
+    return slot ? slot->host.values : NULL;
+}
+
+static bool queue_run(device_loop *loop, const device_program *compiled, device_memory *feed)
+{
+    device_memory *const spaces[] = {[SPACE_STATE] = loop->state.memory,
+                                     [SPACE_FEED] = feed,
+                                     [SPACE_RESULT] = loop->result.memory,
+                                     [SPACE_ARENA] = loop->arena.memory};
+    loop->is_busy = true;
+    return loop->backend->run(loop->device, compiled->executable, spaces, compiled->seconds);
 }
 
 bool loop_run(device_loop *loop, const device_program *compiled, float *result)
@@ -164,17 +236,13 @@ bool loop_run(device_loop *loop, const device_program *compiled, float *result)
     if (!reserve(loop, &loop->arena, (size_t)compiled->source.arena_size) ||
         !reserve(loop, &loop->result, compiled->result_size))
         return false;
-    feed_slot *slot = &loop->ring[loop->next_slot];
-    if (slot->staging) { /* otherwise the run is over on return, and one slot serves them all */
-        loop->next_slot++;
-        loop->queued_floats += compiled->feed_size;
-        if (!kind->write(loop->device, slot->on_device.memory, 0, slot->staging, compiled->feed_size))
-            return false;
-    }
-    device_memory *const spaces[] = {[SPACE_STATE] = loop->state.memory,
-                                     [SPACE_FEED] = slot->on_device.memory,
-                                     [SPACE_RESULT] = loop->result.memory,
-                                     [SPACE_ARENA] = loop->arena.memory};
-    return kind->run(loop->device, compiled->executable, spaces, compiled->seconds) &&
-           kind->read(loop->device, result, loop->result.memory, 0, compiled->result_size);
+    if (kind->host_address)
+        return queue_run(loop, compiled, loop->feed.memory) &&
+               kind->read(loop->device, result, loop->result.memory, 0, compiled->result_size);
+    ring_slot *slot = next_slot(loop, compiled);
+    return slot &&
+           (!compiled->feed_size ||
+            kind->upload(loop->device, slot->feed, slot->host.values, compiled->feed_size)) &&
+           queue_run(loop, compiled, slot->feed) &&
+           ring_download(&loop->ring, result, loop->result.memory, compiled->result_size);
 }

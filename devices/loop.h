@@ -1,4 +1,4 @@
-/* The device loop: the buffers that programs share, and the ring through which batches reach the device.
+/* The device loop: the buffers that programs share, and the way of a batch through them.
  *
  * The host queues any number of runs and then waits once. Sizes and offsets count floats. Errors go to the
  * context. */
@@ -19,6 +19,20 @@ typedef struct device_program {
 
 device_loop *loop_open(mr_context *mr, const char *device_name);
 void loop_close(device_loop *loop); /* discard its programs first; NULL is ignored */
+
+/* Keeps compiled kernels in a folder, if the device builds any. NULL means $MILLRACE_CACHE, or else
+ * "millrace" in the user's cache folder; "off" means none, as before this call. */
+bool loop_use_cache(device_loop *loop, const char *folder);
+
+/* Since the loop was opened. */
+typedef struct loop_counts {
+    int64_t waits;         /* of the host, for work that it had queued */
+    int64_t kernels_built; /* from source */
+    bool has_cache;
+} loop_counts;
+loop_counts loop_count(const device_loop *loop);
+
+struct device *loop_device(const device_loop *loop); /* for devices/ and its tests */
 
 /* An empty graph whose composites suit the device. */
 graph loop_graph(const device_loop *loop);

@@ -1,4 +1,4 @@
-/* The backends that are built in, and the devices that they find. */
+/* The backends that are built in, the devices that they find, and the choice among those. */
 #include "devices/registry.h"
 
 #include <millrace/devices.h>
@@ -7,62 +7,165 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const backend *const backends[] = {&cpu_backend};
+/* Among devices that are equally fit, `auto` takes those of the first backend. */
+static const backend *const backends[] = {
+    &cpu_backend,
+#ifdef HAS_CUDA
+    &cuda_backend,
+#endif
+#ifdef HAS_OPENCL
+    &opencl_backend,
+#endif
+};
+
+typedef struct found_device {
+    mr_device_info info;
+    size_t backend, index;
+    bool is_accelerator;
+} found_device;
+
+typedef LIST(found_device) device_list;
+
+static bool find_devices(arena *memory, device_list *found)
+{
+    *found = (device_list){0};
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        device_description description = {0};
+        for (int index = 0; backends[i]->describe(index, &description); index++) {
+            mr_device_info info = {arena_format(memory, "%s:%d", backends[i]->name, index),
+                                   arena_string(memory, description.text), description.memory_bytes};
+            if (!info.name || !info.description ||
+                !LIST_PUSH(memory, found, (found_device){info, i, index, description.is_accelerator}))
+                return false;
+        }
+    }
+    return true;
+}
 
 const mr_device_info *const *mr_devices(mr_context *mr)
 {
     object *owner = object_new(mr, sizeof *owner, NULL);
-    if (!owner)
+    device_list found;
+    if (!owner || !find_devices(&owner->memory, &found))
         return NULL;
-    arena *memory = &owner->memory;
-    LIST(const mr_device_info *) found = {0};
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        device_description description;
-        for (int index = 0; backends[i]->describe(index, &description); index++) {
-            mr_device_info info = {arena_format(memory, "%s:%d", backends[i]->name, index),
-                                   arena_string(memory, description.text), description.memory_bytes};
-            (void)LIST_PUSH(memory, &found, arena_copy(memory, &info, 1, sizeof info));
-        }
-    }
-    return LIST_PUSH(memory, &found, NULL) && object_ready(mr) ? found.items : NULL;
+    const mr_device_info **list = arena_allocate(&owner->memory, found.count + 1, sizeof *list);
+    for (size_t i = 0; list && i < found.count; i++)
+        list[i] = &found.items[i].info;
+    return list;
 }
 
-/* The index that a name gives for this backend, or -1 if it names another. */
-static int index_in(const char *name, const backend *kind)
+static const char *names_of(arena *memory, const device_list *found)
 {
-    size_t length = strlen(kind->name);
-    if (strncmp(name, kind->name, length) != 0)
+    text names = {.memory = memory};
+    for (size_t i = 0; i < found->count; i++)
+        text_append(&names, "%s%s", i ? ", " : "", found->items[i].info.name);
+    return text_string(&names);
+}
+
+static int compare_fitness(const void *a, const void *b)
+{
+    const found_device *left = a;
+    const found_device *right = b;
+    if (left->is_accelerator != right->is_accelerator)
+        return left->is_accelerator ? -1 : 1;
+    if (left->backend != right->backend)
+        return left->backend < right->backend ? -1 : 1;
+    if (left->info.memory_bytes != right->info.memory_bytes)
+        return left->info.memory_bytes > right->info.memory_bytes ? -1 : 1;
+    return left->index < right->index ? -1 : 1;
+}
+
+/* The first `count` in a row that are of one kind, or NULL. */
+static const found_device *fittest(device_list *found, size_t count)
+{
+    if (found->count)
+        qsort(found->items, found->count, sizeof *found->items, compare_fitness);
+    for (size_t i = 0; count && i + count <= found->count; i++) {
+        const found_device *first = &found->items[i];
+        const found_device *last = first + count - 1;
+        if (first->backend == last->backend && first->is_accelerator == last->is_accelerator)
+            return first;
+    }
+    return NULL;
+}
+
+const char *const *devices_choose(mr_context *mr, arena *memory, int count)
+{
+    device_list found;
+    if (!find_devices(memory, &found))
+        return NULL;
+    const found_device *chosen = fittest(&found, (size_t)count);
+    if (!chosen) {
+        error_set(
+            &mr->error, MR_DEVICE_ERROR,
+            "\"auto:%d\" asks for %d devices of one kind; give a number from 1 that suits those present: %s",
+            count, count, names_of(memory, &found));
+        return NULL;
+    }
+    const char **names = arena_allocate(memory, (size_t)count, sizeof *names);
+    for (int i = 0; names && i < count; i++) {
+        names[i] = chosen[i].info.name;
+        mr_log(mr, MR_LOG_INFO, "auto chose %s (%s)", names[i], chosen[i].info.description);
+    }
+    return names;
+}
+
+/* The n of "prefix:n", `fallback` for the prefix alone, or -1 for any other name. */
+static int number_after(const char *name, const char *prefix, int fallback)
+{
+    size_t length = strlen(prefix);
+    if (strncmp(name, prefix, length) != 0)
         return -1;
     if (!name[length])
-        return 0;
+        return fallback;
     if (name[length] != ':' || !isdigit((unsigned char)name[length + 1]))
         return -1;
     char *end;
-    long index = strtol(name + length + 1, &end, 10);
-    return *end || index > 1 << 20 ? -1 : (int)index;
+    long number = strtol(name + length + 1, &end, 10);
+    return *end || number > 1 << 20 ? -1 : (int)number;
 }
 
-static void report_missing(mr_context *mr, const char *name)
+/* `kind` is the backend that the name belongs to, if any. */
+static void report_missing(arena *scratch, const char *name, const backend *kind)
 {
-    mr_scope *scope = mr_scope_begin(mr);
-    arena scratch = {.error = &mr->error};
-    text present = {.memory = &scratch};
-    for (const mr_device_info *const *info = mr_devices(mr); info && *info; info++)
-        text_append(&present, "%s%s", present.length ? ", " : "", (*info)->name);
-    error_set(&mr->error, MR_DEVICE_ERROR, "there is no device \"%s\"; choose one of %s", name,
-              text_string(&present));
-    arena_free(&scratch);
-    mr_scope_end(scope);
+    device_list found;
+    if (!find_devices(scratch, &found))
+        return;
+    text advice = {.memory = scratch};
+    if (kind && kind->needs && !kind->describe(0, &(device_description){0}))
+        text_append(&advice, " (it needs %s)", kind->needs);
+    error_set(scratch->error, MR_DEVICE_ERROR, "there is no device \"%s\"%s; choose one of %s, or auto", name,
+              text_string(&advice), names_of(scratch, &found));
+}
+
+static device *open_by_name(mr_context *mr, arena *scratch, const char *name)
+{
+    const backend *named = NULL;
+    for (size_t i = 0; i < COUNT_OF(backends) && !named; i++) {
+        int index = number_after(name, backends[i]->name, 0);
+        named = index >= 0 ? backends[i] : NULL;
+        if (named && named->describe(index, &(device_description){0}))
+            return named->open(mr, index);
+    }
+    report_missing(scratch, name, named);
+    return NULL;
+}
+
+static device *open_fittest(mr_context *mr, arena *scratch, int count)
+{
+    const char *const *chosen = devices_choose(mr, scratch, count);
+    if (chosen && count > 1)
+        error_set(&mr->error, MR_UNSUPPORTED,
+                  "\"auto:%d\" gives %d devices, but a model runs on one device; choose auto, or %s", count,
+                  count, chosen[0]);
+    return chosen && count == 1 ? open_by_name(mr, scratch, chosen[0]) : NULL;
 }
 
 device *device_open(mr_context *mr, const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        int index = index_in(name, backends[i]);
-        device_description description;
-        if (index >= 0 && backends[i]->describe(index, &description))
-            return backends[i]->open(mr, index);
-    }
-    report_missing(mr, name);
-    return NULL;
+    arena scratch = {.error = &mr->error};
+    int count = number_after(name, "auto", 1);
+    device *opened = count < 0 ? open_by_name(mr, &scratch, name) : open_fittest(mr, &scratch, count);
+    arena_free(&scratch);
+    return opened;
 }

@@ -5,12 +5,13 @@
 #include <millrace/context.h>
 
 typedef struct mr_device_info {
-    const char *name;        /* for an estimator's `device` option, such as "cpu:0" */
+    const char *name;        /* for an estimator's `device` option, such as "cpu:0" or "opencl:1" */
     const char *description; /* the hardware, and the kernels that would be used */
     uint64_t memory_bytes;
 } mr_device_info;
 
-/* The devices present, as a list that ends with NULL and lasts as long as the current scope. */
+/* The devices present, as a list that ends with NULL and lasts as long as the current scope. This loads the
+ * OpenCL and CUDA drivers that are installed, which a program that only names "cpu" never does. */
 MR_API const mr_device_info *const *mr_devices(mr_context *mr);
 
 #endif

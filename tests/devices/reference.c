@@ -169,7 +169,8 @@ void reference_run(const program *source, const instruction *kernel, const float
         [OP_FOLD] = unfold_or_fold,
         [OP_RANDOM] = random_values,
     };
-    call self = {kernel, instruction_inputs(source, kernel), source->steps.items, before, after};
+    const scalar_step *steps = kernel->step_count ? &source->steps.items[kernel->first_step] : NULL;
+    call self = {kernel, instruction_inputs(source, kernel), steps, before, after};
     int64_t size = mr_shape_size(instruction_outputs(source, kernel)->shape);
     for (int64_t i = 0; !kernel->step_count && i < size; i++)
         *output(&self, i) = 0;

@@ -1,0 +1,63 @@
+/* Compiling a kernel with NVRTC, which needs no GPU. */
+#include "devices/gpu/cuda/nvrtc.h"
+
+#include "devices/gpu/gpu.h"
+
+#include <cuda.h>
+#include <stdio.h>
+
+_Static_assert(GROUP_SIZE == 128, "the dialect spells it out");
+const char cuda_dialect[] = "typedef long long wide;\n"
+                            "#define KERNEL extern \"C\" __global__ __launch_bounds__(128)\n"
+                            "#define FUNCTION static __device__ inline\n"
+                            "#define GLOBAL\n"
+                            "#define RESTRICT __restrict__\n"
+                            "#define ITEM ((index)blockIdx.x * 128 + (index)threadIdx.x)\n"
+                            "#define AS_FLOAT __int_as_float\n";
+
+bool nvrtc_load(error_state *error, nvrtc_api *api)
+{
+    const library_symbol symbols[] = {NVRTC_FUNCTIONS(LIBRARY_SYMBOL)};
+    char file[32];
+    snprintf(file, sizeof file, "libnvrtc.so.%d", CUDA_VERSION / 1000);
+    return library_load(error, file, "CUDA devices need NVRTC, from the CUDA toolkit", symbols,
+                        COUNT_OF(symbols));
+}
+
+static bool report(error_state *error, const nvrtc_api *api, nvrtcProgram code, nvrtcResult status)
+{
+    size_t size = 0;
+    if (code)
+        api->nvrtcGetProgramLogSize(code, &size);
+    char *log = memory_allocate(error, size + 1, 1);
+    if (log && size)
+        api->nvrtcGetProgramLog(code, log);
+    error_set(error, MR_DEVICE_ERROR, "NVRTC could not compile a kernel (%s): %s",
+              api->nvrtcGetErrorString(status), log ? log : "");
+    memory_free(log);
+    return false;
+}
+
+bool nvrtc_compile(error_state *error, const nvrtc_api *api, int capability, const char *source,
+                   kernel_binary *binary)
+{
+    char architecture[40];
+    snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d", capability);
+    /* The CPU's arithmetic: no denormals, and no fused multiply-add unless the source asks for one. */
+    const char *const options[] = {architecture, "--std=c++17", "--ftz=true", "--fmad=false"};
+    *binary = (kernel_binary){0};
+    nvrtcProgram code = NULL;
+    nvrtcResult status = api->nvrtcCreateProgram(&code, source, "kernel.cu", 0, NULL, NULL);
+    if (status == NVRTC_SUCCESS)
+        status = api->nvrtcCompileProgram(code, COUNT_OF(options), options);
+    if (status == NVRTC_SUCCESS)
+        status = api->nvrtcGetCUBINSize(code, &binary->size);
+    if (status == NVRTC_SUCCESS)
+        binary->bytes = memory_allocate(error, binary->size, 1);
+    if (binary->bytes)
+        status = api->nvrtcGetCUBIN(code, (char *)binary->bytes);
+    bool compiled = status == NVRTC_SUCCESS ? binary->bytes != NULL : report(error, api, code, status);
+    if (code)
+        api->nvrtcDestroyProgram(&code);
+    return compiled;
+}

@@ -1,0 +1,76 @@
+/* Kernels that take rows from a table, and that add rows into one.
+ *
+ * Adding needs no atomics: one kernel links the rows that share an index, and in the next, the first row of
+ * each chain adds them all in order. */
+#include "devices/gpu/emit/writer.h"
+
+enum {
+    MOST_LINKED = 4096 /* rows at a time, since linking compares each with all the others */
+};
+
+static const char gather_source[] =
+    "const float row = indices[item / width];\n"
+    "const bool is_inside = row >= 0.0f && row < (float)height;\n"
+    "rows[item] = is_inside ? table[(index)row * width + item % width] : NOT_A_NUMBER;\n";
+
+/* A row's links are the first row with its index and the next one, or `count` if there is none. */
+static const char link_source[] = "const float own = floor(indices[item]);\n"
+                                  "index first = count, next = count;\n"
+                                  "for (index i = 0; i < count; i++) {\n"
+                                  "    const index same = floor(indices[i]) == own ? i : count;\n"
+                                  "    first = min(first, same);\n"
+                                  "    next = min(next, i > item ? same : count);\n"
+                                  "}\n"
+                                  "links[2 * item] = (float)first;\n"
+                                  "links[2 * item + 1] = (float)next;\n";
+
+static const char chain_source[] =
+    "const index first = item / width, column = item % width;\n"
+    "const float row = indices[first];\n"
+    "if ((index)links[2 * first] == first && row >= 0.0f && row < (float)height) {\n"
+    "    float sum = table[(index)row * width + column];\n"
+    "    for (index i = first; i < count; i = (index)links[2 * i + 1])\n"
+    "        sum += rows[i * width + column];\n"
+    "    table[(index)row * width + column] = sum;\n"
+    "}\n";
+
+static void name_rows(kernel_writer *writer, const operand *table, const operand *indices,
+                      const operand *rows)
+{
+    kernel_name_address(writer, "table", table);
+    kernel_name_address(writer, "indices", indices);
+    kernel_name_address(writer, "rows", rows);
+    kernel_name_number(writer, "height", table->shape.dims[0]);
+    kernel_name_number(writer, "width", table->shape.dims[1]);
+}
+
+void write_gather(kernel_writer *writer, const instruction *kernel, const operand *operands)
+{
+    (void)kernel;
+    kernel_begin(writer);
+    name_rows(writer, &operands[0], &operands[1], &operands[2]);
+    kernel_end(writer, gather_source, mr_shape_size(operands[2].shape));
+}
+
+void write_scatter_add(kernel_writer *writer, const instruction *kernel, const operand *operands)
+{
+    (void)kernel;
+    operand rows = operands[0];
+    operand indices = operands[1];
+    const operand *table = &operands[2];
+    int64_t width = table->shape.dims[1];
+    operand links = kernel_scratch(writer, MR_SHAPE(MOST_LINKED, 2));
+    write_zeros(writer, table);
+    for (int64_t left = rows.shape.dims[0]; left > 0; left -= MOST_LINKED) {
+        int64_t count = left < MOST_LINKED ? left : MOST_LINKED;
+        for (int adds = 0; adds < 2; adds++) {
+            kernel_begin(writer);
+            name_rows(writer, table, &indices, &rows);
+            kernel_name_address(writer, "links", &links);
+            kernel_name_number(writer, "count", count);
+            kernel_end(writer, adds ? chain_source : link_source, adds ? count * width : count);
+        }
+        indices.offset += count;
+        rows.offset += count * width;
+    }
+}

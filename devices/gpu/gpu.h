@@ -1,0 +1,75 @@
+/* The GPU backend: what its two drivers share, and what each must add.
+ *
+ * A driver fills in a backend with its own functions for memory and waiting, and with the three below for
+ * programs. Those turn a program into launches, and come back to the driver for each kernel. */
+#ifndef DEVICES_GPU_GPU_H
+#define DEVICES_GPU_GPU_H
+
+#include "devices/backend.h"
+#include "devices/gpu/cache.h"
+#include "devices/gpu/emit/launches.h"
+
+enum {
+    GROUP_SIZE = 128 /* work items. It is fixed, because some compilers start again for each size */
+};
+
+typedef struct gpu_device gpu_device;
+typedef struct gpu_kernel gpu_kernel;
+
+typedef struct gpu_driver {
+    const char *dialect; /* see kernel_preamble */
+
+    /* Unless `binary` is NULL, it receives what `load` takes; the caller frees it. */
+    gpu_kernel *(*build)(gpu_device *self, const char *source, kernel_binary *binary);
+    gpu_kernel *(*load)(gpu_device *self, kernel_binary binary); /* NULL, with no error, if it is refused */
+    void (*unload)(gpu_device *self, gpu_kernel *kernel);
+    bool (*launch)(gpu_device *self, gpu_kernel *kernel, device_memory *const buffers[BUFFER_COUNT],
+                   int64_t first_argument, int64_t items);
+
+    bool (*load_blas)(gpu_device *self); /* called when a program needs it, until it has succeeded */
+    bool (*multiply)(gpu_device *self, const blas_call *call, device_memory *const buffers[BUFFER_COUNT]);
+} gpu_driver;
+
+typedef struct ready_kernel {
+    const char *source; /* as in a launch_list */
+    gpu_kernel *kernel;
+} ready_kernel;
+
+/* The first member of a driver's own device. */
+struct gpu_device {
+    device base;
+    const gpu_driver *driver;
+    arena memory;
+    const char *identity; /* whatever a binary depends on besides its source: hardware, versions, options */
+    int64_t least_blas_work;
+
+    LIST(ready_kernel) kernels; /* they serve every program, and stay until the device closes */
+    device_memory *scratch;
+    size_t scratch_size;
+    bool has_blas, has_warned_of_cache;
+};
+
+/* executable.c */
+executable *gpu_compile(device *base, const program *source);
+void gpu_discard(device *base, executable *compiled);
+bool gpu_run(device *base, executable *compiled, device_memory *const spaces[SPACE_CONSTANT],
+             double *seconds);
+
+/* device.c */
+
+/* A zeroed device of `size` bytes. */
+void *gpu_device_new(mr_context *mr, size_t size, const backend *kind, const gpu_driver *driver, int index);
+
+/* Frees what a gpu_device holds, while its driver still works. The driver then frees the device itself. */
+void gpu_device_clear(gpu_device *self);
+
+/* Reports that a call into the driver failed, and returns false. */
+bool gpu_fail(gpu_device *self, const char *call, const char *cause);
+
+/* Finds each kernel of the list among those that are ready, or in the cache, or else builds it. */
+bool gpu_prepare_kernels(gpu_device *self, const launch_list *list, gpu_kernel **kernels);
+
+/* All that a compiler is given for one source of a launch_list. */
+const char *gpu_whole_source(arena *memory, const char *dialect, const char *source);
+
+#endif

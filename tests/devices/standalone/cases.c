@@ -1,0 +1,222 @@
+/* Every primitive and composite, on shapes that reach each way in which a backend divides the work. */
+#include "tests/devices/standalone/checks.h"
+
+#include "core/composites/composites.h"
+
+#include <float.h>
+
+#define INPUT(...) exercise_input(self, MR_SHAPE(__VA_ARGS__))
+
+static int64_t between(exercise *self, int64_t least, int64_t most)
+{
+    return least + (int64_t)random_below(&self->random, (uint64_t)(most - least + 1));
+}
+
+/* Copied, so that all that reads it fuses into one kernel. */
+static mr_tensor *numbers_of_all_sizes(exercise *self)
+{
+    static const float special[] = {0,     1,  -1,  2,    INFINITY, -INFINITY, NAN,
+                                    88.7F, 89, -87, -200, 1e38F,    1e-37F};
+    mr_tensor *x = INPUT(5000);
+    for (int64_t i = 0; x && i < tensor_size(x); i++) {
+        float *value = &exercise_values(self, x)[i];
+        int exponent = (int)(i % 2 ? between(self, -2, 6) : between(self, -40, 40));
+        *value = i < 1000 ? special[between(self, 0, COUNT_OF(special) - 1)] : ldexpf(*value, exponent);
+    }
+    return op_copy(x);
+}
+
+static void functions(exercise *self)
+{
+    static activation_fn *const all[] = {mr_op_sqrt, mr_op_exp,  mr_op_log,     mr_op_log1p, mr_op_sin,
+                                         mr_op_cos,  mr_op_tanh, mr_op_sigmoid, mr_op_erf};
+    mr_tensor *x = numbers_of_all_sizes(self);
+    mr_tensor *y = numbers_of_all_sizes(self);
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        exercise_output(self, all[i](x));
+    exercise_output(self, mr_op_divide(x, y));
+    exercise_output(self, mr_op_power(x, y));
+}
+
+/* The last output differs if a multiplication and an addition are fused. */
+static void arithmetic(exercise *self)
+{
+    static mr_tensor *(*const all[])(mr_tensor *, mr_tensor *) = {
+        mr_op_add,     mr_op_subtract, mr_op_multiply,   mr_op_maximum,
+        mr_op_minimum, mr_op_less,     mr_op_less_equal, mr_op_equal};
+    mr_tensor *x = numbers_of_all_sizes(self);
+    mr_tensor *y = numbers_of_all_sizes(self);
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        exercise_output(self, all[i](x, y));
+    exercise_output(self, mr_op_where(mr_op_floor(x), mr_op_negative(y), mr_op_abs(x)));
+    exercise_output(self, mr_op_affine(x, 1.7, 0.3));
+}
+
+static void strides(exercise *self)
+{
+    mr_tensor *x = INPUT(7, 45, 3, 110);
+    mr_tensor *turned = mr_op_transpose(INPUT(110, 3, 90, 7), (const int[]){3, 2, 1, 0});
+    mr_tensor *sum = mr_op_add(mr_op_slice(turned, 1, 89, 45, -2), mr_op_multiply(x, INPUT(45, 1, 110)));
+    exercise_output(self, sum);
+    exercise_output(self, mr_op_pad(mr_op_concatenate(TENSORS(INPUT(5, 3), INPUT(5, 4)), 1), 1, 2, 1));
+    mr_tensor *in_place = INPUT(1001);
+    graph_assign(in_place, mr_op_subtract(in_place, INPUT(1)));
+}
+
+static void reductions(exercise *self)
+{
+    static const struct {
+        int64_t dims[3];
+        unsigned axes;
+    } all[] = {{{1, 1, 3}, 7},    {{1, 1, 300001}, 7}, {{1, 33, 10}, 4}, {{1, 3, 4500}, 4}, {{1, 10, 33}, 2},
+               {{1, 4500, 3}, 2}, {{5, 131, 7}, 2},    {{70, 6, 65}, 5}, {{4, 1, 5}, 2}};
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        mr_tensor *x = mr_op_affine(INPUT(all[i].dims[0], all[i].dims[1], all[i].dims[2]), 1, -2);
+        exercise_output(self, op_sum_axes(x, all[i].axes));
+        exercise_output(self, op_max_axes(x, all[i].axes));
+        exercise_output(self, x);
+    }
+}
+
+static mr_tensor *matrices(exercise *self, int64_t count, int64_t rows, int64_t columns, bool transposed)
+{
+    if (transposed)
+        return mr_op_transpose(INPUT(count, columns, rows), (const int[]){0, 2, 1});
+    return mr_op_slice(INPUT(count, rows, columns + 3), 2, 1, columns, 1);
+}
+
+static void products(exercise *self)
+{
+    for (int i = 0; i < 60; i++) {
+        int64_t count = i % 3 ? 1 : 3;
+        int64_t rows = between(self, 1, i % 5 ? 30 : 4);
+        int64_t columns = between(self, 1, i % 7 ? 30 : 8);
+        int64_t depth = i % 10 ? between(self, 1, 40) : between(self, 250, 900);
+        mr_tensor *a = matrices(self, count, rows, depth, between(self, 0, 1));
+        exercise_output(self, mr_op_matmul(a, matrices(self, count, depth, columns, between(self, 0, 1))));
+    }
+    mr_tensor *deep = matrices(self, 1, 5, 20001, true);
+    exercise_output(self, mr_op_matmul(deep, matrices(self, 1, 20001, 9, false)));
+}
+
+static void large_products(exercise *self)
+{
+    for (int i = 0; i < 4; i++) {
+        mr_tensor *a = matrices(self, 1 + (i == 0), 261, 250, i & 1);
+        exercise_output(self, mr_op_matmul(a, matrices(self, 1 + (i == 0), 250, 270, i & 2)));
+    }
+}
+
+/* Some lie outside the table. */
+static mr_tensor *indices(exercise *self, int64_t count, int64_t table_rows)
+{
+    mr_tensor *x = INPUT(count);
+    for (int64_t i = 0; x && i < count; i++)
+        exercise_values(self, x)[i] = i == 3 ? NAN : i == 4 ? 1e30F : (float)between(self, -1, table_rows);
+    return x;
+}
+
+static void rows(exercise *self)
+{
+    static const int64_t sizes[][3] = {{1, 1, 1}, {7, 50, 19}, {9001, 3000, 3}, {5000, 2, 5}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        mr_tensor *places = indices(self, sizes[i][0], sizes[i][1]);
+        exercise_output(self, mr_op_take(INPUT(sizes[i][1], sizes[i][2]), places));
+        exercise_output(self, op_scatter_add(INPUT(sizes[i][0], sizes[i][2]), places, sizes[i][1]));
+    }
+}
+
+static void windows(exercise *self)
+{
+    for (int i = 0; i < 30; i++) {
+        window sliding = {.fill = -2};
+        mr_shape shape = MR_SHAPE(1 + i % 3, 0, 0, 1 + i % 4);
+        int64_t positions[2];
+        for (int axis = 0; axis < 2; axis++) {
+            sliding.size[axis] = (int32_t)between(self, 1, 4);
+            sliding.stride[axis] = (int32_t)between(self, 1, 3);
+            sliding.dilation[axis] = (int32_t)between(self, 1, 2);
+            sliding.before[axis] = (int32_t)between(self, 0, 3);
+            shape.dims[1 + axis] = between(self, 1, 14);
+            positions[axis] = between(self, 1, 12);
+        }
+        mr_tensor *cells = op_unfold(exercise_input(self, shape), sliding, positions);
+        exercise_output(self, cells);
+        exercise_output(self, op_fold(exercise_input(self, mr_tensor_shape(cells)), sliding, shape));
+    }
+}
+
+static void random_values(exercise *self)
+{
+    mr_tensor *key = graph_constant(&self->graph, MR_SHAPE(2), (const float[]){12345, MOST_INDEX - 1});
+    for (int64_t size = 1; size < 200000; size = 7 * size + 2)
+        exercise_output(self, op_random_uniform(key, MR_SHAPE(size)));
+}
+
+/* The result, and the gradients of a weighted sum of it. */
+static void with_gradients(exercise *self, mr_tensor *result, mr_tensor *const *wanted, size_t count)
+{
+    mr_tensor *gradients[3] = {0};
+    graph_gradients(mr_op_multiply(result, exercise_input(self, mr_tensor_shape(result))), wanted, count,
+                    gradients);
+    exercise_output(self, result);
+    for (size_t i = 0; i < count; i++)
+        exercise_output(self, gradients[i]);
+}
+
+static void convolutions(exercise *self)
+{
+    static const window_request requests[] = {{.stride = {1, 1}, .same = true},
+                                              {.stride = {1, 1}, .dilation = {2, 1}},
+                                              {.stride = {2, 2}, .same = true}};
+    static const int groups[] = {1, 2, 6};
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        mr_tensor *images = INPUT(3, 11, 13, 6);
+        mr_tensor *kernel = INPUT(3, 2, 6 / groups[i], 18);
+        with_gradients(self, op_convolution(images, kernel, requests[i], groups[i]), TENSORS(images, kernel));
+    }
+}
+
+static void pooling(exercise *self)
+{
+    window_request request = {.size = {3, 2}, .stride = {2, 2}, .same = true};
+    mr_tensor *images = INPUT(3, 11, 13, 6);
+    with_gradients(self, op_max_pool(images, request), TENSORS(images));
+    with_gradients(self, op_average_pool(images, request), TENSORS(images));
+}
+
+static void normalization(exercise *self)
+{
+    mr_tensor *x = INPUT(5, 9, 7, 19);
+    mr_tensor *gamma = INPUT(19);
+    mr_tensor *beta = INPUT(19);
+    batch_norm normalized = op_batch_norm(x, gamma, beta, 1e-3);
+    with_gradients(self, normalized.output, TENSORS(x, gamma, beta));
+    exercise_output(self, normalized.variance);
+}
+
+static void recurrence(exercise *self)
+{
+    lstm_request request = {.activation = mr_op_tanh, .recurrent_activation = mr_op_sigmoid};
+    request.projected = INPUT(5, 6, 4 * 9);
+    request.recurrent_kernel = INPUT(9, 4 * 9);
+    with_gradients(self, op_lstm(&request).sequence, TENSORS(request.projected, request.recurrent_kernel));
+}
+
+/* OpenCL allows pow and erf an error of 16 units in the last place. */
+const device_case device_cases[] = {
+    {"functions", functions, 16 * FLT_EPSILON, true},
+    {"arithmetic", arithmetic, 0, true},
+    {"strides", strides, 0, true},
+    {"reductions", reductions, 1e-5, true},
+    {"products", products, 1e-5, false},
+    {"large products", large_products, 1e-5, false},
+    {"gather and scatter", rows, 1e-5, false},
+    {"unfold and fold", windows, 1e-6, false},
+    {"random values", random_values, 0, true},
+    {"convolution", convolutions, 1e-5, false},
+    {"pooling", pooling, 1e-6, false},
+    {"batch normalization", normalization, 1e-5, false},
+    {"LSTM", recurrence, 1e-5, false},
+    {0},
+};

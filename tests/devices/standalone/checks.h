@@ -1,0 +1,51 @@
+/* Checks that any device must pass. They need only core/ and devices/, and no test framework.
+ *
+ * One that fails leaves the reason on the loop's context. */
+#ifndef TESTS_DEVICES_STANDALONE_CHECKS_H
+#define TESTS_DEVICES_STANDALONE_CHECKS_H
+
+#include "core/base/random.h"
+#include "devices/loop.h"
+
+/* A graph whose inputs and outputs all lie in SPACE_STATE. */
+typedef struct exercise {
+    graph graph;
+    LIST(float) state;
+    LIST(mr_tensor *) outputs;
+    random_stream random;
+} exercise;
+
+/* An input of seeded values in [-1, 1), and where to change them, until the next input or output is made. */
+mr_tensor *exercise_input(exercise *self, mr_shape shape);
+float *exercise_values(exercise *self, const mr_tensor *input);
+void exercise_output(exercise *self, mr_tensor *value);
+
+typedef struct device_case {
+    const char *name;
+    void (*build)(exercise *self);
+    double tolerance;    /* as a share of an output's largest value */
+    bool for_each_value; /* or else of each value */
+} device_case;
+
+/* cases.c. The list ends with a case that has no name. */
+extern const device_case device_cases[];
+
+/* compare.c. Runs a case twice. The bytes must repeat, and agree with the reference. */
+bool case_check(device_loop *loop, const device_case *given);
+
+/* training.c */
+
+enum {
+    TRAINING_BATCH = 16
+};
+
+typedef struct training_report {
+    double first_loss, last_loss, seconds;
+    uint64_t weights_hash;
+    int64_t waits;
+} training_report;
+
+/* Trains a small convolutional network with dropout, from the same start every time. */
+bool training_run(device_loop *loop, int updates, int loop_length, training_report *report);
+
+#endif

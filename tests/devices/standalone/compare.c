@@ -1,0 +1,129 @@
+/* Running a case on a device and with the reference, which gets every composite's definition. */
+#include "tests/devices/standalone/checks.h"
+
+#include "tests/devices/reference.h"
+
+#include <float.h>
+#include <string.h>
+
+/* The value after each variable shows a stray write. */
+mr_tensor *exercise_input(exercise *self, mr_shape shape)
+{
+    int64_t offset = (int64_t)self->state.count;
+    for (int64_t i = 0; i <= mr_shape_size(shape); i++)
+        if (!LIST_PUSH(&self->graph.memory, &self->state, (float)(2 * random_uniform(&self->random) - 1)))
+            return NULL;
+    return graph_variable(&self->graph, SPACE_STATE, offset, shape);
+}
+
+float *exercise_values(exercise *self, const mr_tensor *input)
+{
+    return self->state.items + input->variable.offset;
+}
+
+void exercise_output(exercise *self, mr_tensor *value)
+{
+    mr_tensor *variable = exercise_input(self, mr_tensor_shape(value));
+    if (graph_assign(variable, value))
+        (void)LIST_PUSH(&self->graph.memory, &self->outputs, variable);
+}
+
+/* The state after a run. The reference knows one buffer, so the spaces are laid end to end. */
+static float *run_reference(arena *memory, program *source, const exercise *built)
+{
+    size_t starts[SPACE_COUNT] = {[SPACE_ARENA] = built->state.count,
+                                  [SPACE_CONSTANT] = built->state.count + (size_t)source->arena_size};
+    size_t size = starts[SPACE_CONSTANT] + source->constants.count;
+    float *values = arena_allocate(memory, size, sizeof *values);
+    double *after = arena_allocate(memory, size, sizeof *after);
+    if (!values || !after)
+        return NULL;
+    for (size_t i = 0; i < built->state.count; i++)
+        after[i] = built->state.items[i];
+    for (size_t i = 0; i < source->constants.count; i++)
+        after[starts[SPACE_CONSTANT] + i] = source->constants.items[i];
+    for (size_t i = 0; i < source->operands.count; i++)
+        source->operands.items[i].offset += (int64_t)starts[source->operands.items[i].space];
+    for (size_t done = 0;; done++) {
+        for (size_t i = 0; i < size; i++)
+            values[i] = (float)after[i];
+        if (done == source->instructions.count)
+            return values;
+        reference_run(source, &source->instructions.items[done], values, after);
+    }
+}
+
+static float *expected_state(arena *memory, const device_case *given)
+{
+    exercise built = {.graph = {.memory = {.error = memory->error}}};
+    given->build(&built);
+    program source;
+    float *state = program_compile(&source, &built.graph) ? run_reference(memory, &source, &built) : NULL;
+    program_free(&source);
+    arena_free(&built.graph.memory);
+    return state;
+}
+
+static float *run_on_device(device_loop *loop, exercise *built, const device_program *compiled)
+{
+    size_t size = built->state.count;
+    float *state = arena_allocate(&built->graph.memory, size, sizeof *state);
+    bool queued = state && loop_resize_state(loop, size) &&
+                  loop_write_state(loop, 0, built->state.items, size) && loop_run(loop, compiled, NULL) &&
+                  loop_read_state(loop, 0, state, size);
+    return loop_wait(loop) && queued ? state : NULL;
+}
+
+static bool compare_values(error_state *error, const device_case *given, double tolerance, const float *got,
+                           const float *expected, size_t start, size_t end)
+{
+    double largest = 0;
+    for (size_t i = start; i < end; i++)
+        largest = isfinite(expected[i]) ? fmax(largest, fabsf(expected[i])) : largest;
+    for (size_t i = start; i < end; i++) {
+        double allowed = tolerance * (given->for_each_value ? fabsf(expected[i]) : largest) + FLT_MIN;
+        bool is_same = got[i] == expected[i] || (isnan(got[i]) && isnan(expected[i]));
+        if (!is_same && !(isfinite(expected[i]) && fabs((double)got[i] - expected[i]) <= allowed))
+            return FAIL(error, MR_DEVICE_ERROR, "value %zu of those from %zu is %.9g, not %.9g", i - start,
+                        start, got[i], expected[i]);
+    }
+    return true;
+}
+
+/* What lies between the outputs must not have changed at all. */
+static bool compare_states(const exercise *built, const device_case *given, const float *got,
+                           const float *expected)
+{
+    error_state *error = built->graph.memory.error;
+    size_t done = 0;
+    for (size_t i = 0; i < built->outputs.count; i++) {
+        size_t start = (size_t)built->outputs.items[i]->variable.offset;
+        size_t end = start + (size_t)tensor_size(built->outputs.items[i]);
+        if (!compare_values(error, given, 0, got, expected, done, start) ||
+            !compare_values(error, given, given->tolerance, got, expected, start, end)) {
+            error_prefix(error, "output %zu", i);
+            return false;
+        }
+        done = end;
+    }
+    return compare_values(error, given, 0, got, expected, done, built->state.count);
+}
+
+bool case_check(device_loop *loop, const device_case *given)
+{
+    exercise built = {.graph = loop_graph(loop)};
+    error_state *error = built.graph.memory.error;
+    given->build(&built);
+    device_program compiled = {0};
+    const float *got =
+        loop_compile(loop, &built.graph, &compiled) ? run_on_device(loop, &built, &compiled) : NULL;
+    const float *again = got ? run_on_device(loop, &built, &compiled) : NULL;
+    const float *expected = again ? expected_state(&built.graph.memory, given) : NULL;
+    if (expected && compare_states(&built, given, got, expected) &&
+        memcmp((const void *)got, (const void *)again, built.state.count * sizeof *got) != 0)
+        error_set(error, MR_DEVICE_ERROR, "a second run gave other bytes");
+    error_prefix(error, "%s", given->name);
+    loop_discard(loop, &compiled);
+    arena_free(&built.graph.memory);
+    return !error->code;
+}

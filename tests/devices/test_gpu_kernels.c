@@ -1,0 +1,101 @@
+/* The GPU's kernels: they run on OpenCL and agree with the reference, and NVRTC compiles each of them. */
+#include "tests/devices/gpu_rig.h"
+
+#include "core/composites/composites.h"
+#include "tests/devices/standalone/checks.h"
+
+static void every_primitive_and_composite_agrees_with_the_reference(void **state)
+{
+    fixture *test = *state;
+    device_loop *loop = gpu_open(test);
+    for (const device_case *next = device_cases; next->name; next++)
+        case_check(loop, next);
+    assert_ok(test->mr);
+    gpu_close(test, loop);
+}
+
+static void large_products_go_to_blas(void **state)
+{
+    fixture *test = *state;
+    device_loop *loop = gpu_open(test);
+    gpu_device *gpu = (gpu_device *)loop_device(loop);
+    gpu->least_blas_work = 1;
+    const device_case *large = device_cases;
+    while (!text_equal(large->name, "large products"))
+        large++;
+    case_check(loop, large);
+    assert_ok(test->mr);
+    assert_true(gpu->has_blas);
+    gpu_close(test, loop);
+}
+
+static void positions_may_pass_32_bits(void **state)
+{
+    fixture *test = *state;
+    device_loop *loop = gpu_open(test);
+    const int64_t count = ((int64_t)1 << 31) + (1 << 20);
+    graph g = loop_graph(loop);
+    mr_tensor *ones = mr_op_broadcast_to(graph_scalar(&g, 1), MR_SHAPE(count));
+    graph_assign(graph_variable(&g, SPACE_RESULT, 0, MR_SHAPE(1)), mr_op_sum(ones, 0));
+    device_program compiled = {.result_size = 1};
+    float sum = 0;
+    assert_true(loop_compile(loop, &g, &compiled) && loop_run(loop, &compiled, &sum) && loop_wait(loop));
+    assert_int_equal((int64_t)sum, count);
+    loop_discard(loop, &compiled);
+    arena_free(&g.memory);
+    gpu_close(test, loop);
+}
+
+static launch_list launches_of_lstm(fixture *test, int64_t batch_size, int64_t steps)
+{
+    graph g = {.memory = {.error = &test->error}};
+    lstm_request request = {graph_variable(&g, SPACE_FEED, 0, MR_SHAPE(batch_size, steps, 64)),
+                            graph_variable(&g, SPACE_STATE, 0, MR_SHAPE(16, 64)), .activation = mr_op_tanh,
+                            .recurrent_activation = mr_op_sigmoid};
+    mr_tensor *gradient = NULL;
+    graph_gradients(op_lstm(&request).final[0], &request.recurrent_kernel, 1, &gradient);
+    graph_assign(request.recurrent_kernel, gradient);
+    program source;
+    launch_list list;
+    assert_true(program_compile(&source, &g));
+    assert_true(launches_emit(&list, &test->error, &source, INT64_MAX));
+    program_free(&source);
+    arena_free(&g.memory);
+    return list;
+}
+
+static void a_kernel_serves_every_step_and_batch_size(void **state)
+{
+    launch_list few = launches_of_lstm(*state, 8, 200);
+    launch_list many = launches_of_lstm(*state, 33, 200);
+    assert_true(few.launches.count > 1000);
+    assert_in_range(few.sources.count, 1, 20);
+    assert_int_equal(many.sources.count, few.sources.count);
+    for (size_t i = 0; i < few.sources.count; i++)
+        assert_string_equal(many.sources.items[i], few.sources.items[i]);
+    arena_free(&few.memory);
+    arena_free(&many.memory);
+}
+
+/* If this is skipped, the other tests have not compiled their kernels for CUDA either. */
+static void nvrtc_tells_a_wrong_kernel(void **state)
+{
+    fixture *test = *state;
+    if (!gpu_compile_for_cuda(&test->error, "KERNEL void run(PARAMETERS) { nonsense(); }")) {
+        print_message("the CUDA toolkit is absent, so no kernel is compiled with NVRTC\n");
+        skip();
+    }
+    assert_contains(test->error.message, "NVRTC", "nonsense");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(every_primitive_and_composite_agrees_with_the_reference),
+        TEST(large_products_go_to_blas),
+        TEST(positions_may_pass_32_bits),
+        TEST(a_kernel_serves_every_step_and_batch_size),
+        TEST(nvrtc_tells_a_wrong_kernel),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
