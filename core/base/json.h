@@ -14,4 +14,13 @@ static inline json_t *json_appended(json_t *list, json_t *item)
     return NULL;
 }
 
+/* The same for `members = json_with(members, key, value)`. */
+static inline json_t *json_with(json_t *members, const char *key, json_t *value)
+{
+    if (json_object_set_new(members, key, value) == 0)
+        return members;
+    json_decref(members);
+    return NULL;
+}
+
 #endif

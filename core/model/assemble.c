@@ -129,8 +129,7 @@ static bool check_inputs(const mr_model *model)
                 "the outputs depend on an input that is not among the model's inputs");
 }
 
-/* "MaxPooling2D" becomes "max_pooling2d", as in Keras. */
-static const char *snake_case(arena *memory, const char *class_name)
+const char *name_of_class(arena *memory, const char *class_name)
 {
     text name = {.memory = memory};
     for (const char *c = class_name; *c; c++) {
@@ -141,8 +140,7 @@ static const char *snake_case(arena *memory, const char *class_name)
     return text_string(&name);
 }
 
-/* Takes `stem`, or else the first free one of stem_1, stem_2... `taken` maps a name to its last number. */
-static const char *take_name(arena *memory, json_t *taken, const char *stem)
+const char *name_take(arena *memory, json_t *taken, const char *stem)
 {
     const char *name = arena_string(memory, stem);
     json_t *last = json_object_get(taken, stem);
@@ -164,14 +162,14 @@ static bool name_layers(survey *s, json_t *taken)
         if (name && json_object_get(taken, name))
             return FAIL(s->memory.error, MR_INVALID_ARGUMENT, "two layers are named \"%s\"; rename one",
                         name);
-        if (name && !take_name(&s->memory, taken, name))
+        if (name && !name_take(&s->memory, taken, name))
             return false;
     }
     for (size_t i = 0; i < model->calls.count; i++) {
         mr_layer *layer = model->calls.items[i]->layer;
         if (!layer->name)
             layer->name =
-                take_name(&layer->base.memory, taken, snake_case(&s->memory, layer_class_name(layer)));
+                name_take(&layer->base.memory, taken, name_of_class(&s->memory, layer_class_name(layer)));
     }
     return !s->memory.error->code;
 }
@@ -181,7 +179,7 @@ static bool name_outputs(mr_model *model, json_t *taken)
     arena *memory = &model->base.memory;
     json_object_clear(taken);
     for (size_t i = 0; i < model->outputs.count; i++) {
-        const char *name = take_name(memory, taken, model->outputs.items[i]->call->layer->name);
+        const char *name = name_take(memory, taken, model->outputs.items[i]->call->layer->name);
         if (!name || !LIST_PUSH(memory, &model->output_names, name))
             return false;
     }

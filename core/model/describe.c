@@ -44,6 +44,14 @@ static json_t *describe_symbols(writer *w, mr_symbol *const *symbols, size_t cou
     return list;
 }
 
+static json_t *describe_keys(writer *w, const char *const *keys, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; keys && i < count; i++)
+        append(w, list, json_string(keys[i]));
+    return list;
+}
+
 static json_t *describe_graph(writer *w, const mr_model *model)
 {
     for (size_t i = 0; i < model->layers.count; i++)
@@ -57,9 +65,11 @@ static json_t *describe_graph(writer *w, const mr_model *model)
                          describe_symbols(w, call->inputs, call->input_count), "training",
                          call->training.set ? json_boolean(call->training.value != 0) : json_null()));
     }
-    return json_pack("{ss? sb so so so}", "name", model->name, "sequential", model->sequential, "calls",
+    return json_pack("{ss? sb so so so so so}", "name", model->name, "sequential", model->sequential, "calls",
                      calls, "inputs", describe_symbols(w, model->inputs.items, model->inputs.count),
-                     "outputs", describe_symbols(w, model->outputs.items, model->outputs.count));
+                     "outputs", describe_symbols(w, model->outputs.items, model->outputs.count), "input_keys",
+                     describe_keys(w, model->input_keys, model->inputs.count), "output_keys",
+                     describe_keys(w, model->output_keys, model->outputs.count));
 }
 
 json_t *model_describe(const mr_model *model)
@@ -116,6 +126,16 @@ static mr_symbol *read_call(reader *r, const json_t *entry, mr_symbol *const *ca
                                (mr_optional){json_is_boolean(training), json_is_true(training)});
 }
 
+static const char **read_keys(mr_model *model, const json_t *list, size_t count)
+{
+    arena *memory = &model->base.memory;
+    const char **keys = json_array_size(list) == count ? arena_allocate(memory, count, sizeof *keys) : NULL;
+    for (size_t i = 0; keys && i < count; i++)
+        if (!(keys[i] = arena_string(memory, json_string_value(json_array_get(list, i)))))
+            return NULL;
+    return keys;
+}
+
 static mr_model *read_graph(reader *r, const json_t *description)
 {
     const json_t *entries = json_object_get(description, "calls");
@@ -133,6 +153,8 @@ static mr_model *read_graph(reader *r, const json_t *description)
         return damaged(r);
     model->name = arena_string(&model->base.memory, json_string_value(json_object_get(description, "name")));
     model->sequential = json_is_true(json_object_get(description, "sequential"));
+    model->input_keys = read_keys(model, json_object_get(description, "input_keys"), model->inputs.count);
+    model->output_keys = read_keys(model, json_object_get(description, "output_keys"), model->outputs.count);
     return model;
 }
 

@@ -6,7 +6,7 @@ static masked value_of(const masked_list *results, const mr_symbol *symbol)
     return results[symbol->call->mark].items[symbol->index];
 }
 
-static void number_calls(const mr_model *model)
+void model_number_calls(const mr_model *model)
 {
     for (size_t i = 0; i < model->calls.count; i++)
         model->calls.items[i]->mark = i;
@@ -27,7 +27,7 @@ static bool lower_call(const mr_model *model, lowering *pass, bool training, siz
         return false;
     if (call->layer->nested ||
         call->layer->children.count) /* a model in there may share calls with this one */
-        number_calls(model);
+        model_number_calls(model);
     return true;
 }
 
@@ -37,7 +37,7 @@ bool model_lower(mr_model *model, lowering *pass, bool training, const masked *i
     masked_list *results = arena_allocate(&g->memory, model->calls.count, sizeof *results);
     if (!results)
         return false;
-    number_calls(model);
+    model_number_calls(model);
     for (size_t i = 0; i < model->inputs.count; i++)
         if (!LIST_PUSH(&g->memory, &results[model->inputs.items[i]->call->mark], inputs[i]))
             return false;

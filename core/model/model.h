@@ -46,11 +46,12 @@ struct mr_model {
     int nesting;
     LIST(mr_symbol *) inputs;
     LIST(mr_symbol *) outputs;
-    LIST(const char *) output_names; /* their layers' names, made unique */
-    LIST(layer_call *) calls;        /* each follows those that it reads */
-    LIST(mr_layer *) layers;         /* in Keras's order, input layers included */
-    LIST(model_weight) weights;      /* in the layers' order, each once, nested ones included */
-    mr_layer *function;              /* for a model_fn: its only layer. It has no inputs, outputs or calls */
+    LIST(const char *) output_names;        /* their layers' names, made unique */
+    const char **input_keys, **output_keys; /* if Keras has the ends in a dictionary; else NULL */
+    LIST(layer_call *) calls;               /* each follows those that it reads */
+    LIST(mr_layer *) layers;                /* in Keras's order, input layers included */
+    LIST(model_weight) weights;             /* in the layers' order, each once, nested ones included */
+    mr_layer *function; /* for a model_fn: its only layer. It has no inputs, outputs or calls */
 
     struct training_setup *training; /* what it is compiled with, or NULL: see core/training/training.h */
     int64_t iterations;              /* the optimizer's own count of updates */
@@ -79,6 +80,12 @@ mr_model *model_new(mr_context *mr); /* empty */
 /* A model from those of `base`'s inputs that the output reads, with its kind and its preprocessing. */
 mr_model *model_ending_at(const mr_model *base, mr_symbol *output);
 
+/* "MaxPooling2D" becomes "max_pooling2d", as in Keras. */
+const char *name_of_class(arena *memory, const char *class_name);
+
+/* Takes `stem`, or else the first free one of stem_1, stem_2... `taken` maps a name to its last number. */
+const char *name_take(arena *memory, json_t *taken, const char *stem);
+
 /* weights.c */
 
 /* Adds to model->weights any that it lacks. A model_fn's weights appear only when it is probed. */
@@ -97,6 +104,9 @@ void model_reset_optimizer(mr_model *model);
 uint64_t model_fingerprint(const mr_model *model);
 
 /* lower.c */
+
+/* Sets the mark of each call to its index. */
+void model_number_calls(const mr_model *model);
 
 /* Runs the layers on `inputs`, one for each of the model's, and lists the outputs in the graph's arena. The
  * outermost model stamps each tensor's origin with the index of its call, plus 1. */

@@ -1,6 +1,7 @@
 /* Walking a table of options: defaults, checks, and JSON in both directions. */
 #include "core/model/option.h"
 
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/model/option_kinds.h"
 
@@ -176,6 +177,21 @@ json_t *options_to_json(const option *table, const void *options)
             json_decref(config);
             return NULL;
         }
+    }
+    return config;
+}
+
+json_t *options_to_keras(const option *table, const void *options, option_generation generation)
+{
+    json_t *config = json_object();
+    for (const option *row = table; row->key; row++) {
+        const option_codec *codec = option_codec_of(row->kind);
+        const void *field = (const char *)options + row->offset;
+        if (!codec || (row->generation && row->generation != generation) ||
+            (text_equal(row->fallback, "null") && codec->is_unset(field)))
+            continue;
+        const char *key = generation == ONLY_KERAS2 && row->keras2_key ? row->keras2_key : row->key;
+        config = json_with(config, key, codec->write(field));
     }
     return config;
 }

@@ -40,6 +40,13 @@ typedef enum option_range {
     RANGE_FRACTION, /* from 0 to 1 */
 } option_range;
 
+/* Which Keras accepts a key. */
+typedef enum option_generation {
+    IN_BOTH,
+    ONLY_KERAS2,
+    ONLY_KERAS3,
+} option_generation;
+
 typedef struct option {
     const char *key;
     option_kind kind;
@@ -52,11 +59,7 @@ typedef struct option {
     const char *expected;              /* for messages, if it can say more than the kind does */
     option_range range;
     const char *keras2_key; /* if Keras 2 spells it differently */
-    enum {
-        IN_BOTH,
-        ONLY_KERAS2,
-        ONLY_KERAS3
-    } generation; /* which Keras accepts the key */
+    option_generation generation;
 } option;
 
 /* Starts a row for the field of the same name: {OPTION(mr_dense_options, units, OPTION_INT)}. */
@@ -72,5 +75,9 @@ bool options_from_json(arena *memory, const option *table, const json_t *config,
 
 /* Every option that has a field, under Keras 3's keys. NULL if memory ran out. */
 json_t *options_to_json(const option *table, const void *options);
+
+/* The same for one generation of Keras: only the keys that it accepts, as it spells them, and none that is
+ * at a default of null. */
+json_t *options_to_keras(const option *table, const void *options, option_generation generation);
 
 #endif

@@ -9,18 +9,17 @@
 #include <math.h>
 #include <string.h>
 
-/* Keras stores a tuple or an array as an object around the list. */
-static const json_t *unwrapped(const json_t *value)
+const json_t *option_unwrap(const json_t *value)
 {
     const json_t *inner = json_object_get(json_object_get(value, "config"), "value");
     inner = inner ? inner : json_object_get(value, "items");
-    return inner ? inner : value;
+    return inner && json_object_get(value, "class_name") ? inner : value;
 }
 
 /* A lone number may also come as a list of one. */
 static bool to_number(const json_t *value, double *number)
 {
-    value = unwrapped(value);
+    value = option_unwrap(value);
     value = json_array_size(value) == 1 ? json_array_get(value, 0) : value;
     *number = json_number_value(value);
     return json_is_number(value);
@@ -135,7 +134,7 @@ static json_t *write_index(const void *field)
 
 static bool to_pair(const json_t *value, int pair[2])
 {
-    value = unwrapped(value);
+    value = option_unwrap(value);
     bool has_two = json_array_size(value) == 2;
     return to_int(has_two ? json_array_get(value, 0) : value, &pair[0]) &&
            to_int(has_two ? json_array_get(value, 1) : value, &pair[1]);
@@ -169,7 +168,7 @@ static bool read_sides(arena *memory, const json_t *value, void *field)
 {
     (void)memory;
     int(*sides)[2] = field;
-    value = unwrapped(value);
+    value = option_unwrap(value);
     bool has_two = json_array_size(value) == 2;
     return to_pair(has_two ? json_array_get(value, 0) : value, sides[0]) &&
            to_pair(has_two ? json_array_get(value, 1) : value, sides[1]);
@@ -190,7 +189,7 @@ static bool read_shape(arena *memory, const json_t *value, void *field)
 {
     (void)memory;
     mr_shape *shape = field;
-    value = unwrapped(value);
+    value = option_unwrap(value);
     size_t rank = json_is_number(value) ? 1 : json_array_size(value);
     if (rank > MR_MAX_RANK || !(json_is_array(value) || json_is_number(value) || json_is_null(value)))
         return false;
@@ -243,7 +242,7 @@ static bool flatten(arena *memory, const json_t *value, int depth, number_list *
 static bool read_numbers(arena *memory, const json_t *value, void *field)
 {
     number_list numbers = {0};
-    bool usable = json_is_null(value) || flatten(memory, unwrapped(value), 0, &numbers);
+    bool usable = json_is_null(value) || flatten(memory, option_unwrap(value), 0, &numbers);
     *(mr_numbers *)field = (mr_numbers){numbers.count, numbers.items};
     return usable;
 }

@@ -15,4 +15,7 @@ typedef struct option_codec {
 /* NULL for the kinds that have no field. */
 const option_codec *option_codec_of(option_kind kind);
 
+/* Keras stores a tuple or an array as an object around the list. This is the list, or else the value. */
+const json_t *option_unwrap(const json_t *value);
+
 #endif

@@ -17,6 +17,7 @@
 #include <millrace/ops.h>
 #include <millrace/optimizers.h>
 #include <millrace/preprocessing.h>
+#include <millrace/saving.h>
 #include <millrace/sequences.h>
 #include <millrace/sources.h>
 

@@ -1,0 +1,114 @@
+/* The arguments of a layer's call, as either generation of Keras stores them. */
+#include "checkpoints/keras/read/reader.h"
+
+#include "core/model/option_kinds.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct gathering {
+    arena *memory;
+    keras_arguments *arguments;
+    const json_t *keywords; /* Keras 2 repeats them in each reference */
+    const char *key;
+} gathering;
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+bool keras_sorted_keys(arena *memory, const json_t *members, name_list *keys)
+{
+    *keys = (name_list){0};
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)members, key, value) {
+        if (!LIST_PUSH(memory, keys, key))
+            return false;
+    }
+    if (keys->count)
+        qsort(keys->items, keys->count, sizeof *keys->items, compare_keys);
+    return true;
+}
+
+/* [layer, call, output], if that is what the value is or holds. */
+static const json_t *as_reference(const json_t *value)
+{
+    if (text_equal(keras_class_name(value), "__keras_tensor__"))
+        value = keras_get(json_object_get(value, "config"), "keras_history");
+    return json_is_string(json_array_get(value, 0)) && json_is_integer(json_array_get(value, 1)) ? value
+                                                                                                 : NULL;
+}
+
+static void add_constant(gathering *found, const json_t *value)
+{
+    keras_arguments *arguments = found->arguments;
+    arguments->constant_count++;
+    arguments->constant = option_unwrap(value);
+    arguments->constant_key = found->key;
+    arguments->constant_position = arguments->tensors.count;
+}
+
+static bool add_reference(gathering *found, const json_t *reference)
+{
+    const char *layer = json_string_value(json_array_get(reference, 0));
+    if (json_is_object(json_array_get(reference, 3)))
+        found->keywords = json_array_get(reference, 3);
+    if (text_equal(layer, "_CONSTANT_VALUE")) {
+        add_constant(found, json_array_get(reference, 2));
+        return true;
+    }
+    return LIST_PUSH(found->memory, &found->arguments->tensors,
+                     (keras_reference){layer, (size_t)json_integer_value(json_array_get(reference, 1)),
+                                       (size_t)json_integer_value(json_array_get(reference, 2))});
+}
+
+static bool gather(gathering *found, const json_t *value)
+{
+    value = option_unwrap(value);
+    const json_t *reference = as_reference(value);
+    if (reference)
+        return add_reference(found, reference);
+    bool gathered = true;
+    if (json_is_array(value)) {
+        for (size_t i = 0; gathered && i < json_array_size(value); i++)
+            gathered = gather(found, json_array_get(value, i));
+    } else if (json_is_object(value) && !*keras_class_name(value)) {
+        name_list keys;
+        gathered = keras_sorted_keys(found->memory, value, &keys);
+        for (size_t i = 0; gathered && i < keys.count; i++)
+            gathered = gather(found, json_object_get(value, keys.items[i]));
+    } else if (value && !json_is_null(value)) {
+        add_constant(found, value);
+    }
+    return gathered;
+}
+
+static bool gather_mask(gathering *found, const json_t *value)
+{
+    keras_arguments masks = {0};
+    bool gathered = gather(&(gathering){.memory = found->memory, .arguments = &masks}, value);
+    if (masks.tensors.count)
+        found->arguments->mask_source = masks.tensors.items[0].layer;
+    return gathered;
+}
+
+bool keras_read_arguments(arena *memory, const json_t *stored, keras_arguments *arguments)
+{
+    *arguments = (keras_arguments){0};
+    const json_t *positional = json_object_get(stored, "kwargs") ? json_object_get(stored, "args") : NULL;
+    gathering found = {memory, arguments, positional ? json_object_get(stored, "kwargs") : NULL, NULL};
+    bool gathered = gather(&found, positional ? positional : stored);
+    json_t *keywords = (json_t *)found.keywords;
+    json_t *value;
+    json_object_foreach (keywords, found.key, value) {
+        if (text_equal(found.key, "training") && json_is_boolean(value))
+            arguments->training = (mr_optional){true, json_is_true(value)};
+        else if (text_equal(found.key, "mask"))
+            gathered = gathered && gather_mask(&found, value);
+        else if (!text_equal(found.key, "name"))
+            gathered = gathered && gather(&found, value);
+    }
+    return gathered;
+}

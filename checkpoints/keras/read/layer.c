@@ -1,0 +1,167 @@
+/* Making one layer from its entry in a Keras configuration. */
+#include "checkpoints/keras/read/reader.h"
+
+#include "core/base/context.h"
+#include "core/model/option_kinds.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* What every layer may have, which its own table leaves to us. */
+static const char *const common_keys[] = {"trainable",         "dtype",       "activity_regularizer",
+                                          "batch_input_shape", "batch_shape", NULL};
+
+static const struct {
+    const char *old, *current;
+} renamed[] = {
+    {"BatchNormalizationV1", "BatchNormalization"},
+    {"BatchNormalizationV2", "BatchNormalization"},
+};
+
+void keras_unsupported(keras_reader *reader, const char *layer_name, const char *format, ...)
+{
+    char problem[400];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(problem, sizeof problem, format, arguments);
+    va_end(arguments);
+    /* A network repeats its blocks, and one mention of each problem leaves room for the others. */
+    if (reader->unsupported.length < sizeof reader->mr->error.message &&
+        !strstr(text_string(&reader->unsupported), problem))
+        text_append(&reader->unsupported, "\n  layer \"%.80s\": %s", layer_name ? layer_name : "", problem);
+}
+
+/* A program's own class may have the name of one of Keras's. */
+static const layer_type *find_type(const json_t *entry)
+{
+    const char *class_name = keras_get_string(entry, "class_name");
+    const char *module = keras_get_string(entry, "module");
+    if (json_object_get(entry, "module") && !(module && strstr(module, "keras.")))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        if (text_equal(class_name, renamed[i].old))
+            class_name = renamed[i].current;
+    return layer_type_find(class_name);
+}
+
+static mr_layer *registered_layer(keras_reader *reader, const keras_part *part, const json_t *config)
+{
+    mr_layer *layer = layer_from_registration(reader->mr, part->class_name, config);
+    if (layer || !object_ready(reader->mr))
+        return layer;
+    if (text_equal(part->class_name, "Lambda"))
+        keras_unsupported(reader, part->name,
+                          "a Lambda layer holds Python code, which is never run; replace it with built-in "
+                          "layers, or register C code for \"%.80s\" with mr_register_layer",
+                          part->name ? part->name : "");
+    else
+        keras_unsupported(reader, part->name,
+                          "the class %.80s is not built in; a C program can supply it with mr_register_layer",
+                          part->class_name);
+    return NULL;
+}
+
+/* Turns an error about options into one more line of the reader's list. */
+static mr_layer *checked(keras_reader *reader, const char *name, mr_layer *layer)
+{
+    error_state *error = reader->memory.error;
+    if (error->code == MR_UNSUPPORTED) {
+        error_state cause = *error;
+        error_clear(error);
+        keras_unsupported(reader, name, "%s", cause.message);
+    }
+    return layer;
+}
+
+static const char *dtype_of(const json_t *config)
+{
+    const json_t *dtype = json_object_get(config, "dtype");
+    return json_is_string(dtype) ? json_string_value(dtype)
+                                 : keras_get_string(keras_get(dtype, "config"), "name");
+}
+
+static mr_layer *input_layer(keras_reader *reader, const char *name, const json_t *config)
+{
+    for (const char *const *key = MR_NAMES("sparse", "ragged", "optional"); *key; key++)
+        if (json_is_true(json_object_get(config, *key)))
+            keras_unsupported(reader, name, "an input cannot be %s", *key);
+    const json_t *batch_shape = keras_get(config, "batch_shape");
+    batch_shape = batch_shape ? batch_shape : keras_get(config, "batch_input_shape");
+    if (!json_array_size(batch_shape)) {
+        keras_unsupported(reader, name,
+                          "the shape of this input is not stored; build the model before saving it");
+        return NULL;
+    }
+    json_t *shape = json_copy((json_t *)batch_shape);
+    json_array_remove(shape, 0);
+    json_t *options = json_pack("{so ss? ss?}", "shape", shape, "dtype", dtype_of(config), "name", name);
+    if (!options)
+        error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+    mr_layer *layer = layer_from_json(reader->mr, &input_layer_type, options, NULL);
+    json_decref(options);
+    return checked(reader, name, layer);
+}
+
+static void check_precision(keras_reader *reader, const char *name, const json_t *config)
+{
+    const char *dtype = dtype_of(config);
+    if (!dtype || text_equal(dtype, "float32"))
+        return;
+    if (strstr(dtype, "_from_") || json_object_get(keras_get(keras_get(config, "dtype"), "config"), "mode")) {
+        keras_unsupported(reader, name, "it is quantized (%.40s); save the model before quantizing it",
+                          dtype);
+    } else if (strstr(dtype, "float") && !reader->warned_of_precision) {
+        reader->warned_of_precision = true;
+        mr_log(reader->mr, MR_LOG_WARNING,
+               "%s: this model computes in %.40s; Millrace computes in float32, so the rounding will differ",
+               reader->path, dtype);
+    }
+}
+
+static void read_common(keras_reader *reader, const json_t *config, mr_layer *layer)
+{
+    layer->trainable = !json_is_false(json_object_get(config, "trainable"));
+    layer->keras2 = reader->generation == KERAS2;
+    const json_t *activity = keras_get(config, "activity_regularizer");
+    const option_codec *codec = option_codec_of(OPTION_REGULARIZER);
+    if (activity && !codec->read(&reader->memory, activity, &layer->activity_regularizer))
+        keras_unsupported(reader, layer->name, "activity_regularizer must be %s", codec->expected);
+    if (layer->type != &input_layer_type)
+        check_precision(reader, layer->name, config);
+}
+
+static mr_layer *make_layer(keras_reader *reader, const json_t *entry, int depth, keras_part *part)
+{
+    const json_t *config = json_object_get(entry, "config");
+    if (keras_is_model(entry)) {
+        const char *name = part->name;
+        mr_model *model = keras_read_model(reader, entry, depth + 1, part);
+        part->name = name;
+        return mr_model_as_layer(model, name);
+    }
+    const layer_type *type = find_type(entry);
+    if (type == &input_layer_type)
+        return input_layer(reader, part->name, config);
+    return type ? checked(reader, part->name, layer_from_json(reader->mr, type, config, common_keys))
+                : registered_layer(reader, part, config);
+}
+
+bool keras_read_layer(keras_reader *reader, const json_t *entry, int depth, keras_part *part)
+{
+    json_int_t id = json_integer_value(json_object_get(entry, "shared_object_id"));
+    for (size_t i = 0; id && i < reader->shared.count; i++) {
+        if (reader->shared.items[i].id == id) {
+            *part = reader->shared.items[i].part;
+            return true;
+        }
+    }
+    const json_t *config = json_object_get(entry, "config");
+    const char *name = keras_get_string(config, "name");
+    *part = (keras_part){.name = name ? name : keras_get_string(entry, "name"),
+                         .class_name = keras_class_name(entry)};
+    part->layer = make_layer(reader, entry, depth, part);
+    if (part->layer)
+        read_common(reader, config, part->layer);
+    return object_ready(reader->mr) &&
+           (!id || LIST_PUSH(&reader->memory, &reader->shared, (shared_layer){id, *part}));
+}

@@ -1,0 +1,117 @@
+/* Reading a Keras file: what the files of this folder share. */
+#ifndef CHECKPOINTS_KERAS_READ_READER_H
+#define CHECKPOINTS_KERAS_READ_READER_H
+
+#include "checkpoints/keras/layout.h"
+#include "core/base/text.h"
+#include "core/storage/hdf5.h"
+
+typedef struct shared_layer {
+    json_int_t id;
+    keras_part part;
+} shared_layer;
+
+typedef struct keras_reader {
+    mr_context *mr;
+    arena memory;
+    const char *path;
+    keras_generation generation;
+    text unsupported; /* all that was found so far; while there is any, layers are made but not connected */
+    LIST(shared_layer) shared;
+    bool warned_of_precision;
+} keras_reader;
+
+/* container.c */
+
+/* What a file holds. Any of the pointers may be NULL. */
+typedef struct keras_contents {
+    json_t *model, *training;
+    hdf5_file *weights;
+    void *unpacked; /* the bytes of `weights` */
+} keras_contents;
+
+/* Sets the reader's generation if there is a model. Close the contents even after a failure. */
+bool keras_open(keras_reader *reader, keras_source source, bool with_model, keras_contents *contents);
+void keras_close(keras_contents *contents);
+
+/* json.c */
+
+/* Parses what Python writes, which may hold NaN and Infinity. */
+json_t *keras_parse(arena *memory, const char *source, const char *what);
+
+/* A member of an object, with any tuple unwrapped; the same if it is a string. NULL if there is none. */
+const json_t *keras_get(const json_t *members, const char *key);
+const char *keras_get_string(const json_t *members, const char *key);
+
+/* An object's class without the package under which a program registered it; "" if it has none. */
+const char *keras_class_name(const json_t *members);
+
+/* call.c */
+
+/* One output of one call of a layer, by the file's names and numbers. */
+typedef struct keras_reference {
+    const char *layer;
+    size_t call, output;
+} keras_reference;
+
+typedef struct keras_arguments {
+    LIST(keras_reference) tensors; /* in Keras's order, without the mask */
+    const char *mask_source;       /* the layer that gives the mask, if one is passed */
+    mr_optional training;
+    size_t constant_count;
+    const json_t *constant; /* the last argument that is not a tensor */
+    const char *constant_key;
+    size_t constant_position;
+} keras_arguments;
+
+/* Reads an entry of `inbound_nodes`, of either generation; or a model's `input_layers` or `output_layers`. */
+bool keras_read_arguments(arena *memory, const json_t *stored, keras_arguments *arguments);
+
+/* An object's keys in the order in which Keras flattens a dictionary. */
+bool keras_sorted_keys(arena *memory, const json_t *members, name_list *keys);
+
+/* layer.c */
+
+/* Notes something about a layer that Millrace cannot do. */
+void keras_unsupported(keras_reader *reader, const char *layer_name, const char *format, ...) PRINTF_LIKE(3);
+
+/* Makes the layer of an entry of `layers`. It is left NULL, without an error, if it is unsupported. */
+bool keras_read_layer(keras_reader *reader, const json_t *entry, int depth, keras_part *part);
+
+/* operator.c */
+
+/* Whether an entry of `layers` is an operation on tensors, and not a layer. */
+bool keras_is_operator(const keras_reader *reader, const json_t *entry);
+
+/* The entry of a layer that computes what an operator's call does; JSON's null if there is no such layer. */
+json_t *keras_operator_as_layer(const json_t *entry, const keras_arguments *arguments);
+
+/* graph.c */
+
+bool keras_is_model(const json_t *entry);
+
+/* Makes a model and lists its parts, without inputs and operators. NULL, without an error, if anything so far
+ * is unsupported. */
+mr_model *keras_read_model(keras_reader *reader, const json_t *entry, int depth, keras_part *whole);
+
+/* training.c */
+
+bool keras_read_training(keras_reader *reader, const json_t *stored, mr_model *model);
+
+/* State that does not fit the model is dropped with a warning. */
+bool keras_read_optimizer_state(keras_reader *reader, hdf5_file *file, const keras_part *whole,
+                                mr_model *model);
+
+/* weights.c */
+
+bool keras_read_weights(keras_reader *reader, hdf5_file *file, const keras_part *whole,
+                        keras_matching matching);
+
+/* The paths of the datasets that a group lists: in its attribute `weight_names`, or else as vars/0, vars/1...
+ */
+bool keras_listed_paths(arena *memory, hdf5_file *file, const char *group, name_list *paths);
+
+/* Whether a file has weights in any of Keras's layouts. */
+bool keras_has_weights(arena *memory, hdf5_file *file);
+
+#endif

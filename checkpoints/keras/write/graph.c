@@ -1,0 +1,231 @@
+/* A model's configuration: its layers, and how their calls are joined. */
+#include "checkpoints/keras/write/writer.h"
+
+#include "core/model/option_kinds.h"
+
+#include <stdio.h>
+
+/* The layers whose inputs after the first are a keyword argument in Keras 3. */
+static const struct {
+    const char *class_name, *keyword;
+} further_inputs[] = {{"LSTM", "initial_state"}};
+
+typedef struct graph_writer {
+    keras_writer *writer;
+    json_t *seen; /* the entries of layers with weights, by address */
+    size_t shared_count;
+} graph_writer;
+
+static bool is_one_of(const mr_layer *layer, const char *const *class_names)
+{
+    while (*class_names && !text_equal(*class_names, layer->type->class_name))
+        class_names++;
+    return *class_names;
+}
+
+/* A call's mark is its number among those of its layer. A nested model's own making counts as its call 0,
+ * except where Keras 3 leaves that out. */
+static json_t *reference_to(keras_writer *writer, const mr_symbol *symbol, bool is_end)
+{
+    const mr_layer *layer = symbol->call->layer;
+    bool counts_making =
+        layer->nested && (writer->generation == KERAS2 || (is_end && !layer->nested->sequential));
+    return json_pack("[sII]", keras_name(writer, layer->name), (json_int_t)symbol->call->mark + counts_making,
+                     (json_int_t)symbol->index);
+}
+
+static json_t *keywords_of(const layer_call *call)
+{
+    return call->training.set ? json_pack("{sb}", "training", call->training.value != 0) : json_object();
+}
+
+static json_t *keras2_call(keras_writer *writer, const layer_call *call)
+{
+    json_t *node = json_array();
+    for (size_t i = 0; i < call->input_count; i++)
+        node = json_appended(node,
+                             json_appended(reference_to(writer, call->inputs[i], false), keywords_of(call)));
+    return node;
+}
+
+static json_t *keras3_tensor(keras_writer *writer, const mr_symbol *symbol)
+{
+    mr_array described = mr_symbol_describe(symbol);
+    return json_pack("{ss s{so ss so}}", "class_name", "__keras_tensor__", "config", "shape",
+                     option_codec_of(OPTION_OPEN_SHAPE)->write(&described.shape), "dtype",
+                     mr_dtype_name(described.dtype), "keras_history", reference_to(writer, symbol, false));
+}
+
+static json_t *keras3_call(keras_writer *writer, const layer_call *call)
+{
+    const char *keyword = NULL;
+    for (size_t i = 0; call->input_count > 1 && i < COUNT_OF(further_inputs); i++)
+        if (text_equal(further_inputs[i].class_name, call->layer->type->class_name))
+            keyword = further_inputs[i].keyword;
+    json_t *first = keras3_tensor(writer, call->inputs[0]);
+    json_t *keywords = keywords_of(call);
+    if (call->input_count > 1) {
+        json_t *list = keyword ? json_array() : json_pack("[o]", first);
+        for (size_t i = 1; i < call->input_count; i++)
+            list = json_appended(list, keras3_tensor(writer, call->inputs[i]));
+        if (keyword)
+            keywords = json_with(keywords, keyword, list);
+        else
+            first = list;
+    }
+    return json_pack("{s[o] so}", "args", first, "kwargs", keywords);
+}
+
+static void warn_of_differences(keras_writer *writer, const layer_call *call)
+{
+    const mr_layer *layer = call->layer;
+    if (writer->generation == KERAS3 && call->training.set)
+        keras_warn(writer, layer,
+                   call->training.value != 0
+                       ? "Keras 3 ignores a stored training=True, so its predictions will not be random"
+                       : "Keras 3 ignores a stored training=False, so further training will differ");
+    if (!call->input_count || layer->keras2 == (writer->generation == KERAS2))
+        return;
+    const symbol_type *input = &call->inputs[0]->call->outputs[call->inputs[0]->index];
+    if (layer->keras2 && layer->trainable && is_one_of(layer, MR_NAMES("BatchNormalization")) &&
+        input->shape.rank >= 4)
+        keras_warn(writer, layer,
+                   "Keras 3 keeps a biased moving variance, so further training will differ a little");
+    if (input->has_mask &&
+        is_one_of(layer, MR_NAMES("Add", "Average", "Concatenate", "Identity", "Maximum", "Minimum",
+                                  "Multiply", "Normalization", "Rescaling", "Subtract")))
+        keras_warn(
+            writer, layer,
+            "Keras 2 and 3 pass masks through this layer differently, so check the results on padded data");
+}
+
+/* For each layer, the list of its calls. */
+static json_t *write_calls(keras_writer *writer, const mr_model *model)
+{
+    json_t *lists = json_array();
+    for (size_t i = 0; i < model->layers.count; i++) {
+        model->layers.items[i]->mark = i;
+        lists = json_appended(lists, json_array());
+    }
+    for (size_t i = 0; lists && i < model->calls.count; i++) {
+        layer_call *call = model->calls.items[i];
+        json_t *list = json_array_get(lists, call->layer->mark);
+        call->mark = json_array_size(list);
+        warn_of_differences(writer, call);
+        if (call->input_count &&
+            json_array_append_new(list,
+                                  (writer->generation == KERAS2 ? keras2_call : keras3_call)(writer, call))) {
+            json_decref(lists);
+            return NULL;
+        }
+    }
+    return lists;
+}
+
+static json_t *write_ends(keras_writer *writer, mr_symbol *const *symbols, size_t count,
+                          const char *const *keys)
+{
+    if (count == 1 && !keys && writer->generation == KERAS3)
+        return reference_to(writer, symbols[0], true);
+    json_t *ends = keys ? json_object() : json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *reference = reference_to(writer, symbols[i], true);
+        ends = keys ? json_with(ends, keys[i], reference) : json_appended(ends, reference);
+    }
+    return ends;
+}
+
+/* Marks both entries of a layer that another model has too. */
+static json_t *note_sharing(graph_writer *out, const mr_layer *layer, json_t *entry)
+{
+    char address[32];
+    snprintf(address, sizeof address, "%p", (const void *)layer);
+    json_t *first = json_object_get(out->seen, address);
+    if (!first) {
+        out->seen = json_with(out->seen, address, json_incref(entry));
+        return entry;
+    }
+    if (out->writer->generation == KERAS3)
+        error_set(out->writer->memory.error, MR_UNSUPPORTED,
+                  "layer \"%s\": Keras 3 cannot load a layer that nested models share; save the model as .h5 "
+                  "instead",
+                  layer->name);
+    json_t *id = json_object_get(first, "shared_object_id");
+    id = id ? json_incref(id) : json_integer((json_int_t)++out->shared_count);
+    json_object_set(first, "shared_object_id", id);
+    return json_with(entry, "shared_object_id", id);
+}
+
+static json_t *write_model(graph_writer *out, const mr_model *model, const mr_layer *as_layer);
+
+static json_t *write_entry(graph_writer *out, const mr_layer *layer, const mr_model *model, json_t *calls)
+{
+    keras_writer *writer = out->writer;
+    json_t *entry = layer->nested ? write_model(out, layer->nested, layer) : keras_write_layer(writer, layer);
+    if (layer->weights.count && writer->written->nesting)
+        entry = note_sharing(out, layer, entry);
+    if (model->sequential)
+        return entry;
+    /* An operator's call is one reference, not a list of them. */
+    bool is_operator = text_equal(json_string_value(json_object_get(entry, "class_name")), "TFOpLambda");
+    for (size_t i = 0; is_operator && i < json_array_size(calls); i++)
+        json_array_set(calls, i, json_array_get(json_array_get(calls, i), 0));
+    entry = json_with(entry, "name", json_string(keras_name(writer, layer->name)));
+    return json_with(entry, "inbound_nodes", json_incref(calls));
+}
+
+/* To Keras, all that is inside a frozen model is frozen. */
+static bool is_trainable(const mr_model *model, const mr_layer *as_layer)
+{
+    bool trainable = !as_layer || as_layer->trainable;
+    for (size_t i = 0; i < model->weights.count; i++)
+        trainable |= weight_is_trainable(model->weights.items[i].weight);
+    return trainable;
+}
+
+static void check_names(keras_writer *writer, const mr_model *model)
+{
+    json_t *taken = json_object();
+    for (size_t i = 0; object_ready(model) && i < model->layers.count; i++) {
+        const char *name = keras_name(writer, model->layers.items[i]->name);
+        if (name && !text_equal(name_take(&writer->memory, taken, name), name))
+            error_set(writer->memory.error, MR_UNSUPPORTED,
+                      "two layers would be named \"%s\" in this Keras; rename one", name);
+    }
+    json_decref(taken);
+}
+
+static json_t *write_model(graph_writer *out, const mr_model *model, const mr_layer *as_layer)
+{
+    keras_writer *writer = out->writer;
+    check_names(writer, model);
+    json_t *config =
+        json_pack("{ss}", "name", keras_name(writer, as_layer ? as_layer->name : writer->whole.name));
+    if (writer->generation == KERAS3)
+        config = json_with(config, "trainable", json_boolean(is_trainable(model, as_layer)));
+    json_t *calls = write_calls(writer, model);
+    if (!model->sequential) { /* while the marks last: a nested model may share calls with this one */
+        const mr_model *keyed = as_layer ? &(mr_model){0} : writer->model;
+        config = json_with(config, "input_layers",
+                           write_ends(writer, model->inputs.items, model->inputs.count, keyed->input_keys));
+        config =
+            json_with(config, "output_layers",
+                      write_ends(writer, model->outputs.items, model->outputs.count, keyed->output_keys));
+    }
+    json_t *layers = calls ? json_array() : NULL;
+    for (size_t i = 0; layers && i < model->layers.count; i++)
+        layers =
+            json_appended(layers, write_entry(out, model->layers.items[i], model, json_array_get(calls, i)));
+    json_decref(calls);
+    config = json_with(config, "layers", layers);
+    return model->sequential ? keras_object(writer, "keras", "Sequential", config)
+                             : keras_object(writer, "keras.src.models.functional", "Functional", config);
+}
+
+json_t *keras_write_model(keras_writer *writer)
+{
+    graph_writer out = {.writer = writer, .seen = json_object()};
+    json_t *model = write_model(&out, writer->written, NULL);
+    json_decref(keras_built(writer, out.seen));
+    return keras_built(writer, model);
+}

@@ -1,0 +1,267 @@
+/* Rebuilding a model from layers that the target Keras has, so that it predicts the same there. */
+#include "checkpoints/keras/write/writer.h"
+
+#include <string.h>
+
+/* Keras 2's hard_sigmoid of x is Keras 3's of this times x. */
+#define HARD_SIGMOID_RATIO 1.2
+
+typedef struct step {
+    const char *class_name, *config;
+    bool merges; /* takes the activation's input, then the step before */
+} step;
+
+/* clang-format off */
+#define RESCALE(scale, offset) {"Rescaling", "{\"scale\": " #scale ", \"offset\": " #offset "}", false}
+#define ACTIVATE(name) {"Activation", "{\"activation\": \"" name "\"}", false}
+#define CAP(most) {"ReLU", "{\"max_value\": " #most "}", false}
+#define MERGE(class_name) {class_name, "{}", true}
+#define KERAS3_HARD_SIGMOID RESCALE(0.8333333333333334, 0), ACTIVATE("hard_sigmoid")
+/* clang-format on */
+
+static const struct rewrite {
+    const char *activation;
+    keras_generation target;
+    step steps[4];
+} rewrites[] = {
+    {"hard_sigmoid", KERAS3, {RESCALE(1.2, 0), ACTIVATE("hard_sigmoid")}},
+    {"hard_sigmoid", KERAS2, {KERAS3_HARD_SIGMOID}},
+    {"hard_silu", KERAS2, {KERAS3_HARD_SIGMOID, MERGE("Multiply")}},
+    {"hard_swish", KERAS2, {KERAS3_HARD_SIGMOID, MERGE("Multiply")}},
+    {"hard_tanh", KERAS2, {RESCALE(1, 1), CAP(2), RESCALE(1, -1)}},
+    {"leaky_relu", KERAS2, {{"LeakyReLU", "{\"negative_slope\": 0.2}", false}}},
+    {"log_sigmoid", KERAS2, {ACTIVATE("log_sigmoid")}},
+    {"log_softmax", KERAS2, {ACTIVATE("log_softmax")}},
+    {"relu6", KERAS2, {CAP(6)}},
+    {"soft_shrink", KERAS2, {RESCALE(1, 0.5), CAP(1), RESCALE(1, -0.5), MERGE("Subtract")}},
+    {"sparse_sigmoid", KERAS2, {RESCALE(0.5, 0.5), CAP(1)}},
+    {"tanh_shrink", KERAS2, {ACTIVATE("tanh"), MERGE("Subtract")}},
+};
+
+/* The blocks of a recurrent layer's columns, and which of them are gates. */
+static const struct {
+    const char *class_name, *is_gate;
+} gates[] = {{"LSTM", "yyny"}};
+
+const char *keras2_activation(const char *name)
+{
+    if (text_equal(name, "silu") || text_equal(name, "celu"))
+        return text_equal(name, "silu") ? "swish" : "elu";
+    const char *const *known =
+        MR_NAMES("elu", "exponential", "gelu", "hard_sigmoid", "linear", "mish", "relu", "selu", "sigmoid",
+                 "softmax", "softplus", "softsign", "swish", "tanh");
+    while (*known && !text_equal(*known, name))
+        known++;
+    return *known;
+}
+
+const char *keras2_function(const char *activation)
+{
+    return text_equal(activation, "log_softmax")   ? "nn.log_softmax"
+           : text_equal(activation, "log_sigmoid") ? "math.log_sigmoid"
+                                                   : NULL;
+}
+
+static const char *activation_at(const mr_layer *layer, const char *key)
+{
+    for (const option *row = layer->type->options; row->key; row++)
+        if (row->kind == OPTION_NAME && text_equal(row->key, key))
+            return *(const char *const *)((const char *)layer->options + row->offset);
+    return NULL;
+}
+
+/* Whether the target lacks the activation, or means something else by its name. */
+static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const char *key)
+{
+    const char *name = activation_at(layer, key);
+    if (text_equal(name, "hard_sigmoid"))
+        return layer->keras2 != (writer->generation == KERAS2);
+    return name && writer->generation == KERAS2 && !keras2_activation(name);
+}
+
+static bool needs_replacing(const keras_writer *writer, const mr_layer *layer)
+{
+    for (size_t i = 0; layer->nested && i < layer->nested->layers.count; i++)
+        if (needs_replacing(writer, layer->nested->layers.items[i]))
+            return true;
+    return is_foreign(writer, layer, "activation") || is_foreign(writer, layer, "recurrent_activation");
+}
+
+static bool refuse(const keras_writer *writer, const mr_layer *layer, const char *key)
+{
+    bool is_for_keras2 = writer->generation == KERAS2;
+    return FAIL(writer->memory.error, MR_UNSUPPORTED,
+                "layer \"%s\": Keras %d has nothing equal to its %s, %s; save the model as %s instead",
+                layer->name, is_for_keras2 ? 2 : 3, key, activation_at(layer, key),
+                is_for_keras2 ? ".keras" : ".h5");
+}
+
+/* Takes over `config`. The last layer of a chain has the original's name, and the others a number after it.
+ */
+static mr_layer *new_layer(keras_writer *writer, const mr_layer *original, const layer_type *type,
+                           json_t *config, size_t steps_after)
+{
+    const char *name = steps_after ? arena_format(&writer->memory, "%s_part%zu", original->name, steps_after)
+                                   : original->name;
+    config = keras_built(writer, json_with(config, "name", json_string(name)));
+    mr_layer *layer = layer_from_json(writer->mr, type, config, NULL);
+    json_decref(config);
+    if (layer) {
+        layer->trainable = original->trainable;
+        layer->keras2 = original->keras2;
+        layer->activity_regularizer = steps_after ? (mr_regularizer){0} : original->activity_regularizer;
+    }
+    return layer;
+}
+
+static bool split_activation(keras_writer *writer, replacement *made)
+{
+    const mr_layer *layer = made->original;
+    for (size_t i = 0; i < COUNT_OF(rewrites); i++)
+        if (rewrites[i].target == writer->generation &&
+            text_equal(rewrites[i].activation, activation_at(layer, "activation")))
+            made->rewrite = &rewrites[i];
+    if (!made->rewrite)
+        return refuse(writer, layer, "activation");
+    const step *steps = made->rewrite->steps;
+    size_t count = 0;
+    while (count < COUNT_OF(made->rewrite->steps) && steps[count].class_name)
+        count++;
+    if (!text_equal(layer->type->class_name, "Activation"))
+        made->copy = new_layer(writer, layer, layer->type,
+                               json_with(layer_to_json(layer), "activation", json_string("linear")), count);
+    for (size_t i = 0; i < count; i++) {
+        mr_layer *next = new_layer(writer, layer, layer_type_find(steps[i].class_name),
+                                   json_loads(steps[i].config, 0, NULL), count - 1 - i);
+        if (!next || !LIST_PUSH(&writer->memory, &made->steps, next))
+            return false;
+    }
+    return true;
+}
+
+static const char *gates_of(const mr_layer *layer)
+{
+    for (size_t i = 0; i < COUNT_OF(gates); i++)
+        if (text_equal(gates[i].class_name, layer->type->class_name))
+            return gates[i].is_gate;
+    return NULL;
+}
+
+static bool replace_recurrent(keras_writer *writer, replacement *made)
+{
+    const mr_layer *layer = made->original;
+    if (is_foreign(writer, layer, "activation"))
+        return refuse(writer, layer, "activation");
+    if (!gates_of(layer) || !text_equal(activation_at(layer, "recurrent_activation"), "hard_sigmoid"))
+        return refuse(writer, layer, "recurrent_activation");
+    keras_warn(
+        writer, layer,
+        "hard_sigmoid differs between Keras 2 and 3, so the gates' weights are scaled to predict the same; "
+        "further training will differ");
+    made->copy = new_layer(writer, layer, layer->type, layer_to_json(layer), 0);
+    return made->copy;
+}
+
+static bool replace_nested(keras_writer *writer, replacement *made)
+{
+    const mr_layer *layer = made->original;
+    made->copy = mr_model_as_layer(keras_translate(writer, layer->nested), layer->name);
+    if (made->copy) {
+        made->copy->trainable = layer->trainable;
+        made->copy->activity_regularizer = layer->activity_regularizer;
+    }
+    return made->copy;
+}
+
+static const replacement *replacement_for(keras_writer *writer, mr_layer *layer)
+{
+    for (size_t i = 0; i < writer->replacements.count; i++)
+        if (writer->replacements.items[i]->original == layer)
+            return writer->replacements.items[i];
+    replacement *made = arena_copy(&writer->memory, &(replacement){.original = layer}, 1, sizeof *made);
+    bool replaced = made && (layer->nested                                  ? replace_nested(writer, made)
+                             : activation_at(layer, "recurrent_activation") ? replace_recurrent(writer, made)
+                                                                            : split_activation(writer, made));
+    return replaced && LIST_PUSH(&writer->memory, &writer->replacements, made) ? made : NULL;
+}
+
+static bool copy_weights(const keras_writer *writer, const replacement *made)
+{
+    const char *is_gate = gates_of(made->original);
+    double factor = writer->generation == KERAS3 ? HARD_SIGMOID_RATIO : 1 / HARD_SIGMOID_RATIO;
+    for (size_t i = 0; i < made->original->weights.count; i++) {
+        const weight *from = made->original->weights.items[i];
+        float *to = weight_storage(made->copy->weights.items[i]);
+        if (!to)
+            return false;
+        int64_t count = mr_shape_size(from->shape);
+        int64_t columns = from->shape.dims[from->shape.rank - 1];
+        memcpy(to, from->values, (size_t)count * sizeof *to);
+        for (int64_t j = 0; is_gate && j < count; j++)
+            if (is_gate[j % columns * (int64_t)strlen(is_gate) / columns] == 'y')
+                to[j] = (float)(to[j] * factor);
+    }
+    return true;
+}
+
+static mr_symbol *translate_call(keras_writer *writer, const layer_call *call, mr_symbol *const *inputs)
+{
+    if (!call->input_count)
+        return layer_connect_input(call->layer);
+    if (!needs_replacing(writer, call->layer))
+        return layer_connect(call->layer, inputs, call->input_count, call->training);
+    const replacement *made = replacement_for(writer, call->layer);
+    if (!made)
+        return NULL;
+    mr_symbol *start =
+        made->copy ? layer_connect(made->copy, inputs, call->input_count, call->training) : inputs[0];
+    if (!start || !copy_weights(writer, made))
+        return NULL;
+    mr_symbol *result = start;
+    for (size_t i = 0; i < made->steps.count; i++)
+        result = made->rewrite->steps[i].merges ? mr_call(made->steps.items[i], start, result)
+                                                : mr_call(made->steps.items[i], result);
+    return result;
+}
+
+/* A list that ends with NULL. `results` has the first output of each call of the model so far. */
+static mr_symbol **translate_symbols(keras_writer *writer, mr_symbol *const *symbols, size_t count,
+                                     mr_symbol *const *results)
+{
+    mr_symbol **list = arena_allocate(&writer->memory, count + 1, sizeof *list);
+    for (size_t i = 0; list && i < count; i++)
+        if (!(list[i] = mr_symbol_sibling(results[symbols[i]->call->mark], symbols[i]->index)))
+            return NULL;
+    return list;
+}
+
+mr_model *keras_translate(keras_writer *writer, mr_model *model)
+{
+    bool is_changed = false;
+    for (size_t i = 0; i < model->layers.count; i++)
+        is_changed |= needs_replacing(writer, model->layers.items[i]);
+    if (!is_changed)
+        return model;
+    mr_symbol **results = arena_allocate(&writer->memory, model->calls.count, sizeof *results);
+    if (!results)
+        return NULL;
+    model_number_calls(model);
+    for (size_t i = 0; i < model->calls.count; i++) {
+        const layer_call *call = model->calls.items[i];
+        mr_symbol **inputs = translate_symbols(writer, call->inputs, call->input_count, results);
+        if (!inputs || !(results[i] = translate_call(writer, call, inputs)))
+            return NULL;
+        if (call->layer->nested) /* it may share calls with this model */
+            model_number_calls(model);
+    }
+    mr_model *equal =
+        mr_functional(translate_symbols(writer, model->inputs.items, model->inputs.count, results),
+                      translate_symbols(writer, model->outputs.items, model->outputs.count, results));
+    if (!equal)
+        return NULL;
+    equal->name = model->name;
+    equal->sequential = model->sequential;
+    for (size_t i = 0; i < equal->calls.count; i++)
+        equal->sequential &= equal->calls.items[i]->input_count <= 1;
+    return equal;
+}

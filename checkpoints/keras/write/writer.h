@@ -1,0 +1,73 @@
+/* Writing a Keras file: what the files of this folder share. */
+#ifndef CHECKPOINTS_KERAS_WRITE_WRITER_H
+#define CHECKPOINTS_KERAS_WRITE_WRITER_H
+
+#include "checkpoints/keras/layout.h"
+#include "core/base/json.h"
+#include "core/base/text.h"
+#include "core/storage/hdf5.h"
+
+/* A layer that the target Keras lacks, and the layers that stand for it, in the order of their calls. */
+typedef struct replacement {
+    mr_layer *original;
+    mr_layer *copy; /* takes over the weights; may be NULL */
+    const struct rewrite *rewrite;
+    LIST(mr_layer *) steps;
+} replacement;
+
+typedef struct keras_writer {
+    mr_context *mr;
+    arena memory;
+    const char *path;
+    keras_generation generation;
+    mr_model *model;   /* the caller's, which has the training setup and the optimizer's state */
+    mr_model *written; /* the same, or an equal one of layers that the target has */
+    keras_part whole;  /* of `written` */
+    LIST(replacement *) replacements;
+    name_list warnings; /* given so far */
+} keras_writer;
+
+/* model.c */
+
+/* Says that the file will not behave quite as the model does, once for each `difference`. */
+void keras_warn(keras_writer *writer, const mr_layer *layer, const char *difference);
+
+/* Returns `json`, and sets an error if it is NULL and none is pending. */
+json_t *keras_built(const keras_writer *writer, json_t *json);
+
+/* An object as the target stores it. Takes over `config`. */
+json_t *keras_object(const keras_writer *writer, const char *module, const char *class_name, json_t *config);
+
+/* translate.c */
+
+/* The model itself if the target has all its layers. Fails if it has nothing equal to one. */
+mr_model *keras_translate(keras_writer *writer, mr_model *model);
+
+/* Keras 2's name for an activation, and the TensorFlow function for one that it has only as that (or NULL).
+ */
+const char *keras2_activation(const char *name);
+const char *keras2_function(const char *activation);
+
+/* layer.c */
+
+/* A name as the target allows it. */
+const char *keras_name(keras_writer *writer, const char *name);
+
+/* A layer that is not a model, without its calls. */
+json_t *keras_write_layer(keras_writer *writer, const mr_layer *layer);
+
+/* graph.c */
+
+json_t *keras_write_model(keras_writer *writer);
+
+/* training.c */
+
+/* JSON's null if the model is not compiled, or with something that cannot be written. */
+json_t *keras_write_training(keras_writer *writer);
+
+/* weights.c */
+
+bool keras_write_weights(keras_writer *writer, hdf5_file *file);
+bool keras_write_optimizer_state(keras_writer *writer, hdf5_file *file);
+
+#endif

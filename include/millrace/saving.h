@@ -1,0 +1,45 @@
+/* Loading models from files and saving them for Keras. docs/keras.md lists what is supported. */
+#ifndef MILLRACE_SAVING_H
+#define MILLRACE_SAVING_H
+
+#include <millrace/model.h>
+
+typedef struct mr_model_load_options {
+    size_t struct_size;
+    mr_context *context;
+    /* Known by its content: a .keras or .h5 file of Keras 2 or 3, an unzipped .keras folder, the JSON of an
+     * architecture, a checkpoint, or a model directory, whose newest sound checkpoint is used. */
+    const char *path;
+    /* A file to take the weights from instead. An architecture NAME.json needs one, and by default finds
+     * NAME.weights.h5, NAME.h5 or the like beside it. */
+    const char *weights;
+    bool skip_optimizer_state; /* saves time and memory when the model will not be trained */
+} mr_model_load_options;
+
+/* Returns the model with its weights, what it was compiled with, its optimizer's state, its class names and
+ * its preprocessing. No code in the file is run: see mr_register_layer. One error lists all the layers and
+ * options that are not supported; an unknown loss, metric or optimizer fails only the work that needs it.
+ * For other people's files, set the context's `check_files`. */
+MR_API mr_model *mr_model_load_ex(const mr_model_load_options *options);
+#define mr_model_load(...) MR_CALL(mr_model_load, .context = __VA_ARGS__)
+
+typedef struct mr_model_load_weights_options {
+    size_t struct_size;
+    mr_model *model;
+    const char *path; /* a Keras file of weights, or of a whole model */
+    /* By default the file's layers with weights must match the model's one for one, in order. With this,
+     * layers are matched by name, and one that the file lacks keeps its weights. */
+    bool by_name;
+    bool skip_mismatch; /* a layer whose weights have other shapes, such as a new head, keeps them too */
+} mr_model_load_weights_options;
+
+/* Warns of the layers that keep their weights. If the file does not fit, no weight changes. */
+MR_API mr_status mr_model_load_weights_ex(const mr_model_load_weights_options *options);
+#define mr_model_load_weights(...) MR_CALL(mr_model_load_weights, .model = __VA_ARGS__)
+
+/* Replaces a file whole or not at all, with everything that mr_model_load returns. Its name chooses the
+ * format: ".keras" for Keras 3, ".h5" or ".hdf5" for Keras 2 (tf_keras), ".weights.h5" for the weights alone.
+ * Fails if that Keras could not make the same predictions, and warns if it would train differently. */
+MR_API mr_status mr_model_save(mr_model *model, const char *path);
+
+#endif

@@ -1,0 +1,312 @@
+/* What loading says about files that are no sound model, and what saving keeps and refuses. */
+#include "tests/support/support.h"
+
+#include "core/base/json.h"
+#include "core/base/random.h"
+#include "core/storage/hdf5.h"
+#include "core/storage/zip.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *case_file(fixture *test, const char *name)
+{
+    return source_path(test, arena_format(&test->memory, "tests/checkpoints/keras_cases/%s", name));
+}
+
+static mr_model *load_text(fixture *test, const char *name, const char *contents)
+{
+    return mr_model_load(test->mr, scratch_file(test, name, contents, strlen(contents)));
+}
+
+/* Loads a configuration, written here with single quotes, beside a file without weights. */
+static mr_model *load_config(fixture *test, const char *config)
+{
+    char *quoted = arena_string(&test->memory, config);
+    for (char *quote = quoted; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    hdf5_save(&test->error, hdf5_create(&test->error, "empty", 0), scratch_path(test, "model.h5"));
+    return load_text(test, "model.json", quoted);
+}
+
+static mr_model *load_chain(fixture *test, const char *layers)
+{
+    return load_config(test,
+                       arena_format(&test->memory, "{'class_name': 'Sequential', 'config': [%s]}", layers));
+}
+
+#define FIRST \
+    "{'class_name': 'Dropout', 'config': {'name': 'first', 'rate': 0, 'batch_input_shape': [null, 3]}}"
+
+static void files_that_are_no_model_are_explained(void **state)
+{
+    fixture *test = *state;
+    const char *cases[][3] = {
+        {"empty.h5", "", "empty"},
+        {"pointer.h5", "version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"},
+        {"page.keras", "\n<!DOCTYPE html>", "web page"},
+        {"model.pkl", "\x80\x04", "pickle"},
+        {"notes.txt", "hello", "not a model"},
+        {"settings.json", "{\"hidden_size\": 8}", "not a Keras model"},
+        {"half.json", "{\"class_name\": ", "cut short"},
+        {"mine.json", "{\"class_name\": \"MyNet\", \"config\": {}}", "MyNet"},
+        {"old.json", "{\"class_name\": \"Model\", \"keras_version\": \"1.2.2\"}", "Keras 1.2.2"},
+        {"export/saved_model.pb", "\x08\x01", "SavedModel"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_null(load_text(test, cases[i][0], cases[i][1]));
+        assert_error(test->mr, cases[i][0], cases[i][2]);
+    }
+    zip_save(&test->error, scratch_path(test, "photos.zip"), &(zip_content){"cat.jpg", "", 0}, 1);
+    const char *paths[][2] = {
+        {scratch_path(test, "export"), "SavedModel folder"},
+        {test->folder, "holds no model"},
+        {scratch_path(test, "absent.h5"), "check the path"},
+        {scratch_path(test, "photos.zip"), "not a Keras model"},
+        {case_file(test, "merge_layers_k2h5/data.h5"), "not a model"},
+        {case_file(test, "weights_only/keras2.h5"), "only weights"},
+        {case_file(test, "weights_only/keras3.weights.h5"), "only weights"},
+    };
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        assert_null(mr_model_load(test->mr, paths[i][0]));
+        assert_error(test->mr, paths[i][0], paths[i][1]);
+    }
+    assert_null(mr_model_load(test->mr, NULL));
+    assert_error(test->mr, "path");
+}
+
+static void a_file_cut_anywhere_says_so(void **state)
+{
+    fixture *test = *state;
+    for (const char *const *name = MR_NAMES("merge_layers_k2h5/model.h5", "merge_layers_k3zip/model.keras");
+         *name; name++) {
+        size_t size;
+        char *bytes = file_read(&test->error, case_file(test, *name), 1 << 20, &size);
+        for (size_t kept = 4; kept < size; kept = kept < size / 4 ? 2 * kept : kept + size / 7) {
+            assert_null(mr_model_load(test->mr, scratch_file(test, "cut", bytes, kept)));
+            assert_error(test->mr, "cut: ", "download it again");
+        }
+        memory_free(bytes);
+    }
+}
+
+static void one_error_lists_all_that_is_unsupported(void **state)
+{
+    fixture *test = *state;
+    assert_null(load_chain(test,
+                           FIRST ", {'class_name': 'Wavelet', 'config': {'name': 'a'}},"
+                                 "{'class_name': 'Dense', 'config': {'name': 'b', 'units': 2, 'tilt': 1}},"
+                                 "{'class_name': 'ReLU', 'config': {'name': 'c', 'threshold': NaN}},"
+                                 "{'class_name': 'Lambda', 'config': {'name': 'd', 'function': ['x']}}"));
+    assert_int_equal(mr_error_code(test->mr), MR_UNSUPPORTED);
+    assert_error(test->mr, "model.json", "Wavelet", "\"b\"", "tilt", "threshold", "Lambda", "never run");
+}
+
+static void old_configurations_load(void **state)
+{
+    fixture *test = *state;
+    mr_model *model =
+        load_chain(test, FIRST ", {'class_name': 'ReLU', 'config': {'name': 'NaN', 'max_value': Infinity}}");
+    assert_ok(test->mr);
+    assert_string_equal(mr_symbol_describe(mr_model_input(model, 0)).name, "first_input");
+    assert_string_equal(mr_symbol_describe(mr_model_output(model, 0)).name, "NaN");
+}
+
+static void a_broken_graph_is_refused(void **state)
+{
+    fixture *test = *state;
+    const char *calls[][2] = {
+        {"['y', 0, 0, {}]", "loop"},          {"['z', 0, 0, {}]", "missing call"},
+        {"['x', 0, 5, {}]", "no output 5"},   {"['x', 0, 0, {'mask': ['x', 0, 0]}]", "mask of its own"},
+        {"['x', 0, 0, {'gain': 2}]", "gain"},
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        assert_null(load_config(
+            test,
+            arena_format(&test->memory,
+                         "{'class_name': 'Model', 'config': {'input_layers': [['x', 0, 0]], 'output_layers': "
+                         "[['y', 0, 0]], 'layers': [{'class_name': 'InputLayer', 'config': {'name': 'x', "
+                         "'batch_input_shape': [null, 2]}}, {'class_name': 'ReLU', 'config': {'name': 'y'}, "
+                         "'inbound_nodes': [[%s]]}]}}",
+                         calls[i][0])));
+        assert_error(test->mr, "model.json", calls[i][1]);
+    }
+}
+
+/* Replaces one value, somewhere inside, by one of another kind. */
+static void mutate(json_t *value, random_stream *stream)
+{
+    size_t count = json_array_size(value) + json_object_size(value);
+    size_t chosen = random_below(stream, count);
+    void *member = json_object_iter(value);
+    for (size_t i = 0; member && i < chosen; i++)
+        member = json_object_iter_next(value, member);
+    json_t *inner = member ? json_object_iter_value(member) : json_array_get(value, chosen);
+    if (json_array_size(inner) + json_object_size(inner) && random_below(stream, 8)) {
+        mutate(inner, stream);
+        return;
+    }
+    const char *others[] = {
+        "null", "0", "-1", "1", "2147483647", "\"x\"", "\"\"", "[]", "{}", "[[\"x\", 0, 0]]", "true"};
+    json_t *other = json_loads(others[random_below(stream, COUNT_OF(others))], JSON_DECODE_ANY, NULL);
+    assert_int_equal(member ? json_object_iter_set_new(value, member, other)
+                            : json_array_set_new(value, chosen, other),
+                     0);
+}
+
+static void any_wrong_value_in_a_configuration_loads_or_is_refused(void **state)
+{
+    fixture *test = *state;
+    random_stream stream = {.key = 3};
+    for (const char *const *name = MR_NAMES("nested_twice_k3zip/model.keras", "masked_lstm_k2zip/model.keras",
+                                            "squeeze_and_excite_k3zip/model.keras");
+         *name; name++) {
+        zip_reader *zip = zip_reader_open(&test->error, case_file(test, *name));
+        char *source = zip_reader_unpack(&test->error, zip, zip_reader_find(zip, "config.json"), 1 << 20);
+        for (int trial = 0; trial < 200; trial++) {
+            json_t *config = json_loads(source, 0, NULL);
+            mutate(trial % 4 ? json_object_get(json_object_get(config, "config"), "layers") : config,
+                   &stream);
+            json_dump_file(config, scratch_path(test, "mutated.json"), 0);
+            json_decref(config);
+            mr_scope *scope = mr_scope_begin(test->mr);
+            if (!mr_model_load(test->mr, scratch_path(test, "mutated.json"), case_file(test, *name))) {
+                assert_int_not_equal(mr_error_code(test->mr), MR_OUT_OF_MEMORY);
+                assert_error(test->mr, "mutated.json");
+            }
+            assert_ok(test->mr);
+            mr_scope_end(scope);
+        }
+        memory_free(source);
+        zip_reader_close(zip);
+    }
+}
+
+static mr_tensor *scale(mr_builder *builder, mr_tensor *const *inputs, void *user_data)
+{
+    (void)user_data;
+    mr_tensor *scaled = mr_op_multiply(inputs[0], mr_variable(builder, "factor", MR_SHAPE(2)));
+    return mr_op_affine(scaled, 1, mr_builder_option(builder, "shift", 0));
+}
+
+static mr_tensor *square(mr_builder *builder, mr_tensor *const *inputs, void *user_data)
+{
+    (void)builder;
+    (void)user_data;
+    return mr_op_square(inputs[0]);
+}
+
+static const float *predict(mr_model *model, const float *values, int64_t count)
+{
+    mr_array input = {.shape = MR_SHAPE(1, count), .data = values};
+    const mr_array *outputs = mr_predict_arrays(mr_estimator_new(model), &input, 1);
+    assert_non_null(outputs);
+    return outputs[0].data;
+}
+
+static void a_program_supplies_custom_and_lambda_layers(void **state)
+{
+    fixture *test = *state;
+    const char *path = case_file(test, "custom/model.keras");
+    assert_null(mr_model_load(test->mr, path));
+    assert_error(test->mr, "Scale", "Lambda", "\"square\"", "mr_register_layer");
+    mr_register_layer(test->mr, "Scale", scale, NULL);
+    mr_register_layer(test->mr, "square", square, NULL);
+    for (int round = 0; round < 2; round++) {
+        mr_model *model = mr_model_load(test->mr, path);
+        assert_close(predict(model, (float[]){1, -1}, 2), ((float[]){2.5F * 2.5F, 2.5F * 2.5F}), 2, 1e-6);
+        path = scratch_path(test, "again.keras");
+        mr_model_save(model, path);
+    }
+    assert_contains(text_string(&test->log), "custom_objects");
+}
+
+static void every_activation_is_rewritten_for_keras2_or_refused_by_name(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const float values[] = {-7, -2.7F, -0.8F, -0.2F, 0.3F, 0.9F, 2.7F, 8};
+    const char *path = scratch_path(test, "activation.h5");
+    for (const char *const *name = MR_NAMES("celu", "hard_sigmoid", "hard_silu", "hard_swish", "hard_tanh",
+                                            "leaky_relu", "log_sigmoid", "log_softmax", "relu6", "silu",
+                                            "soft_shrink", "sparse_sigmoid", "tanh_shrink");
+         *name; name++) {
+        mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(8)), mr_activation(mr, *name));
+        mr_model_save(model, path);
+        assert_close(predict(mr_model_load(mr, path), values, 8), predict(model, values, 8), 8, 1e-6);
+    }
+    mr_model_save(mr_sequential(mr_input(mr, MR_SHAPE(8)), mr_dense(mr, 2, "sparsemax", .name = "top")),
+                  path);
+    assert_error(mr, "activation.h5", "\"top\"", "sparsemax", ".keras");
+    assert_non_null(mr_model_load(mr, path));
+}
+
+static void a_saved_model_is_complete_and_always_the_same(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2)), mr_dense(mr, 2, .name = "block/top layer"));
+    mr_model_set_class_names(model, MR_NAMES("crème", "Latin-1 \xe9"));
+    mr_model_set_preprocessing(model, "{\"version\": 1}");
+    const char *names[][2] = {{"model.keras", "block_top layer"}, {"MODEL.H5", "block/top_layer"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *path = scratch_path(test, names[i][0]);
+        char *bytes[2];
+        size_t sizes[2];
+        for (int round = 0; round < 2; round++) {
+            assert_int_equal(mr_model_save(model, path), MR_OK);
+            bytes[round] = file_read(&test->error, path, 1 << 20, &sizes[round]);
+        }
+        assert_memory_equal(bytes[0], bytes[1], sizes[0]);
+        mr_model *loaded = mr_model_load(mr, scratch_file(test, "misnamed.bin", bytes[0], sizes[0]));
+        memory_free(bytes[0]);
+        memory_free(bytes[1]);
+        assert_ok(mr);
+        assert_string_equal(mr_model_class_names(loaded)[1], "Latin-1 \xe9");
+        assert_null(mr_model_class_names(loaded)[2]);
+        assert_string_equal(mr_model_preprocessing(loaded), "{\"version\": 1}");
+        assert_string_equal(mr_symbol_describe(mr_model_output(loaded, 0)).name, names[i][1]);
+    }
+    mr_model_save(model, scratch_path(test, "model.pt"));
+    assert_error(mr, "model.pt", ".keras", ".h5");
+    mr_model_save(model, scratch_path(test, "absent/model.keras"));
+    assert_error(mr, "absent/model.keras", "cannot write");
+}
+
+static void what_keras3_cannot_load_is_not_written(void **state)
+{
+    fixture *test = *state;
+    const char *path = scratch_path(test, "model.keras");
+    mr_model_save(mr_model_load(test->mr, case_file(test, "layer_in_two_models_k2h5/model.h5")), path);
+    assert_error(test->mr, "\"dense\"", "share", ".h5");
+    assert_false(file_exists(path));
+}
+
+static void an_unknown_loss_stops_only_what_needs_it(void **state)
+{
+    fixture *test = *state;
+    mr_model *model =
+        load_config(test, "{'class_name': 'Sequential', 'config': [" FIRST "], 'compile_config': "
+                          "{'optimizer': {'class_name': 'Lion', 'config': {}}, 'loss': 'dice_bce'}}");
+    assert_close(predict(model, (float[]){1, 2, 3}, 3), ((float[]){1, 2, 3}), 3, 0);
+    mr_model_save(model, scratch_path(test, "model.keras"));
+    assert_contains(text_string(&test->log), "saved uncompiled", "Lion");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(files_that_are_no_model_are_explained),
+        TEST(a_file_cut_anywhere_says_so),
+        TEST(one_error_lists_all_that_is_unsupported),
+        TEST(old_configurations_load),
+        TEST(a_broken_graph_is_refused),
+        TEST(any_wrong_value_in_a_configuration_loads_or_is_refused),
+        TEST(a_program_supplies_custom_and_lambda_layers),
+        TEST(every_activation_is_rewritten_for_keras2_or_refused_by_name),
+        TEST(a_saved_model_is_complete_and_always_the_same),
+        TEST(what_keras3_cannot_load_is_not_written),
+        TEST(an_unknown_loss_stops_only_what_needs_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
