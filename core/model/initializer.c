@@ -51,6 +51,11 @@ const char *initializer_find(const char *name)
     return found ? found->name : NULL;
 }
 
+const char *initializer_at(size_t index)
+{
+    return index < COUNT_OF(initializers) ? initializers[index].name : NULL;
+}
+
 /* Old files spell out the named initializers as a VarianceScaling. */
 static const char *name_of_scaling(const json_t *config)
 {

@@ -13,6 +13,9 @@ const char *initializer_name(const json_t *given);
 /* The name as a string that lasts, or NULL if it is unknown. */
 const char *initializer_find(const char *name);
 
+/* Every name in turn; NULL past the last. */
+const char *initializer_at(size_t index);
+
 /* Fills zeroed values. The result depends only on the name, the shape and the key. */
 bool initializer_fill(error_state *error, const char *name, mr_shape shape, uint64_t key, float *values);
 

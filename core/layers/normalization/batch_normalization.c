@@ -79,7 +79,7 @@ static const option table[] = {
     {OPTION(GIVEN, moving_mean_initializer, OPTION_INITIALIZER), .fallback = "zeros"},
     {OPTION(GIVEN, moving_variance_initializer, OPTION_INITIALIZER), .fallback = "ones"},
     {OPTION(stored_options, fused, OPTION_SWITCH), .fallback = "null", .generation = ONLY_KERAS2},
-    {"synchronized", OPTION_FIXED, .fallback = "false"},
+    {.key = "synchronized", .kind = OPTION_IGNORED}, /* replicas give the numbers of one process */
     {"renorm", OPTION_FIXED, .fallback = "false"},
     {.key = "renorm_clipping", .kind = OPTION_IGNORED},
     {.key = "renorm_momentum", .kind = OPTION_IGNORED},
