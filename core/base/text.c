@@ -24,20 +24,26 @@ static bool make_room(text *out, size_t length)
     return arena_reserve(out->memory, &out->bytes, &out->capacity, out->length + length + 1, 1);
 }
 
-void text_append(text *out, const char *format, ...)
+void text_append_list(text *out, const char *format, va_list arguments)
 {
     locale_t previous = enter_c_locale();
-    va_list arguments;
-    va_start(arguments, format);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, arguments);
-    va_end(arguments);
+    va_list measured;
+    va_copy(measured, arguments);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, measured);
+    va_end(measured);
     if (make_room(out, length)) {
-        va_start(arguments, format);
         vsnprintf(out->bytes + out->length, length + 1, format, arguments);
-        va_end(arguments);
         out->length += length;
     }
     leave_c_locale(previous);
+}
+
+void text_append(text *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_append_list(out, format, arguments);
+    va_end(arguments);
 }
 
 void text_append_bytes(text *out, const void *bytes, size_t length)

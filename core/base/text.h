@@ -13,6 +13,7 @@ typedef struct text {
 
 /* Like printf, with a decimal point in every locale. */
 void text_append(text *out, const char *format, ...) PRINTF_LIKE(2);
+void text_append_list(text *out, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
 void text_append_bytes(text *out, const void *bytes, size_t length);
 
 /* The text so far; never NULL. */

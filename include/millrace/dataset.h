@@ -142,9 +142,9 @@ typedef struct mr_dataset_interleave_options {
 MR_API mr_dataset *mr_dataset_interleave_ex(const mr_dataset_interleave_options *options);
 #define mr_dataset_interleave(...) MR_CALL(mr_dataset_interleave, __VA_ARGS__)
 
-/* Runs the first epoch now and keeps its elements, to serve every epoch from them. Put random stages after
- * it. A file is used again for as long as the sources and stages before it stay the same; it cannot tell
- * that a callback's code has changed. */
+/* Reads the dataset to its end now and keeps its elements, to serve every epoch from them. Put random stages
+ * after it. A file is used again for as long as the sources and stages before it stay the same; it cannot
+ * tell that a callback's code has changed. */
 typedef struct mr_dataset_cache_options {
     size_t struct_size;
     mr_dataset *dataset;

@@ -28,10 +28,10 @@ MR_API const void *mr_iterator_save(mr_iterator *iterator, size_t *size);
 
 /* Whether a cursor is sound and comes from the same sources, stages and seeds. Threads, prefetch, the number
  * of epochs, the last batch stage and the folder that the data lies in may differ. It raises no error. */
-MR_API bool mr_iterator_accepts(const mr_iterator *iterator, const void *cursor, size_t size);
+MR_API bool mr_iterator_accepts(const mr_iterator *iterator, const void *saved, size_t size);
 
 /* Continues from a cursor, with no example lost or repeated. Fails for one that it does not accept. */
-MR_API mr_status mr_iterator_restore(mr_iterator *iterator, const void *cursor, size_t size);
+MR_API mr_status mr_iterator_restore(mr_iterator *iterator, const void *saved, size_t size);
 
 /* The bad examples that mr_dataset_skip_bad has left out, in every epoch up to the cursor. */
 MR_API int64_t mr_iterator_skipped(const mr_iterator *iterator);

@@ -1,0 +1,13 @@
+/* The commands, a file each. A new one is a line here and a row in main.c. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "flags.h"
+
+/* Returns an exit status. An error that is left on the context is printed afterwards, and turns a 0 into 1.
+ */
+typedef int command_fn(mr_context *mr, const flags *given);
+
+command_fn command_data;
+
+#endif

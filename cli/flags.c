@@ -1,0 +1,193 @@
+/* The table of flags, and the reading of the command line by it. */
+#include "flags.h"
+
+#include "values.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIELD(name) offsetof(flags, name)
+
+static const struct flag {
+    const char *name;
+    const char *value; /* how help shows it; NULL if there is none. For a choice, its names from 1 on */
+    value_reader *read;
+    size_t field;
+    command_set commands;
+    const char *help;
+} table[] = {
+    {"data", "SOURCE", read_text, FIELD(data), FOR_RUNNING,
+     "A folder, image, list, table, HDF5, NumPy, IDX or TFRecord file"},
+    {"output", "OUT.h5", read_text, FIELD(output), FOR_DATA, "Write the examples as x, y and classes"},
+    {"preview", "OUT.png", read_text, FIELD(preview), FOR_DATA,
+     "Write the first 64 images as a contact sheet"},
+
+    {"batch-size", "N", read_positive, FIELD(batch_size), FOR_READING, "Examples in a batch (32)"},
+    {"drop-remainder", NULL, read_switch, FIELD(drop_remainder), FOR_READING,
+     "Leave out an epoch's last batch if it is short"},
+    {"epochs", "N", read_positive, FIELD(epochs), FOR_TRAIN | FOR_DATA, "Passes over the data, in all"},
+    {"shuffle", NULL, read_yes, FIELD(shuffle), FOR_READING, "Give each epoch a new order (training does)"},
+    {"no-shuffle", NULL, read_no, FIELD(shuffle), FOR_READING, "Keep the source's order"},
+    {"seed", "N", read_seed, FIELD(seed), FOR_READING, "Of everything random (0)"},
+    {"skip-bad", NULL, read_switch, FIELD(skip_bad), FOR_READING, "Warn of an unreadable example and go on"},
+    {"validation-split", "F", read_share, FIELD(validation_split), FOR_TRAIN | FOR_DATA,
+     "The share of examples held out for validation"},
+    {"augment", "A,B", read_list, FIELD(augment), FOR_TRAIN | FOR_BENCH | FOR_DATA,
+     "Of flip, flip-vertical, crop, rotate, shift, zoom, shear,\nbrightness, contrast, saturation and hue"},
+
+    {"image-size", "HxW", read_image_size, FIELD(image_size), FOR_READING,
+     "Resize images (to the model's size)"},
+    {"fit", "stretch|crop|pad", read_choice, FIELD(fit), FOR_READING,
+     "How an image of other proportions gets that size (stretch)"},
+    {"interpolation", "bilinear|nearest|bicubic|lanczos3|area", read_choice, FIELD(interpolation),
+     FOR_READING, "How pixels are blended (bilinear)"},
+    {"antialias", NULL, read_yes, FIELD(antialias), FOR_READING, "Smooth an image that shrinks"},
+    {"no-antialias", NULL, read_no, FIELD(antialias), FOR_RUNNING, "Do not, even if the model remembers it"},
+    {"channels", "N", read_positive, FIELD(channels), FOR_READING, "1, 3 or 4 (the model's, or 3)"},
+    {"rescale", "F", read_number, FIELD(rescale), FOR_READING, "Multiply values by this, such as 1/255"},
+    {"offset", "F", read_number, FIELD(offset), FOR_READING, "Add this afterwards"},
+    {"preprocess", "tf|caffe|torch", read_chosen_text, FIELD(preprocess), FOR_READING,
+     "Scale values as keras.applications does"},
+
+    {"features", "A,B", read_list, FIELD(features), FOR_READING,
+     "A table's columns of numbers (all but the label)"},
+    {"text", "NAME", read_text, FIELD(text), FOR_READING, "A table's column of sentences (text)"},
+    {"label", "NAME", read_text, FIELD(label), FOR_READING,
+     "A table's column of labels (label, class, category or target)"},
+    {"sequence-length", "N", read_positive, FIELD(sequence_length), FOR_READING,
+     "Tokens in a sentence (the model's, or the longest up to 256)"},
+    {"max-tokens", "N", read_positive, FIELD(max_tokens), FOR_TRAIN | FOR_BENCH | FOR_DATA,
+     "The size of a learned vocabulary (20000)"},
+
+    {"threads", "N", read_positive, FIELD(threads), FOR_ALL,
+     "For computing and input together (the usable cores)"},
+    {"json", NULL, read_switch, FIELD(json), FOR_ALL, "Print the result as one JSON object"},
+    {"quiet", NULL, read_switch, FIELD(quiet), FOR_ALL, "Log only warnings and errors"},
+    {"log-level", "debug|progress|info|warning|error", read_choice, FIELD(log_level), FOR_ALL,
+     "The least that is logged (progress)"},
+    {"help", NULL, read_switch, FIELD(help), FOR_ALL, "Show this"},
+};
+
+#define TABLE_END (table + sizeof table / sizeof *table)
+
+int usage_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("millrace: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputs("; see --help\n", stderr);
+    va_end(arguments);
+    return EXIT_USAGE;
+}
+
+static size_t common_start(const char *a, const char *b)
+{
+    size_t length = 0;
+    while (a[length] && (a[length] == b[length] || (a[length] == '-' && b[length] == '_')))
+        length++;
+    return length;
+}
+
+static const struct flag *find_flag(command_set command, const char *name)
+{
+    const struct flag *nearest = NULL;
+    size_t nearest_length = 2;
+    bool exists = false;
+    for (const struct flag *row = table; row < TABLE_END; row++) {
+        bool matches = strcmp(row->name, name) == 0;
+        if (matches && row->commands & command)
+            return row;
+        exists |= matches;
+        if (row->commands & command && common_start(row->name, name) > nearest_length) {
+            nearest = row;
+            nearest_length = common_start(row->name, name);
+        }
+    }
+    if (exists)
+        usage_error("this command does not take --%s", name);
+    else if (nearest)
+        usage_error("there is no flag --%s, but there is --%s", name, nearest->name);
+    else
+        usage_error("there is no flag --%s", name);
+    return NULL;
+}
+
+/* Reads `--name`, `--name=value` or `--name value`. Returns the number of words that it took, or 0. */
+static int parse_flag(flags *given, command_set command, char *word, char *next_word)
+{
+    char *value = strchr(word, '=');
+    if (value)
+        *value++ = '\0';
+    const struct flag *row = find_flag(command, word + strspn(word, "-"));
+    if (!row)
+        return 0;
+    bool takes_next = row->value && !value && next_word && strncmp(next_word, "--", 2) != 0;
+    value = takes_next ? next_word : value;
+    if (!row->value != !value) {
+        usage_error("--%s takes %s", row->name, row->value ? row->value : "no value");
+        return 0;
+    }
+    const char *wanted = row->read(value, row->value, (char *)given + row->field);
+    if (wanted)
+        usage_error("--%s takes %s, not \"%s\"", row->name, wanted, value);
+    return wanted ? 0 : 1 + takes_next;
+}
+
+bool flags_parse(flags *given, command_set command, int count, char **words)
+{
+    *given = (flags){0};
+    bool flags_have_ended = false;
+    for (int i = 0, taken; i < count; i += taken) {
+        taken = 1;
+        if (flags_have_ended || words[i][0] != '-') {
+            if (given->argument) {
+                usage_error("\"%s\" is one argument too many after \"%s\"", words[i], given->argument);
+                return false;
+            }
+            given->argument = words[i];
+        } else if (strcmp(words[i], "--") == 0) {
+            flags_have_ended = true;
+        } else if (strcmp(words[i], "-h") == 0) {
+            given->help = true;
+        } else {
+            taken = parse_flag(given, command, words[i], i + 1 < count ? words[i + 1] : NULL);
+            if (!taken)
+                return false;
+        }
+    }
+    return true;
+}
+
+void flags_free(flags *given)
+{
+    for (const struct flag *row = table; row < TABLE_END; row++) {
+        if (row->read != read_list)
+            continue;
+        const char ***list = (const char ***)((char *)given + row->field);
+        free(*list);
+        *list = NULL;
+    }
+}
+
+void flags_print_help(command_set command)
+{
+    enum {
+        HELP_COLUMN = 32
+    };
+    for (const struct flag *row = table; row < TABLE_END; row++) {
+        if (!(row->commands & command))
+            continue;
+        int column = printf("  --%s %s", row->name, row->value ? row->value : "");
+        if (column >= HELP_COLUMN) {
+            putchar('\n');
+            column = 0;
+        }
+        for (const char *line = row->help; *line; line += *line == '\n', column = 0) {
+            int length = (int)strcspn(line, "\n");
+            printf("%*s%.*s\n", HELP_COLUMN - column, "", length, line);
+            line += length;
+        }
+    }
+}

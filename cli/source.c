@@ -1,0 +1,45 @@
+/* From a SOURCE and the flags to batches. */
+#include "source.h"
+
+enum {
+    USUAL_BATCH_SIZE = 32
+};
+
+mr_dataset *source_open(mr_context *mr, const flags *given, const char *path, source_defaults model)
+{
+    return mr_dataset_open(mr, path, .features = given->features, .text = given->text, .label = given->label,
+                           .preprocessing = model.preprocessing);
+}
+
+static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults model, bool augments)
+{
+    return mr_dataset_prepare(
+        data, model.preprocessing, .input_shape = model.input_shape, .channels = (int)given->channels,
+        .height = given->image_size.height, .width = given->image_size.width,
+        .interpolation = (mr_interpolation)given->interpolation, .fit = (mr_fit)given->fit,
+        .antialias = given->antialias, .scale = given->rescale, .offset = given->offset,
+        .convention = given->preprocess, .length = (int)given->sequence_length,
+        .max_tokens = (int)given->max_tokens, .augment = augments ? given->augment : NULL);
+}
+
+mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *source, source_defaults model,
+                           source_use use)
+{
+    bool learns = use == SOURCE_TRAINING || use == SOURCE_INSPECTION;
+    bool is_validation = use == SOURCE_VALIDATION;
+    mr_dataset *data = source;
+    if (given->validation_split.set && use != SOURCE_EVALUATION)
+        data = mr_dataset_split(data, given->validation_split.value, .validation = is_validation);
+    data = prepare(given, data, model, learns);
+    if (!learns && !model.preprocessing && mr_dataset_vocabulary_size(data))
+        mr_error_raise(
+            mr, "the data is text, but the model remembers no vocabulary; give it token ids in an HDF5 "
+                "or .npz file, or train it on text with millrace");
+    if (given->skip_bad)
+        data = mr_dataset_skip_bad(data);
+    if (!is_validation && (given->shuffle.set ? given->shuffle.value != 0 : use == SOURCE_TRAINING))
+        data = mr_dataset_shuffle(data);
+    data = mr_dataset_batch(data, given->batch_size ? given->batch_size : USUAL_BATCH_SIZE,
+                            .drop_remainder = given->drop_remainder && !is_validation);
+    return use == SOURCE_TRAINING ? mr_dataset_repeat(data, MR_FOREVER) : data;
+}

@@ -1,0 +1,352 @@
+/* The source whose examples are the rows of some arrays, wherever those are stored. */
+#include "data/arrays/columns.h"
+
+#include "core/base/text.h"
+#include "data/arrays/chunks.h"
+#include "data/engine/reader.h"
+
+#include <millrace/sources.h>
+
+#include <string.h>
+
+enum {
+    HASHED_BYTES = 1 << 20, /* of a larger array, only some rows go into the fingerprint */
+    HASHED_ROWS = 8,
+    MOST_ROW_BYTES = 1 << 30,
+    MOST_COLUMN_MAJOR_BYTES = 1 << 30,
+    LARGEST_CHUNK = 8 << 20,
+};
+
+typedef struct column {
+    stored_array stored;
+    mr_array row;
+    size_t row_bytes;
+    void *owned;
+    chunk_cache *chunks;
+} column;
+
+typedef struct columns {
+    LIST(column) list;
+    hdf5_file *file;
+} columns;
+
+static void release_storage(column *self)
+{
+    chunk_cache_free(self->chunks);
+    hdf5_dataset_close(self->stored.dataset);
+    byte_file_close(self->stored.file);
+    self->chunks = NULL;
+    self->stored.dataset = NULL;
+    self->stored.file = NULL;
+}
+
+static void destroy(void *settings)
+{
+    columns *self = settings;
+    for (size_t i = 0; i < self->list.count; i++) {
+        release_storage(&self->list.items[i]);
+        memory_free(self->list.items[i].owned);
+    }
+    hdf5_close(self->file);
+}
+
+static void reverse_bytes(char *values, size_t bytes, size_t size)
+{
+    for (char *value = values; size > 1 && value < values + bytes; value += size) {
+        for (size_t i = 0; i < size / 2; i++) {
+            char swapped = value[i];
+            value[i] = value[size - 1 - i];
+            value[size - 1 - i] = swapped;
+        }
+    }
+}
+
+static bool read_rows(error_state *error, const column *self, byte_file *file, int64_t first, int64_t count,
+                      void *values)
+{
+    const stored_array *stored = &self->stored;
+    if (self->chunks)
+        return chunk_cache_read_row(error, self->chunks, first, values);
+    if (stored->dataset)
+        return hdf5_dataset_read_rows(error, stored->dataset, first, count, values);
+    size_t bytes = (size_t)count * self->row_bytes;
+    size_t offset = stored->offset + (size_t)first * self->row_bytes;
+    if (!byte_file_read(error, file, offset, values, bytes))
+        return false;
+    if (stored->is_big_endian)
+        reverse_bytes(values, bytes, dtype_size(self->row.dtype));
+    size_t got; /* gzip's checksum lies after the last byte */
+    return first + count < stored->array.shape.dims[0] ||
+           byte_file_read_some(error, file, offset + bytes, &(char){0}, 1, &got);
+}
+
+/* `files` stand in for the columns' own, or are NULL. */
+static bool add_row(const columns *all, byte_file *const *files, int64_t index, mr_element *element)
+{
+    for (size_t i = 0; i < all->list.count; i++) {
+        const column *from = &all->list.items[i];
+        if (!element_append(element, &from->row))
+            return false;
+        const void **data = &element->arrays[element->count - 1].data;
+        if (from->row.data) {
+            *data = (const char *)from->row.data + (size_t)index * from->row_bytes;
+            continue;
+        }
+        void *values = element_take(element, 1, from->row_bytes);
+        if (!values ||
+            !read_rows(element->error, from, files ? files[i] : from->stored.file, index, 1, values))
+            return false;
+        *data = values;
+    }
+    return true;
+}
+
+static bool load_row(const step *self, mr_element *element)
+{
+    return add_row(self->settings, NULL, self->index, element);
+}
+
+/* A compressed file has one position, so each reader opens it for itself. */
+static bool open_files(reader *self)
+{
+    const columns *all = self->dataset->settings;
+    byte_file **files = arena_allocate(self->how.memory, all->list.count, sizeof *files);
+    *(byte_file ***)self->state = files;
+    for (size_t i = 0; files && i < all->list.count; i++) {
+        const byte_file *file = all->list.items[i].stored.file;
+        if (file)
+            files[i] = file->member ? byte_file_open_member(self->how.memory->error, file->path, file->member)
+                                    : byte_file_open(self->how.memory->error, file->path, true);
+    }
+    return !self->how.memory->error->code;
+}
+
+static void close_files(reader *self)
+{
+    const columns *all = self->dataset->settings;
+    byte_file **files = *(byte_file ***)self->state;
+    for (size_t i = 0; files && i < all->list.count; i++)
+        byte_file_close(files[i]);
+}
+
+static bool next_row(reader *self, order *out)
+{
+    reader_issue(self, self->epoch, self->position, out);
+    return add_row(self->dataset->settings, *(byte_file ***)self->state, self->position, &out->payload);
+}
+
+static const dataset_kind indexed_kind = {.name = "read", .apply = load_row, .destroy = destroy};
+static const dataset_kind stream_kind = {
+    .name = "read",
+    .next = next_row,
+    .state_size = sizeof(byte_file **),
+    .open = open_files,
+    .close = close_files,
+    .destroy = destroy,
+};
+
+mr_dataset *columns_new(mr_context *mr, const char *name)
+{
+    return source_new(mr, &indexed_kind, name, NULL, sizeof(columns));
+}
+
+void columns_keep_open(mr_dataset *self, hdf5_file *file)
+{
+    ((columns *)self->settings)->file = file;
+}
+
+bool columns_wants(const char *name)
+{
+    static const char *const prefixes[] = {"inputs/", "labels/", "weights/"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return strcmp(name, "x") == 0 || strcmp(name, "y") == 0 || strcmp(name, "weight") == 0;
+}
+
+static bool reorder(error_state *error, column *self)
+{
+    const mr_array *array = &self->stored.array;
+    size_t size = dtype_size(array->dtype);
+    size_t count = (size_t)mr_shape_size(array->shape);
+    char *values = memory_resize(error, NULL, count, size);
+    for (size_t i = 0; values && i < count; i++) {
+        size_t rest = i;
+        size_t place = 0;
+        for (int axis = array->shape.rank - 1; axis >= 0; axis--) {
+            place = place * (size_t)array->shape.dims[axis] + rest % (size_t)array->shape.dims[axis];
+            rest /= (size_t)array->shape.dims[axis];
+        }
+        memcpy(values + i * size, (const char *)self->owned + place * size, size);
+    }
+    memory_free(self->owned);
+    self->owned = values;
+    return values != NULL;
+}
+
+static bool read_if_small(mr_dataset *source, column *self)
+{
+    error_state *error = dataset_error(source);
+    const stored_array *stored = &self->stored;
+    size_t bytes = array_bytes(&stored->array);
+    if (stored->file && (stored->offset > stored->file->size || bytes > stored->file->size - stored->offset))
+        return byte_file_truncated(error, stored->file);
+    if (stored->is_column_major && bytes > MOST_COLUMN_MAJOR_BYTES)
+        return FAIL(error, MR_UNSUPPORTED, "%s: \"%s\" is over 1 GiB in Fortran order; save it in C order",
+                    source->name, self->row.name);
+    bool is_stream = stored->file && stored->file->is_compressed;
+    if (!stored->is_column_major && bytes > (is_stream ? STREAM_MEMORY_BUDGET : MEMORY_BUDGET))
+        return true;
+    self->owned = memory_allocate_aligned(error, bytes, 1);
+    if (!self->owned || !read_rows(error, self, stored->file, 0, stored->array.shape.dims[0], self->owned) ||
+        (stored->is_column_major && !reorder(error, self)))
+        return false;
+    self->row.data = self->owned;
+    release_storage(self);
+    return true;
+}
+
+static bool check_column(mr_dataset *source, const column *added)
+{
+    error_state *error = dataset_error(source);
+    const columns *all = source->settings;
+    const mr_array *array = &added->stored.array;
+    const mr_array *first = &all->list.items->stored.array;
+    int64_t row_values = mr_shape_size(added->row.shape);
+    if (array->shape.rank < 1 || mr_shape_size(array->shape) < 0 || row_values < 0 ||
+        row_values > MOST_ROW_BYTES / (int64_t)dtype_size(array->dtype))
+        return FAIL(error, MR_BAD_DATA,
+                    "%s: \"%s\" is %s, but must have a row of at most 1 GiB for each example", source->name,
+                    array->name, shape_text(array->shape).text);
+    if (array->shape.dims[0] != first->shape.dims[0])
+        return FAIL(error, MR_BAD_DATA,
+                    "%s: \"%s\" has %" PRId64 " rows, but \"%s\" has %" PRId64
+                    "; each needs one for every example",
+                    source->name, first->name, first->shape.dims[0], array->name, array->shape.dims[0]);
+    for (const column *other = all->list.items; other < added; other++)
+        if (strcmp(other->row.name, array->name) == 0)
+            return FAIL(error, MR_BAD_DATA, "%s: two arrays are called \"%s\"", source->name, array->name);
+    return true;
+}
+
+bool columns_add(mr_dataset *self, stored_array stored)
+{
+    columns *all = self->settings;
+    stored.array.name = arena_string(&self->base.memory, stored.array.name);
+    column fresh = {.stored = stored, .row = stored.array};
+    fresh.row.shape = shape_without_first(stored.array.shape);
+    if (!object_ready(self) || !LIST_PUSH(&self->base.memory, &all->list, fresh)) {
+        release_storage(&fresh);
+        return false;
+    }
+    column *added = &all->list.items[all->list.count - 1];
+    if (!check_column(self, added))
+        return false;
+    added->row_bytes = array_bytes(&added->row);
+    self->is.size = stored.array.shape.dims[0];
+    return (!stored.dataset && !stored.file) || read_if_small(self, added);
+}
+
+static void note_column(mr_dataset *source, const column *self)
+{
+    const mr_array *array = &self->stored.array;
+    dataset_note(source, "%s %s %s", array->name, mr_dtype_name(array->dtype), shape_text(array->shape).text);
+    if (array_bytes(array) <= HASHED_BYTES) {
+        dataset_note_bytes(source, self->row.data, array_bytes(array));
+        return;
+    }
+    void *row = memory_resize(dataset_error(source), NULL, 1, self->row_bytes);
+    int samples = self->stored.file && self->stored.file->is_compressed ? 1 : HASHED_ROWS;
+    for (int sample = 0; row && sample < samples; sample++) {
+        int64_t index = (source->is.size - 1) * sample / (HASHED_ROWS - 1);
+        if (self->row.data)
+            dataset_note_bytes(source, (const char *)self->row.data + (size_t)index * self->row_bytes,
+                               self->row_bytes);
+        else if (read_rows(dataset_error(source), self, self->stored.file, index, 1, row))
+            dataset_note_bytes(source, row, self->row_bytes);
+    }
+    memory_free(row);
+}
+
+/* The arrays that stay in HDF5 chunks are all read in runs that suit the widest. */
+static void plan_chunks(mr_dataset *self)
+{
+    columns *all = self->settings;
+    size_t widest = 0;
+    for (column *each = all->list.items; each < all->list.items + all->list.count; each++) {
+        if (!each->stored.dataset || !each->stored.dataset->chunk_rows || each->row_bytes <= widest)
+            continue;
+        widest = each->row_bytes;
+        int64_t most = LARGEST_CHUNK / (int64_t)widest + 1;
+        self->is.chunk_rows =
+            each->stored.dataset->chunk_rows < most ? each->stored.dataset->chunk_rows : most;
+    }
+    for (column *each = all->list.items; each < all->list.items + all->list.count; each++)
+        if (each->stored.dataset && each->stored.dataset->chunk_rows)
+            each->chunks = chunk_cache_new(dataset_error(self), each->stored.dataset, self->is.chunk_rows,
+                                           each->row_bytes);
+}
+
+static mr_dataset *refuse_contents(mr_dataset *self, const name_list *present)
+{
+    text names = {.memory = &self->base.memory};
+    for (size_t i = 0; present && i < present->count && i < 10; i++)
+        text_append(&names, "%s\"%s\"", i ? ", " : ", only ", present->items[i]);
+    error_set(dataset_error(self), MR_BAD_DATA,
+              "%s: there is no array \"x\" or \"inputs/NAME\"%s; save the examples as \"x\" and the labels "
+              "as \"y\"",
+              self->name, text_string(&names));
+    return NULL;
+}
+
+mr_dataset *columns_finish(mr_dataset *self, const name_list *present)
+{
+    if (!object_ready(self))
+        return NULL;
+    const columns *all = self->settings;
+    bool has_input = false;
+    for (size_t i = 0; i < all->list.count; i++) {
+        const column *each = &all->list.items[i];
+        note_column(self, each);
+        has_input |= !present || is_input_name(each->row.name);
+        self->is.is_stream |= each->stored.file && each->stored.file->is_compressed;
+    }
+    if (!has_input)
+        return refuse_contents(self, present);
+    self->kind = self->is.is_stream ? &stream_kind : &indexed_kind;
+    plan_chunks(self);
+    return dataset_finish(self);
+}
+
+static void add_borrowed(mr_dataset *self, mr_array array, const char *name)
+{
+    if (!name || !dtype_is_valid(array.dtype) || array.shape.rank > MR_MAX_RANK ||
+        (!array.data && mr_shape_size(array.shape) != 0)) {
+        dataset_refuse(self, "each array of a dataset needs a name, a known type, a shape and its values");
+        return;
+    }
+    array.name = name;
+    array.data = array.data ? array.data : "";
+    columns_add(self, (stored_array){.array = array});
+}
+
+mr_dataset *mr_dataset_arrays_ex(const mr_dataset_arrays_options *options)
+{
+    mr_dataset_arrays_options given;
+    if (!OPTIONS_READ(&given, options))
+        return NULL;
+    if (given.count < 0 || (given.count && !given.arrays))
+        return dataset_refuse(given.context, "a dataset of arrays has a count of %d, but no such list",
+                              given.count);
+    mr_dataset *self = columns_new(given.context, "arrays");
+    if (!self)
+        return NULL;
+    if (given.x.data || given.x.shape.rank)
+        add_borrowed(self, given.x, "x");
+    if (given.y.data || given.y.shape.rank)
+        add_borrowed(self, given.y, "y");
+    for (int i = 0; i < given.count; i++)
+        add_borrowed(self, given.arrays[i], given.arrays[i].name);
+    dataset_set_classes(self, given.class_names, MR_UNKNOWN);
+    return columns_finish(self, NULL);
+}

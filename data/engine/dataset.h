@@ -1,0 +1,135 @@
+/* The inside of a dataset, and what a kind of source or stage supplies.
+ *
+ * Every dataset is an endless series of epochs, of which `epochs` make up one run; repeat only changes that
+ * number. An epoch is a row of slots. Fetching a slot does no real work: it writes an order, which says what
+ * to load and which steps to apply, and which any thread can run later. So a stage that reorders or selects
+ * is arithmetic on slot numbers, and a place in the input is an epoch and a slot. */
+#ifndef DATA_ENGINE_DATASET_H
+#define DATA_ENGINE_DATASET_H
+
+#include "core/base/object.h"
+#include "data/engine/element.h"
+
+typedef struct order order;
+typedef struct reader reader;
+typedef struct step step;
+
+typedef struct origin_string {
+    char text[4096];
+} origin_string;
+
+/* Every function is optional. A source or a transform needs only `apply`. */
+typedef struct dataset_kind {
+    const char *name;
+
+    /* Runs on any thread: loads example `step->index`, or changes the element. False with no error drops it.
+     */
+    bool (*apply)(const step *step, mr_element *element);
+    bool takes_pictures; /* `apply` copes with an array whose picture is not rendered yet */
+
+    /* One of these runs on the iterator's thread, to write the order for a slot: any slot, or the one at the
+     * reader's `position`, where 0 starts an epoch. False is the epoch's end, or an error on the reader. */
+    bool (*fetch)(reader *self, int64_t epoch, int64_t slot, order *out);
+    bool (*next)(reader *self, order *out);
+
+    size_t state_size; /* of each reader's zeroed `state` */
+    bool (*open)(reader *self);
+    void (*close)(reader *self); /* also after a failed open */
+    bool hides_inputs;           /* no readers are opened for them */
+
+    /* A source's: where an example came from, and a hash of its name that adding others does not change.
+     * Default: the dataset's name and the index. */
+    void (*describe)(const mr_dataset *self, int64_t index, origin_string *out);
+    uint64_t (*identify)(const mr_dataset *self, int64_t index);
+
+    void (*destroy)(void *settings);
+} dataset_kind;
+
+/* What a source's "x" is known to hold. */
+typedef enum source_content {
+    CONTENT_ARRAYS,
+    CONTENT_IMAGES,
+    CONTENT_TEXT,
+    CONTENT_BYTES, /* encoded images or text */
+} source_content;
+
+/* What a stage inherits from its first input, and then corrects. */
+typedef struct traits {
+    int64_t size;   /* slots in an epoch, MR_UNKNOWN or MR_FOREVER */
+    int64_t epochs; /* in a run, or MR_FOREVER */
+    bool is_stream; /* slots are cheap to reach only in order */
+    bool has_holes; /* a slot's example may be dropped when its order is run */
+    bool is_shuffled;
+    bool is_batched;
+    int64_t chunk_rows; /* if not 0, slots are cheap to reach only in a few runs of this many at a time */
+    int random_stages;
+    source_content content;
+    const char *text_name; /* the array of sentences, with CONTENT_TEXT */
+    const char *const *class_names;
+    int class_count;
+    int vocabulary_size;
+} traits;
+
+struct mr_dataset {
+    object base;
+    const dataset_kind *kind;
+    void *settings;   /* the kind's own */
+    const char *name; /* a source's path, or the array that a transform works on */
+    LIST(mr_dataset *) inputs;
+    int stage_count; /* itself and all above it */
+    traits is;
+    uint64_t hash; /* of its own options and contents */
+    uint64_t key;  /* of its random draws */
+    bool has_own_seed;
+    bool skips_bad;
+    bool is_incidental; /* changes no example that the pipeline could take without it */
+    int prefetch;
+    const char *remembered;    /* JSON: its entry in mr_dataset_preprocessing */
+    const char *preprocessing; /* these two are kept once they were asked for */
+    mr_element first;
+};
+
+/* Each copies `settings`, or zeroes that many bytes if it is NULL. They return NULL on failure. */
+mr_dataset *source_new(mr_context *mr, const dataset_kind *kind, const char *name, const void *settings,
+                       size_t size);
+mr_dataset *stage_new(mr_dataset *input, const dataset_kind *kind, const void *settings, size_t size);
+mr_dataset *transform_new(mr_dataset *input, const dataset_kind *kind, const char *name, const void *settings,
+                          size_t size); /* a NULL name is "x" */
+
+/* The rest accept a NULL dataset, and leave any failure on the context for dataset_finish. */
+void dataset_add_input(mr_dataset *self, mr_dataset *input);
+
+/* Adds to the fingerprint whatever decides the elements. */
+void dataset_note(mr_dataset *self, const char *format, ...) PRINTF_LIKE(2);
+void dataset_note_bytes(mr_dataset *self, const void *bytes, size_t size);
+
+/* Gives a stage its key. A seed of 0 stands for the context's. */
+void dataset_randomize(mr_dataset *self, uint64_t seed);
+
+/* Copies class names, which end with NULL if `count` is MR_UNKNOWN. NULL is none. */
+void dataset_set_classes(mr_dataset *self, const char *const *names, int64_t count);
+
+/* The dataset, or NULL if an error is pending. */
+mr_dataset *dataset_finish(mr_dataset *self);
+
+/* Raises MR_INVALID_ARGUMENT on a handle's context, and returns NULL. */
+mr_dataset *dataset_refuse(void *handle, const char *format, ...) PRINTF_LIKE(2);
+
+static inline error_state *dataset_error(const mr_dataset *self)
+{
+    return self->base.memory.error;
+}
+
+/* A hash of everything that decides a dataset's epochs, without the stage `ignored`, which may be NULL. */
+uint64_t dataset_fingerprint(const mr_dataset *self, const mr_dataset *ignored);
+
+/* A size times a count, either of which may be MR_UNKNOWN or MR_FOREVER. */
+int64_t size_times(int64_t size, int64_t count);
+
+uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
+uint64_t hash_string(uint64_t seed, const char *string);
+
+origin_string origin_text(origin from);
+uint64_t origin_identity(origin from);
+
+#endif

@@ -1,0 +1,79 @@
+/* The inside of an element. Functions that fail set the element's own error. */
+#ifndef DATA_ENGINE_ELEMENT_H
+#define DATA_ENGINE_ELEMENT_H
+
+#include "core/base/array.h"
+#include "core/base/random.h"
+#include "data/engine/scratch.h"
+
+#include <millrace/dataset.h>
+
+#include <inttypes.h>
+
+/* Which example of which source. */
+typedef struct origin {
+    const mr_dataset *source;
+    int64_t index;
+} origin;
+
+struct mr_element {
+    mr_array *arrays; /* their names and values lie in `memory`, or somewhere that outlasts the element */
+    int count, capacity;
+    scratch memory;
+    error_state *error;
+    struct picture *picture; /* work that is still owed to one array, whose data is NULL meanwhile */
+    random_stream random;
+    int64_t epoch;
+    const origin *origins;
+    int64_t rows; /* of `origins` */
+};
+
+/* Empties an element and keeps its memory. */
+void element_reset(mr_element *element);
+
+/* Memory that lasts until the element is reset. */
+void *element_take(mr_element *element, size_t count, size_t size);
+
+/* Adds a view at the end, whatever its name. */
+bool element_append(mr_element *element, const mr_array *array);
+
+/* Adds or replaces an array, and returns its values, which are not zeroed. The name is not copied. */
+void *element_add(mr_element *element, const char *name, mr_dtype dtype, mr_shape shape);
+
+bool element_add_label(mr_element *element, int64_t label);
+
+/* Appends copies of another element's arrays and their names. */
+bool element_append_copies(mr_element *element, const mr_element *from);
+
+/* The array that a stage works on. Fails if there is none, or, for the second, if it is not numbers. */
+mr_array *element_need(mr_element *element, const char *name);
+mr_array *element_need_numbers(mr_element *element, const char *name);
+
+/* A float32 copy of an array's values, in the element's memory. */
+float *element_floats(mr_element *element, const mr_array *array);
+
+/* In [-1, 1). */
+static inline double random_signed(random_stream *draws)
+{
+    return 2 * random_uniform(draws) - 1;
+}
+
+/* The size of an array's values, whose shape is known to be sound. */
+static inline size_t array_bytes(const mr_array *array)
+{
+    size_t bytes = dtype_size(array->dtype);
+    for (int axis = 0; axis < array->shape.rank; axis++)
+        bytes *= (size_t)array->shape.dims[axis];
+    return bytes;
+}
+
+/* Whether a name is "x" or starts with "inputs/". */
+bool is_input_name(const char *name);
+
+/* Whether two arrays have the same name, type and shape. */
+bool arrays_alike(const mr_array *a, const mr_array *b);
+
+/* Sets `count` values of any type to one number. */
+void values_fill(void *values, mr_dtype dtype, size_t count, double number);
+
+#endif

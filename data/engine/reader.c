@@ -1,0 +1,153 @@
+/* Readers: one iterator's state for each stage of a pipeline. */
+#include "data/engine/reader.h"
+
+#include "core/base/clock.h"
+#include "data/engine/names.h"
+
+#include <string.h>
+
+stopwatch *stopwatch_new(const reading *how, const char *name)
+{
+    stopwatch *watch = how->profile ? arena_allocate(how->memory, 1, sizeof *watch) : NULL;
+    if (!watch)
+        return NULL;
+    watch->name = name;
+    return LIST_PUSH(how->memory, how->profile, watch) ? watch : NULL;
+}
+
+double stopwatch_start(const stopwatch *watch)
+{
+    return watch ? clock_seconds() : 0;
+}
+
+void stopwatch_stop(stopwatch *watch, double start)
+{
+    if (watch)
+        watch->nanoseconds += (int64_t)((clock_seconds() - start) * 1e9);
+}
+
+static bool number_classes(reader *self)
+{
+    const traits *is = &self->dataset->is;
+    if (self->how.class_names == is->class_names)
+        return true;
+    name_index wanted = {.memory = self->how.memory};
+    for (const char *const *name = self->how.class_names; *name; name++)
+        if (!name_index_append(&wanted, *name, strlen(*name)))
+            return false;
+    int64_t *numbering = arena_allocate(self->how.memory, (size_t)is->class_count, sizeof *numbering);
+    for (int i = 0; numbering && i < is->class_count; i++) {
+        numbering[i] = name_index_find(&wanted, is->class_names[i], strlen(is->class_names[i]));
+        if (numbering[i] != i)
+            self->numbering = numbering;
+    }
+    return numbering != NULL;
+}
+
+static bool is_source(const mr_dataset *dataset)
+{
+    return !dataset->inputs.count || (dataset->kind->hides_inputs && dataset->kind->apply);
+}
+
+static bool open_inputs(reader *self)
+{
+    const mr_dataset *dataset = self->dataset;
+    if (is_source(dataset))
+        return number_classes(self);
+    if (dataset->kind->hides_inputs)
+        return true;
+    self->inputs = arena_allocate(self->how.memory, dataset->inputs.count, sizeof *self->inputs);
+    for (size_t i = 0; self->inputs && i < dataset->inputs.count; i++) {
+        reading how = self->how;
+        how.branch = dataset->inputs.count > 1 ? random_mix(how.branch, i) : how.branch;
+        self->inputs[i] = reader_open(dataset->inputs.items[i], how);
+        if (!self->inputs[i])
+            return false;
+    }
+    return self->inputs != NULL;
+}
+
+reader *reader_open(const mr_dataset *dataset, reading how)
+{
+    const dataset_kind *kind = dataset->kind;
+    if (!how.class_names || !dataset->is.class_names)
+        how.class_names = dataset->is.class_names;
+    how.skips_bad |= dataset->skips_bad;
+    how.prefetch = how.prefetch ? how.prefetch : dataset->prefetch;
+    reader *self = arena_allocate(how.memory, 1, sizeof *self);
+    void *state = arena_allocate(how.memory, 1, kind->state_size + 1);
+    if (!self || !state)
+        return NULL;
+    *self = (reader){.dataset = dataset, .how = how, .state = state, .epoch = -1};
+    self->key = dataset->has_own_seed ? dataset->key : random_mix(dataset->key, how.branch);
+    if (open_inputs(self) && (!kind->open || kind->open(self))) {
+        self->watch = kind->apply || is_source(dataset) ? stopwatch_new(&how, kind->name) : NULL;
+        return self;
+    }
+    reader_close(self);
+    return NULL;
+}
+
+void reader_close(reader *self)
+{
+    if (!self)
+        return;
+    if (self->dataset->kind->close)
+        self->dataset->kind->close(self);
+    for (size_t i = 0; self->inputs && i < self->dataset->inputs.count; i++)
+        reader_close(self->inputs[i]);
+}
+
+void reader_issue(const reader *self, int64_t epoch, int64_t index, order *out)
+{
+    out->from = (origin){self->dataset, index};
+    out->ticket = random_mix((uint64_t)epoch, (uint64_t)index);
+}
+
+step *reader_add_step(const reader *self, order *out)
+{
+    return order_add_step(self->how.error, out,
+                          (step){.reader = self,
+                                 .settings = self->dataset->settings,
+                                 .name = self->dataset->name,
+                                 .key = random_mix(self->key, out->ticket),
+                                 .index = out->from.index});
+}
+
+/* Reaches a slot by writing the orders before it and throwing them away, which decodes nothing. */
+static bool fetch_in_order(reader *self, int64_t epoch, int64_t slot, order *out)
+{
+    if (epoch != self->epoch || slot < self->position) {
+        self->epoch = epoch;
+        self->position = 0;
+        self->has_ended = false;
+    }
+    double start = stopwatch_start(self->watch);
+    while (!self->has_ended && self->position <= slot) {
+        order_reset(out);
+        out->payload.error = self->how.error;
+        self->has_ended = !self->dataset->kind->next(self, out);
+        self->position += !self->has_ended;
+    }
+    stopwatch_stop(self->watch, start);
+    if (reader_failed(self))
+        self->epoch = -1;
+    return !self->has_ended;
+}
+
+bool reader_fetch(reader *self, int64_t epoch, int64_t slot, order *out)
+{
+    const mr_dataset *dataset = self->dataset;
+    const dataset_kind *kind = dataset->kind;
+    if (dataset->is.size >= 0 && slot >= dataset->is.size)
+        return false;
+    if (kind->fetch)
+        return kind->fetch(self, epoch, slot, out);
+    if (kind->next)
+        return fetch_in_order(self, epoch, slot, out);
+    if (!self->inputs)
+        reader_issue(self, epoch, slot, out);
+    else if (!reader_fetch(self->inputs[0], epoch, slot, out))
+        return false;
+    return !kind->apply || reader_add_step(self, out);
+}

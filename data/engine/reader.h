@@ -1,0 +1,65 @@
+/* Readers: one iterator's state for each stage of a pipeline. They write orders, on the iterator's thread. */
+#ifndef DATA_ENGINE_READER_H
+#define DATA_ENGINE_READER_H
+
+#include "data/engine/order.h"
+
+#include <stdatomic.h>
+
+/* The time that all threads have spent in one stage. */
+typedef struct stopwatch {
+    const char *name;
+    _Atomic int64_t nanoseconds;
+} stopwatch;
+
+typedef LIST(stopwatch *) stopwatch_list;
+
+/* What a reader inherits from the stages after it. */
+typedef struct reading {
+    mr_context *context;
+    arena *memory;      /* the iterator's; only for opening */
+    error_state *error; /* of fetching */
+    const char *const *class_names;
+    uint64_t branch; /* tells the inputs of a combining stage apart */
+    bool skips_bad;
+    bool is_quiet;           /* about what it skips */
+    int prefetch;            /* 0 chooses a depth, and -1 reads nothing ahead */
+    stopwatch_list *profile; /* NULL if nothing is measured */
+} reading;
+
+struct reader {
+    const mr_dataset *dataset;
+    reading how;
+    reader **inputs;
+    void *state;
+    uint64_t key;
+    const int64_t *numbering; /* a source's: what each class is called for, or -1. NULL if they agree */
+    stopwatch *watch;
+    int64_t epoch, position; /* of a kind with `next` */
+    bool has_ended;
+};
+
+/* Returns NULL with the error on the context. */
+reader *reader_open(const mr_dataset *dataset, reading how);
+void reader_close(reader *self); /* NULL is ignored */
+
+/* Writes the order for a slot into an empty one. False is the epoch's end, unless reader_failed. */
+bool reader_fetch(reader *self, int64_t epoch, int64_t slot, order *out);
+
+static inline bool reader_failed(const reader *self)
+{
+    return self->how.error->code != MR_OK;
+}
+
+/* Names the example that an order starts from. A stream calls it, and puts the example in the payload. */
+void reader_issue(const reader *self, int64_t epoch, int64_t index, order *out);
+
+/* Adds this reader's `apply` to an order. */
+step *reader_add_step(const reader *self, order *out);
+
+/* NULL if nothing is measured, which the two after it accept. */
+stopwatch *stopwatch_new(const reading *how, const char *name);
+double stopwatch_start(const stopwatch *watch);
+void stopwatch_stop(stopwatch *watch, double start);
+
+#endif

@@ -1,0 +1,172 @@
+/* Pictures: noting work on an image, as long as it still fits into one pass. */
+#include "data/images/picture.h"
+
+#include "data/images/resample.h"
+
+const mr_array *image_need(mr_element *element, const char *name)
+{
+    const mr_array *image = element_need_numbers(element, name);
+    if (!image || ((image->shape.rank == 2 || image->shape.rank == 3) && mr_shape_size(image->shape) > 0))
+        return image;
+    error_set(element->error, MR_INVALID_ARGUMENT,
+              "\"%s\" is %s, which is not one image of height x width x channels%s", name,
+              shape_text(image->shape).text,
+              image->shape.rank == 4 ? "; put image stages before the batch" : "");
+    return NULL;
+}
+
+bool picture_render(mr_element *element, void *values)
+{
+    const picture *owed = element->picture;
+    mr_array *array = &element->arrays[owed->array];
+    element->picture = NULL;
+    array->data = values;
+    double start = stopwatch_start(owed->watch);
+    bool done = resample(element, owed, array->dtype, values);
+    stopwatch_stop(owed->watch, start);
+    return done;
+}
+
+bool picture_settle(mr_element *element)
+{
+    if (!element->picture)
+        return true;
+    void *values = element_take(element, array_bytes(&element->arrays[element->picture->array]), 1);
+    return values && picture_render(element, values);
+}
+
+/* The order in which a picture's work is done. */
+typedef enum phase {
+    PHASE_CROP,
+    PHASE_RESIZE,
+    PHASE_FLIP,
+    PHASE_SCALE,
+} phase;
+
+static bool can_add(const picture *owed, phase next)
+{
+    if (next >= PHASE_FLIP)
+        return next == PHASE_FLIP || (!owed->values.swaps_red_and_blue && !owed->resize.keeps_type);
+    return !owed->resize.interpolation && !owed->flips_rows && !owed->flips_columns && !owed->values.count;
+}
+
+/* The array's picture, with room for work of the `next` phase. */
+static picture *picture_of(const step *self, mr_element *element, const mr_array *array, phase next)
+{
+    picture *owed = element->picture;
+    if (owed && &element->arrays[owed->array] == array && can_add(owed, next))
+        return owed;
+    owed = picture_settle(element) ? element_take(element, 1, sizeof *owed) : NULL;
+    if (!owed)
+        return NULL;
+    *owed = (picture){.array = (int)(array - element->arrays),
+                      .watch = self->reader->watch,
+                      .pixels = array->data,
+                      .dtype = array->dtype};
+    const mr_shape *shape = &array->shape;
+    owed->height = shape->rank >= 2 ? shape->dims[0] : 1;
+    owed->channels = shape->rank >= 3 ? shape->dims[shape->rank - 1] : 1;
+    owed->width = mr_shape_size(*shape) / (owed->height * owed->channels);
+    owed->stride = (size_t)(owed->width * owed->channels) * dtype_size(array->dtype);
+    element->arrays[owed->array].data = NULL;
+    element->picture = owed;
+    return owed;
+}
+
+static mr_array *set_size(mr_element *element, int64_t height, int64_t width)
+{
+    mr_array *array = &element->arrays[element->picture->array];
+    array->shape.dims[0] = height;
+    array->shape.dims[1] = width;
+    return array;
+}
+
+bool picture_crop(const step *self, mr_element *element, const char *name, box kept)
+{
+    picture *owed = picture_of(self, element, mr_element_find(element, name), PHASE_CROP);
+    if (!owed)
+        return false;
+    owed->pixels +=
+        (size_t)kept.top * owed->stride + (size_t)(kept.left * owed->channels) * dtype_size(owed->dtype);
+    owed->height = kept.height;
+    owed->width = kept.width;
+    set_size(element, kept.height, kept.width);
+    return true;
+}
+
+bool picture_resize(const step *self, mr_element *element, const char *name, resizing to)
+{
+    picture *owed = picture_of(self, element, mr_element_find(element, name), PHASE_RESIZE);
+    if (!owed)
+        return false;
+    owed->resize = to;
+    owed->watch = self->reader->watch;
+    mr_array *array = set_size(element, to.height, to.width);
+    array->dtype = to.keeps_type ? array->dtype : MR_FLOAT32;
+    return mr_shape_size(array->shape) >= 0 ||
+           FAIL(element->error, MR_UNSUPPORTED, "an image of %s is too large", shape_text(array->shape).text);
+}
+
+bool picture_flip(const step *self, mr_element *element, const char *name, bool rows, bool columns)
+{
+    if (!rows && !columns)
+        return true;
+    picture *owed = picture_of(self, element, mr_element_find(element, name), PHASE_FLIP);
+    if (!owed)
+        return false;
+    owed->flips_rows ^= rows;
+    owed->flips_columns ^= columns;
+    return true;
+}
+
+static bool compose(mr_element *element, scaling *first, scaling second)
+{
+    int64_t count = first->count > second.count ? first->count : second.count;
+    float *scale = element_take(element, 2 * (size_t)count, sizeof *scale);
+    if (!scale)
+        return false;
+    float *offset = scale + count;
+    for (int64_t c = 0; c < count; c++) {
+        scale[c] = first->scale[c % first->count] * second.scale[c % second.count];
+        offset[c] = first->offset[c % first->count] * second.scale[c % second.count] +
+                    second.offset[c % second.count];
+    }
+    *first = (scaling){scale, offset, count, second.swaps_red_and_blue};
+    return true;
+}
+
+/* Below three axes, the last one is not a picture's channels, so its factors need a pass of their own. */
+static bool scale_rows(const step *self, mr_element *element, mr_array *array, scaling values)
+{
+    if (!picture_settle(element))
+        return false;
+    mr_shape shape = array->shape;
+    array->shape = MR_SHAPE(1, mr_shape_size(shape) / values.count, values.count);
+    bool done = picture_scale(self, element, values) && picture_settle(element);
+    array->shape = shape;
+    return done;
+}
+
+bool picture_scale(const step *self, mr_element *element, scaling values)
+{
+    mr_array *array = element_need_numbers(element, self->name);
+    if (!array)
+        return false;
+    const mr_shape *shape = &array->shape;
+    if (values.count > 1 && (!shape->rank || shape->dims[shape->rank - 1] != values.count))
+        return FAIL(element->error, MR_INVALID_ARGUMENT,
+                    "\"%s\" is %s, but its last axis is to be normalized with %" PRId64 " values", self->name,
+                    shape_text(*shape).text, values.count);
+    if (mr_shape_size(*shape) == 0)
+        return element_add(element, self->name, MR_FLOAT32, *shape) != NULL;
+    if (values.count > 1 && shape->rank < 3)
+        return scale_rows(self, element, array, values);
+    picture *owed = picture_of(self, element, array, PHASE_SCALE);
+    if (!owed)
+        return false;
+    array->dtype = MR_FLOAT32;
+    if (owed->values.count)
+        return compose(element, &owed->values, values);
+    owed->values = values;
+    return true;
+}

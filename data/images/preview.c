@@ -1,0 +1,117 @@
+/* A contact sheet of a dataset's first images, to see what a model would be given. */
+#include "data/codecs/codec.h"
+
+#include "core/storage/file.h"
+#include "data/iterator/iterator.h"
+
+#include <string.h>
+
+enum {
+    MOST_IMAGES = 64,
+    LARGEST_CELL = 160, /* pixels along the longer side */
+    SMALLEST_CELL = 96,
+    GAP = 4,
+    BACKGROUND = 48,
+};
+
+typedef struct thumbnail {
+    int64_t height, width;
+    float *rgb;
+} thumbnail;
+
+typedef struct sheet {
+    arena memory;
+    thumbnail images[MOST_IMAGES];
+    int count;
+    int64_t cell_height, cell_width;
+    float lowest, highest;
+} sheet;
+
+/* Small images grow by a whole factor, so that each of their pixels shows. */
+static bool add_image(sheet *self, mr_dtype dtype, mr_shape shape, const char *values)
+{
+    int64_t channels = shape.rank == 3 ? shape.dims[2] : 1;
+    int64_t side = shape.dims[0] > shape.dims[1] ? shape.dims[0] : shape.dims[1];
+    int64_t shown = side > LARGEST_CELL ? LARGEST_CELL : side * ((SMALLEST_CELL + side - 1) / side);
+    thumbnail *image = &self->images[self->count++];
+    image->height = (shape.dims[0] * shown + side - 1) / side;
+    image->width = (shape.dims[1] * shown + side - 1) / side;
+    image->rgb = arena_allocate(&self->memory, (size_t)(image->height * image->width), 3 * sizeof(float));
+    for (int64_t i = 0; image->rgb && i < image->height * image->width * 3; i++) {
+        int64_t y = i / 3 / image->width * shape.dims[0] / image->height;
+        int64_t x = i / 3 % image->width * shape.dims[1] / image->width;
+        int64_t place = (y * shape.dims[1] + x) * channels + (channels < 3 ? 0 : i % 3);
+        float *value = &image->rgb[i];
+        dtype_convert(value, MR_FLOAT32, values + (size_t)place * dtype_size(dtype), dtype, 1);
+        self->lowest = isfinite(*value) ? fminf(self->lowest, *value) : self->lowest;
+        self->highest = isfinite(*value) ? fmaxf(self->highest, *value) : self->highest;
+    }
+    self->cell_height = image->height + GAP > self->cell_height ? image->height + GAP : self->cell_height;
+    self->cell_width = image->width + GAP > self->cell_width ? image->width + GAP : self->cell_width;
+    return image->rgb != NULL;
+}
+
+static bool add_images(sheet *self, const mr_array *x, bool is_batch)
+{
+    mr_array row = x ? *x : (mr_array){0};
+    row.shape = is_batch ? shape_without_first(row.shape) : row.shape;
+    if (!x || x->dtype == MR_BYTES || row.shape.rank < 2 || row.shape.rank > 3 ||
+        mr_shape_size(row.shape) < 1)
+        return FAIL(self->memory.error, MR_INVALID_ARGUMENT, "a preview needs decoded images in \"x\"");
+    for (int64_t i = 0; i < (is_batch ? x->shape.dims[0] : 1) && self->count < MOST_IMAGES; i++)
+        if (!add_image(self, row.dtype, row.shape, (const char *)row.data + (size_t)i * array_bytes(&row)))
+            return false;
+    return true;
+}
+
+static void paint(const sheet *self, const thumbnail *image, uint8_t *corner, int64_t stride)
+{
+    float range = self->highest > self->lowest ? self->highest - self->lowest : 1;
+    for (int64_t y = 0; y < image->height; y++) {
+        for (int64_t i = 0; i < image->width * 3; i++) {
+            float level = (image->rgb[y * image->width * 3 + i] - self->lowest) / range * 255 + 0.5F;
+            dtype_convert(&corner[y * stride + i], MR_UINT8, &level, MR_FLOAT32, 1);
+        }
+    }
+}
+
+static bool save_sheet(sheet *self, const char *path)
+{
+    if (!self->count)
+        return FAIL(self->memory.error, MR_BAD_DATA, "%s: there are no images to show", path);
+    int columns = (int)ceil(sqrt(self->count));
+    decoded page = {.height = (self->count + columns - 1) / columns * self->cell_height + GAP,
+                    .width = columns * self->cell_width + GAP,
+                    .channels = 3};
+    page.pixels = arena_allocate(&self->memory, (size_t)(page.height * page.width), 3);
+    if (!page.pixels)
+        return false;
+    memset(page.pixels, BACKGROUND, (size_t)(page.height * page.width) * 3);
+    for (int i = 0; i < self->count; i++) {
+        int64_t top = GAP + i / columns * self->cell_height;
+        int64_t left = GAP + i % columns * self->cell_width;
+        paint(self, &self->images[i], page.pixels + (top * page.width + left) * 3, page.width * 3);
+    }
+    size_t size;
+    const void *bytes = png_encode(&self->memory, &page, &size);
+    return bytes && file_replace(self->memory.error, path, bytes, size);
+}
+
+mr_status mr_dataset_preview(mr_dataset *dataset, const char *path)
+{
+    if (!path)
+        dataset_refuse(dataset, "a preview needs a path, and it is NULL");
+    if (!object_ready(dataset))
+        return object_status(dataset);
+    sheet self = {.memory.error = dataset_error(dataset), .lowest = INFINITY, .highest = -INFINITY};
+    mr_scope *scope = mr_scope_begin(dataset->base.context);
+    mr_iterator *iterator =
+        iterator_new(&(mr_iterator_new_options){.dataset = dataset}, (reading){.is_quiet = true});
+    for (const mr_element *element; self.count < MOST_IMAGES && (element = mr_iterator_next(iterator));)
+        add_images(&self, mr_element_find(element, "x"), dataset->is.is_batched);
+    mr_scope_end(scope);
+    if (object_ready(dataset))
+        save_sheet(&self, path);
+    arena_free(&self.memory);
+    return object_status(dataset);
+}

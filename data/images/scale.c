@@ -1,0 +1,112 @@
+/* Stages that scale values: rescale and normalize. */
+#include "core/base/text.h"
+#include "data/images/picture.h"
+#include "data/preprocessing/remember.h"
+
+static const struct convention {
+    const char *name;
+    int count;
+    float mean[3], deviation[3]; /* of red, green and blue */
+    bool swaps_red_and_blue;
+} conventions[] = {
+    {"tf", 1, {127.5F}, {127.5F}, false},
+    {"caffe", 3, {123.68F, 116.779F, 103.939F}, {1, 1, 1}, true},
+    {"torch",
+     3,
+     {0.485F * 255, 0.456F * 255, 0.406F * 255},
+     {0.229F * 255, 0.224F * 255, 0.225F * 255},
+     false},
+};
+
+static bool apply_scaling(const step *self, mr_element *element)
+{
+    return picture_scale(self, element, *(const scaling *)self->settings);
+}
+
+static const dataset_kind rescale_kind = {"rescale", apply_scaling, .takes_pictures = true};
+static const dataset_kind normalize_kind = {"normalize", apply_scaling, .takes_pictures = true};
+
+/* Returns room for `count` scales and then as many offsets. */
+static float *make_factors(mr_dataset *self, int count, bool swaps_red_and_blue)
+{
+    float *factors = self ? arena_allocate(&self->base.memory, 2 * (size_t)count, sizeof *factors) : NULL;
+    if (factors)
+        *(scaling *)self->settings = (scaling){factors, factors + count, count, swaps_red_and_blue};
+    return factors;
+}
+
+mr_dataset *mr_dataset_rescale_ex(const mr_dataset_rescale_options *options)
+{
+    mr_dataset_rescale_options given;
+    if (!OPTIONS_READ(&given, options))
+        return NULL;
+    given.scale = given.scale != 0 ? given.scale : 1;
+    if (!isfinite((float)given.scale) || !isfinite((float)given.offset))
+        return dataset_refuse(given.dataset, "a rescale needs a finite scale and offset");
+    mr_dataset *self = transform_new(given.dataset, &rescale_kind, given.name, NULL, sizeof(scaling));
+    float *factors = make_factors(self, 1, false);
+    if (!factors)
+        return NULL;
+    factors[0] = (float)given.scale;
+    factors[1] = (float)given.offset;
+    dataset_remember(self, json_pack("{ss sf sf}", "stage", "rescale", "scale", (double)factors[0], "offset",
+                                     (double)factors[1]));
+    return dataset_finish(self);
+}
+
+static const struct convention *find_convention(mr_dataset_normalize_options *options)
+{
+    for (const struct convention *known = conventions; known < conventions + COUNT_OF(conventions); known++) {
+        if (text_equal(known->name, options->convention) && !options->mean && !options->deviation) {
+            options->mean = known->mean;
+            options->deviation = known->deviation;
+            options->count = known->count;
+            return known;
+        }
+    }
+    dataset_refuse(options->dataset,
+                   "the convention \"%s\" must be tf, caffe or torch, with no mean or deviation",
+                   options->convention);
+    return NULL;
+}
+
+static json_t *number_list(const float *numbers, int count, float fallback)
+{
+    json_t *list = json_array();
+    for (int i = 0; list && i < count; i++) {
+        if (json_array_append_new(list, json_real(numbers ? numbers[i] : fallback)) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
+mr_dataset *mr_dataset_normalize_ex(const mr_dataset_normalize_options *options)
+{
+    mr_dataset_normalize_options given;
+    if (!OPTIONS_READ(&given, options))
+        return NULL;
+    const struct convention *known = given.convention ? find_convention(&given) : NULL;
+    if (given.count < 1)
+        return dataset_refuse(given.dataset,
+                              "normalize needs a count of means and deviations, or a convention");
+    mr_dataset *self = transform_new(given.dataset, &normalize_kind, given.name, NULL, sizeof(scaling));
+    float *factors = make_factors(self, given.count, known && known->swaps_red_and_blue);
+    if (!factors)
+        return NULL;
+    for (int c = 0; c < given.count; c++) {
+        double deviation = given.deviation ? given.deviation[c] : 1;
+        factors[c] = (float)(1 / deviation);
+        factors[given.count + c] = given.mean ? (float)(-given.mean[c] / deviation) : 0;
+        if (!(deviation > 0) || !isfinite(deviation + factors[c] + factors[given.count + c]))
+            return dataset_refuse(self, "normalize needs finite means and positive deviations");
+    }
+    if (known)
+        dataset_remember(self, json_pack("{ss ss}", "stage", "normalize", "convention", known->name));
+    else
+        dataset_remember(self, json_pack("{ss so so}", "stage", "normalize", "mean",
+                                         number_list(given.mean, given.count, 0), "deviation",
+                                         number_list(given.deviation, given.count, 1)));
+    return dataset_finish(self);
+}

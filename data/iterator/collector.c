@@ -1,0 +1,190 @@
+/* The collector: it takes a window's rows in order, acts on the dropped and bad ones, and forms batches. */
+#include "data/iterator/collector.h"
+
+#include "data/iterator/stack.h"
+
+#include <string.h>
+
+/* A dataset that repeats counts as empty after a whole epoch without an element, once either is reached. */
+enum {
+    MOST_BARREN_ROWS = 1000,
+    MOST_BARREN_EPOCHS = 100,
+};
+
+bool collector_open(collector *self, const mr_dataset *dataset, reading how,
+                    const mr_dataset_batch_options *batching)
+{
+    if (batching)
+        self->batching = *batching;
+    self->log = how.is_quiet ? NULL : how.context;
+    self->window = window_open(dataset, how, self->batching.batch_size);
+    return self->window != NULL;
+}
+
+void collector_close(collector *self)
+{
+    window_close(self->window);
+    scratch_free(&self->element.memory);
+    scratch_free(&self->parts.memory);
+    memory_free(self->origins);
+}
+
+void collector_seek(collector *self, mark from, int64_t end_epoch)
+{
+    window_seek(self->window, from, end_epoch);
+    self->after = from;
+    self->block = NULL;
+    self->fruitful_epoch = from.epoch;
+    self->barren_rows = 0;
+    self->has_ended = false;
+}
+
+static void warn_of_skip(collector *self, const char *message)
+{
+    uint64_t hash = hash_string(0, message);
+    uint64_t *seen = &self->warned[hash % COUNT_OF(self->warned)];
+    if (self->log && *seen != hash)
+        mr_log(self->log, MR_LOG_WARNING, "skipped %s", message);
+    *seen = hash;
+    self->skipped++;
+}
+
+static bool deliver(collector *self, const origin *origins, int64_t rows)
+{
+    self->element.origins = origins;
+    self->element.rows = rows;
+    self->element.epoch = self->after.epoch;
+    self->fruitful_epoch = self->after.epoch;
+    self->barren_rows = 0;
+    return true;
+}
+
+static bool is_a_batch(const collector *self, const block *rows)
+{
+    if (!self->batching.batch_size || self->gathered || !rows->count || rows->is_irregular)
+        return false;
+    return rows->count == self->batching.batch_size || (rows->ends_run && !self->batching.drop_remainder);
+}
+
+static bool deliver_block(collector *self)
+{
+    const block *rows = self->block;
+    self->row = rows->count;
+    self->ticket = rows->rows[0].order.ticket;
+    self->after = rows->rows[rows->count - 1].after;
+    return block_view(rows, WHOLE_BLOCK, &self->element) && deliver(self, rows->origins, rows->count);
+}
+
+static bool deliver_gathered(collector *self)
+{
+    const mr_dataset_batch_options *batching = &self->batching;
+    mr_optional padding = {batching->padded, batching->pad_value};
+    return stack_rows(&self->parts, self->origins, self->gathered, padding, &self->element) &&
+           deliver(self, self->origins, self->gathered);
+}
+
+/* Copies a row out of its block, which may be gone before the batch is full. */
+static bool gather(collector *self, int64_t row)
+{
+    error_state *error = self->element.error;
+    if (self->gathered == self->origin_capacity) {
+        int64_t capacity = 2 * self->origin_capacity + 32;
+        origin *origins = memory_resize(error, self->origins, (size_t)capacity, sizeof *origins);
+        if (!origins)
+            return false;
+        self->origins = origins;
+        self->origin_capacity = capacity;
+    }
+    self->origins[self->gathered] = self->block->origins[row];
+    bool added = block_view(self->block, row, &self->element) &&
+                 stack_add_row(&self->parts, self->origins, self->gathered, &self->element);
+    self->gathered++;
+    self->element.count = 0;
+    return added;
+}
+
+typedef enum progress {
+    GO_ON,
+    DELIVERED,
+    STOPPED,
+} progress;
+
+static progress outcome(bool delivered)
+{
+    return delivered ? DELIVERED : STOPPED;
+}
+
+static progress take_row(collector *self)
+{
+    int64_t index = self->row++;
+    const block_row *row = &self->block->rows[index];
+    self->skipped += row->order.skipped;
+    self->barren_rows++;
+    if (row->verdict == VERDICT_FAILED)
+        return outcome(FAIL(self->element.error, row->code, "%s", row->message));
+    if (row->verdict == VERDICT_SKIPPED)
+        warn_of_skip(self, row->message);
+    self->after = row->after;
+    if (row->verdict != VERDICT_MADE)
+        return GO_ON;
+    if (!self->gathered)
+        self->ticket = row->order.ticket;
+    if (!self->batching.batch_size)
+        return outcome(block_view(self->block, index, &self->element) &&
+                       deliver(self, &self->block->origins[index], 1));
+    if (!gather(self, index))
+        return STOPPED;
+    /* Rows that will be dropped as a remainder show nothing about the epochs to come. */
+    if (!self->batching.drop_remainder || !self->block->ends_run)
+        self->fruitful_epoch = row->after.epoch;
+    return self->gathered == self->batching.batch_size ? outcome(deliver_gathered(self)) : GO_ON;
+}
+
+static progress leave_block(collector *self)
+{
+    const block *rows = self->block;
+    self->block = NULL;
+    if (rows->failure)
+        return outcome(error_adopt(self->element.error, rows->failure));
+    self->skipped += rows->skipped_at_end;
+    int64_t barren_epochs = rows->end.epoch - self->fruitful_epoch - 1;
+    self->has_ended =
+        barren_epochs > 0 && (self->barren_rows >= MOST_BARREN_ROWS || barren_epochs >= MOST_BARREN_EPOCHS);
+    if (!rows->ends_run && !self->has_ended)
+        return GO_ON;
+    if (self->gathered && !self->batching.drop_remainder) {
+        bool delivered = deliver_gathered(self);
+        self->after = rows->end;
+        return outcome(delivered);
+    }
+    self->after = rows->end;
+    self->gathered = 0;
+    element_reset(&self->parts);
+    return GO_ON;
+}
+
+static progress enter_block(collector *self)
+{
+    self->block = self->has_ended ? NULL : window_next(self->window, self->element.error);
+    self->row = 0;
+    if (!self->block)
+        return STOPPED;
+    return is_a_batch(self, self->block) ? outcome(deliver_block(self)) : GO_ON;
+}
+
+bool collector_next(collector *self, error_state *error)
+{
+    element_reset(&self->element);
+    element_reset(&self->parts);
+    self->element.error = error;
+    self->parts.error = error;
+    self->gathered = 0;
+    progress state = GO_ON;
+    while (state == GO_ON) {
+        if (!self->block)
+            state = enter_block(self);
+        else
+            state = self->row < self->block->count ? take_row(self) : leave_block(self);
+    }
+    return state == DELIVERED;
+}

@@ -1,0 +1,429 @@
+/* The window: it writes orders ahead of the consumer, has the pool run them, and hands them back in order. */
+#include "data/iterator/window.h"
+
+#include "core/base/clock.h"
+#include "core/base/context.h"
+#include "data/images/picture.h"
+#include "data/iterator/stack.h"
+
+#include <stdalign.h>
+#include <string.h>
+
+#define JOB_SECONDS 100e-6 /* long enough to hide the pool's lock, short enough to share a batch */
+
+enum {
+    MOST_JOBS = 64,           /* in a block */
+    MOST_ROWS = 1 << 14,      /* in a block; a larger batch is gathered from several */
+    MOST_SINGLE_ROWS = 64,    /* in a block of elements that are not batched, */
+    SINGLE_BYTES = 256 << 10, /* and its size */
+    SMALL_DEPTH = 8,          /* blocks, as long as they fit in a core's cache, */
+    SMALL_BYTES = 1 << 20,    /* which is about this */
+    USUAL_BYTES = 256 << 20,  /* bounds a depth that many threads ask for, */
+    MOST_BYTES = 1 << 30,     /* and one that the user does */
+    CACHE_LINE = 64,
+};
+
+/* Some consecutive rows of a block. */
+typedef struct job {
+    pool_task task;
+    block *block;
+    int64_t first, count;
+    double seconds;
+} job;
+
+/* Where one thread makes elements. */
+typedef struct workbench {
+    alignas(CACHE_LINE) atomic_bool is_taken;
+    mr_element element;
+    error_state error;
+} workbench;
+
+typedef struct column {
+    size_t row_bytes, offset;
+} column;
+
+struct window {
+    /* These do not change while jobs run. */
+    mr_element layout;
+    column *columns; /* NULL until the first element is made */
+    size_t block_bytes;
+    int64_t capacity; /* the rows that a block has room for */
+    workbench *benches;
+    int threads;
+    stopwatch *watch;
+
+    reader *input;
+    error_state error; /* of ordering */
+    pool *workers;     /* NULL with one thread */
+    bool is_batching;
+    int64_t rows; /* that a block is filled with */
+    int depth, prefetch;
+    double row_seconds;
+    mark next;
+    int64_t end_epoch;
+    bool has_ended;
+    block *first, *last, *unused; /* `first` may be with the consumer */
+    int queued;
+    bool first_is_lent;
+};
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+    return value > most ? (most > least ? most : least) : value < least ? least : value;
+}
+
+static bool fits_layout(const window *self, const mr_element *element)
+{
+    if (!self->columns || element->count != self->layout.count)
+        return false;
+    for (int i = 0; i < element->count; i++)
+        if (!arrays_alike(&element->arrays[i], &self->layout.arrays[i]))
+            return false;
+    return true;
+}
+
+static bool land(const block *self, int64_t row, mr_element *element)
+{
+    for (int i = 0; i < element->count; i++) {
+        const column *place = &self->owner->columns[i];
+        char *values = self->values + place->offset + (size_t)row * place->row_bytes;
+        if (element->picture && element->picture->array == i) {
+            if (!picture_render(element, values))
+                return false;
+        } else if (place->row_bytes) {
+            double start = stopwatch_start(self->owner->watch);
+            memcpy(values, element->arrays[i].data, place->row_bytes);
+            stopwatch_stop(self->owner->watch, start);
+        }
+    }
+    return true;
+}
+
+/* A row that goes well is not written to, so that its cache lines stay with the thread that orders. */
+static void make_row(block *self, int64_t index, mr_element *element)
+{
+    block_row *row = &self->rows[index];
+    element_reset(element);
+    element->epoch = row->after.epoch;
+    element->origins = &self->origins[index];
+    verdict result = order_run(&row->order, element);
+    if (result == VERDICT_MADE && fits_layout(self->owner, element) && land(self, index, element))
+        return;
+    self->is_irregular = true;
+    element_reset(&row->own);
+    row->own.error = element->error;
+    row->is_apart = result == VERDICT_MADE && !element->error->code && picture_settle(element) &&
+                    element_append_copies(&row->own, element);
+    row->verdict = result == VERDICT_MADE && !row->is_apart ? VERDICT_FAILED : result;
+    error_state *error = element->error;
+    if (!error->code)
+        return;
+    row->code = error->code;
+    row->message = scratch_copy(error, &row->own.memory, error->message, strlen(error->message) + 1);
+    row->message = row->message ? row->message : "out of memory";
+    error_clear(error);
+}
+
+static void run_job(pool_task *task)
+{
+    job *self = (job *)task;
+    /* No more jobs run at once than there are threads, so a bench is free. */
+    const window *owner = self->block->owner;
+    int place = 0;
+    while (atomic_exchange(&owner->benches[place].is_taken, true))
+        place = (place + 1) % owner->threads;
+    double start = clock_seconds();
+    for (int64_t row = self->first; row < self->first + self->count; row++)
+        make_row(self->block, row, &owner->benches[place].element);
+    self->seconds = clock_seconds() - start;
+    owner->benches[place].is_taken = false;
+}
+
+static void choose_depth(window *self)
+{
+    int64_t bytes = (int64_t)self->block_bytes + self->rows * (int64_t)sizeof(block_row);
+    int64_t for_threads = clamp(4 * self->threads / self->rows + 1, 2, USUAL_BYTES / bytes);
+    if (!self->workers || self->prefetch < 0)
+        self->depth = 1;
+    else if (self->prefetch)
+        self->depth = (int)clamp((int64_t)self->prefetch + 1, 2, MOST_BYTES / bytes);
+    else
+        self->depth = (int)clamp(SMALL_BYTES / bytes, for_threads, SMALL_DEPTH);
+}
+
+static bool set_layout(window *self, const mr_element *example)
+{
+    if (self->is_batching && !stack_has_room(&self->error, example))
+        return false;
+    element_reset(&self->layout);
+    column *columns = element_take(&self->layout, (size_t)example->count, sizeof *columns);
+    if (!columns || !element_append_copies(&self->layout, example))
+        return false;
+    size_t row_bytes = 1;
+    for (int i = 0; i < example->count; i++)
+        row_bytes += array_bytes(&example->arrays[i]);
+    if (!self->is_batching && self->prefetch >= 0)
+        self->rows = clamp(SINGLE_BYTES / (int64_t)row_bytes, 1, MOST_SINGLE_ROWS);
+    self->block_bytes = 0;
+    for (int i = 0; i < example->count; i++) {
+        columns[i] = (column){array_bytes(&example->arrays[i]), self->block_bytes};
+        self->block_bytes += (columns[i].row_bytes * (size_t)self->rows / CACHE_LINE + 1) * CACHE_LINE;
+    }
+    self->columns = columns;
+    choose_depth(self);
+    return true;
+}
+
+static bool give_columns(window *self, block *fresh)
+{
+    if (self->columns && !fresh->values)
+        fresh->values = memory_allocate_aligned(&self->error, self->block_bytes, 1);
+    return !self->columns || fresh->values;
+}
+
+/* Makes rows on this thread until one has set the layout. `done` is how many that took. */
+static bool learn_layout(window *self, block *fresh, int64_t *done)
+{
+    while (!self->columns && *done < fresh->count) {
+        job alone = {.block = fresh, .first = (*done)++, .count = 1};
+        run_job(&alone.task);
+        block_row *row = &fresh->rows[alone.first];
+        if (!row->is_apart)
+            continue;
+        self->row_seconds = alone.seconds;
+        if (!set_layout(self, &row->own) || !give_columns(self, fresh) ||
+            !land(fresh, alone.first, &row->own))
+            return false;
+        row->is_apart = false;
+        fresh->is_irregular = alone.first > 0;
+    }
+    return true;
+}
+
+static bool start_jobs(window *self, block *fresh)
+{
+    int64_t done = 0;
+    if (!give_columns(self, fresh) || !learn_layout(self, fresh, &done))
+        return false;
+    for (int64_t row = 0; row < fresh->count; row++)
+        if (fresh->rows[row].order.skipped)
+            fresh->is_irregular = true;
+    int64_t suited = self->workers ? (int64_t)(JOB_SECONDS / (self->row_seconds + 1e-9)) : fresh->count;
+    int64_t grain = clamp(suited, (fresh->count + MOST_JOBS - 1) / MOST_JOBS, fresh->count);
+    for (; done < fresh->count; done += grain) {
+        job *next = &fresh->jobs[fresh->job_count++];
+        *next = (job){.task.run = run_job, .block = fresh, .first = done};
+        next->count = clamp(fresh->count - done, 1, grain);
+        if (self->workers)
+            pool_submit(self->workers, &next->task);
+        else
+            run_job(&next->task);
+    }
+    return true;
+}
+
+/* Returns whether the block goes on into the next epoch. */
+static bool turn_epoch(window *self, block *fresh)
+{
+    int64_t run = self->input->dataset->is.epochs;
+    bool was_empty = self->next.slot == 0;
+    self->next = (mark){self->next.epoch + 1, 0};
+    self->has_ended = self->next.epoch == self->end_epoch;
+    fresh->ends_run = self->has_ended || (run != MR_FOREVER && self->next.epoch % run == 0);
+    return !fresh->ends_run && !was_empty;
+}
+
+static void write_orders(window *self, block *fresh)
+{
+    int64_t size = self->input->dataset->is.size;
+    /* Where the size is known, a full block also takes the end of its epoch along. */
+    while (fresh->count < self->rows || self->next.slot == size) {
+        if (self->next.slot != size) {
+            block_row *row = &fresh->rows[fresh->count];
+            order_reset(&row->order);
+            if (reader_fetch(self->input, self->next.epoch, self->next.slot, &row->order)) {
+                self->next.slot++;
+                row->after = self->next;
+                row->verdict = VERDICT_MADE;
+                row->is_apart = false;
+                fresh->origins[fresh->count++] = row->order.from;
+                continue;
+            }
+            fresh->skipped_at_end += row->order.skipped;
+        }
+        if (self->error.code || !turn_epoch(self, fresh))
+            break;
+    }
+    fresh->end = self->next;
+}
+
+static void free_block(const window *self, block *old)
+{
+    for (int64_t row = 0; old->rows && row < self->capacity; row++) {
+        order_free(&old->rows[row].order);
+        scratch_free(&old->rows[row].own.memory);
+    }
+    memory_free(old->rows);
+    memory_free(old->origins);
+    memory_free(old->jobs);
+    memory_free(old->values);
+    memory_free(old);
+}
+
+static block *take_block(window *self, error_state *error)
+{
+    block *fresh = self->unused;
+    if (fresh) {
+        self->unused = fresh->next;
+        return fresh;
+    }
+    fresh = memory_allocate(error, 1, sizeof *fresh);
+    if (!fresh)
+        return NULL;
+    fresh->owner = self;
+    fresh->rows = memory_allocate(error, (size_t)self->capacity, sizeof *fresh->rows);
+    fresh->origins = memory_allocate(error, (size_t)self->capacity, sizeof *fresh->origins);
+    fresh->jobs = memory_allocate(error, MOST_JOBS, sizeof *fresh->jobs);
+    if (fresh->rows && fresh->origins && fresh->jobs)
+        return fresh;
+    free_block(self, fresh);
+    return NULL;
+}
+
+static bool add_block(window *self, error_state *error)
+{
+    block *fresh = take_block(self, error);
+    if (!fresh)
+        return false;
+    fresh->count = 0;
+    fresh->job_count = 0;
+    fresh->is_irregular = false;
+    fresh->ends_run = false;
+    fresh->skipped_at_end = 0;
+    fresh->next = NULL;
+    *(self->first ? &self->last->next : &self->first) = fresh;
+    self->last = fresh;
+    self->queued++;
+    write_orders(self, fresh);
+    if (!start_jobs(self, fresh))
+        fresh->count = 0;
+    fresh->failure = self->error.code ? &self->error : NULL;
+    self->has_ended |= fresh->failure != NULL;
+    return true;
+}
+
+static void retire_first(window *self)
+{
+    block *old = self->first;
+    self->first = old->next;
+    old->next = self->unused;
+    self->unused = old;
+    self->queued--;
+    self->first_is_lent = false;
+}
+
+const block *window_next(window *self, error_state *error)
+{
+    if (self->first_is_lent)
+        retire_first(self);
+    while (self->queued < self->depth && !self->has_ended)
+        if (!add_block(self, error))
+            return NULL;
+    block *ready = self->first;
+    if (!ready)
+        return NULL;
+    for (int i = 0; self->workers && i < ready->job_count; i++)
+        pool_finish(self->workers, &ready->jobs[i].task);
+    if (ready->job_count)
+        self->row_seconds = (self->row_seconds + ready->jobs->seconds / (double)ready->jobs->count) / 2;
+    self->first_is_lent = true;
+    return ready;
+}
+
+/* The newest go first, or the workers would start each job just before its turn came. */
+static void cancel_jobs(window *self, block *from)
+{
+    for (const block *cancelled = NULL; self->workers && cancelled != from;) {
+        block *newest = from;
+        while (newest->next != cancelled)
+            newest = newest->next;
+        for (int i = newest->job_count - 1; i >= 0; i--)
+            pool_cancel(self->workers, &newest->jobs[i].task);
+        cancelled = newest;
+    }
+}
+
+void window_seek(window *self, mark from, int64_t end_epoch)
+{
+    cancel_jobs(self, self->first);
+    while (self->first)
+        retire_first(self);
+    error_clear(&self->error);
+    self->next = from;
+    self->end_epoch = end_epoch;
+    self->has_ended = end_epoch != MR_FOREVER && from.epoch >= end_epoch;
+}
+
+bool block_view(const block *self, int64_t row, mr_element *element)
+{
+    bool is_apart = row != WHOLE_BLOCK && self->rows[row].is_apart;
+    const mr_element *from = is_apart ? &self->rows[row].own : &self->owner->layout;
+    for (int i = 0; i < from->count; i++) {
+        mr_array view = from->arrays[i];
+        if (row == WHOLE_BLOCK)
+            view.shape = shape_with_first(self->count, view.shape);
+        if (!is_apart) {
+            const column *place = &self->owner->columns[i];
+            view.data =
+                self->values + place->offset + (row == WHOLE_BLOCK ? 0 : (size_t)row * place->row_bytes);
+        }
+        if (!element_append(element, &view))
+            return false;
+    }
+    return true;
+}
+
+window *window_open(const mr_dataset *dataset, reading how, int64_t rows)
+{
+    window *self = arena_allocate(how.memory, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    int64_t in_run = size_times(dataset->is.size, dataset->is.epochs);
+    self->is_batching = rows > 0;
+    self->rows = clamp(rows, 1, in_run >= 0 && in_run < MOST_ROWS ? in_run : MOST_ROWS);
+    self->capacity = self->is_batching ? self->rows : MOST_SINGLE_ROWS;
+    self->depth = 1;
+    self->threads = how.context->threads;
+    self->workers = self->threads > 1 ? context_pool(how.context) : NULL;
+    self->layout.error = &self->error;
+    self->benches = memory_allocate_aligned(how.memory->error, (size_t)self->threads, sizeof *self->benches);
+    for (int i = 0; self->benches && i < self->threads; i++)
+        self->benches[i] = (workbench){.element = {.error = &self->benches[i].error, .rows = 1}};
+    how.error = &self->error;
+    self->input = object_ready(how.context) ? reader_open(dataset, how) : NULL;
+    if (!self->input) {
+        window_close(self);
+        return NULL;
+    }
+    for (const reader *stage = self->input; stage; stage = stage->inputs ? stage->inputs[0] : NULL)
+        self->prefetch = stage->how.prefetch;
+    self->watch = self->is_batching ? stopwatch_new(&how, "batch") : NULL;
+    return self;
+}
+
+void window_close(window *self)
+{
+    if (!self)
+        return;
+    window_seek(self, (mark){0}, 0);
+    while (self->unused) {
+        block *old = self->unused;
+        self->unused = old->next;
+        free_block(self, old);
+    }
+    for (int i = 0; self->benches && i < self->threads; i++)
+        scratch_free(&self->benches[i].element.memory);
+    memory_free(self->benches);
+    scratch_free(&self->layout.memory);
+    reader_close(self->input);
+}

@@ -1,0 +1,64 @@
+/* The window: it writes orders ahead of the consumer, has the pool run them, and hands them back in order.
+ *
+ * It works in blocks of rows. The first element sets a layout, and every element that fits it is made
+ * straight into its block's columns, so a block in which nothing went amiss is a finished batch. */
+#ifndef DATA_ITERATOR_WINDOW_H
+#define DATA_ITERATOR_WINDOW_H
+
+#include "core/base/pool.h"
+#include "data/engine/reader.h"
+
+typedef struct window window;
+
+/* A place in a dataset: the slot that comes next. */
+typedef struct mark {
+    int64_t epoch, slot;
+} mark;
+
+typedef struct block_row {
+    order order;
+    mark after;
+    verdict verdict;
+    bool is_apart;  /* its element did not fit the layout, and lies in `own` */
+    mr_element own; /* its memory also holds the `message` of a bad example */
+    mr_status code;
+    const char *message;
+} block_row;
+
+typedef struct block {
+    block_row *rows;
+    origin *origins;
+    int64_t count;
+    atomic_bool is_irregular; /* a row is not in the columns, or follows skipped examples */
+    mark end;
+    bool ends_run;              /* no batch goes on past it */
+    int64_t skipped_at_end;     /* by earlier stages, after the last row */
+    const error_state *failure; /* why the row after the last could not be ordered, or NULL */
+
+    /* The rest is the window's. */
+    window *owner;
+    struct block *next;
+    char *values;
+    struct job *jobs;
+    int job_count;
+} block;
+
+/* Blocks have `rows` rows, or a number that suits single elements if that is 0. Returns NULL with the error
+ * on the context. */
+window *window_open(const mr_dataset *dataset, reading how, int64_t rows);
+void window_close(window *self); /* NULL is ignored */
+
+/* Drops what was read ahead, to read from `from` until `end_epoch`, which may be MR_FOREVER. */
+void window_seek(window *self, mark from, int64_t end_epoch);
+
+/* The next block, which lasts until the next call of this or of window_seek. NULL at the end, and with the
+ * error set if memory ran out. */
+const block *window_next(window *self, error_state *error);
+
+/* Appends views of one row's arrays to an element, or of the whole block's if `row` is WHOLE_BLOCK. */
+enum {
+    WHOLE_BLOCK = -1
+};
+bool block_view(const block *self, int64_t row, mr_element *element);
+
+#endif

@@ -1,0 +1,248 @@
+/* Making raw examples ready for a model: the remembered steps, changed by options and completed by defaults.
+ */
+#include "core/base/text.h"
+#include "data/preprocessing/replay.h"
+#include "data/stages/tokenize.h"
+
+#include <millrace/preprocessing.h>
+
+enum {
+    USUAL_MAX_TOKENS = 20000,
+    USUAL_MOST_LENGTH = 256,
+};
+
+typedef struct plan {
+    const mr_dataset_prepare_options *options;
+    json_t *steps;
+    const json_t *incidental; /* a step that only fits new examples to the model, and is not remembered */
+    bool has_failed;
+} plan;
+
+static bool is_stage(const json_t *entry, const char *stage)
+{
+    return text_equal(step_string(entry, "stage"), stage);
+}
+
+/* A stage's first step. A new one goes where the usual order of stages puts it. */
+static json_t *need_step(plan *self, const char *stage)
+{
+    static const char *const usual_order[] = {"table", "decode_image", "resize",
+                                              "crop",  "rescale",      "normalize"};
+    json_t *entry = steps_find(self->steps, stage);
+    if (entry)
+        return entry;
+    size_t place = 0;
+    for (size_t rank = 0; rank < COUNT_OF(usual_order) && !text_equal(usual_order[rank], stage); rank++)
+        for (size_t i = place; i < json_array_size(self->steps); i++)
+            place = is_stage(json_array_get(self->steps, i), usual_order[rank]) ? i + 1 : place;
+    entry = json_pack("{ss}", "stage", stage);
+    self->has_failed |= json_array_insert_new(self->steps, place, entry) != 0;
+    return self->has_failed ? NULL : entry;
+}
+
+static void set(plan *self, const char *stage, const char *key, json_t *value)
+{
+    self->has_failed |= json_object_set_new(need_step(self, stage), key, value) != 0;
+}
+
+static int known_size(mr_shape shape, int axis)
+{
+    return axis < shape.rank && shape.dims[axis] > 0 && shape.dims[axis] <= INT32_MAX ? (int)shape.dims[axis]
+                                                                                      : 0;
+}
+
+static void plan_size(plan *self)
+{
+    const mr_dataset_prepare_options *options = self->options;
+    int height = options->height;
+    int width = options->width;
+    bool is_remembered = steps_find(self->steps, "resize") || steps_find(self->steps, "crop");
+    if (!height && !width && !is_remembered && known_size(options->input_shape, 0) &&
+        known_size(options->input_shape, 1) && options->input_shape.rank <= 3) {
+        height = known_size(options->input_shape, 0);
+        width = known_size(options->input_shape, 1);
+        self->incidental = steps_find(self->steps, "decode_image") ? need_step(self, "resize") : NULL;
+    }
+    if (height || width) {
+        set(self, "resize", "height", json_integer(height));
+        set(self, "resize", "width", json_integer(width));
+    }
+    if (!steps_find(self->steps, "resize"))
+        return;
+    if (options->interpolation)
+        set(self, "resize", "interpolation", json_string(mr_interpolation_name(options->interpolation)));
+    if (options->fit)
+        set(self, "resize", "fit", json_string(mr_fit_name(options->fit)));
+    if (options->antialias.set)
+        set(self, "resize", "antialias", json_boolean(options->antialias.value != 0));
+}
+
+/* A model whose input has no axis for channels takes grey images, in its own shape. */
+static void plan_images(plan *self)
+{
+    const mr_dataset_prepare_options *options = self->options;
+    mr_shape shape = options->input_shape;
+    bool is_flat = shape.rank == 1 || shape.rank == 2;
+    plan_size(self);
+    if (options->channels || !steps_find(self->steps, "decode_image"))
+        set(self, "decode_image", "channels",
+            json_integer(options->channels ? options->channels
+                         : is_flat         ? 1
+                                           : known_size(shape, 2)));
+    if (is_flat && mr_shape_size(shape) > 0 && !steps_find(self->steps, "reshape"))
+        set(self, "reshape", "shape", json_string(shape_text(shape).text));
+}
+
+static void plan_values(plan *self)
+{
+    const mr_dataset_prepare_options *options = self->options;
+    if (options->scale.set)
+        set(self, "rescale", "scale", json_real(options->scale.value));
+    if (options->offset.set)
+        set(self, "rescale", "offset", json_real(options->offset.value));
+    if (options->convention)
+        set(self, "normalize", "convention", json_string(options->convention));
+    if (options->length && steps_find(self->steps, "tokenize"))
+        set(self, "tokenize", "length", json_integer(options->length));
+}
+
+static source_content content_of(const plan *self)
+{
+    const mr_dataset_prepare_options *options = self->options;
+    source_content holds = options->dataset->is.content;
+    bool asks_for_images = options->channels || options->height || options->width;
+    if (holds == CONTENT_ARRAYS)
+        return asks_for_images || steps_find(self->steps, "decode_image") ? CONTENT_IMAGES : holds;
+    if (holds != CONTENT_BYTES)
+        return holds;
+    if (asks_for_images || steps_find(self->steps, "decode_image") || options->input_shape.rank > 1)
+        return CONTENT_IMAGES;
+    return CONTENT_TEXT;
+}
+
+enum {
+    FLIP,
+    FLIP_VERTICAL,
+    CROP,
+    ROTATE,
+    SHIFT,
+    ZOOM,
+    SHEAR,
+    BRIGHTNESS,
+    CONTRAST,
+    SATURATION,
+    HUE,
+    AUGMENTATION_COUNT,
+};
+
+static const struct {
+    const char *name;
+    double amount;
+} augmentations[AUGMENTATION_COUNT] = {
+    [FLIP] = {"flip", 1},           [FLIP_VERTICAL] = {"flip-vertical", 1},
+    [CROP] = {"crop", 0.6},         [ROTATE] = {"rotate", 15},
+    [SHIFT] = {"shift", 0.1},       [ZOOM] = {"zoom", 0.15},
+    [SHEAR] = {"shear", 10},        [BRIGHTNESS] = {"brightness", 0.15},
+    [CONTRAST] = {"contrast", 0.2}, [SATURATION] = {"saturation", 0.3},
+    [HUE] = {"hue", 0.05},
+};
+
+static mr_dataset *refuse_augmentation(mr_dataset *data, const char *name)
+{
+    text known = {.memory = &data->base.memory};
+    for (int i = 0; i < AUGMENTATION_COUNT; i++)
+        text_append(&known, "%s%s", i ? ", " : "", augmentations[i].name);
+    return dataset_refuse(data, "there is no augmentation \"%s\"; choose among %s", name,
+                          text_string(&known));
+}
+
+static mr_dataset *augment(mr_dataset *data, const char *const *names)
+{
+    double amounts[AUGMENTATION_COUNT] = {0};
+    for (; data && names && *names; names++) {
+        int kind = 0;
+        while (kind < AUGMENTATION_COUNT && !text_equal(*names, augmentations[kind].name))
+            kind++;
+        if (kind == AUGMENTATION_COUNT)
+            return refuse_augmentation(data, *names);
+        amounts[kind] = augmentations[kind].amount;
+    }
+    if (amounts[CROP] > 0)
+        data = mr_dataset_random_resized_crop(data, .least_area = amounts[CROP]);
+    if (amounts[FLIP] + amounts[FLIP_VERTICAL] > 0)
+        data = mr_dataset_random_flip(data, amounts[FLIP] > 0, amounts[FLIP_VERTICAL] > 0);
+    if (amounts[ROTATE] + amounts[SHEAR] + amounts[SHIFT] + amounts[ZOOM] > 0)
+        data = mr_dataset_random_warp(data, amounts[ROTATE], amounts[SHEAR], amounts[SHIFT],
+                                      .zoom = amounts[ZOOM]);
+    if (amounts[BRIGHTNESS] + amounts[CONTRAST] + amounts[SATURATION] + amounts[HUE] > 0)
+        data = mr_dataset_random_color(data, amounts[BRIGHTNESS], amounts[CONTRAST], amounts[SATURATION],
+                                       .hue = amounts[HUE]);
+    return data;
+}
+
+static mr_dataset *follow(const plan *self)
+{
+    mr_dataset *data = self->options->dataset;
+    const char *const *to_augment = self->options->augment;
+    for (size_t i = 0; i < json_array_size(self->steps); i++) {
+        const json_t *entry = json_array_get(self->steps, i);
+        if (is_stage(entry, "rescale") || is_stage(entry, "normalize") || is_stage(entry, "reshape")) {
+            data = augment(data, to_augment);
+            to_augment = NULL;
+        }
+        data = step_replay(data, entry);
+        if (data && entry == self->incidental) {
+            data->is_incidental = true;
+            data->remembered = NULL;
+        }
+    }
+    return augment(data, to_augment);
+}
+
+static mr_dataset *learn_words(mr_dataset *data, const mr_dataset_prepare_options *options)
+{
+    int model_length = options->input_shape.rank == 1 ? known_size(options->input_shape, 0) : 0;
+    mr_dataset_tokenize_options words = {.dataset = data,
+                                         .length = options->length ? options->length : model_length,
+                                         .max_tokens =
+                                             options->max_tokens ? options->max_tokens : USUAL_MAX_TOKENS,
+                                         .name = options->dataset->is.text_name};
+    return tokenize_new(&words, USUAL_MOST_LENGTH);
+}
+
+static bool check_options(const mr_dataset_prepare_options *options)
+{
+    if ((options->interpolation && !mr_interpolation_name(options->interpolation)) ||
+        (options->fit && !mr_fit_name(options->fit)))
+        dataset_refuse(options->dataset, "a resize has an unknown interpolation or fit");
+    if ((options->scale.set && (options->scale.value == 0 || !isfinite(options->scale.value))) ||
+        (options->offset.set && !isfinite(options->offset.value)))
+        dataset_refuse(options->dataset, "a rescale needs a finite offset, and a finite scale that is not 0");
+    if (options->input_shape.rank < 0 || options->input_shape.rank > MR_MAX_RANK)
+        dataset_refuse(options->dataset, "an input_shape cannot have %d axes", options->input_shape.rank);
+    return object_ready(options->dataset);
+}
+
+mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options)
+{
+    mr_dataset_prepare_options given;
+    if (!OPTIONS_READ(&given, options) || !check_options(&given))
+        return NULL;
+    plan self = {.options = &given, .steps = steps_parse(dataset_error(given.dataset), given.preprocessing)};
+    if (!self.steps)
+        return NULL;
+    source_content holds = content_of(&self);
+    bool has_words = steps_find(self.steps, "tokenize") != NULL;
+    if (holds == CONTENT_IMAGES ? has_words : holds == CONTENT_TEXT && steps_find(self.steps, "decode_image"))
+        dataset_refuse(given.dataset, "the data holds %s, but the model was trained on %s",
+                       has_words ? "images" : "text", has_words ? "text" : "images");
+    if (holds == CONTENT_IMAGES)
+        plan_images(&self);
+    plan_values(&self);
+    if (self.has_failed)
+        error_set(dataset_error(given.dataset), MR_OUT_OF_MEMORY,
+                  "out of memory for the steps of preprocessing");
+    mr_dataset *data = follow(&self);
+    json_decref(self.steps);
+    return holds == CONTENT_TEXT && !has_words ? learn_words(data, &given) : dataset_finish(data);
+}

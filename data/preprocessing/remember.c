@@ -1,0 +1,114 @@
+/* The steps of preprocessing as JSON: how a stage leaves its own, and how they are read back. */
+#include "data/preprocessing/remember.h"
+
+#include "core/base/text.h"
+
+#include <millrace/preprocessing.h>
+
+#include <string.h>
+
+enum {
+    PREPROCESSING_VERSION = 1
+};
+
+static int append_json(const char *bytes, size_t size, void *out)
+{
+    text_append_bytes(out, bytes, size);
+    return 0;
+}
+
+void dataset_remember(mr_dataset *self, json_t *entry)
+{
+    if (self) {
+        const char *name = self->inputs.count ? self->name : "x";
+        text out = {.memory = &self->base.memory};
+        if (!entry ||
+            (strcmp(name, "x") != 0 && json_object_set_new(entry, "name", json_string(name)) != 0) ||
+            json_dump_callback(entry, append_json, &out, JSON_COMPACT) != 0)
+            error_set(dataset_error(self), MR_INVALID_ARGUMENT,
+                      "the options of a %s stage cannot be kept: a text is not UTF-8, or memory ran out",
+                      self->kind->name);
+        self->hash = hash_string(self->hash, text_string(&out));
+        self->remembered = is_input_name(name) ? text_string(&out) : NULL;
+    }
+    json_decref(entry);
+}
+
+json_t *json_strings(const char *const *strings, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; list && i < count; i++) {
+        if (json_array_append_new(list, json_string(strings[i])) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
+static void append_steps(text *out, const mr_dataset *stage)
+{
+    if (stage->inputs.count)
+        append_steps(out, stage->inputs.items[0]);
+    if (stage->remembered && out->length)
+        text_append(out, ",%s", stage->remembered);
+    else if (stage->remembered)
+        text_append(out, "{\"version\":%d,\"steps\":[%s", PREPROCESSING_VERSION, stage->remembered);
+}
+
+const char *mr_dataset_preprocessing(mr_dataset *dataset)
+{
+    if (object_ready(dataset) && !dataset->preprocessing) {
+        text out = {.memory = &dataset->base.memory};
+        append_steps(&out, dataset);
+        if (out.length)
+            text_append(&out, "]}");
+        dataset->preprocessing = out.length && object_ready(dataset) ? text_string(&out) : NULL;
+    }
+    return object_ready(dataset) ? dataset->preprocessing : NULL;
+}
+
+json_t *steps_parse(error_state *error, const char *preprocessing)
+{
+    json_t *whole = preprocessing ? json_loads(preprocessing, 0, NULL)
+                                  : json_pack("{si s[]}", "version", PREPROCESSING_VERSION, "steps");
+    json_t *steps = json_object_get(whole, "steps");
+    if (step_integer(whole, "version") > PREPROCESSING_VERSION)
+        error_set(error, MR_UNSUPPORTED,
+                  "the saved preprocessing needs a newer Millrace than " MILLRACE_VERSION);
+    else if (step_integer(whole, "version") < 1 || !json_is_array(steps))
+        error_set(error, MR_BAD_DATA, "the saved preprocessing is not a text from mr_dataset_preprocessing");
+    steps = error->code ? NULL : json_incref(steps);
+    json_decref(whole);
+    return steps;
+}
+
+json_t *steps_find(const json_t *steps, const char *stage)
+{
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        if (text_equal(step_string(json_array_get(steps, i), "stage"), stage))
+            return json_array_get(steps, i);
+    return NULL;
+}
+
+int step_integer(const json_t *entry, const char *key)
+{
+    json_int_t number = json_integer_value(json_object_get(entry, key));
+    return number < 0 || number > INT32_MAX ? -1 : (int)number;
+}
+
+const char *step_string(const json_t *entry, const char *key)
+{
+    return json_string_value(json_object_get(entry, key));
+}
+
+const char *const *step_strings(arena *memory, const json_t *entry, const char *key)
+{
+    const json_t *list = json_object_get(entry, key);
+    const char **strings = arena_allocate(memory, json_array_size(list) + 1, sizeof *strings);
+    for (size_t i = 0; strings && i < json_array_size(list); i++)
+        if (!(strings[i] = json_string_value(json_array_get(list, i))))
+            error_set(memory->error, MR_BAD_DATA, "the saved preprocessing has a \"%s\" that is not text",
+                      key);
+    return strings;
+}

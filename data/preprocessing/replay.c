@@ -1,0 +1,154 @@
+/* Making a stage again from its remembered step. */
+#include "data/preprocessing/replay.h"
+
+#include "core/base/text.h"
+#include "data/stages/tokenize.h"
+
+#include <millrace/images.h>
+
+#include <stdlib.h>
+
+/* What one step is replayed with. */
+typedef struct replay {
+    mr_dataset *input;
+    const json_t *entry;
+    const char *name;
+    arena memory;
+} replay;
+
+static bool flag(const replay *self, const char *key)
+{
+    return json_is_true(json_object_get(self->entry, key));
+}
+
+static double number(const replay *self, const char *key)
+{
+    return json_number_value(json_object_get(self->entry, key));
+}
+
+static const float *numbers(replay *self, const char *key, int count)
+{
+    float *values = arena_allocate(&self->memory, (size_t)count, sizeof *values);
+    for (int i = 0; values && i < count; i++)
+        values[i] = (float)json_number_value(json_array_get(json_object_get(self->entry, key), (size_t)i));
+    return values;
+}
+
+/* The source has taken its columns already, or is no table. */
+static mr_dataset *replay_table(replay *self)
+{
+    return self->input;
+}
+
+static mr_dataset *replay_decode_image(replay *self)
+{
+    return mr_dataset_decode_image(self->input, step_integer(self->entry, "channels"), self->name);
+}
+
+static mr_dataset *replay_resize(replay *self)
+{
+    const char *interpolation = step_string(self->entry, "interpolation");
+    const char *fit = step_string(self->entry, "fit");
+    mr_dataset_resize_options options = {sizeof options,
+                                         self->input,
+                                         step_integer(self->entry, "height"),
+                                         step_integer(self->entry, "width"),
+                                         .antialias = flag(self, "antialias"),
+                                         .name = self->name};
+    /* An unknown name ends on a value that the stage refuses. */
+    while (!text_equal(mr_interpolation_name(options.interpolation), interpolation))
+        if (!mr_interpolation_name(++options.interpolation))
+            break;
+    while (!text_equal(mr_fit_name(options.fit), fit))
+        if (!mr_fit_name(++options.fit))
+            break;
+    return mr_dataset_resize_ex(&options);
+}
+
+static mr_dataset *replay_crop(replay *self)
+{
+    return mr_dataset_crop(self->input, step_integer(self->entry, "height"),
+                           step_integer(self->entry, "width"), .name = self->name);
+}
+
+static mr_dataset *replay_rescale(replay *self)
+{
+    return mr_dataset_rescale(self->input, number(self, "scale"), number(self, "offset"), self->name);
+}
+
+static mr_dataset *replay_normalize(replay *self)
+{
+    const char *convention = step_string(self->entry, "convention");
+    if (convention)
+        return mr_dataset_normalize(self->input, .convention = convention, .name = self->name);
+    int count = (int)json_array_size(json_object_get(self->entry, "mean"));
+    return mr_dataset_normalize(self->input, numbers(self, "mean", count), numbers(self, "deviation", count),
+                                count, .name = self->name);
+}
+
+static mr_dataset *replay_tokenize(replay *self)
+{
+    return mr_dataset_tokenize(self->input, step_integer(self->entry, "length"),
+                               .vocabulary = step_strings(&self->memory, self->entry, "vocabulary"),
+                               .name = self->name);
+}
+
+static mr_dataset *replay_pad_sequences(replay *self)
+{
+    return mr_dataset_pad_sequences(self->input, step_integer(self->entry, "length"), flag(self, "pad_end"),
+                                    flag(self, "truncate_end"), number(self, "value"), self->name);
+}
+
+static mr_dataset *replay_rename(replay *self)
+{
+    return mr_dataset_rename(self->input, self->name ? self->name : "x",
+                             step_string(self->entry, "new_name"));
+}
+
+static mr_dataset *replay_cast(replay *self)
+{
+    mr_dtype dtype = MR_BYTES + 1;
+    dtype_from_name(step_string(self->entry, "dtype"), &dtype);
+    return mr_dataset_cast(self->input, dtype, self->name);
+}
+
+static mr_dataset *replay_reshape(replay *self)
+{
+    mr_shape shape = {0};
+    const char *size = step_string(self->entry, "shape");
+    for (char *end; size && *size >= '0' && *size <= '9' && shape.rank < MR_MAX_RANK;
+         size = end + (*end == 'x'))
+        shape.dims[shape.rank++] = strtoll(size, &end, 10);
+    return mr_dataset_reshape(self->input, shape, self->name);
+}
+
+static const struct {
+    const char *stage;
+    mr_dataset *(*replay)(replay *self);
+} stages[] = {
+    {"table", replay_table},       {"decode_image", replay_decode_image},
+    {"resize", replay_resize},     {"crop", replay_crop},
+    {"rescale", replay_rescale},   {"normalize", replay_normalize},
+    {"tokenize", replay_tokenize}, {"pad_sequences", replay_pad_sequences},
+    {"rename", replay_rename},     {"cast", replay_cast},
+    {"reshape", replay_reshape},
+};
+
+mr_dataset *step_replay(mr_dataset *input, const json_t *entry)
+{
+    if (!object_ready(input))
+        return NULL;
+    const char *stage = step_string(entry, "stage");
+    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        if (!text_equal(stage, stages[i].stage))
+            continue;
+        replay self = {input, entry, step_string(entry, "name"), {.error = dataset_error(input)}};
+        mr_dataset *result = stages[i].replay(&self);
+        arena_free(&self.memory);
+        return result;
+    }
+    error_set(dataset_error(input), MR_UNSUPPORTED,
+              "the saved preprocessing has a stage \"%s\", which Millrace " MILLRACE_VERSION " lacks",
+              stage ? stage : "");
+    return NULL;
+}

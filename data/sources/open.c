@@ -1,0 +1,137 @@
+/* Telling what kind of source a path is, by its content. */
+#include "core/base/context.h"
+#include "core/storage/hdf5.h"
+#include "core/storage/zip.h"
+#include "data/codecs/codec.h"
+#include "data/preprocessing/remember.h"
+#include "data/sources/byte_file.h"
+#include "data/sources/encoding.h"
+#include "data/sources/files.h"
+#include "data/sources/formats.h"
+
+#include <string.h>
+
+static bool is_image(const void *head, size_t size)
+{
+    return codec_recognizes(head, size);
+}
+
+static mr_dataset *image_source(mr_context *mr, const char *path)
+{
+    return mr_dataset_files(mr, &path, 1);
+}
+
+/* TFRecord is first because its signature is a checksum, and its first bytes can look like any other's. */
+static const struct format {
+    bool (*has_signature)(const void *head, size_t size);
+    mr_dataset *(*open)(mr_context *mr, const char *path);
+    bool may_be_gzip, holds_arrays;
+} formats[] = {
+    {tfrecord_has_signature, mr_dataset_tfrecord, true, false},
+    {hdf5_has_signature, hdf5_source, false, true},
+    {zip_has_signature, npz_source, false, true},
+    {npy_has_signature, npy_source, true, true},
+    {idx_has_signature, mr_dataset_idx, true, false},
+    {is_image, image_source, false, false},
+};
+
+typedef struct head {
+    uint8_t bytes[HDF5_HEAD_SIZE];
+    size_t size;
+    bool is_gzip;
+} head;
+
+/* NULL on failure, and for a file that has no signature. */
+static const struct format *format_of(error_state *error, const char *path, bool unpacks, head *first)
+{
+    enum {
+        UNPACKED_BYTES = 12 /* all that the formats which may be gzip need */
+    };
+    byte_file *file = byte_file_open(error, path, unpacks);
+    first->is_gzip = file && file->is_compressed;
+    bool done =
+        file && byte_file_read_some(error, file, 0, first->bytes,
+                                    first->is_gzip ? UNPACKED_BYTES : sizeof first->bytes, &first->size);
+    byte_file_close(file);
+    if (done && !first->size)
+        done = FAIL(error, MR_BAD_DATA, "%s: the file is empty; fetch it again", path);
+    for (const struct format *known = formats; done && known < formats + COUNT_OF(formats); known++)
+        if (known->has_signature(first->bytes, first->size) && (known->may_be_gzip || !first->is_gzip))
+            return known;
+    return done && !unpacks ? format_of(error, path, true, first) : NULL;
+}
+
+mr_dataset *mr_dataset_array_file(mr_context *mr, const char *path)
+{
+    if (!path || !object_ready(mr))
+        return dataset_refuse(mr, "a source needs a path, and it is NULL");
+    head first;
+    const struct format *format = format_of(&mr->error, path, false, &first);
+    if (format && format->holds_arrays)
+        return format->open(mr, path);
+    error_set(&mr->error, MR_BAD_DATA, "%s: this is not an HDF5, .npz or .npy file; check the path", path);
+    return NULL;
+}
+
+static bool is_text(const head *first)
+{
+    size_t mark_bytes;
+    return !first->is_gzip && (encoding_detect(first->bytes, first->size, &mark_bytes) != ENCODING_BYTES ||
+                               !memchr(first->bytes, 0, first->size));
+}
+
+static mr_dataset *open_text(const mr_dataset_open_options *options, const json_t *steps)
+{
+    mr_context *mr = options->context;
+    const json_t *remembered = steps_find(steps, "table");
+    bool has_inputs = options->features || options->text;
+    if (!remembered && !has_inputs && is_image_list(mr, options->path))
+        return mr_dataset_image_list(mr, options->path);
+    arena memory = {.error = &mr->error};
+    mr_dataset_table_options columns = {
+        0, mr, options->path, options->features, options->text, options->label};
+    if (remembered && !has_inputs) {
+        columns.features = step_strings(&memory, remembered, "features");
+        columns.text = step_string(remembered, "text");
+    }
+    columns.label = columns.label ? columns.label : step_string(remembered, "label");
+    mr_dataset *table = table_source(&columns, options->label != NULL);
+    arena_free(&memory);
+    return table;
+}
+
+static mr_dataset *open_path(const mr_dataset_open_options *options, const json_t *steps)
+{
+    mr_context *mr = options->context;
+    const char *path = options->path;
+    if (file_is_folder(path))
+        return folder_source(mr, path, options->text || steps_find(steps, "tokenize"));
+    if (!file_exists(path) && strpbrk(path, "*?["))
+        return mr_dataset_tfrecord(mr, path);
+    head first = {0};
+    const struct format *format = format_of(&mr->error, path, false, &first);
+    if (format || !object_ready(mr))
+        return format ? format->open(mr, path) : NULL;
+    if (has_image_suffix(path)) /* decoding it tells what it is instead */
+        return image_source(mr, path);
+    if (is_text(&first))
+        return open_text(options, steps);
+    error_set(&mr->error, MR_UNSUPPORTED,
+              "%s: this is %s; give a folder, an image, a CSV, HDF5, NumPy, IDX or TFRecord file", path,
+              first.is_gzip ? "gzip that must be unpacked first, or is truncated"
+                            : "of no known format, or is truncated");
+    return NULL;
+}
+
+mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options)
+{
+    mr_dataset_open_options given;
+    if (!OPTIONS_READ(&given, options))
+        return NULL;
+    if (!given.path)
+        return dataset_refuse(given.context, "a source needs a path, and it is NULL");
+    json_t *steps = steps_parse(&given.context->error, given.preprocessing);
+    mr_dataset *source = steps ? open_path(&given, steps) : NULL;
+    json_decref(steps);
+    return source;
+}

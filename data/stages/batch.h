@@ -1,0 +1,16 @@
+/* Batching, and presenting a run of epochs with holes as one epoch without. */
+#ifndef DATA_STAGES_BATCH_H
+#define DATA_STAGES_BATCH_H
+
+#include "data/iterator/collector.h"
+
+/* NULL for any other stage than a batch. */
+const mr_dataset_batch_options *batch_options(const mr_dataset *stage);
+
+collector *batch_collector(const reader *batch);
+
+/* For a stage that counts elements: the dataset with its whole run as one epoch, and without holes unless it
+ * `keeps_holes`. It is the dataset itself if that is so already. */
+mr_dataset *dataset_flatten(mr_dataset *dataset, bool keeps_holes);
+
+#endif

@@ -1,0 +1,11 @@
+/* What the shuffle stage and the sources agree on. */
+#ifndef DATA_STAGES_SHUFFLE_H
+#define DATA_STAGES_SHUFFLE_H
+
+/* A source with `chunk_rows` is shuffled in windows of this many chunks, and must keep about as many at hand.
+ */
+enum {
+    SHUFFLED_CHUNKS = 16
+};
+
+#endif

@@ -1,0 +1,103 @@
+/* Dividing examples into training and validation by a hash of each one's own name. */
+#include "data/engine/reader.h"
+
+typedef struct split {
+    uint64_t key;
+    double share;
+    bool validation;
+    /* Where the input's order is fixed: a bit for each slot that is on this side, and how many of them come
+     * before each word of bits. */
+    uint64_t *members;
+    int64_t *counts;
+    int64_t word_count;
+} split;
+
+static bool is_member(const split *side, const order *example)
+{
+    random_stream draw = {side->key, origin_identity(example->from)};
+    return (random_uniform(&draw) < side->share) == side->validation;
+}
+
+static bool fetch_member(reader *self, int64_t epoch, int64_t slot, order *out)
+{
+    const split *side = self->dataset->settings;
+    int64_t word = 0;
+    for (int64_t after = side->word_count; after - word > 1;) {
+        int64_t middle = word + (after - word) / 2;
+        *(side->counts[middle] <= slot ? &word : &after) = middle;
+    }
+    uint64_t bits = side->members[word];
+    for (int64_t passed = side->counts[word]; passed < slot; passed++)
+        bits &= bits - 1;
+    return reader_fetch(self->inputs[0], epoch, word * 64 + __builtin_ctzll(bits), out);
+}
+
+static bool next_member(reader *self, order *out)
+{
+    int64_t *fetched = self->state;
+    *fetched = self->position ? *fetched : 0;
+    for (; reader_fetch(self->inputs[0], self->epoch, (*fetched)++, out); order_reset(out))
+        if (is_member(self->dataset->settings, out))
+            return true;
+    return false;
+}
+
+static const dataset_kind indexed_kind = {.name = "split", .fetch = fetch_member};
+static const dataset_kind stream_kind = {.name = "split", .next = next_member, .state_size = sizeof(int64_t)};
+
+/* Writes each order of the input, without running any. */
+static void find_members(mr_dataset *self)
+{
+    const mr_dataset *input = self->inputs.items[0];
+    split *side = self->settings;
+    side->word_count = input->is.size / 64 + 1;
+    side->members = arena_allocate(&self->base.memory, (size_t)side->word_count, sizeof *side->members);
+    side->counts = arena_allocate(&self->base.memory, (size_t)side->word_count, sizeof *side->counts);
+    arena memory = {.error = dataset_error(self)};
+    reading how = {.context = self->base.context, .memory = &memory, .error = memory.error};
+    reader *all = object_ready(self) ? reader_open(input, how) : NULL;
+    order example = {0};
+    self->is.size = 0;
+    for (int64_t slot = 0; all; slot++, order_reset(&example)) {
+        if (slot % 64 == 0)
+            side->counts[slot / 64] = self->is.size;
+        if (!reader_fetch(all, 0, slot, &example))
+            break;
+        bool belongs = is_member(side, &example);
+        side->members[slot / 64] |= (uint64_t)belongs << slot % 64;
+        self->is.size += belongs;
+    }
+    order_free(&example);
+    reader_close(all);
+    arena_free(&memory);
+}
+
+mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options)
+{
+    mr_dataset_split_options given;
+    if (!OPTIONS_READ(&given, options))
+        return NULL;
+    if (!(given.validation_share > 0 && given.validation_share < 1))
+        return dataset_refuse(given.dataset, "the validation share must lie between 0 and 1, not at %g",
+                              given.validation_share);
+    const traits *is = &given.dataset->is;
+    if (is->is_batched)
+        return dataset_refuse(given.dataset,
+                              "a split divides examples, so it must come before the batch stage");
+    bool is_fixed = !is->is_stream && !is->is_shuffled && is->size >= 0;
+    split side = {
+        .key = random_mix(given.seed, 0), .share = given.validation_share, .validation = given.validation};
+    mr_dataset *self = stage_new(given.dataset, is_fixed ? &indexed_kind : &stream_kind, &side, sizeof side);
+    if (!self)
+        return NULL;
+    dataset_note(self, "%" PRIu64 " %.17g %d", given.seed, side.share, side.validation);
+    if (is_fixed)
+        find_members(self);
+    else if (is->size != MR_FOREVER)
+        self->is.size = MR_UNKNOWN;
+    self->is.is_stream = !is_fixed;
+    if (is->chunk_rows) /* a run of members then lies in one chunk, or in two */
+        self->is.chunk_rows =
+            1 + (int64_t)((double)is->chunk_rows * (side.validation ? side.share : 1 - side.share));
+    return dataset_finish(self);
+}

@@ -1,0 +1,21 @@
+/* Finding a table's header, and in it the columns that were asked for. */
+#ifndef DATA_TABLES_HEADER_H
+#define DATA_TABLES_HEADER_H
+
+#include "data/engine/dataset.h"
+#include "data/tables/csv.h"
+
+#include <millrace/sources.h>
+
+typedef struct table_header {
+    csv_row names;
+    LIST(int) features;
+    int text, label; /* -1 if there is none */
+    csv_place data;  /* the first row after it */
+} table_header;
+
+/* Sets the file's layout, and makes the columns what the source remembers. They lie in its memory. */
+bool table_header_read(mr_dataset *source, csv_file *file, const mr_dataset_table_options *wanted,
+                       bool needs_label, table_header *header);
+
+#endif

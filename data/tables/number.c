@@ -1,0 +1,126 @@
+/* Numbers as any locale writes them. */
+#include "data/tables/number.h"
+
+#include "core/base/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    LONGEST_NUMBER = 100,
+    EXACT_DIGITS = 15, /* that a double always holds */
+};
+
+/* Runs of digits and the marks between them, in which ' ' stands for every kind of gap. */
+typedef struct groups {
+    char digits[LONGEST_NUMBER + 1];
+    char marks[LONGEST_NUMBER];
+    int lengths[LONGEST_NUMBER + 1];
+    int digit_count, mark_count;
+} groups;
+
+static bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+static size_t gap_length(const char *field)
+{
+    static const char *const gaps[] = {" ", "'", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x89", "\xe2\x80\x99"};
+    for (size_t i = 0; *field && i < COUNT_OF(gaps); i++)
+        if (strncmp(field, gaps[i], strlen(gaps[i])) == 0)
+            return strlen(gaps[i]);
+    return 0;
+}
+
+/* Returns what follows the digits and marks. */
+static const char *split(const char *field, groups *out)
+{
+    out->digit_count = 0;
+    out->mark_count = 0;
+    out->lengths[0] = 0;
+    while (out->digit_count + out->mark_count < LONGEST_NUMBER) {
+        if (is_digit(*field)) {
+            out->digits[out->digit_count++] = *field++;
+            out->lengths[out->mark_count]++;
+            continue;
+        }
+        bool is_mark = *field == '.' || *field == ',';
+        size_t length = is_mark ? 1 : gap_length(field);
+        if (!length)
+            break;
+        out->marks[out->mark_count++] = (char)(is_mark ? *field : ' ');
+        out->lengths[out->mark_count] = 0;
+        field += length;
+    }
+    out->digits[out->digit_count] = '\0';
+    return field;
+}
+
+/* Whether the first `count` marks part thousands, or, as in India, hundreds above the first thousand. */
+static bool part_groups(const groups *number, int count)
+{
+    for (int i = 0; i < count; i++) {
+        int length = number->lengths[i + 1];
+        if (number->marks[i] != number->marks[0] || (length != 3 && (length != 2 || i == count - 1)))
+            return false;
+    }
+    return !count || (number->lengths[0] >= 1 && number->lengths[0] <= 3 && number->digits[0] != '0');
+}
+
+static double value_of(groups *number, int exponent)
+{
+    static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+    if (number->digit_count > EXACT_DIGITS || exponent > 0 || exponent < -EXACT_DIGITS) {
+        char plain[LONGEST_NUMBER + 16];
+        snprintf(plain, sizeof plain, "%se%d", number->digits, exponent);
+        return text_to_number(plain, NULL);
+    }
+    int64_t whole = 0;
+    for (int i = 0; i < number->digit_count; i++)
+        whole = 10 * whole + (number->digits[i] - '0');
+    return (double)whole / powers[-exponent];
+}
+
+/* Returns what follows the exponent, if there is one. */
+static const char *read_exponent(const char *field, int *exponent)
+{
+    if (*field != 'e' && *field != 'E')
+        return field;
+    const char *digit = field + 1 + (field[1] == '-' || field[1] == '+');
+    if (!is_digit(*digit))
+        return field;
+    for (; is_digit(*digit) && *exponent < 10000; digit++)
+        *exponent = 10 * *exponent + (*digit - '0');
+    *exponent = field[1] == '-' ? -*exponent : *exponent;
+    return digit;
+}
+
+written_number number_parse(const char *field)
+{
+    field += *field == ' ' ? strspn(field, " ") : 0;
+    size_t minus = *field == '-' ? 1 : strncmp(field, "\xe2\x88\x92", 3) == 0 ? 3 : 0;
+    groups number;
+    int exponent = 0;
+    const char *digits_end = split(field + minus + (*field == '+'), &number);
+    while (number.mark_count && number.marks[number.mark_count - 1] == ' ' &&
+           !number.lengths[number.mark_count])
+        number.mark_count--;
+    if (*read_exponent(digits_end, &exponent) || !number.digit_count)
+        return (written_number){0};
+    int count = number.mark_count;
+    char last = (char)(count ? number.marks[count - 1] : ' ');
+    written_number result = {.is_number = true};
+    bool is_whole = part_groups(&number, count) && (last == ' ' || !*digits_end);
+    if (is_whole && (last == ' ' || count > 1)) {
+        result.decimal_mark = (char)(last == ' ' ? 0 : last == '.' ? ',' : '.');
+    } else if (last != ' ' && part_groups(&number, count - 1) && (count == 1 || number.marks[0] != last)) {
+        *(is_whole ? &result.doubtful_mark : &result.decimal_mark) = last;
+        exponent -= number.lengths[count];
+    } else {
+        return (written_number){0};
+    }
+    result.value = minus ? -value_of(&number, exponent) : value_of(&number, exponent);
+    return result;
+}
