@@ -9,5 +9,7 @@
 typedef int command_fn(mr_context *mr, const flags *given);
 
 command_fn command_data;
+command_fn command_export;
+command_fn command_inspect;
 
 #endif

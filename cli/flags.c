@@ -19,6 +19,8 @@ static const struct flag {
 } table[] = {
     {"data", "SOURCE", read_text, FIELD(data), FOR_RUNNING,
      "A folder, image, list, table, HDF5, NumPy, IDX or TFRecord file"},
+    {"output", "OUT", read_text, FIELD(output), FOR_EXPORT,
+     "OUT.keras for Keras 3, OUT.h5 for Keras 2, or OUT.weights.h5"},
     {"output", "OUT.h5", read_text, FIELD(output), FOR_DATA, "Write the examples as x, y and classes"},
     {"preview", "OUT.png", read_text, FIELD(preview), FOR_DATA,
      "Write the first 64 images as a contact sheet"},

@@ -12,6 +12,9 @@ static const struct command {
     command_fn *run;
     const char *help;
 } commands[] = {
+    {"export", "MODEL", FOR_EXPORT, command_export, "Write a model as a file for Keras"},
+    {"inspect", "MODEL", FOR_INSPECT, command_inspect,
+     "List a model's layers, shapes, parameters, inputs and outputs"},
     {"data", "SOURCE", FOR_DATA, command_data,
      "Run the input pipeline alone: count, time, write or preview the examples"},
 };

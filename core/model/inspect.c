@@ -56,6 +56,7 @@ const mr_layer_info *mr_model_layer(mr_model *model, size_t index)
     model->layer_info = (mr_layer_info){.name = layer->name,
                                         .class_name = layer_class_name(layer),
                                         .output_shape = call ? call->outputs[0].shape : (mr_shape){0}};
+    model->layer_info.nested = layer->nested;
     count_parameters(layer, &model->layer_info);
     return &model->layer_info;
 }

@@ -8,7 +8,6 @@
 #include <fnmatch.h>
 #include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct keras_case {
@@ -130,8 +129,7 @@ static void check_case(void **state)
     expect_scores(c, model);
     expect_training(c, model, 0);
     check_saving(c, "saved.h5");
-    if (!json_is_true(json_object_get(c->facts, "only_keras2")))
-        check_saving(c, "saved.keras");
+    check_saving(c, "saved.keras");
 }
 
 static int start_case(void **state)

@@ -1,12 +1,11 @@
 /* What loading says about files that are no sound model, and what saving keeps and refuses. */
 #include "tests/support/support.h"
 
-#include "core/base/json.h"
 #include "core/base/random.h"
 #include "core/storage/hdf5.h"
 #include "core/storage/zip.h"
 
-#include <stdlib.h>
+#include <jansson.h>
 #include <string.h>
 
 static const char *case_file(fixture *test, const char *name)
@@ -273,13 +272,20 @@ static void a_saved_model_is_complete_and_always_the_same(void **state)
     assert_error(mr, "absent/model.keras", "cannot write");
 }
 
-static void what_keras3_cannot_load_is_not_written(void **state)
+static void a_layer_in_two_models_stays_one_or_is_refused(void **state)
 {
     fixture *test = *state;
-    const char *path = scratch_path(test, "model.keras");
-    mr_model_save(mr_model_load(test->mr, case_file(test, "layer_in_two_models_k2h5/model.h5")), path);
-    assert_error(test->mr, "\"dense\"", "share", ".h5");
-    assert_false(file_exists(path));
+    mr_context *mr = test->mr;
+    mr_layer *twice = mr_dense(mr, 2, .name = "twice");
+    mr_layer *inner = mr_model_as_layer(mr_sequential(mr_input(mr, MR_SHAPE(2)), twice), "inner");
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2)), inner, twice);
+    mr_model_save(model, scratch_path(test, "model.h5"));
+    mr_model *loaded = mr_model_load(mr, scratch_path(test, "model.h5"));
+    assert_non_null(mr_model_weight(loaded, 1).data);
+    assert_null(mr_model_weight(loaded, 2).data);
+    mr_model_save(model, scratch_path(test, "model.keras"));
+    assert_error(mr, "\"twice\"", "share", ".h5");
+    assert_false(file_exists(scratch_path(test, "model.keras")));
 }
 
 static void an_unknown_loss_stops_only_what_needs_it(void **state)
@@ -305,7 +311,7 @@ int main(void)
         TEST(a_program_supplies_custom_and_lambda_layers),
         TEST(every_activation_is_rewritten_for_keras2_or_refused_by_name),
         TEST(a_saved_model_is_complete_and_always_the_same),
-        TEST(what_keras3_cannot_load_is_not_written),
+        TEST(a_layer_in_two_models_stays_one_or_is_refused),
         TEST(an_unknown_loss_stops_only_what_needs_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -85,7 +85,9 @@ json_t *keras_write_layer(keras_writer *writer, const mr_layer *layer)
         config = json_with(config, "function", json_string(function));
         class_name = "TFOpLambda";
     }
-    config = json_with(json_with(config, "name", name), "trainable", json_boolean(layer->trainable));
+    config = json_with(config, "name", name);
+    if (layer->weights.count || layer->children.count) /* some of the others refuse the key */
+        config = json_with(config, "trainable", json_boolean(layer->trainable));
     bool is_of_keras = !is_custom || text_equal(class_name, "Lambda");
     return keras_object(writer, is_of_keras ? "keras.layers" : NULL, class_name,
                         with_regularizers(writer, layer, config));

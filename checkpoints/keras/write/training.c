@@ -106,14 +106,32 @@ static const char *metric_class_of(const component *part)
     return text_equal(part->class_name, "LogCosh") ? "LogCoshError" : *known;
 }
 
+/* What plain accuracy means depends on the labels. Keras 2 guesses on loading, before it has seen any. */
+static json_t *write_accuracy(const keras_writer *writer, const char *name, size_t output)
+{
+    bool is_plain = text_equal(name, "accuracy") || text_equal(name, "acc");
+    if (is_plain && writer->generation == KERAS3)
+        return json_string(name);
+    mr_shape shape = mr_symbol_describe(writer->model->outputs.items[output]).shape;
+    const char *loss = writer->model->training->outputs[output].loss.class_name;
+    const component_type *meant = component_type_find(
+        &metric_family, shape.rank < 2 || shape.dims[shape.rank - 1] == 1   ? "BinaryAccuracy"
+                        : text_equal(loss, "SparseCategoricalCrossentropy") ? "SparseCategoricalAccuracy"
+                                                                            : "CategoricalAccuracy");
+    if (is_plain)
+        return keras_object(writer, NULL, "MeanMetricWrapper",
+                            json_pack("{ss ss}", "name", name, "fn", meant->names[0]));
+    return keras_object(writer, "keras.metrics", meant->class_name, json_pack("{ss}", "name", name));
+}
+
 /* JSON's null for one that Keras has no way to name. */
-static json_t *write_metric(keras_writer *writer, const compiled_metric *metric)
+static json_t *write_metric(keras_writer *writer, const compiled_metric *metric, size_t output)
 {
     const component *part = &metric->part;
     if (part->type && part->stored)
         return json_string(part->class_name);
-    if (text_equal(part->class_name, "accuracy")) /* its meaning depends on the labels, so it has no class */
-        return json_string(text_equal(metric->name, "acc") ? "acc" : "accuracy");
+    if (text_equal(part->class_name, "accuracy"))
+        return write_accuracy(writer, metric->name, output);
     const char *class_name = metric_class_of(part);
     if (!class_name) {
         keras_warn(writer, NULL,
@@ -128,12 +146,13 @@ static json_t *write_metric(keras_writer *writer, const compiled_metric *metric)
                         json_with(config, "name", json_string(metric->name)));
 }
 
-static json_t *write_metrics(keras_writer *writer, const compiled_output *output, bool weighted)
+static json_t *write_metrics(keras_writer *writer, size_t index, bool weighted)
 {
+    const compiled_output *output = &writer->model->training->outputs[index];
     json_t *list = json_array();
     for (size_t i = 0; i < output->metrics.count; i++) {
         const compiled_metric *metric = &output->metrics.items[i];
-        json_t *written = metric->weighted == weighted ? write_metric(writer, metric) : json_null();
+        json_t *written = metric->weighted == weighted ? write_metric(writer, metric, index) : json_null();
         if (!json_is_null(written))
             list = json_appended(list, written);
     }
@@ -188,8 +207,8 @@ json_t *keras_write_training(keras_writer *writer)
         const compiled_output *output = &model->training->outputs[i];
         losses = json_appended(losses, write_loss(writer, &output->loss));
         weights = json_appended(weights, has_weights ? json_real(output->loss_weight) : json_null());
-        metrics = json_appended(metrics, write_metrics(writer, output, false));
-        weighted = json_appended(weighted, write_metrics(writer, output, true));
+        metrics = json_appended(metrics, write_metrics(writer, i, false));
+        weighted = json_appended(weighted, write_metrics(writer, i, true));
     }
     return keras_built(
         writer, json_pack("{so so so so so}", writer->generation == KERAS2 ? "optimizer_config" : "optimizer",

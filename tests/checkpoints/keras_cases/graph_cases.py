@@ -92,14 +92,6 @@ def nested_model_last(K, L):
     return compiled(K.Model(x, head(L.Dense(3, "tanh")(x))), K.optimizers.Adam(0.03))
 
 
-@case("k2h5", only_keras2=True)
-def layer_in_two_models(K, L):
-    """One layer is used both inside a nested model and outside it."""
-    shared, x = L.Dense(4, "tanh"), K.Input((4,), name="x")
-    inner = K.Sequential([K.Input((4,)), shared, L.Dense(4)])
-    return compiled(K.Model(x, L.Dense(2, name="y")(shared(inner(x)))), K.optimizers.Adam(0.03))
-
-
 @case("k2zip k3h5", labels="one_hot")
 def unknown_image_size(K, L):
     """Images of any size through padding, convolutions, both poolings and a global maximum."""
