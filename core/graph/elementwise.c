@@ -129,6 +129,8 @@ static void clip_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **grad
 
 mr_tensor *mr_op_clip(mr_tensor *x, double lowest, double highest)
 {
+    if (x && !(lowest <= highest && lowest < INFINITY && highest > -INFINITY))
+        return tensor_fail(x, "cannot clip to the range from %g to %g", lowest, highest);
     mr_tensor *low = mr_op_scalar(x, lowest);
     mr_tensor *high = mr_op_scalar(x, highest);
     mr_tensor *clipped = isfinite(lowest) ? mr_op_maximum(x, low) : x;

@@ -61,7 +61,8 @@ static void binary_gradients(mr_tensor *y, mr_tensor *a, mr_tensor *b, mr_tensor
         gradients[1] = mr_op_negative(mr_op_multiply(gradients[0], y));
         break;
     case SCALAR_POWER: {
-        gradients[0] = mr_op_multiply(mr_op_multiply(dy, b), mr_op_power(a, mr_op_affine(b, 1, -1)));
+        mr_tensor *lowered = mr_op_where(b, mr_op_affine(b, 1, -1), b); /* 0^0 has a slope of 0, not NaN */
+        gradients[0] = mr_op_multiply(mr_op_multiply(dy, b), mr_op_power(a, lowered));
         mr_tensor *positive = mr_op_where(mr_op_less(mr_op_scalar(a, 0), a), a, mr_op_scalar(a, 1));
         gradients[1] = mr_op_multiply(mr_op_multiply(dy, y), mr_op_log(positive));
         break;

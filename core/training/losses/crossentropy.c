@@ -95,8 +95,6 @@ static mr_tensor *by_shapes(const loss_options *options, mr_tensor *labels, mr_t
 static mr_tensor *focused(const loss_options *options, mr_tensor *terms, mr_tensor *miss)
 {
     double gamma = options->given.gamma.value;
-    if (gamma == 0)
-        return terms;
     return mr_op_multiply(terms,
                           gamma == 2 ? mr_op_square(miss) : mr_op_power(miss, mr_op_scalar(miss, gamma)));
 }
