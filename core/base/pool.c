@@ -14,19 +14,20 @@
 /* Waking a thread costs tens of microseconds, so an idle worker looks for work this long before it sleeps. */
 #define SPIN_SECONDS 300e-6
 
+/* Each thread gets the same share of the tiles every time, and so tends to find their data in its own cache.
+ * It takes them from the front, and then takes others' from the back. */
 typedef struct worker {
+    alignas(
+        64) _Atomic uint64_t share; /* the first tile that nobody has claimed, then the end: 32 bits each */
     pool *pool;
     pthread_t thread;
     int index;
 } worker;
 
 struct pool {
-    /* The tiles that nobody has claimed. Whoever takes one may read the job, which cannot change before
-     * that tile is finished. */
-    alignas(64) _Atomic int64_t unclaimed;
+    /* Whoever claims a tile may read the job, which cannot change before that tile is finished. */
     tile_fn *run;
     void *job;
-    int64_t count;
     alignas(64) _Atomic int64_t unfinished;
 
     alignas(64) pthread_mutex_t lock; /* guards the queue and the tasks' states */
@@ -39,16 +40,26 @@ struct pool {
     worker workers[];
 };
 
+/* Returns -1 if the share is used up. */
+static int64_t claim_tile(worker *from, bool at_front)
+{
+    uint64_t share = atomic_load(&from->share);
+    while (share >> 32 < (uint32_t)share)
+        if (atomic_compare_exchange_weak(&from->share, &share, at_front ? share + (1ULL << 32) : share - 1))
+            return at_front ? (int64_t)(share >> 32) : (uint32_t)share - 1;
+    return -1;
+}
+
 static void run_tiles(pool *self, int thread)
 {
-    int64_t left = atomic_load(&self->unclaimed);
-    while (left > 0) {
-        if (!atomic_compare_exchange_weak(&self->unclaimed, &left, left - 1))
-            continue;
-        self->run(self->job, self->count - left, thread);
-        atomic_fetch_sub(&self->unfinished, 1);
-        left = atomic_load(&self->unclaimed);
+    int64_t done = 0;
+    for (int distance = 0; distance < self->threads; distance++) {
+        worker *from = &self->workers[(thread + distance) % self->threads];
+        for (int64_t tile; (tile = claim_tile(from, distance == 0)) >= 0; done++)
+            self->run(self->job, tile, thread);
     }
+    if (done)
+        self->unfinished -= done;
 }
 
 static void dequeue(pool *self, pool_task *task)
@@ -77,9 +88,15 @@ static void run_first_task(pool *self)
     pthread_cond_broadcast(&self->task_ended);
 }
 
-static bool has_work(pool *self)
+static bool has_tiles(const worker *me)
 {
-    return self->unclaimed > 0 || self->queued > 0 || self->closing;
+    uint64_t share = me->share;
+    return share >> 32 < (uint32_t)share;
+}
+
+static bool has_work(const worker *me)
+{
+    return has_tiles(me) || me->pool->queued > 0 || me->pool->closing;
 }
 
 static void pause_briefly(const pool *self, unsigned turn)
@@ -90,17 +107,18 @@ static void pause_briefly(const pool *self, unsigned turn)
         processor_relax();
 }
 
-static void wait_for_work(pool *self)
+static void wait_for_work(const worker *me)
 {
+    pool *self = me->pool;
     double deadline = clock_seconds() + SPIN_SECONDS;
     for (unsigned turn = 0; turn % 64 || clock_seconds() < deadline; turn++) {
-        if (has_work(self))
+        if (has_work(me))
             return;
         pause_briefly(self, turn);
     }
     pthread_mutex_lock(&self->lock);
     self->sleepers++;
-    while (!has_work(self))
+    while (!has_work(me))
         pthread_cond_wait(&self->work_arrived, &self->lock);
     self->sleepers--;
     pthread_mutex_unlock(&self->lock);
@@ -110,19 +128,16 @@ static void *work(void *argument)
 {
     const worker *me = argument;
     pool *self = me->pool;
-    while (!self->closing) {
-        if (self->unclaimed > 0) {
-            uint64_t mode = processor_flush_denormals();
-            run_tiles(self, me->index);
-            processor_restore_mode(mode);
-        } else if (self->queued > 0) {
+    for (wait_for_work(me); !self->closing; wait_for_work(me)) {
+        if (self->queued > 0 && !has_tiles(me)) {
             pthread_mutex_lock(&self->lock);
             if (self->first)
                 run_first_task(self);
             pthread_mutex_unlock(&self->lock);
-        } else {
-            wait_for_work(self);
         }
+        uint64_t mode = processor_flush_denormals();
+        run_tiles(self, me->index);
+        processor_restore_mode(mode);
     }
     return NULL;
 }
@@ -143,9 +158,11 @@ void pool_run(pool *workers, int64_t count, tile_fn *run, void *job)
     }
     workers->run = run;
     workers->job = job;
-    workers->count = count;
     workers->unfinished = count;
-    workers->unclaimed = count;
+    int64_t sharers = count < workers->threads ? count : workers->threads;
+    for (int64_t i = sharers - 1; i >= 0; i--)
+        workers->workers[i].share =
+            (uint64_t)(count * i / sharers) << 32 | (uint64_t)(count * (i + 1) / sharers);
     if (workers->sleepers > 0)
         wake_workers(workers);
     run_tiles(workers, 0);
@@ -204,7 +221,7 @@ pool *pool_new(error_state *error, int threads)
     pool *self = memory_allocate_aligned(error, 1, sizeof *self + (size_t)threads * sizeof(worker));
     if (!self)
         return NULL;
-    memset(self, 0, sizeof *self);
+    memset(self, 0, sizeof *self + (size_t)threads * sizeof(worker));
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->work_arrived, NULL);
     pthread_cond_init(&self->task_ended, NULL);

@@ -19,8 +19,8 @@ int pool_threads(const pool *workers);
 /* `thread` is below pool_threads, for choosing scratch memory. Results must not depend on it. */
 typedef void tile_fn(void *job, int64_t tile, int thread);
 
-/* Runs tiles 0 to count - 1 on this thread and on any workers that are free, and returns when all are
- * done. Only the owner calls it, and never from a tile. A single tile wakes nobody. */
+/* Runs tiles 0 to count - 1, fewer than 2^31, on this thread and on any workers that are free, and returns
+ * when all are done. Only the owner calls it, and never from a tile. A single tile wakes nobody. */
 void pool_run(pool *workers, int64_t count, tile_fn *run, void *job);
 
 /* Background work. Embed one in the work's own struct and set `run`; the rest is the pool's. */

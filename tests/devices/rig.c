@@ -6,8 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+extern const kernel_set kernels_emulated_avx512, kernels_emulated_avx2;
+
 rig rig_open(fixture *test)
 {
+    static const kernel_set *const emulations[RIG_SETS] = {&kernels_emulated_avx512, &kernels_emulated_avx2};
     static const char *const sets[RIG_SETS] = {"avx512", "avx2", "portable"};
     static const int threads[RIG_THREAD_COUNTS] = {1, 2, 40};
     rig self = {.random = {.key = 1}};
@@ -17,6 +20,11 @@ rig rig_open(fixture *test)
             setenv("MILLRACE_ISA", sets[set], 1);
             self.devices[set][i] = cpu_backend.open(self.contexts[i], 0);
             assert_ok(self.contexts[i]);
+            kernel_set *kernels = &((cpu_device *)self.devices[set][i])->kernels;
+            self.is_emulated[set] =
+                emulations[set] && (kernels->lanes != emulations[set]->lanes || getenv("MILLRACE_EMULATE"));
+            if (self.is_emulated[set])
+                *kernels = *emulations[set];
         }
     }
     unsetenv("MILLRACE_ISA");
@@ -64,7 +72,7 @@ static float *run_on(device *target, arena *memory, const program *source, const
 float *rig_run(rig *self, arena *memory, int set, const program *source, const float *state, size_t size)
 {
     float *first = run_on(self->devices[set][0], memory, source, state, size);
-    for (int i = 1; i < RIG_THREAD_COUNTS; i++)
+    for (int i = 1; i < RIG_THREAD_COUNTS && !self->is_emulated[set]; i++)
         assert_true(memcmp(run_on(self->devices[set][i], memory, source, state, size), first,
                            size * sizeof(float)) == 0);
     return first;

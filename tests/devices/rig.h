@@ -1,4 +1,5 @@
-/* Runs programs on the CPU with every instruction set and several numbers of threads. */
+/* Runs programs on the CPU with every instruction set and several numbers of threads. A set that the
+ * processor lacks is emulated, as are both vector sets if MILLRACE_EMULATE is set. */
 #ifndef TESTS_DEVICES_RIG_H
 #define TESTS_DEVICES_RIG_H
 
@@ -15,6 +16,7 @@ enum {
 typedef struct rig {
     mr_context *contexts[RIG_THREAD_COUNTS];
     device *devices[RIG_SETS][RIG_THREAD_COUNTS];
+    bool is_emulated[RIG_SETS]; /* and so slow that it runs only on one thread */
     random_stream random;
 } rig;
 

@@ -80,8 +80,8 @@ static void check(fixture *test, formula_fn *describe, int repeats, operation ex
         }
         seen += count_instructions(&both[1].program, expected);
         arena *memory = &both[0].graph.memory;
-        const float *defined =
-            rig_run(&devices, memory, 0, &both[0].program, both[0].state.items, both[0].state.count);
+        const float *defined = rig_run(&devices, memory, RIG_SETS - 1, &both[0].program, both[0].state.items,
+                                       both[0].state.count);
         for (int set = 0; set < RIG_SETS; set++) {
             const float *got =
                 rig_run(&devices, memory, set, &both[1].program, both[1].state.items, both[1].state.count);

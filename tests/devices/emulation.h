@@ -1,0 +1,53 @@
+/* Included before the kernels to run their intrinsics through SIMDe, on a processor that lacks them. */
+#ifndef TESTS_DEVICES_EMULATION_H
+#define TESTS_DEVICES_EMULATION_H
+
+#define ISA_EMULATED
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512/blend.h>
+#include <simde/x86/avx512/cmp.h>
+#include <simde/x86/avx512/fmadd.h>
+#include <simde/x86/avx512/max.h>
+#include <simde/x86/avx512/min.h>
+#include <simde/x86/avx512/permutex2var.h>
+#include <simde/x86/avx512/roundscale.h>
+#include <simde/x86/avx512/sqrt.h>
+#include <simde/x86/fma.h>
+
+#include <string.h>
+
+/* SIMDe 0.7 has no masked loads and stores of 512 bits, and those of 256 touch all the lanes. */
+static inline void copy_lanes(void *to, const void *from, unsigned mask)
+{
+    for (size_t lane = 0; mask >> lane; lane++)
+        if (mask >> lane & 1)
+            memcpy((float *)to + lane, (const float *)from + lane, sizeof(float));
+}
+
+static inline simde__m512 masked_load_512(unsigned mask, const float *from)
+{
+    simde__m512 x = simde_mm512_setzero_ps();
+    copy_lanes(&x, from, mask);
+    return x;
+}
+
+static inline simde__m256 masked_load_256(unsigned mask, const float *from)
+{
+    simde__m256 x = simde_mm256_setzero_ps();
+    copy_lanes(&x, from, mask);
+    return x;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): these are the intrinsics' names */
+#undef _mm512_maskz_loadu_ps
+#undef _mm512_mask_storeu_ps
+#undef _mm256_maskload_ps
+#undef _mm256_maskstore_ps
+#define MASK_BITS(mask) simde_mm256_movemask_ps(simde_mm256_castsi256_ps(mask))
+#define _mm512_maskz_loadu_ps(mask, from) masked_load_512(mask, from)
+#define _mm512_mask_storeu_ps(to, mask, x) copy_lanes(to, &(x), mask)
+#define _mm256_maskload_ps(from, mask) masked_load_256(MASK_BITS(mask), from)
+#define _mm256_maskstore_ps(to, mask, x) copy_lanes(to, &(x), MASK_BITS(mask))
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+#endif
