@@ -17,7 +17,7 @@ bool checkpoint_open(checkpoint *opened, error_state *error, const char *path)
     if (!opened->bytes || !seal_verify(error, path, opened->bytes, size))
         return false;
     opened->file = hdf5_open_bytes(error, path, opened->bytes, size, false);
-    const char *text =
+    const char *table =
         opened->file ? hdf5_read_string(&opened->memory, opened->file, "contents", NULL) : NULL;
     opened->contents = table ? json_loads(table, 0, NULL) : NULL;
     /* The checksum held, so this is no damage, and no reason to go back to an older checkpoint. */

@@ -1,5 +1,6 @@
 /* Loading a model or its weights: telling files apart by their content. */
 #include "checkpoints/keras/keras.h"
+#include "checkpoints/model_dir.h"
 #include "core/base/context.h"
 #include "core/storage/hdf5.h"
 #include "core/storage/zip.h"
@@ -110,8 +111,22 @@ static const char *find_weights(arena *memory, const char *path)
     return NULL;
 }
 
+static mr_model *load_checkpoint(const mr_model_load_options *options)
+{
+    checkpoint opened;
+    mr_model *model = checkpoint_open_any(options->context, options->path, &opened)
+                          ? checkpoint_load_model(&opened, options->context)
+                          : NULL;
+    checkpoint_close(&opened);
+    if (model && options->skip_optimizer_state)
+        model_reset_optimizer(model);
+    return options->weights && mr_model_load_weights(model, options->weights) != MR_OK ? NULL : model;
+}
+
 static mr_model *load(arena *memory, const mr_model_load_options *options)
 {
+    if (options->path && path_has_checkpoint(options->path))
+        return load_checkpoint(options);
     keras_source source, weights = {0};
     if (!identify(memory, options->path, &source))
         return NULL;

@@ -22,6 +22,8 @@ typedef enum command_set {
     FOR_BENCH = 1 << 6,
     FOR_DEVICES = 1 << 7,
     FOR_RUNNING = FOR_TRAIN | FOR_EVALUATE | FOR_PREDICT | FOR_BENCH, /* a model on data */
+    FOR_LEARNING = FOR_TRAIN | FOR_BENCH,
+    FOR_SCORING = FOR_LEARNING | FOR_EVALUATE,
     FOR_READING = FOR_RUNNING | FOR_DATA,
     FOR_ALL = 0xff,
 } command_set;
@@ -34,6 +36,27 @@ typedef struct image_size {
 typedef struct flags {
     const char *argument; /* the MODEL or SOURCE */
     const char *data, *output, *preview;
+
+    const char *save, *weights;
+    bool follow;
+
+    int64_t max_steps, steps, steps_per_epoch, round;
+    int64_t accumulate, iterations_per_loop;
+    int accumulation; /* mr_accumulation, plus 1 */
+    const char *device;
+    bool profile;
+
+    const char *model_dir, *warm_start, *warm_start_layers;
+    int64_t save_checkpoints_steps, keep;
+    mr_optional save_checkpoints_seconds;
+
+    const char *validation_data, *monitor;
+    int64_t evaluate_every, early_stopping, reduce_on_plateau;
+
+    const char *optimizer, *loss;
+    const char **metrics, **class_weights, **freeze, **unfreeze;
+    mr_optional learning_rate;
+    bool from_logits, new_head;
 
     int64_t batch_size, epochs;
     bool drop_remainder, skip_bad;

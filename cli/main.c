@@ -12,11 +12,15 @@ static const struct command {
     command_fn *run;
     const char *help;
 } commands[] = {
+    {"train", "MODEL", FOR_TRAIN, command_train, "Train a model, or resume its training"},
+    {"evaluate", "MODEL", FOR_EVALUATE, command_evaluate, "Report a model's loss and metrics"},
+    {"predict", "MODEL", FOR_PREDICT, command_predict, "Print or write a model's predictions"},
     {"export", "MODEL", FOR_EXPORT, command_export, "Write a model as a file for Keras"},
     {"inspect", "MODEL", FOR_INSPECT, command_inspect,
      "List a model's layers, shapes, parameters, inputs and outputs"},
     {"data", "SOURCE", FOR_DATA, command_data,
      "Run the input pipeline alone: count, time, write or preview the examples"},
+    {"devices", NULL, FOR_DEVICES, command_devices, "List the devices, and the kernels that they use"},
 };
 
 #define COMMANDS_END (commands + sizeof commands / sizeof *commands)
@@ -26,7 +30,8 @@ static void print_overview(FILE *stream)
     fputs("Usage: millrace COMMAND [ARGUMENT] [FLAGS]\n\n", stream);
     for (const struct command *row = commands; row < COMMANDS_END; row++)
         fprintf(stream, "  %-8s %-6s  %s\n", row->name, row->argument ? row->argument : "", row->help);
-    fputs("\nmillrace COMMAND --help lists a command's flags, and millrace --version gives the version.\n",
+    fputs("\nMODEL is a Keras file, a checkpoint, a model directory, or convnet, mobilenet_v2 or resnet50.\n"
+          "millrace COMMAND --help lists a command's flags, and millrace --version gives the version.\n",
           stream);
 }
 
@@ -49,9 +54,8 @@ static int run(const struct command *command, const flags *given)
                            command->argument ? command->argument : "");
     if (command->bit & FOR_RUNNING && !given->data)
         return usage_error("%s needs --data SOURCE", command->name);
-    mr_log_level level = given->log_level ? (mr_log_level)given->log_level
-                         : given->quiet   ? MR_LOG_WARNING
-                                          : 0;
+    bool is_quiet = given->quiet || command->bit == FOR_EVALUATE; /* whose log would only repeat its result */
+    mr_log_level level = given->log_level ? (mr_log_level)given->log_level : is_quiet ? MR_LOG_WARNING : 0;
     mr_context *mr = mr_context_new(.threads = (int)given->threads, .seed = given->seed, .log_level = level,
                                     .check_files = true);
     int status = command->run(mr, given);

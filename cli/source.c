@@ -19,7 +19,8 @@ static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults
         .interpolation = (mr_interpolation)given->interpolation, .fit = (mr_fit)given->fit,
         .antialias = given->antialias, .scale = given->rescale, .offset = given->offset,
         .convention = given->preprocess, .length = (int)given->sequence_length,
-        .max_tokens = (int)given->max_tokens, .augment = augments ? given->augment : NULL);
+        .max_tokens = (int)(given->max_tokens ? given->max_tokens : model.max_tokens),
+        .augment = augments ? given->augment : NULL);
 }
 
 mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *source, source_defaults model,

@@ -9,6 +9,7 @@
 typedef struct source_defaults {
     mr_shape input_shape; /* of one example */
     const char *preprocessing;
+    int64_t max_tokens; /* the rows of its embedding */
 } source_defaults;
 
 typedef enum source_use {

@@ -3,6 +3,8 @@
 
 #include "core/base/clock.h"
 
+#include <millrace/applications.h>
+
 enum {
     MOST_ITERATIONS_PER_LOOP = 1000000,
     MOST_ACCUMULATED = 1000000,
@@ -111,6 +113,12 @@ static bool has_newest_checkpoint(const mr_estimator *estimator)
            model_dir_newest_step(estimator->base.memory.error, folder) == estimator->checkpoint_step;
 }
 
+/* A model that Millrace has trained on images remembers their preprocessing, and is not meant here. */
+static bool is_pretrained(const mr_model *model)
+{
+    return model->weights.count && model->weights.items[0].weight->values && !model->preprocessing;
+}
+
 bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first, bool *loaded)
 {
     const mr_estimator_new_options *options = &estimator->options;
@@ -128,6 +136,8 @@ bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first, b
     if (!*loaded && !estimator->has_weights && options->warm_start_from &&
         !warm_start(estimator->model, options->warm_start_from, options->warm_start_layers))
         return false;
+    if (!*loaded && !estimator->has_weights && is_pretrained(estimator->model))
+        estimator->steps.convention = mr_model_input_convention(estimator->model);
     estimator->has_weights = object_ready(estimator);
     return estimator->has_weights;
 }

@@ -34,6 +34,12 @@ int64_t mr_dataset_size(const mr_dataset *dataset)
     return object_ready(dataset) ? size_times(visible_size(dataset), dataset->is.epochs) : MR_UNKNOWN;
 }
 
+int64_t mr_dataset_batch_size(const mr_dataset *dataset)
+{
+    const mr_dataset *batch = object_ready(dataset) ? last_batch(dataset) : NULL;
+    return batch ? batch_options(batch)->batch_size : 0;
+}
+
 int64_t mr_dataset_epoch_size(const mr_dataset *dataset)
 {
     if (!object_ready(dataset))

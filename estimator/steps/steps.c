@@ -4,6 +4,7 @@
 #include "core/base/clock.h"
 #include "core/base/random.h"
 #include "estimator/steps/feed.h"
+#include "estimator/steps/range.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -123,8 +124,14 @@ bool steps_run(step_runner *runner, const step_program *step, const batch *data,
                float *result)
 {
     float *feed = loop_next_feed(runner->loop, &step->device);
-    return feed && feed_fill(runner->model, step, data, controls, feed) &&
-           loop_run(runner->loop, &step->device, result);
+    if (!feed || !feed_fill(runner->model, step, data, controls, feed))
+        return false;
+    const feed_field *images = step->fields.items;
+    if (runner->convention)
+        check_input_range(runner->model->base.context, runner->convention, feed + images->offset,
+                          images->size);
+    runner->convention = NULL;
+    return loop_run(runner->loop, &step->device, result);
 }
 
 bool steps_update(step_runner *runner, update_controls controls, float result[UPDATE_RESULT_SIZE])

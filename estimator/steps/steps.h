@@ -71,8 +71,9 @@ typedef struct step_runner {
     device_loop *loop;
     device_state state;
     bool found_variables;
-    uint64_t setup_key;                    /* of what the model is compiled with */
-    mr_numbers class_weights;              /* the caller's, for as long as it trains */
+    const char *convention;   /* of a pretrained network, until the first batch has been checked against it */
+    uint64_t setup_key;       /* of what the model is compiled with */
+    mr_numbers class_weights; /* the caller's, for as long as it trains */
     step_program *programs[MOST_PROGRAMS]; /* the most recently used first */
     step_program update;
     double compile_seconds;

@@ -2,7 +2,6 @@
 #include "estimator/training/run.h"
 
 #include "core/base/random.h"
-#include "data/dataset.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -54,7 +53,7 @@ static void take_settings(training_run *run)
     const mr_model *model = run->estimator->model;
     progress *stored = &run->progress;
     progress now = *stored;
-    now.batch_size = dataset_batch_size(run->dataset);
+    now.batch_size = mr_dataset_batch_size(run->dataset);
     now.accumulate = run->estimator->options.accumulate;
     now.frozen_weights = now.frozen_hash = 0;
     for (size_t i = 0; i < model->weights.count; i++) {
@@ -107,8 +106,6 @@ static void find_step_limit(training_run *run)
     now->target_increment = options->steps;
     if (options->steps)
         run->step_limit = smaller(run->step_limit, now->target_step);
-    if (options->round && options->round < now->round)
-        run->step_limit = 0;
 }
 
 static bool resume_hooks(training_run *run, const run_record *record)
@@ -133,11 +130,12 @@ bool run_resume(training_run *run)
     *now = progress_read(record);
     run->iterations = estimator->model->iterations;
     scoreboard_free(&estimator->training_scores);
+    run->is_past_round = run->options.round && run->options.round < now->round;
+    if (run->is_past_round)
+        return false;
     take_settings(run);
 
-    bool is_past_round = run->options.round && run->options.round < now->round;
-    bool continues =
-        record->facts && run->options.round <= now->round && (is_past_round || resume_input(run, record));
+    bool continues = record->facts && run->options.round <= now->round && resume_input(run, record);
     if (!continues) {
         /* New data without a new round keeps the rate that hooks have left. */
         progress before = *now;

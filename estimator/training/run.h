@@ -18,6 +18,7 @@ typedef struct training_run {
     int64_t step_limit; /* INT64_MAX if there is none */
     int64_t iterations; /* the optimizer's count */
     int64_t loop_length;
+    bool is_past_round; /* a later round has begun, so this call has nothing to do and changes nothing */
 
     mr_dataset *dataset, *evaluation_dataset;
     mr_iterator *iterator;

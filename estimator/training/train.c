@@ -253,6 +253,8 @@ static void train(training_run *run)
 {
     mr_estimator *estimator = run->estimator;
     bool going = begin(run) && evaluate_if_due(run);
+    if (run->is_past_round)
+        return;
     while (going && !find_stop_reason(run, &run->result->stop_reason))
         going = train_one_loop(run);
     if (going && !run->interrupted && run->progress.target_step > run->progress.global_step) {

@@ -19,6 +19,9 @@ typedef struct mr_dataset mr_dataset;
 MR_API int64_t mr_dataset_size(const mr_dataset *dataset);
 MR_API int64_t mr_dataset_epoch_size(const mr_dataset *dataset);
 
+/* That of its last batch stage; 0 if it has none. */
+MR_API int64_t mr_dataset_batch_size(const mr_dataset *dataset);
+
 /* The names that the labels "y" stand for, ending with NULL. 0 and NULL if the labels are not names. */
 MR_API int mr_dataset_class_count(const mr_dataset *dataset);
 MR_API const char *const *mr_dataset_class_names(const mr_dataset *dataset);

@@ -4,18 +4,22 @@
 
 #include <millrace/applications.h>
 #include <millrace/array.h>
+#include <millrace/checkpoints.h>
 #include <millrace/compile.h>
 #include <millrace/context.h>
 #include <millrace/custom.h>
 #include <millrace/dataset.h>
 #include <millrace/devices.h>
 #include <millrace/element.h>
+#include <millrace/estimator.h>
+#include <millrace/hooks.h>
 #include <millrace/images.h>
 #include <millrace/iterator.h>
 #include <millrace/layers.h>
 #include <millrace/model.h>
 #include <millrace/ops.h>
 #include <millrace/optimizers.h>
+#include <millrace/predict.h>
 #include <millrace/preprocessing.h>
 #include <millrace/saving.h>
 #include <millrace/sequences.h>

@@ -62,7 +62,7 @@ static bool write_memory_of_data(const keras_writer *writer, hdf5_file *file)
     return (!count ||
             hdf5_write_strings(error, file, KERAS_CLASS_NAMES_PATH, NULL, model->class_names, count)) &&
            (!model->preprocessing ||
-            hdf5_write_string(error, file, KERAS_PREPROCESSING_PATH, NULL, model->preprocessing));
+            hdf5_write_strings(error, file, KERAS_PREPROCESSING_PATH, NULL, &model->preprocessing, 1));
 }
 
 /* What both formats keep in HDF5. Returns the file even after an error, for hdf5_finish. */

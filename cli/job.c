@@ -1,0 +1,137 @@
+/* From a MODEL, a SOURCE and the flags to a compiled model and its batches. */
+#include "job.h"
+
+#include "labels.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_model_dir(const char *path)
+{
+    DIR *folder = path ? opendir(path) : NULL;
+    if (!folder)
+        return false;
+    const struct dirent *entry = readdir(folder);
+    while (entry && fnmatch("ckpt-[0-9]*.h5", entry->d_name, 0) != 0)
+        entry = readdir(folder);
+    closedir(folder);
+    return entry;
+}
+
+static mr_shape without_batch(mr_shape shape)
+{
+    mr_shape example = {0};
+    for (int axis = 1; axis < shape.rank; axis++)
+        example.dims[example.rank++] = shape.dims[axis];
+    return example;
+}
+
+static source_defaults defaults_of(mr_model *model)
+{
+    source_defaults defaults = {.preprocessing = mr_model_preprocessing(model)};
+    if (!mr_model_input(model, 1))
+        defaults.input_shape = without_batch(mr_symbol_describe(mr_model_input(model, 0)).shape);
+    const mr_layer_info *layer;
+    for (size_t i = 0; !defaults.max_tokens && (layer = mr_model_layer(model, i)); i++)
+        if (strcmp(layer->class_name, "Embedding") == 0)
+            defaults.max_tokens = layer->parameters / layer->output_shape.dims[layer->output_shape.rank - 1];
+    return defaults;
+}
+
+static void compile_classifier(mr_context *mr, mr_model *model, labels found)
+{
+    mr_model_compile(model, mr_adam(mr),
+                     found.are_one_hot ? MR_CATEGORICAL_CROSSENTROPY : MR_SPARSE_CATEGORICAL_CROSSENTROPY,
+                     MR_NAMES("accuracy"));
+}
+
+static mr_model *built_in(mr_context *mr, const flags *given, const job *opened)
+{
+    const mr_array *x = mr_element_find(mr_dataset_peek(opened->batches), "x");
+    mr_shape shape = x ? without_batch(x->shape) : (mr_shape){0};
+    if (shape.rank == 2)
+        shape.dims[shape.rank++] = 1;
+    if (shape.rank != 3)
+        mr_error_raise(mr, "%s: %s takes images, and there are none here", given->data, given->argument);
+    labels found = survey_labels(mr, given, opened->source);
+    mr_model *model = mr_application(mr, given->argument, found.classes, shape);
+    if (given->weights)
+        mr_model_load_weights(model, given->weights, .by_name = true, .skip_mismatch = true);
+    compile_classifier(mr, model, found);
+    return model;
+}
+
+static void adapt(mr_context *mr, const flags *given, job *opened)
+{
+    for (const char **pattern = given->freeze; pattern && *pattern; pattern++)
+        mr_model_set_trainable(opened->model, *pattern, false);
+    for (const char **pattern = given->unfreeze; pattern && *pattern; pattern++)
+        mr_model_set_trainable(opened->model, *pattern, true);
+    if (given->new_head) {
+        labels found = survey_labels(mr, given, opened->source);
+        opened->model = mr_model_new_head(opened->model, found.classes);
+        compile_classifier(mr, opened->model, found);
+    }
+    if (given->learning_rate.set && !(given->learning_rate.value > 0))
+        mr_error_raise(mr, "--learning-rate must be above 0");
+    if (given->optimizer || given->loss || given->metrics || given->learning_rate.set || given->from_logits)
+        mr_model_compile(opened->model,
+                         given->optimizer ? mr_optimizer_new(mr, .kind = given->optimizer) : NULL,
+                         given->loss, given->metrics, given->learning_rate.value, given->from_logits);
+}
+
+/* A file of that name comes first. A model directory that is named after its model is written ./convnet. */
+static bool names_built_in(const char *argument)
+{
+    return mr_is_application(argument) && (is_folder(argument) || access(argument, F_OK) != 0);
+}
+
+job job_open(mr_context *mr, const flags *given, source_use use)
+{
+    job opened = {0};
+    if (!names_built_in(given->argument)) {
+        opened.model = mr_model_load(mr, given->argument, given->weights,
+                                     .skip_optimizer_state = use != SOURCE_TRAINING);
+        opened.defaults = defaults_of(opened.model);
+    }
+    opened.source = source_open(mr, given, given->data, opened.defaults);
+    opened.batches = source_batches(mr, given, opened.source, opened.defaults, use);
+    /* Trained embeddings mean nothing under another vocabulary, so a run keeps its own even if the text
+     * changes. */
+    if (mr_dataset_vocabulary_size(opened.batches) && is_model_dir(given->model_dir)) {
+        opened.defaults.preprocessing = mr_model_preprocessing(mr_model_load(mr, given->model_dir));
+        opened.batches = source_batches(mr, given, opened.source, opened.defaults, use);
+    }
+    if (!opened.model)
+        opened.model = built_in(mr, given, &opened);
+    adapt(mr, given, &opened);
+    return opened;
+}
+
+mr_estimator_new_options job_estimator_options(const job *opened, const flags *given)
+{
+    return (mr_estimator_new_options){
+        .struct_size = sizeof(mr_estimator_new_options),
+        .model = opened->model,
+        .model_dir = given->model_dir,
+        .device = given->device,
+        .iterations_per_loop = given->iterations_per_loop,
+        .accumulate = given->accumulate,
+        .accumulation = given->accumulation ? (mr_accumulation)(given->accumulation - 1) : MR_MEAN,
+        .save_checkpoints_steps = given->save_checkpoints_steps,
+        .save_checkpoints_seconds = given->save_checkpoints_seconds.value,
+        .keep_checkpoints = (int)given->keep,
+        .warm_start_from = given->warm_start,
+        .warm_start_layers = given->warm_start_layers,
+        .profile = given->profile,
+    };
+}

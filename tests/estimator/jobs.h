@@ -1,0 +1,34 @@
+/* Small training jobs for the estimator's tests. */
+#ifndef TESTS_ESTIMATOR_JOBS_H
+#define TESTS_ESTIMATOR_JOBS_H
+
+#include "tests/support/support.h"
+
+/* A line: y = w * x + b, from w = 1 and b = 0, under plain SGD and mean squared error. */
+mr_model *line_model(mr_context *mr, double learning_rate);
+
+/* Eleven points in a fixed order. */
+enum {
+    LINE_POINTS = 11
+};
+extern const float line_x[LINE_POINTS], line_y[LINE_POINTS];
+mr_dataset *line_data(mr_context *mr, const float *y, int64_t batch_size);
+
+/* The same model worked out by hand. `weights` may be NULL. Returns the loss before the step. */
+typedef struct line {
+    double w, b;
+} line;
+double line_step(line *model, double rate, int first, int count, const float *weights);
+void assert_line(mr_model *model, line expected);
+
+/* A classifier of tiny images with dropout and batch normalization, and an input_fn that shuffles and flips
+ * 53 of them in batches of 7. Its user data may point to the index of an example that is to fail. */
+mr_model *image_model(mr_context *mr);
+mr_dataset *images(mr_context *mr, const mr_input_request *request);
+
+/* All of a model's weights, and what its optimizer keeps, as bytes. */
+text model_bytes(fixture *test, mr_model *model);
+#define assert_same_bytes(a, b) \
+    (assert_int_equal((a).length, (b).length), assert_memory_equal((a).bytes, (b).bytes, (a).length))
+
+#endif
