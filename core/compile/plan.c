@@ -82,7 +82,8 @@ int64_t plan_memory(error_state *error, buffer *buffers, size_t count)
     qsort(by_end, count, sizeof *by_end, compare_ends);
 
     buffer **ending = by_end;
-    for (buffer *next = buffers; next < buffers + count; next++) {
+    for (size_t i = 0; i < count; i++) {
+        buffer *next = &buffers[i];
         for (; (*ending)->last < next->first; ending++)
             if (!replaced[*ending - buffers])
                 give_back(&free_space, (gap){(*ending)->offset, (*ending)->offset + (*ending)->size});

@@ -96,8 +96,14 @@ static json_t *requested_loss(edit *change, const loss_options *options, json_t 
     json_t *request = component_request(error, &loss_family, name ? name : component_class_name(present),
                                         name ? NULL : json_object_get(present, "config"), options);
     component loss;
-    if (request && loss_from_json(change->context, &change->scratch, request, &loss))
-        component_require(error, &loss);
+    if (!request || !loss_from_json(change->context, &change->scratch, request, &loss) ||
+        !component_require(error, &loss))
+        return request;
+    /* The user's own loss ignores the options that a file has for it, but none from a call may be lost. */
+    if (name && loss.stored &&
+        !options_from_json(&change->scratch, loss.type->options, json_object_get(request, "config"), NULL,
+                           loss.options))
+        error_prefix(error, "the loss %s", name);
     return request;
 }
 

@@ -178,6 +178,8 @@ static void an_unknown_loss_blocks_scoring_unless_it_is_registered(void **state)
     assert_true(training_check(model, MR_EVALUATE));
     assert_string_equal(loss_of(model, 0)->reduction, "sum");
     assert_contains(text_string(&test->log), "MeanIoU", "left out");
+    mr_model_compile(model, .loss = "Tilted", .from_logits = true);
+    assert_error(test->mr, "Tilted", "from_logits");
 }
 
 static void older_spellings_are_understood(void **state)
