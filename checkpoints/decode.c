@@ -1,6 +1,7 @@
 /* Reading a checkpoint: as a model of its own, or into one that exists. */
 #include "checkpoints/checkpoint.h"
 
+#include "checkpoints/remembered.h"
 #include "checkpoints/seal.h"
 #include "core/base/context.h"
 #include "core/base/text.h"
@@ -156,20 +157,6 @@ static bool restore_optimizer(checkpoint *opened, mr_model *model)
     return true;
 }
 
-static bool restore_remembered(checkpoint *opened, mr_model *model)
-{
-    arena *memory = &opened->memory;
-    name_list names = {0};
-    if (hdf5_has(opened->file, "class_names") &&
-        !hdf5_read_strings(memory, opened->file, "class_names", NULL, &names))
-        return false;
-    const char *preprocessing = hdf5_has(opened->file, "preprocessing")
-                                    ? hdf5_read_string(memory, opened->file, "preprocessing", NULL)
-                                    : NULL;
-    return LIST_PUSH(memory, &names, NULL) && mr_model_set_class_names(model, names.items) == MR_OK &&
-           mr_model_set_preprocessing(model, preprocessing) == MR_OK;
-}
-
 bool checkpoint_restore(checkpoint *opened, mr_model *model)
 {
     if (!check_architecture(opened, model))
@@ -180,7 +167,7 @@ bool checkpoint_restore(checkpoint *opened, mr_model *model)
         if (!read_values(opened, path, entry, weight_storage(entry->weight)))
             return false;
     }
-    return restore_optimizer(opened, model) && restore_remembered(opened, model);
+    return restore_optimizer(opened, model) && remembered_read(opened->file, model);
 }
 
 mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr)

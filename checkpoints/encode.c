@@ -1,6 +1,7 @@
 /* Turning a model and the record of its run into a checkpoint's bytes. */
 #include "checkpoints/checkpoint.h"
 
+#include "checkpoints/remembered.h"
 #include "checkpoints/seal.h"
 #include "core/base/json.h"
 #include "core/training/training.h"
@@ -78,17 +79,6 @@ static bool write_contents(error_state *error, hdf5_file *file, json_t *contents
     return written;
 }
 
-/* Not in the JSON, since a folder's name need not be valid UTF-8. */
-static bool write_remembered(error_state *error, hdf5_file *file, const mr_model *model)
-{
-    size_t count = 0;
-    while (model->class_names && model->class_names[count])
-        count++;
-    return (!count || hdf5_write_strings(error, file, "class_names", NULL, model->class_names, count)) &&
-           (!model->preprocessing ||
-            hdf5_write_string(error, file, "preprocessing", NULL, model->preprocessing));
-}
-
 void *checkpoint_encode(mr_model *model, const run_record *record, const char *path, size_t *size)
 {
     error_state *error = model->base.memory.error;
@@ -98,7 +88,7 @@ void *checkpoint_encode(mr_model *model, const run_record *record, const char *p
     arena scratch = {.error = error};
     optimizer_info optimizer = training_optimizer_info(model);
     if (write_contents(error, file, describe_contents(model, &optimizer, record)) &&
-        write_remembered(error, file, model) && write_weights(&scratch, file, model, &optimizer))
+        remembered_write(file, model) && write_weights(&scratch, file, model, &optimizer))
         write_attachments(&scratch, file, record);
     arena_free(&scratch);
     return hdf5_finish(error, file, size);

@@ -106,6 +106,16 @@ static void print_classes(const char *const *names)
     printf("%s\n", count > MOST_CLASSES_SHOWN ? ", ..." : "");
 }
 
+typedef const mr_checkpoint_info *const *checkpoint_list;
+
+static void print_checkpoints(checkpoint_list saved)
+{
+    for (; saved && *saved; saved++)
+        printf("%-14s step %" PRId64 ", %s: %s\n", "Checkpoint", (*saved)->global_step,
+               (*saved)->problem ? "not sound" : "sound",
+               (*saved)->problem ? (*saved)->problem : (*saved)->path);
+}
+
 static void print_text(mr_model *model, const totals *sum)
 {
     printf("%-*s  %-*s  %-20s %12s\n", sum->name_width, "Layer", sum->class_width, "Class", "Output",
@@ -169,9 +179,22 @@ static void print_json_layers(mr_model *model)
     }
 }
 
+static void print_json_checkpoints(checkpoint_list saved)
+{
+    printf("\"checkpoints\": [");
+    for (size_t i = 0; saved && saved[i]; i++) {
+        printf("%s{\"global_step\": %" PRId64 ", \"sound\": %s", i ? ", " : "", saved[i]->global_step,
+               saved[i]->problem ? "false" : "true");
+        print_member("path", saved[i]->path);
+        print_member("problem", saved[i]->problem);
+        printf("}");
+    }
+    printf("]");
+}
+
 static void print_json(mr_model *model, const totals *sum)
 {
-    printf("{\"layers\": [");
+    printf(", \"layers\": [");
     print_json_layers(model);
     print_json_ends(model, false);
     print_json_ends(model, true);
@@ -185,15 +208,25 @@ static void print_json(mr_model *model, const totals *sum)
            sum->trainable);
     print_member("optimizer", mr_model_optimizer(model));
     print_member("preprocessing", mr_model_preprocessing(model));
-    printf("}\n");
 }
 
+/* The checkpoints are listed even if no model can be loaded from them. */
 int command_inspect(mr_context *mr, const flags *given)
 {
+    checkpoint_list saved = is_model_dir(given->argument) ? mr_checkpoints(mr, given->argument) : NULL;
     mr_model *model = model_from_argument(mr, given->argument, true);
     totals sum = {.name_width = (int)strlen("Layer"), .class_width = (int)strlen("Class")};
     add_up(model, 0, &sum);
-    if (model)
-        (given->json ? print_json : print_text)(model, &sum);
+    if (!given->json) {
+        if (model)
+            print_text(model, &sum);
+        print_checkpoints(saved);
+    } else if (model || saved) {
+        printf("{");
+        print_json_checkpoints(saved);
+        if (model)
+            print_json(model, &sum);
+        printf("}\n");
+    }
     return EXIT_SUCCESS;
 }

@@ -3,29 +3,7 @@
 
 #include "labels.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-bool is_model_dir(const char *path)
-{
-    DIR *folder = path ? opendir(path) : NULL;
-    if (!folder)
-        return false;
-    const struct dirent *entry = readdir(folder);
-    while (entry && fnmatch("ckpt-[0-9]*.h5", entry->d_name, 0) != 0)
-        entry = readdir(folder);
-    closedir(folder);
-    return entry;
-}
 
 static mr_shape without_batch(mr_shape shape)
 {
@@ -87,12 +65,6 @@ static void adapt(mr_context *mr, const flags *given, job *opened)
         mr_model_compile(opened->model,
                          given->optimizer ? mr_optimizer_new(mr, .kind = given->optimizer) : NULL,
                          given->loss, given->metrics, given->learning_rate.value, given->from_logits);
-}
-
-/* A file of that name comes first. A model directory that is named after its model is written ./convnet. */
-static bool names_built_in(const char *argument)
-{
-    return mr_is_application(argument) && (is_folder(argument) || access(argument, F_OK) != 0);
 }
 
 job job_open(mr_context *mr, const flags *given, source_use use)

@@ -2,6 +2,7 @@
 #ifndef CLI_JOB_H
 #define CLI_JOB_H
 
+#include "model_argument.h"
 #include "source.h"
 
 /* After a failure the error is on the context, and the rest may be NULL. */
@@ -16,8 +17,5 @@ job job_open(mr_context *mr, const flags *given, source_use use);
 
 /* The options that the flags give, for mr_estimator_new_ex. */
 mr_estimator_new_options job_estimator_options(const job *opened, const flags *given);
-
-bool is_folder(const char *path);
-bool is_model_dir(const char *path); /* a folder with a checkpoint in it */
 
 #endif

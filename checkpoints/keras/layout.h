@@ -4,10 +4,6 @@
 
 #include "checkpoints/keras/keras.h"
 
-/* Datasets of our own, where neither Keras looks. */
-#define KERAS_CLASS_NAMES_PATH "millrace/class_names"
-#define KERAS_PREPROCESSING_PATH "millrace/preprocessing"
-
 typedef enum keras_generation {
     KERAS2 = ONLY_KERAS2,
     KERAS3 = ONLY_KERAS3,

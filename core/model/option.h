@@ -47,7 +47,7 @@ typedef enum option_generation {
     ONLY_KERAS3,
 } option_generation;
 
-typedef struct option {
+typedef struct option { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered as rows are written */
     const char *key;
     option_kind kind;
     size_t offset;

@@ -118,10 +118,36 @@ bool hdf5_write_string(error_state *error, hdf5_file *file, const char *path, co
     return write_strings(error, file, path, name, &string, (mr_shape){0});
 }
 
+/* With one width the dataset is a plain array, which tools can compare byte for byte like any other. */
+static bool write_padded_strings(error_state *error, hdf5_file *file, const char *path,
+                                 const char *const *strings, size_t count)
+{
+    size_t width = 1;
+    for (size_t i = 0; i < count; i++)
+        width = strlen(strings[i]) > width ? strlen(strings[i]) : width;
+    char *cells = memory_allocate(error, count, width);
+    if (!cells)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        memcpy(cells + i * width, strings[i],
+               strlen(strings[i])); /* NOLINT(bugprone-not-null-terminated-result) */
+    hdf5_call call = hdf5_enter(error, file, path);
+    hid_t type = hdf5_keep(&call, H5Tcopy(H5T_C_S1));
+    bool written = hdf5_succeeded(&call, H5Tset_size(type, width)) &&
+                   hdf5_succeeded(&call, H5Tset_strpad(type, H5T_STR_NULLPAD)) &&
+                   hdf5_succeeded(&call, H5Tset_cset(type, H5T_CSET_UTF8)) &&
+                   make_room(&call, count * width) &&
+                   write_values(&call, NULL, type, MR_SHAPE((int64_t)count), cells);
+    hdf5_leave(&call);
+    memory_free(cells);
+    return written;
+}
+
 bool hdf5_write_strings(error_state *error, hdf5_file *file, const char *path, const char *name,
                         const char *const *strings, size_t count)
 {
-    return write_strings(error, file, path, name, strings, MR_SHAPE((int64_t)count));
+    return name ? write_strings(error, file, path, name, strings, MR_SHAPE((int64_t)count))
+                : write_padded_strings(error, file, path, strings, count);
 }
 
 void *hdf5_finish(error_state *error, hdf5_file *file, size_t *size)

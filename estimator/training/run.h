@@ -40,7 +40,7 @@ typedef struct training_run {
 /* resume.c */
 
 /* Takes up the estimator's record: the steps, the input's position, the hooks' state. Logs what has changed.
- */
+ * False on failure, and for a past round. */
 bool run_resume(training_run *run);
 
 /* Brings the model and the estimator's record up to date with the device. */

@@ -1,6 +1,7 @@
 /* Loading a Keras model, step by step: architecture, weights, training and what it knows of its data. */
 #include "checkpoints/keras/read/reader.h"
 
+#include "checkpoints/remembered.h"
 #include "core/base/context.h"
 
 static keras_reader start_reading(mr_context *mr, const char *path)
@@ -33,18 +34,6 @@ static mr_model *read_architecture(keras_reader *reader, const json_t *stored, k
     return error->code ? NULL : model;
 }
 
-static bool read_memory_of_data(arena *memory, hdf5_file *file, mr_model *model)
-{
-    name_list names;
-    if (hdf5_has(file, KERAS_CLASS_NAMES_PATH) &&
-        hdf5_read_strings(memory, file, KERAS_CLASS_NAMES_PATH, NULL, &names) &&
-        LIST_PUSH(memory, &names, NULL))
-        mr_model_set_class_names(model, names.items);
-    if (hdf5_has(file, KERAS_PREPROCESSING_PATH))
-        mr_model_set_preprocessing(model, hdf5_read_string(memory, file, KERAS_PREPROCESSING_PATH, NULL));
-    return object_ready(model);
-}
-
 static mr_model *read_model(keras_reader *reader, const keras_contents *contents, hdf5_file *weights,
                             bool with_optimizer_state)
 {
@@ -57,7 +46,7 @@ static mr_model *read_model(keras_reader *reader, const keras_contents *contents
     bool read = object_ready(model) && keras_read_weights(reader, weights, &whole, (keras_matching){0}) &&
                 keras_read_training(reader, contents->training, model) &&
                 (!with_optimizer_state || keras_read_optimizer_state(reader, weights, &whole, model)) &&
-                read_memory_of_data(&reader->memory, weights, model);
+                remembered_read(weights, model);
     return read ? model : NULL;
 }
 

@@ -1,6 +1,7 @@
 /* Saving a model for Keras: an archive for Keras 3, or an HDF5 file for Keras 2. */
 #include "checkpoints/keras/write/writer.h"
 
+#include "checkpoints/remembered.h"
 #include "core/base/context.h"
 #include "core/storage/zip.h"
 
@@ -52,24 +53,11 @@ static const char *as_text(keras_writer *writer, json_t *json)
     return copy;
 }
 
-static bool write_memory_of_data(const keras_writer *writer, hdf5_file *file)
-{
-    const mr_model *model = writer->model;
-    error_state *error = writer->memory.error;
-    size_t count = 0;
-    while (model->class_names && model->class_names[count])
-        count++;
-    return (!count ||
-            hdf5_write_strings(error, file, KERAS_CLASS_NAMES_PATH, NULL, model->class_names, count)) &&
-           (!model->preprocessing ||
-            hdf5_write_strings(error, file, KERAS_PREPROCESSING_PATH, NULL, &model->preprocessing, 1));
-}
-
 /* What both formats keep in HDF5. Returns the file even after an error, for hdf5_finish. */
 static hdf5_file *write_arrays(keras_writer *writer, bool with_optimizer)
 {
     hdf5_file *file = object_ready(writer->mr) ? hdf5_create(writer->memory.error, writer->path, 0) : NULL;
-    if (file && keras_write_weights(writer, file) && write_memory_of_data(writer, file) && with_optimizer)
+    if (file && keras_write_weights(writer, file) && remembered_write(file, writer->model) && with_optimizer)
         keras_write_optimizer_state(writer, file);
     return file;
 }

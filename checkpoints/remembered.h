@@ -1,0 +1,14 @@
+/* What a model remembers of its data, in the group "millrace" of a checkpoint or a Keras file. Keras does not
+ * look there. It is not in the JSON, since a folder's name need not be valid UTF-8. */
+#ifndef CHECKPOINTS_REMEMBERED_H
+#define CHECKPOINTS_REMEMBERED_H
+
+#include "core/model/model.h"
+#include "core/storage/hdf5.h"
+
+bool remembered_write(hdf5_file *file, const mr_model *model);
+
+/* What the file lacks, the model forgets. */
+bool remembered_read(hdf5_file *file, mr_model *model);
+
+#endif
