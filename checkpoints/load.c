@@ -127,7 +127,7 @@ static mr_model *load(arena *memory, const mr_model_load_options *options)
 {
     if (options->path && path_has_checkpoint(options->path))
         return load_checkpoint(options);
-    keras_source source, weights = {0};
+    keras_source source = {0}, weights = {0};
     if (!identify(memory, options->path, &source))
         return NULL;
     const char *apart = options->weights || source.container != KERAS_JSON
@@ -155,7 +155,7 @@ mr_status mr_model_load_weights_ex(const mr_model_load_weights_options *given)
     if (!OPTIONS_READ(&options, given))
         return object_status(options.model);
     arena memory = {.error = options.model->base.memory.error};
-    keras_source source;
+    keras_source source = {0};
     if (identify(&memory, options.path, &source))
         keras_load_weights(options.model, source, (keras_matching){options.by_name, options.skip_mismatch});
     arena_free(&memory);

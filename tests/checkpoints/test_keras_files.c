@@ -109,6 +109,9 @@ static void old_configurations_load(void **state)
     assert_ok(test->mr);
     assert_string_equal(mr_symbol_describe(mr_model_input(model, 0)).name, "first_input");
     assert_string_equal(mr_symbol_describe(mr_model_output(model, 0)).name, "NaN");
+    model = load_chain(test, "{'class_name': 'Sequential', 'name': 'base', 'config': [" FIRST "]}");
+    assert_ok(test->mr);
+    assert_int_equal(mr_symbol_describe(mr_model_input(model, 0)).shape.dims[1], 3);
 }
 
 static void a_broken_graph_is_refused(void **state)

@@ -199,6 +199,10 @@ static void damage_is_an_error_and_never_a_crash(void **state)
     }
     signal(SIGCHLD, SIG_DFL);
     assert_in_range(refused, 1, 39);
+    char *heap = memmem(bytes, size, "GCOL", 4);
+    heap[27] ^= 0x40; /* the first string is now a gigabyte long, which crashes HDF5 1.10 */
+    assert_null(hdf5_open_bytes(&test->error, "damaged.h5", bytes, size, true));
+    assert_contains(test->error.message, "damaged.h5: ", "is damaged");
     memory_free(bytes);
 }
 

@@ -18,7 +18,9 @@ typedef struct stored_layer {
     bool is_operator;
     size_t call_count;
     stored_call *calls;
+    bool is_output;
     keras_part part;
+    mr_layer *activation; /* if it was given as a layer, which then follows this one */
 } stored_layer;
 
 typedef struct stored_graph {
@@ -29,17 +31,6 @@ typedef struct stored_graph {
     json_t *positions;         /* of the layers, by name */
     LIST(stored_call *) order; /* the calls that are needed, each after those that it reads */
 } stored_graph;
-
-static bool is_sequential(const json_t *entry)
-{
-    return text_equal(keras_class_name(entry), "Sequential");
-}
-
-bool keras_is_model(const json_t *entry)
-{
-    const char *class_name = keras_class_name(entry);
-    return is_sequential(entry) || text_equal(class_name, "Functional") || text_equal(class_name, "Model");
-}
 
 static bool damaged(const stored_graph *stored, const char *problem, const char *name)
 {
@@ -52,7 +43,7 @@ static const char *name_of(arena *memory, const json_t *entry, size_t position)
 {
     const char *name = keras_get_string(entry, "name");
     name = name ? name : keras_get_string(keras_get(entry, "config"), "name");
-    return name ? name : arena_format(memory, "(number %zu)", position);
+    return name ? arena_string(memory, name) : arena_format(memory, "(number %zu)", position);
 }
 
 static bool index_layer(stored_graph *stored, size_t position, const json_t *entry)
@@ -87,7 +78,7 @@ static stored_call *find_call(const stored_graph *stored, keras_reference wanted
 {
     stored_layer *layer = find_layer(stored, wanted.layer);
     if (layer && keras_is_model(layer->entry) && wanted.call > 0)
-        wanted.call -= stored->reader->generation == KERAS2 || (is_end && !is_sequential(layer->entry));
+        wanted.call -= stored->reader->generation == KERAS2 || (is_end && !keras_is_sequential(layer->entry));
     if (layer && layer->call_count == 1) /* some versions also count calls that belong to other models */
         wanted.call = 0;
     if (layer && wanted.call < layer->call_count)
@@ -157,6 +148,7 @@ static bool make_layer(const stored_graph *stored, stored_layer *layer)
             keras_unsupported(stored->reader, layer->name, "the argument %.40s of its call is not supported",
                               arguments->constant_key ? arguments->constant_key : "that is no tensor");
     }
+    layer->activation = keras_split_activation(stored->reader, layer->entry, layer->is_output);
     return keras_read_layer(stored->reader, layer->entry, stored->depth, &layer->part);
 }
 
@@ -200,6 +192,8 @@ static bool connect(const stored_graph *stored, stored_call *call)
     call->result = layer->type == &input_layer_type
                        ? layer_connect_input(layer)
                        : layer_connect(layer, inputs, call->arguments.tensors.count, training);
+    if (call->owner->activation)
+        call->result = mr_call(call->owner->activation, call->result);
     return call->result;
 }
 
@@ -207,6 +201,8 @@ static mr_model *assemble(stored_graph *stored, stored_call *inputs, stored_call
 {
     keras_reader *reader = stored->reader;
     bool going = order_calls(stored, outputs) && order_calls(stored, inputs);
+    for (size_t i = 0; going && i < outputs->arguments.tensors.count; i++)
+        outputs->sources[i]->owner->is_output = true;
     for (size_t i = 0; going && i < stored->count; i++)
         going = make_layer(stored, &stored->layers[i]);
     going = going && !reader->unsupported.length;
@@ -271,28 +267,6 @@ static mr_model *read_sequential(stored_graph *stored, keras_part *whole)
     return model;
 }
 
-/* The layers of a Sequential, after the input layer that older files and unbuilt models leave out. */
-static json_t *chain_of(keras_reader *reader, const json_t *entry, const json_t *layers)
-{
-    json_t *chain = json_copy((json_t *)layers);
-    const json_t *first = json_array_get(layers, 0);
-    if (text_equal(keras_class_name(first), "InputLayer"))
-        return chain;
-    const json_t *config = keras_get(first, "config");
-    const json_t *shape = keras_get(config, "batch_input_shape");
-    const char *dtype = shape ? keras_get_string(config, "dtype") : NULL;
-    shape = shape ? shape : keras_get(keras_get(entry, "config"), "build_input_shape");
-    shape = shape ? shape : keras_get(keras_get(entry, "build_config"), "input_shape");
-    const char *stem = keras_get_string(config, "name");
-    json_t *input = json_pack("{ss s{ss sO? ss?}}", "class_name", "InputLayer", "config", "name",
-                              arena_format(&reader->memory, "%s_input", stem ? stem : "sequential"),
-                              "batch_shape", shape, "dtype", dtype);
-    if (json_array_insert_new(chain, 0, input) == 0)
-        return chain;
-    json_decref(chain);
-    return NULL;
-}
-
 static mr_model *read_graph(stored_graph *stored, const json_t *entry, const json_t *layers,
                             keras_part *whole)
 {
@@ -305,23 +279,22 @@ static mr_model *read_graph(stored_graph *stored, const json_t *entry, const jso
         index_layer(stored, i, json_array_get(layers, i));
     if (memory->error->code)
         return NULL;
-    return is_sequential(entry) ? read_sequential(stored, whole)
-                                : read_functional(stored, keras_get(entry, "config"), whole);
+    return keras_is_sequential(entry) ? read_sequential(stored, whole)
+                                      : read_functional(stored, keras_get(entry, "config"), whole);
 }
 
 mr_model *keras_read_model(keras_reader *reader, const json_t *entry, int depth, keras_part *whole)
 {
     const json_t *config = keras_get(entry, "config");
-    const json_t *listed = json_is_array(config) ? config : keras_get(config, "layers");
     *whole = (keras_part){.name = keras_get_string(config, "name"), .class_name = keras_class_name(entry)};
     stored_graph stored = {.reader = reader, .depth = depth};
     if (depth > MOST_NESTING)
         error_set(reader->memory.error, MR_UNSUPPORTED, "models are nested more than %d deep", MOST_NESTING);
-    if (!json_array_size(listed))
+    if (!json_array_size(keras_listed_layers(entry)))
         damaged(&stored, "there are no layers in", whole->name);
     if (!object_ready(reader->mr))
         return NULL;
-    json_t *layers = is_sequential(entry) ? chain_of(reader, entry, listed) : json_incref((json_t *)listed);
+    json_t *layers = keras_complete_layers(&reader->memory, entry);
     stored.positions = json_object();
     mr_model *model = read_graph(&stored, entry, layers, whole);
     if (model)

@@ -165,3 +165,30 @@ bool keras_read_layer(keras_reader *reader, const json_t *entry, int depth, kera
     return object_ready(reader->mr) &&
            (!id || LIST_PUSH(&reader->memory, &reader->shared, (shared_layer){id, *part}));
 }
+
+mr_layer *keras_split_activation(keras_reader *reader, const json_t *entry, bool is_output)
+{
+    json_t *config = json_object_get(entry, "config");
+    json_t *activation = json_object_get(config, "activation");
+    json_t *inner = json_object_get(activation, "config");
+    const char *name = keras_get_string(config, "name");
+    if (!name || !find_type(entry) || !find_type(activation) || !json_is_object(inner) ||
+        json_object_get(config, "recurrent_activation"))
+        return NULL;
+    json_t *other_name = json_sprintf("%s_%s", name, is_output ? "linear" : "activation");
+    json_t *penalty = json_object_get(config, "activity_regularizer");
+    json_object_del(activation, "shared_object_id");
+    bool moved =
+        json_object_set_new(inner, "name", is_output ? json_string(name) : json_incref(other_name)) == 0 &&
+        (!is_output || json_object_set(config, "name", other_name) == 0) &&
+        (!penalty || json_object_set(inner, "activity_regularizer", penalty) == 0);
+    json_decref(other_name);
+    keras_part part = {0};
+    if (moved)
+        keras_read_layer(reader, activation, 0, &part);
+    else
+        error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+    json_object_del(config, "activity_regularizer");
+    json_object_set_new(config, "activation", json_string("linear"));
+    return part.layer;
+}

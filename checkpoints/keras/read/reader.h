@@ -78,6 +78,10 @@ void keras_unsupported(keras_reader *reader, const char *layer_name, const char 
 /* Makes the layer of an entry of `layers`. It is left NULL, without an error, if it is unsupported. */
 bool keras_read_layer(keras_reader *reader, const json_t *entry, int depth, keras_part *part);
 
+/* If an entry's activation is a layer, as in Dense(8, activation=LeakyReLU()), takes it out of the entry and
+ * returns it, to be called next. An output's name passes to it. */
+mr_layer *keras_split_activation(keras_reader *reader, const json_t *entry, bool is_output);
+
 /* operator.c */
 
 /* Whether an entry of `layers` is an operation on tensors, and not a layer. */
@@ -86,9 +90,17 @@ bool keras_is_operator(const keras_reader *reader, const json_t *entry);
 /* The entry of a layer that computes what an operator's call does; JSON's null if there is no such layer. */
 json_t *keras_operator_as_layer(const json_t *entry, const keras_arguments *arguments);
 
-/* graph.c */
+/* entries.c */
 
 bool keras_is_model(const json_t *entry);
+bool keras_is_sequential(const json_t *entry);
+
+/* The entries of a model's layers as they are stored; and a new list of them, after the input layer that an
+ * older Sequential leaves out (NULL if memory ran out). */
+const json_t *keras_listed_layers(const json_t *model);
+json_t *keras_complete_layers(arena *memory, const json_t *model);
+
+/* graph.c */
 
 /* Makes a model and lists its parts, without inputs and operators. NULL, without an error, if anything so far
  * is unsupported. */

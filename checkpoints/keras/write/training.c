@@ -70,6 +70,9 @@ static json_t *write_optimizer(keras_writer *writer)
         config = without_legacy(writer, config);
     if (options->is_legacy_optimizer) /* Keras 2 knows one by the absence of this key */
         json_object_del(config, "is_legacy_optimizer");
+    if (writer->generation == KERAS2 && !options->is_legacy_optimizer && text_equal(class_name, "Nadam"))
+        keras_warn(writer, NULL,
+                   "Keras 2 restarts Nadam's product of momenta, so further training will differ");
     if (writer->generation == KERAS2 && text_equal(class_name, "Lamb")) {
         keras_warn(writer, NULL,
                    "Keras 2 lacks Lamb, so its state is saved as AdamW's and further training will differ");
@@ -106,8 +109,18 @@ static const char *metric_class_of(const component *part)
     return text_equal(part->class_name, "LogCosh") ? "LogCoshError" : *known;
 }
 
+/* Keras 2 stores the names of metrics with their output's before them. */
+static json_t *stored_name(keras_writer *writer, const char *name, size_t output)
+{
+    const mr_model *model = writer->model;
+    if (writer->generation == KERAS3 || model->outputs.count == 1)
+        return json_string(name);
+    const char *prefix = keras_name(writer, model->output_names.items[output]);
+    return prefix ? json_sprintf("%s_%s", prefix, name) : NULL;
+}
+
 /* What plain accuracy means depends on the labels. Keras 2 guesses on loading, before it has seen any. */
-static json_t *write_accuracy(const keras_writer *writer, const char *name, size_t output)
+static json_t *write_accuracy(keras_writer *writer, const char *name, size_t output)
 {
     bool is_plain = text_equal(name, "accuracy") || text_equal(name, "acc");
     if (is_plain && writer->generation == KERAS3)
@@ -119,9 +132,11 @@ static json_t *write_accuracy(const keras_writer *writer, const char *name, size
                         : text_equal(loss, "SparseCategoricalCrossentropy") ? "SparseCategoricalAccuracy"
                                                                             : "CategoricalAccuracy");
     if (is_plain)
-        return keras_object(writer, NULL, "MeanMetricWrapper",
-                            json_pack("{ss ss}", "name", name, "fn", meant->names[0]));
-    return keras_object(writer, "keras.metrics", meant->class_name, json_pack("{ss}", "name", name));
+        return keras_object(
+            writer, NULL, "MeanMetricWrapper",
+            json_pack("{so ss}", "name", stored_name(writer, name, output), "fn", meant->names[0]));
+    return keras_object(writer, "keras.metrics", meant->class_name,
+                        json_pack("{so}", "name", stored_name(writer, name, output)));
 }
 
 /* JSON's null for one that Keras has no way to name. */
@@ -143,7 +158,7 @@ static json_t *write_metric(keras_writer *writer, const compiled_metric *metric,
     if (json_integer_value(json_object_get(config, "axis")) == -1)
         json_object_del(config, "axis");
     return keras_object(writer, "keras.metrics", class_name,
-                        json_with(config, "name", json_string(metric->name)));
+                        json_with(config, "name", stored_name(writer, metric->name, output)));
 }
 
 static json_t *write_metrics(keras_writer *writer, size_t index, bool weighted)

@@ -189,7 +189,7 @@ static bool copy_weights(const keras_writer *writer, const replacement *made)
 {
     const char *is_gate = gates_of(made->original);
     double factor = writer->generation == KERAS3 ? HARD_SIGMOID_RATIO : 1 / HARD_SIGMOID_RATIO;
-    for (size_t i = 0; i < made->original->weights.count; i++) {
+    for (size_t i = 0; made->copy && i < made->original->weights.count; i++) {
         const weight *from = made->original->weights.items[i];
         float *to = weight_storage(made->copy->weights.items[i]);
         if (!to)

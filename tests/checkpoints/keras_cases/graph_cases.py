@@ -61,6 +61,14 @@ def activations_inside_layers(K, L):
     return compiled(model, K.optimizers.Adam(0.02))
 
 
+@case("k2h5 k3zip")
+def layers_as_activations(K, L):
+    """Activations that are given as layers, one of them under an activity regularizer."""
+    model = K.Sequential([K.Input((4,), name="x"), L.Dense(5, L.LeakyReLU(0.1), activity_regularizer=K.regularizers.L2(0.1)),
+                          L.Dense(3, L.ELU(0.5), name="y")])
+    return compiled(model, K.optimizers.Adam(0.03))
+
+
 @case("k2h5 k3zip", labels="normal binary")
 def dictionary_ends(K, L):
     """Inputs and outputs in dictionaries whose keys are neither the layers' names nor in their order."""

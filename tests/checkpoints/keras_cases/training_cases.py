@@ -25,7 +25,7 @@ def adamax_top_k(K, L):
 
 
 @case("k3zip", labels="binary")
-@case("k2h5", labels="binary", warm=0)  # Keras 2 does not store Nadam's momentum product, so it cannot resume.
+@case("k2h5", labels="binary", steps=0)  # Keras 2's Nadam trains differently in a graph and eagerly.
 def nadam_precision_recall_auc(K, L):
     """Nadam with weight decay; precision, recall and both areas under the curve."""
     M = K.metrics
