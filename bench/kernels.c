@@ -2,13 +2,13 @@
  *
  * Usage: kernels [BATCH SIDE CHANNELS FILTERS SIZE STRIDE GROUPS]
  * Without a layer, it takes those of the benchmark's networks and some awkward ones. */
-#include "core/base/clock.h"
 #include "core/composites/composites.h"
 #include "devices/cpu/cpu.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 typedef struct layer {
     int batch, side, channels, filters, size, stride, groups;
@@ -55,16 +55,24 @@ DEFINE_PEAK_LOOP(peak_loop_16, 16)
 #define peak_loop_16 peak_loop_4
 #endif
 
-    /* Operations per second. */
-    static double measure_peak(int lanes)
+    /* Leaves out the time that other programs take. */
+    static double busy_seconds(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* Operations per second. It drifts with the clock rate, so it is measured again for each layer. */
+static double measure_peak(int lanes)
 {
     float (*loop)(float) = lanes == 16 ? peak_loop_16 : lanes == 8 ? peak_loop_8 : peak_loop_4;
     volatile float factor = 0.5F;
     double best = INFINITY;
-    for (int i = 0; i < 50; i++) {
-        double start = clock_seconds();
+    for (int i = 0; i < 5; i++) {
+        double start = busy_seconds();
         factor = loop(factor) / (4 * PEAK_SUMS);
-        best = fmin(best, clock_seconds() - start);
+        best = fmin(best, busy_seconds() - start);
     }
     return 2.0 * lanes * PEAK_SUMS * PEAK_TURNS / best;
 }
@@ -109,11 +117,11 @@ static double best_seconds(device *cpu, const program *compiled, int64_t size)
     if (!mr_error_code(cpu->context)) {
         for (int64_t i = 0; i < size; i++)
             cpu_backend.host_address(spaces[SPACE_STATE])[i] = (float)(i % 251) / 251 - 0.5F;
-        double deadline = clock_seconds() + 0.05;
-        for (int i = 0; i < 5 || clock_seconds() < deadline; i++) {
-            double start = clock_seconds();
+        double deadline = busy_seconds() + 0.05;
+        for (int i = 0; i < 5 || busy_seconds() < deadline; i++) {
+            double start = busy_seconds();
             cpu_backend.run(cpu, ready, spaces, NULL);
-            best = fmin(best, clock_seconds() - start);
+            best = fmin(best, busy_seconds() - start);
         }
     }
     cpu_backend.discard(cpu, ready);
@@ -122,10 +130,11 @@ static double best_seconds(device *cpu, const program *compiled, int64_t size)
     return best;
 }
 
-static void report(device *cpu, layer shape, double peak)
+static void report(device *cpu, layer shape)
 {
-    printf("%5d %4d %8d %7d %4d %6d %6d", shape.batch, shape.side, shape.channels, shape.filters, shape.size,
-           shape.stride, shape.groups);
+    double peak = measure_peak(((cpu_device *)cpu)->kernels.lanes);
+    printf("%5d %4d %8d %7d %4d %6d %6d %7.0f", shape.batch, shape.side, shape.channels, shape.filters,
+           shape.size, shape.stride, shape.groups, peak / 1e9);
     for (int pass = 0; pass < 3; pass++) {
         graph g = {.memory = {.error = &cpu->context->error}, .claims = cpu_backend.claims};
         int64_t size = 0;
@@ -157,13 +166,12 @@ int main(int argc, char **argv)
     device *cpu = mr ? cpu_backend.open(mr, 0) : NULL;
     device_description description;
     if (cpu && cpu_backend.describe(0, &description)) {
-        double peak = measure_peak(((cpu_device *)cpu)->kernels.lanes);
-        printf("%s\nOne core's peak: %.0f GFLOP/s. Shares count a direct convolution's operations.\n\n",
-               description.text, peak / 1e9);
-        printf("batch side channels filters size stride groups %17s %17s %17s\n", "forward", "input gradient",
-               "kernel gradient");
+        printf("%s\nShares are of one core's peak, and count a direct convolution's operations.\n\n",
+               description.text);
+        printf("batch side channels filters size stride groups GFLOP/s %17s %17s %17s\n", "forward",
+               "input gradient", "kernel gradient");
         for (size_t i = 0; i < (argc == 1 ? COUNT_OF(usual_layers) : 1) && !mr_error_code(mr); i++)
-            report(cpu, argc == 1 ? usual_layers[i] : given, peak);
+            report(cpu, argc == 1 ? usual_layers[i] : given);
     }
     cpu_backend.close(cpu);
     return mr_context_finish(mr);
