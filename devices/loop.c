@@ -127,7 +127,7 @@ void loop_trim(device_loop *loop)
     loop_wait(loop);
     release(loop, &loop->arena);
     release(loop, &loop->feed);
-    ring_resize(&loop->ring, 0, 0);
+    ring_trim(&loop->ring);
 }
 
 void loop_close(device_loop *loop)
@@ -196,27 +196,13 @@ bool loop_fill_state(device_loop *loop, size_t offset, float value, size_t count
     return !count || (loop_wait(loop) && written);
 }
 
-static ring_slot *next_slot(device_loop *loop, const device_program *compiled)
-{
-    feed_ring *ring = &loop->ring;
-    size_t feed_room = compiled->feed_size > ring->feed_room ? compiled->feed_size : ring->feed_room;
-    size_t result_room =
-        compiled->result_size > ring->result_room ? compiled->result_size : ring->result_room;
-    if (feed_room > ring->feed_room || result_room > ring->result_room) {
-        if (!loop_wait(loop))
-            return NULL;
-        ring_resize(ring, feed_room, result_room);
-    }
-    return ring_next(ring);
-}
-
 float *loop_next_feed(device_loop *loop, const device_program *compiled)
 {
     if (loop->backend->host_address)
         return reserve(loop, &loop->feed, compiled->feed_size)
                    ? loop->backend->host_address(loop->feed.memory)
                    : NULL;
-    ring_slot *slot = next_slot(loop, compiled);
+    ring_slot *slot = ring_next(&loop->ring, compiled->feed_size, compiled->result_size);
     return slot ? slot->host.values : NULL;
 }
 
@@ -239,7 +225,7 @@ bool loop_run(device_loop *loop, const device_program *compiled, float *result)
     if (kind->host_address)
         return queue_run(loop, compiled, loop->feed.memory) &&
                kind->read(loop->device, result, loop->result.memory, 0, compiled->result_size);
-    ring_slot *slot = next_slot(loop, compiled);
+    ring_slot *slot = ring_next(&loop->ring, compiled->feed_size, compiled->result_size);
     return slot &&
            (!compiled->feed_size ||
             kind->upload(loop->device, slot->feed, slot->host.values, compiled->feed_size)) &&

@@ -3,28 +3,34 @@
 
 #include <string.h>
 
-void ring_resize(feed_ring *ring, size_t feed_room, size_t result_room)
+static void free_slot(feed_ring *ring, ring_slot *slot)
 {
-    const backend *kind = ring->device->backend;
-    for (ring_half *half = ring->halves; half < ring->halves + 2; half++)
-        for (ring_slot *slot = half->slots; slot < half->slots + MOST_HALF_SLOTS; slot++) {
-            if (slot->feed)
-                kind->release(ring->device, slot->feed);
-            if (slot->host.values)
-                kind->unpin(ring->device, slot->host);
-            *slot = (ring_slot){0};
-        }
-    ring->feed_room = feed_room;
-    ring->result_room = result_room;
+    if (slot->feed)
+        ring->device->backend->release(ring->device, slot->feed);
+    if (slot->host.values)
+        ring->device->backend->unpin(ring->device, slot->host);
+    *slot = (ring_slot){0};
+}
+
+static void free_unused_slots(feed_ring *ring, ring_half *half)
+{
+    for (size_t i = half->used; i < MOST_HALF_SLOTS; i++)
+        free_slot(ring, &half->slots[i]);
+}
+
+void ring_trim(feed_ring *ring)
+{
+    free_unused_slots(ring, &ring->halves[0]);
+    free_unused_slots(ring, &ring->halves[1]);
 }
 
 /* A small device gives the ring no more than a sixteenth of its memory. */
-static bool is_full(const feed_ring *ring, const ring_half *half)
+static bool has_room(const feed_ring *ring, const ring_half *half, size_t size)
 {
     uint64_t share = ring->device->memory_bytes / 16;
     uint64_t most_bytes = share < MOST_RING_BYTES ? share : MOST_RING_BYTES;
-    uint64_t slot_bytes = (ring->feed_room + ring->result_room) * sizeof(float);
-    return half->used == MOST_HALF_SLOTS || (half->used && 2 * (half->used + 1) * slot_bytes > most_bytes);
+    return !half->used ||
+           (half->used < MOST_HALF_SLOTS && (half->used_room + size) * sizeof(float) <= most_bytes / 2);
 }
 
 static bool empty_half(feed_ring *ring, ring_half *half)
@@ -32,15 +38,16 @@ static bool empty_half(feed_ring *ring, ring_half *half)
     bool is_done = !half->fence || ring->device->backend->await_fence(ring->device, half->fence);
     for (const ring_slot *slot = half->slots; is_done && slot < half->slots + half->used; slot++)
         if (slot->result_size)
-            memcpy(slot->destination, slot->host.values + ring->feed_room, slot->result_size * sizeof(float));
+            memcpy(slot->destination, slot->host.values + slot->feed_room, slot->result_size * sizeof(float));
     half->fence = NULL;
-    half->used = 0;
+    half->used = half->used_room = 0;
     return is_done;
 }
 
 static bool change_halves(feed_ring *ring)
 {
     ring_half *full = &ring->halves[ring->filling];
+    free_unused_slots(ring, full);
     full->fence = ring->device->backend->place_fence(ring->device);
     if (!full->fence)
         return false;
@@ -49,27 +56,36 @@ static bool change_halves(feed_ring *ring)
     return empty_half(ring, &ring->halves[ring->filling]);
 }
 
-ring_slot *ring_next(feed_ring *ring)
+/* A slot only grows, so that runs of several sizes soon stop allocating. */
+static bool grow_slot(feed_ring *ring, ring_slot *slot, size_t feed_size, size_t result_size)
 {
     const backend *kind = ring->device->backend;
-    if (is_full(ring, &ring->halves[ring->filling]) && !change_halves(ring))
+    ring_slot grown = {feed_size > slot->feed_room ? feed_size : slot->feed_room,
+                       .result_room = result_size > slot->result_room ? result_size : slot->result_room};
+    free_slot(ring, slot);
+    *slot = grown;
+    slot->feed = kind->allocate(ring->device, slot->feed_room + 1); /* never empty */
+    return slot->feed && kind->pin(ring->device, &slot->host, slot->feed_room + slot->result_room + 1);
+}
+
+ring_slot *ring_next(feed_ring *ring, size_t feed_size, size_t result_size)
+{
+    if (!has_room(ring, &ring->halves[ring->filling], feed_size + result_size) && !change_halves(ring))
         return NULL;
     ring_half *half = &ring->halves[ring->filling];
     ring_slot *slot = &half->slots[half->used];
-    if (!slot->feed)
-        slot->feed = kind->allocate(ring->device, ring->feed_room + 1); /* never empty */
-    if (slot->feed && !slot->host.values)
-        kind->pin(ring->device, &slot->host, ring->feed_room + ring->result_room + 1);
-    return slot->host.values ? slot : NULL;
+    bool fits = slot->host.values && feed_size <= slot->feed_room && result_size <= slot->result_room;
+    return fits || grow_slot(ring, slot, feed_size, result_size) ? slot : NULL;
 }
 
 bool ring_download(feed_ring *ring, float *destination, device_memory *result, size_t result_size)
 {
     ring_half *half = &ring->halves[ring->filling];
     ring_slot *slot = &half->slots[half->used++];
+    half->used_room += slot->feed_room + slot->result_room;
     slot->destination = destination;
     slot->result_size = result_size;
-    return ring->device->backend->read(ring->device, slot->host.values + ring->feed_room, result, 0,
+    return ring->device->backend->read(ring->device, slot->host.values + slot->feed_room, result, 0,
                                        result_size);
 }
 

@@ -13,6 +13,7 @@ enum {
 };
 
 typedef struct ring_slot {
+    size_t feed_room, result_room;
     device_memory *feed;
     pinned_memory host; /* the feed, then the result */
     float *destination; /* of the result */
@@ -21,29 +22,28 @@ typedef struct ring_slot {
 
 typedef struct ring_half {
     ring_slot slots[MOST_HALF_SLOTS];
-    size_t used;
-    device_fence *fence; /* after its last run, once it is full */
+    size_t used, used_room; /* slots, and the floats that they can hold */
+    device_fence *fence;    /* after its last run, once it is full */
 } ring_half;
 
 /* Start one with only its device set. */
 typedef struct feed_ring {
     device *device;
-    size_t feed_room, result_room; /* of every slot */
     ring_half halves[2];
     int filling;
     int64_t waits;
 } feed_ring;
 
-/* Frees the slots, and gives later ones this room. Nothing may be queued. */
-void ring_resize(feed_ring *ring, size_t feed_room, size_t result_room);
-
 /* The slot for the next run, which stays the same until ring_download. */
-ring_slot *ring_next(feed_ring *ring);
+ring_slot *ring_next(feed_ring *ring, size_t feed_size, size_t result_size);
 
 /* Queues the download of that run's result, and moves on. */
 bool ring_download(feed_ring *ring, float *destination, device_memory *result, size_t result_size);
 
 /* Call it after a wait. Hands over all results and starts again. */
 bool ring_drain(feed_ring *ring);
+
+/* Frees the slots of a drained ring. They come back when they are next needed. */
+void ring_trim(feed_ring *ring);
 
 #endif

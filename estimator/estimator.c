@@ -52,6 +52,7 @@ static void complete_options(arena *memory, mr_estimator_new_options *options)
 {
     options->model_dir = arena_string(memory, options->model_dir);
     options->device = arena_string(memory, options->device ? options->device : "cpu");
+    options->executable_cache = arena_string(memory, options->executable_cache);
     options->warm_start_from = arena_string(memory, options->warm_start_from);
     options->warm_start_layers =
         arena_string(memory, options->warm_start_layers ? options->warm_start_layers : "*");

@@ -61,6 +61,9 @@ static gpu_kernel *load_or_build(gpu_device *self, const char *whole_source)
     gpu_kernel *kernel = self->base.cache_folder ? load_from_cache(self, key) : NULL;
     if (kernel)
         return kernel;
+    if (!self->base.kernels_built)
+        mr_log(self->base.context, MR_LOG_INFO, "compiling kernels for %s, which may take a while",
+               self->base.name);
     kernel_binary binary = {0};
     bool stores = self->base.cache_folder && !self->has_warned_of_cache;
     kernel = self->driver->build(self, whole_source, stores ? &binary : NULL);

@@ -15,7 +15,7 @@ bool steps_open(step_runner *runner, const mr_estimator_new_options *options)
     mr_context *mr = options->model->base.context;
     *runner = (step_runner){options, options->model, loop_open(mr, options->device),
                             .state.memory.error = &mr->error};
-    return runner->loop;
+    return runner->loop && loop_use_cache(runner->loop, options->executable_cache);
 }
 
 static void discard(const step_runner *runner, step_program *step)

@@ -272,23 +272,32 @@ static void train(training_run *run)
     estimator->is_training = false;
 }
 
+static mr_cache_use cache_use_since(loop_counts before, const device_loop *loop)
+{
+    if (!before.has_cache)
+        return MR_CACHE_OFF;
+    return loop_count(loop).kernels_built > before.kernels_built ? MR_CACHE_MISS : MR_CACHE_HIT;
+}
+
 static void log_result(mr_context *mr, const mr_train_result *result)
 {
     static const char *const reasons[] = {"the step limit is reached", "the data has ended",
                                           "a hook has stopped it", "it was interrupted"};
+    static const char *const cache_uses[] = {"", " (cache hit)", " (cache miss)"};
     if (!result->steps && result->stop_reason != MR_STOP_INTERRUPTED) {
         mr_log(mr, MR_LOG_INFO, "nothing is left to train at step %" PRId64 ": %s", result->global_step,
                reasons[result->stop_reason]);
         return;
     }
-    mr_log(mr, MR_LOG_INFO,
-           "training ended at step %" PRId64 ", as %s: %" PRId64 " steps in %" PRId64
-           " loops (%.1f a loop) took %.2f s: "
-           "computing %.2f, waiting for input %.2f, hooks %.2f, evaluating %.2f, saving %.2f, compiling %.2f",
-           result->global_step, reasons[result->stop_reason], result->steps, result->loops,
-           result->loops ? (double)result->steps / (double)result->loops : 0, result->seconds,
-           result->compute_seconds, result->input_seconds, result->hook_seconds, result->evaluation_seconds,
-           result->save_seconds, result->compile_seconds);
+    mr_log(
+        mr, MR_LOG_INFO,
+        "training ended at step %" PRId64 ", as %s: %" PRId64 " steps in %" PRId64
+        " loops (%.1f a loop) took %.2f s: "
+        "computing %.2f, waiting for input %.2f, hooks %.2f, evaluating %.2f, saving %.2f, compiling %.2f%s",
+        result->global_step, reasons[result->stop_reason], result->steps, result->loops,
+        result->loops ? (double)result->steps / (double)result->loops : 0, result->seconds,
+        result->compute_seconds, result->input_seconds, result->hook_seconds, result->evaluation_seconds,
+        result->save_seconds, result->compile_seconds, cache_uses[result->cache]);
 }
 
 const mr_train_result *mr_train_ex(const mr_train_options *given)
@@ -305,6 +314,7 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
     *result = (mr_train_result){.resumed_from = -1, .metrics = &estimator->training_scores.scores};
     scoreboard_free(&estimator->validation_scores);
     estimator->steps.compile_seconds = 0;
+    loop_counts before = loop_count(estimator->steps.loop);
     double start = clock_seconds();
 
     training_run run = {.view = {.context = mr, .model_dir = folder, .metrics = result->metrics},
@@ -323,6 +333,7 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
     result->global_step = run.progress.global_step;
     result->loss = run.progress.loss;
     result->compile_seconds = estimator->steps.compile_seconds;
+    result->cache = cache_use_since(before, estimator->steps.loop);
     result->seconds = clock_seconds() - start;
     arena_free(&estimator->call_memory);
     if (object_ready(mr) && estimator->options.profile)

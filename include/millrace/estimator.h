@@ -29,7 +29,7 @@ typedef struct mr_estimator_new_options {
     size_t struct_size;
     mr_model *model;
     const char *model_dir;       /* for checkpoints and summaries. If it holds a checkpoint, that is used */
-    const char *device;          /* a name from mr_devices. Default: "cpu" */
+    const char *device;          /* a name from mr_devices, or "auto". Default: "cpu" */
     int64_t iterations_per_loop; /* updates between returns to the host. Default: about a quarter second's */
     int64_t accumulate;          /* batches in an update. Default: 1 */
     mr_accumulation accumulation;
@@ -43,6 +43,9 @@ typedef struct mr_estimator_new_options {
     const char *warm_start_layers; /* a shell pattern of layer names. Default: all */
     double log_seconds;            /* between lines of progress, where there is no bar. Default: 10 */
     bool profile;                  /* time each layer */
+    /* The folder in which a device that compiles kernels keeps them, or "off". Default: $MILLRACE_CACHE, else
+     * "millrace" in the user's cache folder. */
+    const char *executable_cache;
 } mr_estimator_new_options;
 
 /* The estimator works on the model itself: after training, the model holds the new weights. */
@@ -100,6 +103,12 @@ typedef enum mr_stop_reason {
     MR_STOP_INTERRUPTED,
 } mr_stop_reason;
 
+typedef enum mr_cache_use {
+    MR_CACHE_OFF,  /* there is no executable cache, or the device needs none */
+    MR_CACHE_HIT,  /* no kernel had to be compiled */
+    MR_CACHE_MISS, /* some had to */
+} mr_cache_use;
+
 /* Counts and times are those of one call. */
 typedef struct mr_train_result {
     int64_t global_step;
@@ -112,6 +121,7 @@ typedef struct mr_train_result {
     double seconds;              /* in all; what follows are parts of it */
     double compute_seconds, input_seconds, hook_seconds, evaluation_seconds, save_seconds, compile_seconds;
     const mr_scores *profile; /* if asked for: the seconds of each layer, the loss and the optimizer */
+    mr_cache_use cache;
 } mr_train_result;
 
 /* Trains, or resumes. The result lasts until the estimator's next call; NULL on failure. After bad input,

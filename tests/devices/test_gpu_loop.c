@@ -110,7 +110,7 @@ static void a_long_loop_goes_round_the_ring_and_loses_nothing(void **state)
     device_loop *loop = gpu_open(*state);
     assert_int_equal(double_in_one_loop(*state, loop, 256, 0), 1);
     assert_int_equal(double_in_one_loop(*state, loop, 1024, 0), 1 + 768 / 128);
-    assert_int_equal(double_in_one_loop(*state, loop, 20, 10), 2);
+    assert_int_equal(double_in_one_loop(*state, loop, 300, 290), 2);
     loop_device(loop)->memory_bytes = 16 * 10 * 2048; /* a sixteenth of it holds ten slots */
     assert_int_equal(double_in_one_loop(*state, loop, 100, 0), 1 + 90 / 5);
     gpu_close(*state, loop);
