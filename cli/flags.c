@@ -46,7 +46,9 @@ static const struct flag {
     {"iterations-per-loop", "N", read_positive, FIELD(iterations_per_loop), FOR_TRAIN,
      "Updates between returns to the host (automatic)"},
     {"device", "NAME", read_text, FIELD(device), FOR_RUNNING,
-     "One of those that `millrace devices` lists (cpu)"},
+     "One of those that `millrace devices` lists, or auto (cpu)"},
+    {"executable-cache", "DIR", read_text, FIELD(executable_cache), FOR_RUNNING,
+     "Where a GPU's compiled kernels are kept, or off ($MILLRACE_CACHE, ~/.cache/millrace)"},
     {"profile", NULL, read_switch, FIELD(profile), FOR_TRAIN,
      "Print the time of each layer, and of waiting for input"},
 

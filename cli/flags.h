@@ -43,7 +43,7 @@ typedef struct flags {
     int64_t max_steps, steps, steps_per_epoch, round;
     int64_t accumulate, iterations_per_loop;
     int accumulation; /* mr_accumulation, plus 1 */
-    const char *device;
+    const char *device, *executable_cache;
     bool profile;
 
     const char *model_dir, *warm_start, *warm_start_layers;

@@ -105,5 +105,6 @@ mr_estimator_new_options job_estimator_options(const job *opened, const flags *g
         .warm_start_from = given->warm_start,
         .warm_start_layers = given->warm_start_layers,
         .profile = given->profile,
+        .executable_cache = given->executable_cache,
     };
 }

@@ -71,6 +71,7 @@ static void list_hooks(mr_context *mr, const flags *given, bool validates, mr_ho
 static void print_json(const mr_train_result *result)
 {
     static const char *const reasons[] = {"max_steps", "end_of_data", "early_stopping", "interrupted"};
+    static const char *const cache_uses[] = {"off", "hit", "miss"};
     printf("{\"global_step\": %" PRId64 ", \"examples\": %" PRId64 ", \"loops\": %" PRId64
            ", \"stop_reason\": \"%s\"",
            result->global_step, result->examples, result->loops, reasons[result->stop_reason]);
@@ -93,7 +94,7 @@ static void print_json(const mr_train_result *result)
         printf(", \"%s\": ", numbers[i].key);
         print_json_number(numbers[i].value);
     }
-    printf(", \"cache\": \"off\", \"metrics\": ");
+    printf(", \"cache\": \"%s\", \"metrics\": ", cache_uses[result->cache]);
     print_json_scores(result->metrics);
     printf(", \"evaluation\": ");
     print_json_scores(result->evaluation);

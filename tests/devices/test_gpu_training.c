@@ -1,0 +1,120 @@
+/* An estimator on OpenCL: the same program as on the CPU, with only the device's name changed. */
+#include "tests/devices/gpu_rig.h"
+
+#include "estimator/estimator.h"
+#include "tests/estimator/jobs.h"
+
+#include <math.h>
+
+/* Trains the image model as a fresh process would, and returns its loss over the last epoch. */
+static double loss_after(fixture *test, const char *device_name, const char *folder, int64_t max_steps)
+{
+    mr_estimator *estimator = mr_estimator_new(image_model(test->mr), scratch_path(test, folder), device_name,
+                                               .executable_cache = "off");
+    const mr_train_result *result = mr_train(estimator, images, .max_steps = max_steps);
+    assert_ok(test->mr);
+    assert_int_equal(result->steps, result->resumed_from < 0 ? max_steps : max_steps - result->resumed_from);
+    assert_int_equal(result->cache, MR_CACHE_OFF);
+    if (!text_equal(device_name, "cpu"))
+        gpu_assert_kernels_suit_cuda(test, estimator->steps.loop);
+    return result->loss;
+}
+
+static void a_run_moves_between_devices_and_agrees_with_the_cpu(void **state)
+{
+    fixture *test = *state;
+    gpu_require(test);
+    double expected = loss_after(test, "cpu", "still", 14);
+    loss_after(test, "cpu", "moved", 3);
+    loss_after(test, "opencl:0", "moved", 11);
+    assert_true(fabs(loss_after(test, "cpu", "moved", 14) - expected) < 1e-4 * expected);
+    assert_contains(text_string(&test->log), "step 3", "step 11");
+}
+
+static mr_estimator *line_estimator(fixture *test, const char *model_dir, int64_t loop_length)
+{
+    gpu_require(test);
+    return mr_estimator_new(line_model(test->mr, 0.1), model_dir, "opencl:0", loop_length,
+                            .save_checkpoints_steps = model_dir ? 20 : 0,
+                            .executable_cache = scratch_path(test, "cache"));
+}
+
+static const mr_train_result *train_line(mr_estimator *estimator, int64_t max_steps, mr_hook *hook)
+{
+    mr_dataset *points = line_data(estimator->base.context, line_y, LINE_POINTS);
+    return mr_train(estimator, .dataset = mr_dataset_repeat(points, MR_FOREVER), .max_steps = max_steps,
+                    .hooks = MR_HOOKS(hook));
+}
+
+static line line_after(int steps)
+{
+    line expected = {1, 0};
+    for (int i = 0; i < steps; i++)
+        line_step(&expected, 0.1, 0, LINE_POINTS, NULL);
+    return expected;
+}
+
+static void a_hundred_updates_in_loops_of_ten_wait_about_ten_times(void **state)
+{
+    fixture *test = *state;
+    mr_estimator *cold = line_estimator(test, NULL, 10);
+    const mr_train_result *result = train_line(cold, 100, NULL);
+    assert_line(cold->model, line_after(100));
+    assert_int_equal(result->cache, MR_CACHE_MISS);
+    assert_in_range(loop_count(cold->steps.loop).waits, 10, 14); /* the weights go there and back too */
+    gpu_assert_kernels_suit_cuda(test, cold->steps.loop);
+
+    mr_estimator *warm = line_estimator(test, NULL, 1);
+    assert_int_equal(train_line(warm, 100, NULL)->cache, MR_CACHE_HIT);
+    assert_int_equal(loop_count(warm->steps.loop).kernels_built, 0);
+    assert_in_range(loop_count(warm->steps.loop).waits, 100, 104);
+    assert_same_bytes(model_bytes(test, warm->model), model_bytes(test, cold->model));
+}
+
+static bool fail_to_launch(gpu_device *self, gpu_kernel *kernel, device_memory *const buffers[BUFFER_COUNT],
+                           int64_t first_argument, int64_t items)
+{
+    (void)kernel, (void)buffers, (void)first_argument, (void)items;
+    return gpu_fail(self, "a launch", "unplugged");
+}
+
+typedef struct saboteur {
+    gpu_device *device;
+    gpu_driver broken;
+} saboteur;
+
+static void break_driver(mr_run *run, void *user_data)
+{
+    (void)run;
+    saboteur *self = user_data;
+    self->broken = *self->device->driver;
+    self->broken.launch = fail_to_launch;
+    self->device->driver = &self->broken;
+}
+
+static void after_a_failure_of_the_driver_the_last_checkpoint_is_good(void **state)
+{
+    fixture *test = *state;
+    const char *folder = scratch_path(test, "run");
+    mr_estimator *failing = line_estimator(test, folder, 10);
+    saboteur *plan = arena_allocate(&test->memory, 1, sizeof *plan);
+    plan->device = (gpu_device *)loop_device(failing->steps.loop);
+    assert_null(train_line(
+        failing, 50,
+        mr_hook_new(test->mr, "saboteur", .after_loop = break_driver, .user_data = plan, .every_steps = 30)));
+    assert_error(test->mr, "opencl:0", "unplugged");
+
+    mr_estimator *resumed = line_estimator(test, folder, 10);
+    assert_int_equal(train_line(resumed, 50, NULL)->resumed_from, 20);
+    assert_line(resumed->model, line_after(50));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_run_moves_between_devices_and_agrees_with_the_cpu),
+        TEST(a_hundred_updates_in_loops_of_ten_wait_about_ten_times),
+        TEST(after_a_failure_of_the_driver_the_last_checkpoint_is_good),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
