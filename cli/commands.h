@@ -13,7 +13,7 @@ command_fn command_evaluate;
 command_fn command_predict;
 command_fn command_export;
 command_fn command_inspect;
-command_fn command_data;
+command_fn command_bench, command_data;
 command_fn command_devices;
 
 #endif

@@ -32,12 +32,21 @@ typedef struct image_size {
     int height, width;
 } image_size;
 
+enum {
+    MOST_SETTINGS = 32
+};
+
+typedef struct setting_list {
+    size_t count;
+    double values[MOST_SETTINGS];
+} setting_list;
+
 /* A flag that was not given is zero. Lists end with NULL. */
 typedef struct flags {
     const char *argument; /* the MODEL or SOURCE */
     const char *data, *output, *preview;
 
-    const char *save, *weights;
+    const char *save, *history, *weights;
     bool follow;
 
     int64_t max_steps, steps, steps_per_epoch, round;
@@ -57,6 +66,11 @@ typedef struct flags {
     const char **metrics, **class_weights, **freeze, **unfreeze;
     mr_optional learning_rate;
     bool from_logits, new_head;
+
+    setting_list loop_lengths, accumulations, batch_sizes;
+    int64_t repeats;
+    mr_optional seconds;
+    const char *plot;
 
     int64_t batch_size, epochs;
     bool drop_remainder, skip_bad;

@@ -20,6 +20,7 @@ static const struct command {
      "List a model's layers, shapes, parameters, inputs and outputs"},
     {"data", "SOURCE", FOR_DATA, command_data,
      "Run the input pipeline alone: count, time, write or preview the examples"},
+    {"bench", "MODEL", FOR_BENCH, command_bench, "Time training under several settings, and recommend one"},
     {"devices", NULL, FOR_DEVICES, command_devices, "List the devices, and the kernels that they use"},
 };
 

@@ -65,6 +65,8 @@ static void list_hooks(mr_context *mr, const flags *given, bool validates, mr_ho
         *hooks++ = mr_early_stopping(mr, (int)given->early_stopping, .monitor = given->monitor);
     if (validates)
         *hooks++ = mr_keep_best(mr, .monitor = given->monitor);
+    if (given->history)
+        *hooks++ = mr_csv_history(mr, given->history);
     *hooks = NULL;
 }
 

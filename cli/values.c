@@ -59,6 +59,22 @@ READER(read_positive)
                                                                 : "a whole number from 1 to 2147483647";
 }
 
+READER(read_settings)
+{
+    setting_list *list = field;
+    *list = (setting_list){0};
+    uint64_t number;
+    for (const char *at = word;
+         list->count < MOST_SETTINGS && (at = read_digits(at, INT_MAX, &number)) && number; at++) {
+        list->values[list->count++] = (double)number;
+        if (!*at)
+            return NULL;
+        if (*at != ',')
+            break;
+    }
+    return "up to 32 whole numbers from 1, such as 1,10,100";
+}
+
 READER(read_number)
 {
     char *end;

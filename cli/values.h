@@ -12,6 +12,9 @@ value_reader read_switch, read_yes, read_no;
 /* An int64_t from 1 or from 0, which also fits an int, and a uint64_t. */
 value_reader read_positive, read_count, read_seed;
 
+/* A setting_list: whole numbers from 1, with commas between them. */
+value_reader read_settings;
+
 /* An mr_optional: any finite number or fraction, and one between 0 and 1. */
 value_reader read_number, read_share;
 

@@ -16,6 +16,7 @@ struct mr_estimator {
     step_runner steps;
     atomic_bool stop_requested;
     bool is_training, has_trained;
+    bool is_trial; /* of mr_benchmark: nothing that it learns reaches the model, so it may diverge too */
 
     run_record record;       /* where training stood when the model last got its weights */
     int64_t checkpoint_step; /* of the checkpoint that was last loaded or saved, or NO_CHECKPOINT */
@@ -43,6 +44,8 @@ bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *datas
 /* The dataset, or else what the input_fn returns. Exactly one must be given. */
 mr_dataset *input_open(mr_context *mr, mr_mode mode, mr_input_fn *input_fn, void *user_data,
                        mr_dataset *dataset);
+mr_dataset *input_open_for(mr_context *mr, const mr_input_request *request, mr_input_fn *input_fn,
+                           mr_dataset *dataset);
 
 /* The first batch; fails if there is none. */
 bool input_peek(mr_context *mr, mr_dataset *dataset, batch *first);

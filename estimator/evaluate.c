@@ -1,6 +1,7 @@
 /* Evaluation: the loss and metrics over a dataset. */
 #include "estimator/estimator.h"
 
+#include "estimator/summaries/summaries.h"
 #include "estimator/training/progress.h"
 
 #include <inttypes.h>
@@ -78,6 +79,8 @@ const mr_scores *mr_evaluate_ex(const mr_evaluate_options *given)
         steps_prepare(&estimator->steps, MR_EVALUATE, (mr_numbers){0}) &&
         evaluate_dataset(estimator, dataset, options.batches, board))
         log_scores(mr, scoreboard_finish(board, progress_step(&estimator->record)));
+    if (object_ready(mr) && estimator->checkpoint_step != NO_CHECKPOINT && !estimator->is_training)
+        summaries_add_evaluation(mr, estimator->options.model_dir, &board->scores);
     mr_scope_end(scope);
     return object_ready(mr) ? &board->scores : NULL;
 }

@@ -8,12 +8,18 @@
 mr_dataset *input_open(mr_context *mr, mr_mode mode, mr_input_fn *input_fn, void *user_data,
                        mr_dataset *dataset)
 {
+    return input_open_for(mr, &(mr_input_request){.mode = mode, .user_data = user_data}, input_fn, dataset);
+}
+
+mr_dataset *input_open_for(mr_context *mr, const mr_input_request *request, mr_input_fn *input_fn,
+                           mr_dataset *dataset)
+{
     if (!input_fn == !dataset)
         error_set(&mr->error, MR_INVALID_ARGUMENT, "give either an input_fn or a dataset");
     if (!object_ready(mr))
         return NULL;
     if (input_fn)
-        dataset = input_fn(mr, &(mr_input_request){.mode = mode, .user_data = user_data});
+        dataset = input_fn(mr, request);
     if (!dataset)
         error_set(&mr->error, MR_CALLBACK_ERROR, "the input_fn returned no dataset");
     else if (((const object *)dataset)->context != mr)

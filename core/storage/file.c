@@ -122,15 +122,33 @@ bool file_writer_open(file_writer *writer, error_state *error, const char *path)
     return false;
 }
 
-bool file_writer_append(file_writer *writer, const void *bytes, size_t size)
+int file_open_to_append(error_state *error, const char *path)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        system_error(error, path, "write it");
+    return descriptor;
+}
+
+bool file_append(error_state *error, const char *path, int descriptor, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t written = write(writer->descriptor, (const char *)bytes + done, size - done);
+        ssize_t written = write(descriptor, (const char *)bytes + done, size - done);
         if (written < 0 && errno != EINTR)
-            return system_error(writer->error, writer->path, "write it");
+            return system_error(error, path, "write it");
         done += written > 0 ? (size_t)written : 0;
     }
     return true;
+}
+
+bool file_sync(error_state *error, const char *path, int descriptor)
+{
+    return fsync(descriptor) == 0 || system_error(error, path, "write it");
+}
+
+bool file_writer_append(file_writer *writer, const void *bytes, size_t size)
+{
+    return file_append(writer->error, writer->path, writer->descriptor, bytes, size);
 }
 
 static bool sync_parent(error_state *error, const char *path)
@@ -152,7 +170,7 @@ static bool sync_parent(error_state *error, const char *path)
 
 bool file_writer_commit(file_writer *writer)
 {
-    bool done = (fsync(writer->descriptor) == 0 || system_error(writer->error, writer->path, "write it")) &&
+    bool done = file_sync(writer->error, writer->path, writer->descriptor) &&
                 file_rename(writer->error, writer->temporary, writer->path);
     file_writer_abandon(writer);
     return done;

@@ -37,6 +37,11 @@ void file_writer_abandon(file_writer *writer);
 /* Opens, appends and commits. */
 bool file_replace(error_state *error, const char *path, const void *bytes, size_t size);
 
+/* For a log, which grows in place: makes the file if need be, and returns a descriptor to close, or -1. */
+int file_open_to_append(error_state *error, const char *path);
+bool file_append(error_state *error, const char *path, int descriptor, const void *bytes, size_t size);
+bool file_sync(error_state *error, const char *path, int descriptor);
+
 /* Whether a name is that of a writer's temporary file, which a crash may leave behind. */
 bool file_is_temporary(const char *name);
 

@@ -1,4 +1,5 @@
 /* TFRecord files of tf.train.Example as a source. Plain ones are indexed, and gzip ones are a stream. */
+#include "core/storage/tfrecord.h"
 #include "core/base/context.h"
 #include "data/codecs/codec.h"
 #include "data/engine/names.h"
@@ -13,9 +14,6 @@
 #include <string.h>
 
 enum {
-    LENGTH_BYTES = 8,
-    CHECKSUM_BYTES = 4,
-    HEADER_BYTES = LENGTH_BYTES + CHECKSUM_BYTES,
     LARGEST_RECORD = 1 << 30,
     RECORD_BITS = 40, /* of an example's index; the shard's number lies above them */
 };
@@ -29,42 +27,18 @@ typedef struct shard {
 typedef struct records {
     shard *shards;
     size_t count;
-    uint32_t remainders[4][256]; /* for CRC-32C, four bytes at a time */
+    tfrecord_tables tables;
 } records;
-
-static uint32_t divide_byte(uint32_t crc)
-{
-    for (int bit = 0; bit < 8; bit++)
-        crc = crc >> 1 ^ (crc & 1 ? 0x82f63b78 : 0);
-    return crc;
-}
-
-/* Without `tables` it is slow, which will do for a header. */
-static bool has_checksum(const records *tables, const uint8_t *bytes, size_t size)
-{
-    uint32_t crc = UINT32_MAX;
-    size_t done = 0;
-    for (uint32_t word; tables && done + sizeof word <= size; done += sizeof word) {
-        memcpy(&word, bytes + done, sizeof word);
-        crc ^= word;
-        crc = tables->remainders[3][crc & 255] ^ tables->remainders[2][crc >> 8 & 255] ^
-              tables->remainders[1][crc >> 16 & 255] ^ tables->remainders[0][crc >> 24];
-    }
-    for (; done < size; done++)
-        crc = divide_byte(crc ^ bytes[done]);
-    crc = ~crc;
-    return (crc >> 15 | crc << 17) + 0xa282ead8 == read_unsigned(bytes + size, CHECKSUM_BYTES, false);
-}
 
 bool tfrecord_has_signature(const void *head, size_t size)
 {
-    return size >= HEADER_BYTES && has_checksum(NULL, head, LENGTH_BYTES);
+    return size >= TFRECORD_HEADER_BYTES && tfrecord_has_checksum(NULL, head, TFRECORD_LENGTH_BYTES);
 }
 
 /* A record's length can look like gzip's signature, so a plain file is tried first. */
 static byte_file *open_shard(error_state *error, const char *path)
 {
-    uint8_t head[HEADER_BYTES];
+    uint8_t head[TFRECORD_HEADER_BYTES];
     size_t got;
     byte_file *file = byte_file_open(error, path, false);
     if (file && byte_file_read_some(error, file, 0, head, sizeof head, &got) &&
@@ -77,20 +51,20 @@ static byte_file *open_shard(error_state *error, const char *path)
 /* The size of a record's data with its checksum. 0 at the end of the file, and on failure. */
 static size_t read_header(error_state *error, byte_file *file, size_t offset)
 {
-    uint8_t header[HEADER_BYTES];
+    uint8_t header[TFRECORD_HEADER_BYTES];
     size_t got;
     if (!byte_file_read_some(error, file, offset, header, sizeof header, &got) || !got)
         return 0;
     if (got < sizeof header)
         return byte_file_truncated(error, file);
-    size_t length = read_unsigned(header, LENGTH_BYTES, false);
+    size_t length = read_unsigned(header, TFRECORD_LENGTH_BYTES, false);
     if (!tfrecord_has_signature(header, got) || length > LARGEST_RECORD)
         return FAIL(error, MR_BAD_DATA,
                     "%s: byte %zu does not start a TFRecord of at most 1 GiB; fetch the file again",
                     file->path, offset);
-    if (length + CHECKSUM_BYTES > file->size - offset - HEADER_BYTES)
+    if (length + TFRECORD_CHECKSUM_BYTES > file->size - offset - TFRECORD_HEADER_BYTES)
         return byte_file_truncated(error, file);
-    return length + CHECKSUM_BYTES;
+    return length + TFRECORD_CHECKSUM_BYTES;
 }
 
 /* Adds the record as "x" and moves the offset past it. False at the end of the file, and on failure. */
@@ -98,7 +72,7 @@ static bool read_record(byte_file *file, size_t *offset, mr_element *element)
 {
     size_t size = read_header(element->error, file, *offset);
     void *bytes = size ? element_add(element, "x", MR_BYTES, MR_SHAPE((int64_t)size)) : NULL;
-    *offset += HEADER_BYTES + size;
+    *offset += TFRECORD_HEADER_BYTES + size;
     return bytes && byte_file_read(element->error, file, *offset - size, bytes, size);
 }
 
@@ -124,8 +98,8 @@ static const Wire__Value *find_feature(const Wire__Example *example, const char 
 static bool parse_record(const step *self, mr_element *element)
 {
     mr_array *x = &element->arrays[element->count - 1];
-    size_t size = array_bytes(x) - CHECKSUM_BYTES;
-    if (!has_checksum(self->settings, x->data, size))
+    size_t size = array_bytes(x) - TFRECORD_CHECKSUM_BYTES;
+    if (!tfrecord_has_checksum(&((const records *)self->settings)->tables, x->data, size))
         return FAIL(element->error, MR_BAD_DATA,
                     "the record is damaged, as its checksum shows; fetch the file again");
     ProtobufCAllocator allocator = {take_for_parser, leave_to_element, element};
@@ -243,7 +217,7 @@ static void index_shard(mr_dataset *self, shard *each)
     self->is.is_stream |= file->is_compressed;
     size_t offset = 0;
     for (size_t size; !self->is.is_stream && (size = read_header(error, file, offset));
-         offset += HEADER_BYTES + size)
+         offset += TFRECORD_HEADER_BYTES + size)
         if (!LIST_PUSH(&self->base.memory, &each->offsets, offset))
             break;
     each->first_slot = self->is.size;
@@ -284,9 +258,7 @@ mr_dataset *mr_dataset_tfrecord(mr_context *mr, const char *pattern)
     if (!self || !find_shards(self, pattern))
         return NULL;
     records *all = self->settings;
-    for (uint32_t byte = 0; byte < 256; byte++)
-        for (size_t i = 0; i < COUNT_OF(all->remainders); i++)
-            all->remainders[i][byte] = divide_byte(i ? all->remainders[i - 1][byte] : byte);
+    tfrecord_fill_tables(&all->tables);
     self->is.size = 0;
     self->is.content = CONTENT_IMAGES;
     for (size_t i = 0; i < all->count && object_ready(self); i++)

@@ -123,6 +123,19 @@ bool run_was_interrupted(const mr_run *run)
     return ((const training_run *)run)->interrupted;
 }
 
+int64_t run_epochs_begun(const mr_run *run)
+{
+    return run->epoch + (((const training_run *)run)->estimator->training_scores.examples > 0);
+}
+
+const mr_scores *run_take_recent_scores(mr_run *run)
+{
+    scoreboard *board = &((training_run *)run)->recent_scores;
+    const mr_scores *scores = board->examples ? scoreboard_finish(board, run->global_step) : NULL;
+    scoreboard_reset(board);
+    return scores;
+}
+
 mr_model *mr_run_model(mr_run *run)
 {
     training_run *inside = (training_run *)run;

@@ -8,6 +8,7 @@
 
 typedef enum hook_event {
     BEGIN,
+    AFTER_UPDATE, /* for built-in hooks only: once for each update of the last loop */
     AFTER_LOOP,
     AFTER_EPOCH,
     AFTER_EVALUATION,
@@ -45,6 +46,12 @@ bool hook_save(const mr_hook *hook, run_record *record);
 /* Whether this is the evaluation or the end that follows the last checkpoint. */
 bool run_is_closing(const mr_run *run);
 bool run_was_interrupted(const mr_run *run);
+
+/* The number of the epoch that the last update belongs to, from 1. */
+int64_t run_epochs_begun(const mr_run *run);
+
+/* The scores of the updates since the last call, or NULL if there were none. */
+const mr_scores *run_take_recent_scores(mr_run *run);
 
 /* logging.c. Every run has it. */
 mr_hook *logging_hook(mr_context *mr, double seconds_between_lines);

@@ -51,7 +51,8 @@ static batch_report *queue_batch(training_run *run, int64_t step, int64_t positi
     }
     batch data = batch_of(element);
     const step_program *compiled = steps_program(steps, MR_TRAIN, &data);
-    if (!compiled || !scoreboard_expect(&run->estimator->training_scores, compiled))
+    if (!compiled || !scoreboard_expect(&run->estimator->training_scores, compiled) ||
+        !scoreboard_expect(&run->recent_scores, compiled))
         return NULL;
     batch_report *report =
         arena_allocate(memory, 1, sizeof *report + compiled->device.result_size * sizeof(float));
@@ -89,10 +90,20 @@ static update_report *queue_update(training_run *run, int64_t ahead, arena *memo
     return report;
 }
 
+/* A run that resumes at the very end of its data has the epoch's sums, but no batch has given their names. */
+static bool name_scores(training_run *run, scoreboard *board)
+{
+    batch first;
+    const step_program *compiled = input_peek(run->view.context, run->dataset, &first)
+                                       ? steps_program(&run->estimator->steps, MR_TRAIN, &first)
+                                       : NULL;
+    return compiled && scoreboard_expect(board, compiled) && board->examples;
+}
+
 void run_end_epoch(training_run *run, int64_t next)
 {
     scoreboard *board = &run->estimator->training_scores;
-    if (board->examples && board->columns) {
+    if (board->examples && (board->columns || name_scores(run, board))) {
         run->progress.loss = scoreboard_finish(board, run->progress.global_step)->values[0];
         run_hooks(run, AFTER_EPOCH);
     }
@@ -107,7 +118,7 @@ static bool check_finite(training_run *run, const update_report *report, double 
                           : !isfinite(report->result[UPDATE_WEIGHTS_CHECK]) ? "a gradient or its update"
                           : !isfinite(report->result[UPDATE_MOVING_CHECK])  ? "a moving statistic"
                                                                             : NULL;
-    if (!culprit)
+    if (!culprit || run->estimator->is_trial)
         return true;
     run->is_spoiled = true;
     error_clear(run->memory.error);
@@ -131,6 +142,7 @@ static bool take_update(training_run *run, const update_report *report, float *l
         if (!steps_per_epoch && part->epoch > now->epoch)
             run_end_epoch(run, part->epoch);
         scoreboard_add(&run->estimator->training_scores, part->result, part->examples);
+        scoreboard_add(&run->recent_scores, part->result, part->examples);
     }
     now->global_step++;
     run->iterations++;
@@ -139,9 +151,21 @@ static bool take_update(training_run *run, const update_report *report, float *l
     run->result->examples += report->examples;
     run->view.learning_rate = report->result[UPDATE_RATE];
     losses[run->view.loss_count++] = (float)loss;
+    run_hooks(run, AFTER_UPDATE);
     if (steps_per_epoch && (now->global_step - now->round_start) % steps_per_epoch == 0)
         run_end_epoch(run, (now->global_step - now->round_start) / steps_per_epoch);
     return true;
+}
+
+/* Bad input is set aside meanwhile, so that hooks hear of the updates before it. */
+static void take_updates(training_run *run, const update_report *report, float *losses)
+{
+    error_state *error = run->memory.error;
+    error_state cause = *error;
+    error_clear(error);
+    for (; report && !run->is_spoiled; report = report->next)
+        take_update(run, report, losses);
+    error_adopt(error, &cause);
 }
 
 bool run_loop(training_run *run, int64_t length, arena *loop_memory)
@@ -170,8 +194,7 @@ bool run_loop(training_run *run, int64_t length, arena *loop_memory)
         run->result->loops++;
         run->view.examples_per_second = (double)examples / (clock_seconds() - start);
     }
-    for (const update_report *report = first; report && !run->is_spoiled; report = report->next)
-        take_update(run, report, losses);
+    take_updates(run, first, losses);
     if (first && !run->is_spoiled)
         run->progress.loss =
             mr_score(scoreboard_finish(&estimator->training_scores, run->progress.global_step), "loss");

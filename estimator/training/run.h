@@ -25,6 +25,7 @@ typedef struct training_run {
     LIST(char) cursor; /* follows the last batch that was trained on */
     bool data_ended, interrupted;
 
+    scoreboard recent_scores; /* see run_take_recent_scores */
     LIST(mr_hook *) hooks;
     const mr_hook *calling; /* the hook that is running */
     bool may_change_training;

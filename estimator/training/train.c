@@ -2,6 +2,7 @@
 #include "estimator/training/saving.h"
 
 #include "core/base/clock.h"
+#include "estimator/summaries/summaries.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -65,7 +66,8 @@ static bool add_hook(training_run *run, mr_hook *hook)
 
 static bool gather_hooks(training_run *run)
 {
-    if (!add_hook(run, logging_hook(run->view.context, run->estimator->options.log_seconds)))
+    if (!add_hook(run, logging_hook(run->view.context, run->estimator->options.log_seconds)) ||
+        (run->view.model_dir && !add_hook(run, summaries_hook(run->view.context, run->view.model_dir))))
         return false;
     for (mr_hook *const *hook = run->options.hooks; hook && *hook; hook++)
         if (!add_hook(run, *hook))
@@ -125,7 +127,7 @@ static bool begin(training_run *run)
     run->dataset = input_open(mr, MR_TRAIN, options->input_fn, options->user_data, options->dataset);
     if (!run->dataset || !gather_hooks(run) ||
         !estimator_load_for(estimator, MR_TRAIN, run->dataset, &loaded) ||
-        !input_remember(estimator->model, run->dataset))
+        (!estimator->is_trial && !input_remember(estimator->model, run->dataset)))
         return false;
     run->iterator = input_iterate(estimator->model, run->dataset,
                                   options->steps_per_epoch ? MR_FOREVER : options->epochs);
@@ -262,7 +264,8 @@ static void train(training_run *run)
         run->has_unsaved = true;
     }
     loop_trim(estimator->steps.loop);
-    saving_end(run);
+    if (!estimator->is_trial)
+        saving_end(run);
     if (object_ready(estimator)) {
         close_run(run);
     } else {
@@ -321,10 +324,12 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
                         .estimator = estimator,
                         .options = options,
                         .result = result,
+                        .recent_scores = {.memory = {.error = &mr->error}},
                         .memory = {.error = &mr->error}};
     if (scope)
         train(&run);
     estimator->steps.class_weights = (mr_numbers){0};
+    scoreboard_free(&run.recent_scores);
     arena_free(&run.memory);
     mr_scope_end(scope);
     if (lock >= 0)

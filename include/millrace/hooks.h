@@ -59,6 +59,18 @@ MR_API void mr_run_stop(mr_run *run);
  * and in an after_loop that has every_steps. It is an error with a schedule too. */
 MR_API void mr_run_set_learning_rate(mr_run *run, double learning_rate);
 
+/* Writes a row for each epoch and each evaluation: step, epoch (from 1), phase ("train" or "validation"),
+ * learning_rate and the scores. A run keeps the file's rows up to the step that it starts from, so none is
+ * doubled or lost after a crash. The run fails if the file cannot be written, or holds something else. */
+typedef struct mr_csv_history_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *path;
+} mr_csv_history_options;
+
+MR_API mr_hook *mr_csv_history_ex(const mr_csv_history_options *options);
+#define mr_csv_history(...) MR_CALL(mr_csv_history, .context = __VA_ARGS__)
+
 /* The hooks that follow watch one score of mr_train_and_evaluate's evaluations, by default "loss". Lower is
  * better, except for accuracies, precision, recall and AUC. `maximize` overrides that. */
 

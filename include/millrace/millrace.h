@@ -4,6 +4,7 @@
 
 #include <millrace/applications.h>
 #include <millrace/array.h>
+#include <millrace/benchmark.h>
 #include <millrace/checkpoints.h>
 #include <millrace/compile.h>
 #include <millrace/context.h>
