@@ -89,7 +89,7 @@ static mr_symbol *look_at(search *walk, const mr_symbol *output)
 /* What the classifier behind this output reads. NULL, without an error, if there is no classifier. */
 static mr_symbol *classifier_input(search *walk, mr_symbol *output)
 {
-    for (; output->call->input_count; output = output->call->inputs[0]) {
+    for (; output && output->call->input_count; output = output->call->inputs[0]) {
         mr_symbol *features = look_at(walk, output);
         if (features || walk->has_ended)
             return features;

@@ -88,6 +88,8 @@ static int compare_ranks(const void *a, const void *b)
 static bool list_layers(survey *s)
 {
     mr_model *model = s->model;
+    if (!s->visits.items || !s->layers.items)
+        return true;
     for (size_t i = model->calls.count; i-- > 0;) {
         const layer_call *call = model->calls.items[i];
         size_t *depth = &s->layers.items[call->layer->mark].depth;
@@ -98,8 +100,7 @@ static bool list_layers(survey *s)
             source->depth = source->depth > *depth ? source->depth : *depth + 1;
         }
     }
-    if (s->layers.count)
-        qsort(s->layers.items, s->layers.count, sizeof *s->layers.items, compare_ranks);
+    qsort(s->layers.items, s->layers.count, sizeof *s->layers.items, compare_ranks);
     for (size_t i = 0; i < s->layers.count; i++) {
         mr_layer *layer = s->layers.items[i].layer;
         if (layer->nested && layer->nested->nesting >= model->nesting)

@@ -147,7 +147,7 @@ static void blame_unknown_size(const layer_call *call)
 
 mr_symbol *layer_connect(mr_layer *layer, mr_symbol *const *inputs, size_t count, mr_optional training)
 {
-    if (object_ready(layer) && !count)
+    if (layer && !count)
         error_set(layer->base.memory.error, MR_INVALID_ARGUMENT, "a %s layer was called on no input",
                   layer_class_name(layer));
     layer_call *call = new_call(layer, inputs, count);

@@ -3,6 +3,8 @@
 
 #include "devices/backend.h"
 
+#include <string.h>
+
 typedef struct wanted_array {
     mr_array *array;
     int64_t offset;
@@ -21,8 +23,11 @@ static mr_tensor *place(session *run, mr_shape shape, const float *values)
     while (run->state.count % BUFFER_ALIGNMENT)
         assert_true(LIST_PUSH(&run->test->memory, &run->state, 0));
     mr_tensor *variable = graph_variable(&run->graph, SPACE_STATE, (int64_t)run->state.count, shape);
-    for (int64_t i = 0; i < mr_shape_size(shape); i++)
-        assert_true(LIST_PUSH(&run->test->memory, &run->state, values ? values[i] : 0));
+    size_t size = (size_t)mr_shape_size(shape);
+    for (size_t i = 0; i < size; i++)
+        assert_true(LIST_PUSH(&run->test->memory, &run->state, 0));
+    if (values && run->state.items)
+        memcpy(run->state.items + run->state.count - size, values, size * sizeof *values);
     return variable;
 }
 

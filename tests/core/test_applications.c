@@ -154,6 +154,40 @@ static void a_new_head_shares_the_base_and_comes_out_alike_every_time(void **sta
     assert_close(model_output(test, mr_model_new_head(model, 3), images), y, 3, 0);
 }
 
+/* The two stages of docs/models.md, stopped after `steps` in all. Returns the base's kernel. */
+static const float *fine_tune(fixture *test, const char *folder, int64_t steps)
+{
+    mr_context *mr = test->mr;
+    static const int32_t labels[] = {0, 1, 2, 1, 0, 2};
+    mr_array images = {.shape = MR_SHAPE(6, 2, 2, 1), .data = random_floats(test, 24, 1)};
+    mr_dataset *data = mr_dataset_arrays(mr, images, {NULL, MR_INT32, MR_SHAPE(6), labels});
+    data = mr_dataset_batch(mr_dataset_repeat(data, MR_FOREVER), 3);
+    mr_model *old = AFTER_BASE(mr, mr_batch_normalization(mr), mr_flatten(mr), mr_dense(mr, 2, "softmax"));
+    mr_model *model = mr_model_new_head(old, 3);
+    mr_model_set_trainable(model, "*", false);
+    mr_model_set_trainable(model, "new_head", true);
+    mr_model_compile(model, mr_adam(mr), MR_SPARSE_CATEGORICAL_CROSSENTROPY);
+    mr_estimator *estimator = mr_estimator_new(model, .model_dir = scratch_path(test, folder));
+    mr_train(estimator, .dataset = data, .max_steps = steps < 3 ? steps : 3);
+    if (steps > 3) {
+        mr_model_set_trainable(model, "*", true);
+        mr_model_compile(model, .learning_rate = 0.1);
+        mr_train(estimator, .dataset = data, .max_steps = steps);
+    }
+    assert_ok(mr);
+    return mr_model_weight(old, 0).data;
+}
+
+static void fine_tuning_trains_the_base_once_unfrozen_and_resumes_in_either_stage(void **state)
+{
+    fixture *test = *state;
+    const float *first = mr_model_weight(AFTER_BASE(test->mr, mr_flatten(test->mr)), 0).data;
+    assert_close(fine_tune(test, "broken", 2), first, 3, 0);
+    assert_memory_not_equal(fine_tune(test, "broken", 5), first, 3 * sizeof *first);
+    const float *resumed = fine_tune(test, "broken", 8);
+    assert_close(resumed, fine_tune(test, "unbroken", 8), 3, 0);
+}
+
 static void a_new_head_needs_classes_and_one_output(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
@@ -192,6 +226,7 @@ int main(void)
         TEST(a_new_head_keeps_a_headless_base_whole),
         TEST(a_new_head_finds_a_classifier_in_a_nested_model),
         TEST(a_new_head_shares_the_base_and_comes_out_alike_every_time),
+        TEST(fine_tuning_trains_the_base_once_unfrozen_and_resumes_in_either_stage),
         TEST(a_new_head_needs_classes_and_one_output),
         TEST(architectures_are_recognised_even_when_nested),
     };
