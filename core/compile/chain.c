@@ -7,7 +7,8 @@
 
 enum {
     LEAST_PART = 1 << 15, /* values of the largest tensor, to repay starting each kernel */
-    LEAST_GROUPS = 16,    /* with fewer, threads would wait long for each other at the end */
+    USUAL_PART = 1 << 16,
+    LEAST_GROUPS = 16, /* with fewer, threads would wait long for each other at the end */
     MOST_GROUPS = 64,
     MOST_PARTS = 1 << 12,
     SMALL_SHARE = 16,
@@ -34,6 +35,11 @@ static int64_t most(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
 static int64_t common_divisor(int64_t a, int64_t b)
 {
     return b ? common_divisor(b, a % b) : a;
@@ -41,7 +47,7 @@ static int64_t common_divisor(int64_t a, int64_t b)
 
 static int64_t largest_divisor(int64_t number, int64_t limit)
 {
-    int64_t divisor = limit < number ? most(limit, 1) : number;
+    int64_t divisor = least(number, most(limit, 1));
     while (number % divisor)
         divisor--;
     return divisor;
@@ -56,12 +62,12 @@ static cutting joined(cutting a, cutting b)
 /* Each part reads what is shared and each group has its own sums, so neither may outweigh what is cut. */
 static chain choose_parts(cutting whole)
 {
-    int64_t limit = whole.largest / most(LEAST_PART, most(whole.shared, whole.summed));
-    int64_t group_limit = most(LEAST_GROUPS, whole.largest / most(1, 8 * whole.summed));
-    group_limit = group_limit < MOST_GROUPS ? group_limit : MOST_GROUPS;
-    int64_t groups = largest_divisor(whole.pieces, limit < group_limit ? limit : group_limit);
-    int64_t turns =
-        largest_divisor(whole.pieces / groups, (limit < MOST_PARTS ? limit : MOST_PARTS) / groups);
+    int64_t fixed = most(whole.shared, whole.summed);
+    int64_t usual = least(MOST_PARTS, whole.largest / most(USUAL_PART, 4 * fixed));
+    int64_t limit = least(whole.largest / most(LEAST_PART, fixed), most(LEAST_GROUPS, usual));
+    int64_t group_limit = most(LEAST_GROUPS, least(MOST_GROUPS, whole.largest / most(1, 8 * whole.summed)));
+    int64_t groups = largest_divisor(whole.pieces, least(limit, group_limit));
+    int64_t turns = largest_divisor(whole.pieces / groups, limit / groups);
     return (chain){.parts = groups * turns, .groups = groups};
 }
 

@@ -3,6 +3,7 @@
 #define TESTS_DEVICES_EMULATION_H
 
 #define ISA_EMULATED
+#define KERNELS_UNSPECIALIZED
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512/blend.h>
 #include <simde/x86/avx512/cmp.h>

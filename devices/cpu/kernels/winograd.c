@@ -53,67 +53,62 @@ SPECIALIZED void transform_line(transform which, const vector *x, vector *y)
     }
 }
 
-SPECIALIZED bool is_inside(const square *where, int y, int x)
+/* A bit for each position from `first` up to `end`. */
+SPECIALIZED unsigned inside_bits(int64_t first, int64_t end)
 {
-    return y >= where->first[0] && y < where->end[0] && x >= where->first[1] && x < where->end[1];
-}
-
-SPECIALIZED float *pixel_at(const square *where, int y, int x)
-{
-    return where->pixels + (where->start + y * where->strides[0] + x * where->strides[1]);
-}
-
-SPECIALIZED float *plane_at(const square *where, int y, int x)
-{
-    return where->planes + (y * WINOGRAD_INPUT + x) * where->plane_stride;
+    return ~0U << smaller(larger(first, 0), WINOGRAD_INPUT) &
+           ~(~0U << smaller(larger(end, 0), WINOGRAD_INPUT));
 }
 
 /* Columns, then rows. `side` is that of the square of pixels. */
-SPECIALIZED void transform_square(transform which, int side, const square *where, int64_t channel,
-                                  int64_t lanes)
+SPECIALIZED void transform_square(transform which, int side, const square *where, const unsigned inside[2],
+                                  int64_t channel, int64_t lanes)
 {
     bool to_planes = which < TRANSFORM_OUTPUT;
     int from = to_planes ? side : WINOGRAD_INPUT;
     int to = to_planes ? WINOGRAD_INPUT : side;
+    int64_t plane = where->plane_stride;
     vector halfway[WINOGRAD_INPUT][WINOGRAD_INPUT];
     vector line[WINOGRAD_INPUT];
-    UNROLLED
+    NOT_UNROLLED
     for (int x = 0; x < from; x++) {
+        unsigned rows = inside[1] >> x & 1 ? inside[0] : 0;
+        int64_t pixel = where->start + x * where->strides[1] + channel;
         UNROLLED
-        for (int y = 0; y < from; y++)
-            line[y] = !to_planes               ? vector_load(plane_at(where, y, x) + channel)
-                      : is_inside(where, y, x) ? vector_load_up_to(pixel_at(where, y, x) + channel, lanes)
-                                               : vector_of(0);
+        for (int y = 0; y < from; y++, pixel += where->strides[0])
+            line[y] = !to_planes
+                          ? vector_load(where->planes + x * plane + channel + y * WINOGRAD_INPUT * plane)
+                      : rows >> y & 1 ? vector_load_up_to(where->pixels + pixel, lanes)
+                                      : vector_of(0);
         transform_line(which, line, halfway[x]);
     }
-    UNROLLED
+    NOT_UNROLLED
     for (int y = 0; y < to; y++) {
         vector result[WINOGRAD_INPUT];
         UNROLLED
         for (int x = 0; x < from; x++)
             line[x] = halfway[x][y];
         transform_line(which, line, result);
+        unsigned columns = inside[0] >> y & 1 ? inside[1] : 0;
+        int64_t pixel = where->start + y * where->strides[0] + channel;
         UNROLLED
-        for (int x = 0; x < to; x++)
+        for (int x = 0; x < to; x++, pixel += where->strides[1])
             if (to_planes)
-                vector_store(plane_at(where, y, x) + channel, result[x]);
-            else if (is_inside(where, y, x))
-                vector_store_up_to(pixel_at(where, y, x) + channel, result[x], lanes);
+                vector_store(where->planes + y * WINOGRAD_INPUT * plane + channel + x * plane, result[x]);
+            else if (columns >> x & 1)
+                vector_store_up_to(where->pixels + pixel, result[x], lanes);
     }
 }
 
 SPECIALIZED void transform_channels(transform which, int side, square where)
 {
+    const unsigned inside[2] = {inside_bits(where.first[0], where.end[0]),
+                                inside_bits(where.first[1], where.end[1])};
     int64_t channel = 0;
-    if (is_inside(&where, 0, 0) && is_inside(&where, side - 1, side - 1)) {
-        square whole = where;
-        whole.first[0] = whole.first[1] = 0;
-        whole.end[0] = whole.end[1] = side;
-        for (; channel + LANES <= where.channels; channel += LANES)
-            transform_square(which, side, &whole, channel, LANES);
-    }
-    for (; channel < where.channels; channel += LANES)
-        transform_square(which, side, &where, channel, where.channels - channel);
+    for (; channel + LANES <= where.channels; channel += LANES)
+        transform_square(which, side, &where, inside, channel, LANES);
+    if (channel < where.channels)
+        transform_square(which, side, &where, inside, channel, where.channels - channel);
 }
 
 void KERNEL(transform)(transform which, const square *where)

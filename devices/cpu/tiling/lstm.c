@@ -140,8 +140,7 @@ bool plan_lstm(plan *owner)
     int64_t *offsets = arena_allocate(owner->memory, self.depth, sizeof *offsets);
     if (!offsets)
         return false;
-    for (int64_t k = 0; k < self.depth; k++)
-        offsets[k] = k;
+    owner->kernels->enumerate(offsets, 0, 1, self.depth);
     self.depth_offsets = offsets;
 
     int64_t panels = divide_up(self.columns, owner->kernels->panel);
