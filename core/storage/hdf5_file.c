@@ -27,15 +27,31 @@ hdf5_file *hdf5_file_new(error_state *error, const char *name)
 
 bool hdf5_file_reserve(error_state *error, hdf5_file *file, size_t size)
 {
-    if (size <= file->capacity)
+    if (size <= file->capacity || size <= file->spare_capacity)
         return true;
     size_t capacity = size + size / 2; /* pages that are never touched cost nothing */
-    char *bytes = memory_resize(error, file->bytes, capacity, 1);
-    if (!bytes)
-        return false;
-    file->bytes = bytes;
-    file->capacity = capacity;
-    return true;
+    memory_free(file->spare);
+    file->spare = memory_resize(error, NULL, capacity, 1);
+    file->spare_capacity = file->spare ? capacity : 0;
+    return file->spare;
+}
+
+static bool is_being_built(const hdf5_file *file)
+{
+    return file->capacity || file->spare;
+}
+
+/* Resizing may need no copy. The spare is there in case it fails. */
+static void grow_to_spare(hdf5_file *file)
+{
+    char *bytes = memory_resize(&(error_state){0}, file->bytes, file->spare_capacity, 1);
+    if (!bytes && file->size)
+        memcpy(file->spare, file->bytes, file->size);
+    memory_free(bytes ? file->spare : file->bytes);
+    file->bytes = bytes ? bytes : file->spare;
+    file->capacity = file->spare_capacity;
+    file->spare = NULL;
+    file->spare_capacity = 0;
 }
 
 /* Through these callbacks HDF5 works on the file's own bytes, and never copies or frees them. */
@@ -44,8 +60,10 @@ static void *image_resize(void *image, size_t size, H5FD_file_image_op_t operati
     (void)image;
     (void)operation;
     hdf5_file *file = data;
-    if (!file->capacity || !hdf5_file_reserve(&(error_state){0}, file, size))
+    if (!is_being_built(file) || !hdf5_file_reserve(&(error_state){0}, file, size))
         return NULL;
+    if (size > file->capacity)
+        grow_to_spare(file);
     file->size = size;
     return file->bytes;
 }
@@ -53,7 +71,7 @@ static void *image_resize(void *image, size_t size, H5FD_file_image_op_t operati
 static void *image_allocate(size_t size, H5FD_file_image_op_t operation, void *data)
 {
     hdf5_file *file = data;
-    return file->capacity ? image_resize(NULL, size, operation, data) : file->bytes;
+    return is_being_built(file) ? image_resize(NULL, size, operation, data) : file->bytes;
 }
 
 static void *image_copy(void *to, const void *from, size_t size, H5FD_file_image_op_t operation, void *data)
@@ -91,7 +109,7 @@ static bool use_memory(hdf5_call *call, hid_t access)
     /* Growing a byte at a time makes the last size asked for the exact size of the file. */
     return hdf5_succeeded(call, H5Pset_fapl_core(access, 1, false)) &&
            hdf5_succeeded(call, H5Pset_file_image_callbacks(access, &callbacks)) &&
-           (file->capacity || hdf5_succeeded(call, H5Pset_file_image(access, file->bytes, file->size)));
+           (is_being_built(file) || hdf5_succeeded(call, H5Pset_file_image(access, file->bytes, file->size)));
 }
 
 static herr_t refuse_link(const char *from_file, const char *from_group, const char *to_file,
@@ -176,5 +194,6 @@ void hdf5_close(hdf5_file *file)
         close(file->descriptor);
     if (file->capacity)
         memory_free(file->bytes);
+    memory_free(file->spare);
     memory_free(file);
 }

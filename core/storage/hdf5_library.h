@@ -11,6 +11,8 @@ struct hdf5_file {
     int descriptor; /* -1 for a file in memory */
     char *bytes;    /* borrowed if `capacity` is 0 */
     size_t size, capacity;
+    char *spare; /* see hdf5_file_reserve */
+    size_t spare_capacity;
     bool met_external_link;
     char name[];
 };
@@ -46,7 +48,8 @@ hdf5_file *hdf5_file_new(error_state *error, const char *name);
 /* Gives the call's file its identifier, by creating it if `creation` is not H5P_DEFAULT. */
 bool hdf5_file_attach(hdf5_call *call, hid_t creation);
 
-/* Grows the bytes of a file that is being built. */
+/* Sets memory aside for a file that is being built. HDF5 holds a pointer to the bytes, so they move only when
+ * it asks for more. */
 bool hdf5_file_reserve(error_state *error, hdf5_file *file, size_t size);
 
 /* The call's path, which must be a dataset that keeps to its own file. Kept until hdf5_leave. */

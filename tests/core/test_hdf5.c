@@ -178,6 +178,31 @@ static void equal_contents_give_equal_bytes_that_read_back(void **state)
     memory_free(later);
 }
 
+/* A small array fills a gap, so HDF5 writes it without asking where the bytes now are. */
+static void arrays_survive_the_growth_of_a_file_in_memory(void **state)
+{
+    fixture *test = *state;
+    const float *values = random_floats(test, 2000, 1);
+    float read[2000];
+    for (int64_t large = 600; large < 2000; large += 100) {
+        const mr_shape shapes[] = {MR_SHAPE(large), MR_SHAPE(135)};
+        hdf5_file *file = hdf5_create(&test->error, "grown.h5", 0);
+        for (int i = 0; i < 100; i++)
+            hdf5_write_array(&test->error, file, arena_format(&test->memory, "%d/v", i), MR_FLOAT32,
+                             shapes[i % 2], values);
+        size_t size;
+        void *bytes = hdf5_finish(&test->error, file, &size);
+        file = hdf5_open_bytes(&test->error, "grown.h5", bytes, size, false);
+        for (int i = 0; i < 100; i++) {
+            assert_true(hdf5_read_array(&test->error, file, arena_format(&test->memory, "%d/v", i),
+                                        MR_FLOAT32, shapes[i % 2], read));
+            assert_memory_equal(read, values, shapes[i % 2].dims[0] * sizeof *read);
+        }
+        hdf5_close(file);
+        memory_free(bytes);
+    }
+}
+
 static void damage_is_an_error_and_never_a_crash(void **state)
 {
     fixture *test = *state;
@@ -214,6 +239,7 @@ int main(void)
         TEST(strings_of_every_kind_are_read),
         TEST(nothing_reaches_outside_the_file),
         TEST(equal_contents_give_equal_bytes_that_read_back),
+        TEST(arrays_survive_the_growth_of_a_file_in_memory),
         TEST(damage_is_an_error_and_never_a_crash),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
