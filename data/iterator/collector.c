@@ -34,8 +34,6 @@ void collector_seek(collector *self, mark from, int64_t end_epoch)
     window_seek(self->window, from, end_epoch);
     self->after = from;
     self->block = NULL;
-    self->fruitful_epoch = from.epoch;
-    self->barren_rows = 0;
     self->has_ended = false;
 }
 
@@ -54,8 +52,8 @@ static bool deliver(collector *self, const origin *origins, int64_t rows)
     self->element.origins = origins;
     self->element.rows = rows;
     self->element.epoch = self->after.epoch;
-    self->fruitful_epoch = self->after.epoch;
-    self->barren_rows = 0;
+    self->delivered = self->after;
+    self->delivered_skipped = self->skipped;
     return true;
 }
 
@@ -63,7 +61,8 @@ static bool is_a_batch(const collector *self, const block *rows)
 {
     if (!self->batching.batch_size || self->gathered || !rows->count || rows->is_irregular)
         return false;
-    return rows->count == self->batching.batch_size || (rows->ends_run && !self->batching.drop_remainder);
+    return rows->count == self->batching.batch_size ||
+           (rows->ends_run && !rows->skipped_at_end && !self->batching.drop_remainder);
 }
 
 static bool deliver_block(collector *self)
@@ -114,10 +113,40 @@ static progress outcome(bool delivered)
     return delivered ? DELIVERED : STOPPED;
 }
 
+static bool is_barren(const collector *self, int64_t epoch)
+{
+    int64_t whole_epochs = epoch - self->fruitful_epoch - 1;
+    return whole_epochs > 0 && (self->barren_rows >= MOST_BARREN_ROWS || whole_epochs >= MOST_BARREN_EPOCHS);
+}
+
+/* The rows gathered so far are a short batch, or a remainder to drop. */
+static progress end_run(collector *self)
+{
+    if (self->gathered && !self->batching.drop_remainder)
+        return outcome(deliver_gathered(self));
+    self->fruitful_epoch = self->gathered ? self->delivered.epoch : self->fruitful_epoch;
+    self->gathered = 0;
+    element_reset(&self->parts);
+    return GO_ON;
+}
+
+/* The place goes back to the last element, so that a cursor from here leads to the same end. */
+static progress give_up(collector *self)
+{
+    self->block = NULL;
+    self->has_ended = true;
+    progress result = end_run(self);
+    self->after = self->delivered;
+    self->skipped = self->delivered_skipped;
+    return result;
+}
+
 static progress take_row(collector *self)
 {
     int64_t index = self->row++;
     const block_row *row = &self->block->rows[index];
+    if (is_barren(self, row->after.epoch))
+        return give_up(self);
     self->skipped += row->order.skipped;
     self->barren_rows++;
     if (row->verdict == VERDICT_FAILED)
@@ -134,9 +163,7 @@ static progress take_row(collector *self)
                        deliver(self, &self->block->origins[index], 1));
     if (!gather(self, index))
         return STOPPED;
-    /* Rows that will be dropped as a remainder show nothing about the epochs to come. */
-    if (!self->batching.drop_remainder || !self->block->ends_run)
-        self->fruitful_epoch = row->after.epoch;
+    self->fruitful_epoch = row->after.epoch;
     return self->gathered == self->batching.batch_size ? outcome(deliver_gathered(self)) : GO_ON;
 }
 
@@ -146,21 +173,14 @@ static progress leave_block(collector *self)
     self->block = NULL;
     if (rows->failure)
         return outcome(error_adopt(self->element.error, rows->failure));
+    if (is_barren(self, rows->end.epoch))
+        return give_up(self);
     self->skipped += rows->skipped_at_end;
-    int64_t barren_epochs = rows->end.epoch - self->fruitful_epoch - 1;
-    self->has_ended =
-        barren_epochs > 0 && (self->barren_rows >= MOST_BARREN_ROWS || barren_epochs >= MOST_BARREN_EPOCHS);
-    if (!rows->ends_run && !self->has_ended)
+    if (!rows->ends_run)
         return GO_ON;
-    if (self->gathered && !self->batching.drop_remainder) {
-        bool delivered = deliver_gathered(self);
-        self->after = rows->end;
-        return outcome(delivered);
-    }
+    progress result = end_run(self);
     self->after = rows->end;
-    self->gathered = 0;
-    element_reset(&self->parts);
-    return GO_ON;
+    return result;
 }
 
 static progress enter_block(collector *self)
@@ -179,6 +199,10 @@ bool collector_next(collector *self, error_state *error)
     self->element.error = error;
     self->parts.error = error;
     self->gathered = 0;
+    self->delivered = self->after;
+    self->delivered_skipped = self->skipped;
+    self->fruitful_epoch = self->after.epoch;
+    self->barren_rows = 0;
     progress state = GO_ON;
     while (state == GO_ON) {
         if (!self->block)

@@ -19,9 +19,12 @@ typedef struct collector {
     mr_element parts; /* the arrays of the rows gathered so far, row after row */
     origin *origins;
     int64_t gathered, origin_capacity;
-    int64_t fruitful_epoch, barren_rows; /* for noticing that no element will ever come */
-    bool has_ended;
     uint64_t warned[256]; /* hashes of messages, so that each epoch does not repeat them */
+
+    /* For noticing that no element will ever come. */
+    mark delivered;
+    int64_t delivered_skipped, fruitful_epoch, barren_rows;
+    bool has_ended;
 } collector;
 
 /* Fails with the error on the context. Close it either way. `batching` may be NULL. */

@@ -230,7 +230,7 @@ static bool turn_epoch(window *self, block *fresh)
     self->next = (mark){self->next.epoch + 1, 0};
     self->has_ended = self->next.epoch == self->end_epoch;
     fresh->ends_run = self->has_ended || (run != MR_FOREVER && self->next.epoch % run == 0);
-    return !fresh->ends_run && !was_empty;
+    return !fresh->ends_run && !was_empty && !fresh->skipped_at_end;
 }
 
 static void write_orders(window *self, block *fresh)
@@ -249,7 +249,7 @@ static void write_orders(window *self, block *fresh)
                 fresh->origins[fresh->count++] = row->order.from;
                 continue;
             }
-            fresh->skipped_at_end += row->order.skipped;
+            fresh->skipped_at_end = row->order.skipped;
         }
         if (self->error.code || !turn_epoch(self, fresh))
             break;

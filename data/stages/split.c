@@ -81,9 +81,9 @@ mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options)
         return dataset_refuse(given.dataset, "the validation share must lie between 0 and 1, not at %g",
                               given.validation_share);
     const traits *is = &given.dataset->is;
-    if (is->is_batched)
+    if (is->is_batched || is->size == MR_FOREVER)
         return dataset_refuse(given.dataset,
-                              "a split divides examples, so it must come before the batch stage");
+                              "a split divides an epoch's examples; put it before batch and repeat");
     bool is_fixed = !is->is_stream && !is->is_shuffled && is->size >= 0;
     split side = {
         .key = random_mix(given.seed, 0), .share = given.validation_share, .validation = given.validation};
@@ -93,7 +93,7 @@ mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options)
     dataset_note(self, "%" PRIu64 " %.17g %d", given.seed, side.share, side.validation);
     if (is_fixed)
         find_members(self);
-    else if (is->size != MR_FOREVER)
+    else
         self->is.size = MR_UNKNOWN;
     self->is.is_stream = !is_fixed;
     if (is->chunk_rows) /* a run of members then lies in one chunk, or in two */

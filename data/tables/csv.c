@@ -293,8 +293,7 @@ bool csv_find_layout(error_state *error, csv_file *file, csv_header_fn *is_heade
     scratch memory = {0};
     csv_file best = *file;
     int best_rating = -1;
-    /* Commas turn up inside values most often, so they lose a tie. */
-    for (const char *separator = "\t;,|"; first && *separator; separator++) {
+    for (const char *separator = CSV_SEPARATORS; first && *separator; separator++) {
         csv_file tried = *file;
         tried.separator = *separator;
         error_state fault = {0}; /* reading for good meets it again, if this is the separator */

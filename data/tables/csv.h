@@ -6,6 +6,9 @@
 #include "data/sources/byte_file.h"
 #include "data/sources/encoding.h"
 
+/* The earlier wins a tie, because commas turn up inside values more often than tabs and semicolons. */
+#define CSV_SEPARATORS "\t;,|"
+
 /* Where a row starts, or the blank ones before it do. */
 typedef struct csv_place {
     size_t offset;

@@ -5,6 +5,8 @@
 #include "data/preprocessing/remember.h"
 #include "data/tables/number.h"
 
+#include <string.h>
+
 #define TEXT_NAMES MR_NAMES("text", "sentence", "review")
 
 /* One name is enough, so that a misspelt other is reported as that. */
@@ -15,7 +17,7 @@ static bool has_wanted_name(const csv_row *row, bool is_full, const void *option
     matches += (wanted->text ? csv_find(row, wanted->text) : csv_find_any(row, TEXT_NAMES)) >= 0;
     for (size_t i = 0; wanted->features && wanted->features[i] && i < 2; i++)
         matches += csv_find(row, wanted->features[i]) >= 0;
-    return matches > 1 || (matches && (is_full || row->count == 1));
+    return matches > 1 || (matches && is_full);
 }
 
 static bool is_mostly_words(const csv_row *row, bool is_full, const void *options)
@@ -24,7 +26,8 @@ static bool is_mostly_words(const csv_row *row, bool is_full, const void *option
     int balance = 0;
     for (int i = 0; i < row->count; i++)
         balance += number_parse(row->fields[i]).is_number ? -1 : *row->fields[i] != 0;
-    return is_full && balance > 0;
+    bool has_another_separator = row->count == 1 && strpbrk(row->fields[0], CSV_SEPARATORS);
+    return is_full && balance > 0 && !has_another_separator;
 }
 
 static bool read_names(mr_dataset *source, csv_file *file, const mr_dataset_table_options *wanted,
