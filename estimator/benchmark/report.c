@@ -9,6 +9,7 @@
 
 #define NEGLIGIBLE_LOSS 0.02 /* of the best speed, however steady the repeats are */
 #define TOLERABLE_LOSS 0.05  /* for the sake of a smaller setting, if it may be noise */
+#define UNSTEADY_SPREAD 0.2  /* from the slowest repeat to the fastest, as a share of that */
 #define INPUT_BOUND_WAIT (1.0 / 3)
 
 static bool is_as_fast(const mr_benchmark_run *run, const mr_benchmark_run *best)
@@ -61,6 +62,10 @@ static void append_advice(text *out, const mr_benchmark_result *result)
         text_append(out, ", %.2f times the slowest setting.", choice->examples_per_second / slowest);
     else
         text_append(out, ". It is the only setting that was tried.");
+    if (choice->slowest < (1 - UNSTEADY_SPREAD) * choice->fastest)
+        text_append(out,
+                    " Its repeats differ by %.0f%%; time for longer, or on a quieter machine, to be surer.",
+                    100 * (1 - choice->slowest / choice->fastest));
     if (result->input_bound)
         text_append(
             out,
@@ -155,8 +160,9 @@ bool benchmark_plot(error_state *error, const mr_benchmark_result *result, const
                     const char *path)
 {
     arena scratch = {.error = error};
-    plot_panel panels[] = {{.title = "examples per second: median and range", .from_zero = true},
-                           {.title = "% of the time spent waiting for input", .from_zero = true}};
+    plot_panel panels[] = {
+        {.title = "examples per second: median and range", .from_zero = true},
+        {.title = "% of the time spent waiting for input", .from_zero = true, .up_to = 100}};
     plot figure = {.title = arena_format(&scratch, "Training speed on %s", device),
                    .x_label = "iterations per loop",
                    .caption = result->advice,

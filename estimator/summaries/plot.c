@@ -27,10 +27,11 @@ enum {
     LINE_HEIGHT = 20,
     LETTER_WIDTH = 7, /* a generous average, since the font is the viewer's */
     SWATCH_WIDTH = 24,
+    NUDGE_WIDTH = 22,
 };
 
 enum {
-    MOST_POINTS = 150,
+    MOST_POINTS = 100,
     MOST_DOTS = 40,
     TITLE_LETTERS = 42,
     LINE_LETTERS = (WIDTH - 2 * MARGIN) / LETTER_WIDTH,
@@ -44,6 +45,7 @@ static const char *const dashes[] = {"none", "6 3", "2 3"};
 typedef struct chart {
     text *out;
     axis x, y;
+    double nudge; /* pixels to the right, so that the whiskers of several lines stay apart */
 } chart;
 
 bool plot_add(arena *memory, plot_panel *panel, size_t key, plot_point point)
@@ -135,11 +137,11 @@ static void tick_at_points(axis *scale, const plot_line *line)
     }
 }
 
-static axis fit_y(const plot_line *lines, size_t count, bool from_zero)
+static axis fit_y(const plot_line *lines, const plot_panel *panel)
 {
-    double least = from_zero ? 0 : INFINITY;
-    double most = -least;
-    for (size_t i = 0; i < count; i++) {
+    double least = panel->from_zero ? 0 : INFINITY;
+    double most = panel->from_zero ? panel->up_to : -INFINITY;
+    for (size_t i = 0; i < panel->lines.count; i++) {
         for (size_t j = 0; j < lines[i].points.count; j++) {
             const plot_point *point = &lines[i].points.items[j];
             least = fmin(least, point->y - point->below);
@@ -153,7 +155,7 @@ static axis fit_y(const plot_line *lines, size_t count, bool from_zero)
 
 static double across(const chart *area, double x)
 {
-    return CHART_LEFT + CHART_WIDTH * axis_share(&area->x, x);
+    return CHART_LEFT + area->nudge + CHART_WIDTH * axis_share(&area->x, x);
 }
 
 static double down(const chart *area, double y)
@@ -219,7 +221,7 @@ static void draw_panel(text *out, const plot *figure, const plot_panel *panel, a
         return;
     for (size_t i = 0; i < panel->lines.count; i++)
         lines[i] = thin_line(out->memory, &panel->lines.items[i]);
-    chart area = {out, x, fit_y(lines, panel->lines.count, panel->from_zero)};
+    chart area = {.out = out, .x = x, .y = fit_y(lines, panel)};
     if (figure->logarithmic_x && panel->lines.count)
         tick_at_points(&area.x, &lines[0]);
     draw_text(out, CHART_LEFT, CHART_TOP - 10, "font-size=\"13\" font-weight=\"bold\" fill=\"" INK "\"",
@@ -230,8 +232,11 @@ static void draw_panel(text *out, const plot *figure, const plot_panel *panel, a
     draw_text(out, CHART_LEFT + CHART_WIDTH / 2, CHART_TOP + CHART_HEIGHT + 34, "text-anchor=\"middle\"",
               figure->x_label, TITLE_LETTERS);
     draw_axes(&area);
-    for (size_t i = 0; i < panel->lines.count; i++)
+    double count = (double)panel->lines.count;
+    for (size_t i = 0; i < panel->lines.count; i++) {
+        area.nudge = figure->logarithmic_x ? NUDGE_WIDTH * (((double)i + 0.5) / count - 0.5) : 0;
         draw_line(&area, &lines[i]);
+    }
 }
 
 /* This and the next draw below `y`, and return the last baseline. */

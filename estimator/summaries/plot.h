@@ -20,6 +20,7 @@ typedef struct plot_line {
 typedef struct plot_panel {
     const char *title;
     bool from_zero; /* if not, a wide range of positive values is drawn on a logarithmic scale */
+    double up_to;   /* with from_zero: the least that the axis reaches */
     LIST(plot_line) lines;
 } plot_panel;
 

@@ -151,7 +151,7 @@ static void differences_within_the_noise_are_called_so(void **state)
     const mr_benchmark_result *result = judge(*state, MR_NUMBERS(80, 100, 90), 0.2, 0);
     assert_true(result->within_noise);
     assert_int_equal(result->recommended->iterations_per_loop, 10);
-    assert_contains(result->advice, "within the noise");
+    assert_contains(result->advice, "within the noise", "differ by 33%");
     assert_false(judge(*state, MR_NUMBERS(80), 0.2, 0)->within_noise);
 }
 
