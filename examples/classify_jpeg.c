@@ -5,10 +5,12 @@
 
 int main(int argc, char **argv)
 {
-    if (argc != 2)
-        return fputs("usage: classify_jpeg MODEL.keras < PHOTO.jpg\n", stderr), 2;
+    FILE *file = argc == 3 ? fopen(argv[2], "rb") : NULL;
+    if (!file)
+        return fputs("usage: classify_jpeg MODEL.keras PHOTO.jpg\n", stderr), 2;
     static char bytes[64 << 20];
-    size_t size = fread(bytes, 1, sizeof bytes, stdin);
+    size_t size = fread(bytes, 1, sizeof bytes, file);
+    fclose(file);
 
     mr_context *mr = mr_context_new();
     mr_model *model = mr_model_load(mr, argv[1], .skip_optimizer_state = true);

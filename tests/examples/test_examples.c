@@ -1,0 +1,163 @@
+/* Each example runs, on small data, and does what it says. */
+#include "tests/cli/command.h"
+
+#include "core/storage/file.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jpeglib.h> /* needs stdio.h first */
+
+static command_result check_success(command_result result)
+{
+    if (result.status != 0)
+        fail_msg("%s", result.errors);
+    return result;
+}
+
+#define run_example(test, name, ...) \
+    check_success(program_finish((test), program_start((test), "examples/" name, MR_NAMES(__VA_ARGS__))))
+
+/* Twenty images, each as bright as its class is high. */
+static void write_idx(fixture *test, const char *part)
+{
+    enum {
+        COUNT = 20,
+        PIXELS = 28 * 28
+    };
+    uint8_t images[16 + COUNT * PIXELS] = {0, 0, 8, 3, 0, 0, 0, COUNT, 0, 0, 0, 28, 0, 0, 0, 28};
+    uint8_t labels[8 + COUNT] = {0, 0, 8, 1, 0, 0, 0, COUNT};
+    for (size_t i = 0; i < COUNT; i++) {
+        labels[8 + i] = (uint8_t)(i % 10);
+        memset(images + 16 + i * PIXELS, 25 * labels[8 + i], PIXELS);
+    }
+    scratch_file(test, arena_format(&test->memory, "%s-images-idx3-ubyte.gz", part), images, sizeof images);
+    scratch_file(test, arena_format(&test->memory, "%s-labels-idx1-ubyte.gz", part), labels, sizeof labels);
+}
+
+static void fashion_mnist_trains_and_carries_on(void **state)
+{
+    fixture *test = *state;
+    write_idx(test, "train");
+    write_idx(test, "t10k");
+    run_example(test, "fashion_mnist", test->folder, scratch_path(test, "run"), "1");
+    command_result second = run_example(test, "fashion_mnist", test->folder, scratch_path(test, "run"), "2");
+    assert_contains(second.errors, "resuming from step 1");
+    assert_contains(second.output, "Accuracy on 20 test images");
+}
+
+static void resnet50_trains_evaluates_and_saves(void **state)
+{
+    fixture *test = *state;
+    const char *photos = scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    const char *saved = scratch_path(test, "out.keras");
+    assert_contains(
+        run_example(test, "resnet50", photos, photos, scratch_path(test, "run"), saved, "1", "8").errors,
+        "ended at step 1", "evaluated 12 examples");
+    assert_true(file_exists(saved));
+}
+
+static void write_light_jpeg(fixture *test, const char *name)
+{
+    struct jpeg_compress_struct jpeg;
+    struct jpeg_error_mgr errors;
+    unsigned char *bytes = NULL;
+    unsigned long size = 0;
+    jpeg.err = jpeg_std_error(&errors);
+    jpeg_create_compress(&jpeg);
+    jpeg_mem_dest(&jpeg, &bytes, &size);
+    jpeg.image_width = jpeg.image_height = 40;
+    jpeg.input_components = 1;
+    jpeg.in_color_space = JCS_GRAYSCALE;
+    jpeg_set_defaults(&jpeg);
+    jpeg_start_compress(&jpeg, TRUE);
+    unsigned char row[40];
+    memset(row, 230, sizeof row);
+    while (jpeg.next_scanline < jpeg.image_height)
+        jpeg_write_scanlines(&jpeg, (JSAMPROW[]){row}, 1);
+    jpeg_finish_compress(&jpeg);
+    jpeg_destroy_compress(&jpeg);
+    scratch_file(test, name, bytes, size);
+    free(bytes);
+}
+
+static void a_fine_tuned_model_classifies_a_jpeg_by_itself(void **state)
+{
+    fixture *test = *state;
+    const char *photos = scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    const char *base = scratch_path(test, "base.keras");
+    const char *tuned = scratch_path(test, "tuned.keras");
+    mr_model_save(mr_convnet(test->mr, 7, MR_SHAPE(12, 12, 3)), base);
+    run_example(test, "fine_tune", base, photos, photos, scratch_path(test, "run"), tuned, "60");
+    command_result again =
+        run_example(test, "fine_tune", base, photos, photos, scratch_path(test, "run"), tuned, "60");
+    assert_contains(again.errors, "nothing is left to train at step 120", "accuracy 1.0000");
+    assert_null(strstr(again.errors, "training ended"));
+    write_light_jpeg(test, "photo.jpg");
+    assert_contains(run_example(test, "classify_jpeg", tuned, scratch_path(test, "photo.jpg")).output,
+                    "light (");
+}
+
+static void the_text_classifier_classifies_a_new_sentence_from_its_file(void **state)
+{
+    fixture *test = *state;
+    const char *const words[2][3] = {{"rain", "clouds", "wind"}, {"soup", "bread", "cheese"}};
+    text table = {.memory = &test->memory};
+    text_append(&table, "text,label\n");
+    for (int i = 0; i < 120; i++)
+        text_append(&table, "\"More %s, and %s on day %d.\",%s\n", words[i % 2][i % 3],
+                    words[i % 2][i / 6 % 3], i, i % 2 ? "food" : "weather");
+    const char *path = scratch_file(test, "table.csv", table.bytes, table.length);
+    assert_contains(run_example(test, "text_classifier", path, scratch_path(test, "text.keras"),
+                                "Some BREAD with cheese!")
+                        .output,
+                    "food (");
+}
+
+static void the_model_fn_learns_the_spiral(void **state)
+{
+    fixture *test = *state;
+    assert_true(text_to_number(run_example(test, "model_fn", NULL).output + strlen("accuracy "), NULL) >
+                0.95);
+}
+
+static void early_stopping_stops_early(void **state)
+{
+    fixture *test = *state;
+    assert_contains(run_example(test, "early_stopping", NULL).output, "stopped early");
+}
+
+static void resume_ends_with_the_same_bits(void **state)
+{
+    fixture *test = *state;
+    assert_contains(run_example(test, "resume", test->folder).output, "the same bits");
+}
+
+static void the_service_ends_up_answering_with_the_last_round(void **state)
+{
+    fixture *test = *state;
+    assert_contains(run_example(test, "serve", test->folder).output, "round 3 answered");
+}
+
+static void the_sweep_recommends_a_loop_length(void **state)
+{
+    fixture *test = *state;
+    assert_contains(run_example(test, "sweep", NULL).output, "iterations_per_loop");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(fashion_mnist_trains_and_carries_on),
+        TEST(resnet50_trains_evaluates_and_saves),
+        TEST(a_fine_tuned_model_classifies_a_jpeg_by_itself),
+        TEST(the_text_classifier_classifies_a_new_sentence_from_its_file),
+        TEST(the_model_fn_learns_the_spiral),
+        TEST(early_stopping_stops_early),
+        TEST(resume_ends_with_the_same_bits),
+        TEST(the_service_ends_up_answering_with_the_last_round),
+        TEST(the_sweep_recommends_a_loop_length),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
