@@ -5,6 +5,13 @@
 #include "devices/gpu/cuda/nvrtc.h"
 #endif
 
+/* For LeakSanitizer. PoCL never frees its compiler, which is C++; none of our memory comes from there. */
+const char *__lsan_default_suppressions(void); /* NOLINT(bugprone-reserved-identifier) */
+const char *__lsan_default_suppressions(void)  /* NOLINT(bugprone-reserved-identifier) */
+{
+    return "leak:libstdc++.so\nleak:libLLVM\n";
+}
+
 void gpu_require(fixture *test)
 {
     for (const mr_device_info *const *info = mr_devices(test->mr); *info; info++)

@@ -70,7 +70,7 @@ static bool is_row_major(const operand *values)
 static void write_coordinates(kernel_writer *writer, const char *position, mr_shape shape, unsigned axes)
 {
     text_append(&writer->source, "index rest = %s;\n", position);
-    for (int axis = shape.rank - 1; axis >= 0; axis--) {
+    for (int axis = MR_MAX_RANK - 1; axis >= 0; axis--) {
         if (!(axes >> axis & 1))
             continue;
         axes ^= 1U << axis;
