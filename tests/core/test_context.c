@@ -2,7 +2,8 @@
 #include "tests/support/support.h"
 
 #include "core/base/array.h"
-#include "core/base/object.h"
+#include "core/base/context.h"
+#include "core/base/processor.h"
 
 typedef struct probe {
     object base;
@@ -81,6 +82,14 @@ static void every_finite_half_survives_a_round_trip(void **state)
     }
 }
 
+static void a_refused_number_of_threads_is_never_used(void **state)
+{
+    mr_context *mr = fixture_context(*state, -1, 0);
+    assert_error(mr, "threads is -1");
+    assert_int_equal(pool_threads(context_pool(mr)), processor_count());
+    assert_int_equal(mr_context_finish(mr), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -88,6 +97,7 @@ int main(void)
         TEST(a_scope_frees_what_no_older_handle_holds),
         TEST(an_option_from_a_newer_version_is_refused_only_if_set),
         TEST(every_finite_half_survives_a_round_trip),
+        TEST(a_refused_number_of_threads_is_never_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
