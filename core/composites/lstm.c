@@ -1,6 +1,10 @@
 /* An LSTM over a whole sequence. Shapes are static, so its definition is the steps written out. */
 #include "core/composites/composites.h"
 
+enum {
+    MOST_WRITTEN_STEPS = 20000 /* each adds dozens of tensors to the graph */
+};
+
 static void take_step(const lstm_request *request, int64_t time, mr_tensor *state[2])
 {
     int64_t units = tensor_dim(request->recurrent_kernel, 0);
@@ -19,6 +23,24 @@ static void take_step(const lstm_request *request, int64_t time, mr_tensor *stat
     for (int i = 0; i < 2; i++)
         state[i] = request->mask ? mr_op_where(mr_op_slice(request->mask, 1, time, 1, 1), next[i], state[i])
                                  : next[i];
+}
+
+/* Returns every step's output, and leaves the last output and cell in `state`. */
+static mr_tensor *take_steps(const lstm_request *request, mr_tensor *state[2])
+{
+    int64_t steps = tensor_dim(request->projected, 1);
+    if (steps > MOST_WRITTEN_STEPS)
+        return tensor_fail(request->projected,
+                           "sequences of over %d steps need the default activations, and the CPU",
+                           MOST_WRITTEN_STEPS);
+    mr_tensor **outputs = arena_allocate(&request->projected->graph->memory, (size_t)steps, sizeof *outputs);
+    if (!outputs)
+        return NULL;
+    for (int64_t time = 0; time < steps; time++) {
+        take_step(request, time, state);
+        outputs[time] = state[0];
+    }
+    return op_stack(outputs, (size_t)steps, 1);
 }
 
 /* The inputs of OP_LSTM. */
@@ -85,11 +107,9 @@ lstm_result op_lstm(const lstm_request *request)
 {
     lstm_result result = {0};
     mr_tensor *projected = request->projected;
-    int64_t steps = tensor_dim(projected, 1);
-    mr_tensor **outputs =
-        projected ? arena_allocate(&projected->graph->memory, (size_t)steps, sizeof *outputs) : NULL;
-    if (!outputs)
+    if (!projected)
         return result;
+    int64_t steps = tensor_dim(projected, 1);
     mr_shape shape = MR_SHAPE(tensor_dim(projected, 0), tensor_dim(request->recurrent_kernel, 0));
     for (int i = 0; i < 2; i++)
         result.final[i] = or_filled(request->initial[i], projected, 0, shape);
@@ -100,10 +120,6 @@ lstm_result op_lstm(const lstm_request *request)
         return (lstm_result){mr_op_slice(states, 2, 0, units, 1),
                              {mr_op_slice(last, 1, 0, units, 1), mr_op_slice(last, 1, units, units, 1)}};
     }
-    for (int64_t time = 0; time < steps; time++) {
-        take_step(request, time, result.final);
-        outputs[time] = result.final[0];
-    }
-    result.sequence = op_stack(outputs, (size_t)steps, 1);
+    result.sequence = take_steps(request, result.final);
     return result;
 }

@@ -112,6 +112,19 @@ static bool list_layers(survey *s)
            FAIL(s->memory.error, MR_UNSUPPORTED, "models are nested more than %d deep", MOST_NESTING);
 }
 
+/* A model that calls another twice, which calls a third twice, and so on, is tiny to write down. */
+static bool count_calls(mr_model *model)
+{
+    for (size_t i = 0; i < model->calls.count; i++) {
+        const mr_model *nested = model->calls.items[i]->layer->nested;
+        model->total_calls += 1 + (nested ? nested->total_calls : 0);
+    }
+    return model->total_calls <= MOST_CALLS ||
+           FAIL(model->base.memory.error, MR_UNSUPPORTED,
+                "the model calls layers %zu times, with those of nested models; the limit is %d",
+                model->total_calls, MOST_CALLS);
+}
+
 static bool check_inputs(const mr_model *model)
 {
     error_state *error = model->base.memory.error;
@@ -196,8 +209,8 @@ static bool assemble(mr_model *model)
     for (size_t i = 0; listed && i < model->inputs.count; i++) /* one that no output depends on */
         listed = list_calls(&s, model->inputs.items[i]->call);
     json_t *taken = json_object();
-    bool done = listed && check_inputs(model) && list_layers(&s) && name_layers(&s, taken) &&
-                name_outputs(model, taken) && model_list_weights(model);
+    bool done = listed && count_calls(model) && check_inputs(model) && list_layers(&s) &&
+                name_layers(&s, taken) && name_outputs(model, taken) && model_list_weights(model);
     json_decref(taken);
     arena_free(&s.memory);
     return done;

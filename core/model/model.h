@@ -5,8 +5,9 @@
 #include "core/model/builder.h"
 
 enum {
-    MOST_NESTING = 32, /* models inside models */
-    MOST_SLOTS = 4,    /* values that an optimizer keeps for each value of a weight */
+    MOST_NESTING = 32,  /* models inside models */
+    MOST_CALLS = 50000, /* of layers in one pass over a model */
+    MOST_SLOTS = 4,     /* values that an optimizer keeps for each value of a weight */
 };
 
 /* What is known of a tensor before the data comes. Shapes include the batch. */
@@ -44,6 +45,7 @@ struct mr_model {
     const char *name; /* may be NULL */
     bool sequential;
     int nesting;
+    size_t total_calls; /* a nested model's count again each time that it is called */
     LIST(mr_symbol *) inputs;
     LIST(mr_symbol *) outputs;
     LIST(const char *) output_names;        /* their layers' names, made unique */

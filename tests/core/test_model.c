@@ -240,6 +240,26 @@ static void a_changed_architecture_is_named_but_freezing_is_no_change(void **sta
         json_decref(descriptions[i]);
 }
 
+static void nesting_that_multiplies_the_calls_is_refused(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_identity(mr));
+    for (int depth = 0; model && depth < MOST_NESTING; depth++) {
+        mr_layer *inner = mr_model_as_layer(model, NULL);
+        model = mr_sequential(mr_input(mr, MR_SHAPE(1)), inner, inner);
+    }
+    assert_error(mr, "calls layers", "limit");
+}
+
+static void a_sequence_too_long_to_write_out_is_refused(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_symbol *x = mr_input(mr, MR_SHAPE(1 << 30, 1));
+    assert_non_null(mr_call(mr_lstm(mr, 1), x));
+    assert_null(mr_call(mr_lstm(mr, 1, .activation = "relu"), x));
+    assert_error(mr, "LSTM", "20000 steps");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -257,6 +277,8 @@ int main(void)
         TEST(a_custom_layer_has_weights_gradients_and_state),
         TEST(a_description_gives_the_same_model),
         TEST(a_changed_architecture_is_named_but_freezing_is_no_change),
+        TEST(nesting_that_multiplies_the_calls_is_refused),
+        TEST(a_sequence_too_long_to_write_out_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
