@@ -123,11 +123,18 @@ static weight *new_weight(mr_builder *builder, const mr_variable_options *option
     return made->name && LIST_PUSH(memory, &layer->weights, made) ? made : NULL;
 }
 
+static binding *binding_of(const lowering *pass, const weight *w)
+{
+    binding *bound = w->mark < pass->bindings.count ? &pass->bindings.items[w->mark] : NULL;
+    return bound && bound->weight == w ? bound : NULL;
+}
+
 static mr_tensor *value_of(mr_builder *builder, weight *wanted)
 {
     lowering *pass = builder->pass;
-    if (wanted->mark < pass->bindings.count && pass->bindings.items[wanted->mark].weight == wanted)
-        return pass->bindings.items[wanted->mark].value;
+    const binding *bound = binding_of(pass, wanted);
+    if (bound)
+        return bound->value;
     if (!pass->is_probe)
         return builder_fail(builder, "the variable \"%s\" is not part of this model", wanted->name);
     mr_tensor *variable = graph_variable(pass->graph, SPACE_STATE, 0, wanted->shape);
@@ -159,9 +166,7 @@ void mr_assign(mr_builder *builder, mr_tensor *variable, mr_tensor *value)
         return;
     for (size_t i = 0; variable && value && i < builder->layer->weights.count; i++) {
         const weight *candidate = builder->layer->weights.items[i];
-        lowering *pass = builder->pass;
-        binding *bound =
-            candidate->mark < pass->bindings.count ? &pass->bindings.items[candidate->mark] : NULL;
+        binding *bound = binding_of(builder->pass, candidate);
         if (!bound || candidate->learned || (bound->value != variable && bound->variable != variable))
             continue;
         value = mr_op_stop_gradient(mr_op_broadcast_to(value, candidate->shape));

@@ -98,6 +98,18 @@ static mr_layer *child_for(const mr_layer *parent, mr_layer *layer)
     return layer;
 }
 
+static bool are_alike(const mr_layer *a, const mr_layer *b)
+{
+    json_t *first = layer_to_json(a);
+    json_t *second = layer_to_json(b);
+    if (!first || !second)
+        error_set(a->base.memory.error, MR_OUT_OF_MEMORY, "out of memory");
+    bool alike = text_equal(layer_class_name(a), layer_class_name(b)) && json_equal(first, second);
+    json_decref(first);
+    json_decref(second);
+    return alike;
+}
+
 static bool adopt(mr_builder *builder, mr_layer *layer)
 {
     mr_layer *parent = builder->layer;
@@ -109,6 +121,8 @@ static bool adopt(mr_builder *builder, mr_layer *layer)
     if (!layer->name)
         return builder_fail(builder, "a %s layer has weights, so mr_apply needs it to have a .name",
                             layer_class_name(layer));
+    if (!parent->trainable) /* a file freezes a layer before its first call finds its children */
+        layer_set_trainable(layer, false);
     return object_hold(parent, layer) && LIST_PUSH(&parent->base.memory, &parent->children, layer);
 }
 
@@ -119,7 +133,7 @@ mr_tensor *mr_apply(mr_builder *builder, mr_layer *layer, mr_tensor *x)
     if (!layer || !x || layer == builder->layer || layer->base.context != builder->base.context)
         return builder_fail(builder, "mr_apply needs a tensor, and another layer of the same context");
     mr_layer *child = child_for(builder->layer, layer);
-    if (child->type != layer->type)
+    if (child != layer && !are_alike(child, layer))
         return builder_fail(builder, "two different layers are named \"%s\"", layer->name);
     masked_list outputs;
     if (!lowering_call(builder->pass, child, builder->training, &(masked){.tensor = x}, 1, &outputs) ||

@@ -18,6 +18,8 @@ typedef enum mr_mode {
 /* What a callback builds with. It lasts until the callback returns. */
 typedef struct mr_builder mr_builder;
 
+/* The context to make layers in, and the mode that is being built: MR_EVALUATE for a layer that a file has
+ * fixed outside training. */
 MR_API mr_context *mr_builder_context(const mr_builder *builder);
 MR_API mr_mode mr_builder_mode(const mr_builder *builder);
 
@@ -33,6 +35,7 @@ typedef struct mr_custom_layer_options {
     const char *name;
 } mr_custom_layer_options;
 
+/* Returns a layer that the context owns. Fails without a class name and a function. */
 MR_API mr_layer *mr_custom_layer_ex(const mr_custom_layer_options *options);
 #define mr_custom_layer(...) MR_CALL(mr_custom_layer, .context = __VA_ARGS__)
 
@@ -82,7 +85,8 @@ MR_API mr_tensor *mr_variable_ex(const mr_variable_options *options);
  * in a frozen layer. */
 MR_API void mr_assign(mr_builder *builder, mr_tensor *variable, mr_tensor *value);
 
-/* Applies a layer to a tensor. A layer with weights needs a name, by which later calls find them again. */
+/* Applies a layer to a tensor. A layer with weights needs a name, by which later calls find them again.
+ * Fails if that name has been given to a layer with other options. */
 MR_API mr_tensor *mr_apply(mr_builder *builder, mr_layer *layer, mr_tensor *x);
 
 /* Values in [0, 1), different in every training batch and the same in a resumed run. */

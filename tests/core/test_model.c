@@ -260,6 +260,33 @@ static void a_sequence_too_long_to_write_out_is_refused(void **state)
     assert_error(mr, "LSTM", "20000 steps");
 }
 
+static void a_frozen_custom_layer_is_frozen_throughout_when_it_is_loaded(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_register_layer(mr, "MyGate", gate, NULL);
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2)), mr_custom_layer(mr, "MyGate", gate));
+    mr_model_set_trainable(model, "my_gate", false);
+    json_t *description = model_describe(model);
+    assert_int_equal(mr_model_layer(model_from_description(mr, description), 1)->trainable_parameters, 0);
+    json_decref(description);
+}
+
+static mr_tensor *reuse_a_name(mr_builder *builder, mr_tensor *const *inputs, void *activation)
+{
+    mr_context *mr = mr_builder_context(builder);
+    mr_tensor *x = mr_apply(builder, mr_dense(mr, 2, "relu", "step"), inputs[0]);
+    return mr_apply(builder, mr_dense(mr, 2, activation, "step"), x);
+}
+
+static void applied_layers_of_one_name_must_be_alike(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_symbol *x = mr_input(mr, MR_SHAPE(2));
+    assert_non_null(mr_call(mr_custom_layer(mr, "Twice", reuse_a_name, (char[]){"relu"}), x));
+    assert_null(mr_call(mr_custom_layer(mr, "Twice", reuse_a_name, (char[]){"softmax"}), x));
+    assert_error(mr, "two different layers", "step");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -279,6 +306,8 @@ int main(void)
         TEST(a_changed_architecture_is_named_but_freezing_is_no_change),
         TEST(nesting_that_multiplies_the_calls_is_refused),
         TEST(a_sequence_too_long_to_write_out_is_refused),
+        TEST(a_frozen_custom_layer_is_frozen_throughout_when_it_is_loaded),
+        TEST(applied_layers_of_one_name_must_be_alike),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
