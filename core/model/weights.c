@@ -7,10 +7,10 @@
 
 #include <fnmatch.h>
 
-static bool list_layer(mr_model *model, const mr_layer *layer, const char *outer)
+static bool list_layer(mr_model *model, arena *scratch, const mr_layer *layer, const char *outer)
 {
     arena *memory = &model->base.memory;
-    const char *prefix = layer == model->function ? "" : arena_format(memory, "%s%s/", outer, layer->name);
+    const char *prefix = layer == model->function ? "" : arena_format(scratch, "%s%s/", outer, layer->name);
     bool listed = prefix;
     for (size_t i = 0; listed && i < layer->weights.count; i++) {
         weight *own = layer->weights.items[i];
@@ -21,9 +21,9 @@ static bool list_layer(mr_model *model, const mr_layer *layer, const char *outer
         listed = path && LIST_PUSH(memory, &model->weights, (model_weight){.weight = own, .path = path});
     }
     for (size_t i = 0; listed && i < layer->children.count; i++)
-        listed = list_layer(model, layer->children.items[i], prefix);
+        listed = list_layer(model, scratch, layer->children.items[i], prefix);
     for (size_t i = 0; listed && layer->nested && i < layer->nested->layers.count; i++)
-        listed = list_layer(model, layer->nested->layers.items[i], prefix);
+        listed = list_layer(model, scratch, layer->nested->layers.items[i], prefix);
     return listed;
 }
 
@@ -31,10 +31,12 @@ bool model_list_weights(mr_model *model)
 {
     for (size_t i = 0; i < model->weights.count; i++)
         model->weights.items[i].weight->mark = i;
-    for (size_t i = 0; i < model->layers.count; i++)
-        if (!list_layer(model, model->layers.items[i], ""))
-            return false;
-    return true;
+    arena scratch = {.error = model->base.memory.error};
+    bool listed = true;
+    for (size_t i = 0; listed && i < model->layers.count; i++)
+        listed = list_layer(model, &scratch, model->layers.items[i], "");
+    arena_free(&scratch);
+    return listed;
 }
 
 bool model_initialize(mr_model *model)

@@ -287,6 +287,14 @@ static void applied_layers_of_one_name_must_be_alike(void **state)
     assert_error(mr, "two different layers", "step");
 }
 
+static void listing_the_weights_again_takes_no_more_memory(void **state)
+{
+    mr_model *model = siamese(((fixture *)*state)->mr);
+    const char *unused = model->base.memory.next;
+    assert_true(model_list_weights(model));
+    assert_ptr_equal(model->base.memory.next, unused);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -308,6 +316,7 @@ int main(void)
         TEST(a_sequence_too_long_to_write_out_is_refused),
         TEST(a_frozen_custom_layer_is_frozen_throughout_when_it_is_loaded),
         TEST(applied_layers_of_one_name_must_be_alike),
+        TEST(listing_the_weights_again_takes_no_more_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
