@@ -104,11 +104,22 @@ bool file_is_temporary(const char *name)
     return file_has_suffix(name, TEMPORARY_SUFFIX);
 }
 
+/* A rename would put a plain file in the place of a device or a pipe. */
+static bool check_replaceable(error_state *error, const char *path)
+{
+    if (!*path)
+        return FAIL(error, MR_IO_ERROR, "cannot write a file whose name is empty");
+    struct stat status;
+    return stat(path, &status) != 0 || S_ISREG(status.st_mode) ||
+           FAIL(error, MR_IO_ERROR, "%s: cannot write it: it is %s; give a file's name", path,
+                S_ISDIR(status.st_mode) ? "a folder" : "a device or a pipe");
+}
+
 bool file_writer_open(file_writer *writer, error_state *error, const char *path)
 {
     *writer = (file_writer){.error = error, .memory = {.error = error}, .descriptor = -1};
-    if (file_is_folder(path))
-        return FAIL(error, MR_IO_ERROR, "%s: cannot write it: it is a folder; give a file's name", path);
+    if (!check_replaceable(error, path))
+        return false;
     writer->path = arena_string(&writer->memory, path);
     /* The thread's number keeps concurrent writers of one path apart. */
     writer->temporary = arena_format(&writer->memory, "%s.%d" TEMPORARY_SUFFIX, path, (int)gettid());
