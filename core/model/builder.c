@@ -47,8 +47,9 @@ mr_tensor *regularizer_penalty(mr_regularizer penalty, mr_tensor *values)
 static void penalize_activity(mr_builder *builder, mr_tensor *output)
 {
     mr_tensor *penalty = regularizer_penalty(builder->layer->activity_regularizer, output);
+    penalty = penalty ? mr_op_affine(penalty, 1 / (double)tensor_dim(output, 0), 0) : NULL;
     if (penalty)
-        mr_add_loss(builder, mr_op_affine(penalty, 1 / (double)tensor_dim(output, 0), 0));
+        (void)LIST_PUSH(&builder->pass->graph->memory, &builder->pass->losses, penalty);
 }
 
 static bool run_layer(mr_builder *builder, masked_list *outputs)
@@ -181,6 +182,7 @@ void mr_add_loss(mr_builder *builder, mr_tensor *values)
 {
     if (!object_ready(builder))
         return;
+    builder->pass->has_objective = true;
     mr_tensor *mean = mr_op_mean(values, MR_ALL_AXES);
     if (mean)
         (void)LIST_PUSH(&builder->pass->graph->memory, &builder->pass->losses, mean);

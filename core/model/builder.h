@@ -28,11 +28,11 @@ typedef struct lowering {
     graph *graph;
     mr_mode mode;
     mr_tensor *random_key;
-    /* A probe only finds shapes, and may create weights. In any other pass they are all bound at the start.
-     */
+    /* A probe only finds shapes, and may create weights. Any other pass binds them all at its start. */
     bool is_probe;
     LIST(binding) bindings;
     LIST(mr_tensor *) losses; /* scalars, each a mean over the batch, from layers or a model_fn */
+    bool has_objective;       /* one of those came from mr_add_loss, and is no mere penalty */
     named_tensors metrics;
     named_tensors predictions; /* of a model_fn */
 

@@ -25,6 +25,7 @@ typedef struct layer_call {
     mr_symbol **inputs;
     symbol_type *outputs;
     mr_optional training; /* if set, the layer runs in this mode whatever the model's is */
+    bool has_objective;   /* the layer, or one inside it, calls mr_add_loss */
     size_t mark;          /* scratch, as for a weight */
 } layer_call;
 

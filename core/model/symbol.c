@@ -117,6 +117,7 @@ static bool probe_call(layer_call *call, graph *g, int probe)
     if (!lowering_call(&pass, call->layer, true, inputs, call->input_count, &outputs))
         return false;
     if (probe == 0) {
+        call->has_objective = pass.has_objective;
         call->output_count = outputs.count;
         call->outputs = arena_allocate(&call->base.memory, outputs.count, sizeof *call->outputs);
     }

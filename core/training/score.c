@@ -108,7 +108,7 @@ static mr_tensor *score_losses(const scoring *pass)
         loss = mr_op_affine(loss, compiled->loss_weight, 0);
         total = total ? mr_op_add(total, loss) : loss;
     }
-    return total;
+    return total ? total : mr_op_scalar(pass->outputs[0].prediction.tensor, 0);
 }
 
 static tally tally_metric(const compiled_metric *metric, const scored_output *output, bool keras2)

@@ -113,6 +113,8 @@ static bool check_losses(const mr_model *model)
 {
     mr_context *mr = model->base.context;
     bool has_loss = model->function;
+    for (size_t i = 0; model->training && i < model->calls.count; i++)
+        has_loss |= model->calls.items[i]->has_objective;
     for (size_t i = 0; model->training && i < model->outputs.count; i++) {
         const compiled_output *output = &model->training->outputs[i];
         if (output->loss.problem)

@@ -8,7 +8,7 @@
 typedef struct training_setup training_setup;
 
 /* Fails, saying what to do, unless the model is compiled with all that this mode needs. A model_fn needs
- * no loss. A metric that Millrace lacks is only warned of. */
+ * no loss, nor does a model with a layer that adds one. A metric that Millrace lacks is only warned of. */
 bool training_check(const mr_model *model, mr_mode mode);
 
 /* The setup as JSON, for checkpoints: JSON's null if the model is not compiled. */

@@ -61,7 +61,8 @@ MR_API mr_tensor *mr_label(mr_builder *builder, const char *name);
 /* In a model_fn: something for mr_predict to return. Its first axis is the batch. */
 MR_API void mr_add_prediction(mr_builder *builder, const char *name, mr_tensor *values);
 
-/* Adds the mean of these values to the loss. */
+/* Adds the mean of these values to the loss. A model with a layer that does so may be compiled without a
+ * loss, and then needs no labels. */
 MR_API void mr_add_loss(mr_builder *builder, mr_tensor *values);
 
 /* Reports the mean of these values, over all batches, under a name. */

@@ -164,6 +164,28 @@ static void a_faulty_model_fn_is_reported_with_the_cause(void **state)
     assert_error(mr, "model_fn", "\"image\"", "x (4x1 float32)");
 }
 
+static mr_tensor *drawn_to_three(mr_builder *builder, mr_tensor *const *inputs, void *user_data)
+{
+    (void)user_data;
+    mr_tensor *w = mr_variable(builder, "w", MR_SHAPE(1), "ones");
+    mr_add_loss(builder, mr_op_square(mr_op_affine(w, 1, -3)));
+    return mr_op_multiply(inputs[0], w);
+}
+
+static void a_layer_can_supply_the_only_loss(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_model *inner = mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_custom_layer(mr, "Drawn", drawn_to_three));
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_model_as_layer(inner, NULL));
+    mr_model_compile(model, mr_sgd(mr, 0.25));
+    mr_estimator *estimator = mr_estimator_new(model);
+    mr_train(estimator, .dataset = line_data(mr, line_y, 11), .epochs = 1);
+    const mr_scores *scores = mr_evaluate(estimator, .dataset = line_data(mr, line_y, 4));
+    assert_ok(mr);
+    assert_float_equal(*(const float *)mr_model_weight(model, 0).data, 1 + 0.25 * 2 * (3 - 1), 1e-6);
+    assert_float_equal(mr_score(scores, "loss"), (2 - 3) * (2 - 3), 1e-6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +197,7 @@ int main(void)
         TEST(predictions_are_written_as_hdf5),
         TEST(a_model_fn_trains_resumes_evaluates_and_predicts),
         TEST(a_faulty_model_fn_is_reported_with_the_cause),
+        TEST(a_layer_can_supply_the_only_loss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
