@@ -54,15 +54,8 @@ typedef struct scoring {
     const scored_output *outputs;
     arena *memory;
     tally_list *tallies;
+    json_t *names; /* that are taken, as for name_take */
 } scoring;
-
-static bool is_taken(const tally_list *tallies, const char *name)
-{
-    for (size_t i = 0; i < tallies->count; i++)
-        if (text_equal(tallies->items[i].name, name))
-            return true;
-    return false;
-}
 
 /* Keras's name for a result: after its output's if there are several, and made unique. */
 static const char *result_name(const scoring *pass, size_t output, const char *name, bool weighted)
@@ -71,12 +64,9 @@ static const char *result_name(const scoring *pass, size_t output, const char *n
                              ? arena_format(pass->memory, "%s_", pass->model->output_names.items[output])
                              : "";
     const char *stem = prefix ? arena_format(pass->memory, "%s%s", prefix, name) : NULL;
-    if (stem && weighted && is_taken(pass->tallies, stem))
+    if (stem && weighted && json_object_get(pass->names, stem))
         stem = arena_format(pass->memory, "%sweighted_%s", prefix, name);
-    const char *unique = stem;
-    for (int repeat = 1; unique && is_taken(pass->tallies, unique); repeat++)
-        unique = arena_format(pass->memory, "%s_%d", stem, repeat);
-    return unique;
+    return stem ? name_take(pass->memory, pass->names, stem) : NULL;
 }
 
 static bool record(const scoring *pass, size_t output, const char *name, bool weighted, tally share)
@@ -146,7 +136,9 @@ mr_tensor *training_score(const mr_model *model, const scored_output *outputs, t
 {
     if (!object_ready(model) || !outputs[0].prediction.tensor)
         return NULL;
-    scoring pass = {model, outputs, &outputs[0].prediction.tensor->graph->memory, tallies};
+    scoring pass = {model, outputs, &outputs[0].prediction.tensor->graph->memory, tallies, json_object()};
     mr_tensor *total = score_losses(&pass);
-    return total && score_metrics(&pass, false) && score_metrics(&pass, true) ? total : NULL;
+    bool scored = total && score_metrics(&pass, false) && score_metrics(&pass, true);
+    json_decref(pass.names);
+    return scored ? total : NULL;
 }
