@@ -9,8 +9,7 @@
 typedef struct family {
     const char *layers[2]; /* shell patterns for names, early enough to survive most cuts */
     const char *convention;
-    bool
-        scales_itself; /* it usually starts with layers that apply the convention, and then takes raw input */
+    bool scales_itself; /* its first layers usually apply the convention, and then it takes raw input */
 } family;
 
 /* The first that matches counts. */

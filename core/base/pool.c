@@ -17,8 +17,7 @@
 /* Each thread gets the same share of the tiles every time, and so tends to find their data in its own cache.
  * It takes them from the front, and then takes others' from the back. */
 typedef struct worker {
-    alignas(
-        64) _Atomic uint64_t share; /* the first tile that nobody has claimed, then the end: 32 bits each */
+    alignas(64) _Atomic uint64_t share; /* the first unclaimed tile, then the end: 32 bits each */
     pool *pool;
     pthread_t thread;
     int index;

@@ -125,6 +125,16 @@ mr_tensor *mr_op_constant(mr_tensor *beside, mr_shape shape, const float *values
                   : tensor_fail(beside, "a constant has no values");
 }
 
+mr_tensor *op_rounded_constant(mr_tensor *beside, mr_shape shape, const double *values)
+{
+    size_t count = (size_t)mr_shape_size(shape);
+    float *rounded = beside ? arena_allocate(&beside->graph->memory, count, sizeof *rounded) : NULL;
+    if (!rounded)
+        return NULL;
+    dtype_convert(rounded, MR_FLOAT32, values, MR_FLOAT64, count);
+    return graph_constant(beside->graph, shape, rounded);
+}
+
 mr_tensor *mr_op_scalar(mr_tensor *beside, double value)
 {
     return beside ? graph_scalar(beside->graph, value) : NULL;

@@ -94,6 +94,9 @@ int64_t tensor_dim(const mr_tensor *x, int axis); /* the axis may be negative; 1
 mr_tensor *graph_constant(graph *g, mr_shape shape, const float *values);
 mr_tensor *graph_scalar(graph *g, double value);
 
+/* mr_op_constant for doubles, as options hold them. */
+mr_tensor *op_rounded_constant(mr_tensor *beside, mr_shape shape, const double *values);
+
 /* Values at an offset (in floats) in one of the buffers. Variables of one graph must not overlap. */
 mr_tensor *graph_variable(graph *g, space where, int64_t offset, mr_shape shape);
 

@@ -25,8 +25,8 @@ static bool lower_call(const mr_model *model, lowering *pass, bool training, siz
         training = call->training.value != 0;
     if (!lowering_call(pass, call->layer, training, inputs, call->input_count, &results[index]))
         return false;
-    if (call->layer->nested ||
-        call->layer->children.count) /* a model in there may share calls with this one */
+    /* A model in there may share calls with this one. */
+    if (call->layer->nested || call->layer->children.count)
         model_number_calls(model);
     return true;
 }

@@ -52,8 +52,7 @@ typedef struct option { /* NOLINT(clang-analyzer-optin.performance.Padding): ord
     option_kind kind;
     size_t offset;
     /* The default: JSON, or a bare word for a string. NULL makes the option required, unless it is a
-     * flag or a regularizer. After defaults are
-     * applied, an mr_optional is unset only if it is null. */
+     * flag or a regularizer. After defaults are applied, an mr_optional is unset only if it is null. */
     const char *fallback;
     bool (*accepts)(const char *name); /* for OPTION_NAME; NULL accepts any */
     const char *expected;              /* for messages, if it can say more than the kind does */

@@ -129,8 +129,7 @@ static bool write_padded_strings(error_state *error, hdf5_file *file, const char
     if (!cells)
         return false;
     for (size_t i = 0; i < count; i++)
-        memcpy(cells + i * width, strings[i],
-               strlen(strings[i])); /* NOLINT(bugprone-not-null-terminated-result) */
+        memcpy(cells + i * width, strings[i], strnlen(strings[i], width));
     hdf5_call call = hdf5_enter(error, file, path);
     hid_t type = hdf5_keep(&call, H5Tcopy(H5T_C_S1));
     bool written = hdf5_succeeded(&call, H5Tset_size(type, width)) &&

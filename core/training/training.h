@@ -58,8 +58,7 @@ typedef struct optimizer_info {
 /* The model must have passed training_check for MR_TRAIN; else the class name is NULL. */
 optimizer_info training_optimizer_info(const mr_model *model);
 
-/* Changes a constant learning rate, as a hook has. The model's version stays, since no device keeps the rate.
- */
+/* Changes a constant learning rate, as a hook has. The model's version stays: no device keeps it. */
 void training_set_learning_rate(mr_model *model, double learning_rate);
 
 /* One update of all the trainable weights at once. They lie side by side in a flat tensor of R rows of 16,

@@ -51,6 +51,8 @@ typedef struct mr_application_options {
 } mr_application_options;
 MR_API mr_model *mr_application_ex(const mr_application_options *options);
 #define mr_application(...) MR_CALL(mr_application, .context = __VA_ARGS__)
+
+/* Whether mr_application knows this name. */
 MR_API bool mr_is_application(const char *name);
 
 /* A classifier for other classes, on top of a model with one output. The old classifier, if there is one,

@@ -32,6 +32,7 @@ typedef struct mr_input_options {
     mr_dtype dtype; /* what saved files declare. Data of any number type is accepted. Default: MR_FLOAT32 */
 } mr_input_options;
 
+/* Returns a symbol that the context owns. Fails for over 7 sizes, and for one that is 0. */
 MR_API mr_symbol *mr_input_ex(const mr_input_options *options);
 #define mr_input(...) MR_CALL(mr_input, .context = __VA_ARGS__)
 

@@ -10,10 +10,7 @@ static mr_tensor *constant_of(mr_tensor *beside, const char *key, mr_numbers num
         return tensor_fail(beside, "%s has %zu numbers, but inputs of shape %s need 1 or %lld", key,
                            numbers.count, shape_text(shape_without_first(beside->shape)).text,
                            (long long)mr_shape_size(shape));
-    float *values = arena_allocate(&beside->graph->memory, numbers.count, sizeof *values);
-    for (size_t i = 0; values && i < numbers.count; i++)
-        values[i] = (float)numbers.values[i];
-    return mr_op_constant(beside, shape, values);
+    return op_rounded_constant(beside, shape, numbers.values);
 }
 
 /* The statistics' shape as they are stored, and with the input's other axes at size 1. */

@@ -1,5 +1,4 @@
-/* Adam: the gradient's moving average, divided by the root of its square's. AdamW decays weights by default.
- */
+/* Adam and AdamW: the gradient's moving average, divided by the root of its square's. */
 #include "core/training/optimizers/optimizer.h"
 
 void adam_list_slots(const optimizer_options *options, optimizer_info *info)

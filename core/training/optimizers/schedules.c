@@ -95,11 +95,7 @@ static mr_tensor *cosine_restarts(const mr_schedule_new_options *given, mr_tenso
 
 static mr_tensor *constant_of(mr_tensor *beside, mr_numbers numbers)
 {
-    float *values = beside ? arena_allocate(&beside->graph->memory, numbers.count, sizeof *values) : NULL;
-    if (!values)
-        return NULL;
-    dtype_convert(values, MR_FLOAT32, numbers.values, MR_FLOAT64, numbers.count);
-    return mr_op_constant(beside, MR_SHAPE((int64_t)numbers.count), values);
+    return op_rounded_constant(beside, MR_SHAPE((int64_t)numbers.count), numbers.values);
 }
 
 static mr_tensor *piecewise(const mr_schedule_new_options *given, mr_tensor *t)
