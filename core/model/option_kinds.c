@@ -149,7 +149,9 @@ static bool pair_is_unset(const void *field)
 static bool read_pair(arena *memory, const json_t *value, void *field)
 {
     (void)memory;
-    return json_is_null(value) || to_pair(value, field);
+    int *pair = field;
+    /* Only in C does {3, 0} stand for {3, 3}, and write_pair has spelled that out. */
+    return json_is_null(value) || (to_pair(value, pair) && pair[1] != 0);
 }
 
 static json_t *write_pair(const void *field)
@@ -296,15 +298,23 @@ static bool regularizer_is_unset(const void *field)
     return penalty->l1 == 0 && penalty->l2 == 0;
 }
 
+static bool to_factor(const json_t *value, double *factor)
+{
+    return !value || json_is_null(value) || to_number(value, factor);
+}
+
 static bool read_regularizer(arena *memory, const json_t *value, void *field)
 {
     (void)memory;
     const char *class_name = json_string_value(json_object_get(value, "class_name"));
     const json_t *config = json_object_get(value, "config");
-    *(mr_regularizer *)field = (mr_regularizer){json_number_value(json_object_get(config, "l1")),
-                                                json_number_value(json_object_get(config, "l2"))};
-    return json_is_null(value) || text_equal(class_name, "L1") || text_equal(class_name, "L2") ||
-           text_equal(class_name, "L1L2");
+    mr_regularizer *penalty = field;
+    *penalty = (mr_regularizer){0};
+    if (json_is_null(value))
+        return true;
+    return (text_equal(class_name, "L1") || text_equal(class_name, "L2") || text_equal(class_name, "L1L2")) &&
+           to_factor(json_object_get(config, "l1"), &penalty->l1) &&
+           to_factor(json_object_get(config, "l2"), &penalty->l2);
 }
 
 static json_t *write_regularizer(const void *field)
@@ -324,7 +334,7 @@ const option_codec *option_codec_of(option_kind kind)
         [OPTION_SWITCH] = {"true or false", optional_is_unset, read_switch, write_switch},
         [OPTION_OPTIONAL] = {"a finite number", optional_is_unset, read_optional, write_optional},
         [OPTION_INDEX] = {"one whole number", optional_is_unset, read_index, write_index},
-        [OPTION_PAIR] = {"one or two whole numbers", pair_is_unset, read_pair, write_pair},
+        [OPTION_PAIR] = {"one or two whole numbers, not 0", pair_is_unset, read_pair, write_pair},
         [OPTION_SIDES] = {"whole numbers for two axes", sides_are_unset, read_sides, write_sides},
         [OPTION_SHAPE] = {"a shape", shape_is_unset, read_shape, write_shape},
         [OPTION_OPEN_SHAPE] = {"a shape", shape_is_unset, read_shape, write_open_shape},

@@ -366,6 +366,10 @@ static void options_that_would_change_the_numbers_are_not_ignored(void **state)
         {"BatchNormalization", "{\"renorm\": true}", "renorm"},
         {"BatchNormalization", "{\"axis\": [1, 2]}", "axis"},
         {"Conv2D", "{\"filters\": 1, \"kernel_size\": 1, \"groups\": null}", "groups"},
+        {"Conv2D", "{\"filters\": 1, \"kernel_size\": 1, \"dilation_rate\": [2, 0]}", "dilation_rate"},
+        {"Dense",
+         "{\"units\": 1, \"bias_regularizer\": {\"class_name\": \"L2\", \"config\": {\"l2\": \"1\"}}}",
+         "bias_regularizer"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *config = json_loads(cases[i][1], 0, NULL);
