@@ -45,6 +45,7 @@ typedef struct mr_hook_new_options {
     size_t state_size;
 } mr_hook_new_options;
 
+/* This and the constructors below return a hook that the context owns, or NULL for an unusable option. */
 MR_API mr_hook *mr_hook_new_ex(const mr_hook_new_options *options);
 #define mr_hook_new(...) MR_CALL(mr_hook_new, .context = __VA_ARGS__)
 

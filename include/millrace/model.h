@@ -57,7 +57,8 @@ MR_API mr_model *mr_sequential_ex(mr_symbol *input, mr_layer *const *layers);
  * such as "dense_1". Weights get their first values from the context's seed. */
 MR_API mr_model *mr_functional(mr_symbol *const *inputs, mr_symbol *const *outputs);
 
-/* A model as one layer of a larger one. They share its weights. The name may be NULL. */
+/* A model as one layer of a larger one. They share its weights. The name may be NULL. Fails for a
+ * model_fn. A model may nest 32 deep, and call layers 50,000 times in all. */
 MR_API mr_layer *mr_model_as_layer(mr_model *model, const char *name);
 
 /* The inputs and outputs in order; NULL, without an error, past the last. More layers can be called on
