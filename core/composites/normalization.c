@@ -16,17 +16,19 @@ static void take_moments(mr_tensor *x, batch_norm *result)
     }
 }
 
-static mr_tensor *center_and_scale(mr_tensor *x, mr_tensor *mean, mr_tensor *scale, mr_tensor *beta)
+/* (x - mean) * scale + beta, folded as Keras folds it into one factor and one term for each channel. */
+static mr_tensor *scale_and_shift(mr_tensor *x, mr_tensor *mean, mr_tensor *scale, mr_tensor *beta)
 {
-    mr_tensor *scaled = mr_op_multiply(mr_op_subtract(x, mean), scale);
-    return beta ? mr_op_add(scaled, beta) : scaled;
+    mr_tensor *moved = mr_op_multiply(mean, scale);
+    mr_tensor *shift = beta ? mr_op_subtract(beta, moved) : mr_op_negative(moved);
+    return mr_op_add(mr_op_multiply(x, scale), shift);
 }
 
 mr_tensor *op_normalize(mr_tensor *x, mr_tensor *mean, mr_tensor *variance, mr_tensor *gamma, mr_tensor *beta,
                         double epsilon)
 {
     mr_tensor *scale = op_rsqrt(mr_op_affine(variance, 1, epsilon));
-    return center_and_scale(x, mean, gamma ? mr_op_multiply(scale, gamma) : scale, beta);
+    return scale_and_shift(x, mean, gamma ? mr_op_multiply(scale, gamma) : scale, beta);
 }
 
 /* The inputs of the tensor that carries the gradient rule. */
@@ -58,9 +60,7 @@ static void batch_norm_gradient(mr_tensor *self, mr_tensor *dy, mr_tensor **grad
     mr_tensor *scale = mr_op_multiply(saved[GAMMA], inverse);
     mr_tensor *slope = mr_op_affine(mr_op_multiply(gradients[GAMMA], inverse), -share, 0);
     mr_tensor *shift = mr_op_affine(gradients[BETA], -share, 0);
-    /* Centering x again is cheaper than storing it centered. */
-    gradients[X] =
-        mr_op_multiply(mr_op_add(center_and_scale(saved[X], saved[MEAN], slope, shift), dy), scale);
+    gradients[X] = mr_op_multiply(mr_op_add(scale_and_shift(saved[X], saved[MEAN], slope, shift), dy), scale);
 }
 
 batch_norm op_batch_norm(mr_tensor *x, mr_tensor *gamma, mr_tensor *beta, double epsilon)
@@ -71,7 +71,7 @@ batch_norm op_batch_norm(mr_tensor *x, mr_tensor *gamma, mr_tensor *beta, double
     take_moments(x, &result);
     mr_tensor *inverse = op_rsqrt(mr_op_affine(result.variance, 1, epsilon));
     gamma = gamma ? gamma : mr_op_scalar(x, 1);
-    mr_tensor *output = center_and_scale(x, result.mean, mr_op_multiply(inverse, gamma), beta);
+    mr_tensor *output = scale_and_shift(x, result.mean, mr_op_multiply(inverse, gamma), beta);
     beta = beta ? beta : mr_op_scalar(x, 0);
     result.output =
         op_with_gradient(batch_norm_gradient, TENSORS(output, x, gamma, beta, result.mean, inverse));

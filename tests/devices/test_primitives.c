@@ -136,12 +136,18 @@ static void add_random_steps(trial *self)
     for (int i = 0; i < self->kernel.input_count; i++)
         add_step(self, (scalar_step){.op = SCALAR_INPUT, .arguments = {i}});
     add_step(self, (scalar_step){.op = SCALAR_CONSTANT, .constant = 0.25F});
+    int zero = add_step(self, (scalar_step){.op = SCALAR_CONSTANT});
     for (int64_t left = rig_between(self->rig, 0, 12); left > 0; left--) {
         scalar_step next = {.op = RIG_CHOOSE(self->rig, SCALAR_COPY, SCALAR_NEGATIVE, SCALAR_ADD,
                                              SCALAR_SUBTRACT, SCALAR_SUBTRACT, SCALAR_MULTIPLY,
                                              SCALAR_MAXIMUM, SCALAR_LESS, SCALAR_WHERE)};
         for (int i = 0; i < scalar_argument_count(next.op); i++)
             next.arguments[i] = rig_between(self->rig, 0, self->kernel.step_count - 1);
+        if (next.op == SCALAR_WHERE && rig_between(self->rig, 0, 1)) { /* the gate of a ReLU's gradient */
+            next.arguments[0] =
+                add_step(self, (scalar_step){SCALAR_LESS, {next.arguments[0], next.arguments[2]}, 0});
+            next.arguments[2] = zero;
+        }
         add_step(self, next);
     }
 }
