@@ -70,7 +70,10 @@ static void adapt(mr_context *mr, const flags *given, job *opened)
 job job_open(mr_context *mr, const flags *given, source_use use)
 {
     job opened = {0};
-    if (!names_built_in(given->argument)) {
+    /* `train convnet --model-dir convnet` must build the same model and input when it resumes. */
+    bool resumes_built_in =
+        given->model_dir && mr_is_application(given->argument) && is_folder(given->argument);
+    if (!names_built_in(given->argument) && !resumes_built_in) {
         opened.model = mr_model_load(mr, given->argument, given->weights,
                                      .skip_optimizer_state = use != SOURCE_TRAINING);
         opened.defaults = defaults_of(opened.model);

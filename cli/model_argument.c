@@ -26,7 +26,8 @@ bool is_model_dir(const char *path)
 
 bool names_built_in(const char *argument)
 {
-    return mr_is_application(argument) && (is_folder(argument) || access(argument, F_OK) != 0);
+    return mr_is_application(argument) && !is_model_dir(argument) &&
+           (is_folder(argument) || access(argument, F_OK) != 0);
 }
 
 mr_model *model_from_argument(mr_context *mr, const char *argument, bool skip_optimizer_state)

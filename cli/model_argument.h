@@ -7,7 +7,7 @@
 bool is_folder(const char *path);
 bool is_model_dir(const char *path); /* a folder with a checkpoint in it */
 
-/* A file of that name comes first. A model directory that is named after its model is written ./convnet. */
+/* A file or a model directory of that name comes first. */
 bool names_built_in(const char *argument);
 
 /* Where there is no data to size it for: a built-in network gets its default sizes. */

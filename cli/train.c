@@ -162,5 +162,5 @@ int command_train(mr_context *mr, const flags *given)
     if (!result || mr_error_code(mr))
         return EXIT_FAILURE;
     (given->json ? print_json : print_text)(result);
-    return status;
+    return result->stop_reason == MR_STOP_INTERRUPTED ? status : EXIT_SUCCESS;
 }

@@ -9,20 +9,28 @@
 
 #include <stdatomic.h>
 
+/* How the model's weights stand to the model directory's checkpoint. */
+typedef enum weights_state {
+    WEIGHTS_UNSET,   /* nothing has looked for a checkpoint yet */
+    WEIGHTS_LOADED,  /* from the checkpoint, and not trained since */
+    WEIGHTS_CURRENT, /* training goes on from them */
+    WEIGHTS_STRAYED, /* they may be used, but training must load the checkpoint again */
+} weights_state;
+
 struct mr_estimator {
     object base;
     mr_estimator_new_options options; /* with the defaults filled in */
     mr_model *model;
     step_runner steps;
     atomic_bool stop_requested;
-    bool is_training, has_trained;
+    bool is_training;
     bool is_trial; /* of mr_benchmark: nothing that it learns reaches the model, so it may diverge too */
 
     run_record record;       /* where training stood when the model last got its weights */
     int64_t checkpoint_step; /* of the checkpoint that was last loaded or saved, or NO_CHECKPOINT */
     int64_t awaited_step;    /* of the one that mr_wait_for_checkpoint last announced */
-    bool has_weights;        /* estimator_load has run */
-    bool left_checkpoint; /* the model's weights are not that checkpoint's, so training must load it again */
+    weights_state weights;
+    int64_t open_target; /* without a model directory: see increment.c */
 
     /* What the public calls return. */
     mr_train_result train_result;
@@ -30,14 +38,14 @@ struct mr_estimator {
     arena call_memory; /* lasts until the next call */
 };
 
-/* estimator.c */
+/* loading.c */
 
-/* Gives the model the newest checkpoint, unless it has that already; or else the warm start. `loaded`, which
- * may be NULL, tells whether a checkpoint was read. A model_fn learns its variables from `first`. */
-bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first, bool *loaded);
+/* Gives the model the newest checkpoint, unless it has that already; or else the warm start. A model_fn
+ * learns its variables from `first`. */
+bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first);
 
 /* The same, taking the first batch from a dataset only if a model_fn needs it. */
-bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset, bool *loaded);
+bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset);
 
 /* input.c */
 

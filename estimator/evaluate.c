@@ -75,11 +75,13 @@ const mr_scores *mr_evaluate_ex(const mr_evaluate_options *given)
     scoreboard_free(board);
     mr_scope *scope = mr_scope_begin(mr);
     mr_dataset *dataset = input_open(mr, MR_EVALUATE, options.input_fn, options.user_data, options.dataset);
-    if (estimator_load_for(estimator, MR_EVALUATE, dataset, NULL) &&
+    if (estimator_load_for(estimator, MR_EVALUATE, dataset) &&
         steps_prepare(&estimator->steps, MR_EVALUATE, (mr_numbers){0}) &&
         evaluate_dataset(estimator, dataset, options.batches, board))
         log_scores(mr, scoreboard_finish(board, progress_step(&estimator->record)));
-    if (object_ready(mr) && estimator->checkpoint_step != NO_CHECKPOINT && !estimator->is_training)
+    bool is_of_checkpoint = estimator->checkpoint_step != NO_CHECKPOINT && !estimator->is_training &&
+                            estimator->weights != WEIGHTS_STRAYED;
+    if (object_ready(mr) && is_of_checkpoint)
         summaries_add_evaluation(mr, estimator->options.model_dir, &board->scores);
     mr_scope_end(scope);
     return object_ready(mr) ? &board->scores : NULL;

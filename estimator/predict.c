@@ -30,7 +30,7 @@ const mr_array *mr_predict_arrays(mr_estimator *estimator, const mr_array *input
     estimator->call_memory = (arena){.error = previous.error};
     batch given;
     bool ready = batch_of_arrays(&estimator->call_memory, estimator->model, inputs, count, &given) &&
-                 (estimator->has_weights || estimator_load(estimator, MR_PREDICT, &given, NULL));
+                 (estimator->weights != WEIGHTS_UNSET || estimator_load(estimator, MR_PREDICT, &given));
     const mr_array *outputs = ready ? predict_batch(estimator, &given, &estimator->call_memory) : NULL;
     arena_free(&previous);
     return outputs;
@@ -49,7 +49,7 @@ mr_predictions *mr_predict_ex(const mr_predict_options *given)
     mr_estimator *estimator = options.estimator;
     mr_context *mr = estimator->base.context;
     mr_dataset *dataset = input_open(mr, MR_PREDICT, options.input_fn, options.user_data, options.dataset);
-    if (!estimator_load_for(estimator, MR_PREDICT, dataset, NULL))
+    if (!estimator_load_for(estimator, MR_PREDICT, dataset))
         return NULL;
     mr_iterator *iterator = mr_iterator_new(dataset, .epochs = 1);
     mr_predictions *stream = object_new(mr, sizeof *stream, destroy_predictions);

@@ -1,9 +1,8 @@
-/* Making hooks, calling them, and what they may ask of a run. */
-#include "estimator/training/run.h"
+/* Making hooks, and saving and restoring their state. */
+#include "estimator/hooks/hook.h"
 
-#include "core/base/clock.h"
+#include "core/base/context.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
@@ -30,15 +29,17 @@ mr_hook *mr_hook_new_ex(const mr_hook_new_options *given)
     if (!options.name || !*options.name || strlen(options.name) > MOST_NAME_LENGTH)
         error_set(&options.context->error, MR_INVALID_ARGUMENT, "a hook needs a name, of up to %d bytes",
                   MOST_NAME_LENGTH);
-    else if (options.every_steps < 0 || !options.state != !options.state_size)
+    else if (options.every_steps < 0 || !options.every_steps != !options.after_steps ||
+             !options.state != !options.state_size)
         error_set(&options.context->error, MR_INVALID_ARGUMENT,
-                  "the hook \"%s\": every_steps must be positive, and state and state_size go together",
+                  "the hook \"%s\": after_steps goes with a positive every_steps, and state with state_size",
                   options.name);
     mr_hook *hook = hook_new(options.context, options.name, sizeof *hook, NULL);
     if (!hook)
         return NULL;
     hook->callbacks[BEGIN] = options.begin;
     hook->callbacks[AFTER_LOOP] = options.after_loop;
+    hook->callbacks[AFTER_STEPS] = options.after_steps;
     hook->callbacks[AFTER_EPOCH] = options.after_epoch;
     hook->callbacks[AFTER_EVALUATION] = options.after_evaluation;
     hook->callbacks[AFTER_CHECKPOINT] = options.after_checkpoint;
@@ -91,84 +92,4 @@ bool hook_save(const mr_hook *hook, run_record *record)
 {
     return !hook->state_size ||
            record_attach(record, attachment_of(hook).text, hook->state, hook->state_size);
-}
-
-bool run_hooks(training_run *run, hook_event event)
-{
-    mr_context *mr = run->view.context;
-    double start = clock_seconds();
-    run->view.global_step = run->progress.global_step;
-    run->view.epoch = run->progress.epoch;
-    for (size_t i = 0; i < run->hooks.count && object_ready(mr); i++) {
-        const mr_hook *hook = run->hooks.items[i];
-        bool is_timed = event == AFTER_LOOP && hook->every_steps;
-        if (!hook->callbacks[event] || (is_timed && run->progress.global_step % hook->every_steps))
-            continue;
-        run->calling = hook;
-        run->may_change_training = event == BEGIN || event == AFTER_EVALUATION || is_timed;
-        hook->callbacks[event](&run->view, hook->user_data);
-        error_prefix(&mr->error, "the hook \"%s\"", hook->name);
-    }
-    run->result->hook_seconds += clock_seconds() - start;
-    return object_ready(mr);
-}
-
-bool run_is_closing(const mr_run *run)
-{
-    return ((const training_run *)run)->is_closing;
-}
-
-bool run_was_interrupted(const mr_run *run)
-{
-    return ((const training_run *)run)->interrupted;
-}
-
-int64_t run_epochs_begun(const mr_run *run)
-{
-    return run->epoch + (((const training_run *)run)->estimator->training_scores.examples > 0);
-}
-
-const mr_scores *run_take_recent_scores(mr_run *run)
-{
-    scoreboard *board = &((training_run *)run)->recent_scores;
-    const mr_scores *scores = board->examples ? scoreboard_finish(board, run->global_step) : NULL;
-    scoreboard_reset(board);
-    return scores;
-}
-
-mr_model *mr_run_model(mr_run *run)
-{
-    training_run *inside = (training_run *)run;
-    if (!run || !object_ready(run->context))
-        return NULL;
-    return inside->is_closing || run_fetch_model(inside) ? inside->estimator->model : NULL;
-}
-
-void mr_run_stop(mr_run *run)
-{
-    training_run *inside = (training_run *)run;
-    if (!run)
-        return;
-    inside->progress.stopped_by = hook_identity(inside->calling);
-    inside->has_unsaved = true;
-}
-
-void mr_run_set_learning_rate(mr_run *run, double learning_rate)
-{
-    training_run *inside = (training_run *)run;
-    if (!run || !object_ready(run->context))
-        return;
-    error_state *error = &run->context->error;
-    if (!inside->may_change_training)
-        error_set(error, MR_INVALID_ARGUMENT,
-                  "the learning rate can change only in begin, after_evaluation, or an after_loop with "
-                  "every_steps");
-    else if (isnan(inside->progress.learning_rate))
-        error_set(error, MR_INVALID_ARGUMENT,
-                  "the learning rate follows a schedule, so a hook cannot set it");
-    else if (!(learning_rate >= 0) || isinf(learning_rate))
-        error_set(error, MR_INVALID_ARGUMENT, "the learning rate %g must be finite and not negative",
-                  learning_rate);
-    else
-        run->learning_rate = inside->progress.learning_rate = learning_rate;
 }

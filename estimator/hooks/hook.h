@@ -10,6 +10,7 @@ typedef enum hook_event {
     BEGIN,
     AFTER_UPDATE, /* for built-in hooks only: once for each update of the last loop */
     AFTER_LOOP,
+    AFTER_STEPS,
     AFTER_EPOCH,
     AFTER_EVALUATION,
     AFTER_CHECKPOINT,

@@ -112,32 +112,37 @@ void run_end_epoch(training_run *run, int64_t next)
     run->has_unsaved = true;
 }
 
-static bool check_finite(training_run *run, const update_report *report, double loss)
+static double loss_of(const update_report *report)
 {
-    const char *culprit = !isfinite(loss)                                   ? "the loss"
-                          : !isfinite(report->result[UPDATE_WEIGHTS_CHECK]) ? "a gradient or its update"
-                          : !isfinite(report->result[UPDATE_MOVING_CHECK])  ? "a moving statistic"
-                                                                            : NULL;
-    if (!culprit || run->estimator->is_trial)
-        return true;
-    run->is_spoiled = true;
-    error_clear(run->memory.error);
-    return FAIL(run->memory.error, MR_NOT_FINITE,
-                "step %" PRId64
-                ": %s is not finite, so training stopped and this state was not saved; look for NaN "
-                "or unscaled values in the data, or lower the learning rate",
-                run->progress.global_step + 1, culprit);
-}
-
-static bool take_update(training_run *run, const update_report *report, float *losses)
-{
-    progress *now = &run->progress;
-    int64_t steps_per_epoch = run->options.steps_per_epoch;
     double loss = 0;
     for (const batch_report *part = report->batches; part; part = part->next)
         loss += (double)part->result[0] * (double)part->examples / (double)report->examples;
-    if (!check_finite(run, report, loss))
-        return false;
+    return loss;
+}
+
+/* The whole loop is checked before any hook runs, since a hook can fetch the weights of its end. */
+static bool check_finite(training_run *run, const update_report *report)
+{
+    for (int64_t step = run->progress.global_step + 1; report && !run->estimator->is_trial;
+         report = report->next, step++) {
+        const char *culprit = !isfinite(loss_of(report))                        ? "the loss"
+                              : !isfinite(report->result[UPDATE_WEIGHTS_CHECK]) ? "a gradient or its update"
+                              : !isfinite(report->result[UPDATE_MOVING_CHECK])  ? "a moving statistic"
+                                                                                : NULL;
+        if (culprit)
+            return FAIL(run->memory.error, MR_NOT_FINITE,
+                        "step %" PRId64
+                        ": %s is not finite, so training stopped and this state was not saved; "
+                        "look for NaN or unscaled values in the data, or lower the learning rate",
+                        step, culprit);
+    }
+    return true;
+}
+
+static void take_update(training_run *run, const update_report *report, float *losses)
+{
+    progress *now = &run->progress;
+    int64_t steps_per_epoch = run->options.steps_per_epoch;
     for (const batch_report *part = report->batches; part; part = part->next) {
         if (!steps_per_epoch && part->epoch > now->epoch)
             run_end_epoch(run, part->epoch);
@@ -150,11 +155,10 @@ static bool take_update(training_run *run, const update_report *report, float *l
     run->result->steps++;
     run->result->examples += report->examples;
     run->view.learning_rate = report->result[UPDATE_RATE];
-    losses[run->view.loss_count++] = (float)loss;
+    losses[run->view.loss_count++] = (float)loss_of(report);
     run_hooks(run, AFTER_UPDATE);
     if (steps_per_epoch && (now->global_step - now->round_start) % steps_per_epoch == 0)
         run_end_epoch(run, (now->global_step - now->round_start) / steps_per_epoch);
-    return true;
 }
 
 /* Bad input is set aside meanwhile, so that hooks hear of the updates before it. */
@@ -163,8 +167,15 @@ static void take_updates(training_run *run, const update_report *report, float *
     error_state *error = run->memory.error;
     error_state cause = *error;
     error_clear(error);
+    run->is_spoiled = !check_finite(run, report);
     for (; report && !run->is_spoiled; report = report->next)
         take_update(run, report, losses);
+    if (!run->is_spoiled) {
+        run->progress.loss =
+            mr_score(scoreboard_finish(&run->estimator->training_scores, run->progress.global_step), "loss");
+        run_hooks(run, AFTER_LOOP);
+        run_hooks(run, AFTER_STEPS);
+    }
     error_adopt(error, &cause);
 }
 
@@ -190,13 +201,10 @@ bool run_loop(training_run *run, int64_t length, arena *loop_memory)
         last = &(*last)->next;
     }
     run->is_spoiled |= !loop_wait(estimator->steps.loop) || run->memory.error->code == MR_DEVICE_ERROR;
-    if (first) {
+    if (first && !run->is_spoiled) {
         run->result->loops++;
         run->view.examples_per_second = (double)examples / (clock_seconds() - start);
+        take_updates(run, first, losses);
     }
-    take_updates(run, first, losses);
-    if (first && !run->is_spoiled)
-        run->progress.loss =
-            mr_score(scoreboard_finish(&estimator->training_scores, run->progress.global_step), "loss");
     return object_ready(estimator);
 }

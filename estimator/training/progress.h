@@ -7,8 +7,7 @@
 typedef struct progress {
     int64_t global_step;
     int64_t round, round_start;
-    int64_t target_step,
-        target_increment; /* of a call with `steps`, until it has returned of its own accord */
+    int64_t target_step, target_increment; /* of the last call with `steps` */
     int64_t epoch, epoch_examples;
     int64_t evaluated_step;
     int64_t stopped_by; /* a hash of the name of the hook that ended the run, or 0 */

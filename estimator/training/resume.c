@@ -18,34 +18,47 @@ static void start_round(training_run *run)
     now->loss = NAN;
 }
 
-/* Returns whether the run goes on with the stored input. */
+/* Returns whether the run goes on with the stored input. A run that is finished has none to compare. */
 static bool resume_input(training_run *run, const run_record *record)
 {
     const named_bytes *cursor = record_find(record, CURSOR);
     const named_bytes *sums = record_find(record, EPOCH_SUMS);
     if (!cursor)
         return true; /* it stopped before its first update */
-    if (!mr_iterator_accepts(run->iterator, cursor->bytes, cursor->size)) {
-        mr_log(
-            run->view.context, MR_LOG_WARNING,
-            "the input (its files, stages or seed) is not the one that was trained on, so it starts afresh; "
-            "the weights and the optimizer carry on");
+    if (run->iterator && !mr_iterator_accepts(run->iterator, cursor->bytes, cursor->size)) {
+        mr_log(run->view.context, MR_LOG_WARNING,
+               "the input (its files, stages or seed) is not the one that was trained on, "
+               "so it starts afresh; the weights and the optimizer carry on");
         return false;
     }
     run->cursor.items = arena_copy(&run->memory, cursor->bytes, cursor->size, 1);
     run->cursor.count = run->cursor.capacity = cursor->size;
-    mr_iterator_restore(run->iterator, cursor->bytes, cursor->size);
+    if (run->iterator)
+        mr_iterator_restore(run->iterator, cursor->bytes, cursor->size);
     if (sums)
         scoreboard_restore(&run->estimator->training_scores, sums->bytes, sums->size,
                            run->progress.epoch_examples);
     return true;
 }
 
-static bool report_change(const training_run *run, const char *what, double before, double now)
+static void report_change(mr_context *mr, const char *what, double before, double now)
 {
-    if (before != now && run->progress.global_step)
-        mr_log(run->view.context, MR_LOG_INFO, "%s changes from %.6g to %.6g", what, before, now);
-    return before != now;
+    if (before != now)
+        mr_log(mr, MR_LOG_INFO, "%s changes from %.6g to %.6g", what, before, now);
+}
+
+static void report_changes(mr_context *mr, const progress *before, const progress *now)
+{
+    if (isnan(before->learning_rate) != isnan(now->learning_rate))
+        mr_log(mr, MR_LOG_INFO, "the learning rate %s follows a schedule",
+               isnan(now->learning_rate) ? "now" : "no longer");
+    else if (!isnan(now->learning_rate))
+        report_change(mr, "the learning rate", before->learning_rate, now->learning_rate);
+    report_change(mr, "the batch size", (double)before->batch_size, (double)now->batch_size);
+    report_change(mr, "the accumulation", (double)before->accumulate, (double)now->accumulate);
+    if (now->frozen_hash != before->frozen_hash)
+        mr_log(mr, MR_LOG_INFO, "other layers are frozen: %" PRId64 " weights now, %" PRId64 " before",
+               now->frozen_weights, before->frozen_weights);
 }
 
 static void take_settings(training_run *run)
@@ -67,20 +80,8 @@ static void take_settings(training_run *run)
     double rate = optimizer.has_schedule ? NAN : optimizer.learning_rate;
     bool same_rate = isnan(rate) ? isnan(stored->learning_rate)
                                  : rate == stored->given_learning_rate || rate == stored->learning_rate;
-    if (!same_rate) {
+    if (!same_rate)
         now.given_learning_rate = now.learning_rate = rate;
-        if (!isnan(rate + stored->learning_rate))
-            report_change(run, "the learning rate", stored->learning_rate, rate);
-        else if (now.global_step)
-            mr_log(run->view.context, MR_LOG_INFO, "the learning rate %s follows a schedule",
-                   isnan(rate) ? "now" : "no longer");
-    }
-    report_change(run, "the batch size", (double)stored->batch_size, (double)now.batch_size);
-    report_change(run, "the accumulation", (double)stored->accumulate, (double)now.accumulate);
-    if (now.frozen_hash != stored->frozen_hash && now.global_step)
-        mr_log(run->view.context, MR_LOG_INFO,
-               "other layers are frozen: %" PRId64 " weights now, %" PRId64 " before", now.frozen_weights,
-               stored->frozen_weights);
     if (!same_rate || now.frozen_hash != stored->frozen_hash)
         now.stopped_by = 0;
     *stored = now;
@@ -99,13 +100,9 @@ static void find_step_limit(training_run *run)
     if (options->epochs && options->steps_per_epoch)
         run->step_limit =
             smaller(run->step_limit, now->round_start + options->epochs * options->steps_per_epoch);
-    if (options->round)
-        now->target_step = now->round_start + options->steps;
-    else if (now->target_increment != options->steps || now->target_step <= now->global_step)
-        now->target_step = now->global_step + options->steps;
-    now->target_increment = options->steps;
     if (options->steps)
-        run->step_limit = smaller(run->step_limit, now->target_step);
+        run->step_limit = smaller(run->step_limit,
+                                  options->round ? now->round_start + options->steps : increment_open(run));
 }
 
 static bool resume_hooks(training_run *run, const run_record *record)
@@ -127,25 +124,26 @@ bool run_resume(training_run *run)
     mr_estimator *estimator = run->estimator;
     const run_record *record = &estimator->record;
     progress *now = &run->progress;
-    *now = progress_read(record);
     run->iterations = estimator->model->iterations;
-    scoreboard_free(&estimator->training_scores);
-    run->is_past_round = run->options.round && run->options.round < now->round;
-    if (run->is_past_round)
-        return false;
+    progress stored = *now;
     take_settings(run);
 
-    bool continues = record->facts && run->options.round <= now->round && resume_input(run, record);
+    bool is_new_round = run->iterator && run->options.round > now->round;
+    bool continues = record->facts && !is_new_round && resume_input(run, record);
     if (!continues) {
         /* New data without a new round keeps the rate that hooks have left. */
         progress before = *now;
         start_round(run);
-        if (run->options.round > now->round)
+        if (is_new_round)
             now->round = run->options.round;
         else if (record->facts)
             now->learning_rate = before.learning_rate;
     }
     find_step_limit(run);
+    run->data_ended =
+        run->options.epochs && !run->options.steps_per_epoch && now->epoch >= run->options.epochs;
+    if (now->global_step && now->global_step < run->step_limit && !run->data_ended)
+        report_changes(run->view.context, &stored, now);
     return resume_hooks(run, continues ? record : NULL) && object_ready(estimator);
 }
 

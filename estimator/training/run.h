@@ -18,11 +18,10 @@ typedef struct training_run {
     int64_t step_limit; /* INT64_MAX if there is none */
     int64_t iterations; /* the optimizer's count */
     int64_t loop_length;
-    bool is_past_round; /* a later round has begun, so this call has nothing to do and changes nothing */
 
     mr_dataset *dataset, *evaluation_dataset;
-    mr_iterator *iterator;
-    LIST(char) cursor; /* follows the last batch that was trained on */
+    mr_iterator *iterator; /* NULL if max_steps was reached before this call */
+    LIST(char) cursor;     /* follows the last batch that was trained on */
     bool data_ended, interrupted;
 
     scoreboard recent_scores; /* see run_take_recent_scores */
@@ -32,16 +31,36 @@ typedef struct training_run {
     bool is_closing; /* the last checkpoint is taken, so nothing that hooks decide now is kept */
 
     checkpoint_saver saver;
+    char last_checkpoint[PATH_MAX];
     int64_t saved_step;
     double saved_time;
     bool has_unsaved;
-    bool is_spoiled; /* the device's state, or the disk, has failed: nothing more may be saved */
+    bool is_spoiled; /* the device's state, a hook or the disk has failed: nothing more may be saved */
 } training_run;
+
+/* begin.c */
+
+bool run_check_options(error_state *error, const mr_train_options *options);
+
+typedef enum beginning {
+    RUN_FAILED,
+    RUN_BEGUN,
+    RUN_IS_PAST, /* a later round has begun, so this call has nothing to do and changes nothing */
+} beginning;
+
+/* Opens the inputs, resumes, and calls the hooks' begin. */
+beginning run_begin(training_run *run);
+
+/* increment.c */
+
+/* Returns the step at which a call with `steps` ends: that of the last call, if it never returned. */
+int64_t increment_open(training_run *run);
+void increment_close(training_run *run);
 
 /* resume.c */
 
-/* Takes up the estimator's record: the steps, the input's position, the hooks' state. Logs what has changed.
- * False on failure, and for a past round. */
+/* Takes up the rest of the estimator's record: the input's position and the hooks' state. Logs what has
+ * changed. */
 bool run_resume(training_run *run);
 
 /* Brings the model and the estimator's record up to date with the device. */
@@ -57,7 +76,7 @@ bool run_loop(training_run *run, int64_t length, arena *loop_memory);
 /* Reports the epoch to the hooks, if it has had any examples, and moves on to `next`. */
 void run_end_epoch(training_run *run, int64_t next);
 
-/* hooks/hook.c */
+/* hook_calls.c */
 
 /* Does nothing while an error is pending. */
 bool run_hooks(training_run *run, hook_event event);

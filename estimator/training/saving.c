@@ -4,6 +4,7 @@
 #include "core/base/clock.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 void saving_begin(training_run *run)
 {
@@ -12,6 +13,9 @@ void saving_begin(training_run *run)
     run->saver.keep = options->keep_checkpoints;
     run->saved_step = run->progress.global_step;
     run->saved_time = clock_seconds();
+    /* An earlier call's only write may have failed. */
+    run->has_unsaved =
+        options->model_dir && run->saved_step && run->saved_step > run->estimator->checkpoint_step;
     if (options->save_checkpoints_steps && options->iterations_per_loop > options->save_checkpoints_steps)
         mr_log(run->view.context, MR_LOG_INFO,
                "checkpoints are taken between loops, so they will come every %" PRId64
@@ -31,7 +35,7 @@ static bool finish_write(training_run *run, bool tell_hooks)
         return false;
     }
     run->estimator->checkpoint_step = run->saved_step;
-    run->view.checkpoint = run->saver.path;
+    run->view.checkpoint = memcpy(run->last_checkpoint, run->saver.path, sizeof run->last_checkpoint);
     mr_log(run->view.context, MR_LOG_DEBUG, "saved %s", run->saver.path);
     return !tell_hooks || run_hooks(run, AFTER_CHECKPOINT);
 }
@@ -62,7 +66,8 @@ static bool is_due(const training_run *run)
 
 bool saving_after_loop(training_run *run)
 {
-    if (run->saver.folder && run->has_unsaved && is_due(run))
+    /* With no folder, the record just keeps up with a model that a hook has fetched. */
+    if (run->has_unsaved && (run->saver.folder ? is_due(run) : !run->estimator->steps.state.is_ahead))
         return finish_write(run, true) && start_write(run);
     return !saver_is_ready(&run->saver) || finish_write(run, true);
 }

@@ -30,14 +30,14 @@ typedef struct mr_hook_new_options {
     mr_context *context;
     const char *name;             /* under which its state is saved, so unique in a run */
     mr_hook_fn *begin;            /* after resuming */
-    mr_hook_fn *after_loop;       /* see every_steps */
+    mr_hook_fn *after_loop;       /* where loops end depends on iterations_per_loop */
     mr_hook_fn *after_epoch;      /* once for each epoch that ended in the last loop */
     mr_hook_fn *after_evaluation; /* in mr_train_and_evaluate */
     mr_hook_fn *after_checkpoint; /* once it is safely on disk */
     mr_hook_fn *end;              /* unless the run failed */
     void *user_data;
-    /* Ends a loop at each multiple of this, and calls after_loop only there. Without it, the steps at which
-     * after_loop runs depend on iterations_per_loop. */
+    /* For acting at exact steps: a loop ends at each multiple of every_steps, and after_steps runs there. */
+    mr_hook_fn *after_steps;
     int64_t every_steps;
     /* Your own memory, free of pointers, that checkpoints save and restore. A fresh run or a new round
      * resets it to what it holds now. */
@@ -49,15 +49,16 @@ typedef struct mr_hook_new_options {
 MR_API mr_hook *mr_hook_new_ex(const mr_hook_new_options *options);
 #define mr_hook_new(...) MR_CALL(mr_hook_new, .context = __VA_ARGS__)
 
-/* The model with its present weights, which this fetches from the device. It can be read or saved. */
+/* The model, to read or save, with the weights of the last loop's end, which this fetches from the device. */
 MR_API mr_model *mr_run_model(mr_run *run);
 
-/* Ends the run with MR_STOP_EARLY. It stays ended for as long as it is resumed with this hook and with no
- * change to its round, input, learning rate or frozen layers. */
+/* Ends the run with MR_STOP_EARLY, at the last loop's end: an exact step only in after_steps and
+ * after_evaluation. It stays ended for as long as it is resumed with this hook and with no change to its
+ * round, input, learning rate or frozen layers. */
 MR_API void mr_run_stop(mr_run *run);
 
 /* So that results never depend on iterations_per_loop, this is an error except in begin, in after_evaluation
- * and in an after_loop that has every_steps. It is an error with a schedule too. */
+ * and in after_steps. It is an error with a schedule too. */
 MR_API void mr_run_set_learning_rate(mr_run *run, double learning_rate);
 
 /* Writes a row for each epoch and each evaluation: step, epoch (from 1), phase ("train" or "validation"),
@@ -103,7 +104,8 @@ MR_API mr_hook *mr_reduce_on_plateau_ex(const mr_reduce_on_plateau_options *opti
 #define mr_reduce_on_plateau(...) MR_CALL(mr_reduce_on_plateau, .context = __VA_ARGS__)
 
 /* Keeps the weights of the best evaluation, in checkpoints too, and puts them into the model when the run
- * ends other than by an interruption. Training that is resumed goes on from the last weights. */
+ * ends other than by an interruption. Training that resumes from a checkpoint goes on from the last weights.
+ */
 typedef struct mr_keep_best_options {
     size_t struct_size;
     mr_context *context;

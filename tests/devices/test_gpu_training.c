@@ -99,9 +99,9 @@ static void after_a_failure_of_the_driver_the_last_checkpoint_is_good(void **sta
     mr_estimator *failing = line_estimator(test, folder, 10);
     saboteur *plan = arena_allocate(&test->memory, 1, sizeof *plan);
     plan->device = (gpu_device *)loop_device(failing->steps.loop);
-    assert_null(train_line(
-        failing, 50,
-        mr_hook_new(test->mr, "saboteur", .after_loop = break_driver, .user_data = plan, .every_steps = 30)));
+    assert_null(train_line(failing, 50,
+                           mr_hook_new(test->mr, "saboteur", .after_steps = break_driver, .user_data = plan,
+                                       .every_steps = 30)));
     assert_error(test->mr, "opencl:0", "unplugged");
 
     mr_estimator *resumed = line_estimator(test, folder, 10);

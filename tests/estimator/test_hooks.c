@@ -69,7 +69,7 @@ static void a_timed_hook_changes_the_rate_at_exact_steps_across_a_resume(void **
         model = line_model(mr, 0.25);
         mr_train(mr_estimator_new(model, test->folder, .iterations_per_loop = 50),
                  .dataset = line_data(mr, line_y, 11), .epochs = max_steps,
-                 .hooks = MR_HOOKS(mr_hook_new(mr, "halve", .after_loop = halve_rate, .every_steps = 2)));
+                 .hooks = MR_HOOKS(mr_hook_new(mr, "halve", .after_steps = halve_rate, .every_steps = 2)));
     }
     line expected = {1, 0};
     for (int step = 0; step < 6; step++)
@@ -103,7 +103,7 @@ static void a_hook_reads_the_weights_keeps_state_and_stops_the_run_for_good(void
     const int64_t reached[] = {2, 4, 4};
     for (int call = 0; call < 3; call++) {
         line expected = {1, 0};
-        mr_hook *hook = mr_hook_new(mr, "check", .after_loop = check_weights, .user_data = &expected,
+        mr_hook *hook = mr_hook_new(mr, "check", .after_steps = check_weights, .user_data = &expected,
                                     .every_steps = 1, .state = &expected, .state_size = sizeof expected);
         const mr_train_result *result =
             mr_train(mr_estimator_new(line_model(mr, 0.1), test->folder),
@@ -111,6 +111,43 @@ static void a_hook_reads_the_weights_keeps_state_and_stops_the_run_for_good(void
         assert_int_equal(result->global_step, reached[call]);
         assert_int_equal(result->stop_reason, call ? MR_STOP_EARLY : MR_STOP_END_OF_DATA);
     }
+}
+
+static void expect_finite_weights(mr_run *run, void *user_data)
+{
+    (void)user_data;
+    assert_true(isfinite(*(const float *)mr_model_weight(mr_run_model(run), 0).data));
+}
+
+static void no_hook_gets_the_weights_of_a_loop_that_diverged_later(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_hook *hook =
+        mr_hook_new(mr, "read", .after_loop = expect_finite_weights, .after_epoch = expect_finite_weights);
+    mr_model *model = line_model(mr, 1000);
+    mr_train(mr_estimator_new(model, .iterations_per_loop = 100), .dataset = line_data(mr, line_y, 11),
+             .epochs = 100, .hooks = MR_HOOKS(hook));
+    assert_error(mr, "not finite");
+    assert_line(model, (line){1, 0});
+}
+
+static void hooks_hear_of_the_updates_before_bad_input(void **state)
+{
+    fixture *test = *state;
+    diary notes = {.events.memory = &test->memory};
+    mr_estimator *estimator =
+        mr_estimator_new(image_model(test->mr), test->folder, .iterations_per_loop = 100);
+    size_t heard = 0;
+    for (int64_t failing = 0; failing < 3; failing++) {
+        notes.loss_count = 0;
+        mr_train(estimator, images, &failing, .steps = 20,
+                 .hooks =
+                     MR_HOOKS(mr_hook_new(test->mr, "diary", .after_loop = note_loop, .user_data = &notes)));
+        assert_error(test->mr, "unreadable");
+        heard += notes.loss_count;
+    }
+    assert_true(heard > 0);
+    assert_int_equal(heard, mr_evaluate(estimator, images)->global_step);
 }
 
 static void evaluating_during_training_changes_no_bit(void **state)
@@ -240,6 +277,8 @@ int main(void)
         TEST(a_timed_hook_changes_the_rate_at_exact_steps_across_a_resume),
         TEST(a_hook_that_depends_on_the_loop_length_may_not_change_the_rate),
         TEST(a_hook_reads_the_weights_keeps_state_and_stops_the_run_for_good),
+        TEST(no_hook_gets_the_weights_of_a_loop_that_diverged_later),
+        TEST(hooks_hear_of_the_updates_before_bad_input),
         TEST(evaluating_during_training_changes_no_bit),
         TEST(a_broken_run_stops_early_at_the_same_step_with_the_same_best_model),
         TEST(a_new_round_resets_early_stopping),

@@ -39,7 +39,7 @@ static outcome run_job(fixture *test, job wanted)
     mr_estimator *estimator =
         mr_estimator_new(model, wanted.model_dir, .iterations_per_loop = wanted.loop_length, .accumulate = 3,
                          .save_checkpoints_steps = wanted.save_steps);
-    mr_hook *stopper = wanted.stop_at ? mr_hook_new(mr, "stop", .after_loop = request_stop,
+    mr_hook *stopper = wanted.stop_at ? mr_hook_new(mr, "stop", .after_steps = request_stop,
                                                     .user_data = estimator, .every_steps = wanted.stop_at)
                                       : NULL;
     const mr_train_result *result = mr_train(estimator, images, wanted.failing, .max_steps = wanted.max_steps,
@@ -181,18 +181,37 @@ static void with_no_sound_checkpoint_a_run_never_starts_afresh(void **state)
                         test->folder);
 }
 
+/* Writes past the limit then fail, as on a full disk. */
+static void limit_file_size(rlim_t bytes)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &limit);
+}
+
 static void a_write_that_fails_fails_the_run_and_loses_nothing(void **state)
 {
     fixture *test = *state;
     run_job(test, (job){test->folder, .max_steps = 4});
-    struct rlimit usual;
-    getrlimit(RLIMIT_FSIZE, &usual);
-    signal(SIGXFSZ, SIG_IGN);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){8000, usual.rlim_max});
+    limit_file_size(8000);
     outcome failed = run_job(test, (job){test->folder, 50, .save_steps = 2});
-    setrlimit(RLIMIT_FSIZE, &usual);
+    limit_file_size(RLIM_INFINITY);
     assert_contains(failed.error, "ckpt-6.h5", "space");
     assert_finishes_exactly(test, 4, 9);
+}
+
+static void work_that_a_failed_write_left_in_memory_is_saved_by_the_next_call(void **state)
+{
+    fixture *test = *state;
+    mr_estimator *estimator = mr_estimator_new(image_model(test->mr), test->folder, .accumulate = 3);
+    limit_file_size(8000);
+    mr_train(estimator, images, .max_steps = 3);
+    limit_file_size(RLIM_INFINITY);
+    assert_error(test->mr, "ckpt-3.h5");
+    assert_int_equal(mr_train(estimator, images, .max_steps = 3)->steps, 0);
+    assert_finishes_exactly(test, 3, 6);
 }
 
 static void start_second_writer(mr_run *run, void *user_data)
@@ -277,6 +296,68 @@ static void a_round_starts_its_input_afresh_and_resumes_if_repeated(void **state
     assert_line(model, expected);
 }
 
+enum {
+    BY_STEPS,
+    BY_EPOCHS,
+    BY_ROUNDS
+};
+
+static text train_in_phases(fixture *test, const char *model_dir, int64_t last_steps, int way)
+{
+    mr_model *model = image_model(test->mr);
+    mr_estimator *estimator = mr_estimator_new(model, model_dir);
+    mr_train(estimator, images, .max_steps = way == BY_EPOCHS ? 0 : 4, .epochs = way == BY_EPOCHS,
+             .round = way == BY_ROUNDS);
+    mr_model_compile(model, mr_rmsprop(test->mr));
+    mr_train(estimator, images, .max_steps = last_steps, .round = way == BY_ROUNDS ? 2 : 0);
+    return model_bytes(test, model);
+}
+
+static void phases_with_different_optimizers_resume_exactly(void **state)
+{
+    fixture *test = *state;
+    for (int way = BY_STEPS; way <= BY_ROUNDS; way++) {
+        const char *folder = scratch_path(test, arena_format(&test->memory, "%d", way));
+        text unbroken = train_in_phases(test, NULL, 14, way);
+        train_in_phases(test, folder, 11, way);
+        text resumed = train_in_phases(test, folder, 14, way);
+        assert_same_bytes(resumed, unbroken);
+    }
+}
+
+static void fail_run(mr_run *run, void *user_data)
+{
+    (void)user_data;
+    mr_error_raise(run->context, "out of luck");
+}
+
+static void an_increment_that_fails_after_its_last_update_is_not_done_twice(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    for (int on_disk = 0; on_disk < 2; on_disk++) {
+        mr_estimator *estimator = mr_estimator_new(image_model(mr), on_disk ? test->folder : NULL);
+        mr_train(estimator, images, .steps = 3, .hooks = MR_HOOKS(mr_hook_new(mr, "fail", .end = fail_run)));
+        assert_error(mr, "out of luck");
+        estimator = on_disk ? mr_estimator_new(image_model(mr), test->folder) : estimator;
+        assert_int_equal(mr_train(estimator, images, .steps = 3)->global_step, 3);
+        assert_int_equal(mr_train(estimator, images, .steps = 3)->global_step, 6);
+    }
+}
+
+static void a_finished_run_keeps_the_preprocessing_that_it_was_trained_with(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *model = NULL;
+    for (int call = 0; call < 2; call++) {
+        model = line_model(mr, 0.1);
+        mr_train(mr_estimator_new(model, test->folder), .max_steps = 2,
+                 .dataset = mr_dataset_rescale(line_data(mr, line_y, 4), call ? 7 : 0.125));
+    }
+    assert_contains(mr_model_preprocessing(model), "0.125");
+}
+
 static void a_checkpoint_is_a_whole_model(void **state)
 {
     fixture *test = *state;
@@ -344,11 +425,15 @@ int main(void)
         TEST(a_damaged_checkpoint_is_set_aside_for_the_one_before),
         TEST(with_no_sound_checkpoint_a_run_never_starts_afresh),
         TEST(a_write_that_fails_fails_the_run_and_loses_nothing),
+        TEST(work_that_a_failed_write_left_in_memory_is_saved_by_the_next_call),
         TEST(a_second_writer_is_refused),
         TEST(a_changed_architecture_is_refused_with_the_difference),
         TEST(changed_settings_take_effect_and_are_reported),
         TEST(a_changed_input_starts_afresh_with_a_warning),
         TEST(a_round_starts_its_input_afresh_and_resumes_if_repeated),
+        TEST(phases_with_different_optimizers_resume_exactly),
+        TEST(an_increment_that_fails_after_its_last_update_is_not_done_twice),
+        TEST(a_finished_run_keeps_the_preprocessing_that_it_was_trained_with),
         TEST(a_checkpoint_is_a_whole_model),
         TEST(a_warm_start_takes_the_weights_that_fit_and_says_which),
         TEST(an_evaluator_follows_a_job_until_it_ends),

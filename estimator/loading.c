@@ -1,0 +1,92 @@
+/* How an estimator's model gets its weights: from the newest checkpoint, or from a warm start. */
+#include "estimator/estimator.h"
+
+#include "core/base/clock.h"
+
+#include <millrace/applications.h>
+
+static bool load_checkpoint(mr_estimator *estimator, bool is_writer)
+{
+    mr_context *mr = estimator->base.context;
+    checkpoint opened;
+    int64_t step;
+    if (model_dir_open_newest(mr, estimator->options.model_dir, is_writer, &opened, &step) &&
+        step != NO_CHECKPOINT) {
+        bool loaded = checkpoint_restore(&opened, estimator->model) &&
+                      checkpoint_read_record(&opened, &estimator->record);
+        estimator->checkpoint_step = loaded ? step : NO_CHECKPOINT;
+        /* If its optimizer did not suit the model, the one that training is compiled with later may. */
+        bool is_whole = is_writer || estimator->model->iterations;
+        estimator->weights = !loaded ? WEIGHTS_UNSET : is_whole ? WEIGHTS_LOADED : WEIGHTS_STRAYED;
+    }
+    checkpoint_close(&opened);
+    return object_ready(mr);
+}
+
+static bool must_load(const mr_estimator *estimator, mr_mode mode)
+{
+    const char *folder = estimator->options.model_dir;
+    return folder &&
+           (estimator->weights == WEIGHTS_UNSET ||
+            (estimator->weights == WEIGHTS_STRAYED && mode == MR_TRAIN) ||
+            model_dir_newest_step(estimator->base.memory.error, folder) != estimator->checkpoint_step);
+}
+
+/* A model that Millrace has trained on images remembers their preprocessing, and is not meant here. */
+static bool is_pretrained(const mr_model *model)
+{
+    return model->weights.count && model->weights.items[0].weight->values && !model->preprocessing;
+}
+
+bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first)
+{
+    const mr_estimator_new_options *options = &estimator->options;
+    if (estimator->is_training) /* a hook is calling */
+        return true;
+    if ((estimator->model->function && !steps_find_variables(&estimator->steps, mode, first)) ||
+        (must_load(estimator, mode) && !load_checkpoint(estimator, mode == MR_TRAIN)))
+        return false;
+    if (estimator->weights != WEIGHTS_UNSET)
+        return object_ready(estimator);
+    if (options->warm_start_from &&
+        !warm_start(estimator->model, options->warm_start_from, options->warm_start_layers))
+        return false;
+    if (is_pretrained(estimator->model))
+        estimator->steps.convention = mr_model_input_convention(estimator->model);
+    estimator->weights = WEIGHTS_CURRENT;
+    return true;
+}
+
+bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset)
+{
+    batch first = {0};
+    if (!dataset || (estimator->model->function && !input_peek(estimator->base.context, dataset, &first)))
+        return false;
+    return estimator_load(estimator, mode, &first);
+}
+
+bool mr_wait_for_checkpoint(mr_estimator *estimator, double seconds)
+{
+    if (!object_ready(estimator))
+        return false;
+    const char *folder = estimator->options.model_dir;
+    if (!folder || !(seconds >= 0))
+        return FAIL(estimator->base.memory.error, MR_INVALID_ARGUMENT,
+                    "waiting for a checkpoint needs a model directory, and a time that is not negative");
+    double deadline = clock_seconds() + seconds;
+    bool has_begun = false;
+    while (!atomic_exchange(&estimator->stop_requested, false)) {
+        bool is_running = model_dir_has_writer(folder); /* asked first, so that its last checkpoint is seen */
+        int64_t newest = model_dir_newest_step(estimator->base.memory.error, folder);
+        if (newest > estimator->awaited_step && newest > estimator->checkpoint_step) {
+            estimator->awaited_step = newest;
+            return true;
+        }
+        has_begun |= is_running || newest != NO_CHECKPOINT;
+        if (!object_ready(estimator) || (has_begun && !is_running) ||
+            (seconds > 0 && clock_seconds() >= deadline))
+            break;
+        clock_sleep(0.05);
+    }
+    return false;
+}

@@ -1,0 +1,162 @@
+/* The start of a run: its options, hooks and inputs, and the checkpoint that it resumes. */
+#include "estimator/training/saving.h"
+
+#include "estimator/summaries/summaries.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define MOST_STEPS_ASKED 1e18
+
+enum {
+    USUAL_EVALUATION_STEPS = 1000
+};
+
+bool run_check_options(error_state *error, const mr_train_options *options)
+{
+    const struct {
+        const char *name;
+        double value;
+    } counts[] = {
+        {"max_steps", (double)options->max_steps},
+        {"steps", (double)options->steps},
+        {"epochs", (double)options->epochs},
+        {"steps_per_epoch", (double)options->steps_per_epoch},
+        {"epochs times steps_per_epoch", (double)options->epochs * (double)options->steps_per_epoch},
+        {"round", (double)options->round},
+        {"evaluate_every_steps", (double)options->evaluate_every_steps},
+        {"evaluation_batches", (double)options->evaluation_batches},
+    };
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (counts[i].value < 0 || counts[i].value > MOST_STEPS_ASKED)
+            return FAIL(error, MR_INVALID_ARGUMENT, "%s is %.9g; it must be positive and at most %g",
+                        counts[i].name, counts[i].value, MOST_STEPS_ASKED);
+    for (size_t i = 0; i < options->class_weights.count; i++)
+        if (!options->class_weights.values || !(options->class_weights.values[i] >= 0) ||
+            isinf(options->class_weights.values[i]))
+            return FAIL(error, MR_INVALID_ARGUMENT, "class weights must be finite and not negative");
+    bool describes_evaluation = options->evaluation_fn || options->evaluation_user_data ||
+                                options->evaluation_dataset || options->evaluate_every_steps ||
+                                options->evaluation_batches;
+    if (describes_evaluation && !options->evaluate)
+        return FAIL(error, MR_INVALID_ARGUMENT, "mr_train does not evaluate; call mr_train_and_evaluate");
+    return !options->estimator->is_training ||
+           FAIL(error, MR_INVALID_ARGUMENT, "a hook cannot call mr_train");
+}
+
+static bool add_hook(training_run *run, mr_hook *hook)
+{
+    if (!hook)
+        return false;
+    if (hook->base.context != run->view.context)
+        return FAIL(run->memory.error, MR_INVALID_ARGUMENT, "the hook \"%s\" belongs to another context",
+                    hook->name);
+    if (hook->needs_evaluation && !run->options.evaluate)
+        return FAIL(run->memory.error, MR_INVALID_ARGUMENT,
+                    "%s watches evaluations; call mr_train_and_evaluate", hook->name);
+    for (size_t i = 0; i < run->hooks.count; i++)
+        if (text_equal(run->hooks.items[i]->name, hook->name))
+            return FAIL(run->memory.error, MR_INVALID_ARGUMENT, "two hooks are named \"%s\"", hook->name);
+    return LIST_PUSH(&run->memory, &run->hooks, hook);
+}
+
+static bool gather_hooks(training_run *run)
+{
+    if (!add_hook(run, logging_hook(run->view.context, run->estimator->options.log_seconds)) ||
+        (run->view.model_dir && !add_hook(run, summaries_hook(run->view.context, run->view.model_dir))))
+        return false;
+    for (mr_hook *const *hook = run->options.hooks; hook && *hook; hook++)
+        if (!add_hook(run, *hook))
+            return false;
+    return true;
+}
+
+/* The updates in one epoch, rounded up; MR_UNKNOWN if the input cannot tell. */
+static int64_t steps_in_epoch(const training_run *run)
+{
+    int64_t batches = mr_dataset_epoch_size(run->dataset);
+    int64_t accumulate = run->estimator->options.accumulate;
+    return run->options.steps_per_epoch ? run->options.steps_per_epoch
+           : batches > 0                ? (batches + accumulate - 1) / accumulate
+                                        : MR_UNKNOWN;
+}
+
+static int64_t expected_last_step(const training_run *run)
+{
+    const mr_train_options *options = &run->options;
+    double batches = options->steps_per_epoch ? -1
+                     : options->epochs ? (double)options->epochs * (double)mr_dataset_epoch_size(run->dataset)
+                                       : (double)mr_dataset_size(run->dataset);
+    double last =
+        (double)run->progress.round_start + ceil(batches / (double)run->estimator->options.accumulate);
+    if (batches > 0 && last < (double)run->step_limit)
+        return last >= (double)run->progress.global_step ? (int64_t)last : MR_UNKNOWN;
+    return run->step_limit == INT64_MAX ? MR_UNKNOWN : run->step_limit;
+}
+
+/* Compiling for the first batch now finds an input that does not fit before any training is done. */
+static bool open_evaluation(training_run *run)
+{
+    mr_train_options *options = &run->options;
+    mr_context *mr = run->view.context;
+    mr_input_fn *input_fn =
+        options->evaluation_fn || options->evaluation_dataset ? options->evaluation_fn : options->input_fn;
+    void *user_data = options->evaluation_user_data ? options->evaluation_user_data : options->user_data;
+    run->evaluation_dataset = input_open(mr, MR_EVALUATE, input_fn, user_data, options->evaluation_dataset);
+    if (!options->evaluate_every_steps)
+        options->evaluate_every_steps =
+            steps_in_epoch(run) > 0 ? steps_in_epoch(run) : USUAL_EVALUATION_STEPS;
+    batch first;
+    if (run->evaluation_dataset && input_peek(mr, run->evaluation_dataset, &first) &&
+        steps_program(&run->estimator->steps, MR_EVALUATE, &first))
+        return true;
+    error_prefix(&mr->error, "the input for evaluation");
+    return false;
+}
+
+/* A run that is finished must not take on the classes and preprocessing of data that it will never see. */
+static bool open_training_input(training_run *run)
+{
+    const mr_train_options *options = &run->options;
+    mr_estimator *estimator = run->estimator;
+    if (options->max_steps && run->progress.global_step >= options->max_steps)
+        return true;
+    if (!estimator->is_trial && !input_remember(estimator->model, run->dataset))
+        return false;
+    run->iterator = input_iterate(estimator->model, run->dataset,
+                                  options->steps_per_epoch ? MR_FOREVER : options->epochs);
+    return run->iterator;
+}
+
+beginning run_begin(training_run *run)
+{
+    const mr_train_options *options = &run->options;
+    mr_estimator *estimator = run->estimator;
+    mr_context *mr = run->view.context;
+    scoreboard_free(&estimator->training_scores);
+    run->dataset = input_open(mr, MR_TRAIN, options->input_fn, options->user_data, options->dataset);
+    if (!run->dataset || !gather_hooks(run) || !estimator_load_for(estimator, MR_TRAIN, run->dataset))
+        return RUN_FAILED;
+    run->progress = progress_read(&estimator->record);
+    if (options->round && options->round < run->progress.round) {
+        estimator->weights = WEIGHTS_STRAYED; /* the later round may have had another optimizer */
+        return RUN_IS_PAST;
+    }
+    if (!open_training_input(run) || !steps_prepare(&estimator->steps, MR_TRAIN, options->class_weights) ||
+        !run_resume(run) || (options->evaluate && !open_evaluation(run)))
+        return RUN_FAILED;
+    if (estimator->weights == WEIGHTS_LOADED) {
+        run->result->resumed_from = run->progress.global_step;
+        mr_log(mr, MR_LOG_INFO, "resuming from step %" PRId64 " in %s", run->progress.global_step,
+               run->view.model_dir);
+    }
+    if (estimator->steps.state.weights_size && !estimator->steps.state.trainable_size)
+        mr_log(mr, MR_LOG_WARNING, "no weight of the model is trainable, so there is nothing to optimize");
+    run->view.last_step = expected_last_step(run);
+    run->view.learning_rate = run->progress.learning_rate;
+    run->loop_length = estimator->options.iterations_per_loop ? estimator->options.iterations_per_loop : 1;
+    estimator->is_training = true;
+    estimator->weights = WEIGHTS_CURRENT;
+    saving_begin(run);
+    return run_hooks(run, BEGIN) ? RUN_BEGUN : RUN_FAILED;
+}

@@ -1,0 +1,89 @@
+/* Calling a run's hooks, and what they may ask of it. */
+#include "estimator/training/run.h"
+
+#include "core/base/clock.h"
+
+#include <math.h>
+
+bool run_hooks(training_run *run, hook_event event)
+{
+    mr_context *mr = run->view.context;
+    bool was_ready = object_ready(mr);
+    double start = clock_seconds();
+    run->view.global_step = run->progress.global_step;
+    run->view.epoch = run->progress.epoch;
+    for (size_t i = 0; i < run->hooks.count && object_ready(mr); i++) {
+        const mr_hook *hook = run->hooks.items[i];
+        bool is_timed = event == AFTER_STEPS;
+        if (!hook->callbacks[event] || (is_timed && run->progress.global_step % hook->every_steps))
+            continue;
+        run->calling = hook;
+        run->may_change_training = event == BEGIN || event == AFTER_EVALUATION || is_timed;
+        hook->callbacks[event](&run->view, hook->user_data);
+        error_prefix(&mr->error, "the hook \"%s\"", hook->name);
+    }
+    /* Saving now would record as done what the hooks after a failed one have not seen. */
+    run->is_spoiled |= was_ready && !object_ready(mr);
+    run->result->hook_seconds += clock_seconds() - start;
+    return object_ready(mr);
+}
+
+bool run_is_closing(const mr_run *run)
+{
+    return ((const training_run *)run)->is_closing;
+}
+
+bool run_was_interrupted(const mr_run *run)
+{
+    return ((const training_run *)run)->interrupted;
+}
+
+int64_t run_epochs_begun(const mr_run *run)
+{
+    return run->epoch + (((const training_run *)run)->estimator->training_scores.examples > 0);
+}
+
+const mr_scores *run_take_recent_scores(mr_run *run)
+{
+    scoreboard *board = &((training_run *)run)->recent_scores;
+    const mr_scores *scores = board->examples ? scoreboard_finish(board, run->global_step) : NULL;
+    scoreboard_reset(board);
+    return scores;
+}
+
+mr_model *mr_run_model(mr_run *run)
+{
+    training_run *inside = (training_run *)run;
+    if (!run || !object_ready(run->context))
+        return NULL;
+    return inside->is_closing || run_fetch_model(inside) ? inside->estimator->model : NULL;
+}
+
+void mr_run_stop(mr_run *run)
+{
+    training_run *inside = (training_run *)run;
+    if (!run)
+        return;
+    inside->progress.stopped_by = hook_identity(inside->calling);
+    inside->has_unsaved = true;
+}
+
+void mr_run_set_learning_rate(mr_run *run, double learning_rate)
+{
+    training_run *inside = (training_run *)run;
+    if (!run || !object_ready(run->context))
+        return;
+    error_state *error = &run->context->error;
+    if (!inside->may_change_training)
+        error_set(
+            error, MR_INVALID_ARGUMENT,
+            "the learning rate can change only in begin, after_evaluation, or after_steps with every_steps");
+    else if (isnan(inside->progress.learning_rate))
+        error_set(error, MR_INVALID_ARGUMENT,
+                  "the learning rate follows a schedule, so a hook cannot set it");
+    else if (!(learning_rate >= 0) || isinf(learning_rate))
+        error_set(error, MR_INVALID_ARGUMENT, "the learning rate %g must be finite and not negative",
+                  learning_rate);
+    else
+        run->learning_rate = inside->progress.learning_rate = learning_rate;
+}
