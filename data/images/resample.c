@@ -1,7 +1,7 @@
 /* Rendering a picture: each output row is blended from input rows, then from the columns of that blend. */
 #include "data/images/resample.h"
 
-#include "data/images/taps.h"
+#include "data/images/bilinear.h"
 
 #include <string.h>
 
@@ -249,6 +249,7 @@ bool resample(mr_element *element, const picture *from, mr_dtype dtype, void *va
     }
     if (!plan_values(element, &self))
         return false;
-    blend_pixels(&self, values);
-    return true;
+    if (!bilinear_render(element, &self.from, &self.rows, &self.columns, self.scale, self.offset, values))
+        blend_pixels(&self, values);
+    return !element->error->code;
 }

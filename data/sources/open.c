@@ -114,7 +114,7 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
         return format ? format->open(mr, path) : NULL;
     if (has_image_suffix(path)) /* decoding it tells what it is instead */
         return image_source(mr, path);
-    if (is_text(&first))
+    if (is_text(&first) || file_has_suffix(path, ".csv") || file_has_suffix(path, ".tsv"))
         return open_text(options, steps);
     error_set(&mr->error, MR_UNSUPPORTED,
               "%s: this is %s; give a folder, an image, a CSV, HDF5, NumPy, IDX or TFRecord file", path,

@@ -95,6 +95,21 @@ static void choose_columns(mr_dataset *source, const mr_dataset_table_options *w
         error_set(memory->error, MR_BAD_DATA, "%s: it has no column besides the label", source->name);
 }
 
+/* A column that is taken unasked may be a row number, or the label under another name. */
+static void announce_features(mr_dataset *source, const table_header *header)
+{
+    enum {
+        MOST_SHOWN = 8
+    };
+    text list = {.memory = &source->base.memory};
+    for (size_t i = 0; i < header->features.count && i < MOST_SHOWN; i++)
+        text_append(&list, "%s%.40s", i ? ", " : "", header->names.fields[header->features.items[i]]);
+    mr_log(source->base.context, MR_LOG_INFO, "%s: the features are %s%s, and %s%s", source->name,
+           text_string(&list), header->features.count > MOST_SHOWN ? ", ..." : "",
+           header->label < 0 ? "there is no label" : "the label is ",
+           csv_field(&header->names, header->label));
+}
+
 static void remember_columns(mr_dataset *source, const table_header *header)
 {
     char **names = header->names.fields;
@@ -113,6 +128,8 @@ bool table_header_read(mr_dataset *source, csv_file *file, const mr_dataset_tabl
 {
     if (read_names(source, file, wanted, header))
         choose_columns(source, wanted, needs_label, header);
+    if (object_ready(source) && header->features.count && !(wanted->features && wanted->features[0]))
+        announce_features(source, header);
     if (object_ready(source))
         remember_columns(source, header);
     return object_ready(source);

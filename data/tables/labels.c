@@ -1,28 +1,54 @@
 /* The class names that a list or a table has gathered. */
 #include "data/tables/labels.h"
 
-#include <stdlib.h>
-#include <strings.h>
-
-static int compare_without_case(const void *a, const void *b)
+/* The plain letter that the UTF-8 at `next` looks like, or its first byte, or 0 for an accent alone. */
+static int next_letter(const uint8_t **next)
 {
-    return strcasecmp(*(const char *const *)a, *(const char *const *)b);
+    static const char latin[] = "aaaaaa?ceeeeiiii?nooooo?ouuuuy??";
+    const uint8_t *bytes = (*next)++;
+    bool is_accented = bytes[0] == 0xc3 && bytes[1] && latin[bytes[1] & 31] != '?';
+    bool is_accent = bytes[0] == 0xcc && bytes[1];
+    bool is_full_width = bytes[0] == 0xef && (bytes[1] == 0xbc || bytes[1] == 0xbd) && bytes[2];
+    *next += is_accented + is_accent + 2 * is_full_width;
+    if (is_accented || is_accent)
+        return is_accented ? latin[bytes[1] & 31] : 0;
+    int letter = is_full_width ? ' ' + ((bytes[1] & 1) << 6 | (bytes[2] & 63)) : bytes[0];
+    return letter >= 'A' && letter <= 'Z' ? letter + 32 : letter;
+}
+
+/* Writes a name without its letter case, accents, spaces and final full stop, and returns the length. */
+static size_t outline(const char *name, char *out)
+{
+    size_t length = 0;
+    for (const uint8_t *next = (const uint8_t *)name; *next;) {
+        int letter = next_letter(&next);
+        if (letter && letter != ' ' && (letter != '.' || *next))
+            out[length++] = (char)letter;
+    }
+    return length;
+}
+
+static void warn_of_lookalikes(mr_dataset *source, const name_list *names)
+{
+    arena memory = {.error = dataset_error(source)};
+    name_index outlines = {.memory = &memory};
+    for (size_t i = 0; i < names->count; i++) {
+        char *plain = arena_string(&memory, names->items[i]);
+        int64_t place = plain ? name_index_add(&outlines, plain, outline(names->items[i], plain)) : -1;
+        if (place == (int64_t)i)
+            continue;
+        if (place >= 0)
+            mr_log(source->base.context, MR_LOG_WARNING,
+                   "%s: \"%s\" and \"%s\" are two classes; spell them alike if they are one", source->name,
+                   names->items[place], names->items[i]);
+        break;
+    }
+    arena_free(&memory);
 }
 
 void labels_become_classes(mr_dataset *source, name_index *names)
 {
-    name_list *list = &names->names;
-    if (list->count)
-        qsort(list->items, list->count, sizeof *list->items, compare_without_case);
-    for (size_t i = 1; i < list->count; i++) {
-        if (compare_without_case(&list->items[i - 1], &list->items[i]) == 0) {
-            mr_log(source->base.context, MR_LOG_WARNING,
-                   "%s: \"%s\" and \"%s\" are two classes; spell them alike if "
-                   "they are one",
-                   source->name, list->items[i - 1], list->items[i]);
-            break;
-        }
-    }
     name_index_sort(names);
-    dataset_set_classes(source, list->items, (int64_t)list->count);
+    warn_of_lookalikes(source, &names->names);
+    dataset_set_classes(source, names->names.items, (int64_t)names->names.count);
 }

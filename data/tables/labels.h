@@ -5,7 +5,7 @@
 #include "data/engine/dataset.h"
 #include "data/engine/names.h"
 
-/* Sorts the names and makes them the source's classes. Warns of any that differ only in letter case. */
+/* Sorts the names and makes them the source's classes. Warns if two of them look alike. */
 void labels_become_classes(mr_dataset *source, name_index *names);
 
 #endif

@@ -11,8 +11,15 @@
 #include <strings.h>
 
 enum {
-    MOST_PLACES = 1 << 18 /* past that, the index keeps only every second row, then every fourth, ... */
+    GROUP_ROWS = 128
 };
+
+/* The index of some consecutive rows, at little over two bytes each. */
+typedef struct row_group {
+    csv_place start;
+    uint16_t sizes[GROUP_ROWS]; /* in bytes */
+    bool has_long_row;          /* whose size does not fit */
+} row_group;
 
 /* The decimal marks that some numbers are seen to use. */
 typedef struct marks {
@@ -23,26 +30,30 @@ typedef struct table {
     csv_file file;
     table_header header;
     marks *column_marks, all_marks;
-    csv_place *places;
-    int64_t place_count, rows_per_place;
+    LIST(row_group *) groups;
     bool has_word_labels, has_fraction_labels;
     name_index classes;
 } table;
 
 static void destroy(void *settings)
 {
-    table *self = settings;
-    byte_file_close(self->file.bytes);
-    memory_free(self->places);
+    byte_file_close(((table *)settings)->file.bytes);
 }
 
-static bool read_row(const table *self, int64_t index, error_state *error, scratch *memory, csv_row *row)
+/* The row's line is right only if it `counts_lines`, which reads the group's earlier rows too. */
+static bool read_row(const table *self, int64_t index, bool counts_lines, error_state *error, scratch *memory,
+                     csv_row *row)
 {
-    int64_t place = index / self->rows_per_place;
+    const row_group *group = self->groups.items[index / GROUP_ROWS];
+    int64_t earlier = index % GROUP_ROWS;
     csv_scanner scanner;
-    csv_scan(&scanner, &self->file, self->places[place], error, memory);
-    scanner.end = place + 1 < self->place_count ? self->places[place + 1].offset : scanner.end;
-    for (int64_t passed = 0; passed <= index % self->rows_per_place; passed++)
+    csv_scan(&scanner, &self->file, group->start, error, memory);
+    if (!counts_lines && !group->has_long_row) {
+        for (; earlier > 0; earlier--)
+            scanner.place.offset += group->sizes[earlier - 1];
+        scanner.end = scanner.place.offset + group->sizes[index % GROUP_ROWS];
+    }
+    for (; earlier >= 0; earlier--)
         if (!csv_next(&scanner, row))
             return FAIL(error, MR_BAD_DATA, "%s: it has changed while being read", self->file.bytes->path);
     return true;
@@ -69,8 +80,9 @@ static bool read_number(const table *self, const csv_row *row, int column, error
         *value = strcasecmp(field, "true") == 0;
         return *value != 0 || strcasecmp(field, "false") == 0 ||
                FAIL(error, MR_BAD_DATA,
-                    "\"%.60s\" in column \"%s\" is not a number; correct it, or choose other columns", field,
-                    name);
+                    "\"%.60s\" in column \"%s\" is not a number; correct it, or choose the "
+                    "columns with --features, --text and --label",
+                    field, name);
     }
     char mark = (char)(number.doubtful_mark ? decimal_mark(self, column, number.doubtful_mark) : 0);
     if (number.doubtful_mark && !mark)
@@ -115,7 +127,7 @@ static bool load_row(const step *from, mr_element *element)
     const table *self = from->settings;
     const table_header *header = &self->header;
     csv_row row;
-    if (!read_row(self, from->index, element->error, &element->memory, &row))
+    if (!read_row(self, from->index, false, element->error, &element->memory, &row))
         return false;
     if (has_extra_fields(self, &row))
         return FAIL(
@@ -143,7 +155,7 @@ static void describe(const mr_dataset *source, int64_t index, origin_string *out
     error_state ignored = {0};
     scratch memory = {0};
     csv_row row = {0};
-    read_row(source->settings, index, &ignored, &memory, &row);
+    read_row(source->settings, index, true, &ignored, &memory, &row);
     snprintf(out->text, sizeof out->text, "%s line %" PRId64, source->name, row.line);
     scratch_free(&memory);
 }
@@ -156,7 +168,7 @@ static uint64_t identify(const mr_dataset *source, int64_t index)
     scratch memory = {0};
     csv_row row = {0};
     uint64_t hash = 0;
-    if (read_row(self, index, &ignored, &memory, &row)) {
+    if (read_row(self, index, false, &ignored, &memory, &row)) {
         hash = hash_string(0, csv_field(&row, self->header.text));
         for (size_t i = 0; i < self->header.features.count; i++) {
             double value;
@@ -204,17 +216,18 @@ static void notice_row(mr_dataset *source, const csv_row *row)
     self->has_fraction_labels |= number.value != trunc(number.value);
 }
 
-static void add_place(table *self, int64_t index, csv_place place)
+static bool index_row(mr_dataset *source, csv_place start, size_t end)
 {
-    if (index % self->rows_per_place)
-        return;
-    if (self->place_count == MOST_PLACES) {
-        self->place_count /= 2;
-        self->rows_per_place *= 2;
-        for (int64_t i = 0; i < self->place_count; i++)
-            self->places[i] = self->places[2 * i];
-    }
-    self->places[self->place_count++] = place;
+    table *self = source->settings;
+    int64_t place = source->is.size % GROUP_ROWS;
+    row_group *group = place
+                           ? self->groups.items[self->groups.count - 1]
+                           : arena_copy(&source->base.memory, &(row_group){.start = start}, 1, sizeof *group);
+    if (!group || (!place && !LIST_PUSH(&source->base.memory, &self->groups, group)))
+        return false;
+    group->sizes[place] = (uint16_t)(end - start.offset);
+    group->has_long_row |= end - start.offset > UINT16_MAX;
+    return true;
 }
 
 /* The first pass indexes the rows and learns how numbers are written. A second gathers names of classes. */
@@ -229,8 +242,8 @@ static void scan_rows(mr_dataset *source, bool gathers_classes)
     for (csv_place place = scanner.place; csv_next(&scanner, &row);
          place = scanner.place, source->is.size++) {
         const char *label = csv_field(&row, self->header.label);
-        if (!gathers_classes)
-            add_place(self, source->is.size, place);
+        if (!gathers_classes && !index_row(source, place, scanner.place.offset))
+            break;
         if (!gathers_classes && !has_extra_fields(self, &row))
             notice_row(source, &row);
         else if (*label && !has_extra_fields(self, &row))
@@ -252,8 +265,6 @@ mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_lab
         !table_header_read(source, &self->file, options, needs_label, &self->header))
         return NULL;
     self->column_marks = arena_allocate(memory, (size_t)self->header.names.count, sizeof *self->column_marks);
-    self->places = memory_resize(memory->error, NULL, MOST_PLACES, sizeof *self->places);
-    self->rows_per_place = 1;
     self->classes.memory = memory;
     if (object_ready(source))
         scan_rows(source, false);

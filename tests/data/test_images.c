@@ -87,6 +87,36 @@ static void resizing_follows_the_formula_on_awkward_shapes(void **state)
     }
 }
 
+static void resizing_bytes_gives_the_same_bits_as_resizing_floats(void **state)
+{
+    fixture *test = *state;
+    random_stream draws = {.key = 3};
+    for (int trial = 0; trial < 300; trial++) {
+        mr_scope *scope = mr_scope_begin(test->mr);
+        int size[4];
+        for (int i = 0; i < 4; i++)
+            size[i] = 1 + (int)random_below(&draws, i % 2 ? 50 : 6);
+        mr_shape shape = MR_SHAPE(size[0], size[1], 1 + trial % 5);
+        uint8_t *pixels =
+            memory_allocate(&test->error, (size_t)mr_shape_size(shape), 1); /* ASan sees its end */
+        for (int64_t i = 0; i < mr_shape_size(shape); i++)
+            pixels[i] = (uint8_t)random_bits(&draws);
+        const mr_array *results[2];
+        for (int i = 0; i < 2; i++) {
+            mr_dataset *data =
+                mr_dataset_cast(one_image(test, MR_UINT8, shape, pixels), i ? MR_FLOAT32 : MR_UINT8);
+            data = mr_dataset_resize(data, size[2], size[3], .fit = (mr_fit)(1 + trial % 3));
+            data = mr_dataset_random_flip(data, true, true, .seed = 1 + (uint64_t)trial);
+            data = mr_dataset_normalize(data, .convention = shape.dims[2] == 3 ? "caffe" : "tf");
+            results[i] = mr_element_at(mr_dataset_peek(data), 0);
+        }
+        assert_memory_equal(results[0]->data, results[1]->data,
+                            (size_t)mr_shape_size(results[1]->shape) * sizeof(float));
+        mr_scope_end(scope);
+        memory_free(pixels);
+    }
+}
+
 static mr_dataset *chosen_stage(mr_dataset *data, uint64_t choice)
 {
     static const float mean[] = {1, 20, 300};
@@ -314,6 +344,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(resizing_follows_the_formula_on_awkward_shapes),
+        TEST(resizing_bytes_gives_the_same_bits_as_resizing_floats),
         TEST(fused_stages_give_what_they_give_one_by_one),
         TEST(normalizing_matches_keras_applications),
         TEST(flips_and_crops_reach_every_outcome),

@@ -109,8 +109,20 @@ static void labels_are_integers_measurements_or_names(void **state)
     assert_int_equal(mr_element_find(mr_dataset_peek(whole), "y")->dtype, MR_INT64);
     assert_labels(test, mr_dataset_skip_bad(table_of(test, "a,target\n1,0.5\n2,NA\n3,2\n")), "0.5 2");
     assert_labels(test, table_of(test, "a,class\n1,b\n2,10\n3,B\n"), "2 0 1");
-    assert_contains(text_string(&test->log), "two classes");
     assert_labels(test, table_of(test, "a,b\ntrue,FALSE\n"), "none");
+}
+
+static void classes_that_look_alike_are_pointed_out(void **state)
+{
+    fixture *test = *state;
+    table_of(test, "a,label\n1,C\n2,C++\n3,1.5x\n4,15x\n");
+    assert_null(strstr(text_string(&test->log), "two classes"));
+    for (const char *const *twin = MR_NAMES("ROSÉ", "rose\xcc\x81", "rosé.", "\xef\xbd\x92osé"); *twin;
+         twin++) {
+        test->log.length = 0;
+        table_of(test, arena_format(&test->memory, "a,label\n1,rosé\n2,%s\n", *twin));
+        assert_contains(text_string(&test->log), "two classes", *twin);
+    }
 }
 
 static void text_keeps_its_quotes_separators_and_line_breaks(void **state)
@@ -127,15 +139,16 @@ static void text_keeps_its_quotes_separators_and_line_breaks(void **state)
                   "<one, two> <three, four; five>");
 }
 
-static void any_row_is_found_once_the_index_keeps_only_some(void **state)
+static void any_row_is_found_among_blank_and_very_long_ones(void **state)
 {
     fixture *test = *state;
     text rows = {.memory = &test->memory};
     text_append(&rows, "n\n");
-    for (int row = 0; row < 300001; row++)
-        text_append(&rows, "%d\n", row);
+    for (int row = 0; row < 400; row++)
+        text_append(&rows, "%*d\r\n%s", row == 200 ? 70000 : 0, row, row % 2 ? "\n" : "");
     mr_dataset *table = table_of(test, text_string(&rows));
-    assert_yields(test, mr_dataset_shard(table, 99999, 3), "[3] [100002] [200001] [300000]");
+    assert_yields(test, mr_dataset_shard(table, 99, 3), "[3] [102] [201] [300] [399]");
+    assert_contains(mr_element_origin(mr_dataset_peek(mr_dataset_skip(table, 300)), 0), "line 452");
 }
 
 static void a_tables_split_does_not_depend_on_where_a_row_stands(void **state)
@@ -165,8 +178,9 @@ int main(void)
         TEST(numbers_show_their_decimal_mark_or_their_doubt),
         TEST(what_cannot_be_told_is_refused_with_its_line),
         TEST(labels_are_integers_measurements_or_names),
+        TEST(classes_that_look_alike_are_pointed_out),
         TEST(text_keeps_its_quotes_separators_and_line_breaks),
-        TEST(any_row_is_found_once_the_index_keeps_only_some),
+        TEST(any_row_is_found_among_blank_and_very_long_ones),
         TEST(a_tables_split_does_not_depend_on_where_a_row_stands),
         TEST(a_list_may_lack_labels_but_not_only_some),
     };
