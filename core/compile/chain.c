@@ -48,9 +48,9 @@ static int64_t common_divisor(int64_t a, int64_t b)
 static int64_t largest_divisor(int64_t number, int64_t limit)
 {
     int64_t divisor = least(number, most(limit, 1));
-    while (number % divisor)
+    while (divisor > 1 && number % divisor)
         divisor--;
-    return divisor;
+    return most(divisor, 1);
 }
 
 static cutting joined(cutting a, cutting b)

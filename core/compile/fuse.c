@@ -29,11 +29,12 @@ static bool dissolve(fuser *f, expression *fused, expression *into)
         if (into)
             into->members[into->count++] = fused->members[i];
     }
-    size_t index = f->open.count - 1;
-    while (f->open.items[index] != fused)
+    size_t index = f->open.count;
+    while (index > 0 && f->open.items[index - 1] != fused)
         index--;
-    for (f->open.count--; index < f->open.count; index++)
-        f->open.items[index] = f->open.items[index + 1];
+    for (; index < f->open.count; index++)
+        f->open.items[index - 1] = f->open.items[index];
+    f->open.count--;
     return LIST_PUSH(f->scratch, into ? &f->spare : f->closed, fused);
 }
 

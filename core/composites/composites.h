@@ -25,6 +25,9 @@ bool window_place(mr_tensor *images, window_request request, float fill, placed_
  * reshaped to KH,KW,1,C*M, with C groups. */
 mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request request, int groups);
 
+/* The backend's own convolution; NULL if it has none. */
+mr_tensor *claimed_convolution(const placed_window *placed, mr_tensor *kernel, int groups);
+
 mr_tensor *op_max_pool(mr_tensor *images, window_request request);
 mr_tensor *op_average_pool(mr_tensor *images, window_request request); /* does not count its padding */
 

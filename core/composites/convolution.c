@@ -1,8 +1,15 @@
 /* Convolution: a matrix product of the kernel with every window. */
 #include "core/composites/composites.h"
 
-static mr_tensor *definition(const placed_window *placed, mr_tensor *kernel, int groups, mr_shape result)
+static mr_shape result_shape(const placed_window *placed, const mr_tensor *kernel)
 {
+    return MR_SHAPE(tensor_dim(placed->images, 0), placed->positions[0], placed->positions[1],
+                    tensor_dim(kernel, 3));
+}
+
+static mr_tensor *definition(const placed_window *placed, mr_tensor *kernel, int groups)
+{
+    mr_shape result = result_shape(placed, kernel);
     int64_t cells = tensor_dim(kernel, 0) * tensor_dim(kernel, 1);
     int64_t depth = tensor_dim(kernel, 2);
     mr_tensor *windows = op_unfold(placed->images, placed->window, placed->positions);
@@ -25,6 +32,17 @@ static void convolution_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor
                                  TENSORS(images, upstream));
     gradients[0] = tensor_kernel(OP_CONVOLUTION_INPUT_GRADIENT, images->shape, self->attributes,
                                  TENSORS(upstream, kernel));
+}
+
+mr_tensor *claimed_convolution(const placed_window *placed, mr_tensor *kernel, int groups)
+{
+    attributes options = {.window = placed->window, .groups = groups};
+    mr_tensor *self =
+        tensor_kernel(OP_CONVOLUTION, result_shape(placed, kernel), options, TENSORS(placed->images, kernel));
+    if (!tensor_is_claimed(self))
+        return NULL;
+    self->rule = convolution_gradient;
+    return self;
 }
 
 static bool is_pointwise(const placed_window *placed)
@@ -63,11 +81,6 @@ mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request r
         placed.images = repeat_channels(placed.images, filters / groups);
         groups = (int)filters;
     }
-    mr_shape shape = MR_SHAPE(tensor_dim(images, 0), placed.positions[0], placed.positions[1], filters);
-    attributes options = {.window = placed.window, .groups = groups};
-    mr_tensor *self = tensor_kernel(OP_CONVOLUTION, shape, options, TENSORS(placed.images, kernel));
-    if (!tensor_is_claimed(self))
-        return definition(&placed, kernel, groups, shape);
-    self->rule = convolution_gradient;
-    return self;
+    mr_tensor *claimed = claimed_convolution(&placed, kernel, groups);
+    return claimed ? claimed : definition(&placed, kernel, groups);
 }

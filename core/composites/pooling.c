@@ -44,18 +44,27 @@ mr_tensor *op_max_pool(mr_tensor *images, window_request request)
     return op_with_gradient(first_maximum_gradient, TENSORS(mr_op_max(cells, 3), cells));
 }
 
+/* A depthwise convolution with ones spares the copy of every window. */
+static mr_tensor *window_sums(const placed_window *placed)
+{
+    int64_t channels = tensor_dim(placed->images, 3);
+    mr_shape shape = MR_SHAPE(placed->window.size[0], placed->window.size[1], 1, channels);
+    mr_tensor *ones = mr_op_broadcast_to(mr_op_scalar(placed->images, 1), shape);
+    mr_tensor *sums = channels <= INT32_MAX ? claimed_convolution(placed, ones, (int)channels) : NULL;
+    return sums ? sums : mr_op_sum(window_cells(placed), 3);
+}
+
 mr_tensor *op_average_pool(mr_tensor *images, window_request request)
 {
     placed_window placed;
     if (!window_place(images, request, 0, &placed))
         return NULL;
-    mr_tensor *cells = window_cells(&placed);
+    mr_tensor *sums = window_sums(&placed);
     if (!request.same)
-        return mr_op_mean(cells, 3);
+        return mr_op_affine(sums, 1 / ((double)request.size[0] * request.size[1]), 0);
     /* Summing an image of ones counts the cells that are not padding. */
     mr_shape one_channel = MR_SHAPE(1, tensor_dim(images, 1), tensor_dim(images, 2), 1);
     if (!window_place(mr_op_broadcast_to(mr_op_scalar(images, 1), one_channel), request, 0, &placed))
         return NULL;
-    mr_tensor *counts = mr_op_sum(window_cells(&placed), 3);
-    return mr_op_divide(mr_op_sum(cells, 3), counts);
+    return mr_op_divide(sums, window_sums(&placed));
 }

@@ -189,6 +189,18 @@ static void max_pooling_gives_ties_to_the_first_cell(void **state)
     check(*state, any_max_pool, 80, OP_MAX_POOL_GRADIENT, 1e-6);
 }
 
+static mr_tensor *any_average_pool(formula *self)
+{
+    window_request request = any_window(self);
+    request.dilation[0] = request.dilation[1] = 1;
+    return op_average_pool(images_for(self, &request, RIG_CHOOSE(self->rig, 1, 19), 12), request);
+}
+
+static void average_pooling_is_a_depthwise_convolution(void **state)
+{
+    check(*state, any_average_pool, 30, OP_CONVOLUTION, 1e-6);
+}
+
 static mr_tensor *normalize(formula *self, mr_tensor *x)
 {
     mr_tensor *gamma = mr_op_affine(input(self, MR_SHAPE(tensor_dim(x, -1)), 0.3F), 1, 1);
@@ -254,6 +266,52 @@ static void chains_give_what_whole_instructions_give(void **state)
     check(*state, residual_block, 3, OP_CHAIN, 5e-5);
 }
 
+/* Something like attention. Reversing the batch makes one part need another. */
+static mr_tensor *attention_block(formula *self)
+{
+    int64_t examples = RIG_CHOOSE(self->rig, 16, 17);
+    mr_tensor *x = input(self, MR_SHAPE(examples, 130, 24), 1);
+    mr_tensor *heads[2];
+    for (int i = 0; i < 2; i++) {
+        heads[i] = mr_op_matmul(x, input(self, MR_SHAPE(24, 24), 0.3F));
+        heads[i] = mr_op_transpose(mr_op_reshape(heads[i], MR_SHAPE(examples, 130, 2, 12)),
+                                   (const int[]){0, 2, 1, 3});
+    }
+    mr_tensor *scores = mr_op_matmul(heads[0], mr_op_transpose(heads[1], (const int[]){0, 1, 3, 2}));
+    scores = mr_op_add(scores, input(self, MR_SHAPE(130, 130), 1));
+    mr_tensor *weights = mr_op_sigmoid(scores);
+    mr_tensor *reversed = mr_op_slice(weights, 0, examples - 1, examples, -1);
+    return mr_op_matmul(mr_op_softmax(mr_op_add(weights, reversed), -1), heads[1]);
+}
+
+static void chains_take_batched_products_and_stop_where_examples_mix(void **state)
+{
+    check(*state, attention_block, 2, OP_CHAIN, 2e-5);
+}
+
+static void normalized_activations_are_not_kept_for_the_backward_pass(void **state)
+{
+    enum {
+        LAYERS = 7
+    };
+    fixture *test = *state;
+    rig seeded = {0};
+    formula self = {.graph = {.memory = {.error = &test->error}}, &seeded};
+    mr_tensor *x = variable(&self, MR_SHAPE(8192, 32), 1, 0);
+    for (int i = 0; i < LAYERS; i++)
+        x = mr_op_relu(
+            op_batch_norm(mr_op_matmul(x, input(&self, MR_SHAPE(32, 32), 1)), NULL, NULL, 1e-3).output);
+    mr_tensor *gradients[LAYERS];
+    assert_true(graph_gradients(mr_op_square(x), self.inputs.items, LAYERS, gradients));
+    for (int i = 0; i < LAYERS; i++)
+        keep(&self, gradients[i]);
+    assert_true(program_compile(&self.program, &self.graph));
+    assert_true(self.program.arena_size <
+                (LAYERS + 5) * tensor_size(x)); /* keeping them would take 2 a layer */
+    program_free(&self.program);
+    arena_free(&self.graph.memory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,9 +319,12 @@ int main(void)
         TEST(winograds_method_loses_little_accuracy),
         TEST(depthwise_convolutions_take_any_window_and_multiplier),
         TEST(max_pooling_gives_ties_to_the_first_cell),
+        TEST(average_pooling_is_a_depthwise_convolution),
         TEST(moments_are_accurate_far_from_zero),
         TEST(an_lstm_takes_masks_dropout_and_initial_states),
         TEST(chains_give_what_whole_instructions_give),
+        TEST(chains_take_batched_products_and_stop_where_examples_mix),
+        TEST(normalized_activations_are_not_kept_for_the_backward_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

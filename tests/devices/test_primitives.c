@@ -84,7 +84,7 @@ static void trial_check(trial *self, double absolute, double relative)
         const float *got = rig_run(self->rig, memory, set, &self->program, self->state.items, size);
         for (size_t i = 0; i < size; i++)
             if (got[i] != (float)expected[i] && !(isnan(got[i]) && isnan(expected[i])) &&
-                !(fabs(got[i] - expected[i]) <= absolute + relative * fabs((float)expected[i]) &&
+                !(fabs(got[i] - expected[i]) <= absolute + relative * fabs(expected[i]) &&
                   isfinite(expected[i])))
                 fail_msg("set %d, %s, value %zu: %.9g, not %.9g", set,
                          shape_text(self->program.operands.items[0].shape).text, i, got[i], expected[i]);
