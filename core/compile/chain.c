@@ -45,14 +45,6 @@ static int64_t common_divisor(int64_t a, int64_t b)
     return b ? common_divisor(b, a % b) : a;
 }
 
-static int64_t largest_divisor(int64_t number, int64_t limit)
-{
-    int64_t divisor = least(number, most(limit, 1));
-    while (divisor > 1 && number % divisor)
-        divisor--;
-    return most(divisor, 1);
-}
-
 static cutting joined(cutting a, cutting b)
 {
     return (cutting){common_divisor(a.pieces, b.pieces), most(a.largest, b.largest), most(a.shared, b.shared),
@@ -63,11 +55,15 @@ static cutting joined(cutting a, cutting b)
 static chain choose_parts(cutting whole)
 {
     int64_t fixed = most(whole.shared, whole.summed);
-    int64_t usual = least(MOST_PARTS, whole.largest / most(USUAL_PART, 4 * fixed));
-    int64_t limit = least(whole.largest / most(LEAST_PART, fixed), most(LEAST_GROUPS, usual));
-    int64_t group_limit = most(LEAST_GROUPS, least(MOST_GROUPS, whole.largest / most(1, 8 * whole.summed)));
-    int64_t groups = largest_divisor(whole.pieces, least(limit, group_limit));
-    int64_t turns = largest_divisor(whole.pieces / groups, limit / groups);
+    int64_t wanted_parts = least(MOST_PARTS, whole.largest / most(USUAL_PART, 4 * fixed));
+    int64_t wanted_groups = least(wanted_parts, whole.largest / most(1, 8 * whole.summed));
+    int64_t groups = 1;
+    for (int64_t next = 2; next <= least(MOST_GROUPS, whole.largest / most(LEAST_PART, fixed)); next++)
+        if (whole.pieces % next == 0 && (groups < LEAST_GROUPS || next <= wanted_groups))
+            groups = next;
+    int64_t turns = most(1, wanted_parts / groups);
+    while (whole.pieces / groups % turns)
+        turns--;
     return (chain){.parts = groups * turns, .groups = groups};
 }
 

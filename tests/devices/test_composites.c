@@ -269,7 +269,7 @@ static void chains_give_what_whole_instructions_give(void **state)
 /* Something like attention. Reversing the batch makes one part need another. */
 static mr_tensor *attention_block(formula *self)
 {
-    int64_t examples = 16;
+    int64_t examples = 17;
     mr_tensor *x = input(self, MR_SHAPE(examples, 130, 24), 1);
     mr_tensor *heads[2];
     for (int i = 0; i < 2; i++) {
