@@ -3,6 +3,7 @@
 
 #include "labels.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static mr_shape without_batch(mr_shape shape)
@@ -67,6 +68,23 @@ static void adapt(mr_context *mr, const flags *given, job *opened)
                          given->loss, given->metrics, given->learning_rate.value, given->from_logits);
 }
 
+/* A run keeps what its flags no longer mention, and its vocabulary even if the text has changed. */
+static void keep_preprocessing(mr_context *mr, const flags *given, job *opened, source_use use)
+{
+    const char *now = mr_dataset_preprocessing(opened->batches);
+    mr_scope *scope = mr_scope_begin(mr);
+    const char *before =
+        mr_model_preprocessing(mr_model_load(mr, given->model_dir, .skip_optimizer_state = true));
+    char *copy = before && !(now && strcmp(now, before) == 0) ? strdup(before) : NULL;
+    mr_scope_end(scope); /* that model may be large */
+    if (!copy)
+        return;
+    opened->defaults.preprocessing = copy;
+    opened->batches = source_batches(mr, given, opened->source, opened->defaults, use);
+    opened->defaults.preprocessing = mr_dataset_preprocessing(opened->batches);
+    free(copy);
+}
+
 job job_open(mr_context *mr, const flags *given, source_use use)
 {
     job opened = {0};
@@ -80,12 +98,8 @@ job job_open(mr_context *mr, const flags *given, source_use use)
     }
     opened.source = source_open(mr, given, given->data, opened.defaults);
     opened.batches = source_batches(mr, given, opened.source, opened.defaults, use);
-    /* Trained embeddings mean nothing under another vocabulary, so a run keeps its own even if the text
-     * changes. */
-    if (mr_dataset_vocabulary_size(opened.batches) && is_model_dir(given->model_dir)) {
-        opened.defaults.preprocessing = mr_model_preprocessing(mr_model_load(mr, given->model_dir));
-        opened.batches = source_batches(mr, given, opened.source, opened.defaults, use);
-    }
+    if (is_model_dir(given->model_dir))
+        keep_preprocessing(mr, given, &opened, use);
     if (!opened.model)
         opened.model = built_in(mr, given, &opened);
     adapt(mr, given, &opened);

@@ -82,8 +82,12 @@ bool input_remember(mr_model *model, mr_dataset *dataset)
             model->base.context, MR_LOG_WARNING,
             "the model was trained on other classes, without \"%s\"; its outputs now stand for this data's",
             stranger);
-    if (theirs && (stranger || !model->class_names))
+    if (theirs && (stranger || !model->class_names)) {
+        int count = mr_dataset_class_count(dataset);
+        mr_log(model->base.context, MR_LOG_INFO, "the data has %d classes, from \"%s\" to \"%s\"", count,
+               theirs[0], theirs[count - 1]);
         mr_model_set_class_names(model, theirs);
+    }
     const char *preprocessing = mr_dataset_preprocessing(dataset);
     if (preprocessing)
         mr_model_set_preprocessing(model, preprocessing);

@@ -113,8 +113,10 @@ mr_status mr_predictions_write(mr_predictions *predictions, const char *path)
     if (!object_ready(predictions))
         return object_status(predictions);
     arena scratch = {.error = predictions->base.memory.error};
-    if (!path)
-        error_set(scratch.error, MR_INVALID_ARGUMENT, "mr_predictions_write needs a path");
+    if (!path ||
+        !(file_has_suffix(path, ".csv") || file_has_suffix(path, ".h5") || file_has_suffix(path, ".hdf5")))
+        error_set(scratch.error, MR_INVALID_ARGUMENT,
+                  "%s: end the name with .csv for a table, or with .h5 for HDF5", path ? path : "");
     else if (file_check_writable(scratch.error, path))
         (file_has_suffix(path, ".csv") ? write_table : write_arrays)(predictions, path, &scratch);
     arena_free(&scratch);

@@ -5,14 +5,16 @@
 #include "estimator/scoreboard.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #define SECONDS_BETWEEN_BARS 0.1
-#define SECONDS_BETWEEN_EPOCHS 1.0 /* so that tiny epochs do not flood the log */
+#define SECONDS_BETWEEN_EPOCHS 1.0 /* after the first ones, so that tiny epochs do not flood the log */
 
 enum {
-    BAR_WIDTH = 16
+    BAR_WIDTH = 10,
+    EPOCHS_ALWAYS_LOGGED = 100,
 };
 
 typedef struct logger {
@@ -48,11 +50,15 @@ static void append_time_left(text *line, const logger *self, const mr_run *run)
                     seconds / (seconds < 6000 ? 60 : 3600));
 }
 
-/* A bar that wraps cannot be drawn over. */
-static int columns_for_bar(void)
+/* A bar that wraps cannot be drawn over, so it loses whole items from its end. */
+static int length_that_fits(const text *line)
 {
     struct winsize size;
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col - 1 : 79;
+    size_t columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col - 1U : 79;
+    if (line->length <= columns)
+        return (int)line->length;
+    const char *comma = memrchr(line->bytes, ',', columns + 1);
+    return comma ? (int)(comma - line->bytes) : (int)columns;
 }
 
 static void after_loop(mr_run *run, void *user_data)
@@ -76,7 +82,7 @@ static void after_loop(mr_run *run, void *user_data)
                 run->examples_per_second);
     scores_print(run->metrics, &line);
     mr_log(run->context, is_bar ? MR_LOG_PROGRESS : MR_LOG_INFO, "%.*s",
-           is_bar ? columns_for_bar() : (int)line.length, text_string(&line));
+           is_bar ? length_that_fits(&line) : (int)line.length, text_string(&line));
     arena_free(&scratch);
 }
 
@@ -92,7 +98,7 @@ static void log_scores(const mr_run *run, const char *heading, int64_t number, c
 static void after_epoch(mr_run *run, void *user_data)
 {
     logger *self = user_data;
-    if (clock_seconds() - self->last_epoch < SECONDS_BETWEEN_EPOCHS)
+    if (run->epoch >= EPOCHS_ALWAYS_LOGGED && clock_seconds() - self->last_epoch < SECONDS_BETWEEN_EPOCHS)
         return;
     self->last_epoch = clock_seconds();
     log_scores(run, "epoch", run->epoch + 1, run->metrics);

@@ -95,11 +95,12 @@ static mr_tensor *score_outputs(wiring *w, masked_list outputs, mr_numbers class
     for (size_t i = 0; scored && i < outputs.count; i++) {
         scored[i].prediction = outputs.items[i];
         if (training_needs_labels(w->model, i)) {
-            scored[i].labels = wiring_labels(w, i);
+            scored[i].labels = wiring_labels(w, i, outputs.items[i].tensor);
             scored[i].weights = wiring_weights(w, i);
         }
     }
-    if (g->memory.error->code || !scored || (class_weights.count && !weigh_classes(scored, class_weights)))
+    if (g->memory.error->code || !scored || !wiring_check_weights(w) ||
+        (class_weights.count && !weigh_classes(scored, class_weights)))
         return NULL;
     return training_score(w->model, scored, tallies);
 }

@@ -1,6 +1,8 @@
 /* Connecting a batch's arrays to a model's inputs and outputs, by name, while a step's graph is built. */
 #include "estimator/steps/wiring.h"
 
+#include <millrace/compile.h>
+
 #include <string.h>
 
 static error_state *error_of(const wiring *w)
@@ -57,9 +59,9 @@ static mr_tensor *feed_or_fail(wiring *w, int index, const char *group, const ch
         return feed_array(w, index, is_label);
     error_set(
         error_of(w), MR_BAD_DATA,
-        "the data has no %s for \"%s\"; it holds %s. Name the array %s/%s, or %s if the model has only one",
+        "the data has no %s for \"%s\"; it holds %s. Name the array %s/%s, or %s if the model has only one%s",
         is_label ? "labels" : "input", name, batch_contents(&w->pass.graph->memory, w->batch), group, name,
-        is_label ? "y" : "x");
+        is_label ? "y" : "x", is_label ? ". Files take their labels from a folder for each class" : "");
     return NULL;
 }
 
@@ -132,17 +134,47 @@ static bool has_one_labelled_output(const mr_model *model)
     return count == 1;
 }
 
-mr_tensor *wiring_labels(wiring *w, size_t output)
+/* Class numbers, as a folder of classes gives them, suit the losses that want probabilities too. */
+static mr_tensor *adapt_classes(mr_tensor *labels, const char *loss, const mr_tensor *prediction)
+{
+    int64_t width = tensor_dim(prediction, -1);
+    if (strncmp(loss, "binary_", strlen("binary_")) == 0)
+        tensor_expect_indices(labels, 2);
+    if (strncmp(loss, "categorical_", strlen("categorical_")) != 0 || width == 1 ||
+        tensor_size(labels) * width != tensor_size(prediction))
+        return labels;
+    tensor_expect_indices(labels, width);
+    return mr_op_reshape(mr_op_one_hot(labels, width), prediction->shape);
+}
+
+mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction)
 {
     const char *name = w->model->output_names.items[output];
-    return feed_or_fail(w, find(w, "labels", name, has_one_labelled_output(w->model) ? "y" : NULL), "labels",
-                        name);
+    int index = find(w, "labels", name, has_one_labelled_output(w->model) ? "y" : NULL);
+    mr_tensor *labels = feed_or_fail(w, index, "labels", name);
+    const char *loss = mr_model_loss(w->model, output);
+    bool are_whole = labels && !dtype_is_float(batch_array(w->batch, (size_t)index)->dtype);
+    return loss && are_whole ? adapt_classes(labels, loss, prediction) : labels;
 }
 
 mr_tensor *wiring_weights(wiring *w, size_t output)
 {
     int index = find(w, "weights", w->model->output_names.items[output], "weight");
     return index < 0 ? NULL : feed_array(w, index, false);
+}
+
+bool wiring_check_weights(const wiring *w)
+{
+    for (size_t i = 0; i < w->batch->count; i++) {
+        const char *name = batch_array(w->batch, i)->name;
+        bool is_stray = strncmp(name, "weights/", strlen("weights/")) == 0;
+        for (size_t output = 0; is_stray && output < w->model->outputs.count; output++)
+            is_stray = batch_find(w->batch, "weights", w->model->output_names.items[output]) != (int)i;
+        if (is_stray)
+            return FAIL(error_of(w), MR_BAD_DATA,
+                        "the array %s is named after no output of the model; rename or remove it", name);
+    }
+    return true;
 }
 
 void wiring_finish(const wiring *w)

@@ -17,10 +17,13 @@ bool wiring_start(wiring *w, lowering pass, const mr_model *model, const batch *
 
 /* Each fails with what the batch holds and what the model wants. */
 mr_tensor *wiring_input(wiring *w, size_t input);
-mr_tensor *wiring_labels(wiring *w, size_t output);
+mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction);
 
 /* The examples' weights for an output; NULL, without an error, if the batch has none. */
 mr_tensor *wiring_weights(wiring *w, size_t output);
+
+/* Fails for weights that are named after no output, which would otherwise be ignored. */
+bool wiring_check_weights(const wiring *w);
 
 /* Once the graph is whole: passes on to the step's fields which of them the graph uses as indices. */
 void wiring_finish(const wiring *w);

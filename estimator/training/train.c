@@ -150,12 +150,14 @@ static mr_cache_use cache_use_since(loop_counts before, const device_loop *loop)
 
 static void log_result(mr_context *mr, const mr_train_result *result)
 {
-    static const char *const reasons[] = {"the step limit is reached", "the data has ended",
+    static const char *const reasons[] = {"its steps are done", "its epochs of data are done",
                                           "a hook has stopped it", "it was interrupted"};
     static const char *const cache_uses[] = {"", " (cache hit)", " (cache miss)"};
     if (!result->steps && result->stop_reason != MR_STOP_INTERRUPTED) {
-        mr_log(mr, MR_LOG_INFO, "nothing is left to train at step %" PRId64 ": %s", result->global_step,
-               reasons[result->stop_reason]);
+        mr_log(mr, MR_LOG_INFO, "nothing is left to train at step %" PRId64 ": %s%s", result->global_step,
+               reasons[result->stop_reason],
+               result->stop_reason == MR_STOP_EARLY ? "; a new round or another learning rate lets it go on"
+                                                    : "");
         return;
     }
     mr_log(

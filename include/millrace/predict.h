@@ -36,7 +36,7 @@ typedef struct mr_prediction {
 /* The next example's, which lasts until the next call. NULL at the end and on failure. */
 MR_API const mr_prediction *mr_predictions_next(mr_predictions *predictions);
 
-/* Writes the rest of the stream: to a table if the path ends with .csv, else to HDF5 as outputs/<name>. */
+/* Writes the rest of the stream: as a table to a .csv file, or as outputs/<name> to an .h5 file. */
 MR_API mr_status mr_predictions_write(mr_predictions *predictions, const char *path);
 
 /* Runs one batch. Inputs have the batch as their first axis, and are matched to the model's by name, or in

@@ -94,6 +94,20 @@ static void sigterm_takes_a_checkpoint_from_which_the_run_ends_the_same(void **s
     assert_same_files(test, resumed, unbroken);
 }
 
+static void a_resumed_run_keeps_the_preprocessing_that_its_flags_leave_out(void **state)
+{
+    fixture *test = *state;
+    const char *photos = scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    const char *run = scratch_path(test, "run");
+    const char *resumed = scratch_path(test, "resumed.h5");
+    const char *unbroken = scratch_path(test, "unbroken.h5");
+    run_millrace(test, TRAIN(photos), "--image-size", "12x12", "--max-steps", "2", "--model-dir", run);
+    run_millrace(test, "train", "convnet", "--data", photos, "--batch-size", "5", "--max-steps", "5",
+                 "--model-dir", run, "--save", resumed);
+    run_millrace(test, TRAIN(photos), "--image-size", "12x12", "--max-steps", "5", "--save", unbroken);
+    assert_same_files(test, resumed, unbroken);
+}
+
 static void a_new_head_trains_alone_and_then_with_the_rest(void **state)
 {
     fixture *test = *state;
@@ -199,6 +213,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_trained_model_needs_no_flags_repeated),
         TEST(sigterm_takes_a_checkpoint_from_which_the_run_ends_the_same),
+        TEST(a_resumed_run_keeps_the_preprocessing_that_its_flags_leave_out),
         TEST(a_new_head_trains_alone_and_then_with_the_rest),
         TEST(with_validation_the_best_model_is_the_one_saved),
         TEST(a_pretrained_network_warns_of_input_in_another_range),

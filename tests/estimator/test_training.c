@@ -248,6 +248,37 @@ static void bad_input_is_refused_with_what_is_wrong(void **state)
     assert_error(mr, scratch_path(test, "file"));
 }
 
+static mr_dataset *class_numbers(mr_context *mr, const int64_t labels[4], const char *name)
+{
+    const mr_array arrays[] = {{"x", MR_FLOAT32, MR_SHAPE(4, 1), line_x},
+                               {"y", MR_INT64, MR_SHAPE(4), labels},
+                               {name, MR_FLOAT32, MR_SHAPE(4), line_x}};
+    return mr_dataset_batch(mr_dataset_arrays(mr, .arrays = arrays, .count = 3), 4);
+}
+
+static void class_numbers_suit_every_cross_entropy_and_are_checked(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    const int64_t labels[] = {0, 1, 2, 1};
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_dense(mr, 3, .activation = "softmax"));
+    mr_estimator *estimator = mr_estimator_new(model);
+    mr_model_compile(model, .loss = MR_SPARSE_CATEGORICAL_CROSSENTROPY);
+    double sparse = mr_score(mr_evaluate(estimator, .dataset = class_numbers(mr, labels, "other")), "loss");
+    mr_model_compile(model, .loss = MR_CATEGORICAL_CROSSENTROPY);
+    assert_float_equal(
+        mr_score(mr_evaluate(estimator, .dataset = class_numbers(mr, labels, "other")), "loss"), sparse,
+        1e-6);
+    mr_evaluate(estimator, .dataset = class_numbers(mr, (const int64_t[]){0, 3, 0, 0}, "other"));
+    assert_error(mr, "row 1", "0 to 2");
+    mr_evaluate(estimator, .dataset = class_numbers(mr, labels, "weights/dnese"));
+    assert_error(mr, "weights/dnese", "no output");
+
+    model = mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_dense(mr, 1, .activation = "sigmoid"));
+    mr_model_compile(model, .loss = MR_BINARY_CROSSENTROPY);
+    mr_train(mr_estimator_new(model), .dataset = class_numbers(mr, labels, "other"));
+    assert_error(mr, "row 2", "0 to 1");
+}
+
 static void a_profile_gives_each_layers_time(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
@@ -274,6 +305,7 @@ int main(void)
         TEST(a_loss_that_is_not_finite_names_its_step_and_is_never_saved),
         TEST(a_gradient_or_a_statistic_that_is_not_finite_stops_training),
         TEST(bad_input_is_refused_with_what_is_wrong),
+        TEST(class_numbers_suit_every_cross_entropy_and_are_checked),
         TEST(a_profile_gives_each_layers_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
