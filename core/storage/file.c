@@ -256,6 +256,12 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+void name_list_sort(name_list *names)
+{
+    if (names->count)
+        qsort(names->items, names->count, sizeof *names->items, compare_names);
+}
+
 bool folder_list(arena *memory, const char *path, name_list *names)
 {
     *names = (name_list){0};
@@ -270,7 +276,6 @@ bool folder_list(arena *memory, const char *path, name_list *names)
         listed = name && LIST_PUSH(memory, names, name);
     }
     closedir(folder);
-    if (names->count)
-        qsort(names->items, names->count, sizeof *names->items, compare_names);
+    name_list_sort(names);
     return listed;
 }

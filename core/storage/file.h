@@ -54,8 +54,10 @@ bool file_remove(error_state *error, const char *path); /* a missing file is no 
 /* Makes a folder and any of its parents that are missing. */
 bool folder_create(error_state *error, const char *path);
 
-/* The names in a folder, sorted bytewise, without "." and "..". */
 typedef LIST(const char *) name_list;
+void name_list_sort(name_list *names); /* bytewise */
+
+/* The names in a folder, sorted, without "." and "..". */
 bool folder_list(arena *memory, const char *path, name_list *names);
 
 #endif

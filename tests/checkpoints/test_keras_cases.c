@@ -128,8 +128,13 @@ static void check_case(void **state)
     expect_predictions(c, model, "outputs", fact(c, "tolerance"));
     expect_scores(c, model);
     expect_training(c, model, 0);
-    check_saving(c, "saved.h5");
     check_saving(c, "saved.keras");
+    if (json_object_get(c->facts, "only_keras3")) {
+        assert_int_equal(mr_model_save(model, scratch_path(c->test, "saved.h5")), MR_UNSUPPORTED);
+        assert_error(c->test->mr, "as .keras instead");
+    } else {
+        check_saving(c, "saved.h5");
+    }
 }
 
 static int start_case(void **state)

@@ -291,6 +291,27 @@ static void a_layer_in_two_models_stays_one_or_is_refused(void **state)
     assert_false(file_exists(scratch_path(test, "model.keras")));
 }
 
+static const char *layer_names(fixture *test, mr_model *model)
+{
+    text names = {.memory = &test->memory};
+    for (size_t i = 0; mr_model_layer(model, i); i++)
+        text_append(&names, "%s ", mr_model_layer(model, i)->name);
+    return text_string(&names);
+}
+
+/* Keras 3 lists dense_1 first in this model, since the operators of its mask make it the deeper one. */
+static void saved_layers_are_in_the_order_that_masks_give_them_in_keras3(void **state)
+{
+    fixture *test = *state;
+    mr_model *model = mr_model_load(test->mr, case_file(test, "masks_reorder_layers_k3zip/model.keras"));
+    for (int round = 0; round < 2; round++) {
+        mr_model_save(model, scratch_path(test, "model.keras"));
+        model = mr_model_load(test->mr, scratch_path(test, "model.keras"));
+        assert_string_equal(layer_names(test, model),
+                            "x dense_1 dense masking activation identity lstm lstm_1 y ");
+    }
+}
+
 static void an_unknown_loss_stops_only_what_needs_it(void **state)
 {
     fixture *test = *state;
@@ -315,6 +336,7 @@ int main(void)
         TEST(every_activation_is_rewritten_for_keras2_or_refused_by_name),
         TEST(a_saved_model_is_complete_and_always_the_same),
         TEST(a_layer_in_two_models_stays_one_or_is_refused),
+        TEST(saved_layers_are_in_the_order_that_masks_give_them_in_keras3),
         TEST(an_unknown_loss_stops_only_what_needs_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

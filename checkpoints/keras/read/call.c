@@ -3,20 +3,12 @@
 
 #include "core/model/option_kinds.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 typedef struct gathering {
     arena *memory;
     keras_arguments *arguments;
     const json_t *keywords; /* Keras 2 repeats them in each reference */
     const char *key;
 } gathering;
-
-static int compare_keys(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 bool keras_sorted_keys(arena *memory, const json_t *members, name_list *keys)
 {
@@ -27,8 +19,7 @@ bool keras_sorted_keys(arena *memory, const json_t *members, name_list *keys)
         if (!LIST_PUSH(memory, keys, key))
             return false;
     }
-    if (keys->count)
-        qsort(keys->items, keys->count, sizeof *keys->items, compare_keys);
+    name_list_sort(keys);
     return true;
 }
 

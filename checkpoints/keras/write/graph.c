@@ -16,13 +16,6 @@ typedef struct graph_writer {
     size_t shared_count;
 } graph_writer;
 
-static bool is_one_of(const mr_layer *layer, const char *const *class_names)
-{
-    while (*class_names && !text_equal(*class_names, layer->type->class_name))
-        class_names++;
-    return *class_names;
-}
-
 /* A call's mark is its number among those of its layer. A nested model's own making counts as its call 0,
  * except where Keras 3 leaves that out. */
 static json_t *reference_to(keras_writer *writer, const mr_symbol *symbol, bool is_end)
@@ -87,16 +80,10 @@ static void warn_of_differences(keras_writer *writer, const layer_call *call)
     if (!call->input_count || layer->keras2 == (writer->generation == KERAS2))
         return;
     const symbol_type *input = &call->inputs[0]->call->outputs[call->inputs[0]->index];
-    if (layer->keras2 && layer->trainable && is_one_of(layer, MR_NAMES("BatchNormalization")) &&
+    if (layer->keras2 && layer->trainable && text_equal(layer->type->class_name, "BatchNormalization") &&
         input->shape.rank >= 4)
         keras_warn(writer, layer,
                    "Keras 3 keeps a biased moving variance, so further training will differ a little");
-    if (input->has_mask &&
-        is_one_of(layer, MR_NAMES("Add", "Average", "Concatenate", "Identity", "Maximum", "Minimum",
-                                  "Multiply", "Normalization", "Rescaling", "Subtract")))
-        keras_warn(
-            writer, layer,
-            "Keras 2 and 3 pass masks through this layer differently, so check the results on padded data");
 }
 
 /* For each layer, the list of its calls. */
@@ -112,6 +99,7 @@ static json_t *write_calls(keras_writer *writer, const mr_model *model)
         json_t *list = json_array_get(lists, call->layer->mark);
         call->mark = json_array_size(list);
         warn_of_differences(writer, call);
+        keras_check_mask(writer, model, call);
         if (call->input_count &&
             json_array_append_new(list,
                                   (writer->generation == KERAS2 ? keras2_call : keras3_call)(writer, call))) {

@@ -4,6 +4,7 @@
 #include "core/model/option_kinds.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 static bool is_allowed(const keras_writer *writer, char letter, bool is_first)
@@ -13,8 +14,19 @@ static bool is_allowed(const keras_writer *writer, char letter, bool is_first)
     return (isascii(letter) && isalnum(letter)) || (!is_first && strchr("_.-/", letter));
 }
 
+static bool is_reserved(const keras_writer *writer, const char *name)
+{
+    bool reserved = writer->reserves_concatenate &&
+                    (text_equal(name, "concatenate") || fnmatch("concatenate_[0-9]*", name, 0) == 0);
+    for (size_t i = 0; reserved && i < writer->model->output_names.count; i++)
+        reserved = !text_equal(name, writer->model->output_names.items[i]);
+    return reserved;
+}
+
 const char *keras_name(keras_writer *writer, const char *name)
 {
+    if (is_reserved(writer, name))
+        return arena_format(&writer->memory, "layer_%s", name);
     char *allowed = arena_string(&writer->memory, name);
     for (char *letter = allowed; letter && *letter; letter++)
         if (!is_allowed(writer, *letter, letter == allowed))

@@ -105,6 +105,7 @@ static bool save(mr_model *model, const char *path, keras_generation generation,
 {
     mr_context *mr = model->base.context;
     keras_writer writer = {mr, {.error = &mr->error}, path, generation, .model = model, .written = model};
+    writer.reserves_concatenate = generation == KERAS3 && keras_concatenates_masks(model);
     mr_scope *scope = mr_scope_begin(mr);
     if (model->function)
         error_set(&mr->error, MR_UNSUPPORTED,

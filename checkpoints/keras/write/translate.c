@@ -1,6 +1,8 @@
 /* Rebuilding a model from layers that the target Keras has, so that it predicts the same there. */
 #include "checkpoints/keras/write/writer.h"
 
+#include <millrace/layers.h>
+
 #include <string.h>
 
 /* Keras 2's hard_sigmoid of x is Keras 3's of this times x. */
@@ -79,12 +81,24 @@ static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const 
     return name && writer->generation == KERAS2 && !keras2_activation(name);
 }
 
+static bool needs_translating(const keras_writer *writer, const mr_model *model);
+
 static bool needs_replacing(const keras_writer *writer, const mr_layer *layer)
 {
-    for (size_t i = 0; layer->nested && i < layer->nested->layers.count; i++)
-        if (needs_replacing(writer, layer->nested->layers.items[i]))
-            return true;
+    if (layer->nested)
+        return needs_translating(writer, layer->nested);
     return is_foreign(writer, layer, "activation") || is_foreign(writer, layer, "recurrent_activation");
+}
+
+static bool needs_translating(const keras_writer *writer, const mr_model *model)
+{
+    for (size_t i = 0; i < model->layers.count; i++)
+        if (needs_replacing(writer, model->layers.items[i]))
+            return true;
+    for (size_t i = 0; i < model->calls.count; i++)
+        if (keras_identities_after(writer, model, i))
+            return true;
+    return false;
 }
 
 static bool refuse(const keras_writer *writer, const mr_layer *layer, const char *key)
@@ -237,10 +251,7 @@ static mr_symbol **translate_symbols(keras_writer *writer, mr_symbol *const *sym
 
 mr_model *keras_translate(keras_writer *writer, mr_model *model)
 {
-    bool is_changed = false;
-    for (size_t i = 0; i < model->layers.count; i++)
-        is_changed |= needs_replacing(writer, model->layers.items[i]);
-    if (!is_changed)
+    if (!needs_translating(writer, model))
         return model;
     mr_symbol **results = arena_allocate(&writer->memory, model->calls.count, sizeof *results);
     if (!results)
@@ -249,7 +260,10 @@ mr_model *keras_translate(keras_writer *writer, mr_model *model)
     for (size_t i = 0; i < model->calls.count; i++) {
         const layer_call *call = model->calls.items[i];
         mr_symbol **inputs = translate_symbols(writer, call->inputs, call->input_count, results);
-        if (!inputs || !(results[i] = translate_call(writer, call, inputs)))
+        results[i] = inputs ? translate_call(writer, call, inputs) : NULL;
+        for (size_t left = keras_identities_after(writer, model, i); left; left--)
+            results[i] = mr_call(mr_identity(writer->mr), results[i]);
+        if (!results[i])
             return NULL;
         if (call->layer->nested) /* it may share calls with this model */
             model_number_calls(model);

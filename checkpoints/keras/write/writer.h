@@ -24,7 +24,8 @@ typedef struct keras_writer {
     mr_model *written; /* the same, or an equal one of layers that the target has */
     keras_part whole;  /* of `written` */
     LIST(replacement *) replacements;
-    name_list warnings; /* given so far */
+    bool reserves_concatenate; /* see keras_concatenates_masks */
+    name_list warnings;        /* given so far */
 } keras_writer;
 
 /* model.c */
@@ -47,6 +48,17 @@ mr_model *keras_translate(keras_writer *writer, mr_model *model);
  */
 const char *keras2_activation(const char *name);
 const char *keras2_function(const char *activation);
+
+/* masks.c */
+
+/* Warns or fails if the target would give the call's output another mask. */
+void keras_check_mask(keras_writer *writer, const mr_model *model, const layer_call *call);
+
+/* If so, Keras 3 adds operators on loading whose names are those that Concatenate layers get by default. */
+bool keras_concatenates_masks(const mr_model *model);
+
+/* How many Identity layers must follow a model's call of this index. */
+size_t keras_identities_after(const keras_writer *writer, const mr_model *model, size_t index);
 
 /* layer.c */
 

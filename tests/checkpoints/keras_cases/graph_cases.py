@@ -118,3 +118,22 @@ def squeeze_and_excite(K, L):
     gate = L.Conv2D(3, 1)(L.GlobalAveragePooling2D(keepdims=True)(features))
     gate = L.ReLU(6.0)(gate + 3.0) * (1.0 / 6.0)
     return compiled(K.Model(x, L.Flatten(name="y")(1.0 - (features * gate - features) / 2.0)), K.optimizers.SGD(0.3))
+
+
+@case("k3zip")
+def masks_reorder_layers(K, L):
+    """Keras 3 computes a mask with operators, which make one of two like layers deeper than the other."""
+    x = K.Input((4, 3), name="x")
+    plain = L.LSTM(2)(L.Activation("tanh")(L.Dense(3)(x)))
+    masked = L.LSTM(2)(L.Masking()(L.Dense(3)(x)))
+    return compiled(K.Model(x, L.Subtract(name="y")([plain, masked])), K.optimizers.Adam(0.03))
+
+
+@case("k3zip", only_keras3=True)
+def masks_through_merges(K, L):
+    """The same for masks through Add and Concatenate, beside a branch without one."""
+    tokens, x = K.Input((4,), dtype="int32", name="tokens"), K.Input((4, 3), name="x")
+    plain = L.LSTM(2)(L.Activation("tanh")(L.Activation("elu")(L.Dense(3)(x))))
+    words = L.Embedding(9, 3, mask_zero=True)(tokens)
+    masked = L.LSTM(2)(L.Concatenate()([L.Add()([words, words, words]), L.Dense(3)(x)]))
+    return compiled(K.Model([tokens, x], L.Subtract(name="y")([plain, masked])), K.optimizers.SGD(0.2))

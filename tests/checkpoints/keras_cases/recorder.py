@@ -136,4 +136,6 @@ def record(folder, build, kind, settings):
         "tolerance": 1e-4,
         "train_tolerance": 1e-3,
     }
+    if settings.get("only_keras3"):
+        description["only_keras3"] = True
     (folder / "case.json").write_text(json.dumps(description, indent=2) + "\n")

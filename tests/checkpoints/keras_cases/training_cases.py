@@ -98,3 +98,16 @@ def activity_regularizers(K, L):
                           L.Dense(3), L.Activation("elu", activity_regularizer=K.regularizers.L2(0.1), name="y")])
     model.compile(optimizer=K.optimizers.SGD(0.05), loss="mse", metrics=["mse"])
     return model
+
+
+@case("k3zip")
+def lamb_resumed(K, L):
+    """Lamb with weight decay and a limit on the gradients' joint norm."""
+    return small(K, K.optimizers.Lamb(0.05, weight_decay=0.1, global_clipnorm=0.5), "mae")
+
+
+@case("k2h5")
+def legacy_amsgrad_piecewise(K, L):
+    """Legacy Adam with amsgrad, whose slots are stored kind by kind, under a schedule with one boundary."""
+    schedule = K.optimizers.schedules.PiecewiseConstantDecay([4], [0.04, 0.01])
+    return small(K, K.optimizers.legacy.Adam(schedule, beta_2=0.6, amsgrad=True), "mse")
