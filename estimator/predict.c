@@ -66,8 +66,10 @@ static bool next_batch(mr_predictions *stream)
     arena_free(&stream->batch_memory);
     stream->outputs = NULL;
     stream->element = mr_iterator_next(stream->iterator);
+    if (!stream->element && !stream->started)
+        input_is_empty(stream->base.context);
     if (!stream->element)
-        return !stream->started && input_is_empty(stream->base.context);
+        return false;
     stream->started = true;
     batch inputs = batch_of(stream->element);
     const mr_array *outputs = predict_batch(stream->estimator, &inputs, &stream->batch_memory);

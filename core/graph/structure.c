@@ -39,7 +39,8 @@ static bool restride(const mr_tensor *x, mr_shape shape, int64_t *strides)
     int64_t run = 1;
     int64_t stride = 1;
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
-        for (; source >= 0 && run % shape.dims[axis] != 0; source--) {
+        int64_t size = shape.dims[axis] > 1 ? shape.dims[axis] : 1;
+        for (; source >= 0 && run % size != 0; source--) {
             if (run == 1)
                 stride = x->strides[source];
             else if (x->shape.dims[source] > 1 && x->strides[source] != stride * run)
@@ -47,8 +48,8 @@ static bool restride(const mr_tensor *x, mr_shape shape, int64_t *strides)
             run *= x->shape.dims[source];
         }
         strides[axis] = stride;
-        stride *= shape.dims[axis];
-        run /= shape.dims[axis];
+        stride *= size;
+        run /= size;
     }
     return true;
 }

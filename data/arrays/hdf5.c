@@ -6,8 +6,9 @@
 static bool add_array(mr_dataset *self, hdf5_file *file, const char *name)
 {
     hdf5_dataset *dataset = name ? hdf5_dataset_open(dataset_error(self), file, name) : NULL;
-    return dataset && columns_add(self, (stored_array){.array = {name, dataset->dtype, dataset->shape},
-                                                       .dataset = dataset});
+    return dataset &&
+           columns_add(self, (stored_array){.array = {name, dataset->dtype, .shape = dataset->shape},
+                                            .dataset = dataset});
 }
 
 static bool add_group(mr_dataset *self, arena *memory, hdf5_file *file, const char *group)

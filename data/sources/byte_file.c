@@ -41,7 +41,7 @@ static opened *opened_new(error_state *error, const char *path, const char *memb
     opened *self = memory_allocate(error, 1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (opened){.file = {path, member}, .descriptor = -1};
+    *self = (opened){.file = {.path = path, .member = member}, .descriptor = -1};
     pthread_mutex_init(&self->archive_lock, NULL);
     return self;
 }

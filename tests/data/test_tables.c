@@ -34,8 +34,7 @@ static void a_table_reads_the_same_however_it_was_saved(void **state)
         "width,h\xf6he,label\r1.5,-1200,caf\xe9\r2.125,3,tea\r",
         "WIDTH;HÖHE;Label\n1,5;-1.200;café\n2,125;3;tea\n",
         "sep=;\nwidth;höhe;label\n1,5;-1 200,0;café\n2,125;3;tea\n",
-        "width\thöhe\tlabel\n1,5\t\xe2\x88\x92"
-        "1200\tcafé\n2,125\t+3\ttea\n",
+        "width\thöhe\tlabel\n1,5\t−1200\tcafé\n2,125\t+3\ttea\n",
         "width|höhe|label\n15e-1|-1,200.00|café\n2.125|3.|tea\n",
         "\"width\",\"höhe\",\"label\"\n\"1,5\",\"-1200\",\"café\"\n\"2,125\",\"3\",\"tea\"\n",
         "Drinks, by size\n\n width , höhe , label \n\n 1.5 , -1200 , café\xc2\xa0\n,,\n2.125,3,tea,\n \n",
