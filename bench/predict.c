@@ -38,10 +38,8 @@ int main(int argc, char **argv)
     }
     mr_context *mr = mr_context_new(.log_level = MR_LOG_WARNING);
     mr_model *model = mr_model_load(mr, argv[1], .skip_optimizer_state = true);
-    mr_shape example = mr_symbol_describe(mr_model_input(model, 0)).shape;
-    mr_array batch = {.dtype = MR_FLOAT32, .shape = MR_SHAPE(batch_size)};
-    for (int axis = 0; axis < example.rank && axis + 1 < MR_MAX_RANK; axis++)
-        batch.shape.dims[batch.shape.rank++] = example.dims[axis];
+    mr_array batch = {.dtype = MR_FLOAT32, .shape = mr_symbol_describe(mr_model_input(model, 0)).shape};
+    batch.shape.dims[0] = batch_size;
 
     int64_t size = mr_shape_size(batch.shape);
     float *values = size > 0 ? calloc((size_t)size, sizeof *values) : NULL;

@@ -7,11 +7,11 @@
 
 enum {
     LEAST_PART = 1 << 15, /* values of the largest tensor, to repay starting each kernel */
-    USUAL_PART = 1 << 16,
-    LEAST_GROUPS = 16, /* with fewer, threads would wait long for each other at the end */
+    USUAL_PART = 1 << 16, /* of which a few fit in the second-level cache */
+    LEAST_GROUPS = 16,    /* with fewer, threads would wait long for each other at the end */
     MOST_GROUPS = 64,
     MOST_PARTS = 1 << 12,
-    SMALL_SHARE = 16,
+    SMALL_SHARE = 16, /* an operation is small if the chain's largest tensor is this many times its size */
 };
 
 /* Where a tensor is computed, seen from the chain that is growing. */

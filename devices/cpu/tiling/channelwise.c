@@ -115,7 +115,8 @@ bool plan_channelwise(plan *owner)
     self.rows_at_once = op == OP_MAX_POOL_GRADIENT ? target.dims[1] : 1;
 
     const window *sliding = &owner->source->attributes.window;
-    int64_t cells = (int64_t)sliding->size[0] * sliding->size[1];
+    const int64_t *source = owner->operands[self.source].shape.dims;
+    int64_t cells = smaller(sliding->size[0], source[1]) * smaller(sliding->size[1], source[2]);
     owner->own_size = cells * (int64_t)(sizeof(tap) / sizeof(float));
     int64_t tiles = plan_tiles(owner, target.dims[0] * target.dims[1] / self.rows_at_once,
                                mr_shape_size(owner->operands[role.result].shape) * cells / 4);
