@@ -54,8 +54,7 @@ typedef struct keras_state_layout {
     bool has_learning_rate;
     bool has_momentum_product; /* Nadam's: before the slots in Keras 2, after them in Keras 3 */
     size_t slot_count;
-    size_t
-        alternating; /* the first so many kinds take turns weight by weight; the others come kind by kind */
+    size_t alternating; /* the first so many kinds take turns weight by weight; the rest come in blocks */
     size_t weight_count;
 } keras_state_layout;
 
@@ -68,8 +67,7 @@ size_t keras_slot_position(const keras_state_layout *layout, size_t weight_index
 /* Sets each weight's mark to its index in the model, which leads to its slots. */
 void keras_number_weights(const mr_model *model);
 
-/* Puts a file's path before the pending error, unless it is there already. Returns whether none is pending.
- */
+/* Puts a file's path before the pending error, unless it is there. Returns whether none is pending. */
 bool keras_blame(error_state *error, const char *path);
 
 #endif

@@ -77,8 +77,7 @@ static const char *read_header(history *self, const char *at)
     return at + strspn(at, "\r\n");
 }
 
-/* Copies the whole rows up to `last_step`, each with `new_cells` empty cells more, and notes the last ones.
- */
+/* Copies the whole rows up to `last_step`, each with `new_cells` more cells, and notes the last ones. */
 static void copy_rows(history *self, const char *row, int64_t last_step, size_t new_cells, text *out)
 {
     self->last[TRAIN] = self->last[VALIDATION] = (row_key){-1, 0};

@@ -2,8 +2,7 @@
  *
  * A running TensorBoard keeps its place in a file, so a file is never cut. To drop steps, the rest is copied
  * to a file with a later name. The older file is the true one until it is removed, which makes a crash
- * harmless. Each file opens with a session's start at step 0, on which TensorBoard forgets what it has read.
- */
+ * harmless. Each file opens with a session's start at step 0, which makes TensorBoard start afresh. */
 #include "estimator/summaries/events.h"
 
 #include "core/base/clock.h"

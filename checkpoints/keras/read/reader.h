@@ -119,8 +119,7 @@ bool keras_read_optimizer_state(keras_reader *reader, hdf5_file *file, const ker
 bool keras_read_weights(keras_reader *reader, hdf5_file *file, const keras_part *whole,
                         keras_matching matching);
 
-/* The paths of the datasets that a group lists: in its attribute `weight_names`, or else as vars/0, vars/1...
- */
+/* The paths of the datasets that a group lists in `weight_names`, or else holds as vars/0, vars/1... */
 bool keras_listed_paths(arena *memory, hdf5_file *file, const char *group, name_list *paths);
 
 /* Whether a file has weights in any of Keras's layouts. */

@@ -1,5 +1,4 @@
-/* Reading weights into a model, from either of Keras's layouts. Nothing changes until all are known to fit.
- */
+/* Reading weights into a model, from either of Keras's layouts. Nothing changes unless all fit. */
 #include "checkpoints/keras/read/reader.h"
 
 #include <string.h>

@@ -1,5 +1,4 @@
-/* Masks, where the target Keras would treat them differently, or would let them change the order of layers.
- */
+/* Masks, where the target Keras would treat them differently or let them change the order of layers. */
 #include "checkpoints/keras/write/writer.h"
 
 static bool is_one_of(const layer_call *call, const char *const *class_names)

@@ -110,8 +110,7 @@ static bool refuse(const keras_writer *writer, const mr_layer *layer, const char
                 is_for_keras2 ? ".keras" : ".h5");
 }
 
-/* Takes over `config`. The last layer of a chain has the original's name, and the others a number after it.
- */
+/* Takes over `config`. The last layer of a chain has the original's name; the others add a number. */
 static mr_layer *new_layer(keras_writer *writer, const mr_layer *original, const layer_type *type,
                            json_t *config, size_t steps_after)
 {

@@ -44,8 +44,7 @@ json_t *keras_object(const keras_writer *writer, const char *module, const char 
 /* The model itself if the target has all its layers. Fails if it has nothing equal to one. */
 mr_model *keras_translate(keras_writer *writer, mr_model *model);
 
-/* Keras 2's name for an activation, and the TensorFlow function for one that it has only as that (or NULL).
- */
+/* Keras 2's name for an activation, and the TensorFlow function for one that it lacks. Else NULL. */
 const char *keras2_activation(const char *name);
 const char *keras2_function(const char *activation);
 
