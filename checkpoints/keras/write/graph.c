@@ -77,7 +77,7 @@ static void warn_of_differences(keras_writer *writer, const layer_call *call)
                    call->training.value != 0
                        ? "Keras 3 ignores a stored training=True, so its predictions will not be random"
                        : "Keras 3 ignores a stored training=False, so further training will differ");
-    if (!call->input_count || layer->keras2 == (writer->generation == KERAS2))
+    if (!call->input_count || !keras_is_crossing(writer, layer))
         return;
     const symbol_type *input = &call->inputs[0]->call->outputs[call->inputs[0]->index];
     if (layer->keras2 && layer->trainable && text_equal(layer->type->class_name, "BatchNormalization") &&
@@ -134,10 +134,7 @@ static json_t *note_sharing(graph_writer *out, const mr_layer *layer, json_t *en
         return entry;
     }
     if (out->writer->generation == KERAS3)
-        error_set(out->writer->memory.error, MR_UNSUPPORTED,
-                  "layer \"%s\": Keras 3 cannot load a layer that nested models share; save the model as .h5 "
-                  "instead",
-                  layer->name);
+        keras_refuse(out->writer, layer, "Keras 3 cannot load a layer that nested models share");
     json_t *id = json_object_get(first, "shared_object_id");
     id = id ? json_incref(id) : json_integer((json_int_t)++out->shared_count);
     json_object_set(first, "shared_object_id", id);

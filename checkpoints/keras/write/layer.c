@@ -46,10 +46,9 @@ static json_t *input_config(const keras_writer *writer, const input_options *inp
 /* A frozen layer's penalties count in Keras 2 and not in Keras 3. */
 static json_t *with_regularizers(keras_writer *writer, const mr_layer *layer, json_t *config)
 {
-    bool is_crossing = layer->keras2 != (writer->generation == KERAS2);
     for (const option *row = layer->type->options; row->key; row++) {
         if (row->kind != OPTION_REGULARIZER || !json_is_object(json_object_get(config, row->key)) ||
-            layer->trainable || !is_crossing)
+            layer->trainable || !keras_is_crossing(writer, layer))
             continue;
         if (layer->keras2)
             keras_warn(writer, layer,
@@ -96,6 +95,10 @@ json_t *keras_write_layer(keras_writer *writer, const mr_layer *layer)
         json_object_del(config, "activation");
         config = json_with(config, "function", json_string(function));
         class_name = "TFOpLambda";
+    }
+    if (writer->generation == KERAS2 && !layer->keras2 && !is_custom && text_equal(class_name, "Identity")) {
+        config = json_with(config, "activation", json_string("linear"));
+        class_name = "Activation"; /* since Keras 2's Identity would end a mask */
     }
     config = json_with(config, "name", name);
     if (layer->weights.count || layer->children.count) /* some of the others refuse the key */

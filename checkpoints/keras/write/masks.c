@@ -22,28 +22,57 @@ static size_t count_masks(const layer_call *call)
     return count;
 }
 
-/* Whether a layer whose predictions depend on a mask comes after the call. */
+/* Whether the call's results depend on a mask, or those of a call inside it. */
+static bool uses_mask(const layer_call *call)
+{
+    const mr_model *inner = call->layer->nested;
+    for (size_t i = 0; inner && i < inner->calls.count; i++)
+        if (uses_mask(inner->calls.items[i]))
+            return true;
+    return is_one_of(call, MR_NAMES("LSTM", "GlobalAveragePooling1D"));
+}
+
 static bool precedes_mask_user(const mr_model *model, const layer_call *call)
 {
     for (size_t i = model->calls.count; model->calls.items[--i] != call;)
-        if (is_one_of(model->calls.items[i], MR_NAMES("LSTM", "GlobalAveragePooling1D")))
+        if (uses_mask(model->calls.items[i]))
             return true;
     return false;
+}
+
+/* Why no layers of the target can do what the call does with a mask; else NULL. */
+static const char *mask_obstacle(const keras_writer *writer, const layer_call *call)
+{
+    if (writer->generation == KERAS2 && keras2_function(keras_activation_at(call->layer, "activation")))
+        return "Keras 2 has its activation only as an operation that drops the mask";
+    if (keras_is_crossing(writer, call->layer) && is_one_of(call, MR_NAMES("LSTM")) && call->input_count > 1)
+        return "it has a mask and an initial state, and then only Keras 2 skips the padding";
+    return NULL;
+}
+
+/* A nested model's calls were made without the mask that it is given, so any of them may meet it. */
+static bool treats_masks_differently(const keras_writer *writer, const layer_call *call)
+{
+    const mr_model *inner = call->layer->nested;
+    for (size_t i = 0; inner && i < inner->calls.count; i++)
+        if (treats_masks_differently(writer, inner->calls.items[i]))
+            return true;
+    bool differs = is_merge(call) || is_one_of(call, MR_NAMES("Normalization", "Rescaling")) ||
+                   (call->layer->keras2 && is_one_of(call, MR_NAMES("Identity")));
+    return mask_obstacle(writer, call) || (differs && keras_is_crossing(writer, call->layer));
 }
 
 void keras_check_mask(keras_writer *writer, const mr_model *model, const layer_call *call)
 {
     size_t masks = count_masks(call);
-    bool is_for_keras2 = writer->generation == KERAS2;
-    if (!masks || call->layer->keras2 == is_for_keras2)
+    if (!masks || !treats_masks_differently(writer, call))
         return;
+    const char *obstacle = mask_obstacle(writer, call);
     if (masks < call->input_count && is_merge(call) && precedes_mask_user(model, call))
-        error_set(
-            writer->memory.error, MR_UNSUPPORTED,
-            "layer \"%s\": it merges inputs with and without a mask, after which only Keras 2 skips the "
-            "padding; save the model as %s instead",
-            call->layer->name, is_for_keras2 ? ".keras" : ".h5");
-    else if (is_merge(call) || is_one_of(call, MR_NAMES("Identity", "Normalization", "Rescaling")))
+        obstacle = "it merges inputs with and without a mask, after which only Keras 2 skips the padding";
+    if (obstacle)
+        keras_refuse(writer, call->layer, obstacle);
+    else
         keras_warn(
             writer, call->layer,
             "Keras 2 and 3 pass masks through this layer differently, so check the results on padded data");

@@ -25,6 +25,13 @@ void keras_warn(keras_writer *writer, const mr_layer *layer, const char *differe
         mr_log(writer->mr, MR_LOG_WARNING, "%s: %s", writer->path, difference);
 }
 
+bool keras_refuse(const keras_writer *writer, const mr_layer *layer, const char *reason)
+{
+    return reason &&
+           FAIL(writer->memory.error, MR_UNSUPPORTED, "layer \"%s\": %s; save the model as %s instead",
+                layer->name, reason, writer->generation == KERAS2 ? ".keras" : ".h5");
+}
+
 json_t *keras_built(const keras_writer *writer, json_t *json)
 {
     if (!json)

@@ -64,7 +64,7 @@ const char *keras2_function(const char *activation)
                                                    : NULL;
 }
 
-static const char *activation_at(const mr_layer *layer, const char *key)
+const char *keras_activation_at(const mr_layer *layer, const char *key)
 {
     for (const option *row = layer->type->options; row->key; row++)
         if (row->kind == OPTION_NAME && text_equal(row->key, key))
@@ -75,9 +75,9 @@ static const char *activation_at(const mr_layer *layer, const char *key)
 /* Whether the target lacks the activation, or means something else by its name. */
 static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const char *key)
 {
-    const char *name = activation_at(layer, key);
+    const char *name = keras_activation_at(layer, key);
     if (text_equal(name, "hard_sigmoid"))
-        return layer->keras2 != (writer->generation == KERAS2);
+        return keras_is_crossing(writer, layer);
     return name && writer->generation == KERAS2 && !keras2_activation(name);
 }
 
@@ -101,13 +101,12 @@ static bool needs_translating(const keras_writer *writer, const mr_model *model)
     return false;
 }
 
-static bool refuse(const keras_writer *writer, const mr_layer *layer, const char *key)
+static bool refuse(keras_writer *writer, const mr_layer *layer, const char *key)
 {
-    bool is_for_keras2 = writer->generation == KERAS2;
-    return FAIL(writer->memory.error, MR_UNSUPPORTED,
-                "layer \"%s\": Keras %d has nothing equal to its %s, %s; save the model as %s instead",
-                layer->name, is_for_keras2 ? 2 : 3, key, activation_at(layer, key),
-                is_for_keras2 ? ".keras" : ".h5");
+    return keras_refuse(writer, layer,
+                        arena_format(&writer->memory, "Keras %d has nothing equal to its %s, %s",
+                                     writer->generation == KERAS2 ? 2 : 3, key,
+                                     keras_activation_at(layer, key)));
 }
 
 /* Takes over `config`. The last layer of a chain has the original's name; the others add a number. */
@@ -132,7 +131,7 @@ static bool split_activation(keras_writer *writer, replacement *made)
     const mr_layer *layer = made->original;
     for (size_t i = 0; i < COUNT_OF(rewrites); i++)
         if (rewrites[i].target == writer->generation &&
-            text_equal(rewrites[i].activation, activation_at(layer, "activation")))
+            text_equal(rewrites[i].activation, keras_activation_at(layer, "activation")))
             made->rewrite = &rewrites[i];
     if (!made->rewrite)
         return refuse(writer, layer, "activation");
@@ -165,7 +164,7 @@ static bool replace_recurrent(keras_writer *writer, replacement *made)
     const mr_layer *layer = made->original;
     if (is_foreign(writer, layer, "activation"))
         return refuse(writer, layer, "activation");
-    if (!gates_of(layer) || !text_equal(activation_at(layer, "recurrent_activation"), "hard_sigmoid"))
+    if (!gates_of(layer) || !text_equal(keras_activation_at(layer, "recurrent_activation"), "hard_sigmoid"))
         return refuse(writer, layer, "recurrent_activation");
     keras_warn(
         writer, layer,
@@ -192,9 +191,10 @@ static const replacement *replacement_for(keras_writer *writer, mr_layer *layer)
         if (writer->replacements.items[i]->original == layer)
             return writer->replacements.items[i];
     replacement *made = arena_copy(&writer->memory, &(replacement){.original = layer}, 1, sizeof *made);
-    bool replaced = made && (layer->nested                                  ? replace_nested(writer, made)
-                             : activation_at(layer, "recurrent_activation") ? replace_recurrent(writer, made)
-                                                                            : split_activation(writer, made));
+    bool replaced =
+        made && (layer->nested                                        ? replace_nested(writer, made)
+                 : keras_activation_at(layer, "recurrent_activation") ? replace_recurrent(writer, made)
+                                                                      : split_activation(writer, made));
     return replaced && LIST_PUSH(&writer->memory, &writer->replacements, made) ? made : NULL;
 }
 

@@ -28,10 +28,19 @@ typedef struct keras_writer {
     name_list warnings;        /* given so far */
 } keras_writer;
 
+/* Whether a layer follows the generation of Keras that is not the target. */
+static inline bool keras_is_crossing(const keras_writer *writer, const mr_layer *layer)
+{
+    return layer->keras2 != (writer->generation == KERAS2);
+}
+
 /* model.c */
 
 /* Says that the file will not behave quite as the model does, once for each `difference`. */
 void keras_warn(keras_writer *writer, const mr_layer *layer, const char *difference);
+
+/* Fails because only the other generation can hold a layer. Returns false. */
+bool keras_refuse(const keras_writer *writer, const mr_layer *layer, const char *reason);
 
 /* Returns `json`, and sets an error if it is NULL and none is pending. */
 json_t *keras_built(const keras_writer *writer, json_t *json);
@@ -43,6 +52,9 @@ json_t *keras_object(const keras_writer *writer, const char *module, const char 
 
 /* The model itself if the target has all its layers. Fails if it has nothing equal to one. */
 mr_model *keras_translate(keras_writer *writer, mr_model *model);
+
+/* The name that a layer's option of this key holds; NULL if it has none. */
+const char *keras_activation_at(const mr_layer *layer, const char *key);
 
 /* Keras 2's name for an activation, and the TensorFlow function for one that it lacks. Else NULL. */
 const char *keras2_activation(const char *name);
