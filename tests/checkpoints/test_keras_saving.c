@@ -72,6 +72,33 @@ static void an_activation_that_would_drop_a_mask_in_keras2_is_refused(void **sta
     assert_error(mr, "\"tags\"", "mask", "as .keras");
 }
 
+static void statistics_are_saved_in_the_shape_of_their_axes(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *path = scratch_path(test, "model.h5");
+    mr_layer *norm = mr_normalization(mr, MR_NUMBERS(1, 2, 3, 4, 5, 6), MR_NUMBERS(4), MR_SHAPE(-1, 1));
+    assert_int_equal(mr_model_save(mr_sequential(sequence(mr), norm), path), MR_OK);
+    hdf5_file *file = hdf5_open(&test->error, path, false);
+    assert_contains(hdf5_read_string(&test->memory, file, "/", "model_config"),
+                    "\"mean\": [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]",
+                    "\"variance\": [[4.0, 4.0], [4.0, 4.0], [4.0, 4.0]]");
+    hdf5_close(file);
+    assert_non_null(mr_model_load(mr, path));
+}
+
+static void a_strided_and_dilated_convolution_is_refused_for_keras3(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_layer *wide = mr_conv2d(mr, 1, {2}, .strides = {2}, .dilation_rate = {2}, .name = "wide");
+    wide->keras2 = true;
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(8, 8, 1)), wide);
+    assert_int_equal(mr_model_save(model, scratch_path(test, "model.h5")), MR_OK);
+    mr_model_save(model, scratch_path(test, "model.keras"));
+    assert_error(mr, "\"wide\"", "dilation", "as .h5");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -79,6 +106,8 @@ int main(void)
         TEST(a_mask_is_followed_into_a_nested_model),
         TEST(an_identity_keeps_its_mask_in_keras2),
         TEST(an_activation_that_would_drop_a_mask_in_keras2_is_refused),
+        TEST(statistics_are_saved_in_the_shape_of_their_axes),
+        TEST(a_strided_and_dilated_convolution_is_refused_for_keras3),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -146,7 +146,8 @@ static json_t *write_model(graph_writer *out, const mr_model *model, const mr_la
 static json_t *write_entry(graph_writer *out, const mr_layer *layer, const mr_model *model, json_t *calls)
 {
     keras_writer *writer = out->writer;
-    json_t *entry = layer->nested ? write_model(out, layer->nested, layer) : keras_write_layer(writer, layer);
+    json_t *entry =
+        layer->nested ? write_model(out, layer->nested, layer) : keras_write_layer(writer, model, layer);
     if (layer->weights.count && writer->written->nesting)
         entry = note_sharing(out, layer, entry);
     if (model->sequential)

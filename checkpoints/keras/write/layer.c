@@ -62,7 +62,13 @@ static json_t *with_regularizers(keras_writer *writer, const mr_layer *layer, js
                : json_with(config, "activity_regularizer", codec->write(&layer->activity_regularizer));
 }
 
-static json_t *built_in_config(keras_writer *writer, const mr_layer *layer)
+static bool exceeds_one(const json_t *config, const char *key)
+{
+    const json_t *pair = json_object_get(config, key);
+    return json_integer_value(json_array_get(pair, 0)) > 1 || json_integer_value(json_array_get(pair, 1)) > 1;
+}
+
+static json_t *built_in_config(keras_writer *writer, const mr_model *model, const mr_layer *layer)
 {
     json_t *config =
         options_to_keras(layer->type->options, layer->options, (option_generation)writer->generation);
@@ -75,10 +81,15 @@ static json_t *built_in_config(keras_writer *writer, const mr_layer *layer)
     if (writer->generation == KERAS2 && !layer->keras2 &&
         text_equal(layer->type->class_name, "BatchNormalization"))
         config = json_with(config, "fused", json_false());
+    if (text_equal(layer->type->class_name, "Normalization"))
+        config = keras_with_statistics(model, layer, config);
+    if (writer->generation == KERAS3 && exceeds_one(config, "strides") &&
+        exceeds_one(config, "dilation_rate"))
+        keras_refuse(writer, layer, "Keras 3 cannot load a convolution with both strides and dilation");
     return json_with(config, "dtype", json_string("float32"));
 }
 
-json_t *keras_write_layer(keras_writer *writer, const mr_layer *layer)
+json_t *keras_write_layer(keras_writer *writer, const mr_model *model, const mr_layer *layer)
 {
     json_t *name = json_string(keras_name(writer, layer->name));
     const char *class_name = layer_class_name(layer);
@@ -89,7 +100,7 @@ json_t *keras_write_layer(keras_writer *writer, const mr_layer *layer)
     if (is_custom)
         keras_warn(writer, layer,
                    "its code is in this program, so Keras will need its own in custom_objects");
-    json_t *config = is_custom ? layer_to_json(layer) : built_in_config(writer, layer);
+    json_t *config = is_custom ? layer_to_json(layer) : built_in_config(writer, model, layer);
     const char *function = keras2_function(json_string_value(json_object_get(config, "activation")));
     if (function && writer->generation == KERAS2 && !is_custom) {
         json_object_del(config, "activation");
