@@ -137,11 +137,19 @@ static bool make_operator(const stored_graph *stored, stored_layer *layer)
     return object_ready(reader->mr);
 }
 
+static bool is_needed(const stored_layer *layer)
+{
+    for (size_t i = 0; i < layer->call_count; i++)
+        if (layer->calls[i].sources)
+            return true;
+    return false;
+}
+
 /* Keras 3 spells out how masks are computed, with operators that nothing else needs. */
 static bool make_layer(const stored_graph *stored, stored_layer *layer)
 {
     if (layer->is_operator)
-        return !layer->calls[0].sources || make_operator(stored, layer);
+        return !is_needed(layer) || make_operator(stored, layer);
     for (size_t i = 0; i < layer->call_count; i++) {
         const keras_arguments *arguments = &layer->calls[i].arguments;
         if (arguments->constant_count)
@@ -192,8 +200,12 @@ static bool connect(const stored_graph *stored, stored_call *call)
     call->result = layer->type == &input_layer_type
                        ? layer_connect_input(layer)
                        : layer_connect(layer, inputs, call->arguments.tensors.count, training);
-    if (call->owner->activation)
-        call->result = mr_call(call->owner->activation, call->result);
+    mr_layer *activation = call->owner->activation;
+    if (activation)
+        call->result = mr_call(activation, call->result);
+    if (activation && activation->weights.count)
+        keras_unsupported(stored->reader, call->owner->name,
+                          "its activation has weights; make that a layer of its own");
     return call->result;
 }
 
