@@ -3,6 +3,7 @@
 
 #include "core/storage/hdf5.h"
 
+#include <hdf5.h>
 #include <string.h>
 
 static const char *stored(fixture *test, const char *name)
@@ -108,6 +109,20 @@ static void a_whole_model_serves_as_weights(void **state)
     }
 }
 
+static void groups_that_link_to_themselves_are_refused(void **state)
+{
+    fixture *test = *state;
+    const char *path = scratch_path(test, "loop.weights.h5");
+    hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t group = H5Gcreate2(file, "layers", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    for (const char *const *name = MR_NAMES("left", "right"); *name; name++)
+        assert_true(H5Lcreate_hard(file, "layers", group, *name, H5P_DEFAULT, H5P_DEFAULT) >= 0);
+    H5Gclose(group);
+    H5Fclose(file);
+    mr_model_load_weights(classifier(test->mr, 3, "head"), path);
+    assert_error(test->mr, "loop.weights.h5", "no end");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -116,6 +131,7 @@ int main(void)
         TEST(no_weight_in_the_file_is_passed_over_silently),
         TEST(an_architecture_finds_its_weights),
         TEST(a_whole_model_serves_as_weights),
+        TEST(groups_that_link_to_themselves_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,12 @@
 
 #include <string.h>
 
+/* Within the group of one outermost layer. */
+enum {
+    MOST_GROUP_DEPTH = 4 * MOST_NESTING,
+    MOST_EMPTY_GROUPS = 1 << 14,
+};
+
 typedef struct transfer {
     weight *to;
     hdf5_dataset *from;
@@ -208,16 +214,18 @@ static bool plan_groups(plan *loading, const keras_part *part, const char *path,
     return planned;
 }
 
-static bool holds_datasets(arena *memory, hdf5_file *file, const char *path, int depth)
+/* Links can make a few groups into endless paths, so the search has a limit. */
+static bool holds_datasets(arena *memory, hdf5_file *file, const char *path, int depth, int *groups_left)
 {
     name_list names = {0};
     if (!hdf5_is_group(file, path))
         return true;
-    if (depth < 2 * MOST_NESTING)
-        hdf5_list(memory, file, path, &names);
-    for (size_t i = 0; i < names.count; i++) {
+    if (depth > MOST_GROUP_DEPTH || --*groups_left < 0)
+        return FAIL(memory->error, MR_BAD_DATA, "the file is damaged: the groups at %.80s have no end", path);
+    hdf5_list(memory, file, path, &names);
+    for (size_t i = 0; !memory->error->code && i < names.count; i++) {
         const char *inner = arena_format(memory, "%s/%s", path, names.items[i]);
-        if (!inner || holds_datasets(memory, file, inner, depth + 1))
+        if (inner && holds_datasets(memory, file, inner, depth + 1, groups_left))
             return true;
     }
     return false;
@@ -228,10 +236,10 @@ static bool list_groups(arena *memory, hdf5_file *file, const char *container, l
 {
     name_list names;
     bool listed = hdf5_list(memory, file, container, &names);
-    for (size_t i = 0; listed && i < names.count; i++) {
+    for (size_t i = 0; listed && !memory->error->code && i < names.count; i++) {
         const char *path = arena_format(memory, "%s/%s", container, names.items[i]);
         const char *own = path ? arena_format(memory, "%s/vars", path) : NULL;
-        if (!own || !holds_datasets(memory, file, path, 0))
+        if (!own || !holds_datasets(memory, file, path, 0, &(int){MOST_EMPTY_GROUPS}))
             continue;
         listed_layer layer = {0};
         if (hdf5_has_attribute(file, own, "name"))
