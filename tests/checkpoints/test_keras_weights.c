@@ -123,6 +123,20 @@ static void groups_that_link_to_themselves_are_refused(void **state)
     assert_error(test->mr, "loop.weights.h5", "no end");
 }
 
+static void no_weight_of_a_nested_model_is_passed_over_silently(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_layer *whole = mr_model_as_layer(classifier(mr, 3, "head"), "base");
+    mr_layer *less = mr_model_as_layer(mr_sequential(mr_input(mr, MR_SHAPE(4)), mr_dense(mr, 5)), "base");
+    for (const char *const *name = MR_NAMES("nested.h5", "nested.weights.h5"); *name; name++) {
+        const char *path = scratch_path(test, *name);
+        mr_model_save(mr_sequential(mr_input(mr, MR_SHAPE(4)), whole), path);
+        mr_model_load_weights(mr_sequential(mr_input(mr, MR_SHAPE(4)), less), path);
+        assert_error(mr, "\"base\"", "another architecture");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +146,7 @@ int main(void)
         TEST(an_architecture_finds_its_weights),
         TEST(a_whole_model_serves_as_weights),
         TEST(groups_that_link_to_themselves_are_refused),
+        TEST(no_weight_of_a_nested_model_is_passed_over_silently),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

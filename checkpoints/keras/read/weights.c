@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Within the group of one outermost layer. */
+/* Within the group of one layer. */
 enum {
     MOST_GROUP_DEPTH = 4 * MOST_NESTING,
     MOST_EMPTY_GROUPS = 1 << 14,
@@ -200,20 +200,6 @@ static bool plan_listed(plan *loading, const listed_layers *ours, const char *gr
     return planned;
 }
 
-static bool plan_groups(plan *loading, const keras_part *part, const char *path, keras_spelling spelling)
-{
-    arena *memory = &loading->reader->memory;
-    keras_groups groups = {0};
-    bool planned = keras_add_groups(memory, part, path, spelling, &groups);
-    for (size_t i = 0; planned && i < groups.count; i++) {
-        const keras_group *group = &groups.items[i];
-        name_list paths;
-        planned = keras_listed_paths(memory, loading->file, group->path, &paths) &&
-                  plan_layer(loading, group->part, group->weights, paths);
-    }
-    return planned;
-}
-
 /* Links can make a few groups into endless paths, so the search has a limit. */
 static bool holds_datasets(arena *memory, hdf5_file *file, const char *path, int depth, int *groups_left)
 {
@@ -231,7 +217,7 @@ static bool holds_datasets(arena *memory, hdf5_file *file, const char *path, int
     return false;
 }
 
-/* The groups of the outermost layers that have weights, each with the name that newer versions store. */
+/* The groups of a model's layers that have weights, each with the name that newer versions store. */
 static bool list_groups(arena *memory, hdf5_file *file, const char *container, listed_layers *layers)
 {
     name_list names;
@@ -247,6 +233,37 @@ static bool list_groups(arena *memory, hdf5_file *file, const char *container, l
         listed = LIST_PUSH(memory, &layer.paths, path) && LIST_PUSH(memory, layers, layer);
     }
     return !memory->error->code;
+}
+
+/* Weights are looked up by our layers, so a nested model's further layers would go unnoticed. */
+static bool check_nested(const plan *loading, const keras_group *group, keras_spelling spelling)
+{
+    arena *memory = &loading->reader->memory;
+    if (!group->part->layer->nested || loading->matching.skip_mismatch)
+        return true;
+    const char *container = arena_format(memory, "%s/%s", group->path, spelling.layers);
+    listed_layers ours = {0}, theirs = {0};
+    if (container && hdf5_has(loading->file, container) && list_ours(memory, group->part, &ours) &&
+        list_groups(memory, loading->file, container, &theirs) && theirs.count > ours.count) {
+        refuse_count(loading, ours.count, theirs.count);
+        error_prefix(memory->error, "layer \"%s\"", group->part->name);
+    }
+    return !memory->error->code;
+}
+
+static bool plan_groups(plan *loading, const keras_part *part, const char *path, keras_spelling spelling)
+{
+    arena *memory = &loading->reader->memory;
+    keras_groups groups = {0};
+    bool planned = keras_add_groups(memory, part, path, spelling, &groups);
+    for (size_t i = 0; planned && i < groups.count; i++) {
+        const keras_group *group = &groups.items[i];
+        name_list paths;
+        planned = check_nested(loading, group, spelling) &&
+                  keras_listed_paths(memory, loading->file, group->path, &paths) &&
+                  plan_layer(loading, group->part, group->weights, paths);
+    }
+    return planned;
 }
 
 static bool plan_grouped(plan *loading, const keras_part *whole, const listed_layers *ours,
