@@ -1,6 +1,7 @@
 /* Loading a model or its weights: telling files apart by their content. */
 #include "checkpoints/keras/keras.h"
 #include "checkpoints/model_dir.h"
+#include "core/base/byte_order_mark.h"
 #include "core/base/context.h"
 #include "core/storage/hdf5.h"
 #include "core/storage/zip.h"
@@ -8,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define WHITE_SPACE " \t\r\n"
 #define SAVE_AGAIN "load it in Keras and call model.save(\"model.keras\")"
 
 /* Files that people mistake for models, by the bytes at an offset. */
@@ -24,12 +24,18 @@ static const struct {
     {0, "\x89H", "the file is truncated (cut short) or damaged; copy or download it again"},
 };
 
+static char first_letter(const char *head)
+{
+    head = after_byte_order_mark(head);
+    return head[strspn(head, " \t\r\n")];
+}
+
 static bool refuse_content(error_state *error, const char *path, const char *head, size_t size)
 {
     const char *explanation =
         size ? "this is not a model: it is neither a .keras archive, an HDF5 file nor JSON"
              : "the file is empty; copy or download it again";
-    if (head[strspn(head, WHITE_SPACE)] == '<')
+    if (first_letter(head) == '<')
         explanation = "this is a web page, not a model; download the raw file instead";
     if (file_has_suffix(path, ".pb"))
         explanation = "this is a TensorFlow SavedModel or graph, which cannot be read; " SAVE_AGAIN;
@@ -57,7 +63,7 @@ static bool identify_file(error_state *error, const char *path, keras_container 
         *container = KERAS_ARCHIVE;
     else if (hdf5_has_signature(head, size))
         *container = KERAS_HDF5;
-    else if (head[strspn(head, WHITE_SPACE)] == '{')
+    else if (first_letter(head) == '{')
         *container = KERAS_JSON;
     else
         return refuse_content(error, path, head, size);

@@ -4,6 +4,7 @@
  * row that the file has already. */
 #include "estimator/hooks/hook.h"
 
+#include "core/base/byte_order_mark.h"
 #include "core/base/context.h"
 #include "core/storage/csv.h"
 
@@ -14,7 +15,6 @@
 #include <unistd.h>
 
 #define FIRST_COLUMNS "step,epoch,phase,learning_rate"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     LARGEST_FILE = 1 << 30
@@ -58,7 +58,7 @@ static void destroy_history(void *handle)
 /* Returns where the rows start, or NULL. */
 static const char *read_header(history *self, const char *at)
 {
-    at += strncmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0 ? strlen(BYTE_ORDER_MARK) : 0;
+    at = after_byte_order_mark(at);
     if (!*at)
         return at;
     if (strncmp(at, FIRST_COLUMNS, strlen(FIRST_COLUMNS)) != 0) {

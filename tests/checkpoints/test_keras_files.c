@@ -342,6 +342,12 @@ static void an_activation_with_weights_is_refused(void **state)
     assert_error(test->mr, "\"a\"", "activation has weights");
 }
 
+static void an_architecture_may_start_with_a_byte_order_mark(void **state)
+{
+    fixture *test = *state;
+    assert_non_null(load_config(test, "\xef\xbb\xbf\r\n{'class_name': 'Sequential', 'config': [" FIRST "]}"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -359,6 +365,7 @@ int main(void)
         TEST(an_unknown_loss_stops_only_what_needs_it),
         TEST(a_later_call_of_an_operator_is_refused),
         TEST(an_activation_with_weights_is_refused),
+        TEST(an_architecture_may_start_with_a_byte_order_mark),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

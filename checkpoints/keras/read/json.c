@@ -1,6 +1,7 @@
 /* The JSON that Keras writes: parsing it, and looking into its objects. */
 #include "checkpoints/keras/read/reader.h"
 
+#include "core/base/byte_order_mark.h"
 #include "core/model/option_kinds.h"
 
 #include <string.h>
@@ -37,6 +38,7 @@ json_t *keras_parse(arena *memory, const char *source, const char *what)
 {
     if (!source)
         return NULL;
+    source = after_byte_order_mark(source);
     if (strstr(source, spellings[0].python) || strstr(source, spellings[1].python))
         source = as_strict_json(memory, source);
     json_error_t problem;
