@@ -58,6 +58,7 @@ struct window {
     bool is_batching;
     int64_t rows; /* that a block is filled with */
     int depth, prefetch;
+    size_t apart_bytes; /* of the largest element that did not fit the layout */
     double row_seconds;
     mark next;
     int64_t end_epoch;
@@ -141,7 +142,8 @@ static void run_job(pool_task *task)
 
 static void choose_depth(window *self)
 {
-    int64_t bytes = (int64_t)self->block_bytes + self->rows * (int64_t)sizeof(block_row);
+    int64_t bytes =
+        (int64_t)self->block_bytes + self->rows * (int64_t)(sizeof(block_row) + self->apart_bytes);
     int64_t for_threads = clamp(4 * self->threads / self->rows + 1, 2, USUAL_BYTES / bytes);
     if (!self->workers || self->prefetch < 0)
         self->depth = 1;
@@ -312,6 +314,19 @@ static bool add_block(window *self, error_state *error)
     return true;
 }
 
+/* Elements that are larger than the first take more room than was planned, so fewer are read ahead. */
+static void notice_sizes(window *self, const block *ready)
+{
+    for (const block_row *row = ready->rows; row < ready->rows + ready->count; row++) {
+        if (!row->is_apart || row->own.memory.taken <= self->apart_bytes)
+            continue;
+        self->apart_bytes = row->own.memory.taken;
+        if (!self->is_batching)
+            self->rows = clamp(SINGLE_BYTES / (int64_t)self->apart_bytes, 1, self->rows);
+        choose_depth(self);
+    }
+}
+
 static void retire_first(window *self)
 {
     block *old = self->first;
@@ -336,6 +351,8 @@ const block *window_next(window *self, error_state *error)
         pool_finish(self->workers, &ready->jobs[i].task);
     if (ready->job_count)
         self->row_seconds = (self->row_seconds + ready->jobs->seconds / (double)ready->jobs->count) / 2;
+    if (ready->is_irregular)
+        notice_sizes(self, ready);
     self->first_is_lent = true;
     return ready;
 }

@@ -30,7 +30,8 @@ MR_API const char *const *mr_dataset_class_names(const mr_dataset *dataset);
  * NULL on failure, and with no error if the dataset is empty. */
 MR_API const mr_element *mr_dataset_peek(mr_dataset *dataset);
 
-/* These run on any thread, several at once and in any order, and must not use the context. */
+/* These run on any thread, several at once and in any order, and must not use the context. They run ahead
+ * of the elements returned, so their data must last until the iterator is freed. */
 typedef void mr_map_fn(mr_element *element, void *user_data);
 typedef bool mr_filter_fn(mr_element *element, void *user_data);
 
