@@ -25,12 +25,18 @@ static bool plan_geometry(mr_element *element, pass *self)
 {
     const picture *from = &self->from;
     box *content = &self->to.content;
+    taps rows;
+    taps columns;
     if (from->flips_rows)
         content->top = self->to.height - content->top - content->height;
     if (from->flips_columns)
         content->left = self->to.width - content->left - content->width;
-    return taps_make(element, &self->to, from->height, content->height, from->flips_rows, &self->rows) &&
-           taps_make(element, &self->to, from->width, content->width, from->flips_columns, &self->columns);
+    if (!taps_make(element, &self->to, from->height, content->height, from->flips_rows, &rows) ||
+        !taps_make(element, &self->to, from->width, content->width, from->flips_columns, &columns))
+        return false;
+    self->rows = rows;
+    self->columns = columns;
+    return true;
 }
 
 INLINE void move_row(const pass *self, const char *from, char *to, size_t pixel)

@@ -4,6 +4,7 @@
 #include "core/base/clock.h"
 #include "core/base/context.h"
 #include "data/images/picture.h"
+#include "data/iterator/layout.h"
 #include "data/iterator/stack.h"
 
 #include <stdalign.h>
@@ -38,15 +39,9 @@ typedef struct workbench {
     error_state error;
 } workbench;
 
-typedef struct column {
-    size_t row_bytes, offset;
-} column;
-
 struct window {
     /* These do not change while jobs run. */
-    mr_element layout;
-    column *columns; /* NULL until the first element is made */
-    size_t block_bytes;
+    layout layout;
     int64_t capacity; /* the rows that a block has room for */
     workbench *benches;
     int threads;
@@ -73,31 +68,9 @@ static int64_t clamp(int64_t value, int64_t least, int64_t most)
     return value > most ? (most > least ? most : least) : value < least ? least : value;
 }
 
-static bool fits_layout(const window *self, const mr_element *element)
+static bool store(const block *self, int64_t row, mr_element *element)
 {
-    if (!self->columns || element->count != self->layout.count)
-        return false;
-    for (int i = 0; i < element->count; i++)
-        if (!arrays_alike(&element->arrays[i], &self->layout.arrays[i]))
-            return false;
-    return true;
-}
-
-static bool land(const block *self, int64_t row, mr_element *element)
-{
-    for (int i = 0; i < element->count; i++) {
-        const column *place = &self->owner->columns[i];
-        char *values = self->values + place->offset + (size_t)row * place->row_bytes;
-        if (element->picture && element->picture->array == i) {
-            if (!picture_render(element, values))
-                return false;
-        } else if (place->row_bytes) {
-            double start = stopwatch_start(self->owner->watch);
-            memcpy(values, element->arrays[i].data, place->row_bytes);
-            stopwatch_stop(self->owner->watch, start);
-        }
-    }
-    return true;
+    return layout_store(&self->owner->layout, self->values, row, element, self->owner->watch);
 }
 
 /* A row that goes well is not written to, so that its cache lines stay with the thread that orders. */
@@ -108,7 +81,7 @@ static void make_row(block *self, int64_t index, mr_element *element)
     element->epoch = row->after.epoch;
     element->origins = &self->origins[index];
     verdict result = order_run(&row->order, element);
-    if (result == VERDICT_MADE && fits_layout(self->owner, element) && land(self, index, element))
+    if (result == VERDICT_MADE && layout_fits(&self->owner->layout, element) && store(self, index, element))
         return;
     self->is_irregular = true;
     element_reset(&row->own);
@@ -143,7 +116,7 @@ static void run_job(pool_task *task)
 static void choose_depth(window *self)
 {
     int64_t bytes =
-        (int64_t)self->block_bytes + self->rows * (int64_t)(sizeof(block_row) + self->apart_bytes);
+        (int64_t)self->layout.bytes + self->rows * (int64_t)(sizeof(block_row) + self->apart_bytes);
     int64_t for_threads = clamp(4 * self->threads / self->rows + 1, 2, USUAL_BYTES / bytes);
     if (!self->workers || self->prefetch < 0)
         self->depth = 1;
@@ -157,36 +130,28 @@ static bool set_layout(window *self, const mr_element *example)
 {
     if (self->is_batching && !stack_has_room(&self->error, example))
         return false;
-    element_reset(&self->layout);
-    column *columns = element_take(&self->layout, (size_t)example->count, sizeof *columns);
-    if (!columns || !element_append_copies(&self->layout, example))
-        return false;
     size_t row_bytes = 1;
     for (int i = 0; i < example->count; i++)
         row_bytes += array_bytes(&example->arrays[i]);
     if (!self->is_batching && self->prefetch >= 0)
         self->rows = clamp(SINGLE_BYTES / (int64_t)row_bytes, 1, MOST_SINGLE_ROWS);
-    self->block_bytes = 0;
-    for (int i = 0; i < example->count; i++) {
-        columns[i] = (column){array_bytes(&example->arrays[i]), self->block_bytes};
-        self->block_bytes += (columns[i].row_bytes * (size_t)self->rows / CACHE_LINE + 1) * CACHE_LINE;
-    }
-    self->columns = columns;
+    if (!layout_set(&self->error, &self->layout, example, self->rows))
+        return false;
     choose_depth(self);
     return true;
 }
 
 static bool give_columns(window *self, block *fresh)
 {
-    if (self->columns && !fresh->values)
-        fresh->values = memory_allocate_aligned(&self->error, self->block_bytes, 1);
-    return !self->columns || fresh->values;
+    if (self->layout.columns && !fresh->values)
+        fresh->values = memory_allocate_aligned(&self->error, self->layout.bytes, 1);
+    return !self->layout.columns || fresh->values;
 }
 
 /* Makes rows on this thread until one has set the layout. `done` is how many that took. */
 static bool learn_layout(window *self, block *fresh, int64_t *done)
 {
-    while (!self->columns && *done < fresh->count) {
+    while (!self->layout.columns && *done < fresh->count) {
         job alone = {.block = fresh, .first = (*done)++, .count = 1};
         run_job(&alone.task);
         block_row *row = &fresh->rows[alone.first];
@@ -194,7 +159,7 @@ static bool learn_layout(window *self, block *fresh, int64_t *done)
             continue;
         self->row_seconds = alone.seconds;
         if (!set_layout(self, &row->own) || !give_columns(self, fresh) ||
-            !land(fresh, alone.first, &row->own))
+            !store(fresh, alone.first, &row->own))
             return false;
         row->is_apart = false;
         fresh->is_irregular = alone.first > 0;
@@ -383,17 +348,12 @@ void window_seek(window *self, mark from, int64_t end_epoch)
 
 bool block_view(const block *self, int64_t row, mr_element *element)
 {
-    bool is_apart = row != WHOLE_BLOCK && self->rows[row].is_apart;
-    const mr_element *from = is_apart ? &self->rows[row].own : &self->owner->layout;
-    for (int i = 0; i < from->count; i++) {
-        mr_array view = from->arrays[i];
-        if (row == WHOLE_BLOCK)
-            view.shape = shape_with_first(self->count, view.shape);
-        if (!is_apart) {
-            const column *place = &self->owner->columns[i];
-            view.data =
-                self->values + place->offset + (row == WHOLE_BLOCK ? 0 : (size_t)row * place->row_bytes);
-        }
+    const layout *columns = &self->owner->layout;
+    bool is_whole = row == WHOLE_BLOCK;
+    const mr_element *apart = !is_whole && self->rows[row].is_apart ? &self->rows[row].own : NULL;
+    for (int i = 0; i < (apart ? apart->count : columns->example.count); i++) {
+        mr_array view = apart ? apart->arrays[i] : layout_view(columns, self->values, is_whole ? 0 : row, i);
+        view.shape = is_whole ? shape_with_first(self->count, view.shape) : view.shape;
         if (!element_append(element, &view))
             return false;
     }
@@ -412,7 +372,6 @@ window *window_open(const mr_dataset *dataset, reading how, int64_t rows)
     self->depth = 1;
     self->threads = how.context->threads;
     self->workers = self->threads > 1 ? context_pool(how.context) : NULL;
-    self->layout.error = &self->error;
     self->benches = memory_allocate_aligned(how.memory->error, (size_t)self->threads, sizeof *self->benches);
     for (int i = 0; self->benches && i < self->threads; i++)
         self->benches[i] = (workbench){.element = {.error = &self->benches[i].error, .rows = 1}};
@@ -441,6 +400,6 @@ void window_close(window *self)
     for (int i = 0; self->benches && i < self->threads; i++)
         scratch_free(&self->benches[i].element.memory);
     memory_free(self->benches);
-    scratch_free(&self->layout.memory);
+    scratch_free(&self->layout.example.memory);
     reader_close(self->input);
 }

@@ -85,7 +85,7 @@ static const mr_dataset *add_branch(mr_dataset *self, mr_dataset *input, bool ke
     if (self && input && input->base.context == self->base.context)
         input = dataset_flatten(input, keeps_holes);
     dataset_add_input(self, input);
-    if (!input || !object_ready(self))
+    if (!self || !input || !object_ready(self))
         return NULL;
     traits *is = &self->is;
     is->is_stream |= input->is.is_stream;

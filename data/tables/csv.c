@@ -50,7 +50,8 @@ static bool refill(csv_scanner *self)
 /* The next byte or UTF-16 unit, which stays unread. */
 static inline int peek(csv_scanner *self)
 {
-    if (self->place.offset - self->buffer_offset + unit_bytes(self) > self->buffered && !refill(self))
+    size_t used = self->place.offset - self->buffer_offset;
+    if ((used >= self->buffered || self->buffered - used < unit_bytes(self)) && !refill(self))
         return END;
     const uint8_t *unit = self->buffer + (self->place.offset - self->buffer_offset);
     if (self->file->encoding == ENCODING_BYTES)
