@@ -35,6 +35,7 @@ typedef struct dataset_kind {
     size_t state_size; /* of each reader's zeroed `state` */
     bool (*open)(reader *self);
     void (*close)(reader *self); /* also after a failed open */
+    bool keeps_classes_apart;    /* an input whose classes are not the stage's keeps its own numbers */
     bool hides_inputs;           /* no readers are opened for them */
 
     /* A source's: where an example came from, and a hash of its name that adding others does not change.
@@ -67,6 +68,7 @@ typedef struct traits {
     const char *text_name; /* the array of sentences, with CONTENT_TEXT */
     const char *const *class_names;
     int class_count;
+    bool has_renamed_labels; /* the array that the classes are for is no longer "y" */
     int vocabulary_size;
 } traits;
 

@@ -60,6 +60,9 @@ static bool open_inputs(reader *self)
     for (size_t i = 0; self->inputs && i < dataset->inputs.count; i++) {
         reading how = self->how;
         how.branch = dataset->inputs.count > 1 ? random_mix(how.branch, i) : how.branch;
+        if (dataset->kind->keeps_classes_apart &&
+            dataset->inputs.items[i]->is.class_names != dataset->is.class_names)
+            how.class_names = NULL;
         self->inputs[i] = reader_open(dataset->inputs.items[i], how);
         if (!self->inputs[i])
             return false;

@@ -127,6 +127,8 @@ mr_dataset *mr_dataset_rename(mr_dataset *dataset, const char *name, const char 
         dataset_remember(self, json_pack("{ss ss}", "stage", "rename", "new_name", new_name));
     else
         dataset_note(self, "%s", new_name ? new_name : "");
+    if (new_name && (strcmp(name, "y") == 0 || strcmp(new_name, "y") == 0))
+        self->is.has_renamed_labels = strcmp(new_name, "y") != 0;
     if (strcmp(name, "y") == 0 && !new_name) {
         self->is.class_names = NULL;
         self->is.class_count = 0;

@@ -70,7 +70,7 @@ static bool next_in_turn(reader *self, order *out)
     return has_order;
 }
 
-static const dataset_kind zip_kind = {.name = "zip", .fetch = fetch_zipped};
+static const dataset_kind zip_kind = {.name = "zip", .fetch = fetch_zipped, .keeps_classes_apart = true};
 static const dataset_kind concatenate_kind = {.name = "concatenate", .fetch = fetch_concatenated};
 static const dataset_kind interleave_kind = {
     .name = "interleave",
@@ -107,7 +107,10 @@ mr_dataset *mr_dataset_zip(mr_dataset *first, mr_dataset *second)
     if (is->size == MR_FOREVER || other->is.size == MR_UNKNOWN ||
         (other->is.size >= 0 && other->is.size < is->size))
         is->size = other->is.size;
-    if (!is->class_count) {
+    is->vocabulary_size = is->vocabulary_size ? is->vocabulary_size : other->is.vocabulary_size;
+    if (!is->class_count ||
+        (is->has_renamed_labels && other->is.class_count && !other->is.has_renamed_labels)) {
+        is->has_renamed_labels = other->is.has_renamed_labels;
         is->class_names = other->is.class_names;
         is->class_count = other->is.class_count;
     }

@@ -324,6 +324,25 @@ static void nonsense_is_refused(void **state)
         mr_iterator_next(mr_iterator_new(mr_dataset_shuffle(mr_dataset_take(mr_dataset_idx(NULL, "a"), 1)))));
 }
 
+static void zipped_labels_keep_their_own_classes(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const int64_t labels[] = {0, 1};
+    mr_dataset *pets =
+        mr_dataset_strings(mr, MR_NAMES("", ""), 2, .labels = labels, .class_names = MR_NAMES("dog", "cat"));
+    mr_dataset *colors = mr_dataset_strings(mr, MR_NAMES("", ""), 2, .labels = labels,
+                                            .class_names = MR_NAMES("red", "tan", "grey"));
+    colors = mr_dataset_rename(mr_dataset_rename(colors, "x", NULL), "y", "labels/color");
+    mr_dataset *orders[] = {mr_dataset_zip(pets, colors), mr_dataset_zip(colors, pets)};
+    for (size_t i = 0; i < COUNT_OF(orders); i++) {
+        assert_int_equal(mr_dataset_class_count(orders[i]), 2);
+        assert_string_equal(dataset_text(test, orders[i], "labels/color"), "0 1");
+        mr_iterator *sorted = mr_iterator_new(orders[i], .class_names = MR_NAMES("cat", "dog"));
+        assert_string_equal(iterator_text(test, sorted, "y"), "1 0");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -343,6 +362,7 @@ int main(void)
         TEST(a_cache_makes_each_element_once),
         TEST(a_damaged_cache_is_made_again_or_reported_and_other_files_are_left_alone),
         TEST(nonsense_is_refused),
+        TEST(zipped_labels_keep_their_own_classes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
