@@ -20,7 +20,10 @@ mr_dataset *npy_source(mr_context *mr, const char *path);
 mr_dataset *folder_source(mr_context *mr, const char *path, bool expects_text);
 
 /* Whether a text file lists images, rather than being a table. False on failure too. */
-bool is_image_list(mr_context *mr, const char *path);
+bool is_image_list(mr_context *mr, const char *path, const char *label);
+
+/* `label` names the column of labels, or is NULL for the usual names. */
+mr_dataset *list_source(mr_context *mr, const char *path, const char *label);
 
 /* For a model that has learned: the label column may be missing. */
 mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_label);

@@ -85,8 +85,8 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
     mr_context *mr = options->context;
     const json_t *remembered = steps_find(steps, "table");
     bool has_inputs = options->features || options->text;
-    if (!remembered && !has_inputs && is_image_list(mr, options->path))
-        return mr_dataset_image_list(mr, options->path);
+    if (!remembered && !has_inputs && is_image_list(mr, options->path, options->label))
+        return list_source(mr, options->path, options->label);
     arena memory = {.error = &mr->error};
     mr_dataset_table_options columns = {
         0, mr, options->path, options->features, options->text, options->label};

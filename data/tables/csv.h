@@ -62,5 +62,6 @@ int csv_find(const csv_row *header, const char *name);
 int csv_find_any(const csv_row *header, const char *const *names);
 
 #define LABEL_NAMES MR_NAMES("label", "class", "category", "target")
+#define TEXT_NAMES MR_NAMES("text", "sentence", "review")
 
 #endif

@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-#define TEXT_NAMES MR_NAMES("text", "sentence", "review")
-
 /* One name is enough, so that a misspelt other is reported as that. */
 static bool has_wanted_name(const csv_row *row, bool is_full, const void *options)
 {

@@ -20,26 +20,25 @@ typedef struct list {
     int folder_length; /* of the list's own path */
 } list;
 
-static bool is_header(const csv_row *row, bool is_full, const void *wanted)
+static bool is_header(const csv_row *row, bool is_full, const void *label)
 {
-    (void)wanted;
-    int path = csv_find_any(row, PATH_NAMES);
-    return path >= 0 && (csv_find_any(row, LABEL_NAMES) >= 0 || (row->count == 1 && is_full));
+    bool has_label = csv_find_any(row, LABEL_NAMES) >= 0 || (label && csv_find(row, label) >= 0);
+    return csv_find_any(row, PATH_NAMES) >= 0 && (has_label || (row->count == 1 && is_full));
 }
 
 /* Leaves the scanner at the first row of data. Close the list even after a failure. */
-static bool open_list(error_state *error, const char *path, list *self)
+static bool open_list(error_state *error, const char *path, const char *label, list *self)
 {
     self->path_column = 0;
-    self->label_column = 1;
+    self->label_column = label ? -1 : 1;
     self->folder_length = strrchr(path, '/') ? (int)(strrchr(path, '/') - path) + 1 : 0;
-    if (!csv_open(error, path, &self->file) || !csv_find_layout(error, &self->file, is_header, NULL))
+    if (!csv_open(error, path, &self->file) || !csv_find_layout(error, &self->file, is_header, label))
         return false;
     csv_scan(&self->scanner, &self->file, self->file.start, error, &self->rows);
     csv_row header;
     if (self->file.has_header && csv_next(&self->scanner, &header)) {
         self->path_column = csv_find_any(&header, PATH_NAMES);
-        self->label_column = csv_find_any(&header, LABEL_NAMES);
+        self->label_column = label ? csv_find(&header, label) : csv_find_any(&header, LABEL_NAMES);
     }
     return !error->code;
 }
@@ -65,14 +64,14 @@ static listed_file file_of(arena *memory, const list *self, const csv_row *row)
     return (listed_file){path, path + folder_length, 0, row->line};
 }
 
-bool is_image_list(mr_context *mr, const char *path)
+bool is_image_list(mr_context *mr, const char *path, const char *label)
 {
     enum {
         ROWS_TRIED = 20
     };
     arena memory = {.error = &mr->error};
     list self = {0};
-    bool is_open = open_list(&mr->error, path, &self);
+    bool is_open = open_list(&mr->error, path, label, &self);
     bool is_list = is_open && self.file.has_header && self.label_column >= 0;
     error_state fault = {0}; /* of a table, read with a list's separator */
     self.scanner.error = &fault;
@@ -81,6 +80,9 @@ bool is_image_list(mr_context *mr, const char *path)
         listed_file file = file_of(&memory, &self, &row);
         is_list = file.path &&
                   (has_image_suffix(file.path) || (file_exists(file.path) && !file_is_folder(file.path)));
+        if (csv_find_any(&row, TEXT_NAMES) >=
+            0) /* the header of sentences, which may end as a file's name does */
+            break;
     }
     close_list(&self);
     arena_free(&memory);
@@ -133,7 +135,7 @@ static void read_rows(mr_dataset *self, list *from, name_index *labels)
                   self->name, unlabelled_line);
 }
 
-mr_dataset *mr_dataset_image_list(mr_context *mr, const char *path)
+mr_dataset *list_source(mr_context *mr, const char *path, const char *label)
 {
     mr_dataset *self = files_new(mr, path, CONTENT_IMAGES);
     if (!self)
@@ -141,7 +143,10 @@ mr_dataset *mr_dataset_image_list(mr_context *mr, const char *path)
     arena memory = {.error = &mr->error};
     name_index labels = {.memory = &memory};
     list from = {0};
-    if (open_list(&mr->error, path, &from))
+    if (open_list(&mr->error, path, label, &from) && label && from.label_column < 0)
+        error_set(&mr->error, MR_BAD_DATA,
+                  "%s: there is no column \"%s\"; name it in a header, beside \"path\"", path, label);
+    if (object_ready(self))
         read_rows(self, &from, &labels);
     bool has_labels = labels.names.count > 0;
     if (has_labels && object_ready(self))
@@ -149,4 +154,9 @@ mr_dataset *mr_dataset_image_list(mr_context *mr, const char *path)
     close_list(&from);
     arena_free(&memory);
     return files_finish(self, has_labels);
+}
+
+mr_dataset *mr_dataset_image_list(mr_context *mr, const char *path)
+{
+    return list_source(mr, path, NULL);
 }

@@ -170,6 +170,25 @@ static void a_list_may_lack_labels_but_not_only_some(void **state)
     assert_refused(test, table_of(test, "a.png,cat\na.png\n"), "line 2", "no label");
 }
 
+static void a_list_takes_its_labels_from_the_column_that_is_asked_for(void **state)
+{
+    fixture *test = *state;
+    scratch_image(test, "a.png", 1, 1, 7);
+    const char *path = scratch_text(test, "list.csv", "image,id,label,Breed\na.png,1,0,7\na.png,2,1,5\n");
+    assert_labels(
+        test,
+        mr_dataset_open(test->mr, scratch_text(test, "bare.csv", "file,breed\na.png,3\n"), .label = "breed"),
+        "3");
+    assert_labels(test, mr_dataset_open(test->mr, path, .label = "breed"), "7 5");
+    assert_refused(test, mr_dataset_open(test->mr, path, .label = "colour"), "list.csv", "\"colour\"");
+}
+
+static void a_sentence_that_ends_like_an_images_name_is_still_text(void **state)
+{
+    fixture *test = *state;
+    assert_labels(test, table_of(test, "text,label\nfine,1\nlook at cat.jpg,0\n"), "1 0");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -182,6 +201,8 @@ int main(void)
         TEST(any_row_is_found_among_blank_and_very_long_ones),
         TEST(a_tables_split_does_not_depend_on_where_a_row_stands),
         TEST(a_list_may_lack_labels_but_not_only_some),
+        TEST(a_list_takes_its_labels_from_the_column_that_is_asked_for),
+        TEST(a_sentence_that_ends_like_an_images_name_is_still_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
