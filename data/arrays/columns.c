@@ -10,8 +10,7 @@
 #include <string.h>
 
 enum {
-    HASHED_BYTES = 1 << 20, /* of a larger array, only some rows go into the fingerprint */
-    HASHED_ROWS = 8,
+    HASHED_ROWS = 8, /* all that goes into the fingerprint of an array past the memory budget */
     MOST_ROW_BYTES = 1 << 30,
     MOST_COLUMN_MAJOR_BYTES = 1 << 30,
     LARGEST_CHUNK = 8 << 20,
@@ -223,6 +222,9 @@ static bool check_column(mr_dataset *source, const column *added)
                     "%s: \"%s\" has %" PRId64 " rows, but \"%s\" has %" PRId64
                     "; each needs one for every example",
                     source->name, first->name, first->shape.dims[0], array->name, array->shape.dims[0]);
+    if (!row_values && (added->stored.file || added->stored.dataset)) /* it could claim any number of rows */
+        return FAIL(error, MR_BAD_DATA, "%s: \"%s\" is %s, so its rows hold nothing; save it again",
+                    source->name, array->name, shape_text(array->shape).text);
     for (const column *other = all->list.items; other < added; other++)
         if (strcmp(other->row.name, array->name) == 0)
             return FAIL(error, MR_BAD_DATA, "%s: two arrays are called \"%s\"", source->name, array->name);
@@ -251,7 +253,7 @@ static void note_column(mr_dataset *source, const column *self)
 {
     const mr_array *array = &self->stored.array;
     dataset_note(source, "%s %s %s", array->name, mr_dtype_name(array->dtype), shape_text(array->shape).text);
-    if (array_bytes(array) <= HASHED_BYTES) {
+    if (array_bytes(array) <= MEMORY_BUDGET) {
         dataset_note_bytes(source, self->row.data, array_bytes(array));
         return;
     }

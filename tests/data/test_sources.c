@@ -228,6 +228,28 @@ static void shards_are_read_in_order_whether_plain_or_gzip(void **state)
     memory_free(records);
 }
 
+static void one_changed_label_among_many_changes_the_input(void **state)
+{
+    fixture *test = *state;
+    enum {
+        COUNT = 1 << 19
+    };
+    float *values = random_floats(test, COUNT, 1);
+    mr_array y = {.dtype = MR_FLOAT32, .shape = MR_SHAPE(COUNT), .data = values};
+    size_t size;
+    const void *cursor = mr_iterator_save(mr_iterator_new(mr_dataset_arrays(test->mr, .y = y)), &size);
+    values[1] = 2;
+    assert_false(mr_iterator_accepts(mr_iterator_new(mr_dataset_arrays(test->mr, .y = y)), cursor, size));
+}
+
+static void endless_rows_of_nothing_are_refused(void **state)
+{
+    fixture *test = *state;
+    static const char file[] = "\x93NUMPY\1\0\x2c\0{'descr':'<f4','shape':(1000000000000000,0)}";
+    assert_null(mr_dataset_open(test->mr, scratch_file(test, "x.npy", file, sizeof file)));
+    assert_error(test->mr, "x.npy", "hold nothing");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,6 +262,8 @@ int main(void)
         TEST(a_large_chunked_file_is_shuffled_by_chunks),
         TEST(a_large_gzip_file_is_a_stream_that_tells_where_it_is_cut),
         TEST(shards_are_read_in_order_whether_plain_or_gzip),
+        TEST(one_changed_label_among_many_changes_the_input),
+        TEST(endless_rows_of_nothing_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
