@@ -266,6 +266,15 @@ static bool read_index(mr_dataset *dataset, uint64_t fingerprint)
     return true;
 }
 
+/* A cursor holds with or without an incidental stage, but what is kept does not. */
+static void note_incidental_stages(mr_dataset *dataset, const mr_dataset *stage)
+{
+    if (stage->is_incidental)
+        dataset_note_bytes(dataset, &stage->hash, sizeof stage->hash);
+    for (size_t i = 0; i < stage->inputs.count; i++)
+        note_incidental_stages(dataset, stage->inputs.items[i]);
+}
+
 static void open_file(mr_dataset *dataset)
 {
     cache *self = dataset->settings;
@@ -291,6 +300,7 @@ mr_dataset *mr_dataset_cache_ex(const mr_dataset_cache_options *options)
         return NULL;
     self->name = given.path ? arena_string(&self->base.memory, given.path) : "cache";
     dataset_note(self, "%" PRId64 " %d", self->is.epochs, self->is.has_holes);
+    note_incidental_stages(self, given.dataset);
     if (object_ready(self) && given.path)
         open_file(self);
     else if (object_ready(self))

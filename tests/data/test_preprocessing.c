@@ -138,6 +138,16 @@ static void preprocessing_that_is_damaged_newer_or_for_other_data_is_refused(voi
     assert_refused(test, mr_dataset_prepare(image, .augment = MR_NAMES("flop")), "\"flop\"", "flip");
 }
 
+static void a_cache_is_made_again_for_a_model_of_another_size(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *raw = mr_dataset_open(test->mr, scratch_image(test, "a.png", 4, 4, 9));
+    const char *steps = mr_dataset_preprocessing(mr_dataset_decode_image(raw, 1));
+    const char *path = scratch_path(test, "cache");
+    assert_yields(test, mr_dataset_cache(mr_dataset_prepare(raw, steps, MR_SHAPE(1, 1, 1)), path), "[9]");
+    assert_yields(test, mr_dataset_cache(mr_dataset_prepare(raw, steps, MR_SHAPE(1, 2, 1)), path), "[9 9]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +158,7 @@ int main(void)
         TEST(options_beat_what_is_remembered_which_beats_the_models_shape),
         TEST(a_run_that_is_prepared_again_from_its_model_keeps_its_cursor),
         TEST(preprocessing_that_is_damaged_newer_or_for_other_data_is_refused),
+        TEST(a_cache_is_made_again_for_a_model_of_another_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
