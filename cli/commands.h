@@ -4,8 +4,7 @@
 
 #include "flags.h"
 
-/* Returns an exit status. An error that is left on the context is printed afterwards, and turns a 0 into 1.
- */
+/* Returns an exit status. An error left on the context is printed afterwards, and turns a 0 into 1. */
 typedef int command_fn(mr_context *mr, const flags *given);
 
 command_fn command_train;

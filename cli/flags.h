@@ -1,5 +1,4 @@
-/* The command line: every flag's value, and how it is read. A new flag is a field here and a row in flags.c.
- */
+/* The command line: every flag's value. A new flag is a field here and a row in flags.c. */
 #ifndef CLI_FLAGS_H
 #define CLI_FLAGS_H
 

@@ -47,16 +47,10 @@ READER(read_seed)
     return end && !*end ? NULL : "a whole number from 0";
 }
 
-READER(read_count)
-{
-    const char *end = read_digits(word, INT_MAX, field);
-    return end && !*end ? NULL : "a whole number from 0 to 2147483647";
-}
-
 READER(read_positive)
 {
-    return !read_count(word, shown, field) && *(int64_t *)field ? NULL
-                                                                : "a whole number from 1 to 2147483647";
+    const char *end = read_digits(word, INT_MAX, field);
+    return end && !*end && *(int64_t *)field ? NULL : "a whole number from 1 to 2147483647";
 }
 
 READER(read_settings)

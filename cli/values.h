@@ -9,8 +9,8 @@ typedef const char *value_reader(char *word, const char *shown, void *field);
 /* Without a word: a bool, and an mr_optional that becomes 1 or 0. */
 value_reader read_switch, read_yes, read_no;
 
-/* An int64_t from 1 or from 0, which also fits an int, and a uint64_t. */
-value_reader read_positive, read_count, read_seed;
+/* An int64_t from 1, which also fits an int, and a uint64_t. */
+value_reader read_positive, read_seed;
 
 /* A setting_list: whole numbers from 1, with commas between them. */
 value_reader read_settings;

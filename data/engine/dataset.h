@@ -22,8 +22,7 @@ typedef struct origin_string {
 typedef struct dataset_kind {
     const char *name;
 
-    /* Runs on any thread: loads example `step->index`, or changes the element. False with no error drops it.
-     */
+    /* On any thread: loads example `step->index`, or changes the element. False with no error drops it. */
     bool (*apply)(const step *step, mr_element *element);
     bool takes_pictures; /* `apply` copes with an array whose picture is not rendered yet */
 

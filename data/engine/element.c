@@ -174,8 +174,7 @@ void *mr_element_set(mr_element *element, const char *name, mr_dtype dtype, mr_s
         return NULL;
     }
     const char *copy = copy_string(element, name);
-    /* The callback may still hold the array that this replaces, so the list moves and leaves that as it is.
-     */
+    /* The callback may still hold the array that this replaces, so the list moves and leaves it alone. */
     mr_array *arrays = scratch_copy(element->error, &element->memory, element->arrays,
                                     (size_t)element->count * sizeof *arrays);
     if (!copy || !arrays)

@@ -7,8 +7,7 @@
 /* Changes one array that image_need has accepted. For a mask it must keep the type and not blend pixels. */
 typedef bool geometry_fn(const step *self, mr_element *element, const mr_array *image, bool is_mask);
 
-/* Calls `change` for the mask, unless that is NULL, and for the step's own array, with the same random draws.
- */
+/* Calls `change` for the mask, if any, and for the step's own array, with the same random draws. */
 bool geometry_apply(const step *self, mr_element *element, const char *mask, geometry_fn *change);
 
 /* A transform whose `settings` hold a mask's name at `mask`, which is replaced by a lasting copy. */

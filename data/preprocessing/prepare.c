@@ -1,5 +1,4 @@
-/* Making raw examples ready for a model: the remembered steps, changed by options and completed by defaults.
- */
+/* Making raw examples ready for a model: the remembered steps, with options and defaults applied. */
 #include "core/base/text.h"
 #include "data/preprocessing/replay.h"
 #include "data/stages/tokenize.h"

@@ -1,5 +1,4 @@
-/* The bytes of a plain file, a gzip file or a member of a zip archive, read by offset. Errors name the file.
- */
+/* The bytes of a plain file, a gzip file or a zip archive's member, by offset. Errors name the file. */
 #ifndef DATA_SOURCES_BYTE_FILE_H
 #define DATA_SOURCES_BYTE_FILE_H
 

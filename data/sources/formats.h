@@ -15,8 +15,7 @@ mr_dataset *hdf5_source(mr_context *mr, const char *path);
 mr_dataset *npz_source(mr_context *mr, const char *path);
 mr_dataset *npy_source(mr_context *mr, const char *path);
 
-/* A folder's texts if they are expected, or if it has no images and sorts them into classes; else its images.
- */
+/* A folder's texts if they are expected, or lie in classes with no images; else its images. */
 mr_dataset *folder_source(mr_context *mr, const char *path, bool expects_text);
 
 /* Whether a text file lists images, rather than being a table. False on failure too. */

@@ -1,8 +1,7 @@
 /* The cache: a dataset's elements, made once and kept in memory or in a file.
  *
  * Either way they are laid out as a signature, the entries, the offset of each and of their end, and a
- * trailer. An entry is a head, then its origin, then each array's head, name and values, in aligned pieces.
- */
+ * trailer. An entry is a head, then its origin, then each array's head, name and values, all aligned. */
 #include "data/iterator/iterator.h"
 #include "data/sources/byte_file.h"
 

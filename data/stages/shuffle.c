@@ -1,5 +1,4 @@
-/* Shuffling: a keyed permutation of the slots where they can be reached freely, and else a buffer of orders.
- */
+/* Shuffling: a keyed permutation of the slots where any can be reached, and else a buffer of orders. */
 #include "data/stages/shuffle.h"
 
 #include "data/engine/reader.h"

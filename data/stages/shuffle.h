@@ -2,8 +2,7 @@
 #ifndef DATA_STAGES_SHUFFLE_H
 #define DATA_STAGES_SHUFFLE_H
 
-/* A source with `chunk_rows` is shuffled in windows of this many chunks, and must keep about as many at hand.
- */
+/* A source with `chunk_rows` is shuffled in windows of this many chunks, and keeps as many at hand. */
 enum {
     SHUFFLED_CHUNKS = 16
 };

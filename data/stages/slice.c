@@ -1,8 +1,7 @@
 /* Stages that choose how much of a dataset is read: repeat, take, skip, shard and prefetch. */
 #include "data/stages/batch.h"
 
-/* The slots `first`, `first + stride`, ... of the input, and at most `most` of them unless that is negative.
- */
+/* The slots `first`, `first + stride`, ... of the input: at most `most`, unless that is negative. */
 typedef struct slice {
     int64_t first, stride, most;
 } slice;

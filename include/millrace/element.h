@@ -27,8 +27,7 @@ MR_API const char *mr_element_origin(const mr_element *element, int64_t row);
  * that it replaces stay readable until the callback returns. Returns NULL after failing the element. */
 MR_API void *mr_element_set(mr_element *element, const char *name, mr_dtype dtype, mr_shape shape);
 
-/* The next number in [0, 1) of a stream that depends only on the seed, the stage, the example and the epoch.
- */
+/* The next number in [0, 1) of a stream that depends only on the seed, stage, example and epoch. */
 MR_API double mr_element_random(mr_element *element);
 
 /* Marks the example as bad. The message reaches whoever asks for the element, as MR_CALLBACK_ERROR. */
