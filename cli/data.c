@@ -35,14 +35,35 @@ static shape_words row_shape(const mr_array *batch, const char *between)
     return result;
 }
 
+/* -1 for a label that is no class's number. */
+static int64_t label_at(const mr_array *y, int64_t row)
+{
+    switch (y->dtype) {
+    case MR_INT64:
+    case MR_UINT64:
+        return ((const int64_t *)y->data)[row];
+    case MR_INT32:
+    case MR_UINT32:
+        return ((const int32_t *)y->data)[row];
+    case MR_INT16:
+        return ((const int16_t *)y->data)[row];
+    case MR_UINT16:
+        return ((const uint16_t *)y->data)[row];
+    case MR_INT8:
+        return ((const uint8_t *)y->data)[row] <= INT8_MAX ? ((const uint8_t *)y->data)[row] : -1;
+    case MR_UINT8:
+    case MR_BOOL:
+        return ((const uint8_t *)y->data)[row];
+    default:
+        return -1;
+    }
+}
+
 static void count_classes(tally *self, const mr_array *y)
 {
     self->has_classes &= y && mr_shape_size(y->shape) == y->shape.dims[0];
     for (int64_t row = 0; self->has_classes && row < y->shape.dims[0]; row++) {
-        int64_t label = y->dtype == MR_INT64                          ? ((const int64_t *)y->data)[row]
-                        : y->dtype == MR_INT32                        ? ((const int32_t *)y->data)[row]
-                        : y->dtype == MR_UINT8 || y->dtype == MR_BOOL ? ((const uint8_t *)y->data)[row]
-                                                                      : -1;
+        int64_t label = label_at(y, row);
         self->has_classes = label >= 0 && label < self->class_limit;
         if (self->has_classes)
             self->counts[label]++;
