@@ -245,7 +245,7 @@ static void one_changed_label_among_many_changes_the_input(void **state)
 static void endless_rows_of_nothing_are_refused(void **state)
 {
     fixture *test = *state;
-    static const char file[] = "\x93NUMPY\1\0\x2c\0{'descr':'<f4','shape':(1000000000000000,0)}";
+    static const char file[] = "\x93NUMPY\1\0\x2c\0{'descr':'<f4','shape':(     10000000000,0)}";
     assert_null(mr_dataset_open(test->mr, scratch_file(test, "x.npy", file, sizeof file)));
     assert_error(test->mr, "x.npy", "hold nothing");
 }
