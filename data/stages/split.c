@@ -36,10 +36,13 @@ static bool next_member(reader *self, order *out)
 {
     int64_t *fetched = self->state;
     *fetched = self->position ? *fetched : 0;
-    for (; reader_fetch(self->inputs[0], self->epoch, (*fetched)++, out); order_reset(out))
-        if (is_member(self->dataset->settings, out))
-            return true;
-    return false;
+    for (int64_t skipped = 0;; order_reset(out)) {
+        bool has_order = reader_fetch(self->inputs[0], self->epoch, (*fetched)++, out);
+        skipped += out->skipped;
+        out->skipped = skipped;
+        if (!has_order || is_member(self->dataset->settings, out))
+            return has_order;
+    }
 }
 
 static const dataset_kind indexed_kind = {.name = "split", .fetch = fetch_member};

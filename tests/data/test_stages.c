@@ -343,6 +343,16 @@ static void zipped_labels_keep_their_own_classes(void **state)
     }
 }
 
+static void a_split_counts_every_bad_example_that_was_skipped_before_it(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *some = mr_dataset_map(numbers(test, test->mr, 1, 40), fail_on_multiple, &(int){4});
+    mr_iterator *iterator =
+        mr_iterator_new(mr_dataset_split(mr_dataset_skip(mr_dataset_skip_bad(some), 1), 0.5));
+    iterator_text(test, iterator, "x");
+    assert_int_equal(mr_iterator_skipped(iterator), 10);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -363,6 +373,7 @@ int main(void)
         TEST(a_damaged_cache_is_made_again_or_reported_and_other_files_are_left_alone),
         TEST(nonsense_is_refused),
         TEST(zipped_labels_keep_their_own_classes),
+        TEST(a_split_counts_every_bad_example_that_was_skipped_before_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
