@@ -12,7 +12,7 @@ typedef struct mr_dataset_open_options {
     size_t struct_size;
     mr_context *context;
     const char *path;
-    const char *const *features; /* these three as for mr_dataset_table */
+    const char *const *features; /* these three as for mr_dataset_table; the label also for a list */
     const char *text;
     const char *label;
     const char *preprocessing; /* from mr_dataset_preprocessing: supplies the columns that are not given */
