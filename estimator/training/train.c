@@ -111,8 +111,8 @@ static void close_run(training_run *run)
         (!latest || latest->global_step != run->progress.global_step))
         evaluate(run);
     run_hooks(run, END);
-    /* A phase that was over already has loaded the checkpoint under its own optimizer, not the next phase's.
-     */
+    /* A phase that was over already has loaded the checkpoint under its own optimizer, not the
+     * next phase's. */
     bool was_over = run->result->resumed_from >= 0 && !run->result->steps;
     if (was_over || before != model_fingerprint(estimator->model))
         estimator->weights = WEIGHTS_STRAYED;

@@ -140,8 +140,8 @@ typedef struct mr_evaluate_options {
 } mr_evaluate_options;
 
 /* Scores each example once, after loading the newest checkpoint if this estimator has not seen it, and logs
- * the scores. Classes are matched to the model's by name. The result lasts until the estimator's next call.
- */
+ * the scores. Classes are matched to the model's by name. The result lasts until the estimator's
+ * next call. */
 MR_API const mr_scores *mr_evaluate_ex(const mr_evaluate_options *options);
 #define mr_evaluate(...) MR_CALL(mr_evaluate, .estimator = __VA_ARGS__)
 

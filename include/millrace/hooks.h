@@ -104,8 +104,8 @@ MR_API mr_hook *mr_reduce_on_plateau_ex(const mr_reduce_on_plateau_options *opti
 #define mr_reduce_on_plateau(...) MR_CALL(mr_reduce_on_plateau, .context = __VA_ARGS__)
 
 /* Keeps the weights of the best evaluation, in checkpoints too, and puts them into the model when the run
- * ends other than by an interruption. Training that resumes from a checkpoint goes on from the last weights.
- */
+ * ends other than by an interruption. Training that resumes from a checkpoint goes on from the
+ * last weights. */
 typedef struct mr_keep_best_options {
     size_t struct_size;
     mr_context *context;

@@ -1,5 +1,5 @@
-/* Image stages follow their formulas, whether or not they are fused, and treat an image and its mask alike.
- */
+/* Image stages follow their formulas, whether or not they are fused, and treat an image and its
+ * mask alike. */
 #include "tests/data/samples.h"
 
 #include "core/base/array.h"

@@ -1,5 +1,5 @@
-/* An iterator continues exactly from any cursor, with any threads, and reports bad examples in their place.
- */
+/* An iterator continues exactly from any cursor, with any threads, and reports bad examples in
+ * their place. */
 #include "tests/data/samples.h"
 
 #include "core/base/random.h"

@@ -1,5 +1,5 @@
-/* What the CPU claims, with its gradients, against the definitions in primitives, on seeded awkward shapes.
- */
+/* What the CPU claims, with its gradients, against the definitions in primitives, on seeded
+ * awkward shapes. */
 #include "tests/devices/rig.h"
 
 #include "core/composites/composites.h"
