@@ -102,7 +102,7 @@ static inline int scalar_argument_count(scalar_operation op)
 typedef enum combine {
     COMBINE_NONE,
     COMBINE_SUM,
-    COMBINE_MAX,
+    COMBINE_MAX, /* NaN if any value is */
 } combine;
 
 /* A window that slides over height, then width. Output position o reads the input at

@@ -72,7 +72,10 @@ static void evaluate_position(const call *self, int64_t position)
         const operand *result = &self->operands[self->kernel->input_count + i];
         double *to = &self->after[place(result, position)];
         double value = values[result->step];
-        *to = result->combine == COMBINE_SUM ? *to + value : result->combine ? fmax(*to, value) : value;
+        if (result->combine == COMBINE_SUM)
+            *to += value;
+        else if (!result->combine || value > *to || isnan(value))
+            *to = value;
     }
 }
 

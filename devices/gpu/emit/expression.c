@@ -137,7 +137,7 @@ static void write_position(kernel_writer *writer, const formula *f, bool is_map)
         } else if (output->combine == COMBINE_SUM) {
             text_append(source, "total%d += v%d;\n", i, output->step);
         } else {
-            text_append(source, "if (v%d > total%d)\n    total%d = v%d;\n", output->step, i, i, output->step);
+            text_append(source, "total%d = largest(total%d, v%d);\n", i, i, output->step);
         }
     }
 }

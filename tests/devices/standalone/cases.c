@@ -78,6 +78,17 @@ static void reductions(exercise *self)
     }
 }
 
+/* A maximum that passed over a NaN would hide it from the check that stops training. */
+static void maxima_with_nan(exercise *self)
+{
+    mr_tensor *x = INPUT(2, 70, 70, 3);
+    for (int64_t i = 0; x && i < tensor_size(x); i += 9001)
+        exercise_values(self, x)[i] = NAN;
+    exercise_output(self, op_max_axes(x, 6));
+    exercise_output(self, op_max_axes(x, 8));
+    exercise_output(self, op_max_pool(x, (window_request){.size = {2, 2}, .stride = {2, 2}}));
+}
+
 static mr_tensor *matrices(exercise *self, int64_t count, int64_t rows, int64_t columns, bool transposed)
 {
     if (transposed)
@@ -209,6 +220,7 @@ const device_case device_cases[] = {
     {"arithmetic", arithmetic, 0, true},
     {"strides", strides, 0, true},
     {"reductions", reductions, 1e-5, true},
+    {"maxima with NaN", maxima_with_nan, 0, true},
     {"products", products, 1e-5, false},
     {"large products", large_products, 1e-5, false},
     {"gather and scatter", rows, 1e-5, false},
