@@ -4,8 +4,8 @@
 #include "devices/registry.h"
 #include "devices/ring.h"
 
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct device_buffer {
     device_memory *memory;
@@ -93,13 +93,16 @@ static void release(device_loop *loop, device_buffer *buffer)
     *buffer = (device_buffer){0};
 }
 
-/* Whether the device could hold buffers of these sizes. Drivers often fail only when one is first used. */
-static bool check_room(const device_loop *loop, size_t state, size_t working, size_t batches)
+/* Whether the state and a program's buffers would fit. Drivers often fail only when one is first used. */
+static bool check_room(const device_loop *loop, size_t state, const device_program *compiled)
 {
     const device *target = loop->device;
     const double mebibyte = 1 << 20;
-    double all = (double)(state + working + batches) * sizeof(float);
-    double largest = (double)(state > working ? state : working) * sizeof(float);
+    double arena_size = (double)compiled->source.arena_size;
+    double batch = (double)(compiled->feed_size + compiled->result_size);
+    double working = arena_size + 2 * batch;
+    double all = ((double)state + working) * sizeof(float);
+    double largest = fmax((double)state, fmax(arena_size, batch)) * sizeof(float);
     if (!target->memory_bytes ||
         (all <= (double)target->memory_bytes && largest <= (double)target->largest_buffer_bytes))
         return true;
@@ -109,8 +112,8 @@ static bool check_room(const device_loop *loop, size_t state, size_t working, si
                 target->name, (fits_in_all ? largest : all) / mebibyte, fits_in_all ? " in one buffer" : "",
                 fits_in_all ? "allows" : "has",
                 (double)(fits_in_all ? target->largest_buffer_bytes : target->memory_bytes) / mebibyte,
-                working > state ? "use smaller batches and accumulate them, or a larger device"
-                                : "use a larger device, or the CPU");
+                working > (double)state ? "use smaller batches and accumulate them, or a larger device"
+                                        : "use a larger device, or the CPU");
 }
 
 static bool reserve(device_loop *loop, device_buffer *buffer, size_t size)
@@ -149,9 +152,7 @@ graph loop_graph(const device_loop *loop)
 
 bool loop_compile(device_loop *loop, graph *g, device_program *compiled)
 {
-    if (program_compile(&compiled->source, g) &&
-        check_room(loop, loop->state.size, (size_t)compiled->source.arena_size,
-                   2 * compiled->feed_size + compiled->result_size))
+    if (program_compile(&compiled->source, g) && check_room(loop, loop->state.size, compiled))
         compiled->executable = loop->backend->compile(loop->device, &compiled->source);
     return compiled->executable;
 }
@@ -168,7 +169,7 @@ void loop_discard(device_loop *loop, device_program *compiled)
 
 bool loop_resize_state(device_loop *loop, size_t size)
 {
-    return check_room(loop, size, 0, 0) && reserve(loop, &loop->state, size);
+    return check_room(loop, size, &(device_program){0}) && reserve(loop, &loop->state, size);
 }
 
 bool loop_write_state(device_loop *loop, size_t offset, const float *values, size_t count)

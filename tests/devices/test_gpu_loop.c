@@ -134,6 +134,10 @@ static void a_model_too_large_is_refused_with_both_sizes(void **state)
     assert_error(test->mr, "needs 25 MiB in one buffer", "allows 16 MiB", "smaller batches");
     loop_discard(loop, &compiled);
     arena_free(&g.memory);
+
+    assert_false(compile_doubling(loop, 3 << 20, &compiled));
+    assert_error(test->mr, "needs 24 MiB in one buffer", "allows 16 MiB", "smaller batches");
+    loop_discard(loop, &compiled);
     loop_close(loop);
 }
 
