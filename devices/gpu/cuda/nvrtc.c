@@ -15,11 +15,13 @@ const char cuda_dialect[] = "typedef long long wide;\n"
                             "#define ITEM ((index)blockIdx.x * 128 + (index)threadIdx.x)\n"
                             "#define AS_FLOAT __int_as_float\n";
 
+/* The library is named for the major version, except that CUDA 11 kept the name that 11.2 gave it. */
 bool nvrtc_load(error_state *error, nvrtc_api *api)
 {
     const library_symbol symbols[] = {NVRTC_FUNCTIONS(LIBRARY_SYMBOL)};
     char file[32];
-    snprintf(file, sizeof file, "libnvrtc.so.%d", CUDA_VERSION / 1000);
+    int major = CUDA_VERSION / 1000;
+    snprintf(file, sizeof file, "libnvrtc.so.%d%s", major, major == 11 ? ".2" : "");
     return library_load(error, file, "CUDA devices need NVRTC, from the CUDA toolkit", symbols,
                         COUNT_OF(symbols));
 }
