@@ -2,6 +2,7 @@
  *
  * A chain grows until an operation needs a sum over the whole batch, as batch normalization does. Small
  * operations that come in between are moved before the chain or after it. */
+#include "core/base/integers.h"
 #include "core/compile/cut.h"
 #include "core/compile/passes.h"
 
@@ -30,16 +31,6 @@ typedef struct chainer {
     size_t loose; /* how many of the last links need nothing from the chain */
 } chainer;
 
-static int64_t most(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 static int64_t common_divisor(int64_t a, int64_t b)
 {
     return b ? common_divisor(b, a % b) : a;
@@ -47,21 +38,21 @@ static int64_t common_divisor(int64_t a, int64_t b)
 
 static cutting joined(cutting a, cutting b)
 {
-    return (cutting){common_divisor(a.pieces, b.pieces), most(a.largest, b.largest), most(a.shared, b.shared),
-                     most(a.summed, b.summed)};
+    return (cutting){common_divisor(a.pieces, b.pieces), larger(a.largest, b.largest),
+                     larger(a.shared, b.shared), larger(a.summed, b.summed)};
 }
 
 /* Each part reads what is shared and each group has its own sums, so neither may outweigh what is cut. */
 static chain choose_parts(cutting whole)
 {
-    int64_t fixed = most(whole.shared, whole.summed);
-    int64_t wanted_parts = least(MOST_PARTS, whole.largest / most(USUAL_PART, 4 * fixed));
-    int64_t wanted_groups = least(wanted_parts, whole.largest / most(1, 8 * whole.summed));
+    int64_t fixed = larger(whole.shared, whole.summed);
+    int64_t wanted_parts = smaller(MOST_PARTS, whole.largest / larger(USUAL_PART, 4 * fixed));
+    int64_t wanted_groups = smaller(wanted_parts, whole.largest / larger(1, 8 * whole.summed));
     int64_t groups = 1;
-    for (int64_t next = 2; next <= least(MOST_GROUPS, whole.largest / most(LEAST_PART, fixed)); next++)
+    for (int64_t next = 2; next <= smaller(MOST_GROUPS, whole.largest / larger(LEAST_PART, fixed)); next++)
         if (whole.pieces % next == 0 && (groups < LEAST_GROUPS || next <= wanted_groups))
             groups = next;
-    int64_t turns = most(1, wanted_parts / groups);
+    int64_t turns = larger(1, wanted_parts / groups);
     while (whole.pieces / groups % turns)
         turns--;
     return (chain){.parts = groups * turns, .groups = groups};
@@ -153,7 +144,7 @@ static bool add(chainer *self, expression *next)
     bool reads_link;
     stand where = earliest(self, next, &reads_link);
     cutting own = cutting_of(next);
-    int64_t size = most(own.largest, mr_shape_size(next->shape));
+    int64_t size = larger(own.largest, mr_shape_size(next->shape));
     bool is_small = size < self->cutting.largest / SMALL_SHARE;
     if (where == BEFORE && is_small)
         return emit(self->emitter, next);

@@ -1,6 +1,8 @@
 /* How operations are cut into the parts of a chain. */
 #include "core/compile/cut.h"
 
+#include "core/base/integers.h"
+
 static const mr_tensor *operand_of(const mr_tensor *x, size_t index)
 {
     return index < x->input_count ? x->inputs[index] : x;
@@ -89,7 +91,7 @@ cutting cutting_of(const expression *next)
                                     (is_result && (member->destination || member->op == OP_REDUCE))))
                 return (cutting){.pieces = 1};
             int64_t *size = axis != NOT_CUT ? &result.largest : is_result ? &result.summed : &result.shared;
-            *size = *size > tensor_size(used->base) ? *size : tensor_size(used->base);
+            *size = larger(*size, tensor_size(used->base));
             result.pieces = axis == NOT_CUT ? result.pieces : used->shape.dims[axis];
             by_rows &= is_in_rows(used, axis);
         }

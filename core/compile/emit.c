@@ -1,6 +1,7 @@
 /* Writing a program's instructions: where each tensor is stored, and the operands that address it. */
 #include "core/compile/emit.h"
 
+#include "core/base/integers.h"
 #include "core/compile/cut.h"
 
 #include <string.h>
@@ -31,11 +32,6 @@ static access access_to(const mr_tensor *x)
 static bool same_positions(const operand *a, const operand *b)
 {
     return a->offset == b->offset && memcmp(a->strides, b->strides, sizeof a->strides) == 0;
-}
-
-static int64_t aligned(int64_t size)
-{
-    return (size + BUFFER_ALIGNMENT - 1) / BUFFER_ALIGNMENT * BUFFER_ALIGNMENT;
 }
 
 static int64_t next_instruction(const emitter *e)
@@ -69,7 +65,7 @@ static bool place_leaf(emitter *e, const mr_tensor *leaf)
     }
     program *out = e->out;
     size_t start = out->constants.count;
-    size_t end = start + (size_t)aligned(tensor_size(leaf));
+    size_t end = start + (size_t)round_up(tensor_size(leaf), BUFFER_ALIGNMENT);
     if (!arena_reserve(&out->memory, &out->constants.items, &out->constants.capacity, end, sizeof(float)))
         return false;
     memcpy(out->constants.items + start, leaf->values, (size_t)tensor_size(leaf) * sizeof(float));
@@ -92,7 +88,7 @@ static bool place_result(emitter *e, const mr_tensor *x, bool may_store, int64_t
     buffer_list *list = buffers_of(e, where);
     *place = (placement){readers, true, where, .buffer = (int64_t)list->count};
     int64_t size = tensor_size(x) / (where == SPACE_PART ? e->parts : 1);
-    buffer home = {aligned(size), moment(e, where), moment(e, where), replaces, 0};
+    buffer home = {round_up(size, BUFFER_ALIGNMENT), moment(e, where), moment(e, where), replaces, 0};
     return LIST_PUSH(&e->scratch, list, home) && (!x->destination || LIST_PUSH(&e->scratch, &e->stores, x));
 }
 

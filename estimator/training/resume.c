@@ -1,6 +1,7 @@
 /* Between a run and its record: taking up where training stood, and writing down where it stands. */
 #include "estimator/training/run.h"
 
+#include "core/base/integers.h"
 #include "core/base/random.h"
 
 #include <inttypes.h>
@@ -85,11 +86,6 @@ static void take_settings(training_run *run)
     if (!same_rate || now.frozen_hash != stored->frozen_hash)
         now.stopped_by = 0;
     *stored = now;
-}
-
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
 }
 
 static void find_step_limit(training_run *run)

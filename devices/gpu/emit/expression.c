@@ -169,7 +169,7 @@ static division divide(mr_shape shape, unsigned reduced)
             plan.part_axis = axis;
         }
     int64_t share = mr_shape_size(shape) / MOST_ITEMS;
-    plan.parts = pieces_of(plan.terms, share > LEAST_TERMS ? share : LEAST_TERMS);
+    plan.parts = divide_up(plan.terms, larger(share, LEAST_TERMS));
     plan.items.dims[plan.part_axis] = plan.parts;
     plan.item_axes = (every_axis(shape) & ~reduced) | 1U << plan.part_axis;
     return plan;

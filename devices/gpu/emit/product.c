@@ -97,11 +97,10 @@ void write_product(kernel_writer *writer, const instruction *kernel, const opera
     const int64_t *dims = result->shape.dims;
     int tile_rows = dims[1] < TILE_ROWS ? 1 : TILE_ROWS;
     int tile_columns = dims[2] < TILE_COLUMNS ? 1 : TILE_COLUMNS;
-    int64_t tiles = dims[0] * pieces_of(dims[1], tile_rows) * pieces_of(dims[2], tile_columns);
+    int64_t tiles = dims[0] * divide_up(dims[1], tile_rows) * divide_up(dims[2], tile_columns);
     int64_t depth = operands[0].shape.dims[2];
-    int64_t part_depth = pieces_of(depth, pieces_of(WANTED_ITEMS, tiles));
-    part_depth = part_depth > LEAST_PART_DEPTH ? part_depth : LEAST_PART_DEPTH;
-    int64_t parts = pieces_of(depth, part_depth);
+    int64_t part_depth = larger(divide_up(depth, divide_up(WANTED_ITEMS, tiles)), LEAST_PART_DEPTH);
+    int64_t parts = divide_up(depth, part_depth);
     operand sums =
         parts > 1 ? kernel_scratch(writer, MR_SHAPE(parts, mr_shape_size(result->shape))) : *result;
 

@@ -62,7 +62,7 @@ void write_scatter_add(kernel_writer *writer, const instruction *kernel, const o
     operand links = kernel_scratch(writer, MR_SHAPE(MOST_LINKED, 2));
     write_zeros(writer, table);
     for (int64_t left = rows.shape.dims[0]; left > 0; left -= MOST_LINKED) {
-        int64_t count = left < MOST_LINKED ? left : MOST_LINKED;
+        int64_t count = smaller(left, MOST_LINKED);
         for (int adds = 0; adds < 2; adds++) {
             kernel_begin(writer);
             name_rows(writer, table, &indices, &rows);

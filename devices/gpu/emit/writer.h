@@ -4,6 +4,7 @@
 #ifndef DEVICES_GPU_EMIT_WRITER_H
 #define DEVICES_GPU_EMIT_WRITER_H
 
+#include "core/base/integers.h"
 #include "devices/gpu/emit/launches.h"
 
 typedef struct kernel_writer {
@@ -32,11 +33,6 @@ void kernel_name_address(kernel_writer *writer, const char *name, const operand 
 
 /* Contiguous room that lasts until the instruction ends. */
 operand kernel_scratch(kernel_writer *writer, mr_shape shape);
-
-static inline int64_t pieces_of(int64_t size, int64_t piece)
-{
-    return (size + piece - 1) / piece;
-}
 
 /* Each writes the launches of an instruction, whose inputs and then outputs are `operands`. */
 typedef void instruction_writer(kernel_writer *writer, const instruction *kernel, const operand *operands);
