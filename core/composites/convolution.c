@@ -76,8 +76,8 @@ mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request r
                            shape_text(shape_without_first(images->shape)).text);
     if (groups == 1 && is_pointwise(&placed))
         return mr_op_matmul(placed.images, mr_op_reshape(kernel, MR_SHAPE(MR_UNKNOWN, filters)));
-    if (groups > 1 && groups < filters &&
-        tensor_dim(kernel, 2) == 1) { /* so that each channel has one filter */
+    /* A depthwise convolution with a multiplier becomes one with a single filter for each channel. */
+    if (groups > 1 && groups < filters && tensor_dim(kernel, 2) == 1) {
         placed.images = repeat_channels(placed.images, filters / groups);
         groups = (int)filters;
     }
