@@ -202,6 +202,16 @@ static void a_corrupt_image_is_named_after_a_checkpoint_of_the_work_so_far(void 
     assert_string_equal(member(test, skipping, "examples"), "2");
 }
 
+static void names_in_another_encoding_are_trained_on_and_give_valid_json(void **state)
+{
+    fixture *test = *state;
+    const char *photos = scratch_photos(test, "photos", MR_NAMES("ros\xe9", "thé"));
+    const char *run = scratch_path(test, "run");
+    run_millrace(test, TRAIN(photos), "--model-dir", run);
+    assert_string_equal(member(test, run_millrace(test, "inspect", run, "--json"), "classes"),
+                        "[\"rosé\", \"thé\"]");
+}
+
 static void the_cpu_is_always_among_the_devices(void **state)
 {
     fixture *test = *state;
@@ -219,6 +229,7 @@ int main(void)
         TEST(a_pretrained_network_warns_of_input_in_another_range),
         TEST(mistakes_are_found_before_any_training),
         TEST(a_corrupt_image_is_named_after_a_checkpoint_of_the_work_so_far),
+        TEST(names_in_another_encoding_are_trained_on_and_give_valid_json),
         TEST(the_cpu_is_always_among_the_devices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
