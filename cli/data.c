@@ -105,8 +105,8 @@ static double stage_share(const mr_iterator *iterator, int index)
 
 static void print_text(const tally *self, const mr_iterator *iterator)
 {
-    printf("%" PRId64 " examples in %" PRId64 " batches and %.3f s: %.0f examples/s\n", self->examples,
-           self->batches, self->seconds, (double)self->examples / self->seconds);
+    printf("%" PRId64 " examples in %.3f s: %.0f examples/s\n", self->examples, self->seconds,
+           (double)self->examples / self->seconds);
     if (mr_iterator_skipped(iterator))
         printf("%" PRId64 " bad examples skipped\n", mr_iterator_skipped(iterator));
     const mr_array *array;

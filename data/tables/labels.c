@@ -1,6 +1,8 @@
 /* The class names that a list or a table has gathered. */
 #include "data/tables/labels.h"
 
+#include <string.h>
+
 /* The plain letter that the UTF-8 at `next` looks like, or its first byte, or 0 for an accent alone. */
 static int next_letter(const uint8_t **next)
 {
@@ -46,9 +48,27 @@ static void warn_of_lookalikes(mr_dataset *source, const name_list *names)
     arena_free(&memory);
 }
 
+/* One "N/A" among whole numbers would otherwise turn a measurement into classes unnoticed. */
+static void warn_of_word_among_numbers(mr_dataset *source, const name_list *names)
+{
+    size_t numbers = 0;
+    const char *word = NULL;
+    for (size_t i = 0; i < names->count; i++) {
+        bool is_number = strspn(names->items[i], "+-0123456789") == strlen(names->items[i]);
+        numbers += is_number;
+        word = is_number ? word : names->items[i];
+    }
+    if (word && 2 * numbers > names->count)
+        mr_log(source->base.context, MR_LOG_WARNING,
+               "%s: the label \"%s\" is not a number, so all the labels are names of classes; "
+               "remove its rows if they are measurements",
+               source->name, word);
+}
+
 void labels_become_classes(mr_dataset *source, name_index *names)
 {
     name_index_sort(names);
     warn_of_lookalikes(source, &names->names);
+    warn_of_word_among_numbers(source, &names->names);
     dataset_set_classes(source, names->names.items, (int64_t)names->names.count);
 }

@@ -17,13 +17,15 @@ typedef struct list {
     csv_scanner scanner;
     scratch rows;
     int path_column, label_column;
+    bool names_label;  /* its header does */
     int folder_length; /* of the list's own path */
 } list;
 
 static bool is_header(const csv_row *row, bool is_full, const void *label)
 {
     bool has_label = csv_find_any(row, LABEL_NAMES) >= 0 || (label && csv_find(row, label) >= 0);
-    return csv_find_any(row, PATH_NAMES) >= 0 && (has_label || (row->count == 1 && is_full));
+    bool is_plain = row->count <= 2 && is_full && csv_find_any(row, TEXT_NAMES) < 0;
+    return csv_find_any(row, PATH_NAMES) >= 0 && (has_label || is_plain);
 }
 
 /* Leaves the scanner at the first row of data. Close the list even after a failure. */
@@ -39,6 +41,9 @@ static bool open_list(error_state *error, const char *path, const char *label, l
     if (self->file.has_header && csv_next(&self->scanner, &header)) {
         self->path_column = csv_find_any(&header, PATH_NAMES);
         self->label_column = label ? csv_find(&header, label) : csv_find_any(&header, LABEL_NAMES);
+        self->names_label = self->label_column >= 0;
+        if (!label && !self->names_label && header.count == 2)
+            self->label_column = 1 - self->path_column;
     }
     return !error->code;
 }
@@ -72,7 +77,7 @@ bool is_image_list(mr_context *mr, const char *path, const char *label)
     arena memory = {.error = &mr->error};
     list self = {0};
     bool is_open = open_list(&mr->error, path, label, &self);
-    bool is_list = is_open && self.file.has_header && self.label_column >= 0;
+    bool is_list = is_open && self.names_label;
     error_state fault = {0}; /* of a table, read with a list's separator */
     self.scanner.error = &fault;
     csv_row row;

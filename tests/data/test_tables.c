@@ -189,6 +189,23 @@ static void a_sentence_that_ends_like_an_images_name_is_still_text(void **state)
     assert_labels(test, table_of(test, "text,label\nfine,1\nlook at cat.jpg,0\n"), "1 0");
 }
 
+static void a_list_of_two_columns_may_call_its_label_anything(void **state)
+{
+    fixture *test = *state;
+    scratch_image(test, "a.png", 2, 2, 0);
+    for (const char *const *form =
+             MR_NAMES("filename,breed\na.png,pug\na.png,collie\n", "labels;file\npug;a.png\ncollie;a.png\n");
+         *form; form++)
+        assert_labels(test, mr_dataset_open(test->mr, scratch_text(test, "list.csv", *form)), "1 0");
+}
+
+static void a_word_among_whole_labels_is_warned_of(void **state)
+{
+    fixture *test = *state;
+    mr_dataset_table(test->mr, scratch_text(test, "prices.csv", "rooms,target\n1,100\n2,250\n3,N/A\n"));
+    assert_contains(text_string(&test->log), "warning: ", "prices.csv", "\"N/A\" is not a number");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +220,8 @@ int main(void)
         TEST(a_list_may_lack_labels_but_not_only_some),
         TEST(a_list_takes_its_labels_from_the_column_that_is_asked_for),
         TEST(a_sentence_that_ends_like_an_images_name_is_still_text),
+        TEST(a_list_of_two_columns_may_call_its_label_anything),
+        TEST(a_word_among_whole_labels_is_warned_of),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
