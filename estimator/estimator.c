@@ -10,6 +10,7 @@ static void destroy_estimator(void *handle)
 {
     mr_estimator *estimator = handle;
     steps_close(&estimator->steps);
+    loop_close(estimator->loop);
     record_clear(&estimator->record);
     scoreboard_free(&estimator->training_scores);
     scoreboard_free(&estimator->validation_scores);
@@ -78,7 +79,10 @@ mr_estimator *mr_estimator_new_ex(const mr_estimator_new_options *given)
     estimator->record.memory.error = estimator->call_memory.error = &mr->error;
     estimator->training_scores = estimator->validation_scores = estimator->evaluation_scores =
         (scoreboard){.memory = {.error = &mr->error}};
-    return object_ready(mr) && steps_open(&estimator->steps, &estimator->options) ? estimator : NULL;
+    estimator->loop = object_ready(mr) ? loop_open(mr, options.device) : NULL;
+    bool opened = estimator->loop && loop_use_cache(estimator->loop, options.executable_cache) &&
+                  steps_open(&estimator->steps, &estimator->options, &estimator->loop, 1);
+    return opened ? estimator : NULL;
 }
 
 void mr_estimator_stop(mr_estimator *estimator)

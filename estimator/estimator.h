@@ -21,6 +21,7 @@ struct mr_estimator {
     object base;
     mr_estimator_new_options options; /* with the defaults filled in */
     mr_model *model;
+    device_loop *loop;
     step_runner steps;
     atomic_bool stop_requested;
     bool is_training;

@@ -30,7 +30,7 @@ static int64_t evaluate_some(mr_estimator *estimator, mr_iterator *iterator, int
         queued[count].result = result;
         queued[count].examples = step->examples;
     }
-    loop_wait(estimator->steps.loop);
+    steps_wait(&estimator->steps);
     for (int64_t i = 0; object_ready(estimator) && i < count; i++)
         scoreboard_add(board, queued[i].result, queued[i].examples);
     arena_free(&scratch);

@@ -19,7 +19,7 @@ static const mr_array *predict_batch(mr_estimator *estimator, const batch *input
                                 result + output->offset};
     }
     bool queued = object_ready(estimator) && steps_run(steps, step, inputs, (step_controls){0}, result);
-    return loop_wait(steps->loop) && queued ? outputs : NULL;
+    return steps_wait(steps) && queued ? outputs : NULL;
 }
 
 const mr_array *mr_predict_arrays(mr_estimator *estimator, const mr_array *inputs, size_t count)

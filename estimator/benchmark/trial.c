@@ -72,7 +72,7 @@ bool trial_run(mr_estimator *estimator, mr_dataset *dataset, int64_t iterations_
         mr_train(estimator, .dataset = dataset, .steps_per_epoch = ENDLESS_EPOCH, .hooks = MR_HOOKS(hook));
     mr_scope_end(scope);
     model->class_names = class_names;
-    state_discard(&estimator->steps.state);
+    steps_discard(&estimator->steps);
     return result &&
            (result->stop_reason == MR_STOP_EARLY ||
             FAIL(&mr->error, MR_BAD_DATA, "the input ended and could not be repeated; give one that can"));

@@ -42,7 +42,8 @@ const mr_scores *steps_take_profile(step_runner *runner, arena *memory)
     optimizer->name = "(optimizer)";
     for (size_t i = 0; i < MOST_PROGRAMS; i++)
         collect(runner->programs[i], shares, loss);
-    collect(&runner->update, shares, optimizer);
+    for (size_t i = 0; i < runner->device_count; i++)
+        collect(&runner->devices[i].update, shares, optimizer);
     qsort(shares, count, sizeof *shares, compare_shares);
 
     mr_scores profile = {.names = names, .values = values};

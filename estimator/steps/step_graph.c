@@ -150,7 +150,7 @@ static bool add_gradients(const step_runner *runner, const lowering *pass, mr_te
     mr_tensor *keep = graph_variable(g, SPACE_FEED, FEED_KEEP, (mr_shape){0});
     mr_tensor *take = graph_variable(g, SPACE_FEED, FEED_TAKE, (mr_shape){0});
     for (size_t i = 0; i < wanted.count; i++) {
-        int64_t offset = (int64_t)state_gradients(&runner->state) + wanted.items[i]->variable.offset;
+        int64_t offset = (int64_t)state_gradients(&runner->devices->state) + wanted.items[i]->variable.offset;
         mr_tensor *stored = graph_variable(g, SPACE_STATE, offset, wanted.items[i]->shape);
         mr_tensor *gradient = gradients[i];
         if (runner->options->accumulate > 1) {
@@ -170,8 +170,9 @@ bool step_graph_build(const step_runner *runner, graph *g, const batch *like, st
                      .random_key = graph_variable(g, SPACE_FEED, FEED_RANDOM_KEY, MR_SHAPE(2))};
     for (size_t i = 0; i < model->weights.count; i++) {
         weight *next = model->weights.items[i].weight;
-        if (!lowering_bind(&pass, next,
-                           graph_variable(g, SPACE_STATE, (int64_t)runner->state.offsets[i], next->shape)))
+        if (!lowering_bind(
+                &pass, next,
+                graph_variable(g, SPACE_STATE, (int64_t)runner->devices->state.offsets[i], next->shape)))
             return false;
     }
     wiring w;
@@ -194,7 +195,7 @@ bool steps_find_variables(step_runner *runner, mr_mode mode, const batch *like)
 {
     if (runner->found_variables)
         return true;
-    graph g = {.memory = {.error = runner->state.memory.error}};
+    graph g = {.memory = {.error = runner->error}};
     step_program unused = {.memory = g.memory};
     wiring w;
     masked_list outputs;

@@ -10,17 +10,21 @@
 #include <string.h>
 #include <xxhash.h>
 
-bool steps_open(step_runner *runner, const mr_estimator_new_options *options)
+bool steps_open(step_runner *runner, const mr_estimator_new_options *options, device_loop *const *loops,
+                size_t count)
 {
-    mr_context *mr = options->model->base.context;
-    *runner = (step_runner){options, options->model, loop_open(mr, options->device),
-                            .state.memory.error = &mr->error};
-    return runner->loop && loop_use_cache(runner->loop, options->executable_cache);
+    error_state *error = &options->model->base.context->error;
+    *runner = (step_runner){options, options->model, error,
+                            .devices = memory_allocate(error, count, sizeof *runner->devices)};
+    for (; runner->devices && runner->device_count < count; runner->device_count++)
+        runner->devices[runner->device_count] =
+            (step_device){loops[runner->device_count], .state.memory.error = error};
+    return runner->devices;
 }
 
 static void discard(const step_runner *runner, step_program *step)
 {
-    loop_discard(runner->loop, &step->device);
+    loop_discard(runner->devices->loop, &step->device);
     arena_free(&step->memory);
     *step = (step_program){0};
 }
@@ -35,13 +39,13 @@ static void forget(step_runner *runner, size_t index)
 
 void steps_close(step_runner *runner)
 {
-    if (!runner->loop)
+    if (!runner->devices)
         return;
     for (size_t i = 0; i < MOST_PROGRAMS; i++)
         forget(runner, i);
-    discard(runner, &runner->update);
-    arena_free(&runner->state.memory);
-    loop_close(runner->loop);
+    discard(runner, &runner->devices->update);
+    arena_free(&runner->devices->state.memory);
+    memory_free(runner->devices);
 }
 
 static bool hash_setup(step_runner *runner)
@@ -50,7 +54,7 @@ static bool hash_setup(step_runner *runner)
     char *description = json_dumps(setup, JSON_ENCODE_ANY);
     json_decref(setup);
     if (!description)
-        return FAIL(runner->state.memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        return FAIL(runner->error, MR_OUT_OF_MEMORY, "out of memory");
     runner->setup_key = XXH3_64bits(description, strlen(description));
     free(description);
     return true;
@@ -62,12 +66,12 @@ bool steps_prepare(step_runner *runner, mr_mode mode, mr_numbers class_weights)
         return false;
     if (mode == MR_TRAIN)
         runner->class_weights = class_weights;
-    return state_upload(&runner->state, runner->loop, runner->model, mode == MR_TRAIN);
+    return steps_upload(runner, mode == MR_TRAIN);
 }
 
 static uint64_t key_for(const step_runner *runner, mr_mode mode)
 {
-    uint64_t key = random_mix(runner->state.layout, mode == MR_PREDICT ? 0 : runner->setup_key);
+    uint64_t key = random_mix(runner->devices->state.layout, mode == MR_PREDICT ? 0 : runner->setup_key);
     mr_numbers weights = runner->class_weights;
     return mode == MR_TRAIN && weights.count
                ? key ^ XXH3_64bits(weights.values, weights.count * sizeof(double))
@@ -78,11 +82,11 @@ static uint64_t key_for(const step_runner *runner, mr_mode mode)
 static bool compile(step_runner *runner, step_program *step, mr_mode mode, const batch *like)
 {
     double start = clock_seconds();
-    graph g = loop_graph(runner->loop);
+    graph g = loop_graph(runner->devices->loop);
     *step = (step_program){.memory = {.error = g.memory.error}, .mode = mode, .key = key_for(runner, mode)};
-    bool compiled =
-        (like ? step_graph_build(runner, &g, like, step) : update_graph_build(runner, &g, step)) &&
-        loop_compile(runner->loop, &g, &step->device);
+    bool compiled = (like ? step_graph_build(runner, &g, like, step)
+                          : update_graph_build(runner, &runner->devices->state, &g, step)) &&
+                    loop_compile(runner->devices->loop, &g, &step->device);
     arena_free(&g.memory);
     if (compiled && runner->options->profile && mode == MR_TRAIN) {
         step->device.seconds =
@@ -108,7 +112,7 @@ const step_program *steps_program(step_runner *runner, mr_mode mode, const batch
     }
     if (!step) {
         index -= index == MOST_PROGRAMS;
-        step = memory_allocate(runner->state.memory.error, 1, sizeof *step);
+        step = memory_allocate(runner->error, 1, sizeof *step);
         if (!step || !compile(runner, step, mode, like)) {
             memory_free(step);
             return NULL;
@@ -123,7 +127,7 @@ const step_program *steps_program(step_runner *runner, mr_mode mode, const batch
 bool steps_run(step_runner *runner, const step_program *step, const batch *data, step_controls controls,
                float *result)
 {
-    float *feed = loop_next_feed(runner->loop, &step->device);
+    float *feed = loop_next_feed(runner->devices->loop, &step->device);
     if (!feed || !feed_fill(runner->model, step, data, controls, feed))
         return false;
     const feed_field *images = step->fields.items;
@@ -131,23 +135,23 @@ bool steps_run(step_runner *runner, const step_program *step, const batch *data,
         check_input_range(runner->model->base.context, runner->convention, feed + images->offset,
                           images->size);
     runner->convention = NULL;
-    return loop_run(runner->loop, &step->device, result);
+    return loop_run(runner->devices->loop, &step->device, result);
 }
 
 bool steps_update(step_runner *runner, update_controls controls, float result[UPDATE_RESULT_SIZE])
 {
-    step_program *step = &runner->update;
+    step_program *step = &runner->devices->update;
     if (!step->device.executable || step->key != key_for(runner, MR_TRAIN)) {
         discard(runner, step);
         if (!compile(runner, step, MR_TRAIN, NULL))
             return false;
     }
-    float *feed = loop_next_feed(runner->loop, &step->device);
+    float *feed = loop_next_feed(runner->devices->loop, &step->device);
     if (!feed)
         return false;
     memcpy(feed, &controls, sizeof controls);
-    if (!loop_run(runner->loop, &step->device, result))
+    if (!loop_run(runner->devices->loop, &step->device, result))
         return false;
-    runner->state.is_ahead = true;
+    runner->devices->state.is_ahead = true;
     return true;
 }

@@ -65,24 +65,33 @@ enum {
     UPDATE_RESULT_SIZE
 };
 
+/* One of a runner's devices. Each weight, with its gradient and its slots, is on exactly one of them. */
+typedef struct step_device {
+    device_loop *loop;
+    device_state state;
+    step_program update;
+} step_device;
+
 typedef struct step_runner {
     const mr_estimator_new_options *options;
     mr_model *model;
-    device_loop *loop;
-    device_state state;
+    error_state *error;
+    step_device *devices; /* one, unless the model is cut into stages */
+    size_t device_count;
     bool found_variables;
     const char *convention;   /* of a pretrained network, until the first batch has been checked against it */
     uint64_t setup_key;       /* of what the model is compiled with */
     mr_numbers class_weights; /* the caller's, for as long as it trains */
     step_program *programs[MOST_PROGRAMS]; /* the most recently used first */
-    step_program update;
     double compile_seconds;
     int64_t compilations;
 } step_runner;
 
 /* steps.c */
 
-bool steps_open(step_runner *runner, const mr_estimator_new_options *options);
+/* The loops are borrowed, and must outlive the runner. Close it even after a failure. */
+bool steps_open(step_runner *runner, const mr_estimator_new_options *options, device_loop *const *loops,
+                size_t count);
 void steps_close(step_runner *runner);
 
 /* Checks that the model is compiled for this mode, and puts its state on the device. */
@@ -91,10 +100,30 @@ bool steps_prepare(step_runner *runner, mr_mode mode, mr_numbers class_weights);
 /* The program for batches like this one, compiled if need be. It lasts until MOST_PROGRAMS others have. */
 const step_program *steps_program(step_runner *runner, mr_mode mode, const batch *like);
 
-/* Each queues a run, whose result is there after loop_wait. */
+/* Each queues a run, whose result is there after steps_wait. */
 bool steps_run(step_runner *runner, const step_program *step, const batch *data, step_controls controls,
                float *result);
 bool steps_update(step_runner *runner, update_controls controls, float result[UPDATE_RESULT_SIZE]);
+
+/* devices.c */
+
+/* As in state.h, for each device. */
+bool steps_upload(step_runner *runner, bool training);
+bool steps_download(step_runner *runner);
+void steps_discard(step_runner *runner);
+bool steps_are_ahead(const step_runner *runner);
+
+/* Whether the model is as it was at the last upload or download; and a promise that its changes since then
+ * do not concern the devices. */
+bool steps_are_current(const step_runner *runner);
+void steps_agree(step_runner *runner);
+
+bool steps_are_frozen(const step_runner *runner); /* there are weights, but none is trainable */
+
+/* As in devices/loop.h, for each device. */
+bool steps_wait(step_runner *runner);
+void steps_trim(step_runner *runner);
+loop_counts steps_count(const step_runner *runner);
 
 /* step_graph.c */
 
@@ -106,7 +135,7 @@ bool steps_find_variables(step_runner *runner, mr_mode mode, const batch *like);
 
 /* update_graph.c */
 
-bool update_graph_build(const step_runner *runner, graph *g, step_program *step);
+bool update_graph_build(const step_runner *runner, const device_state *state, graph *g, step_program *step);
 
 /* profile.c */
 

@@ -21,9 +21,8 @@ static mr_tensor *finite_check(mr_tensor *values)
     return mr_op_sum(mr_op_affine(values, 0, 0), MR_ALL_AXES);
 }
 
-static bool find_row_owners(const step_runner *runner, graph *g, update *step)
+static bool find_row_owners(const step_runner *runner, const device_state *state, graph *g, update *step)
 {
-    const device_state *state = &runner->state;
     size_t rows = state->trainable_size / BUFFER_ALIGNMENT;
     float *owners = memory_allocate(g->memory.error, rows, sizeof *owners);
     for (size_t i = 0; owners && i < runner->model->weights.count; i++) {
@@ -39,9 +38,8 @@ static bool find_row_owners(const step_runner *runner, graph *g, update *step)
     return step->row_owners;
 }
 
-static bool step_weights(const step_runner *runner, graph *g)
+static bool step_weights(const step_runner *runner, const device_state *state, graph *g)
 {
-    const device_state *state = &runner->state;
     size_t size = state->trainable_size;
     if (!size)
         return report(g, UPDATE_WEIGHTS_CHECK, graph_scalar(g, 0)) &&
@@ -55,7 +53,7 @@ static bool step_weights(const step_runner *runner, graph *g)
     update step = old;
     if (runner->options->accumulate > 1)
         step.gradients = mr_op_multiply(old.gradients, CONTROL(g, scale));
-    if (!find_row_owners(runner, g, &step) || !training_update(runner->model, &step))
+    if (!find_row_owners(runner, state, g, &step) || !training_update(runner->model, &step))
         return false;
     /* Checking the sum of everything joins the check to the optimizer's own pass over the weights. */
     mr_tensor *everything = mr_op_add(step.weights, old.gradients);
@@ -77,9 +75,9 @@ static bool commit_moving(const device_state *state, graph *g)
            report(g, UPDATE_MOVING_CHECK, finite_check(moving));
 }
 
-bool update_graph_build(const step_runner *runner, graph *g, step_program *step)
+bool update_graph_build(const step_runner *runner, const device_state *state, graph *g, step_program *step)
 {
     step->device.feed_size = sizeof(update_controls) / sizeof(float);
     step->device.result_size = UPDATE_RESULT_SIZE;
-    return step_weights(runner, g) && commit_moving(&runner->state, g);
+    return step_weights(runner, state, g) && commit_moving(state, g);
 }

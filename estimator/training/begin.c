@@ -150,7 +150,7 @@ beginning run_begin(training_run *run)
         mr_log(mr, MR_LOG_INFO, "resuming from step %" PRId64 " in %s", run->progress.global_step,
                run->view.model_dir);
     }
-    if (estimator->steps.state.weights_size && !estimator->steps.state.trainable_size)
+    if (steps_are_frozen(&estimator->steps))
         mr_log(mr, MR_LOG_WARNING, "no weight of the model is trainable, so there is nothing to optimize");
     run->view.last_step = expected_last_step(run);
     run->view.learning_rate = run->progress.learning_rate;

@@ -186,7 +186,7 @@ bool run_loop(training_run *run, int64_t length, arena *loop_memory)
     run->view.losses = losses;
     run->view.loss_count = 0;
     /* A hook may have changed the model. */
-    if (!losses || !state_upload(&estimator->steps.state, estimator->steps.loop, estimator->model, true))
+    if (!losses || !steps_upload(&estimator->steps, true))
         return false;
 
     double start = clock_seconds();
@@ -200,7 +200,7 @@ bool run_loop(training_run *run, int64_t length, arena *loop_memory)
         examples += (*last)->examples;
         last = &(*last)->next;
     }
-    run->is_spoiled |= !loop_wait(estimator->steps.loop) || run->memory.error->code == MR_DEVICE_ERROR;
+    run->is_spoiled |= !steps_wait(&estimator->steps) || run->memory.error->code == MR_DEVICE_ERROR;
     if (first && !run->is_spoiled) {
         run->result->loops++;
         run->view.examples_per_second = (double)examples / (clock_seconds() - start);

@@ -147,14 +147,14 @@ bool run_fetch_model(training_run *run)
 {
     mr_model *model = run->estimator->model;
     step_runner *steps = &run->estimator->steps;
-    if (!state_download(&steps->state, steps->loop, model))
+    if (!steps_download(steps))
         return false;
-    bool agrees = steps->state.fingerprint == model_fingerprint(model);
+    bool agrees = steps_are_current(steps);
     model->iterations = run->iterations;
     if (!isnan(run->progress.learning_rate))
         training_set_learning_rate(model, run->progress.learning_rate);
     if (agrees) /* the device gets these two with each update, so it is not out of date */
-        steps->state.fingerprint = model_fingerprint(model);
+        steps_agree(steps);
     return object_ready(model);
 }
 

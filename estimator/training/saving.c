@@ -67,7 +67,7 @@ static bool is_due(const training_run *run)
 bool saving_after_loop(training_run *run)
 {
     /* With no folder, the record just keeps up with a model that a hook has fetched. */
-    if (run->has_unsaved && (run->saver.folder ? is_due(run) : !run->estimator->steps.state.is_ahead))
+    if (run->has_unsaved && (run->saver.folder ? is_due(run) : !steps_are_ahead(&run->estimator->steps)))
         return finish_write(run, true) && start_write(run);
     return !saver_is_ready(&run->saver) || finish_write(run, true);
 }

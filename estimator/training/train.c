@@ -129,23 +129,23 @@ static void train(training_run *run)
     bool going = begun == RUN_BEGUN && evaluate_if_due(run);
     while (going && !find_stop_reason(run, &run->result->stop_reason))
         going = train_one_loop(run);
-    loop_trim(estimator->steps.loop);
+    steps_trim(&estimator->steps);
     if (!estimator->is_trial)
         saving_end(run);
     if (object_ready(estimator)) {
         close_run(run);
     } else {
-        state_discard(&estimator->steps.state);
+        steps_discard(&estimator->steps);
         estimator->weights = run->is_spoiled ? WEIGHTS_STRAYED : estimator->weights;
     }
     estimator->is_training = false;
 }
 
-static mr_cache_use cache_use_since(loop_counts before, const device_loop *loop)
+static mr_cache_use cache_use_since(loop_counts before, const step_runner *steps)
 {
     if (!before.has_cache)
         return MR_CACHE_OFF;
-    return loop_count(loop).kernels_built > before.kernels_built ? MR_CACHE_MISS : MR_CACHE_HIT;
+    return steps_count(steps).kernels_built > before.kernels_built ? MR_CACHE_MISS : MR_CACHE_HIT;
 }
 
 static void log_result(mr_context *mr, const mr_train_result *result)
@@ -185,7 +185,7 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
     *result = (mr_train_result){.resumed_from = -1, .metrics = &estimator->training_scores.scores};
     scoreboard_free(&estimator->validation_scores);
     estimator->steps.compile_seconds = 0;
-    loop_counts before = loop_count(estimator->steps.loop);
+    loop_counts before = steps_count(&estimator->steps);
     double start = clock_seconds();
 
     training_run run = {.view = {.context = mr, .model_dir = folder, .metrics = result->metrics},
@@ -206,7 +206,7 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
     result->global_step = run.progress.global_step;
     result->loss = run.progress.loss;
     result->compile_seconds = estimator->steps.compile_seconds;
-    result->cache = cache_use_since(before, estimator->steps.loop);
+    result->cache = cache_use_since(before, &estimator->steps);
     result->seconds = clock_seconds() - start;
     arena_free(&estimator->call_memory);
     if (object_ready(mr) && estimator->options.profile)

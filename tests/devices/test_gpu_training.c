@@ -16,7 +16,7 @@ static double loss_after(fixture *test, const char *device_name, const char *fol
     assert_int_equal(result->steps, result->resumed_from < 0 ? max_steps : max_steps - result->resumed_from);
     assert_int_equal(result->cache, MR_CACHE_OFF);
     if (!text_equal(device_name, "cpu"))
-        gpu_assert_kernels_suit_cuda(test, estimator->steps.loop);
+        gpu_assert_kernels_suit_cuda(test, estimator->steps.devices->loop);
     return result->loss;
 }
 
@@ -61,13 +61,13 @@ static void a_hundred_updates_in_loops_of_ten_wait_about_ten_times(void **state)
     const mr_train_result *result = train_line(cold, 100, NULL);
     assert_line(cold->model, line_after(100));
     assert_int_equal(result->cache, MR_CACHE_MISS);
-    assert_in_range(loop_count(cold->steps.loop).waits, 10, 14); /* the weights go there and back too */
-    gpu_assert_kernels_suit_cuda(test, cold->steps.loop);
+    assert_in_range(loop_count(cold->steps.devices->loop).waits, 10, 14); /* the weights go there and back too */
+    gpu_assert_kernels_suit_cuda(test, cold->steps.devices->loop);
 
     mr_estimator *warm = line_estimator(test, NULL, 1);
     assert_int_equal(train_line(warm, 100, NULL)->cache, MR_CACHE_HIT);
-    assert_int_equal(loop_count(warm->steps.loop).kernels_built, 0);
-    assert_in_range(loop_count(warm->steps.loop).waits, 100, 104);
+    assert_int_equal(loop_count(warm->steps.devices->loop).kernels_built, 0);
+    assert_in_range(loop_count(warm->steps.devices->loop).waits, 100, 104);
     assert_same_bytes(model_bytes(test, warm->model), model_bytes(test, cold->model));
 }
 
@@ -98,7 +98,7 @@ static void after_a_failure_of_the_driver_the_last_checkpoint_is_good(void **sta
     const char *folder = scratch_path(test, "run");
     mr_estimator *failing = line_estimator(test, folder, 10);
     saboteur *plan = arena_allocate(&test->memory, 1, sizeof *plan);
-    plan->device = (gpu_device *)loop_device(failing->steps.loop);
+    plan->device = (gpu_device *)loop_device(failing->steps.devices->loop);
     assert_null(train_line(failing, 50,
                            mr_hook_new(test->mr, "saboteur", .after_steps = break_driver, .user_data = plan,
                                        .every_steps = 30)));
