@@ -156,7 +156,7 @@ static device *open_fittest(mr_context *mr, arena *scratch, int count)
     const char *const *chosen = devices_choose(mr, scratch, count);
     if (chosen && count > 1)
         error_set(&mr->error, MR_UNSUPPORTED,
-                  "\"auto:%d\" gives %d devices, but a model runs on one device; choose auto, or %s", count,
+                  "\"auto:%d\" gives %d devices, but this work runs on one device; choose auto, or %s", count,
                   count, chosen[0]);
     return chosen && count == 1 ? open_by_name(mr, scratch, chosen[0]) : NULL;
 }
@@ -168,4 +168,66 @@ device *device_open(mr_context *mr, const char *name)
     device *opened = count < 0 ? open_by_name(mr, &scratch, name) : open_fittest(mr, &scratch, count);
     arena_free(&scratch);
     return opened;
+}
+
+static bool add_name(arena *memory, chosen_devices *chosen, const char *name)
+{
+    if (!name || !LIST_PUSH(memory, &chosen->list, (chosen_device){name, number_after(name, "cpu", 0)}))
+        return false;
+    chosen->cpu_parts += chosen->list.items[chosen->list.count - 1].cpu_part >= 0;
+    return true;
+}
+
+static bool name_the_same(const char *a, const char *b)
+{
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        int index = number_after(a, backends[i]->name, 0);
+        if (index >= 0 && index == number_after(b, backends[i]->name, 0))
+            return true;
+    }
+    return false;
+}
+
+static bool check_list(error_state *error, const char *names, const chosen_devices *chosen)
+{
+    for (size_t i = 0; i < chosen->list.count; i++) {
+        const chosen_device *next = &chosen->list.items[i];
+        if (number_after(next->name, "auto", 1) >= 0)
+            return FAIL(error, MR_INVALID_ARGUMENT,
+                        "the devices \"%s\": auto cannot stand in a list; name each device, or give auto:N",
+                        names);
+        if (next->cpu_part >= chosen->cpu_parts)
+            return FAIL(
+                error, MR_DEVICE_ERROR,
+                "there is no device \"%s\" in \"%s\"; number the parts of the CPU without a gap, as in "
+                "cpu:0,cpu:1",
+                next->name, names);
+        for (size_t j = 0; j < i; j++)
+            if (name_the_same(chosen->list.items[j].name, next->name))
+                return FAIL(error, MR_INVALID_ARGUMENT, "the devices \"%s\" have %s twice; name each once",
+                            names, next->name);
+    }
+    return true;
+}
+
+bool devices_parse(mr_context *mr, arena *memory, const char *names, chosen_devices *chosen)
+{
+    *chosen = (chosen_devices){0};
+    int count = number_after(names, "auto", 1);
+    if (count >= 0) {
+        const char *const *fitting = devices_choose(mr, memory, count);
+        for (int i = 0; fitting && i < count; i++)
+            if (!add_name(memory, chosen, fitting[i]))
+                return false;
+        return fitting;
+    }
+    for (const char *rest = names;; rest++) {
+        rest += strspn(rest, " ");
+        int length = (int)strcspn(rest, ",");
+        if (!add_name(memory, chosen, arena_format(memory, "%.*s", length, rest)))
+            return false;
+        rest += length;
+        if (!*rest)
+            return chosen->list.count == 1 || check_list(&mr->error, names, chosen);
+    }
 }

@@ -12,4 +12,18 @@ device *device_open(mr_context *mr, const char *name);
  * their names, or NULL if no kind has that many. */
 const char *const *devices_choose(mr_context *mr, arena *memory, int count);
 
+typedef struct chosen_device {
+    const char *name;
+    int cpu_part; /* the N of "cpu:N"; -1 for any other device */
+} chosen_device;
+
+typedef struct chosen_devices {
+    LIST(chosen_device) list;
+    int cpu_parts;
+} chosen_devices;
+
+/* Reads one name, "auto:N", or names with commas between. A list may divide the CPU into cpu:0, cpu:1 and so
+ * on; whether its other devices exist shows when they are opened. */
+bool devices_parse(mr_context *mr, arena *memory, const char *names, chosen_devices *chosen);
+
 #endif
