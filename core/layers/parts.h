@@ -11,7 +11,7 @@
 #define WEIGHT_OPTIONS(type, stem, default_initializer) \
     {OPTION(type, stem##_initializer, OPTION_INITIALIZER), .fallback = (default_initializer)}, \
     {OPTION(type, stem##_regularizer, OPTION_REGULARIZER)}, \
-    {#stem "_constraint", OPTION_FIXED, .fallback = "null"}
+    {OPTION(type, stem##_constraint, OPTION_CONSTRAINT), .fallback = "null"}
 
 #define BIAS_OPTIONS(type) \
     {OPTION(type, use_bias, OPTION_SWITCH), .fallback = "true"}, \
@@ -27,7 +27,7 @@
 /* The weight that the rows of WEIGHT_OPTIONS describe. */
 #define WEIGHT(builder, options, stem, name, shape) \
     mr_variable((builder), (name), (shape), (options)->stem##_initializer, \
-                .regularizer = (options)->stem##_regularizer)
+                .regularizer = (options)->stem##_regularizer, .constraint = (options)->stem##_constraint)
 
 /* x plus the bias that the rows of BIAS_OPTIONS describe, along its last axis. */
 #define WITH_BIAS(builder, options, x) \

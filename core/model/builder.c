@@ -2,6 +2,7 @@
 #include "core/model/builder.h"
 
 #include "core/base/text.h"
+#include "core/model/constraint.h"
 #include "core/model/initializer.h"
 
 /* Shapes are all that a probe needs, and a composite finds them with the least work. */
@@ -105,11 +106,14 @@ static weight *new_weight(mr_builder *builder, const mr_variable_options *option
     arena *memory = &layer->base.memory;
     const char *initializer =
         initializer_find(options->initializer ? options->initializer : "glorot_uniform");
+    mr_constraint constraint = options->constraint;
     if (!builder->pass->is_probe)
         builder_fail(builder, "the variable \"%s\" is new; ask for the same ones in every mode",
                      options->name);
     else if (!initializer)
         builder_fail(builder, "%s: there is no initializer \"%s\"", options->name, options->initializer);
+    else if (!constraint_complete(&constraint))
+        builder_fail(builder, "%s: a constraint must be %s", options->name, CONSTRAINT_EXPECTED);
     else if (mr_shape_size(options->shape) <= 0)
         builder_fail(builder, "%s would have the shape %s", options->name, shape_text(options->shape).text);
     weight *made = memory->error->code ? NULL : arena_allocate(memory, 1, sizeof *made);
@@ -120,6 +124,7 @@ static weight *new_weight(mr_builder *builder, const mr_variable_options *option
                      .shape = options->shape,
                      .initializer = initializer,
                      .regularizer = options->regularizer,
+                     .constraint = constraint,
                      .learned = !options->non_trainable};
     return made->name && LIST_PUSH(memory, &layer->weights, made) ? made : NULL;
 }

@@ -13,6 +13,7 @@ typedef struct weight {
     mr_shape shape;
     const char *initializer;
     mr_regularizer regularizer;
+    mr_constraint constraint;
     bool learned;     /* by gradients, unless its layer is frozen */
     float *values;    /* NULL until it is loaded or initialized: see weight_storage, model_initialize */
     uint64_t version; /* grows whenever the values change, so that a device's copy can be checked */

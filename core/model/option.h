@@ -28,6 +28,7 @@ typedef enum option_kind {
     OPTION_NAME,        /* const char * */
     OPTION_INITIALIZER, /* const char *: a name, which Keras may have stored as an object */
     OPTION_REGULARIZER, /* mr_regularizer */
+    OPTION_CONSTRAINT,  /* mr_constraint */
     OPTION_FIXED,       /* no field: a key that is supported only at its default, or null */
     OPTION_IGNORED,     /* no field: a key that changes no result */
 } option_kind;

@@ -3,6 +3,7 @@
 
 #include "core/base/json.h"
 #include "core/base/text.h"
+#include "core/model/constraint.h"
 #include "core/model/initializer.h"
 
 #include <limits.h>
@@ -325,6 +326,23 @@ static json_t *write_regularizer(const void *field)
     return json_pack("{ss s{sf sf}}", "class_name", "L1L2", "config", "l1", penalty->l1, "l2", penalty->l2);
 }
 
+static bool constraint_is_unset(const void *field)
+{
+    mr_constraint given = *(const mr_constraint *)field;
+    return !given.kind && constraint_complete(&given);
+}
+
+static bool read_constraint(arena *memory, const json_t *value, void *field)
+{
+    (void)memory;
+    return constraint_from_json(value, field);
+}
+
+static json_t *write_constraint(const void *field)
+{
+    return constraint_to_json(*(const mr_constraint *)field);
+}
+
 const option_codec *option_codec_of(option_kind kind)
 {
     static const option_codec codecs[] = {
@@ -343,6 +361,7 @@ const option_codec *option_codec_of(option_kind kind)
         [OPTION_NAME] = {"a supported name", name_is_unset, read_name, write_name},
         [OPTION_INITIALIZER] = {"a supported initializer", name_is_unset, read_initializer, write_name},
         [OPTION_REGULARIZER] = {"L1, L2 or L1L2", regularizer_is_unset, read_regularizer, write_regularizer},
+        [OPTION_CONSTRAINT] = {CONSTRAINT_EXPECTED, constraint_is_unset, read_constraint, write_constraint},
     };
     return (size_t)kind < COUNT_OF(codecs) ? &codecs[kind] : NULL;
 }

@@ -1,6 +1,8 @@
 /* The graph of one update: the optimizer's step, the commit of the moving weights, and the finite checks. */
 #include "estimator/steps/steps.h"
 
+#include "core/model/constraint.h"
+
 #define CONTROL(g, field) \
     graph_variable((g), SPACE_FEED, offsetof(update_controls, field) / sizeof(float), (mr_shape){0})
 
@@ -38,6 +40,35 @@ static bool find_row_owners(const step_runner *runner, const device_state *state
     return step->row_owners;
 }
 
+/* A constraint needs its weight's shape, so those weights are cut out of the rows and put back. */
+static mr_tensor *constrained(const step_runner *runner, const device_state *state, mr_tensor *rows)
+{
+    mr_tensor *flat = mr_op_reshape(rows, MR_SHAPE(MR_UNKNOWN));
+    LIST(mr_tensor *) parts = {0};
+    int64_t done = 0;
+    for (size_t i = 0; flat && i < runner->model->weights.count; i++) {
+        const model_weight *entry = &runner->model->weights.items[i];
+        if (!entry->weight->constraint.kind || state->offsets[i] >= state->trainable_size)
+            continue;
+        arena *memory = &flat->graph->memory;
+        int64_t start = (int64_t)state->offsets[i], size = mr_shape_size(entry->weight->shape);
+        mr_tensor *values = mr_op_reshape(mr_op_slice(flat, 0, start, size, 1), entry->weight->shape);
+        values = mr_op_reshape(constraint_apply(&entry->weight->constraint, values), MR_SHAPE(size));
+        error_prefix(memory->error, "%s", entry->path);
+        if (!values ||
+            (start > done && !LIST_PUSH(memory, &parts, mr_op_slice(flat, 0, done, start - done, 1))) ||
+            !LIST_PUSH(memory, &parts, values))
+            return NULL;
+        done = start + size;
+    }
+    int64_t rest = tensor_size(flat) - done;
+    if (!parts.count)
+        return rows;
+    if (rest && !LIST_PUSH(&flat->graph->memory, &parts, mr_op_slice(flat, 0, done, rest, 1)))
+        return NULL;
+    return mr_op_concatenate(parts.items, parts.count, 0);
+}
+
 static bool step_weights(const step_runner *runner, const device_state *state, graph *g)
 {
     size_t size = state->trainable_size;
@@ -62,7 +93,7 @@ static bool step_weights(const step_runner *runner, const device_state *state, g
         if (!graph_assign(old.slots[slot], step.slots[slot]))
             return false;
     }
-    return graph_assign(old.weights, step.weights) &&
+    return graph_assign(old.weights, constrained(runner, state, step.weights)) &&
            report(g, UPDATE_WEIGHTS_CHECK, finite_check(everything)) && report(g, UPDATE_RATE, step.rate);
 }
 

@@ -76,6 +76,7 @@ typedef struct mr_variable_options {
     const char *initializer; /* one of Keras's names. Default: "glorot_uniform" */
     bool non_trainable;      /* then only mr_assign changes it */
     mr_regularizer regularizer;
+    mr_constraint constraint;
 } mr_variable_options;
 
 /* The weight of this name, made the first time that it is asked for. */

@@ -9,6 +9,7 @@
  *   use_bias       Default: true. Write `.use_bias = MR_SET(false)`.
  *   *_initializer  One of Keras's names. Default: "glorot_uniform" for a kernel, "zeros" for a bias.
  *   *_regularizer  Such as `{.l2 = 1e-4}`. Default: none.
+ *   *_constraint   Such as `{"max_norm", 3}`: see mr_constraint. Default: none.
  *   padding        "valid" (the default) or "same".
  *   data_format    "channels_last" (the default) or "channels_first".
  *   axis           Counts the batch as 0, and from the end if it is negative. Default: the last.

@@ -16,6 +16,15 @@ typedef struct mr_regularizer {
     double l1, l2;
 } mr_regularizer;
 
+/* Keeps a weight within bounds, after each update. Write `.kernel_constraint = {"max_norm", 3}`. */
+typedef struct mr_constraint {
+    const char *kind; /* "max_norm", "min_max_norm", "unit_norm" or "non_neg". Default: no constraint */
+    double max_value; /* of each norm. Default: 2, and 1 for "min_max_norm" */
+    mr_shape axis; /* of the weight, that a norm sums over: MR_SHAPE(0, 1, 2), or MR_ALL_AXES. Default: 0 */
+    double min_value; /* "min_max_norm" */
+    mr_optional rate; /* "min_max_norm": how much of the way to its bounds a norm moves. Default: 1 */
+} mr_constraint;
+
 /* A list of numbers in options: `.mean = MR_NUMBERS(0.5, 0.4)`. */
 typedef struct mr_numbers {
     size_t count;

@@ -13,6 +13,7 @@ typedef struct mr_dense_options {
     mr_optional use_bias;
     const char *kernel_initializer, *bias_initializer;
     mr_regularizer kernel_regularizer, bias_regularizer;
+    mr_constraint kernel_constraint, bias_constraint;
 } mr_dense_options;
 MR_API mr_layer *mr_dense_ex(const mr_dense_options *options);
 #define mr_dense(...) MR_CALL(mr_dense, .context = __VA_ARGS__)
@@ -26,6 +27,7 @@ typedef struct mr_embedding_options {
     const char *name;
     const char *embeddings_initializer; /* Default: "uniform" */
     mr_regularizer embeddings_regularizer;
+    mr_constraint embeddings_constraint;
 } mr_embedding_options;
 MR_API mr_layer *mr_embedding_ex(const mr_embedding_options *options);
 #define mr_embedding(...) MR_CALL(mr_embedding, .context = __VA_ARGS__)

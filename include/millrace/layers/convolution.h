@@ -16,6 +16,7 @@ typedef struct mr_conv2d_options {
     mr_optional use_bias;
     const char *kernel_initializer, *bias_initializer;
     mr_regularizer kernel_regularizer, bias_regularizer;
+    mr_constraint kernel_constraint, bias_constraint;
 } mr_conv2d_options;
 MR_API mr_layer *mr_conv2d_ex(const mr_conv2d_options *options);
 #define mr_conv2d(...) MR_CALL(mr_conv2d, .context = __VA_ARGS__)
@@ -30,6 +31,7 @@ typedef struct mr_depthwise_conv2d_options {
     mr_optional use_bias;
     const char *depthwise_initializer, *bias_initializer;
     mr_regularizer depthwise_regularizer, bias_regularizer;
+    mr_constraint depthwise_constraint, bias_constraint;
 } mr_depthwise_conv2d_options;
 MR_API mr_layer *mr_depthwise_conv2d_ex(const mr_depthwise_conv2d_options *options);
 #define mr_depthwise_conv2d(...) MR_CALL(mr_depthwise_conv2d, .context = __VA_ARGS__)
@@ -45,6 +47,7 @@ typedef struct mr_separable_conv2d_options {
     mr_optional use_bias;
     const char *depthwise_initializer, *pointwise_initializer, *bias_initializer;
     mr_regularizer depthwise_regularizer, pointwise_regularizer, bias_regularizer;
+    mr_constraint depthwise_constraint, pointwise_constraint, bias_constraint;
 } mr_separable_conv2d_options;
 MR_API mr_layer *mr_separable_conv2d_ex(const mr_separable_conv2d_options *options);
 #define mr_separable_conv2d(...) MR_CALL(mr_separable_conv2d, .context = __VA_ARGS__)

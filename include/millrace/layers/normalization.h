@@ -16,6 +16,7 @@ typedef struct mr_batch_normalization_options {
     const char *beta_initializer, *moving_mean_initializer;      /* Default: "zeros" */
     const char *gamma_initializer, *moving_variance_initializer; /* Default: "ones" */
     mr_regularizer beta_regularizer, gamma_regularizer;
+    mr_constraint beta_constraint, gamma_constraint;
 } mr_batch_normalization_options;
 MR_API mr_layer *mr_batch_normalization_ex(const mr_batch_normalization_options *options);
 #define mr_batch_normalization(...) MR_CALL(mr_batch_normalization, .context = __VA_ARGS__)

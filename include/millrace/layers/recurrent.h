@@ -25,6 +25,7 @@ typedef struct mr_lstm_options {
     const char *recurrent_initializer; /* Default: "orthogonal" */
     const char *bias_initializer;      /* used only without unit_forget_bias */
     mr_regularizer kernel_regularizer, recurrent_regularizer, bias_regularizer;
+    mr_constraint kernel_constraint, recurrent_constraint, bias_constraint;
 } mr_lstm_options;
 MR_API mr_layer *mr_lstm_ex(const mr_lstm_options *options);
 #define mr_lstm(...) MR_CALL(mr_lstm, .context = __VA_ARGS__)
