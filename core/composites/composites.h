@@ -2,7 +2,7 @@
 #ifndef CORE_COMPOSITES_COMPOSITES_H
 #define CORE_COMPOSITES_COMPOSITES_H
 
-#include "core/graph/graph.h"
+#include "core/composites/scan.h"
 
 /* How a layer asks for a window over height, then width. */
 typedef struct window_request {
@@ -55,11 +55,7 @@ typedef struct lstm_request {
     activation_fn *activation, *recurrent_activation; /* usually mr_op_tanh and mr_op_sigmoid */
 } lstm_request;
 
-typedef struct lstm_result {
-    mr_tensor *sequence; /* B,T,H */
-    mr_tensor *final[2]; /* B,H each: the output and the cell after the last step */
-} lstm_result;
-
-lstm_result op_lstm(const lstm_request *request);
+/* Its states are the output and the cell. */
+scan_result op_lstm(const lstm_request *request);
 
 #endif

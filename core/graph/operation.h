@@ -40,6 +40,8 @@ typedef enum operation {
     OP_MOMENTS,           /* R,C -> 2,C: each column's mean, then its biased variance. Has no gradient */
     OP_LSTM,              /* see lstm_record */
     OP_LSTM_GRADIENT,
+    OP_SCAN, /* see core/composites/scan.h. Only a graph without gradients may claim it */
+    OP_SCAN_ARGUMENT,
 
     OP_CHAIN, /* no tensor's operation: a backend claims it to get the chains of program.h */
     OP_COUNT,

@@ -235,7 +235,7 @@ static mr_tensor *any_lstm(formula *self)
         request.mask = mr_op_floor(variable(self, MR_SHAPE(examples, steps), 0.5F, 1.2F));
     if (rig_between(self->rig, 0, 1))
         request.dropout = variable(self, MR_SHAPE(examples, units), 1, 1);
-    lstm_result result = op_lstm(&request);
+    scan_result result = op_lstm(&request);
     mr_tensor *finals = op_stack(result.final, 2, 1);
     return mr_op_concatenate(TENSORS(result.sequence, finals), 1);
 }

@@ -67,7 +67,7 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
         request.mask = in_reading_order(lstm, builder->inputs[0].mask);
     request.dropout =
         dropout_factors(builder, MR_SHAPE(tensor_dim(x, 0), lstm->units), lstm->recurrent_dropout);
-    lstm_result result = op_lstm(&request);
+    scan_result result = op_lstm(&request);
 
     for (int i = 0; lstm->return_state && i < 2; i++)
         builder_add_output(builder, result.final[i], NULL);

@@ -162,7 +162,7 @@ static mr_tensor *recurrent(mr_tensor *const *x)
         request.mask = mr_op_constant(x[0], MR_SHAPE(2, 3), (const float[]){1, 0, 1, 1, 1, 0});
         request.dropout = mr_op_constant(x[0], MR_SHAPE(2, 2), (const float[]){2, 0, 2, 2});
     }
-    lstm_result result = op_lstm(&request);
+    scan_result result = op_lstm(&request);
     return flattened(TENSORS(result.sequence, result.final[0], result.final[1]));
 }
 
@@ -314,7 +314,11 @@ static bool claim_everything(const mr_tensor *composite)
 
 static void the_formulas_leave_no_operation_out(void **state)
 {
-    bool operations[OP_COUNT] = {[OP_RANDOM] = true, [OP_CHAIN] = true}; /* neither can have a gradient */
+    bool operations[OP_COUNT] = {/* none of these can have a gradient */
+                                 [OP_RANDOM] = true,
+                                 [OP_CHAIN] = true,
+                                 [OP_SCAN] = true,
+                                 [OP_SCAN_ARGUMENT] = true};
     bool scalars[SCALAR_COUNT] = {[SCALAR_INPUT] = true, [SCALAR_CONSTANT] = true};
     for (size_t i = 0; i < COUNT_OF(formulas); i++) {
         trial all;
