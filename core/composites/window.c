@@ -51,13 +51,19 @@ bool window_place(mr_tensor *images, window_request request, float fill, placed_
     if (images->shape.rank != 4)
         return tensor_fail(images, "expected images of height x width x channels, but each input is %s",
                            shape_text(shape_without_first(images->shape)).text);
-    *placed = (placed_window){.images = images, .window.fill = request.same ? fill : 0};
+    *placed = (placed_window){.images = images,
+                              .window = {.fill = request.same ? fill : 0, .is_same = request.same}};
     if (!place_on_axis(images, request, 0, placed) || !place_on_axis(images, request, 1, placed))
         return false;
     if (is_image_padding(images) && placed->window.fill == 0) {
         placed->images = images->inputs[0];
-        placed->window.before[0] += (int32_t)images->region.start[1];
-        placed->window.before[1] += (int32_t)images->region.start[2];
+        for (int axis = 0; axis < 2; axis++) {
+            int32_t *zeros = placed->window.zeros[axis];
+            zeros[0] = (int32_t)images->region.start[axis + 1];
+            zeros[1] =
+                (int32_t)(tensor_dim(images, axis + 1) - tensor_dim(placed->images, axis + 1)) - zeros[0];
+            placed->window.before[axis] += zeros[0];
+        }
     }
     return true;
 }

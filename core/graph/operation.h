@@ -112,6 +112,9 @@ typedef enum combine {
 typedef struct window {
     int32_t size[2], stride[2], dilation[2], before[2];
     float fill; /* what lies outside the image; always 0 for a convolution */
+    /* Where the padding came from, which no kernel needs: an export places the window on other sizes. */
+    int32_t zeros[2][2]; /* added before and after each axis, whatever its size */
+    int32_t is_same;     /* and then Keras's "same" padding */
 } window;
 
 /* What a kernel needs to know besides its operands. */
