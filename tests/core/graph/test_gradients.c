@@ -112,7 +112,7 @@ static mr_tensor *taken_and_scattered(mr_tensor *table)
 
 static mr_tensor *unfolded_and_folded(mr_tensor *images)
 {
-    window sliding = {{2, 3}, {2, 1}, {1, 2}, {1, 1}, 0.5F};
+    window sliding = {{2, 3}, {2, 1}, {1, 2}, {1, 1}, .fill = 0.5F};
     mr_tensor *windows = op_unfold(images, sliding, (const int64_t[]){3, 2});
     return op_fold(mr_op_sin(windows), sliding, images->shape);
 }
