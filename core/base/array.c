@@ -61,6 +61,7 @@ static const struct {
     [MR_FLOAT32] = {"float32", 4, 0, 0},
     [MR_FLOAT64] = {"float64", 8, 0, 0},
     [MR_FLOAT16] = {"float16", 2, 0, 0},
+    [MR_BFLOAT16] = {"bfloat16", 2, 0, 0},
     [MR_INT64] = {"int64", 8, -0x1p63, 0x1p63 - 1024},
     [MR_INT32] = {"int32", 4, INT32_MIN, INT32_MAX},
     [MR_INT16] = {"int16", 2, INT16_MIN, INT16_MAX},
@@ -80,7 +81,7 @@ bool dtype_is_valid(mr_dtype dtype)
 
 bool dtype_is_float(mr_dtype dtype)
 {
-    return dtype == MR_FLOAT32 || dtype == MR_FLOAT64 || dtype == MR_FLOAT16;
+    return dtype == MR_FLOAT32 || dtype == MR_FLOAT64 || dtype_is_narrow(dtype);
 }
 
 const char *mr_dtype_name(mr_dtype dtype)
@@ -102,6 +103,31 @@ bool dtype_from_name(const char *name, mr_dtype *dtype)
 size_t dtype_size(mr_dtype dtype)
 {
     return dtypes[dtype].size;
+}
+
+double dtype_lowest(mr_dtype dtype)
+{
+    return dtypes[dtype].lowest;
+}
+
+double dtype_highest(mr_dtype dtype)
+{
+    return dtypes[dtype].highest;
+}
+
+static float from_bfloat16(uint16_t half)
+{
+    uint32_t bits = (uint32_t)half << 16;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static uint16_t to_bfloat16(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (uint16_t)((isnan(value) ? bits | 1U << 22 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
 static double from_half(uint16_t bits)
@@ -135,6 +161,8 @@ static double load(const void *values, mr_dtype dtype, size_t i)
         return ((const double *)values)[i];
     case MR_FLOAT16:
         return from_half(((const uint16_t *)values)[i]);
+    case MR_BFLOAT16:
+        return from_bfloat16(((const uint16_t *)values)[i]);
     case MR_INT64:
         return (double)((const int64_t *)values)[i];
     case MR_INT32:
@@ -170,6 +198,8 @@ static void store(void *values, mr_dtype dtype, size_t i, double value)
         ((double *)values)[i] = value;
     else if (dtype == MR_FLOAT16)
         ((uint16_t *)values)[i] = to_half(value);
+    else if (dtype == MR_BFLOAT16)
+        ((uint16_t *)values)[i] = to_bfloat16((float)value);
     else
         store_integer(values, dtype, i, dtype == MR_BOOL ? value != 0 : value);
 }

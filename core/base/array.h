@@ -24,6 +24,22 @@ bool dtype_is_float(mr_dtype dtype);
 bool dtype_from_name(const char *name, mr_dtype *dtype);
 size_t dtype_size(mr_dtype dtype);
 
+/* Whether it is one of the two 16-bit floating-point types. */
+static inline bool dtype_is_narrow(mr_dtype dtype)
+{
+    return dtype == MR_FLOAT16 || dtype == MR_BFLOAT16;
+}
+
+/* How many floats hold `count` values of float32 or of a narrow type. */
+static inline int64_t dtype_floats(mr_dtype dtype, int64_t count)
+{
+    return dtype_is_narrow(dtype) ? (count + 1) / 2 : count;
+}
+
+/* The range of an integer type. */
+double dtype_lowest(mr_dtype dtype);
+double dtype_highest(mr_dtype dtype);
+
 /* Converts `count` aligned values. A float becomes an integer by dropping its fraction, and a value outside
  * the target's range becomes the nearest inside it. MR_BYTES counts as MR_UINT8. */
 void dtype_convert(void *to, mr_dtype to_type, const void *from, mr_dtype from_type, size_t count);

@@ -23,7 +23,7 @@ typedef struct draft {
 
 static access access_to(const mr_tensor *x)
 {
-    access result = {x->base, {.offset = x->offset, .shape = x->shape}};
+    access result = {x->base, {.offset = x->offset, .shape = x->shape, .dtype = x->base->dtype}};
     for (int axis = 0; axis < x->shape.rank; axis++)
         result.where.strides[axis] = x->shape.dims[axis] > 1 ? x->strides[axis] : 0;
     return result;
@@ -32,6 +32,12 @@ static access access_to(const mr_tensor *x)
 static bool same_positions(const operand *a, const operand *b)
 {
     return a->offset == b->offset && memcmp(a->strides, b->strides, sizeof a->strides) == 0;
+}
+
+/* Moves an operand by a number of floats. */
+static void move_operand(operand *used, int64_t floats)
+{
+    used->offset += dtype_is_narrow(used->dtype) ? 2 * floats : floats;
 }
 
 static int64_t next_instruction(const emitter *e)
@@ -87,7 +93,7 @@ static bool place_result(emitter *e, const mr_tensor *x, bool may_store, int64_t
     space where = place->space == SPACE_PART ? SPACE_PART : SPACE_ARENA;
     buffer_list *list = buffers_of(e, where);
     *place = (placement){readers, true, where, .buffer = (int64_t)list->count};
-    int64_t size = tensor_size(x) / (where == SPACE_PART ? e->parts : 1);
+    int64_t size = dtype_floats(x->dtype, tensor_size(x) / (where == SPACE_PART ? e->parts : 1));
     buffer home = {round_up(size, BUFFER_ALIGNMENT), moment(e, where), moment(e, where), replaces, 0};
     return LIST_PUSH(&e->scratch, list, home) && (!x->destination || LIST_PUSH(&e->scratch, &e->stores, x));
 }
@@ -101,7 +107,7 @@ static bool push_operand(emitter *e, access used, int axis)
     if (place->buffer != NO_BUFFER)
         buffers_of(e, place->space)->items[place->buffer].last = moment(e, place->space);
     used.where.space = place->space;
-    used.where.offset += place->offset;
+    move_operand(&used.where, place->offset);
     if (e->parts && axis != NOT_CUT) {
         used.where.shape.dims[axis] /= e->parts;
         used.where.advance =
@@ -183,11 +189,19 @@ static int32_t load(draft *d, const mr_tensor *x)
     return add_step(d, (scalar_step){.op = SCALAR_INPUT, .arguments = {input}});
 }
 
+/* A value as it would be read back from a tensor of this type. */
+static int32_t rounded(draft *d, int32_t value, mr_dtype dtype)
+{
+    if (!dtype_is_narrow(dtype) || d->steps[value].op == scalar_rounding(dtype))
+        return value;
+    return add_step(d, (scalar_step){.op = scalar_rounding(dtype), .arguments = {value}});
+}
+
 static int32_t step_of(draft *d, const expression *fused, const int32_t *member_steps, const mr_tensor *x)
 {
     for (size_t i = 0; i < fused->count; i++)
         if (fused->members[i] == x->base)
-            return member_steps[i];
+            return rounded(d, member_steps[i], x->base->dtype);
     return load(d, x);
 }
 
@@ -210,7 +224,8 @@ static int64_t replaceable_buffer(emitter *e, const draft *d, const access *outp
         const mr_tensor *base = d->accesses[i].base;
         const placement *place = &e->placements[base->id];
         bool is_free = place->placed && place->space == where && place->buffer != NO_BUFFER &&
-                       tensor_size(base) == tensor_size(output->base) && may_overwrite(e, d, base, output);
+                       tensor_size(base) == tensor_size(output->base) && base->dtype == output->base->dtype &&
+                       may_overwrite(e, d, base, output);
         for (const access *other = d->accesses + d->input_count; is_free && other < output; other++) {
             const placement *taken = &e->placements[other->base->id];
             is_free = taken->space != where || taken->buffer == NO_BUFFER ||
@@ -226,7 +241,8 @@ static bool add_output(emitter *e, draft *d, const mr_tensor *x, int32_t value)
 {
     access *output = &d->accesses[d->input_count + d->output_count++];
     *output = access_to(x);
-    output->where.step = value;
+    bool store_rounds = dtype_is_narrow(x->dtype) && d->steps[value].op == scalar_rounding(x->dtype);
+    output->where.step = store_rounds ? d->steps[value].arguments[0] : value;
     output->where.combine = x->op == OP_REDUCE ? x->reduce.combine : COMBINE_NONE;
     bool may_store = x->destination && may_overwrite(e, d, x->destination, output);
     return place_result(e, x, may_store, replaceable_buffer(e, d, output));
@@ -337,7 +353,7 @@ static int64_t settle(emitter *e, space where, size_t first)
     int64_t size = plan_memory(e->scratch.error, list->items, list->count);
     for (size_t i = first; i < e->operand_buffers.count; i++)
         if (e->operand_buffers.items[i] != NO_BUFFER && e->out->operands.items[i].space == where)
-            e->out->operands.items[i].offset += list->items[e->operand_buffers.items[i]].offset;
+            move_operand(&e->out->operands.items[i], list->items[e->operand_buffers.items[i]].offset);
     list->count = 0;
     return size;
 }

@@ -30,7 +30,7 @@ static void print_operand(const operand *used, text *out)
     for (int axis = 0; axis < used->shape.rank; axis++)
         text_append(out, "%s%" PRId64 ":%" PRId64, axis ? "," : "", used->shape.dims[axis],
                     used->strides[axis]);
-    text_append(out, "]");
+    text_append(out, "]%s", dtype_is_narrow(used->dtype) ? mr_dtype_name(used->dtype) : "");
 }
 
 void program_print(const program *compiled, text *out)

@@ -30,8 +30,9 @@ bool program_compile(program *compiled, graph *g)
     *compiled = (program){.memory = {.error = error}};
     emitter e = {.out = compiled, .scratch = {.error = error}};
     expression_list all = {0};
-    bool done = !error->code && recompute_cheap_tensors(g, &e.scratch) && count_readers(&e, g) &&
-                fuse_graph(&e, g, &all) && emit_all(&e, g, &all) && emit_finish(&e);
+    bool done = !error->code && convert_operands(g, &e.scratch) && recompute_cheap_tensors(g, &e.scratch) &&
+                count_readers(&e, g) && fuse_graph(&e, g, &all) &&
+                narrow_stored_tensors(g, &all, &e.scratch) && emit_all(&e, g, &all) && emit_finish(&e);
     arena_free(&e.scratch);
     return done;
 }

@@ -1,7 +1,7 @@
 /* A program: a list of kernels over offsets into a few buffers, compiled from a graph.
  *
- * Its arrays hold no pointers, so it can be printed, hashed and stored. Offsets, strides and sizes count
- * floats. Running it allocates nothing. */
+ * Its arrays hold no pointers, so it can be printed, hashed and stored. An operand's offset and strides count
+ * its own values, and other sizes count floats. Running it allocates nothing. */
 #ifndef CORE_COMPILE_PROGRAM_H
 #define CORE_COMPILE_PROGRAM_H
 
@@ -10,7 +10,7 @@
 
 enum {
     MOST_FUSED = 32, /* operations in one expression, not counting its inputs and constants */
-    MOST_STEPS = 4 * MOST_FUSED,
+    MOST_STEPS = 5 * MOST_FUSED,
     MOST_OPERANDS = 4 * MOST_FUSED,
     BUFFER_ALIGNMENT = 16, /* floats: whole tensors start on a cache line, though a slice of one may not */
 };
@@ -26,6 +26,9 @@ typedef struct operand {
     int32_t step;
     combine combine;
     int64_t advance; /* in a chain: how far the operand moves from one part to the next */
+    /* Values are rounded as they are stored. A combined output is float32, and so are the operands of a
+     * kernel for which the backend did not claim OP_NARROW. */
+    mr_dtype dtype;
 } operand;
 
 typedef struct scalar_step {
@@ -76,6 +79,17 @@ void program_free(program *compiled);
 
 /* One line for each instruction, for people. */
 void program_print(const program *compiled, text *out);
+
+/* How many bytes `count` of its values take. */
+static inline int64_t operand_bytes(const operand *used, int64_t count)
+{
+    return count * (dtype_is_narrow(used->dtype) ? 2 : 4);
+}
+
+static inline bool operands_start_together(const operand *a, const operand *b)
+{
+    return a->space == b->space && operand_bytes(a, a->offset) == operand_bytes(b, b->offset);
+}
 
 static inline bool operand_is_cut(const operand *used)
 {

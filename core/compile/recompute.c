@@ -3,6 +3,7 @@
  * Batch normalization's gradient keeps its input anyway. Its output and the activation after it are a few
  * operations away from that, so the backward pass gets twins of them, which live only for a moment. */
 #include "core/compile/passes.h"
+#include "core/compile/rewrite.h"
 
 enum {
     LEAST_SIZE = 1 << 17,
@@ -19,7 +20,7 @@ typedef struct history {
 typedef struct rewriter {
     graph *graph;
     history *histories;
-    LIST(mr_tensor *) order;
+    tensor_order order;
     arena *scratch;
     size_t reader;
     int64_t kernels;
@@ -59,7 +60,7 @@ static int cost(const rewriter *self, const mr_tensor *x, const mr_tensor **sour
     return total;
 }
 
-static mr_tensor *add_twin(rewriter *self, const mr_tensor *x);
+static mr_tensor *add_twin(rewriter *self, mr_tensor *x);
 
 static mr_tensor *newest_version(rewriter *self, mr_tensor *x)
 {
@@ -72,19 +73,8 @@ static mr_tensor *newest_version(rewriter *self, mr_tensor *x)
     return known->newest;
 }
 
-/* The same view of another base. The passes after this one look no further than a view's base. */
-static mr_tensor *rebased(rewriter *self, mr_tensor *view, mr_tensor *base)
-{
-    if (!base || base == view->base)
-        return base ? view : NULL;
-    mr_tensor *copy = arena_copy(&self->graph->memory, view, 1, sizeof *view);
-    if (copy)
-        copy->base = base;
-    return copy;
-}
-
 /* A twin has its original's id until all are numbered again. */
-static mr_tensor *add_twin(rewriter *self, const mr_tensor *x)
+static mr_tensor *add_twin(rewriter *self, mr_tensor *x)
 {
     mr_tensor *twin = arena_copy(&self->graph->memory, x, 1, sizeof *x);
     mr_tensor **inputs = arena_allocate(&self->graph->memory, x->input_count, sizeof *inputs);
@@ -93,10 +83,11 @@ static mr_tensor *add_twin(rewriter *self, const mr_tensor *x)
     twin->base = twin;
     twin->inputs = inputs;
     twin->destination = NULL;
+    twin->twin_of = x;
     for (size_t i = 0; i < x->input_count; i++) {
         mr_tensor *base = self->graph->tensors.items[x->inputs[i]->base->id];
-        inputs[i] = rebased(self, x->inputs[i],
-                            is_at_hand(self, base) ? newest_version(self, base) : add_twin(self, base));
+        inputs[i] = tensor_rebased(x->inputs[i], is_at_hand(self, base) ? newest_version(self, base)
+                                                                        : add_twin(self, base));
         if (!inputs[i])
             return NULL;
     }
@@ -107,7 +98,7 @@ static bool rewrite(rewriter *self, mr_tensor *x)
 {
     self->reader = x->id;
     for (size_t i = 0; is_needed(self, x) && i < x->input_count; i++) {
-        mr_tensor *input = rebased(self, x->inputs[i], newest_version(self, x->inputs[i]->base));
+        mr_tensor *input = tensor_rebased(x->inputs[i], newest_version(self, x->inputs[i]->base));
         if (!input)
             return false;
         x->inputs[i] = input;
@@ -133,12 +124,5 @@ bool recompute_cheap_tensors(graph *g, arena *scratch)
     for (size_t id = 0; id < g->tensors.count; id++)
         if (!rewrite(&self, g->tensors.items[id]))
             return false;
-    if (!arena_reserve(&g->memory, &g->tensors.items, &g->tensors.capacity, self.order.count,
-                       sizeof(mr_tensor *)))
-        return false;
-    for (g->tensors.count = 0; g->tensors.count < self.order.count; g->tensors.count++) {
-        g->tensors.items[g->tensors.count] = self.order.items[g->tensors.count];
-        g->tensors.items[g->tensors.count]->id = g->tensors.count;
-    }
-    return true;
+    return graph_reorder(g, &self.order);
 }

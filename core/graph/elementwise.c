@@ -75,6 +75,46 @@ mr_tensor *mr_op_sigmoid(mr_tensor *x)
     return self;
 }
 
+/* The float32 nearest to a bound of an integer type that is not beyond it. */
+static mr_tensor *bound_within(mr_tensor *beside, double bound)
+{
+    float nearest = (float)bound;
+    return mr_op_scalar(beside, fabs((double)nearest) > fabs(bound) ? nextafterf(nearest, 0) : nearest);
+}
+
+static mr_tensor *to_integer(mr_tensor *x, mr_dtype dtype)
+{
+    mr_tensor *zero = mr_op_scalar(x, 0);
+    x = mr_op_maximum(x, bound_within(x, dtype_lowest(dtype)));
+    x = mr_op_minimum(x, bound_within(x, dtype_highest(dtype)));
+    mr_tensor *whole = mr_op_floor(mr_op_abs(x));
+    mr_tensor *negative = mr_op_subtract(zero, whole);
+    return mr_op_where(mr_op_less(x, zero), negative, whole);
+}
+
+mr_tensor *mr_op_cast(mr_tensor *x, mr_dtype dtype)
+{
+    if (!x || dtype == MR_FLOAT32 || dtype == MR_FLOAT64)
+        return x;
+    if (!dtype_is_valid(dtype) || dtype == MR_BYTES)
+        return tensor_fail(x, "cannot cast to %s, which is not a type of numbers", mr_dtype_name(dtype));
+    if (dtype == MR_BOOL)
+        return mr_op_affine(mr_op_equal(x, mr_op_scalar(x, 0)), -1, 1);
+    if (!dtype_is_narrow(dtype))
+        return to_integer(x, dtype);
+    mr_tensor *self = map(scalar_rounding(dtype), TENSORS(x));
+    if (self)
+        self->dtype = dtype;
+    return self;
+}
+
+mr_tensor *op_round_stochastically(mr_tensor *x, mr_tensor *seed, mr_dtype dtype)
+{
+    if (dtype_is_narrow(dtype))
+        x = map(dtype == MR_FLOAT16 ? SCALAR_DITHER_FLOAT16 : SCALAR_DITHER_BFLOAT16, TENSORS(x, seed));
+    return mr_op_cast(x, dtype);
+}
+
 mr_tensor *mr_op_sign(mr_tensor *x)
 {
     mr_tensor *zero = mr_op_scalar(x, 0);

@@ -81,6 +81,7 @@ static bool pass_back(arena *memory, mr_tensor *x, partial *partials)
 {
     gradient_rule *rule = gradient_rule_of(x);
     x->graph->origin = x->origin;
+    x->graph->precision = x->precision;
     mr_tensor *upstream = complete(&partials[x->id]);
     if (!upstream || !rule)
         return !memory->error->code;
@@ -113,6 +114,7 @@ bool graph_gradients(mr_tensor *loss, mr_tensor *const *wanted, size_t count, mr
         return false;
     graph *g = loss->graph;
     int origin = g->origin;
+    mr_dtype precision = g->precision;
     arena scratch = {.error = g->memory.error};
     partial *partials = arena_allocate(&scratch, g->tensors.count, sizeof *partials);
     if (!partials)
@@ -123,6 +125,7 @@ bool graph_gradients(mr_tensor *loss, mr_tensor *const *wanted, size_t count, mr
     for (size_t id = loss->id + 1; passed && id-- > 0;)
         passed = pass_back(&scratch, g->tensors.items[id], partials);
     g->origin = origin;
+    g->precision = precision;
     for (size_t i = 0; i < count; i++) {
         mr_tensor *sum = partials[wanted[i]->id].sum;
         gradients[i] = sum ? sum : mr_op_broadcast_to(mr_op_scalar(loss, 0), wanted[i]->shape);

@@ -7,6 +7,8 @@ static mr_tensor *unary_gradient(mr_tensor *y, mr_tensor *x, mr_tensor *dy)
 {
     switch (y->scalar) {
     case SCALAR_COPY:
+    case SCALAR_TO_FLOAT16:
+    case SCALAR_TO_BFLOAT16:
         return dy;
     case SCALAR_NEGATIVE:
         return mr_op_negative(dy);

@@ -20,6 +20,7 @@ static mr_tensor *add_tensor(graph *g, operation op, mr_shape shape)
     self->op = op;
     self->shape = shape;
     self->origin = g->origin;
+    self->precision = g->precision;
     self->base = self;
     int64_t stride = 1;
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
@@ -142,8 +143,14 @@ mr_tensor *mr_op_scalar(mr_tensor *beside, double value)
 
 mr_tensor *graph_variable(graph *g, space where, int64_t offset, mr_shape shape)
 {
+    return graph_typed_variable(g, where, offset, shape, MR_FLOAT32);
+}
+
+mr_tensor *graph_typed_variable(graph *g, space where, int64_t offset, mr_shape shape, mr_dtype dtype)
+{
     mr_tensor *self = add_tensor(g, OP_VARIABLE, shape);
     if (self) {
+        self->dtype = dtype;
         self->variable.space = where;
         self->variable.offset = offset;
     }
@@ -165,11 +172,15 @@ bool graph_assign(mr_tensor *variable, mr_tensor *value)
     if (tensor_size(variable) != tensor_size(value))
         return tensor_fail(value, "a value of shape %s cannot be stored in a variable of shape %s",
                            shape_text(value->shape).text, shape_text(variable->shape).text);
-    if (!can_take_destination(value))
+    if (dtype_is_narrow(variable->dtype) && value->base->dtype != variable->dtype)
+        value = mr_op_cast(value, variable->dtype);
+    else if (value->base->dtype != variable->dtype || !can_take_destination(value))
         value = op_copy(value);
-    if (value)
-        value->base->destination = variable;
-    return value;
+    if (!value)
+        return false;
+    value->base->destination = variable;
+    value->base->dtype = variable->dtype;
+    return true;
 }
 
 mr_tensor *op_with_gradient(gradient_rule *rule, mr_tensor *const *inputs, size_t count)

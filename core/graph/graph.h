@@ -22,7 +22,10 @@ typedef struct graph {
     claim_fn *claims;          /* NULL claims nothing */
     LIST(mr_tensor *) tensors; /* in order of creation, so each follows its inputs */
     int origin;                /* stamped on new tensors; profiles tell layers apart by it */
-    uint32_t streams;          /* of random numbers, so far */
+    /* Stamped on new tensors too, and on their gradients. If it is narrow, products take operands of that
+     * type, and activations are stored in it; see compile/precision.c. */
+    mr_dtype precision;
+    uint32_t streams; /* of random numbers, so far */
 } graph;
 
 /* Where a slice lies in a larger tensor: the input of OP_SLICE, or the result of OP_PAD. */
@@ -39,6 +42,8 @@ struct mr_tensor {
     mr_tensor **inputs;
     gradient_rule *rule; /* of a composite or an identity; the other rules are in gradient_rules.c */
     int origin;
+    mr_dtype precision;
+    mr_dtype dtype; /* in which a base is stored. The compiler chooses it, but for variables and casts */
 
     /* A view has no values of its own: they lie in `base` at this offset and these strides. Any other
      * tensor is its own base. */
@@ -47,6 +52,10 @@ struct mr_tensor {
 
     mr_tensor *destination; /* the variable that this tensor is assigned to */
     mr_tensor *logits;      /* if this is a softmax over the last axis or a sigmoid, what it was taken of */
+
+    /* The compiler's notes. */
+    bool may_narrow;    /* to its precision, if it has to be stored */
+    mr_tensor *twin_of; /* the tensor that this one computes again */
 
     union {
         const float *values; /* OP_CONSTANT */
@@ -100,6 +109,9 @@ mr_tensor *op_rounded_constant(mr_tensor *beside, mr_shape shape, const double *
 /* Values at an offset (in floats) in one of the buffers. Variables of one graph must not overlap. */
 mr_tensor *graph_variable(graph *g, space where, int64_t offset, mr_shape shape);
 
+/* The same for values of float32 or a narrow type, which fill dtype_floats of the buffer. */
+mr_tensor *graph_typed_variable(graph *g, space where, int64_t offset, mr_shape shape, mr_dtype dtype);
+
 /* Makes the program store a value of the same size in a variable, at most once. Reading the variable
  * gives its old value throughout the program. Only what assignments depend on is computed. */
 bool graph_assign(mr_tensor *variable, mr_tensor *value);
@@ -112,6 +124,10 @@ mr_tensor *op_with_gradient(gradient_rule *rule, mr_tensor *const *inputs, size_
 mr_tensor *op_copy(mr_tensor *x);
 mr_tensor *op_rsqrt(mr_tensor *x);
 mr_tensor *op_softplus(mr_tensor *x);
+
+/* x in a narrow type, rounded up or down so that it is right on average. `seed` is a scalar that differs from
+ * step to step. For float32, x itself. */
+mr_tensor *op_round_stochastically(mr_tensor *x, mr_tensor *seed, mr_dtype dtype);
 
 /* a / b, and 0 where b is 0. */
 mr_tensor *op_divide_or_zero(mr_tensor *a, mr_tensor *b);

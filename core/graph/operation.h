@@ -1,4 +1,6 @@
-/* The vocabulary that graphs, programs and backends share. Every value on a device is a float32. */
+/* The vocabulary that graphs, programs and backends share.
+ *
+ * Devices compute in float32. They store values as float32, or narrow: as float16 or bfloat16. */
 #ifndef CORE_GRAPH_OPERATION_H
 #define CORE_GRAPH_OPERATION_H
 
@@ -43,7 +45,8 @@ typedef enum operation {
     OP_SCAN, /* see core/composites/scan.h. Only a graph without gradients may claim it */
     OP_SCAN_ARGUMENT,
 
-    OP_CHAIN, /* no tensor's operation: a backend claims it to get the chains of program.h */
+    OP_CHAIN,  /* no tensor's operation: a backend claims it to get the chains of program.h */
+    OP_NARROW, /* nor this: to claim it is to run its one input, a kernel, on operands of its `precision` */
     OP_COUNT,
 } operation;
 
@@ -82,6 +85,8 @@ typedef enum scalar_operation {
     SCALAR_TANH,
     SCALAR_SIGMOID,
     SCALAR_ERF,
+    SCALAR_TO_FLOAT16, /* the nearest value of that type; of two, the even one */
+    SCALAR_TO_BFLOAT16,
     SCALAR_ADD,
     SCALAR_SUBTRACT,
     SCALAR_MULTIPLY,
@@ -92,6 +97,10 @@ typedef enum scalar_operation {
     SCALAR_LESS,
     SCALAR_LESS_EQUAL,
     SCALAR_EQUAL,
+    /* One of the two values of that type around `a`, with chances that make `a` their mean. The bits that the
+     * type lacks are dropped after adding as many of the highest bits of rounding_noise(a, b). */
+    SCALAR_DITHER_FLOAT16,
+    SCALAR_DITHER_BFLOAT16,
     SCALAR_WHERE, /* a != 0 ? b : c */
     SCALAR_COUNT,
 } scalar_operation;
@@ -99,6 +108,11 @@ typedef enum scalar_operation {
 static inline int scalar_argument_count(scalar_operation op)
 {
     return op < SCALAR_COPY ? 0 : op < SCALAR_ADD ? 1 : op < SCALAR_WHERE ? 2 : 3;
+}
+
+static inline scalar_operation scalar_rounding(mr_dtype narrow)
+{
+    return narrow == MR_FLOAT16 ? SCALAR_TO_FLOAT16 : SCALAR_TO_BFLOAT16;
 }
 
 typedef enum combine {
@@ -137,6 +151,12 @@ static inline float random_element(const float key[2], uint32_t stream, uint32_t
     uint32_t inner = random_scramble((uint32_t)key[0] + random_scramble(2 * stream + 1));
     uint32_t outer = random_scramble((uint32_t)key[1] + random_scramble(2 * stream + 2));
     return (float)(random_scramble(random_scramble(position ^ inner) + outer) >> 8) * 0x1p-24F;
+}
+
+/* It takes the bits of two floats. */
+static inline uint32_t rounding_noise(uint32_t value, uint32_t seed)
+{
+    return random_scramble(value + random_scramble(seed + 1));
 }
 
 /* The buffers that a program addresses. */

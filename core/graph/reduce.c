@@ -78,12 +78,32 @@ static mr_tensor *shift_to_zero(mr_tensor *x, int axis)
     return mr_op_subtract(x, mr_op_stop_gradient(op_max_axes(x, 1U << axis)));
 }
 
+static mr_tensor *softmax(mr_tensor *x, int axis)
+{
+    mr_tensor *powers = mr_op_exp(shift_to_zero(x, axis));
+    return mr_op_divide(powers, op_sum_axes(powers, 1U << axis));
+}
+
+static mr_tensor *log_softmax(mr_tensor *x, int axis)
+{
+    mr_tensor *shifted = shift_to_zero(x, axis);
+    return mr_op_subtract(shifted, mr_op_log(op_sum_axes(mr_op_exp(shifted), 1U << axis)));
+}
+
+static mr_tensor *in_float32(mr_tensor *(*formula)(mr_tensor *, int), mr_tensor *x, int axis)
+{
+    mr_dtype precision = x->graph->precision;
+    x->graph->precision = MR_FLOAT32;
+    mr_tensor *result = formula(x, axis);
+    x->graph->precision = precision;
+    return result;
+}
+
 mr_tensor *mr_op_softmax(mr_tensor *x, int axis)
 {
     if (!tensor_resolve_axis(x, &axis))
         return NULL;
-    mr_tensor *powers = mr_op_exp(shift_to_zero(x, axis));
-    mr_tensor *self = mr_op_divide(powers, op_sum_axes(powers, 1U << axis));
+    mr_tensor *self = in_float32(softmax, x, axis);
     if (self && axis == x->shape.rank - 1)
         self->logits = x;
     return self;
@@ -91,8 +111,5 @@ mr_tensor *mr_op_softmax(mr_tensor *x, int axis)
 
 mr_tensor *mr_op_log_softmax(mr_tensor *x, int axis)
 {
-    if (!tensor_resolve_axis(x, &axis))
-        return NULL;
-    mr_tensor *shifted = shift_to_zero(x, axis);
-    return mr_op_subtract(shifted, mr_op_log(op_sum_axes(mr_op_exp(shifted), 1U << axis)));
+    return tensor_resolve_axis(x, &axis) ? in_float32(log_softmax, x, axis) : NULL;
 }

@@ -85,12 +85,12 @@ hid_t hdf5_keep(hdf5_call *call, hid_t id)
     return id;
 }
 
-static hid_t new_half_type(void)
+static hid_t new_narrow_type(size_t exponent_bits)
 {
     hid_t type = H5Tcopy(H5T_NATIVE_FLOAT);
-    H5Tset_fields(type, 15, 10, 5, 0, 10);
+    H5Tset_fields(type, 15, 15 - exponent_bits, exponent_bits, 0, 15 - exponent_bits);
     H5Tset_size(type, 2);
-    H5Tset_ebias(type, 15);
+    H5Tset_ebias(type, (1U << (exponent_bits - 1)) - 1);
     return type;
 }
 
@@ -104,8 +104,10 @@ static hid_t new_bool_type(void)
 
 hid_t hdf5_type(hdf5_call *call, mr_dtype dtype)
 {
-    if (dtype == MR_FLOAT16 || dtype == MR_BOOL)
-        return hdf5_keep(call, dtype == MR_BOOL ? new_bool_type() : new_half_type());
+    if (dtype == MR_BOOL)
+        return hdf5_keep(call, new_bool_type());
+    if (dtype_is_narrow(dtype))
+        return hdf5_keep(call, new_narrow_type(dtype == MR_FLOAT16 ? 5 : 8));
     const hid_t types[] = {
         [MR_FLOAT32] = H5T_NATIVE_FLOAT, [MR_FLOAT64] = H5T_NATIVE_DOUBLE, [MR_INT64] = H5T_NATIVE_INT64,
         [MR_INT32] = H5T_NATIVE_INT32,   [MR_INT16] = H5T_NATIVE_INT16,    [MR_INT8] = H5T_NATIVE_INT8,

@@ -107,7 +107,7 @@ static mr_dataset *replay_rename(replay *self)
 
 static mr_dataset *replay_cast(replay *self)
 {
-    mr_dtype dtype = MR_BYTES + 1;
+    mr_dtype dtype = (mr_dtype)-1;
     dtype_from_name(step_string(self->entry, "dtype"), &dtype);
     return mr_dataset_cast(self->input, dtype, self->name);
 }

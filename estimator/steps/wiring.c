@@ -123,7 +123,8 @@ mr_tensor *wiring_input(wiring *w, size_t input)
         }
     }
     mr_tensor *x = feed_or_fail(w, index, "inputs", wanted.name);
-    return mr_op_reshape(x, with_rank(mr_tensor_shape(x), wanted.shape.rank));
+    x = mr_op_reshape(x, with_rank(mr_tensor_shape(x), wanted.shape.rank));
+    return dtype_is_narrow(wanted.dtype) ? mr_op_cast(x, wanted.dtype) : x;
 }
 
 static bool has_one_labelled_output(const mr_model *model)

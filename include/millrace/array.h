@@ -19,8 +19,9 @@ typedef enum mr_dtype {
     MR_UINT32,
     MR_UINT16,
     MR_UINT8,
-    MR_BOOL,  /* one byte, 0 or 1 */
-    MR_BYTES, /* text or a file's contents: a row of bytes that are not numbers */
+    MR_BOOL,     /* one byte, 0 or 1 */
+    MR_BYTES,    /* text or a file's contents: a row of bytes that are not numbers */
+    MR_BFLOAT16, /* the upper half of a float32 */
 } mr_dtype;
 
 typedef struct mr_shape {

@@ -41,6 +41,11 @@ MR_API mr_tensor *mr_op_affine(mr_tensor *x, double scale, double offset);
 /* A bound may be infinite. The gradient passes only strictly between the bounds. */
 MR_API mr_tensor *mr_op_clip(mr_tensor *x, double lowest, double highest);
 
+/* The values that x would have in another type. MR_FLOAT16 and MR_BFLOAT16 round to the nearest, with ties to
+ * even, and overflow to infinity; the gradient passes unchanged. Integer types drop the fraction and keep to
+ * their range, and MR_BOOL tells whether x is not 0; these have no gradient. */
+MR_API mr_tensor *mr_op_cast(mr_tensor *x, mr_dtype dtype);
+
 /* x itself, treated as a constant by gradients. */
 MR_API mr_tensor *mr_op_stop_gradient(mr_tensor *x);
 

@@ -2,6 +2,7 @@
 #include "tests/devices/reference.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct call {
     const instruction *kernel;
@@ -10,6 +11,36 @@ typedef struct call {
     const float *before;
     double *after;
 } call;
+
+/* The distance between a narrow type's values near x. */
+static double narrow_step(double x, mr_dtype dtype)
+{
+    bool is_half = dtype == MR_FLOAT16;
+    return exp2(fmax(logb(x), is_half ? -14 : -126) - (is_half ? 10 : 7));
+}
+
+double reference_rounded(double x, mr_dtype dtype)
+{
+    if (dtype == MR_FLOAT32 || !isfinite(x))
+        return x;
+    double nearest = nearbyint(x / narrow_step(x, dtype)) * narrow_step(x, dtype);
+    return fabs(nearest) < (dtype == MR_FLOAT16 ? 0x1p16 : 0x1p128) ? nearest : copysign(INFINITY, x);
+}
+
+static double dithered(float x, float seed, mr_dtype dtype)
+{
+    if (!isfinite(x))
+        return x;
+    uint32_t bits[2];
+    memcpy(bits, (float[]){x, seed}, sizeof bits);
+    double step = narrow_step(x, dtype);
+    double size = fabsf(x);
+    if (dtype == MR_FLOAT16 && size < 0x1p-14)
+        size = (float)(size + 0x1p-14) - 0x1p-14;
+    int lacking = dtype == MR_FLOAT16 ? 13 : 16;
+    double chance = ldexp(rounding_noise(bits[0], bits[1]) >> (32 - lacking), -lacking);
+    return copysign(floor(size / step + chance) * step, x);
+}
 
 double reference_scalar(scalar_operation op, double a, double b, double c)
 {
@@ -32,6 +63,10 @@ double reference_scalar(scalar_operation op, double a, double b, double c)
         [SCALAR_EQUAL] = a == b,
         [SCALAR_WHERE] = a != 0 ? b : c,
     };
+    if (op == SCALAR_TO_FLOAT16 || op == SCALAR_TO_BFLOAT16)
+        return reference_rounded(a, op == SCALAR_TO_FLOAT16 ? MR_FLOAT16 : MR_BFLOAT16);
+    if (op == SCALAR_DITHER_FLOAT16 || op == SCALAR_DITHER_BFLOAT16)
+        return dithered(a, b, op == SCALAR_DITHER_FLOAT16 ? MR_FLOAT16 : MR_BFLOAT16);
     if (op == SCALAR_SIGMOID)
         return 1 / (1 + exp(-a));
     return op == SCALAR_POWER ? pow(a, b) : functions[op] ? functions[op](a) : formulas[op];
@@ -75,7 +110,7 @@ static void evaluate_position(const call *self, int64_t position)
         if (result->combine == COMBINE_SUM)
             *to += value;
         else if (!result->combine || value > *to || isnan(value))
-            *to = value;
+            *to = reference_rounded(value, result->dtype);
     }
 }
 

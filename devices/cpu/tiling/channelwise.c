@@ -55,7 +55,8 @@ static void run_row(const work *at, int64_t image, int64_t y, float *extra)
                     (row * source[2] + across.source + j * across.source_step) * channels, cell * channels};
             }
         int64_t pixel = (image * target[1] + y) * target[2] + next->first;
-        self->kernel(&run, at->operands[self->source], at->operands[self->target] + pixel * channels, extra);
+        self->kernel(&run, work_floats(at, self->source), work_floats(at, self->target) + pixel * channels,
+                     extra);
     }
 }
 
@@ -65,7 +66,7 @@ static void run_tile(const work *at, int64_t tile)
     const int64_t *target = at->plan->operands[self->target].shape.dims;
     int64_t tiles = at->plan->passes[0].tiles;
     range mine = tile_range(target[0] * target[1] / self->rows_at_once, tiles, tile);
-    float *extra = at->operands[self->extra];
+    float *extra = work_floats(at, self->extra);
     int64_t size = mr_shape_size(at->plan->operands[self->extra].shape);
     if (at->plan->source->op == OP_CONVOLUTION_KERNEL_GRADIENT) {
         extra = at->shared + (at->group * tiles + tile) * size;

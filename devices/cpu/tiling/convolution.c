@@ -29,7 +29,7 @@ static void pad_tile(const work *at, int64_t tile)
         work_fill(at, to, 0, self->strides[1]);
         if (y >= 0 && y < dims[1])
             work_copy(at, to + self->before[1] * dims[3],
-                      at->operands[0] + (row / self->size[0] * dims[1] + y) * dims[2] * dims[3],
+                      work_floats(at, 0) + (row / self->size[0] * dims[1] + y) * dims[2] * dims[3],
                       dims[2] * dims[3], COMBINE_NONE);
     }
 }
@@ -37,20 +37,20 @@ static void pad_tile(const work *at, int64_t tile)
 static float *padded(const work *at)
 {
     const convolution *self = at->plan->details;
-    return self->is_padded ? at->staging : at->operands[0];
+    return self->is_padded ? at->staging : work_floats(at, 0);
 }
 
 static void whole_tile(const work *at, int64_t tile)
 {
-    product_run_whole(at, tile, padded(at), at->operands[1]);
+    product_run_whole(at, tile, padded(at), work_floats(at, 1));
 }
 
 static void phase_tile(const work *at, int64_t tile)
 {
     const convolution *self = at->plan->details;
     const phase *mine = &self->phases.items[tile % self->phases.count];
-    float *operands[] = {padded(at) + mine->starts[0], at->operands[1] + mine->starts[1],
-                         at->operands[2] + mine->starts[2]};
+    float *operands[] = {padded(at) + mine->starts[0], work_floats(at, 1) + mine->starts[1],
+                         work_floats(at, 2) + mine->starts[2]};
     if (tile / (int64_t)self->phases.count < mine->product.tiles)
         product_run_tile(&mine->product, at, tile / (int64_t)self->phases.count, operands, 0, false);
 }

@@ -29,7 +29,7 @@ static void pack_panel(const work *at, int64_t tile)
     matrix from = {NULL, is_forward ? self->columns : 1, is_forward ? 1 : self->depth};
     range mine = tile_range(divide_up(self->columns, panel), at->plan->before.tiles, tile);
     for (int64_t column = mine.first * panel; column < mine.end * panel; column += panel) {
-        from.values = at->operands[KERNEL] + column * from.column_stride;
+        from.values = work_floats(at, KERNEL) + column * from.column_stride;
         at->kernels->copy(&(matrix){at->shared + column * self->depth, panel, 1}, &from, self->depth,
                           smaller(panel, self->columns - column), COMBINE_NONE);
     }
@@ -62,7 +62,7 @@ static float *state_before(const work *at, float *records, int64_t example, int6
 {
     const lstm *self = at->plan->details;
     return time ? records + ((example * self->steps + time - 1) * RECORD_COUNT + which) * self->units
-                : at->operands[which == RECORD_CELL ? CELL : OUTPUT] + example * self->units;
+                : work_floats(at, which == RECORD_CELL ? CELL : OUTPUT) + example * self->units;
 }
 
 static void forward_tile(const work *at, int64_t tile)
@@ -70,7 +70,7 @@ static void forward_tile(const work *at, int64_t tile)
     const lstm *self = at->plan->details;
     int64_t units = self->units;
     int64_t stride = self->steps * RECORD_COUNT * units;
-    float *records = at->operands[RESULT];
+    float *records = work_floats(at, RESULT);
     range mine = tile_examples(self, tile);
     for (int64_t time = 0; time < self->steps; time++) {
         float *first = records + mine.first * stride + time * RECORD_COUNT * units;
@@ -78,15 +78,15 @@ static void forward_tile(const work *at, int64_t tile)
             const float *output = state_before(at, records, i, time, RECORD_OUTPUT);
             float *fed = first + (i - mine.first) * stride + RECORD_FED * units;
             for (int64_t j = 0; j < units; j++)
-                fed[j] = output[j] * at->operands[DROPOUT][i * units + j];
+                fed[j] = output[j] * work_floats(at, DROPOUT)[i * units + j];
         }
         multiply(at, mine.end - mine.first, first + RECORD_FED * units, stride, first, stride);
         for (int64_t i = mine.first; i < mine.end; i++) {
             float *record = first + (i - mine.first) * stride;
-            at->kernels->lstm(record, at->operands[SEQUENCE] + (i * self->steps + time) * 4 * units,
+            at->kernels->lstm(record, work_floats(at, SEQUENCE) + (i * self->steps + time) * 4 * units,
                               state_before(at, records, i, time, RECORD_CELL), units);
             for (lstm_record kept = RECORD_OUTPUT;
-                 kept <= RECORD_CELL && at->operands[MASK][i * self->steps + time] == 0; kept++)
+                 kept <= RECORD_CELL && work_floats(at, MASK)[i * self->steps + time] == 0; kept++)
                 work_copy(at, record + kept * units, state_before(at, records, i, time, kept), units,
                           COMBINE_NONE);
         }
@@ -98,30 +98,30 @@ static void backward_tile(const work *at, int64_t tile)
 {
     const lstm *self = at->plan->details;
     int64_t units = self->units;
-    float *gates = at->operands[RESULT];
+    float *gates = work_floats(at, RESULT);
     float *carried = gates + self->examples * self->steps * 4 * units;
     range mine = tile_examples(self, tile);
     work_fill(at, carried + mine.first * 2 * units, 0, (mine.end - mine.first) * 2 * units);
     for (int64_t time = self->steps - 1; time >= 0; time--) {
         for (int64_t i = mine.first; i < mine.end; i++) {
             int64_t row = i * self->steps + time;
-            work_copy(at, carried + i * 2 * units, at->operands[OUTPUT] + row * 2 * units, 2 * units,
+            work_copy(at, carried + i * 2 * units, work_floats(at, OUTPUT) + row * 2 * units, 2 * units,
                       COMBINE_SUM);
-            if (at->operands[MASK][row] == 0)
+            if (work_floats(at, MASK)[row] == 0)
                 work_fill(at, gates + row * 4 * units, 0, 4 * units);
             else
                 at->kernels->lstm_gradient(gates + row * 4 * units, carried + i * 2 * units,
-                                           at->operands[SEQUENCE] + row * RECORD_COUNT * units,
-                                           state_before(at, at->operands[SEQUENCE], i, time, RECORD_CELL),
+                                           work_floats(at, SEQUENCE) + row * RECORD_COUNT * units,
+                                           state_before(at, work_floats(at, SEQUENCE), i, time, RECORD_CELL),
                                            units);
         }
         multiply(at, mine.end - mine.first, gates + (mine.first * self->steps + time) * 4 * units,
                  self->steps * 4 * units, at->own, units);
         for (int64_t i = mine.first; i < mine.end; i++) {
             const float *fed = at->own + (i - mine.first) * units;
-            if (at->operands[MASK][i * self->steps + time] != 0)
+            if (work_floats(at, MASK)[i * self->steps + time] != 0)
                 for (int64_t j = 0; j < units; j++)
-                    carried[i * 2 * units + j] = fed[j] * at->operands[DROPOUT][i * units + j];
+                    carried[i * 2 * units + j] = fed[j] * work_floats(at, DROPOUT)[i * units + j];
         }
     }
 }

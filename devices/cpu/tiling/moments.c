@@ -12,7 +12,7 @@ static void run_tile(const work *at, int64_t tile)
     range mine = tile_rows(at->plan, tile);
     int64_t rows = mine.end - mine.first;
     float *means = at->shared + (at->group * at->plan->passes[0].tiles + tile) * 2 * columns;
-    at->kernels->moments(means, means + columns, at->turn * rows, at->operands[0] + mine.first * columns,
+    at->kernels->moments(means, means + columns, at->turn * rows, work_floats(at, 0) + mine.first * columns,
                          rows, columns);
 }
 
@@ -21,7 +21,7 @@ static void merge_tile(const work *at, int64_t tile)
     const plan *self = at->plan;
     int64_t columns = self->operands[0].shape.dims[1];
     range mine = tile_range(columns, self->after.tiles, tile);
-    float *restrict means = at->operands[1];
+    float *restrict means = work_floats(at, 1);
     float *restrict variances = means + columns;
     work_fill(at, means + mine.first, 0, mine.end - mine.first);
     work_fill(at, variances + mine.first, 0, mine.end - mine.first);

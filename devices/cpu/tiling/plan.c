@@ -13,7 +13,7 @@ static void add_partial_sums(const work *at, int64_t tile)
     for (int64_t first = mine.first; first < mine.end; first += PIECE) {
         int64_t count = smaller(PIECE, mine.end - first);
         work_fold(at, at->shared + first, size, at->plan->shared_size / size, count, COMBINE_SUM);
-        work_copy(at, at->operands[output] + first, at->shared + first, count, COMBINE_NONE);
+        work_copy(at, work_floats(at, output) + first, at->shared + first, count, COMBINE_NONE);
     }
 }
 

@@ -58,7 +58,7 @@ static void transform_images(const work *at, transform which, int64_t tile)
             i / self->squares[1] % self->squares[0] * WINOGRAD_OUTPUT - (is_input ? self->before[0] : 0);
         int64_t x = i % self->squares[1] * WINOGRAD_OUTPUT - (is_input ? self->before[1] : 0);
         square where = {
-            .pixels = at->operands[index],
+            .pixels = work_floats(at, index),
             .planes = at->staging + layout->offset + i * layout->width,
             .start = ((image * dims[1] + y) * dims[2] + x) * dims[3],
             .strides = {dims[2] * dims[3], dims[3]},
@@ -119,13 +119,14 @@ static void kernel_tile(const work *at, int64_t tile)
     range rows = {tile * KERNEL_ROWS, smaller((tile + 1) * KERNEL_ROWS, self->channels)};
     int64_t cell = self->channels * self->filters;
     if (at->plan->source->op == OP_CONVOLUTION) {
-        transform_kernel_rows(at, TRANSFORM_KERNEL, at->operands[1] + rows.first * self->filters, cell, rows);
+        transform_kernel_rows(at, TRANSFORM_KERNEL, work_floats(at, 1) + rows.first * self->filters, cell,
+                              rows);
         return;
     }
     int64_t turned_cell = KERNEL_ROWS * self->filters + MOST_LANES;
     for (int i = 0; i < 9; i++)
         at->kernels->copy(&(matrix){at->own + (8 - i) * turned_cell, self->filters, 1},
-                          &(matrix){at->operands[1] + i * cell + rows.first, 1, self->channels},
+                          &(matrix){work_floats(at, 1) + i * cell + rows.first, 1, self->channels},
                           rows.end - rows.first, self->filters, COMBINE_NONE);
     transform_kernel_rows(at, TRANSFORM_KERNEL, at->own, turned_cell, rows);
 }
@@ -138,7 +139,7 @@ static void kernel_gradient_tile(const work *at, int64_t tile)
         work_fold(at, at->shared + i * self->kernels.stride + rows.first * self->kernels.width,
                   WINOGRAD_PLANES * self->kernels.stride, at->plan->groups * self->product.depth_tiles,
                   (rows.end - rows.first) * self->kernels.width, COMBINE_SUM);
-    transform_kernel_rows(at, TRANSFORM_KERNEL_GRADIENT, at->operands[2] + rows.first * self->filters,
+    transform_kernel_rows(at, TRANSFORM_KERNEL_GRADIENT, work_floats(at, 2) + rows.first * self->filters,
                           self->channels * self->filters, rows);
 }
 

@@ -13,7 +13,8 @@ const char cuda_dialect[] = "typedef long long wide;\n"
                             "#define GLOBAL\n"
                             "#define RESTRICT __restrict__\n"
                             "#define ITEM ((index)blockIdx.x * 128 + (index)threadIdx.x)\n"
-                            "#define AS_FLOAT __int_as_float\n";
+                            "#define AS_FLOAT __int_as_float\n"
+                            "#define AS_BITS __float_as_uint\n";
 
 /* The library is named for the major version, except that CUDA 11 kept the name that 11.2 gave it. */
 bool nvrtc_load(error_state *error, nvrtc_api *api)

@@ -31,6 +31,8 @@ static const char *const spellings[SCALAR_COUNT] = {
     [SCALAR_TANH] = "tanh(A)",
     [SCALAR_SIGMOID] = "1.0f / (1.0f + exp(-A))",
     [SCALAR_ERF] = "erf(A)",
+    [SCALAR_TO_FLOAT16] = "from_float16(to_float16(A))",
+    [SCALAR_TO_BFLOAT16] = "from_bfloat16(to_bfloat16(A))",
     [SCALAR_ADD] = "A + B",
     [SCALAR_SUBTRACT] = "A - B",
     [SCALAR_MULTIPLY] = "A * B",
@@ -41,6 +43,8 @@ static const char *const spellings[SCALAR_COUNT] = {
     [SCALAR_LESS] = "A < B ? 1.0f : 0.0f",
     [SCALAR_LESS_EQUAL] = "A <= B ? 1.0f : 0.0f",
     [SCALAR_EQUAL] = "A == B ? 1.0f : 0.0f",
+    [SCALAR_DITHER_FLOAT16] = "dither(A, B, 13, 0x1p-14f)",
+    [SCALAR_DITHER_BFLOAT16] = "dither(A, B, 16, 0.0f)",
     [SCALAR_WHERE] = "A != 0.0f ? B : C",
 };
 
@@ -86,7 +90,8 @@ static void write_coordinates(kernel_writer *writer, const char *position, mr_sh
 
 static void write_element(kernel_writer *writer, const operand *values, unsigned axes)
 {
-    text_append(&writer->source, "ADDRESS(%d)[0", kernel_address(writer, values));
+    kernel_write_address(writer, values);
+    text_append(&writer->source, "[0");
     for (int axis = 0; axis < values->shape.rank; axis++)
         if (axes >> axis & 1)
             text_append(&writer->source, " + c%d * NUMBER(%d)", axis,
@@ -98,10 +103,19 @@ static void write_element(kernel_writer *writer, const operand *values, unsigned
 static void write_access(kernel_writer *writer, const operand *values, bool is_map)
 {
     unsigned axes = every_axis(values->shape);
-    if (is_map && is_row_major(values))
-        text_append(&writer->source, "ADDRESS(%d)[item]", kernel_address(writer, values));
-    else
+    if (is_map && is_row_major(values)) {
+        kernel_write_address(writer, values);
+        text_append(&writer->source, "[item]");
+    } else {
         write_element(writer, values, repeated_axes(values) == axes ? 0 : axes);
+    }
+}
+
+static void write_load(kernel_writer *writer, const operand *values, bool is_map)
+{
+    text_append(&writer->source, "from_%s(", mr_dtype_name(values->dtype));
+    write_access(writer, values, is_map);
+    text_append(&writer->source, ")");
 }
 
 static void write_operation(text *source, const scalar_step *next)
@@ -122,7 +136,7 @@ static void write_position(kernel_writer *writer, const formula *f, bool is_map)
         const scalar_step *next = &f->steps[i];
         text_append(source, "const float v%d = ", i);
         if (next->op == SCALAR_INPUT)
-            write_access(writer, &f->operands[next->arguments[0]], is_map);
+            write_load(writer, &f->operands[next->arguments[0]], is_map);
         else if (next->op == SCALAR_CONSTANT)
             text_append(source, "REAL(%d)", kernel_real(writer, next->constant));
         else
@@ -133,7 +147,7 @@ static void write_position(kernel_writer *writer, const formula *f, bool is_map)
         const operand *output = &f->operands[f->input_count + i];
         if (is_map || !output->combine) {
             write_access(writer, output, is_map);
-            text_append(source, " = v%d;\n", output->step);
+            text_append(source, " = to_%s(v%d);\n", mr_dtype_name(output->dtype), output->step);
         } else if (output->combine == COMBINE_SUM) {
             text_append(source, "total%d += v%d;\n", i, output->step);
         } else {
@@ -204,7 +218,7 @@ static void write_round(kernel_writer *writer, const formula *f, const division 
             continue;
         parts[i] = plan->parts > 1 ? kernel_scratch(writer, plan->items) : outputs[i];
         write_element(writer, &parts[i], plan->item_axes);
-        text_append(&writer->source, " = total%d;\n", i);
+        text_append(&writer->source, " = to_%s(total%d);\n", mr_dtype_name(parts[i].dtype), i);
     }
     kernel_end(writer, "", mr_shape_size(plan->items));
 }

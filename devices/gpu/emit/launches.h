@@ -45,7 +45,8 @@ typedef struct launch_list {
     int64_t scratch_size;
 } launch_list;
 
-/* What all kernels share. A dialect defines KERNEL, FUNCTION, GLOBAL, RESTRICT, ITEM, AS_FLOAT and `wide`. */
+/* What all kernels share. A dialect defines KERNEL, FUNCTION, GLOBAL, RESTRICT, ITEM, AS_FLOAT, AS_BITS and
+ * `wide`. */
 extern const char kernel_preamble[];
 
 /* Products of at least `least_blas_work` multiplications go to BLAS if their shape suits it. Free the list's

@@ -32,6 +32,38 @@ const char kernel_preamble[] =
     "    bits = (bits ^ bits >> 16) * 0x21f0aaadU;\n"
     "    bits = (bits ^ bits >> 15) * 0x735a2d97U;\n"
     "    return bits ^ bits >> 15;\n"
+    "}\n"
+    /* Narrow values are converted with integers, since not every device has half arithmetic. */
+    "#define NARROW(n) ((GLOBAL unsigned short *)BUFFER(ARGUMENT(n)) + ARGUMENT(n + 1))\n"
+    "#define from_float32(x) (x)\n"
+    "#define to_float32(x) (x)\n"
+    "#define from_bfloat16(x) AS_FLOAT((unsigned)(x) << 16)\n"
+    "FUNCTION unsigned short to_bfloat16(float x)\n"
+    "{\n"
+    "    return x != x ? 0x7fc0U : (AS_BITS(x) + 0x7fffU + (AS_BITS(x) >> 16 & 1)) >> 16;\n"
+    "}\n"
+    "FUNCTION float from_float16(unsigned x)\n"
+    "{\n"
+    "    const unsigned size = x & 0x7fffU;\n"
+    "    const unsigned tiny = AS_BITS((float)size * 0x1p-24f);\n"
+    "    const unsigned usual = (size << 13) + (size < 0x7c00U ? 0x38000000U : 0x70000000U);\n"
+    "    return AS_FLOAT((size < 0x400U ? tiny : usual) | (x & 0x8000U) << 16);\n"
+    "}\n"
+    "FUNCTION unsigned short to_float16(float x)\n"
+    "{\n"
+    "    const unsigned size = AS_BITS(fabs(x));\n"
+    "    const unsigned tiny = AS_BITS(fabs(x) + 0.5f) - 0x3f000000U;\n"
+    "    const unsigned usual = (size - 0x37fff001U + (size >> 13 & 1)) >> 13;\n"
+    "    const unsigned beyond = x != x ? 0x7e00U : 0x7c00U;\n"
+    "    return (size < 0x38800000U ? tiny : size < 0x477ff000U ? usual : beyond) |\n"
+    "           (AS_BITS(x) >> 16 & 0x8000U);\n"
+    "}\n"
+    "FUNCTION float dither(float x, float seed, int lacking, float least)\n"
+    "{\n"
+    "    const unsigned noise = scramble(AS_BITS(x) + scramble(AS_BITS(seed) + 1)) >> (32 - lacking);\n"
+    "    const float lift = fabs(x) < least ? least : 0.0f;\n"
+    "    const float size = AS_FLOAT((AS_BITS(fabs(x) + lift) + noise) >> lacking << lacking) - lift;\n"
+    "    return x != x ? x : copysign(size, x);\n"
     "}\n";
 
 void kernel_begin(kernel_writer *writer)
@@ -78,11 +110,11 @@ int kernel_real(kernel_writer *writer, float value)
     return kernel_number(writer, bits);
 }
 
-int kernel_address(kernel_writer *writer, const operand *values)
+void kernel_write_address(kernel_writer *writer, const operand *values)
 {
     int place = kernel_number(writer, values->space);
     kernel_number(writer, values->offset);
-    return place;
+    text_append(&writer->source, "%s(%d)", dtype_is_narrow(values->dtype) ? "NARROW" : "ADDRESS", place);
 }
 
 void kernel_name_number(kernel_writer *writer, const char *name, int64_t value)
@@ -92,7 +124,12 @@ void kernel_name_number(kernel_writer *writer, const char *name, int64_t value)
 
 void kernel_name_address(kernel_writer *writer, const char *name, const operand *values)
 {
-    text_append(&writer->source, "GLOBAL float *%s = ADDRESS(%d);\n", name, kernel_address(writer, values));
+    text *source = &writer->source;
+    const char *type = mr_dtype_name(values->dtype);
+    text_append(source, "GLOBAL %s *%s = ", dtype_is_narrow(values->dtype) ? "unsigned short" : "float",
+                name);
+    kernel_write_address(writer, values);
+    text_append(source, ";\n#define from_%s from_%s\n#define to_%s to_%s\n", name, type, name, type);
 }
 
 operand kernel_scratch(kernel_writer *writer, mr_shape shape)

@@ -22,12 +22,15 @@ typedef struct kernel_writer {
 void kernel_begin(kernel_writer *writer);
 void kernel_end(kernel_writer *writer, const char *last_lines, int64_t items);
 
-/* Each adds to the launch's arguments, and returns the n for NUMBER(n), REAL(n) or ADDRESS(n). */
+/* Each adds to the launch's arguments, and returns the n for NUMBER(n) or REAL(n). */
 int kernel_number(kernel_writer *writer, int64_t value);
 int kernel_real(kernel_writer *writer, float value);
-int kernel_address(kernel_writer *writer, const operand *values);
 
-/* The same, as a declaration in the source. */
+/* Writes a pointer to the values. */
+void kernel_write_address(kernel_writer *writer, const operand *values);
+
+/* Declarations. For an address `a`, from_a turns one of its values into a float, and to_a does the reverse.
+ */
 void kernel_name_number(kernel_writer *writer, const char *name, int64_t value);
 void kernel_name_address(kernel_writer *writer, const char *name, const operand *values);
 

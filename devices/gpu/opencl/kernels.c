@@ -13,7 +13,8 @@ static const char dialect[] = "#pragma OPENCL FP_CONTRACT OFF\n"
                               "#define GLOBAL __global\n"
                               "#define RESTRICT restrict\n"
                               "#define ITEM ((index)get_global_id(1) * 32768 + (index)get_global_id(0))\n"
-                              "#define AS_FLOAT as_float\n";
+                              "#define AS_FLOAT as_float\n"
+                              "#define AS_BITS as_uint\n";
 
 static bool launch_kernel(gpu_device *gpu, gpu_kernel *given, device_memory *const buffers[BUFFER_COUNT],
                           int64_t first_argument, int64_t items)

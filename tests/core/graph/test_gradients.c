@@ -317,9 +317,13 @@ static void the_formulas_leave_no_operation_out(void **state)
     bool operations[OP_COUNT] = {/* none of these can have a gradient */
                                  [OP_RANDOM] = true,
                                  [OP_CHAIN] = true,
+                                 [OP_NARROW] = true,
                                  [OP_SCAN] = true,
                                  [OP_SCAN_ARGUMENT] = true};
-    bool scalars[SCALAR_COUNT] = {[SCALAR_INPUT] = true, [SCALAR_CONSTANT] = true};
+    bool scalars[SCALAR_COUNT] = {
+        /* and finite differences cannot see through rounding */
+        [SCALAR_INPUT] = true,       [SCALAR_CONSTANT] = true,       [SCALAR_TO_FLOAT16] = true,
+        [SCALAR_TO_BFLOAT16] = true, [SCALAR_DITHER_FLOAT16] = true, [SCALAR_DITHER_BFLOAT16] = true};
     for (size_t i = 0; i < COUNT_OF(formulas); i++) {
         trial all;
         trial_open(&all, *state, &formulas[i], claim_everything);

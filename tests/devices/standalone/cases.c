@@ -52,6 +52,26 @@ static void arithmetic(exercise *self)
     exercise_output(self, mr_op_affine(x, 1.7, 0.3));
 }
 
+/* Each rounded tensor is also read transposed, so that it has to be stored. */
+static void casts(exercise *self)
+{
+    static const float edges[] = {65504,     65519.9F,      65520,      0x1p-14F,   0x1p-24F,
+                                  0x1p-25F,  0x3p-25F,      0x1.002p0F, 0x1.006p0F, 0x1.01p0F,
+                                  0x1.03p0F, -0x1.ff8p127F, -2.5F,      255.5F};
+    static const mr_dtype types[] = {MR_FLOAT16, MR_BFLOAT16, MR_INT32, MR_UINT8, MR_BOOL};
+    mr_tensor *known = graph_constant(&self->graph, MR_SHAPE(COUNT_OF(edges)), edges);
+    mr_tensor *x = mr_op_concatenate(TENSORS(known, numbers_of_all_sizes(self)), 0);
+    x = mr_op_reshape(x, MR_SHAPE(46, 109));
+    mr_tensor *seed = INPUT(1);
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        mr_tensor *cast = mr_op_cast(x, types[i]);
+        exercise_output(self, cast);
+        exercise_output(self, mr_op_transpose(mr_op_slice(cast, 1, 1, 50, 2), (const int[]){1, 0}));
+        if (dtype_is_narrow(types[i]))
+            exercise_output(self, op_round_stochastically(x, seed, types[i]));
+    }
+}
+
 static void strides(exercise *self)
 {
     mr_tensor *x = INPUT(7, 45, 3, 110);
@@ -214,10 +234,34 @@ static void recurrence(exercise *self)
     with_gradients(self, op_lstm(&request).sequence, TENSORS(request.projected, request.recurrent_kernel));
 }
 
-/* OpenCL allows pow and erf an error of 16 units in the last place. */
+static void mixed_network(exercise *self, mr_dtype precision)
+{
+    self->graph.precision = precision;
+    mr_tensor *images = INPUT(3, 9, 10, 6);
+    mr_tensor *kernel = INPUT(3, 3, 6, 20);
+    mr_tensor *dense = INPUT(9 * 10 * 20, 7);
+    mr_tensor *x = op_convolution(images, kernel, (window_request){.stride = {1, 1}, .same = true}, 1);
+    x = mr_op_tanh(op_batch_norm(x, INPUT(20), INPUT(20), 1e-3).output);
+    x = mr_op_matmul(mr_op_reshape(x, MR_SHAPE(3, MR_UNKNOWN)), dense);
+    with_gradients(self, x, TENSORS(images, kernel, dense));
+}
+
+static void mixed_float16(exercise *self)
+{
+    mixed_network(self, MR_FLOAT16);
+}
+
+static void mixed_bfloat16(exercise *self)
+{
+    mixed_network(self, MR_BFLOAT16);
+}
+
+/* A mixed case may differ by two steps of its type, since a composite rounds less often than its definition.
+ * OpenCL allows pow and erf an error of 16 units in the last place. */
 const device_case device_cases[] = {
     {"functions", functions, 16 * FLT_EPSILON, true},
     {"arithmetic", arithmetic, 0, true},
+    {"casts", casts, 0, true},
     {"strides", strides, 0, true},
     {"reductions", reductions, 1e-5, true},
     {"maxima with NaN", maxima_with_nan, 0, true},
@@ -230,5 +274,7 @@ const device_case device_cases[] = {
     {"pooling", pooling, 1e-6, false},
     {"batch normalization", normalization, 1e-5, false},
     {"LSTM", recurrence, 1e-5, false},
+    {"mixed float16", mixed_float16, 0x1p-9, false},
+    {"mixed bfloat16", mixed_bfloat16, 0x1p-6, false},
     {0},
 };

@@ -28,12 +28,14 @@ void exercise_output(exercise *self, mr_tensor *value)
         (void)LIST_PUSH(&self->graph.memory, &self->outputs, variable);
 }
 
-/* The state after a run. The reference knows one buffer, so the spaces are laid end to end. */
+/* The state after a run. The reference knows one buffer, so the spaces are laid end to end. It gives each
+ * narrow value of the arena a whole place, after them. */
 static float *run_reference(arena *memory, program *source, const exercise *built)
 {
     size_t starts[SPACE_COUNT] = {[SPACE_ARENA] = built->state.count,
                                   [SPACE_CONSTANT] = built->state.count + (size_t)source->arena_size};
-    size_t size = starts[SPACE_CONSTANT] + source->constants.count;
+    size_t narrow_start = starts[SPACE_CONSTANT] + source->constants.count;
+    size_t size = narrow_start + 2 * (size_t)source->arena_size;
     float *values = arena_allocate(memory, size, sizeof *values);
     double *after = arena_allocate(memory, size, sizeof *after);
     if (!values || !after)
@@ -42,8 +44,10 @@ static float *run_reference(arena *memory, program *source, const exercise *buil
         after[i] = built->state.items[i];
     for (size_t i = 0; i < source->constants.count; i++)
         after[starts[SPACE_CONSTANT] + i] = source->constants.items[i];
-    for (size_t i = 0; i < source->operands.count; i++)
-        source->operands.items[i].offset += (int64_t)starts[source->operands.items[i].space];
+    for (size_t i = 0; i < source->operands.count; i++) {
+        operand *used = &source->operands.items[i];
+        used->offset += (int64_t)(dtype_is_narrow(used->dtype) ? narrow_start : starts[used->space]);
+    }
     for (size_t done = 0;; done++) {
         for (size_t i = 0; i < size; i++)
             values[i] = (float)after[i];

@@ -1,0 +1,27 @@
+/* A program as the CPU runs it: a plan for each instruction, in stages. */
+#ifndef DEVICES_CPU_EXECUTABLE_H
+#define DEVICES_CPU_EXECUTABLE_H
+
+#include "devices/cpu/cpu.h"
+#include "devices/cpu/tiling/plan.h"
+
+/* A chain, or an instruction alone. Its scratch memory is each thread's own, then each plan's shared memory,
+ * then a slot for each group that runs at one time: SPACE_PART and the staging memory. */
+typedef struct stage {
+    size_t first, end; /* instructions */
+    int64_t groups, turns;
+    int64_t shared_size, part_size, slot_size;
+} stage;
+
+struct executable {
+    arena memory;
+    const program *source;
+    LIST(stage) stages;
+    plan *plans; /* for each instruction, as are the next two */
+    int64_t *shared_offsets;
+    double *seconds;
+    bool *is_cold; /* for each operand: whether it is the first in its chain to touch a part in main memory */
+    int64_t own_size;
+};
+
+#endif
