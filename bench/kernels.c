@@ -120,7 +120,7 @@ static double best_seconds(device *cpu, const program *compiled, int64_t size)
         double deadline = busy_seconds() + 0.05;
         for (int i = 0; i < 5 || busy_seconds() < deadline; i++) {
             double start = busy_seconds();
-            cpu_backend.run(cpu, ready, spaces, NULL);
+            cpu_backend.run(cpu, ready, WHOLE_PROGRAM, spaces, NULL);
             best = fmin(best, busy_seconds() - start);
         }
     }

@@ -44,6 +44,8 @@ typedef struct checkpoint {
 
 /* Damage is MR_BAD_DATA, and nothing else is. Close it even after a failure. */
 bool checkpoint_open(checkpoint *opened, error_state *error, const char *path);
+bool checkpoint_open_bytes(checkpoint *opened, error_state *error, const char *name, const void *bytes,
+                           size_t size); /* which it borrows */
 void checkpoint_close(checkpoint *opened);
 
 /* A new model, complete with its training setup. */

@@ -13,18 +13,27 @@ bool checkpoint_open(checkpoint *opened, error_state *error, const char *path)
 {
     *opened = (checkpoint){.memory = {.error = error}};
     size_t size;
-    opened->path = arena_string(&opened->memory, path);
-    opened->bytes = opened->path ? file_read(error, path, SIZE_MAX, &size) : NULL;
-    if (!opened->bytes || !seal_verify(error, path, opened->bytes, size))
+    void *bytes = file_read(error, path, SIZE_MAX, &size);
+    bool is_open = bytes && checkpoint_open_bytes(opened, error, path, bytes, size);
+    opened->bytes = bytes;
+    return is_open;
+}
+
+bool checkpoint_open_bytes(checkpoint *opened, error_state *error, const char *name, const void *bytes,
+                           size_t size)
+{
+    *opened = (checkpoint){.memory = {.error = error}};
+    opened->path = arena_string(&opened->memory, name);
+    if (!opened->path || !seal_verify(error, name, bytes, size))
         return false;
-    opened->file = hdf5_open_bytes(error, path, opened->bytes, size, false);
+    opened->file = hdf5_open_bytes(error, name, bytes, size, false);
     const char *table =
         opened->file ? hdf5_read_string(&opened->memory, opened->file, "contents", NULL) : NULL;
     opened->contents = table ? json_loads(table, 0, NULL) : NULL;
     /* The checksum held, so this is no damage, and no reason to go back to an older checkpoint. */
     if (error->code == MR_BAD_DATA)
         error->code = MR_IO_ERROR;
-    return opened->contents || FAIL(error, MR_IO_ERROR, "%s: cannot parse its table of contents", path);
+    return opened->contents || FAIL(error, MR_IO_ERROR, "%s: cannot parse its table of contents", name);
 }
 
 void checkpoint_close(checkpoint *opened)

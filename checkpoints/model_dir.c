@@ -1,6 +1,7 @@
 /* A model directory: its checkpoints, and the one writer that it may have. */
 #include "checkpoints/model_dir.h"
 
+#include "core/base/clock.h"
 #include "core/base/context.h"
 
 #include <millrace/checkpoints.h>
@@ -179,10 +180,13 @@ static bool remove_leftovers(error_state *error, const char *folder)
     return clean;
 }
 
-int model_dir_lock(error_state *error, const char *folder)
+int model_dir_lock(error_state *error, const char *folder, double patience)
 {
     if (!folder_create(error, folder))
         return -1;
+    for (double deadline = clock_seconds() + patience;
+         clock_seconds() < deadline && model_dir_has_writer(folder);)
+        clock_sleep(0.05);
     int descriptor = open_lock(folder, O_RDWR | O_CREAT);
     /* This kind of lock belongs to the open file, so it also keeps out another context of this process. */
     if (descriptor >= 0 && fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {

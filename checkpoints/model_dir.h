@@ -33,8 +33,9 @@ bool checkpoint_open_any(mr_context *mr, const char *path, checkpoint *opened);
 bool path_has_checkpoint(const char *path);
 
 /* Makes the folder, becomes its writer, and clears away what a crash left. Returns a descriptor to close when
- * done, or -1. The system lifts the lock if the process dies. */
-int model_dir_lock(error_state *error, const char *folder);
+ * done, or -1. The system lifts the lock if the process dies, for which this waits up to `patience` seconds.
+ */
+int model_dir_lock(error_state *error, const char *folder, double patience);
 bool model_dir_has_writer(const char *folder);
 
 /* Removes all but the newest checkpoints. */

@@ -32,7 +32,7 @@ typedef struct image_size {
 } image_size;
 
 enum {
-    MOST_SETTINGS = 32
+    MOST_SETTINGS = 64
 };
 
 typedef struct setting_list {
@@ -52,7 +52,10 @@ typedef struct flags {
     int64_t accumulate, iterations_per_loop;
     int accumulation; /* mr_accumulation, plus 1 */
     const char *device, *executable_cache;
-    bool profile;
+    const char **stages;
+    setting_list device_mapping;
+    int schedule; /* mr_stage_schedule, plus 1 */
+    bool recompute, profile;
 
     const char *model_dir, *warm_start, *warm_start_layers;
     int64_t save_checkpoints_steps, keep;

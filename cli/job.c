@@ -3,6 +3,7 @@
 
 #include "labels.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,6 +50,14 @@ static mr_model *built_in(mr_context *mr, const flags *given, const job *opened)
     return model;
 }
 
+/* The N of `--stages N`; 0 if it names layers. */
+static int stage_count(const flags *given)
+{
+    const char *word = given->stages && !given->stages[1] ? given->stages[0] : NULL;
+    long count = word && !word[strspn(word, "0123456789")] ? strtol(word, NULL, 10) : 0;
+    return count > INT_MAX ? INT_MAX : (int)count;
+}
+
 static void adapt(mr_context *mr, const flags *given, job *opened)
 {
     for (const char **pattern = given->freeze; pattern && *pattern; pattern++)
@@ -60,6 +69,8 @@ static void adapt(mr_context *mr, const flags *given, job *opened)
         opened->model = mr_model_new_head(opened->model, found.classes);
         compile_classifier(mr, opened->model, found);
     }
+    for (int i = 0; given->stages && !stage_count(given) && given->stages[i]; i++)
+        mr_model_set_stage(opened->model, given->stages[i], i + 1);
     if (given->learning_rate.set && !(given->learning_rate.value > 0))
         mr_error_raise(mr, "--learning-rate must be above 0");
     if (given->optimizer || given->loss || given->metrics || given->learning_rate.set || given->from_logits)
@@ -123,5 +134,9 @@ mr_estimator_new_options job_estimator_options(const job *opened, const flags *g
         .warm_start_layers = given->warm_start_layers,
         .profile = given->profile,
         .executable_cache = given->executable_cache,
+        .stages = stage_count(given),
+        .device_mapping = {given->device_mapping.count, given->device_mapping.values},
+        .schedule = given->schedule ? (mr_stage_schedule)(given->schedule - 1) : MR_INTERLEAVED,
+        .recompute = given->recompute,
     };
 }

@@ -95,6 +95,8 @@ int main(int count, char **words)
         print_overview(stderr);
         return EXIT_USAGE;
     }
+    if (mr_rank() > 0 && !freopen("/dev/null", "w", stdout))
+        return EXIT_FAILURE;
     int status = dispatch(count - 1, words + 1);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

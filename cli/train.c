@@ -102,7 +102,13 @@ static void print_json(const mr_train_result *result)
     print_json_scores(result->evaluation);
     printf(", \"profile\": ");
     print_json_scores(result->profile);
-    printf("}\n");
+    printf(", \"stages\": [");
+    for (int i = 0; i < result->stage_count; i++) {
+        const mr_stage_profile *stage = result->stages[i];
+        printf("%s{\"device\": \"%s\", \"seconds\": %.6g, \"idle_share\": %.4f}", i ? ", " : "",
+               stage->device, stage->seconds, stage->idle_share);
+    }
+    printf("]}\n");
 }
 
 static void print_share(const char *name, double seconds, double total)
@@ -124,6 +130,9 @@ static void print_text(const mr_train_result *result)
     print_share("(waiting for input)", result->input_seconds, total);
     for (size_t i = 0; i < result->profile->count; i++)
         print_share(result->profile->names[i], result->profile->values[i], total);
+    for (int i = 0; i < result->stage_count; i++)
+        printf("  stage %-2d on %-24s %9.3f s, idle %.1f%%\n", i, result->stages[i]->device,
+               result->stages[i]->seconds, 100 * result->stages[i]->idle_share);
 }
 
 int command_train(mr_context *mr, const flags *given)
@@ -138,7 +147,7 @@ int command_train(mr_context *mr, const flags *given)
         return usage_error("watching evaluations needs --validation-data or --validation-split");
     if (!read_class_weights(given->class_weights, class_weights, &class_count))
         return usage_error("--class-weights takes up to %d numbers, one for each class", MOST_CLASS_WEIGHTS);
-    if (given->save)
+    if (given->save && mr_rank() == 0)
         check_save_path(mr, given);
 
     job opened = job_open(mr, given, SOURCE_TRAINING);

@@ -53,20 +53,27 @@ READER(read_positive)
     return end && !*end && *(int64_t *)field ? NULL : "a whole number from 1 to 2147483647";
 }
 
-READER(read_settings)
+static bool read_whole_numbers(const char *word, uint64_t least, setting_list *list)
 {
-    setting_list *list = field;
     *list = (setting_list){0};
     uint64_t number;
     for (const char *at = word;
-         list->count < MOST_SETTINGS && (at = read_digits(at, INT_MAX, &number)) && number; at++) {
+         list->count < MOST_SETTINGS && (at = read_digits(at, INT_MAX, &number)) && number >= least; at++) {
         list->values[list->count++] = (double)number;
-        if (!*at)
-            return NULL;
         if (*at != ',')
-            break;
+            return !*at;
     }
-    return "up to 32 whole numbers from 1, such as 1,10,100";
+    return false;
+}
+
+READER(read_settings)
+{
+    return read_whole_numbers(word, 1, field) ? NULL : "up to 64 whole numbers from 1, such as 1,10,100";
+}
+
+READER(read_indices)
+{
+    return read_whole_numbers(word, 0, field) ? NULL : "up to 64 whole numbers from 0, such as 0,1,1,0";
 }
 
 READER(read_number)

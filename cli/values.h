@@ -12,8 +12,8 @@ value_reader read_switch, read_yes, read_no;
 /* An int64_t from 1, which also fits an int, and a uint64_t. */
 value_reader read_positive, read_seed;
 
-/* A setting_list: whole numbers from 1, with commas between them. */
-value_reader read_settings;
+/* A setting_list: whole numbers from 1 or from 0, with commas between them. */
+value_reader read_settings, read_indices;
 
 /* An mr_optional: any finite number or fraction, and one between 0 and 1. */
 value_reader read_number, read_share;

@@ -38,6 +38,12 @@ typedef struct pinned_memory {
     void *handle;
 } pinned_memory;
 
+/* Some of a program's instructions. It must not cut a chain. */
+typedef struct program_piece {
+    size_t first, end;
+} program_piece;
+#define WHOLE_PROGRAM ((program_piece){0, SIZE_MAX})
+
 struct backend {
     const char *name;  /* "cpu" names the devices cpu:0, cpu:1 and so on */
     const char *needs; /* what a machine without any such device lacks */
@@ -72,8 +78,8 @@ struct backend {
     void (*discard)(device *self, executable *compiled);
 
     /* Unless it is NULL, `seconds` has each instruction's time added to it. */
-    bool (*run)(device *self, executable *compiled, device_memory *const spaces[SPACE_CONSTANT],
-                double *seconds);
+    bool (*run)(device *self, executable *compiled, program_piece piece,
+                device_memory *const spaces[SPACE_CONSTANT], double *seconds);
     bool (*wait)(device *self);
 };
 

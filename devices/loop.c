@@ -7,11 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-typedef struct device_buffer {
-    device_memory *memory;
-    size_t size;
-} device_buffer;
-
 struct device_loop {
     device *device;
     const backend *backend;
@@ -19,7 +14,8 @@ struct device_loop {
     device_buffer state, result, arena;
     device_buffer feed; /* if the device computes in the host's memory; any other uses the ring */
     feed_ring ring;
-    bool is_busy; /* work has been queued since the last wait */
+    size_t queued_part; /* the instructions of the current run that loop_run_until has queued */
+    bool is_busy;       /* work has been queued since the last wait */
     int64_t waits;
 };
 
@@ -81,6 +77,7 @@ static bool finish_work(device_loop *loop)
 bool loop_wait(device_loop *loop)
 {
     bool finished = finish_work(loop);
+    loop->queued_part = 0;
     return ring_drain(&loop->ring) && finished;
 }
 
@@ -150,11 +147,24 @@ graph loop_graph(const device_loop *loop)
     return (graph){.memory = {.error = loop->memory.error}, .claims = loop->backend->claims};
 }
 
-bool loop_compile(device_loop *loop, graph *g, device_program *compiled)
+static bool prepare(device_loop *loop, device_program *compiled)
 {
-    if (program_compile(&compiled->source, g) && check_room(loop, loop->state.size, compiled))
+    if (check_room(loop, loop->state.size, compiled))
         compiled->executable = loop->backend->compile(loop->device, &compiled->source);
     return compiled->executable;
+}
+
+bool loop_compile(device_loop *loop, graph *g, device_program *compiled)
+{
+    return program_compile(&compiled->source, g) && prepare(loop, compiled);
+}
+
+bool loop_share(device_loop *loop, const device_program *compiled, device_program *copy)
+{
+    *copy = (device_program){compiled->source, .feed_size = compiled->feed_size,
+                             .result_size = compiled->result_size};
+    copy->source.memory = (arena){0};
+    return prepare(loop, copy);
 }
 
 void loop_discard(device_loop *loop, device_program *compiled)
@@ -172,16 +182,42 @@ bool loop_resize_state(device_loop *loop, size_t size)
     return check_room(loop, size, &(device_program){0}) && reserve(loop, &loop->state, size);
 }
 
-bool loop_write_state(device_loop *loop, size_t offset, const float *values, size_t count)
+bool loop_reserve_tray(device_loop *loop, device_buffer *tray, size_t size)
+{
+    return reserve(loop, tray, size);
+}
+
+void loop_release_tray(device_loop *loop, device_buffer *tray)
+{
+    release(loop, tray);
+}
+
+bool loop_write_tray(device_loop *loop, device_buffer *tray, size_t offset, const float *values, size_t count)
 {
     loop->is_busy |= count > 0;
-    return !count || loop->backend->write(loop->device, loop->state.memory, offset, values, count);
+    return !count || loop->backend->write(loop->device, tray->memory, offset, values, count);
+}
+
+bool loop_read_tray(device_loop *loop, device_buffer *tray, size_t offset, float *values, size_t count)
+{
+    loop->is_busy |= count > 0;
+    return !count || loop->backend->read(loop->device, values, tray->memory, offset, count);
+}
+
+bool loop_write_state(device_loop *loop, size_t offset, const float *values, size_t count)
+{
+    return loop_write_tray(loop, &loop->state, offset, values, count);
 }
 
 bool loop_read_state(device_loop *loop, size_t offset, float *values, size_t count)
 {
-    loop->is_busy |= count > 0;
-    return !count || loop->backend->read(loop->device, values, loop->state.memory, offset, count);
+    return loop_read_tray(loop, &loop->state, offset, values, count);
+}
+
+bool loop_fetch_state(device_loop *loop, size_t offset, float *values, size_t count)
+{
+    bool read = loop_read_state(loop, offset, values, count);
+    return finish_work(loop) && read;
 }
 
 bool loop_fill_state(device_loop *loop, size_t offset, float value, size_t count)
@@ -207,29 +243,52 @@ float *loop_next_feed(device_loop *loop, const device_program *compiled)
     return slot ? slot->host.values : NULL;
 }
 
-static bool queue_run(device_loop *loop, const device_program *compiled, device_memory *feed)
+static bool queue_piece(device_loop *loop, const device_program *compiled, program_piece piece,
+                        device_memory *feed, device_memory *result)
 {
+    if (!reserve(loop, &loop->arena, (size_t)compiled->source.arena_size))
+        return false;
     device_memory *const spaces[] = {[SPACE_STATE] = loop->state.memory,
                                      [SPACE_FEED] = feed,
-                                     [SPACE_RESULT] = loop->result.memory,
+                                     [SPACE_RESULT] = result,
                                      [SPACE_ARENA] = loop->arena.memory};
     loop->is_busy = true;
-    return loop->backend->run(loop->device, compiled->executable, spaces, compiled->seconds);
+    return loop->backend->run(loop->device, compiled->executable, piece, spaces, compiled->seconds);
+}
+
+bool loop_run_on_tray(device_loop *loop, const device_program *compiled, device_buffer *tray)
+{
+    return queue_piece(loop, compiled, WHOLE_PROGRAM, NULL, tray->memory);
+}
+
+/* The run's feed in the device's memory. */
+static device_memory *place_feed(device_loop *loop, const device_program *compiled)
+{
+    if (loop->backend->host_address)
+        return loop->feed.memory;
+    ring_slot *slot = ring_next(&loop->ring, compiled->feed_size, compiled->result_size);
+    bool is_there =
+        slot && (loop->queued_part || !compiled->feed_size ||
+                 loop->backend->upload(loop->device, slot->feed, slot->host.values, compiled->feed_size));
+    return is_there ? slot->feed : NULL;
+}
+
+bool loop_run_until(device_loop *loop, const device_program *compiled, size_t end)
+{
+    program_piece piece = {loop->queued_part, end};
+    if (end <= piece.first)
+        return true;
+    device_memory *feed =
+        reserve(loop, &loop->result, compiled->result_size) ? place_feed(loop, compiled) : NULL;
+    loop->queued_part = end;
+    return feed && queue_piece(loop, compiled, piece, feed, loop->result.memory);
 }
 
 bool loop_run(device_loop *loop, const device_program *compiled, float *result)
 {
-    const backend *kind = loop->backend;
-    if (!reserve(loop, &loop->arena, (size_t)compiled->source.arena_size) ||
-        !reserve(loop, &loop->result, compiled->result_size))
-        return false;
-    if (kind->host_address)
-        return queue_run(loop, compiled, loop->feed.memory) &&
-               kind->read(loop->device, result, loop->result.memory, 0, compiled->result_size);
-    ring_slot *slot = ring_next(&loop->ring, compiled->feed_size, compiled->result_size);
-    return slot &&
-           (!compiled->feed_size ||
-            kind->upload(loop->device, slot->feed, slot->host.values, compiled->feed_size)) &&
-           queue_run(loop, compiled, slot->feed) &&
-           ring_download(&loop->ring, result, loop->result.memory, compiled->result_size);
+    bool queued = loop_run_until(loop, compiled, SIZE_MAX);
+    loop->queued_part = 0;
+    if (queued && loop->backend->host_address)
+        return loop->backend->read(loop->device, result, loop->result.memory, 0, compiled->result_size);
+    return queued && ring_download(&loop->ring, result, loop->result.memory, compiled->result_size);
 }

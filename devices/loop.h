@@ -39,6 +39,9 @@ graph loop_graph(const device_loop *loop);
 
 /* The caller sets the sizes first, and discards the program even after a failure. */
 bool loop_compile(device_loop *loop, graph *g, device_program *compiled);
+
+/* Prepares a program that was compiled for another device of this kind. The copy borrows from it. */
+bool loop_share(device_loop *loop, const device_program *compiled, device_program *copy);
 void loop_discard(device_loop *loop, device_program *compiled);
 
 /* SPACE_STATE. Resizing loses its contents. Host memory must be left alone until the next wait. */
@@ -52,6 +55,25 @@ float *loop_next_feed(device_loop *loop, const device_program *compiled);
 
 /* Queues the upload of that feed, a run, and the download of its result, which is there after a wait. */
 bool loop_run(device_loop *loop, const device_program *compiled, float *result);
+
+/* Before loop_run: queues only the instructions before `end`, which must not lie within a chain. */
+bool loop_run_until(device_loop *loop, const device_program *compiled, size_t end);
+
+/* Reads and waits, which it may do in the middle of a run. */
+bool loop_fetch_state(device_loop *loop, size_t offset, float *values, size_t count);
+
+/* A tray is the caller's own SPACE_RESULT, for programs without a feed that pass values to each other. Start
+ * one as zero. Growing loses its contents. */
+typedef struct device_buffer {
+    struct device_memory *memory;
+    size_t size;
+} device_buffer;
+bool loop_reserve_tray(device_loop *loop, device_buffer *tray, size_t size);
+void loop_release_tray(device_loop *loop, device_buffer *tray);
+bool loop_write_tray(device_loop *loop, device_buffer *tray, size_t offset, const float *values,
+                     size_t count);
+bool loop_read_tray(device_loop *loop, device_buffer *tray, size_t offset, float *values, size_t count);
+bool loop_run_on_tray(device_loop *loop, const device_program *compiled, device_buffer *tray);
 
 bool loop_wait(device_loop *loop);
 

@@ -75,21 +75,28 @@ static int compare_fitness(const void *a, const void *b)
     return left->index < right->index ? -1 : 1;
 }
 
-/* The first `count` in a row that are of one kind, or NULL. */
+static bool are_alike(const found_device *a, const found_device *b)
+{
+    return a->backend == b->backend && a->is_accelerator == b->is_accelerator;
+}
+
+/* `count` in a row that are of one kind, or NULL. The ranks on one machine take such rows by turns. */
 static const found_device *fittest(device_list *found, size_t count)
 {
     if (found->count)
         qsort(found->items, found->count, sizeof *found->items, compare_fitness);
-    for (size_t i = 0; count && i + count <= found->count; i++) {
-        const found_device *first = &found->items[i];
-        const found_device *last = first + count - 1;
-        if (first->backend == last->backend && first->is_accelerator == last->is_accelerator)
-            return first;
+    for (size_t i = 0; count && i < found->count; i++) {
+        size_t alike = 1;
+        while (i + alike < found->count && are_alike(&found->items[i], &found->items[i + alike]))
+            alike++;
+        if (alike >= count)
+            return &found->items[i + (size_t)launcher_local_index() % (alike / count) * count];
     }
     return NULL;
 }
 
-const char *const *devices_choose(mr_context *mr, arena *memory, int count)
+/* Picks `count` devices of one kind, accelerators first and then by memory, and logs the choice. */
+static const char *const *devices_choose(mr_context *mr, arena *memory, int count)
 {
     device_list found;
     if (!find_devices(memory, &found))
@@ -151,21 +158,10 @@ static device *open_by_name(mr_context *mr, arena *scratch, const char *name)
     return NULL;
 }
 
-static device *open_fittest(mr_context *mr, arena *scratch, int count)
-{
-    const char *const *chosen = devices_choose(mr, scratch, count);
-    if (chosen && count > 1)
-        error_set(&mr->error, MR_UNSUPPORTED,
-                  "\"auto:%d\" gives %d devices, but this work runs on one device; choose auto, or %s", count,
-                  count, chosen[0]);
-    return chosen && count == 1 ? open_by_name(mr, scratch, chosen[0]) : NULL;
-}
-
 device *device_open(mr_context *mr, const char *name)
 {
     arena scratch = {.error = &mr->error};
-    int count = number_after(name, "auto", 1);
-    device *opened = count < 0 ? open_by_name(mr, &scratch, name) : open_fittest(mr, &scratch, count);
+    device *opened = open_by_name(mr, &scratch, name);
     arena_free(&scratch);
     return opened;
 }

@@ -4,13 +4,8 @@
 
 #include "devices/backend.h"
 
-/* Opens "cpu", "opencl:1", "auto" and so on. A device that is missing is an error that lists
- * those present. */
+/* Opens "cpu", "opencl:1" and so on. A device that is missing is an error that lists those present. */
 device *device_open(mr_context *mr, const char *name);
-
-/* Picks `count` devices of one kind, accelerators first and then by memory, and logs the choice. Returns
- * their names, or NULL if no kind has that many. */
-const char *const *devices_choose(mr_context *mr, arena *memory, int count);
 
 typedef struct chosen_device {
     const char *name;

@@ -40,5 +40,6 @@ mr_status mr_estimator_compile_ex(const mr_estimator_compile_options *given)
         compile_ahead(&options);
     }
     mr_scope_end(scope);
+    estimator_conclude(options.estimator);
     return object_status(mr);
 }

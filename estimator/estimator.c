@@ -1,6 +1,8 @@
 /* Making, stopping and freeing an estimator. */
 #include "estimator/estimator.h"
 
+#include "core/ranks/ranks.h"
+
 enum {
     MOST_ITERATIONS_PER_LOOP = 1000000,
     MOST_ACCUMULATED = 1000000,
@@ -10,7 +12,6 @@ static void destroy_estimator(void *handle)
 {
     mr_estimator *estimator = handle;
     steps_close(&estimator->steps);
-    loop_close(estimator->loop);
     record_clear(&estimator->record);
     scoreboard_free(&estimator->training_scores);
     scoreboard_free(&estimator->validation_scores);
@@ -31,11 +32,16 @@ static bool check_options(error_state *error, const mr_estimator_new_options *op
         {"save_checkpoints_seconds", options->save_checkpoints_seconds, 1e18},
         {"keep_checkpoints", options->keep_checkpoints, 1e9},
         {"log_seconds", options->log_seconds, 1e18},
+        {"stages", options->stages, MOST_STAGES},
+        {"schedule", options->schedule, MR_SEQUENTIAL},
     };
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
         if (!(ranges[i].value >= 0 && ranges[i].value <= ranges[i].most))
             return FAIL(error, MR_INVALID_ARGUMENT, "%s is %.9g; it must be positive and at most %.9g",
                         ranges[i].name, ranges[i].value, ranges[i].most);
+    if (options->device_mapping.count && !options->device_mapping.values)
+        return FAIL(error, MR_INVALID_ARGUMENT,
+                    "device_mapping has a count but no values; write MR_NUMBERS(0, 1)");
     if (options->model_dir && !*options->model_dir)
         return FAIL(error, MR_INVALID_ARGUMENT, "model_dir is empty; name a folder, or leave it out");
     if (!options->model_dir && (options->save_checkpoints_steps || options->save_checkpoints_seconds > 0))
@@ -47,6 +53,11 @@ static bool check_options(error_state *error, const mr_estimator_new_options *op
 
 static void complete_options(arena *memory, mr_estimator_new_options *options)
 {
+    if (!ranks_is_first(options->model->base.context)) /* it gets its weights from rank 0 */
+        options->model_dir = options->warm_start_from = NULL;
+    mr_numbers *mapping = &options->device_mapping;
+    if (mapping->count)
+        mapping->values = arena_copy(memory, mapping->values, mapping->count, sizeof *mapping->values);
     options->model_dir = arena_string(memory, options->model_dir);
     options->device = arena_string(memory, options->device ? options->device : "cpu");
     options->executable_cache = arena_string(memory, options->executable_cache);
@@ -79,10 +90,7 @@ mr_estimator *mr_estimator_new_ex(const mr_estimator_new_options *given)
     estimator->record.memory.error = estimator->call_memory.error = &mr->error;
     estimator->training_scores = estimator->validation_scores = estimator->evaluation_scores =
         (scoreboard){.memory = {.error = &mr->error}};
-    estimator->loop = object_ready(mr) ? loop_open(mr, options.device) : NULL;
-    bool opened = estimator->loop && loop_use_cache(estimator->loop, options.executable_cache) &&
-                  steps_open(&estimator->steps, &estimator->options, &estimator->loop, 1);
-    return opened ? estimator : NULL;
+    return object_ready(mr) && steps_open(&estimator->steps, &estimator->options) ? estimator : NULL;
 }
 
 void mr_estimator_stop(mr_estimator *estimator)

@@ -21,7 +21,6 @@ struct mr_estimator {
     object base;
     mr_estimator_new_options options; /* with the defaults filled in */
     mr_model *model;
-    device_loop *loop;
     step_runner steps;
     atomic_bool stop_requested;
     bool is_training;
@@ -48,6 +47,15 @@ bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first);
 /* The same, taking the first batch from a dataset only if a model_fn needs it. */
 bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset);
 
+/* replicas/sharing.c. Without other ranks, neither does anything. */
+
+/* Gives every rank the weights, optimizer and record of rank 0. */
+bool estimator_share(mr_estimator *estimator);
+
+/* Ends work that all ranks take part in, so that all succeed or all get the first error. Call it after a
+ * failure too. */
+bool estimator_conclude(mr_estimator *estimator);
+
 /* input.c */
 
 /* The dataset, or else what the input_fn returns. Exactly one must be given. */
@@ -69,6 +77,10 @@ mr_iterator *input_iterate(const mr_model *model, mr_dataset *dataset, int64_t e
 bool input_remember(mr_model *model, mr_dataset *dataset);
 
 /* evaluate.c */
+
+/* Makes a board ready for a stream's reports. If the stream has no program, the dataset's first batch gives
+ * the names. */
+bool evaluate_name_scores(const batch_stream *stream, mr_dataset *dataset, scoreboard *board);
 
 /* Scores the weights that the device holds, over one epoch or a number of batches. */
 bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, int64_t batches, scoreboard *board);

@@ -1,40 +1,25 @@
 /* Evaluation: the loss and metrics over a dataset. */
 #include "estimator/estimator.h"
 
+#include "core/base/integers.h"
 #include "estimator/summaries/summaries.h"
 #include "estimator/training/progress.h"
 
 #include <inttypes.h>
 
 enum {
-    BATCHES_PER_WAIT = 64
+    BATCHES_PER_WAIT = 64 /* on each replica */
 };
 
-/* Queues up to `most` batches, waits, and adds up their results. Returns how many there were. */
-static int64_t evaluate_some(mr_estimator *estimator, mr_iterator *iterator, int64_t most, scoreboard *board)
+bool evaluate_name_scores(const batch_stream *stream, mr_dataset *dataset, scoreboard *board)
 {
-    arena scratch = {.error = board->memory.error};
-    struct {
-        float *result;
-        int64_t examples;
-    } queued[BATCHES_PER_WAIT];
-    int64_t count = 0;
-    for (const mr_element *element; count < most && (element = mr_iterator_next(iterator)); count++) {
-        batch next = batch_of(element);
-        const step_program *step = steps_program(&estimator->steps, MR_EVALUATE, &next);
-        float *result = step && scoreboard_expect(board, step)
-                            ? arena_allocate(&scratch, step->device.result_size, sizeof *result)
-                            : NULL;
-        if (!result || !steps_run(&estimator->steps, step, &next, (step_controls){0}, result))
-            break;
-        queued[count].result = result;
-        queued[count].examples = step->examples;
-    }
-    steps_wait(&estimator->steps);
-    for (int64_t i = 0; object_ready(estimator) && i < count; i++)
-        scoreboard_add(board, queued[i].result, queued[i].examples);
-    arena_free(&scratch);
-    return count;
+    if (board->columns)
+        return true;
+    const step_program *step = stream->last_step;
+    batch first;
+    if (!step && input_peek(stream->runner->model->base.context, dataset, &first))
+        step = steps_program(stream->runner, stream->mode, &first);
+    return step && scoreboard_expect(board, step);
 }
 
 bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, int64_t batches, scoreboard *board)
@@ -42,11 +27,16 @@ bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, int64_t batc
     mr_context *mr = estimator->base.context;
     mr_scope *scope = mr_scope_begin(mr);
     mr_iterator *iterator = input_iterate(estimator->model, dataset, batches ? 0 : 1);
+    batch_stream stream = stream_start(&estimator->steps, iterator, MR_EVALUATE);
+    int64_t end = batches ? batches : INT64_MAX;
     scoreboard_reset(board);
-    for (int64_t left = batches ? batches : INT64_MAX; left > 0 && object_ready(mr); left -= BATCHES_PER_WAIT)
-        if (evaluate_some(estimator, iterator, left < BATCHES_PER_WAIT ? left : BATCHES_PER_WAIT, board) <
-            BATCHES_PER_WAIT)
-            break;
+    for (bool goes_on = true; goes_on && stream.position < end && object_ready(mr);) {
+        goes_on = stream_run(&stream, smaller(end - stream.position, BATCHES_PER_WAIT * stream.own.period));
+        for (size_t i = 0; i < stream.reports.count && object_ready(mr); i++)
+            if (evaluate_name_scores(&stream, dataset, board))
+                scoreboard_add(board, stream.reports.items[i]);
+        stream_forget(&stream);
+    }
     mr_scope_end(scope);
     return object_ready(mr) && (board->examples || input_is_empty(mr));
 }
@@ -84,5 +74,5 @@ const mr_scores *mr_evaluate_ex(const mr_evaluate_options *given)
     if (object_ready(mr) && is_of_checkpoint)
         summaries_add_evaluation(mr, estimator->options.model_dir, &board->scores);
     mr_scope_end(scope);
-    return object_ready(mr) ? &board->scores : NULL;
+    return estimator_conclude(estimator) ? &board->scores : NULL;
 }

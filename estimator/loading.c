@@ -2,6 +2,7 @@
 #include "estimator/estimator.h"
 
 #include "core/base/clock.h"
+#include "core/ranks/ranks.h"
 
 #include <millrace/applications.h>
 
@@ -38,11 +39,9 @@ static bool is_pretrained(const mr_model *model)
     return model->weights.count && model->weights.items[0].weight->values && !model->preprocessing;
 }
 
-bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first)
+static bool load_here(mr_estimator *estimator, mr_mode mode, const batch *first)
 {
     const mr_estimator_new_options *options = &estimator->options;
-    if (estimator->is_training) /* a hook is calling */
-        return true;
     if ((estimator->model->function && !steps_find_variables(&estimator->steps, mode, first)) ||
         (must_load(estimator, mode) && !load_checkpoint(estimator, mode == MR_TRAIN)))
         return false;
@@ -57,6 +56,13 @@ bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first)
     return true;
 }
 
+bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first)
+{
+    if (estimator->is_training) /* a hook is calling */
+        return true;
+    return load_here(estimator, mode, first) && estimator_share(estimator);
+}
+
 bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset)
 {
     batch first = {0};
@@ -65,10 +71,8 @@ bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *datas
     return estimator_load(estimator, mode, &first);
 }
 
-bool mr_wait_for_checkpoint(mr_estimator *estimator, double seconds)
+static bool await_checkpoint(mr_estimator *estimator, double seconds)
 {
-    if (!object_ready(estimator))
-        return false;
     const char *folder = estimator->options.model_dir;
     if (!folder || !(seconds >= 0))
         return FAIL(estimator->base.memory.error, MR_INVALID_ARGUMENT,
@@ -89,4 +93,13 @@ bool mr_wait_for_checkpoint(mr_estimator *estimator, double seconds)
         clock_sleep(0.05);
     }
     return false;
+}
+
+bool mr_wait_for_checkpoint(mr_estimator *estimator, double seconds)
+{
+    if (!object_ready(estimator))
+        return false;
+    mr_context *mr = estimator->base.context;
+    bool has_come = ranks_is_first(mr) && await_checkpoint(estimator, seconds);
+    return estimator_conclude(estimator) && ranks_broadcast(mr, &has_come, sizeof has_come) && has_come;
 }

@@ -1,6 +1,8 @@
 /* Prediction: on arrays, and as a stream of examples. */
 #include "estimator/predictions.h"
 
+#include <string.h>
+
 /* Returns the outputs, in the arena, followed by an array without a name. */
 static const mr_array *predict_batch(mr_estimator *estimator, const batch *inputs, arena *memory)
 {
@@ -9,7 +11,7 @@ static const mr_array *predict_batch(mr_estimator *estimator, const batch *input
         steps_prepare(steps, MR_PREDICT, (mr_numbers){0}) ? steps_program(steps, MR_PREDICT, inputs) : NULL;
     if (!step)
         return NULL;
-    float *result = arena_allocate(memory, step->device.result_size, sizeof *result);
+    float *result = arena_allocate(memory, step->result_size, sizeof *result);
     mr_array *outputs = arena_allocate(memory, step->columns.count + 1, sizeof *outputs);
     if (!result || !outputs)
         return NULL;
@@ -18,7 +20,7 @@ static const mr_array *predict_batch(mr_estimator *estimator, const batch *input
         outputs[i] = (mr_array){arena_string(memory, output->name), MR_FLOAT32, output->shape,
                                 result + output->offset};
     }
-    bool queued = object_ready(estimator) && steps_run(steps, step, inputs, (step_controls){0}, result);
+    bool queued = object_ready(estimator) && steps_run(steps, step, inputs, 0, 0, result);
     return steps_wait(steps) && queued ? outputs : NULL;
 }
 
@@ -38,17 +40,53 @@ const mr_array *mr_predict_arrays(mr_estimator *estimator, const mr_array *input
 
 static void destroy_predictions(void *handle)
 {
-    arena_free(&((mr_predictions *)handle)->batch_memory);
+    stream_forget(&((mr_predictions *)handle)->batches);
 }
 
-mr_predictions *mr_predict_ex(const mr_predict_options *given)
+static void note_string(text *note, const char *string)
 {
-    mr_predict_options options;
-    if (!OPTIONS_READ(&options, given))
-        return NULL;
-    mr_estimator *estimator = options.estimator;
+    text_append_bytes(note, string, strlen(string) + 1);
+}
+
+/* The number of outputs, the shape and name of each, and where each example came from. */
+static void write_note(text *note, const step_program *step, const mr_element *element)
+{
+    text_append_bytes(note, &step->columns.count, sizeof step->columns.count);
+    for (size_t i = 0; i < step->columns.count; i++) {
+        mr_shape shape = shape_without_first(step->columns.items[i].shape);
+        text_append_bytes(note, &shape, sizeof shape);
+        note_string(note, step->columns.items[i].name);
+    }
+    for (int64_t row = 0; row < step->examples; row++)
+        note_string(note, mr_element_origin(element, row));
+}
+
+static bool open_report(mr_predictions *stream, const batch_report *report)
+{
+    const char *note = report_note(report);
+    size_t count;
+    memcpy(&count, note, sizeof count);
+    note += sizeof count;
+    mr_array *rows = arena_allocate(&stream->batches.memory, count, sizeof *rows);
+    for (size_t i = 0; rows && i < count; i++) {
+        memcpy(&rows[i].shape, note, sizeof rows[i].shape);
+        rows[i].name = note + sizeof rows[i].shape;
+        note = rows[i].name + strlen(rows[i].name) + 1;
+    }
+    stream->report = rows ? report : NULL;
+    stream->rows = rows;
+    stream->next_origin = note;
+    stream->next_row = 0;
+    stream->started = true;
+    stream->current = (mr_prediction){.output_count = count, .outputs = rows};
+    return rows;
+}
+
+static mr_predictions *open_predictions(const mr_predict_options *options)
+{
+    mr_estimator *estimator = options->estimator;
     mr_context *mr = estimator->base.context;
-    mr_dataset *dataset = input_open(mr, MR_PREDICT, options.input_fn, options.user_data, options.dataset);
+    mr_dataset *dataset = input_open(mr, MR_PREDICT, options->input_fn, options->user_data, options->dataset);
     if (!estimator_load_for(estimator, MR_PREDICT, dataset))
         return NULL;
     mr_iterator *iterator = mr_iterator_new(dataset, .epochs = 1);
@@ -56,33 +94,41 @@ mr_predictions *mr_predict_ex(const mr_predict_options *given)
     if (!stream || !object_hold(stream, estimator) || !object_hold(stream, iterator))
         return NULL;
     stream->estimator = estimator;
-    stream->iterator = iterator;
-    stream->batch_memory.error = &mr->error;
+    stream->batches = stream_start(&estimator->steps, iterator, MR_PREDICT);
+    stream->batches.write_note = write_note;
     return stream;
 }
 
+mr_predictions *mr_predict_ex(const mr_predict_options *given)
+{
+    mr_predict_options options;
+    if (!OPTIONS_READ(&options, given))
+        return NULL;
+    mr_predictions *stream = open_predictions(&options);
+    return estimator_conclude(options.estimator) ? stream : NULL;
+}
+
+/* Runs as many batches at a time as keep every replica and stage busy. */
 static bool next_batch(mr_predictions *stream)
 {
-    arena_free(&stream->batch_memory);
-    stream->outputs = NULL;
-    stream->element = mr_iterator_next(stream->iterator);
-    if (!stream->element && !stream->started)
-        input_is_empty(stream->base.context);
-    if (!stream->element)
-        return false;
-    stream->started = true;
-    batch inputs = batch_of(stream->element);
-    const mr_array *outputs = predict_batch(stream->estimator, &inputs, &stream->batch_memory);
-    size_t count = 0;
-    while (outputs && outputs[count].name)
-        count++;
-    stream->rows = outputs ? arena_copy(&stream->batch_memory, outputs, count, sizeof *outputs) : NULL;
-    if (!stream->rows)
-        return false;
-    stream->outputs = outputs;
-    stream->next_row = 0;
-    stream->current = (mr_prediction){.output_count = count, .outputs = stream->rows};
-    return true;
+    batch_stream *batches = &stream->batches;
+    step_runner *steps = &stream->estimator->steps;
+    stream->report = NULL;
+    while (stream->next_report == batches->reports.count) {
+        if (stream->has_ended)
+            return !stream->started && input_is_empty(stream->base.context);
+        stream_forget(batches);
+        stream->next_report = 0;
+        steps_prepare(steps, MR_PREDICT, (mr_numbers){0});
+        bool goes_on =
+            stream_run(batches, batches->own.period * (1 + 4 * (int64_t)steps->placed.stage_count));
+        if (!object_ready(stream)) {
+            stream_forget(batches);
+            return false;
+        }
+        stream->has_ended = !goes_on;
+    }
+    return open_report(stream, batches->reports.items[stream->next_report++]);
 }
 
 static void choose_class(mr_prediction *prediction, const char *const *names)
@@ -111,15 +157,17 @@ const mr_prediction *mr_predictions_next(mr_predictions *predictions)
     mr_predictions *stream = predictions;
     if (!object_ready(stream))
         return NULL;
-    if ((!stream->outputs || stream->next_row == stream->outputs[0].shape.dims[0]) && !next_batch(stream))
+    if ((!stream->report || stream->next_row == stream->report->examples) && !next_batch(stream))
         return NULL;
-    int64_t row = stream->next_row++;
+    const float *output = stream->report->result;
     for (size_t i = 0; i < stream->current.output_count; i++) {
-        stream->rows[i].shape = shape_without_first(stream->outputs[i].shape);
-        stream->rows[i].data =
-            (const float *)stream->outputs[i].data + row * mr_shape_size(stream->rows[i].shape);
+        int64_t size = mr_shape_size(stream->rows[i].shape);
+        stream->rows[i].data = output + stream->next_row * size;
+        output += stream->report->examples * size;
     }
-    stream->current.origin = mr_element_origin(stream->element, row);
+    stream->next_row++;
+    stream->current.origin = stream->next_origin;
+    stream->next_origin += strlen(stream->next_origin) + 1;
     choose_class(&stream->current, stream->estimator->model->class_names);
     return &stream->current;
 }

@@ -1,6 +1,7 @@
 /* Writing a stream of predictions as a table or as HDF5. */
 #include "estimator/predictions.h"
 
+#include "core/ranks/ranks.h"
 #include "core/storage/csv.h"
 
 #include <inttypes.h>
@@ -117,8 +118,12 @@ mr_status mr_predictions_write(mr_predictions *predictions, const char *path)
         !(file_has_suffix(path, ".csv") || file_has_suffix(path, ".h5") || file_has_suffix(path, ".hdf5")))
         error_set(scratch.error, MR_INVALID_ARGUMENT,
                   "%s: end the name with .csv for a table, or with .h5 for HDF5", path ? path : "");
+    else if (!ranks_is_first(predictions->base.context))
+        while (mr_predictions_next(predictions))
+            continue;
     else if (file_check_writable(scratch.error, path))
         (file_has_suffix(path, ".csv") ? write_table : write_arrays)(predictions, path, &scratch);
     arena_free(&scratch);
+    estimator_conclude(predictions->estimator);
     return object_status(predictions);
 }

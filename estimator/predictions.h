@@ -9,13 +9,13 @@
 struct mr_predictions {
     object base;
     mr_estimator *estimator;
-    mr_iterator *iterator;
-    bool started;
+    batch_stream batches;
+    bool started, has_ended;
+    size_t next_report;
 
     /* The batch that is being handed out. */
-    arena batch_memory;
-    const mr_element *element;
-    const mr_array *outputs; /* ends with one that has no name */
+    const batch_report *report;
+    const char *next_origin;
     mr_array *rows;
     int64_t next_row;
     mr_prediction current;

@@ -5,11 +5,10 @@
 
 bool scoreboard_expect(scoreboard *board, const step_program *step)
 {
-    size_t size = step->device.result_size;
+    size_t size = step->result_size;
     arena *memory = &board->memory;
     if (board->columns)
-        return size == board->sum_count || FAIL(memory->error, MR_INVALID_ARGUMENT,
-                                                "the model's metrics differ from one batch to another");
+        return true;
     if (size != board->sum_count) {
         board->sums = arena_allocate(memory, size, sizeof *board->sums);
         board->sum_count = board->sums ? size : 0;
@@ -38,12 +37,16 @@ bool scoreboard_restore(scoreboard *board, const void *sums, size_t bytes, int64
     return board->sums;
 }
 
-void scoreboard_add(scoreboard *board, const float *result, int64_t examples)
+bool scoreboard_add(scoreboard *board, const batch_report *report)
 {
-    board->sums[0] += (double)result[0] * (double)examples;
+    if (report->result_size != board->sum_count)
+        return FAIL(board->memory.error, MR_INVALID_ARGUMENT,
+                    "the model's metrics differ from one batch to another");
+    board->sums[0] += (double)report->result[0] * (double)report->examples;
     for (size_t i = 1; i < board->sum_count; i++)
-        board->sums[i] += result[i];
-    board->examples += examples;
+        board->sums[i] += report->result[i];
+    board->examples += report->examples;
+    return true;
 }
 
 const mr_scores *scoreboard_finish(scoreboard *board, int64_t global_step)

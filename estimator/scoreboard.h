@@ -2,7 +2,7 @@
 #ifndef ESTIMATOR_SCOREBOARD_H
 #define ESTIMATOR_SCOREBOARD_H
 
-#include "estimator/steps/steps.h"
+#include "estimator/replicas/stream.h"
 
 typedef struct scoreboard {
     arena memory;
@@ -21,7 +21,7 @@ bool scoreboard_expect(scoreboard *board, const step_program *step);
 /* Starts from the sums that a checkpoint kept. */
 bool scoreboard_restore(scoreboard *board, const void *sums, size_t bytes, int64_t examples);
 
-void scoreboard_add(scoreboard *board, const float *result, int64_t examples);
+bool scoreboard_add(scoreboard *board, const batch_report *report);
 const mr_scores *scoreboard_finish(scoreboard *board, int64_t global_step);
 void scoreboard_reset(scoreboard *board); /* the sums, but not the scores */
 void scoreboard_free(scoreboard *board);

@@ -1,8 +1,6 @@
 /* A context's life, its pending error and its log. */
 #include "core/base/context.h"
 
-#include "core/base/processor.h"
-
 #include <stdio.h>
 #include <unistd.h>
 
@@ -35,7 +33,8 @@ mr_context *mr_context_new_ex(const mr_context_new_options *given)
         options.threads = 0; /* the program may clear the error and go on */
     }
     mr->base = (object){.context = mr, .memory = {.error = &mr->error}};
-    mr->threads = options.threads ? options.threads : processor_count();
+    mr->threads = options.threads ? options.threads : launcher_cores();
+    mr->ranks.place = launcher_place();
     mr->seed = options.seed;
     mr->check_files = options.check_files;
     mr->log_level = options.log_level ? options.log_level : MR_LOG_PROGRESS;
@@ -48,8 +47,9 @@ int mr_context_finish(mr_context *mr)
 {
     if (!mr)
         return 1;
+    bool reports = ranks_leave(mr);
     int status = mr->error.code != MR_OK;
-    if (status)
+    if (status && reports)
         mr->log(MR_LOG_ERROR, mr->error.message, mr->log_data);
     if (mr->bar_is_showing)
         fputc('\n', stderr);
@@ -84,8 +84,10 @@ const char *mr_error_message(const mr_context *mr)
 
 void mr_error_clear(mr_context *mr)
 {
-    if (mr)
-        error_clear(&mr->error);
+    if (!mr)
+        return;
+    error_clear(&mr->error);
+    mr->ranks.error_is_shared = false;
 }
 
 void mr_error_raise(mr_context *mr, const char *format, ...)
@@ -100,7 +102,7 @@ void mr_error_raise(mr_context *mr, const char *format, ...)
 
 void mr_log(mr_context *mr, mr_log_level level, const char *format, ...)
 {
-    if (!mr || !format || level < mr->log_level)
+    if (!mr || !format || level < mr->log_level || !ranks_is_first(mr))
         return;
     char message[2 * sizeof mr->error.message];
     va_list arguments;
@@ -108,6 +110,12 @@ void mr_log(mr_context *mr, mr_log_level level, const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     mr->log(level, message, mr->log_data);
+}
+
+void context_warn_from_any_rank(mr_context *mr, const char *message)
+{
+    if (mr->log_level <= MR_LOG_WARNING)
+        mr->log(MR_LOG_WARNING, message, mr->log_data);
 }
 
 const char *mr_version(void)

@@ -41,3 +41,27 @@ void program_free(program *compiled)
 {
     arena_free(&compiled->memory);
 }
+
+static bool may_touch(const operand *used, space where, size_t offset, size_t size)
+{
+    int64_t last = used->offset;
+    for (int axis = 0; axis < used->shape.rank; axis++)
+        last += (used->shape.dims[axis] - 1) * used->strides[axis];
+    return used->space == where && used->offset < (int64_t)(offset + size) &&
+           (used->advance || last >= (int64_t)offset);
+}
+
+size_t program_last_write(const program *compiled, space where, size_t offset, size_t size)
+{
+    size_t end = 0;
+    size_t chain_end = 0;
+    for (size_t i = 0; i < compiled->instructions.count; i++) {
+        const instruction *kernel = &compiled->instructions.items[i];
+        if (kernel->op == OP_CHAIN)
+            chain_end = i + 1 + (size_t)kernel->chain.length;
+        for (int j = 0; j < kernel->output_count; j++)
+            if (may_touch(&instruction_outputs(compiled, kernel)[j], where, offset, size))
+                end = i < chain_end ? chain_end : i + 1;
+    }
+    return end;
+}

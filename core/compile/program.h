@@ -77,6 +77,9 @@ typedef struct program {
 bool program_compile(program *compiled, graph *g);
 void program_free(program *compiled);
 
+/* How many instructions must run, in whole chains, before a stretch of float32 values has been written. */
+size_t program_last_write(const program *compiled, space where, size_t offset, size_t size);
+
 /* One line for each instruction, for people. */
 void program_print(const program *compiled, text *out);
 

@@ -40,6 +40,7 @@ struct mr_layer {
     void *options;
     const char *name; /* NULL until it is given or the layer joins a model */
     bool trainable;
+    int stage;   /* 1 + the stage of a pipeline that it was put in; 0 if none */
     bool keras2; /* came from Keras 2, whose numbers differ in a few places */
     mr_regularizer activity_regularizer;
     LIST(weight *) weights;    /* in the order in which `call` asks for them, which must be Keras's */

@@ -70,7 +70,12 @@ typedef struct update {
     int64_t weight_count;
     mr_tensor *iterations; /* a scalar: the updates done so far */
     mr_tensor *rate;       /* a scalar: the learning rate, or with a schedule what to multiply it by */
+    mr_tensor *squares;    /* if these are only some of the weights: the sum of all parts' training_squares */
 } update;
+
+/* Whether the update of one weight depends on the gradients of the others; and the scalar through which. */
+bool training_needs_squares(const mr_model *model);
+mr_tensor *training_squares(const mr_model *model, mr_tensor *gradients);
 
 /* Clips, decays and steps: replaces `weights` and `slots` by their new values, and `rate` by the rate that
  * was used. */

@@ -1,8 +1,10 @@
 /* The collector: it takes a window's rows in order, acts on the dropped and bad ones, and forms batches. */
 #include "data/iterator/collector.h"
 
+#include "core/base/context.h"
 #include "data/iterator/stack.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* A dataset that repeats counts as empty after a whole epoch without an element, once either is reached. */
@@ -41,14 +43,18 @@ static void warn_of_skip(collector *self, const char *message)
 {
     uint64_t hash = hash_string(0, message);
     uint64_t *seen = &self->warned[hash % COUNT_OF(self->warned)];
-    if (self->log && *seen != hash)
-        mr_log(self->log, MR_LOG_WARNING, "skipped %s", message);
+    if (self->log && *seen != hash) {
+        char warning[sizeof self->log->error.message + sizeof "skipped "];
+        snprintf(warning, sizeof warning, "skipped %s", message);
+        context_warn_from_any_rank(self->log, warning);
+    }
     *seen = hash;
     self->skipped++;
 }
 
 static bool deliver(collector *self, const origin *origins, int64_t rows)
 {
+    self->owes_batch = false;
     self->element.origins = origins;
     self->element.rows = rows;
     self->element.epoch = self->after.epoch;
@@ -170,6 +176,8 @@ static progress take_row(collector *self)
 static progress leave_block(collector *self)
 {
     const block *rows = self->block;
+    if (self->owes_batch && !rows->failure)
+        return outcome(self->gathered ? deliver_gathered(self) : deliver(self, NULL, 0));
     self->block = NULL;
     if (rows->failure)
         return outcome(error_adopt(self->element.error, rows->failure));
@@ -189,7 +197,12 @@ static progress enter_block(collector *self)
     self->row = 0;
     if (!self->block)
         return STOPPED;
-    return is_a_batch(self, self->block) ? outcome(deliver_block(self)) : GO_ON;
+    self->owes_batch = self->block->is_dealt;
+    if (!self->block->is_unmade)
+        return is_a_batch(self, self->block) ? outcome(deliver_block(self)) : GO_ON;
+    self->row = self->block->count;
+    self->after = self->row ? self->block->rows[self->row - 1].after : self->after;
+    return GO_ON;
 }
 
 bool collector_next(collector *self, error_state *error)

@@ -19,6 +19,7 @@ typedef struct collector {
     mr_element parts; /* the arrays of the rows gathered so far, row after row */
     origin *origins;
     int64_t gathered, origin_capacity;
+    bool owes_batch;      /* for a block that was dealt */
     uint64_t warned[256]; /* hashes of messages, so that each epoch does not repeat them */
 
     /* For noticing that no element will ever come. */

@@ -128,6 +128,18 @@ mr_iterator *mr_iterator_new_ex(const mr_iterator_new_options *options)
     return OPTIONS_READ(&given, options) ? iterator_new(&given, (reading){0}) : NULL;
 }
 
+void iterator_share(mr_iterator *self, batch_share own)
+{
+    const mr_dataset_batch_options *batching = &self->collector->batching;
+    window_share(self->collector->window, own, batching->drop_remainder ? batching->batch_size : 1);
+}
+
+uint64_t iterator_place(const mr_iterator *self)
+{
+    int64_t place[] = {self->now.epoch, self->now.slot, self->collector->batching.batch_size};
+    return hash_bytes(self->now.fingerprint, place, sizeof place);
+}
+
 static bool apply_tail(const reader *stage, collector *from)
 {
     const mr_dataset *dataset = stage->dataset;
@@ -143,7 +155,7 @@ const mr_element *mr_iterator_next(mr_iterator *iterator)
         return NULL;
     collector *from = iterator->collector;
     bool has_element = collector_next(from, iterator->base.memory.error);
-    if (has_element && iterator->tail && apply_tail(iterator->tail, from))
+    if (has_element && from->element.rows && iterator->tail && apply_tail(iterator->tail, from))
         picture_settle(&from->element);
     if (!object_ready(iterator)) {
         go_to_cursor(iterator);

@@ -58,9 +58,14 @@ struct window {
     mark next;
     int64_t end_epoch;
     bool has_ended;
-    block *first, *last, *unused; /* `first` may be with the consumer */
-    int queued;
+    block *first, *last; /* `first` may be with the consumer */
+    block *unused[2];    /* by whether they were left unmade, so that those need no room for values */
+    int queued;          /* not counting those of other ranks */
     bool first_is_lent;
+
+    bool blocks_are_batches;
+    batch_share own;
+    int64_t least_rows, dealt;
 };
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -239,9 +244,10 @@ static void free_block(const window *self, block *old)
 
 static block *take_block(window *self, error_state *error)
 {
-    block *fresh = self->unused;
+    block **unused = &self->unused[!share_has(self->own, self->dealt)];
+    block *fresh = *unused;
     if (fresh) {
-        self->unused = fresh->next;
+        *unused = fresh->next;
         return fresh;
     }
     fresh = memory_allocate(error, 1, sizeof *fresh);
@@ -257,6 +263,19 @@ static block *take_block(window *self, error_state *error)
     return NULL;
 }
 
+static bool is_foreign(const block *rows)
+{
+    return rows->is_dealt && rows->is_unmade;
+}
+
+static void deal(window *self, block *fresh)
+{
+    fresh->is_dealt = self->own.period && fresh->count >= self->least_rows && !self->error.code;
+    fresh->is_unmade = self->own.period && !(fresh->is_dealt && share_has(self->own, self->dealt));
+    self->dealt += fresh->is_dealt;
+    self->queued += !is_foreign(fresh);
+}
+
 static bool add_block(window *self, error_state *error)
 {
     block *fresh = take_block(self, error);
@@ -270,9 +289,9 @@ static bool add_block(window *self, error_state *error)
     fresh->next = NULL;
     *(self->first ? &self->last->next : &self->first) = fresh;
     self->last = fresh;
-    self->queued++;
     write_orders(self, fresh);
-    if (!start_jobs(self, fresh))
+    deal(self, fresh);
+    if (!fresh->is_unmade && !start_jobs(self, fresh))
         fresh->count = 0;
     fresh->failure = self->error.code ? &self->error : NULL;
     self->has_ended |= fresh->failure != NULL;
@@ -296,9 +315,9 @@ static void retire_first(window *self)
 {
     block *old = self->first;
     self->first = old->next;
-    old->next = self->unused;
-    self->unused = old;
-    self->queued--;
+    old->next = self->unused[is_foreign(old)];
+    self->unused[is_foreign(old)] = old;
+    self->queued -= !is_foreign(old);
     self->first_is_lent = false;
 }
 
@@ -335,6 +354,12 @@ static void cancel_jobs(window *self, block *from)
     }
 }
 
+void window_share(window *self, batch_share own, int64_t least_rows)
+{
+    self->own = self->blocks_are_batches ? own : (batch_share){0};
+    self->least_rows = least_rows;
+}
+
 void window_seek(window *self, mark from, int64_t end_epoch)
 {
     cancel_jobs(self, self->first);
@@ -342,6 +367,7 @@ void window_seek(window *self, mark from, int64_t end_epoch)
         retire_first(self);
     error_clear(&self->error);
     self->next = from;
+    self->dealt = 0;
     self->end_epoch = end_epoch;
     self->has_ended = end_epoch != MR_FOREVER && from.epoch >= end_epoch;
 }
@@ -367,6 +393,7 @@ window *window_open(const mr_dataset *dataset, reading how, int64_t rows)
         return NULL;
     int64_t in_run = size_times(dataset->is.size, dataset->is.epochs);
     self->is_batching = rows > 0;
+    self->blocks_are_batches = rows > 0 && rows <= MOST_ROWS;
     self->rows = clamp(rows, 1, in_run >= 0 && in_run < MOST_ROWS ? in_run : MOST_ROWS);
     self->capacity = self->is_batching ? self->rows : MOST_SINGLE_ROWS;
     self->depth = 1;
@@ -392,11 +419,12 @@ void window_close(window *self)
     if (!self)
         return;
     window_seek(self, (mark){0}, 0);
-    while (self->unused) {
-        block *old = self->unused;
-        self->unused = old->next;
-        free_block(self, old);
-    }
+    for (size_t i = 0; i < COUNT_OF(self->unused); i++)
+        while (self->unused[i]) {
+            block *old = self->unused[i];
+            self->unused[i] = old->next;
+            free_block(self, old);
+        }
     for (int i = 0; self->benches && i < self->threads; i++)
         scratch_free(&self->benches[i].element.memory);
     memory_free(self->benches);

@@ -7,6 +7,7 @@
 
 #include "core/base/pool.h"
 #include "data/engine/reader.h"
+#include "data/iterator/share.h"
 
 typedef struct window window;
 
@@ -33,6 +34,8 @@ typedef struct block {
     mark end;
     bool ends_run;              /* no batch goes on past it */
     int64_t skipped_at_end;     /* by earlier stages, after the last row */
+    bool is_dealt;              /* under a share: it counts as a batch, whatever becomes of its rows */
+    bool is_unmade;             /* under a share: it is another rank's or nobody's, and has only orders */
     const error_state *failure; /* why the row after the last could not be ordered, or NULL */
 
     /* The rest is the window's. */
@@ -47,6 +50,10 @@ typedef struct block {
  * on the context. */
 window *window_open(const mr_dataset *dataset, reading how, int64_t rows);
 void window_close(window *self); /* NULL is ignored */
+
+/* Before reading: deals out each block of at least `least_rows`, counting from the last seek, and makes only
+ * the rows of those in the share. Does nothing if a batch takes several blocks. */
+void window_share(window *self, batch_share own, int64_t least_rows);
 
 /* Drops what was read ahead, to read from `from` until `end_epoch`, which may be MR_FOREVER. */
 void window_seek(window *self, mark from, int64_t end_epoch);

@@ -146,7 +146,8 @@ static void run_stage(job *self)
         run_pass(self, i, &plans[i].after, 1, 0);
 }
 
-bool cpu_run(device *self, executable *compiled, device_memory *const spaces[SPACE_CONSTANT], double *seconds)
+bool cpu_run(device *self, executable *compiled, program_piece piece,
+             device_memory *const spaces[SPACE_CONSTANT], double *seconds)
 {
     const cpu_device *cpu = (cpu_device *)self;
     job current = {cpu, compiled, .shared = cpu->scratch + pool_threads(cpu->workers) * compiled->own_size,
@@ -158,7 +159,8 @@ bool cpu_run(device *self, executable *compiled, device_memory *const spaces[SPA
     uint64_t mode = processor_flush_denormals();
     for (size_t i = 0; i < compiled->stages.count; i++) {
         current.stage = &compiled->stages.items[i];
-        run_stage(&current);
+        if (current.stage->first >= piece.first && current.stage->end <= piece.end)
+            run_stage(&current);
     }
     processor_restore_mode(mode);
     for (size_t i = 0; seconds && i < compiled->source->instructions.count; i++) {

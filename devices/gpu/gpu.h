@@ -52,8 +52,8 @@ struct gpu_device {
 /* executable.c */
 executable *gpu_compile(device *base, const program *source);
 void gpu_discard(device *base, executable *compiled);
-bool gpu_run(device *base, executable *compiled, device_memory *const spaces[SPACE_CONSTANT],
-             double *seconds);
+bool gpu_run(device *base, executable *compiled, program_piece piece,
+             device_memory *const spaces[SPACE_CONSTANT], double *seconds);
 
 /* device.c */
 

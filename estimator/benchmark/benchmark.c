@@ -1,4 +1,5 @@
 /* mr_benchmark: which settings are tried, and in what order. */
+#include "core/ranks/ranks.h"
 #include "estimator/benchmark/report.h"
 #include "estimator/benchmark/trial.h"
 #include "estimator/estimator.h"
@@ -82,6 +83,7 @@ static bool complete_options(sweep *self)
         return FAIL(error, MR_INVALID_ARGUMENT,
                     "the lists make %zu combinations; shorten them to make at most %d", self->run_count,
                     MOST_RUNS);
+    options->plot = ranks_is_first(self->mr) ? options->plot : NULL;
     return !options->plot || file_check_writable(error, options->plot);
 }
 
@@ -197,5 +199,5 @@ const mr_benchmark_result *mr_benchmark_ex(const mr_benchmark_options *given)
     estimator->call_memory = self.memory;
     if (result && self.options.plot)
         benchmark_plot(&self.mr->error, result, estimator->options.device, self.options.plot);
-    return object_ready(estimator) ? result : NULL;
+    return estimator_conclude(estimator) ? result : NULL;
 }

@@ -2,6 +2,7 @@
 #include "estimator/benchmark/trial.h"
 
 #include "core/base/clock.h"
+#include "core/ranks/ranks.h"
 #include "estimator/training/run.h"
 
 #define WARM_UP_SHARE 0.25             /* of the time that is measured */
@@ -73,7 +74,7 @@ bool trial_run(mr_estimator *estimator, mr_dataset *dataset, int64_t iterations_
     mr_scope_end(scope);
     model->class_names = class_names;
     steps_discard(&estimator->steps);
-    return result &&
+    return result && ranks_broadcast(mr, speed, sizeof *speed) &&
            (result->stop_reason == MR_STOP_EARLY ||
             FAIL(&mr->error, MR_BAD_DATA, "the input ended and could not be repeated; give one that can"));
 }

@@ -1,22 +1,39 @@
 /* What a runner does to all of its devices at once. */
 #include "estimator/steps/steps.h"
 
+#include "estimator/replicas/reduction.h"
+#include "estimator/stages/pipeline.h"
+
+int steps_weight_origin(const step_runner *runner, size_t index)
+{
+    return runner->placed.weight_origins ? runner->placed.weight_origins[index] : 0;
+}
+
+int steps_weight_device(const step_runner *runner, size_t index)
+{
+    return placement_device(&runner->placed, steps_weight_origin(runner, index));
+}
+
 bool steps_upload(step_runner *runner, bool training)
 {
-    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++)
-        if (!state_upload(&each->state, each->loop, runner->model, training))
-            return false;
-    return true;
+    bool written = true;
+    for (int i = 0; written && i < runner->device_count; i++)
+        written = state_upload(&runner->devices[i].state, runner->devices[i].loop, runner->model, training);
+    return team_check(runner->team) && written;
 }
 
 bool steps_download(step_runner *runner)
 {
-    bool was_ahead = steps_are_ahead(runner);
-    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++)
-        if (!state_download(&each->state, each->loop, runner->model))
-            return false;
-    if (was_ahead)
-        steps_agree(runner);
+    if (!steps_are_ahead(runner))
+        return true;
+    bool read = true;
+    for (int i = 0; read && i < (runner->pipeline ? runner->device_count : 1); i++)
+        read = state_download(&runner->devices[i].state, runner->devices[i].loop, runner->model);
+    if (!team_check(runner->team) || !read)
+        return false;
+    for (int i = 0; i < runner->device_count; i++)
+        runner->devices[i].state.is_ahead = false;
+    steps_agree(runner);
     return true;
 }
 
@@ -54,28 +71,13 @@ bool steps_are_frozen(const step_runner *runner)
     return weights && !trainable;
 }
 
-bool steps_wait(step_runner *runner)
-{
-    bool finished = true;
-    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++)
-        finished &= loop_wait(each->loop);
-    return finished;
-}
-
 void steps_trim(step_runner *runner)
 {
+    if (runner->pipeline)
+        pipeline_trim(runner->pipeline);
+    reduction_free(runner->reduction);
+    runner->reduction = NULL;
     for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++)
         loop_trim(each->loop);
-}
-
-loop_counts steps_count(const step_runner *runner)
-{
-    loop_counts all = {0};
-    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++) {
-        loop_counts one = loop_count(each->loop);
-        all.waits += one.waits;
-        all.kernels_built += one.kernels_built;
-        all.has_cache |= one.has_cache;
-    }
-    return all;
+    team_check(runner->team);
 }

@@ -9,12 +9,12 @@ typedef struct share {
 } share;
 
 /* Instructions of origin 0 belong to no layer, and go to `rest`. */
-static void collect(step_program *step, share *layers, share *rest)
+static void collect(device_program *part, share *layers, share *rest)
 {
-    for (size_t i = 0; step && step->device.seconds && i < step->device.source.instructions.count; i++) {
-        int origin = step->device.source.instructions.items[i].origin;
-        (origin ? &layers[origin - 1] : rest)->seconds += step->device.seconds[i];
-        step->device.seconds[i] = 0;
+    for (size_t i = 0; part->seconds && i < part->source.instructions.count; i++) {
+        int origin = part->source.instructions.items[i].origin;
+        (origin ? &layers[origin - 1] : rest)->seconds += part->seconds[i];
+        part->seconds[i] = 0;
     }
 }
 
@@ -40,10 +40,13 @@ const mr_scores *steps_take_profile(step_runner *runner, arena *memory)
     share *optimizer = &shares[count - 1];
     loss->name = model->function ? "(model_fn)" : "(loss and metrics)";
     optimizer->name = "(optimizer)";
-    for (size_t i = 0; i < MOST_PROGRAMS; i++)
-        collect(runner->programs[i], shares, loss);
-    for (size_t i = 0; i < runner->device_count; i++)
+    for (size_t i = 0; i < MOST_PROGRAMS && runner->programs[i]; i++)
+        for (size_t j = 0; j < runner->programs[i]->parts.count; j++)
+            collect(&runner->programs[i]->parts.items[j], shares, loss);
+    for (int i = 0; i < runner->device_count; i++) {
+        collect(&runner->devices[i].measure, shares, optimizer);
         collect(&runner->devices[i].update, shares, optimizer);
+    }
     qsort(shares, count, sizeof *shares, compare_shares);
 
     mr_scores profile = {.names = names, .values = values};

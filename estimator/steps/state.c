@@ -29,7 +29,9 @@ static bool lay_out(device_state *state, const mr_model *model)
             const weight *w = model->weights.items[i].weight;
             if (role_of(w) != part)
                 continue;
-            state->offsets[i] = offset;
+            state->offsets[i] = !state->keeps || state->keeps[i] ? offset : KEPT_ELSEWHERE;
+            if (state->offsets[i] == KEPT_ELSEWHERE)
+                continue;
             state->layout = random_mix(state->layout, i * ROLE_COUNT + part);
             offset += aligned_size(w->shape);
         }
@@ -65,6 +67,8 @@ static bool write_training_state(const device_state *state, device_loop *loop, c
     for (size_t i = 0; written && i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
         const weight *w = entry->weight;
+        if (state->offsets[i] == KEPT_ELSEWHERE)
+            continue;
         if (role_of(w) == MOVING)
             written = write_padded(loop, committed_offset(state, i), w->values, w->shape);
         for (int slot = 0; written && role_of(w) == TRAINABLE && slot < optimizer->slot_count; slot++)
@@ -88,7 +92,8 @@ bool state_upload(device_state *state, device_loop *loop, mr_model *model, bool 
                                                     : state->weights_size);
     for (size_t i = 0; written && i < model->weights.count; i++) {
         const weight *w = model->weights.items[i].weight;
-        written = write_padded(loop, state->offsets[i], w->values, w->shape);
+        written =
+            state->offsets[i] == KEPT_ELSEWHERE || write_padded(loop, state->offsets[i], w->values, w->shape);
     }
     written = written && (!training || write_training_state(state, loop, model));
     if (!loop_wait(loop) || !written)
@@ -109,10 +114,8 @@ static bool make_room_for_slots(const device_state *state, mr_model *model)
     return true;
 }
 
-bool state_download(device_state *state, device_loop *loop, mr_model *model)
+bool state_download(const device_state *state, device_loop *loop, mr_model *model)
 {
-    if (!state->is_ahead)
-        return true;
     bool read = make_room_for_slots(state, model);
     for (size_t i = 0; read && i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
@@ -126,11 +129,7 @@ bool state_download(device_state *state, device_loop *loop, mr_model *model)
             read = loop_read_state(loop, committed_offset(state, i), weight_storage(entry->weight), size);
         }
     }
-    if (!loop_wait(loop) || !read)
-        return false;
-    state->is_ahead = false;
-    state->fingerprint = model_fingerprint(model);
-    return true;
+    return loop_wait(loop) && read;
 }
 
 void state_discard(device_state *state)

@@ -11,10 +11,13 @@
 #include "core/training/training.h"
 #include "devices/loop.h"
 
+#define KEPT_ELSEWHERE SIZE_MAX
+
 typedef struct device_state {
     arena memory;
-    uint64_t layout; /* a hash that tells layouts apart */
-    size_t *offsets; /* of each of the model's weights */
+    const bool *keeps; /* for each of the model's weights, whether this device has it. NULL: all */
+    uint64_t layout;   /* a hash that tells layouts apart */
+    size_t *offsets;   /* of each of the model's weights, or KEPT_ELSEWHERE */
     size_t trainable_size, moving_size, weights_size;
     optimizer_info optimizer;
 
@@ -40,8 +43,8 @@ static inline size_t state_slot(const device_state *state, int slot)
 /* Does nothing if the device has what it needs already. */
 bool state_upload(device_state *state, device_loop *loop, mr_model *model, bool training);
 
-/* Brings the model up to date with the last finished update. */
-bool state_download(device_state *state, device_loop *loop, mr_model *model);
+/* Gives the model what the last finished update left. */
+bool state_download(const device_state *state, device_loop *loop, mr_model *model);
 
 /* After a failure: what the device holds is not to be used. */
 void state_discard(device_state *state);

@@ -1,15 +1,17 @@
 /* The graph of one batch: the forward pass, then the predictions, or the loss, metrics and gradients. */
 #include "estimator/steps/wiring.h"
 
+#include "core/compile/rewrite.h"
+
 static bool add_column(wiring *w, const char *name, mr_tensor *values,
                        double (*finish)(const double *, size_t))
 {
     step_program *step = w->step;
     if (!values)
         return false;
-    column next = {arena_string(&step->memory, name), step->device.result_size, (size_t)tensor_size(values),
+    column next = {arena_string(&step->memory, name), step->result_size, (size_t)tensor_size(values),
                    values->shape, finish};
-    step->device.result_size += next.size;
+    step->result_size += next.size;
     return next.name && LIST_PUSH(&step->memory, &step->columns, next) &&
            graph_assign(graph_variable(w->pass.graph, SPACE_RESULT, (int64_t)next.offset, values->shape),
                         values);
@@ -113,7 +115,9 @@ static mr_tensor *add_penalties(const lowering *pass, mr_tensor *loss)
         const binding *bound = &pass->bindings.items[i];
         /* Keras 3 leaves out the penalties of frozen weights, and Keras 2 does not. */
         bool counts = weight_is_trainable(bound->weight) || bound->weight->layer->keras2;
+        pass->graph->origin = bound->variable->origin;
         mr_tensor *penalty = counts ? regularizer_penalty(bound->weight->regularizer, bound->variable) : NULL;
+        pass->graph->origin = 0;
         loss = penalty ? mr_op_add(loss, penalty) : loss;
     }
     return loss;
@@ -133,48 +137,61 @@ static mr_tensor *add_scores(wiring *w, masked_list outputs, mr_numbers class_we
     return added ? loss : NULL;
 }
 
-static bool add_gradients(const step_runner *runner, const lowering *pass, mr_tensor *loss)
+static bool store_gradient(const step_runner *runner, const mr_tensor *variable, mr_tensor *gradient)
+{
+    graph *g = variable->graph;
+    int device = placement_device(&runner->placed, variable->origin);
+    int64_t offset = (int64_t)state_gradients(&runner->devices[device].state) + variable->variable.offset;
+    g->origin = variable->origin;
+    mr_tensor *stored = graph_variable(g, SPACE_STATE, offset, variable->shape);
+    if (runner->options->accumulate > 1) {
+        mr_tensor *keep = graph_variable(g, SPACE_FEED, FEED_KEEP, (mr_shape){0});
+        gradient = mr_op_multiply(gradient, graph_variable(g, SPACE_FEED, FEED_TAKE, (mr_shape){0}));
+        /* What a skipped update left behind may not be finite. */
+        gradient = mr_op_where(keep, mr_op_add(gradient, mr_op_multiply(stored, keep)), gradient);
+    }
+    return graph_assign(stored, gradient);
+}
+
+/* Each gradient is stored as soon as it is whole, which frees its memory and lets replicas exchange it. */
+static bool add_gradients(const step_runner *runner, const lowering *pass, mr_tensor *loss, size_t *turn)
 {
     graph *g = pass->graph;
     LIST(mr_tensor *) wanted = {0};
     for (size_t i = 0; i < pass->bindings.count; i++) {
         const binding *bound = &pass->bindings.items[i];
+        g->origin = bound->variable->origin;
         if (weight_is_trainable(bound->weight)
                 ? !LIST_PUSH(&g->memory, &wanted, bound->variable)
                 : bound->value != bound->variable && !graph_assign(bound->variable, bound->value))
             return false;
     }
+    g->origin = 0;
+    *turn = g->tensors.count;
     mr_tensor **gradients = arena_allocate(&g->memory, wanted.count, sizeof *gradients);
     if (!gradients || !graph_gradients(loss, wanted.items, wanted.count, gradients))
         return false;
-    mr_tensor *keep = graph_variable(g, SPACE_FEED, FEED_KEEP, (mr_shape){0});
-    mr_tensor *take = graph_variable(g, SPACE_FEED, FEED_TAKE, (mr_shape){0});
-    for (size_t i = 0; i < wanted.count; i++) {
-        int64_t offset = (int64_t)state_gradients(&runner->devices->state) + wanted.items[i]->variable.offset;
-        mr_tensor *stored = graph_variable(g, SPACE_STATE, offset, wanted.items[i]->shape);
-        mr_tensor *gradient = gradients[i];
-        if (runner->options->accumulate > 1) {
-            gradient = mr_op_multiply(gradient, take);
-            gradient = mr_op_add(gradient, mr_op_multiply(stored, keep));
-        }
-        if (!graph_assign(stored, gradient))
+    size_t first_store = g->tensors.count;
+    for (size_t i = 0; i < wanted.count; i++)
+        if (!store_gradient(runner, wanted.items[i], gradients[i]))
             return false;
-    }
-    return true;
+    return graph_hoist(g, first_store, *turn);
 }
 
-bool step_graph_build(const step_runner *runner, graph *g, const batch *like, step_program *step)
+bool step_graph_build(const step_runner *runner, graph *g, const batch *like, step_program *step,
+                      size_t *turn)
 {
     mr_model *model = runner->model;
     lowering pass = {g, step->mode,
                      .random_key = graph_variable(g, SPACE_FEED, FEED_RANDOM_KEY, MR_SHAPE(2))};
     for (size_t i = 0; i < model->weights.count; i++) {
         weight *next = model->weights.items[i].weight;
-        if (!lowering_bind(
-                &pass, next,
-                graph_variable(g, SPACE_STATE, (int64_t)runner->devices->state.offsets[i], next->shape)))
+        size_t offset = runner->devices[steps_weight_device(runner, i)].state.offsets[i];
+        g->origin = steps_weight_origin(runner, i);
+        if (!lowering_bind(&pass, next, graph_variable(g, SPACE_STATE, (int64_t)offset, next->shape)))
             return false;
     }
+    g->origin = 0;
     wiring w;
     masked_list outputs;
     if (!wiring_start(&w, pass, model, like, step) || !run_forward(&w, model, &outputs))
@@ -185,7 +202,7 @@ bool step_graph_build(const step_runner *runner, graph *g, const batch *like, st
     } else {
         bool training = step->mode == MR_TRAIN;
         mr_tensor *loss = add_scores(&w, outputs, training ? runner->class_weights : (mr_numbers){0});
-        built = loss && (!training || add_gradients(runner, &w.pass, loss));
+        built = loss && (!training || add_gradients(runner, &w.pass, loss, turn));
     }
     wiring_finish(&w);
     return built;

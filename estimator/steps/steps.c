@@ -1,8 +1,9 @@
-/* Compiling, keeping and running the programs of a model. */
+/* Opening a runner, and queuing batches on its devices. */
 #include "estimator/steps/steps.h"
 
-#include "core/base/clock.h"
-#include "core/base/random.h"
+#include "core/base/context.h"
+#include "estimator/replicas/reduction.h"
+#include "estimator/stages/pipeline.h"
 #include "estimator/steps/feed.h"
 #include "estimator/steps/range.h"
 
@@ -10,42 +11,66 @@
 #include <string.h>
 #include <xxhash.h>
 
-bool steps_open(step_runner *runner, const mr_estimator_new_options *options, device_loop *const *loops,
-                size_t count)
+static bool open_stages(step_runner *runner)
 {
-    error_state *error = &options->model->base.context->error;
-    *runner = (step_runner){options, options->model, error,
-                            .devices = memory_allocate(error, count, sizeof *runner->devices)};
-    for (; runner->devices && runner->device_count < count; runner->device_count++)
-        runner->devices[runner->device_count] =
-            (step_device){loops[runner->device_count], .state.memory.error = error};
-    return runner->devices;
+    runner->replica_count = 1;
+    if (!placement_make(&runner->placed, &runner->memory, runner->options, runner->device_count,
+                        loop_graph(runner->devices->loop).claims))
+        return false;
+    placement_log(&runner->placed, runner->model, runner->team);
+    for (int i = 0; i < runner->device_count; i++) {
+        bool *keeps = arena_allocate(&runner->memory, runner->model->weights.count, sizeof *keeps);
+        for (size_t j = 0; keeps && j < runner->model->weights.count; j++)
+            keeps[j] = steps_weight_device(runner, j) == i;
+        runner->devices[i].state.keeps = keeps;
+    }
+    runner->pipeline =
+        pipeline_new(&runner->memory, runner->team, &runner->placed, runner->options->schedule);
+    return !runner->error->code;
 }
 
-static void discard(const step_runner *runner, step_program *step)
+static bool check_replicas(const step_runner *runner)
 {
-    loop_discard(runner->devices->loop, &step->device);
-    arena_free(&step->memory);
-    *step = (step_program){0};
+    if (runner->options->device_mapping.count)
+        return FAIL(runner->error, MR_INVALID_ARGUMENT,
+                    "there is a device mapping, but the model is not cut into stages; ask for stages too");
+    return team_is_of_one_kind(runner->team) ||
+           FAIL(runner->error, MR_INVALID_ARGUMENT,
+                "the devices \"%s\" would round differently and drift apart as replicas; list devices of one "
+                "kind, or ask for stages",
+                runner->options->device);
 }
 
-static void forget(step_runner *runner, size_t index)
+bool steps_open(step_runner *runner, const mr_estimator_new_options *options)
 {
-    if (runner->programs[index])
-        discard(runner, runner->programs[index]);
-    memory_free(runner->programs[index]);
-    runner->programs[index] = NULL;
+    mr_context *mr = options->model->base.context;
+    *runner = (step_runner){options, options->model, &mr->error, .memory = {.error = &mr->error}};
+    runner->team = team_open(mr, options->device, options->executable_cache);
+    if (runner->team)
+        runner->devices =
+            arena_allocate(&runner->memory, (size_t)team_size(runner->team), sizeof(step_device));
+    if (!runner->devices)
+        return false;
+    runner->device_count = runner->replica_count = team_size(runner->team);
+    for (int i = 0; i < runner->device_count; i++)
+        runner->devices[i] = (step_device){team_loop(runner->team, i), .state.memory.error = runner->error};
+    return options_are_staged(options) ? open_stages(runner) : check_replicas(runner);
 }
 
 void steps_close(step_runner *runner)
 {
-    if (!runner->devices)
-        return;
-    for (size_t i = 0; i < MOST_PROGRAMS; i++)
-        forget(runner, i);
-    discard(runner, &runner->devices->update);
-    arena_free(&runner->devices->state.memory);
-    memory_free(runner->devices);
+    steps_forget_programs(runner);
+    pipeline_free(runner->pipeline);
+    reduction_free(runner->reduction);
+    for (int i = 0; i < runner->device_count; i++)
+        arena_free(&runner->devices[i].state.memory);
+    team_close(runner->team);
+    arena_free(&runner->memory);
+}
+
+int64_t steps_all_replicas(const step_runner *runner)
+{
+    return (int64_t)runner->replica_count * ranks_place(runner->model->base.context).count;
 }
 
 static bool hash_setup(step_runner *runner)
@@ -69,65 +94,37 @@ bool steps_prepare(step_runner *runner, mr_mode mode, mr_numbers class_weights)
     return steps_upload(runner, mode == MR_TRAIN);
 }
 
-static uint64_t key_for(const step_runner *runner, mr_mode mode)
+/* `before` is the number of examples that the replica has had in this window. */
+static step_controls controls_for(mr_accumulation method, uint64_t random_key, int64_t before,
+                                  int64_t examples)
 {
-    uint64_t key = random_mix(runner->devices->state.layout, mode == MR_PREDICT ? 0 : runner->setup_key);
-    mr_numbers weights = runner->class_weights;
-    return mode == MR_TRAIN && weights.count
-               ? key ^ XXH3_64bits(weights.values, weights.count * sizeof(double))
-               : key;
+    step_controls controls = {random_key, before > 0, 1};
+    if (method == MR_MEAN) {
+        controls.take = (float)examples;
+    } else if (method == MR_RUNNING_MEAN) {
+        controls.take = (float)examples / (float)(before + examples);
+        controls.keep = 1 - controls.take;
+    }
+    return controls;
 }
 
-/* The update's program is the one without a batch. */
-static bool compile(step_runner *runner, step_program *step, mr_mode mode, const batch *like)
+static float *next_feed(step_runner *runner, const step_program *step, int replica)
 {
-    double start = clock_seconds();
-    graph g = loop_graph(runner->devices->loop);
-    *step = (step_program){.memory = {.error = g.memory.error}, .mode = mode, .key = key_for(runner, mode)};
-    bool compiled = (like ? step_graph_build(runner, &g, like, step)
-                          : update_graph_build(runner, &runner->devices->state, &g, step)) &&
-                    loop_compile(runner->devices->loop, &g, &step->device);
-    arena_free(&g.memory);
-    if (compiled && runner->options->profile && mode == MR_TRAIN) {
-        step->device.seconds =
-            arena_allocate(&step->memory, step->device.source.instructions.count, sizeof(double));
-        compiled = step->device.seconds;
-    }
-    if (!compiled)
-        discard(runner, step);
-    runner->compile_seconds += clock_seconds() - start;
-    runner->compilations++;
-    return compiled;
+    if (runner->pipeline)
+        return pipeline_next_feed(runner->pipeline, step);
+    if (runner->devices[replica].held && !steps_flush(runner))
+        return NULL;
+    float *feed = loop_next_feed(runner->devices[replica].loop, &step->parts.items[replica]);
+    return team_check(runner->team) ? feed : NULL;
 }
 
-const step_program *steps_program(step_runner *runner, mr_mode mode, const batch *like)
+bool steps_run(step_runner *runner, const step_program *step, const batch *data, int replica,
+               uint64_t random_key, float *result)
 {
-    uint64_t key = key_for(runner, mode);
-    size_t index = 0;
-    step_program *step = NULL;
-    for (; !step && index < MOST_PROGRAMS && runner->programs[index]; index += !step) {
-        step_program *candidate = runner->programs[index];
-        step =
-            candidate->mode == mode && candidate->key == key && feed_fits(candidate, like) ? candidate : NULL;
-    }
-    if (!step) {
-        index -= index == MOST_PROGRAMS;
-        step = memory_allocate(runner->error, 1, sizeof *step);
-        if (!step || !compile(runner, step, mode, like)) {
-            memory_free(step);
-            return NULL;
-        }
-        forget(runner, index);
-    }
-    memmove(&runner->programs[1], &runner->programs[0], index * sizeof *runner->programs);
-    runner->programs[0] = step;
-    return step;
-}
-
-bool steps_run(step_runner *runner, const step_program *step, const batch *data, step_controls controls,
-               float *result)
-{
-    float *feed = loop_next_feed(runner->devices->loop, &step->device);
+    step_device *target = &runner->devices[replica];
+    step_controls controls =
+        controls_for(runner->options->accumulation, random_key, target->examples, step->examples);
+    float *feed = next_feed(runner, step, replica);
     if (!feed || !feed_fill(runner->model, step, data, controls, feed))
         return false;
     const feed_field *images = step->fields.items;
@@ -135,23 +132,38 @@ bool steps_run(step_runner *runner, const step_program *step, const batch *data,
         check_input_range(runner->model->base.context, runner->convention, feed + images->offset,
                           images->size);
     runner->convention = NULL;
-    return loop_run(runner->devices->loop, &step->device, result);
+    target->examples += step->examples;
+    if (runner->pipeline) {
+        pipeline_add(runner->pipeline, result);
+        return true;
+    }
+    target->held = &step->parts.items[replica];
+    target->held_result = result;
+    return steps_all_replicas(runner) > 1 || steps_flush(runner);
 }
 
-bool steps_update(step_runner *runner, update_controls controls, float result[UPDATE_RESULT_SIZE])
+static bool start_held(void *argument, int member)
 {
-    step_program *step = &runner->devices->update;
-    if (!step->device.executable || step->key != key_for(runner, MR_TRAIN)) {
-        discard(runner, step);
-        if (!compile(runner, step, MR_TRAIN, NULL))
-            return false;
+    step_device *self = &((step_runner *)argument)->devices[member];
+    const device_program *held = self->held;
+    self->held = NULL;
+    return !held || loop_run(self->loop, held, self->held_result);
+}
+
+bool steps_flush(step_runner *runner)
+{
+    return runner->pipeline ? pipeline_run(runner->pipeline) : team_run(runner->team, start_held, runner);
+}
+
+bool steps_wait(step_runner *runner)
+{
+    bool finished = runner->error->code || steps_flush(runner);
+    if (runner->pipeline)
+        pipeline_drop(runner->pipeline);
+    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++) {
+        each->held = NULL;
+        each->examples = 0;
+        finished &= loop_wait(each->loop);
     }
-    float *feed = loop_next_feed(runner->devices->loop, &step->device);
-    if (!feed)
-        return false;
-    memcpy(feed, &controls, sizeof controls);
-    if (!loop_run(runner->devices->loop, &step->device, result))
-        return false;
-    runner->devices->state.is_ahead = true;
-    return true;
+    return team_check(runner->team) && finished;
 }

@@ -1,7 +1,10 @@
-/* Running a model on a device: a program for each mode and shape of batch, and one for the update. */
+/* Running a model on an estimator's devices: a program for each mode and shape of batch, and one for the
+ * update. The devices are replicas, each with the whole model, unless the model is cut into stages. */
 #ifndef ESTIMATOR_STEPS_STEPS_H
 #define ESTIMATOR_STEPS_STEPS_H
 
+#include "devices/team.h"
+#include "estimator/stages/phases.h"
 #include "estimator/steps/batch.h"
 #include "estimator/steps/state.h"
 
@@ -35,7 +38,9 @@ typedef struct step_program {
     int64_t examples;
     LIST(feed_field) fields;
     LIST(column) columns;
-    device_program device;
+    size_t feed_size, result_size;
+    phase_plan *plan;           /* NULL without stages */
+    LIST(device_program) parts; /* for each phase of the plan, or else for each replica */
 } step_program;
 
 /* What tells one training batch from another, besides its data. */
@@ -55,6 +60,7 @@ enum {
 typedef struct update_controls {
     float iterations, rate; /* as in struct update */
     float scale;            /* with accumulation: what to multiply the gradients by */
+    float squares;          /* with stages: the sum of what each device's `measure` gave */
 } update_controls;
 
 /* An update's result. The two checks are 0 if all is finite, else NaN. */
@@ -65,45 +71,93 @@ enum {
     UPDATE_RESULT_SIZE
 };
 
-/* One of a runner's devices. Each weight, with its gradient and its slots, is on exactly one of them. */
 typedef struct step_device {
     device_loop *loop;
     device_state state;
-    step_program update;
+    device_program update;
+    device_program measure; /* of its gradients, if the other stages' updates depend on them */
+    float outcome[UPDATE_RESULT_SIZE];
+
+    /* For a replica: its part of the window, and the run whose feed is filled but that has not started. */
+    int64_t examples;
+    const device_program *held;
+    float *held_result;
 } step_device;
 
 typedef struct step_runner {
     const mr_estimator_new_options *options;
     mr_model *model;
     error_state *error;
-    step_device *devices; /* one, unless the model is cut into stages */
-    size_t device_count;
+    arena memory;
+    device_team *team;
+    step_device *devices; /* the team's */
+    int device_count, replica_count;
+    stage_placement placed;
+    struct pipeline *pipeline;   /* NULL without stages */
+    struct reduction *reduction; /* NULL until replicas first update */
+
     bool found_variables;
     const char *convention;   /* of a pretrained network, until the first batch has been checked against it */
     uint64_t setup_key;       /* of what the model is compiled with */
+    uint64_t update_key;      /* of the devices' updates */
     mr_numbers class_weights; /* the caller's, for as long as it trains */
     step_program *programs[MOST_PROGRAMS]; /* the most recently used first */
     double compile_seconds;
     int64_t compilations;
 } step_runner;
 
+/* Those of all ranks. */
+int64_t steps_all_replicas(const step_runner *runner);
+
+/* Whether the gradients in the state are a sum weighted by examples, which the update must divide. */
+static inline bool steps_weigh_gradients(const step_runner *runner)
+{
+    return runner->options->accumulate > 1 && runner->options->accumulation == MR_MEAN;
+}
+
 /* steps.c */
 
-/* The loops are borrowed, and must outlive the runner. Close it even after a failure. */
-bool steps_open(step_runner *runner, const mr_estimator_new_options *options, device_loop *const *loops,
-                size_t count);
+/* Close the runner even after a failure. */
+bool steps_open(step_runner *runner, const mr_estimator_new_options *options);
 void steps_close(step_runner *runner);
 
-/* Checks that the model is compiled for this mode, and puts its state on the device. */
+/* Checks that the model is compiled for this mode, and puts its state on the devices. */
 bool steps_prepare(step_runner *runner, mr_mode mode, mr_numbers class_weights);
+
+/* Queues a run on one of this process's replicas. Its result is there after steps_wait. */
+bool steps_run(step_runner *runner, const step_program *step, const batch *data, int replica,
+               uint64_t random_key, float *result);
+
+/* Starts the runs that were held back so that the devices could take them together. */
+bool steps_flush(step_runner *runner);
+
+/* Abandons a window that has had no update. While an error is pending, it drops what was held back. */
+bool steps_wait(step_runner *runner);
+
+/* programs.c */
 
 /* The program for batches like this one, compiled if need be. It lasts until MOST_PROGRAMS others have. */
 const step_program *steps_program(step_runner *runner, mr_mode mode, const batch *like);
 
-/* Each queues a run, whose result is there after steps_wait. */
-bool steps_run(step_runner *runner, const step_program *step, const batch *data, step_controls controls,
-               float *result);
-bool steps_update(step_runner *runner, update_controls controls, float result[UPDATE_RESULT_SIZE]);
+bool steps_compile_updates(step_runner *runner);
+void steps_forget_programs(step_runner *runner);
+
+/* update.c */
+
+/* What the ranks tell each other of the batches since the last update. */
+typedef struct window_summary {
+    uint64_t place; /* in the input */
+    bool wants_stop;
+    int64_t examples; /* set by steps_end_window */
+} window_summary;
+
+/* Meets the other ranks. Afterwards the summary is that of all, and if it has examples, an update must
+ * follow. Nothing is spoiled by a failure here, whereas the state is by one in the update. */
+bool steps_end_window(step_runner *runner, window_summary *summary);
+
+/* Queues the update, whose result is there after steps_wait. `rate` is as in struct update. */
+bool steps_update(step_runner *runner, int64_t iterations, double rate, int64_t examples,
+                  float result[UPDATE_RESULT_SIZE]);
 
 /* devices.c */
 
@@ -120,22 +174,31 @@ void steps_agree(step_runner *runner);
 
 bool steps_are_frozen(const step_runner *runner); /* there are weights, but none is trainable */
 
-/* As in devices/loop.h, for each device. */
-bool steps_wait(step_runner *runner);
+/* Frees the memory that only running needs. */
 void steps_trim(step_runner *runner);
-loop_counts steps_count(const step_runner *runner);
+
+/* The origin of the layer in whose stage a weight is kept, or 0 without stages; and its device. */
+int steps_weight_origin(const step_runner *runner, size_t index);
+int steps_weight_device(const step_runner *runner, size_t index);
 
 /* step_graph.c */
 
-/* Builds a step's graph, and fills in its fields, columns and sizes. */
-bool step_graph_build(const step_runner *runner, graph *g, const batch *like, step_program *step);
+/* Builds a step's graph, and fills in its fields, columns and sizes. `turn` is where the backward pass
+ * begins, or 0. */
+bool step_graph_build(const step_runner *runner, graph *g, const batch *like, step_program *step,
+                      size_t *turn);
 
 /* Runs a model_fn once, if that has not been done, so that its variables exist. */
 bool steps_find_variables(step_runner *runner, mr_mode mode, const batch *like);
 
 /* update_graph.c */
 
-bool update_graph_build(const step_runner *runner, const device_state *state, graph *g, step_program *step);
+/* Each takes update_controls as its feed. The result of the second is one number. */
+bool update_graph_build(const step_runner *runner, const device_state *state, graph *g);
+bool measure_graph_build(const step_runner *runner, const device_state *state, graph *g);
+
+/* Whether the devices have a `measure`. */
+bool steps_are_measured(const step_runner *runner);
 
 /* profile.c */
 

@@ -69,6 +69,25 @@ static mr_tensor *constrained(const step_runner *runner, const device_state *sta
     return mr_op_concatenate(parts.items, parts.count, 0);
 }
 
+static mr_tensor *mean_gradients(const step_runner *runner, mr_tensor *stored)
+{
+    return stored && steps_weigh_gradients(runner) ? mr_op_multiply(stored, CONTROL(stored->graph, scale))
+                                                   : stored;
+}
+
+bool steps_are_measured(const step_runner *runner)
+{
+    return runner->pipeline && runner->device_count > 1 && training_needs_squares(runner->model);
+}
+
+bool measure_graph_build(const step_runner *runner, const device_state *state, graph *g)
+{
+    if (!state->trainable_size)
+        return report(g, 0, graph_scalar(g, 0));
+    mr_tensor *stored = state_rows(g, state_gradients(state), state->trainable_size);
+    return report(g, 0, training_squares(runner->model, mean_gradients(runner, stored)));
+}
+
 static bool step_weights(const step_runner *runner, const device_state *state, graph *g)
 {
     size_t size = state->trainable_size;
@@ -82,8 +101,8 @@ static bool step_weights(const step_runner *runner, const device_state *state, g
     for (int slot = 0; slot < state->optimizer.slot_count; slot++)
         old.slots[slot] = state_rows(g, state_slot(state, slot), size);
     update step = old;
-    if (runner->options->accumulate > 1)
-        step.gradients = mr_op_multiply(old.gradients, CONTROL(g, scale));
+    step.gradients = mean_gradients(runner, old.gradients);
+    step.squares = steps_are_measured(runner) ? CONTROL(g, squares) : NULL;
     if (!find_row_owners(runner, state, g, &step) || !training_update(runner->model, &step))
         return false;
     /* Checking the sum of everything joins the check to the optimizer's own pass over the weights. */
@@ -106,9 +125,7 @@ static bool commit_moving(const device_state *state, graph *g)
            report(g, UPDATE_MOVING_CHECK, finite_check(moving));
 }
 
-bool update_graph_build(const step_runner *runner, const device_state *state, graph *g, step_program *step)
+bool update_graph_build(const step_runner *runner, const device_state *state, graph *g)
 {
-    step->device.feed_size = sizeof(update_controls) / sizeof(float);
-    step->device.result_size = UPDATE_RESULT_SIZE;
     return step_weights(runner, state, g) && commit_moving(state, g);
 }

@@ -35,9 +35,9 @@ static mr_tensor *feed_array(wiring *w, int index, bool is_label)
     if (!check_array(w, array))
         return NULL;
     step->examples = array->shape.dims[0];
-    feed_field field = {(size_t)index, step->device.feed_size, (size_t)mr_shape_size(array->shape),
+    feed_field field = {(size_t)index, step->feed_size, (size_t)mr_shape_size(array->shape),
                         .is_label = is_label};
-    step->device.feed_size += aligned_size(array->shape);
+    step->feed_size += aligned_size(array->shape);
     mr_tensor *variable = graph_variable(w->pass.graph, SPACE_FEED, (int64_t)field.offset, array->shape);
     return variable && LIST_PUSH(&w->pass.graph->memory, &w->variables, variable) &&
                    LIST_PUSH(&step->memory, &step->fields, field)
@@ -75,7 +75,7 @@ bool wiring_start(wiring *w, lowering pass, const mr_model *model, const batch *
 {
     *w = (wiring){pass, model, like, .step = step};
     w->pass.find_array = find_for_model_fn;
-    step->device.feed_size = FEED_ARRAYS;
+    step->feed_size = FEED_ARRAYS;
     step->array_count = like->count;
     step->arrays = arena_allocate(&step->memory, like->count, sizeof *step->arrays);
     for (size_t i = 0; step->arrays && i < like->count; i++) {

@@ -1,6 +1,8 @@
 /* The start of a run: its options, hooks and inputs, and the checkpoint that it resumes. */
 #include "estimator/training/saving.h"
 
+#include "core/base/integers.h"
+#include "core/ranks/ranks.h"
 #include "estimator/summaries/summaries.h"
 
 #include <inttypes.h>
@@ -62,6 +64,8 @@ static bool add_hook(training_run *run, mr_hook *hook)
 
 static bool gather_hooks(training_run *run)
 {
+    if (!ranks_is_first(run->view.context))
+        return true;
     if (!add_hook(run, logging_hook(run->view.context, run->estimator->options.log_seconds)) ||
         (run->view.model_dir && !add_hook(run, summaries_hook(run->view.context, run->view.model_dir))))
         return false;
@@ -75,9 +79,8 @@ static bool gather_hooks(training_run *run)
 static int64_t steps_in_epoch(const training_run *run)
 {
     int64_t batches = mr_dataset_epoch_size(run->dataset);
-    int64_t accumulate = run->estimator->options.accumulate;
     return run->options.steps_per_epoch ? run->options.steps_per_epoch
-           : batches > 0                ? (batches + accumulate - 1) / accumulate
+           : batches > 0                ? divide_up(batches, run_window(run))
                                         : MR_UNKNOWN;
 }
 
@@ -87,8 +90,7 @@ static int64_t expected_last_step(const training_run *run)
     double batches = options->steps_per_epoch ? -1
                      : options->epochs ? (double)options->epochs * (double)mr_dataset_epoch_size(run->dataset)
                                        : (double)mr_dataset_size(run->dataset);
-    double last =
-        (double)run->progress.round_start + ceil(batches / (double)run->estimator->options.accumulate);
+    double last = (double)run->progress.round_start + ceil(batches / (double)run_window(run));
     if (batches > 0 && last < (double)run->step_limit)
         return last >= (double)run->progress.global_step ? (int64_t)last : MR_UNKNOWN;
     return run->step_limit == INT64_MAX ? MR_UNKNOWN : run->step_limit;
@@ -125,6 +127,7 @@ static bool open_training_input(training_run *run)
         return false;
     run->iterator = input_iterate(estimator->model, run->dataset,
                                   options->steps_per_epoch ? MR_FOREVER : options->epochs);
+    run->stream = stream_start(&estimator->steps, run->iterator, MR_TRAIN);
     return run->iterator;
 }
 

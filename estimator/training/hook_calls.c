@@ -2,6 +2,7 @@
 #include "estimator/training/run.h"
 
 #include "core/base/clock.h"
+#include "core/base/context.h"
 
 #include <math.h>
 
@@ -12,6 +13,8 @@ bool run_hooks(training_run *run, hook_event event)
     double start = clock_seconds();
     run->view.global_step = run->progress.global_step;
     run->view.epoch = run->progress.epoch;
+    bool worked_alone = mr->ranks.works_alone;
+    mr->ranks.works_alone = true;
     for (size_t i = 0; i < run->hooks.count && object_ready(mr); i++) {
         const mr_hook *hook = run->hooks.items[i];
         bool is_timed = event == AFTER_STEPS;
@@ -22,10 +25,30 @@ bool run_hooks(training_run *run, hook_event event)
         hook->callbacks[event](&run->view, hook->user_data);
         error_prefix(&mr->error, "the hook \"%s\"", hook->name);
     }
+    mr->ranks.works_alone = worked_alone;
     /* Saving now would record as done what the hooks after a failed one have not seen. */
     run->is_spoiled |= was_ready && !object_ready(mr);
     run->result->hook_seconds += clock_seconds() - start;
     return object_ready(mr);
+}
+
+bool run_agree(training_run *run)
+{
+    mr_context *mr = run->view.context;
+    const step_runner *steps = &run->estimator->steps;
+    if (ranks_place(mr).count == 1)
+        return true;
+    struct {
+        progress progress;
+        int64_t step_limit, next_length, has_new_model;
+    } decided = {run->progress, run->step_limit, run->next_length,
+                 !steps_are_ahead(steps) && !steps_are_current(steps)};
+    if (!ranks_meet(mr, MEET_TO_DECIDE, (rank_note){0}) || !ranks_broadcast(mr, &decided, sizeof decided))
+        return false;
+    run->progress = decided.progress;
+    run->step_limit = decided.step_limit;
+    run->next_length = decided.next_length;
+    return !decided.has_new_model || estimator_share(run->estimator);
 }
 
 bool run_is_closing(const mr_run *run)

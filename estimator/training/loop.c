@@ -1,109 +1,95 @@
-/* One loop of training: queue the updates, wait once, then take in what the device reported. */
+/* One loop of training: queue the updates, wait once, then take in what the devices reported. */
 #include "estimator/training/run.h"
 
 #include "core/base/clock.h"
+#include "core/base/context.h"
 #include "core/base/random.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-typedef struct batch_report {
-    struct batch_report *next;
-    int64_t examples, epoch;
-    float result[];
-} batch_report;
-
 typedef struct update_report {
-    struct update_report *next;
-    batch_report *batches;
+    int64_t end; /* the position in the stream after its last batch */
     int64_t examples;
     float result[UPDATE_RESULT_SIZE];
+
+    /* Once the batches have reported. */
+    batch_report *const *batches;
+    size_t batch_count;
+    double loss;
 } update_report;
 
-static step_controls controls_for(const training_run *run, int64_t step, int64_t position,
-                                  int64_t examples_before, int64_t examples)
+typedef struct training_loop {
+    training_run *run;
+    update_report *updates;
+    float *losses;
+    int64_t count, examples;
+    int64_t barren_since; /* the epoch since which windows have had no example, or -1 */
+} training_loop;
+
+static bool queue_window(training_run *run, int64_t step)
 {
-    uint64_t key = random_mix(run->view.context->seed, RANDOM_FOR_STEPS);
-    step_controls controls = {random_mix(random_mix(key, (uint64_t)step), (uint64_t)position), position > 0,
-                              1};
-    mr_accumulation method = run->estimator->options.accumulation;
-    if (method == MR_MEAN) {
-        controls.take = (float)examples;
-    } else if (method == MR_RUNNING_MEAN) {
-        controls.take = (float)examples / (float)(examples_before + examples);
-        controls.keep = 1 - controls.take;
-    }
-    return controls;
+    uint64_t key = random_mix(random_mix(run->view.context->seed, RANDOM_FOR_STEPS), (uint64_t)step);
+    for (int64_t position = 0; position < run_window(run) && !run->data_ended; position++)
+        if (!stream_queue(&run->stream, random_mix(key, (uint64_t)position))) {
+            run->data_ended = object_ready(run->estimator);
+            return run->data_ended;
+        }
+    return true;
 }
 
-/* NULL at the end of the data, and on failure. */
-static batch_report *queue_batch(training_run *run, int64_t step, int64_t position, int64_t examples_before,
-                                 arena *memory)
+/* Ranks divide the examples before a filter drops any, so a window can be empty before the data has ended. */
+static void pass_over_window(training_loop *loop)
 {
-    step_runner *steps = &run->estimator->steps;
-    double start = clock_seconds();
-    const mr_element *element = mr_iterator_next(run->iterator);
-    run->result->input_seconds += clock_seconds() - start;
-    if (!element) {
-        run->data_ended = object_ready(run->estimator);
-        return NULL;
-    }
-    batch data = batch_of(element);
-    const step_program *compiled = steps_program(steps, MR_TRAIN, &data);
-    if (!compiled || !scoreboard_expect(&run->estimator->training_scores, compiled) ||
-        !scoreboard_expect(&run->recent_scores, compiled))
-        return NULL;
-    batch_report *report =
-        arena_allocate(memory, 1, sizeof *report + compiled->device.result_size * sizeof(float));
-    if (!report)
-        return NULL;
-    report->examples = compiled->examples;
-    report->epoch = mr_element_epoch(element);
-    step_controls controls = controls_for(run, step, position, examples_before, report->examples);
-    return steps_run(steps, compiled, &data, controls, report->result) ? report : NULL;
+    int64_t epoch = loop->run->stream.epoch;
+    loop->barren_since = loop->barren_since < 0 ? epoch : loop->barren_since;
+    loop->run->data_ended |= epoch > loop->barren_since + 1;
 }
 
-/* `ahead` is the number of updates that this loop has queued already. NULL if there is no further one. */
-static update_report *queue_update(training_run *run, int64_t ahead, arena *memory)
+static bool apply_window(training_loop *loop, int64_t examples)
 {
-    const mr_estimator_new_options *options = &run->estimator->options;
-    update_report *report = arena_allocate(memory, 1, sizeof *report);
-    batch_report **last = report ? &report->batches : NULL;
-    for (int64_t position = 0; last && position < options->accumulate; position++) {
-        *last = queue_batch(run, run->progress.global_step + ahead, position, report->examples, memory);
-        report->examples += *last ? (*last)->examples : 0;
-        last = *last ? &(*last)->next : NULL;
-    }
-    if (!report || !report->batches || !object_ready(run->estimator))
-        return NULL;
+    training_run *run = loop->run;
     size_t size;
     const void *cursor = mr_iterator_save(run->iterator, &size);
+    update_report *report = &loop->updates[loop->count];
+    *report = (update_report){.end = run->stream.position, .examples = examples};
     double rate = run->progress.learning_rate;
-    update_controls controls = {(float)(run->iterations + ahead), isnan(rate) ? 1 : (float)rate,
-                                options->accumulation == MR_MEAN ? 1 / (float)report->examples : 1};
-    if (!cursor || !arena_reserve(&run->memory, &run->cursor.items, &run->cursor.capacity, size, 1) ||
-        !steps_update(&run->estimator->steps, controls, report->result))
-        return NULL;
+    if (!steps_update(&run->estimator->steps, run->iterations + loop->count, isnan(rate) ? 1 : rate, examples,
+                      report->result)) {
+        run->is_spoiled = true;
+        return false;
+    }
     memcpy(run->cursor.items, cursor, size);
     run->cursor.count = size;
-    return report;
+    loop->count++;
+    loop->examples += examples;
+    loop->barren_since = -1;
+    return true;
 }
 
-/* A run that resumes at the very end of its data has the epoch's sums, but no batch has given their names. */
-static bool name_scores(training_run *run, scoreboard *board)
+/* Ranks can only stop together, so they finish the update at which they hear of the request. */
+static bool queue_update(training_loop *loop)
 {
-    batch first;
-    const step_program *compiled = input_peek(run->view.context, run->dataset, &first)
-                                       ? steps_program(&run->estimator->steps, MR_TRAIN, &first)
-                                       : NULL;
-    return compiled && scoreboard_expect(board, compiled) && board->examples;
+    training_run *run = loop->run;
+    window_summary summary = {.wants_stop = atomic_exchange(&run->estimator->stop_requested, false)};
+    run->interrupted = summary.wants_stop && ranks_place(run->view.context).count == 1;
+    if (run->interrupted || !queue_window(run, run->progress.global_step + loop->count))
+        return false;
+    summary.place = stream_place(&run->stream);
+    if (!steps_end_window(&run->estimator->steps, &summary))
+        return false;
+    run->interrupted = summary.wants_stop;
+    if (!summary.examples)
+        pass_over_window(loop);
+    return !summary.examples || apply_window(loop, summary.examples);
 }
 
 void run_end_epoch(training_run *run, int64_t next)
 {
     scoreboard *board = &run->estimator->training_scores;
-    if (board->examples && (board->columns || name_scores(run, board))) {
+    /* A run that resumes at the very end of its data has the epoch's sums, but no batch has named them. */
+    if (board->examples && evaluate_name_scores(&run->stream, run->dataset, board) && board->examples) {
         run->progress.loss = scoreboard_finish(board, run->progress.global_step)->values[0];
         run_hooks(run, AFTER_EPOCH);
     }
@@ -112,20 +98,38 @@ void run_end_epoch(training_run *run, int64_t next)
     run->has_unsaved = true;
 }
 
-static double loss_of(const update_report *report)
+/* The state is spoiled on all ranks if it is on one. */
+static bool collect_reports(training_loop *loop)
 {
-    double loss = 0;
-    for (const batch_report *part = report->batches; part; part = part->next)
-        loss += (double)part->result[0] * (double)part->examples / (double)report->examples;
-    return loss;
+    training_run *run = loop->run;
+    mr_context *mr = run->view.context;
+    int ranks = ranks_place(mr).count;
+    bool is_sound =
+        ranks_meet(mr, MEET_OVER_RESULTS, (rank_note){.flag = run->is_spoiled}) && !run->is_spoiled;
+    for (int i = 0; is_sound && ranks > 1 && i < ranks; i++)
+        is_sound = !ranks_note(i).flag;
+    if (!is_sound || !loop->count)
+        return is_sound;
+    if (!stream_gather(&run->stream))
+        return false;
+    batch_report *const *next = run->stream.reports.items;
+    batch_report *const *end = next + run->stream.reports.count;
+    for (update_report *report = loop->updates; report < loop->updates + loop->count; report++)
+        for (report->batches = next; next < end && (*next)->position < report->end; next++) {
+            report->loss += (double)(*next)->result[0] * (double)(*next)->examples / (double)report->examples;
+            report->batch_count++;
+        }
+    return evaluate_name_scores(&run->stream, run->dataset, &run->estimator->training_scores) &&
+           evaluate_name_scores(&run->stream, run->dataset, &run->recent_scores);
 }
 
 /* The whole loop is checked before any hook runs, since a hook can fetch the weights of its end. */
-static bool check_finite(training_run *run, const update_report *report)
+static bool check_finite(const training_loop *loop)
 {
-    for (int64_t step = run->progress.global_step + 1; report && !run->estimator->is_trial;
-         report = report->next, step++) {
-        const char *culprit = !isfinite(loss_of(report))                        ? "the loss"
+    const training_run *run = loop->run;
+    for (int64_t i = 0; i < loop->count && !run->estimator->is_trial; i++) {
+        const update_report *report = &loop->updates[i];
+        const char *culprit = !isfinite(report->loss)                           ? "the loss"
                               : !isfinite(report->result[UPDATE_WEIGHTS_CHECK]) ? "a gradient or its update"
                               : !isfinite(report->result[UPDATE_MOVING_CHECK])  ? "a moving statistic"
                                                                                 : NULL;
@@ -134,7 +138,7 @@ static bool check_finite(training_run *run, const update_report *report)
                         "step %" PRId64
                         ": %s is not finite, so training stopped and this state was not saved; "
                         "look for NaN or unscaled values in the data, or lower the learning rate",
-                        step, culprit);
+                        run->progress.global_step + 1 + i, culprit);
     }
     return true;
 }
@@ -143,11 +147,12 @@ static void take_update(training_run *run, const update_report *report, float *l
 {
     progress *now = &run->progress;
     int64_t steps_per_epoch = run->options.steps_per_epoch;
-    for (const batch_report *part = report->batches; part; part = part->next) {
+    for (size_t i = 0; i < report->batch_count; i++) {
+        const batch_report *part = report->batches[i];
         if (!steps_per_epoch && part->epoch > now->epoch)
             run_end_epoch(run, part->epoch);
-        scoreboard_add(&run->estimator->training_scores, part->result, part->examples);
-        scoreboard_add(&run->recent_scores, part->result, part->examples);
+        run->is_spoiled |= !scoreboard_add(&run->estimator->training_scores, part) ||
+                           !scoreboard_add(&run->recent_scores, part);
     }
     now->global_step++;
     run->iterations++;
@@ -155,56 +160,58 @@ static void take_update(training_run *run, const update_report *report, float *l
     run->result->steps++;
     run->result->examples += report->examples;
     run->view.learning_rate = report->result[UPDATE_RATE];
-    losses[run->view.loss_count++] = (float)loss_of(report);
+    losses[run->view.loss_count++] = (float)report->loss;
     run_hooks(run, AFTER_UPDATE);
     if (steps_per_epoch && (now->global_step - now->round_start) % steps_per_epoch == 0)
         run_end_epoch(run, (now->global_step - now->round_start) / steps_per_epoch);
 }
 
 /* Bad input is set aside meanwhile, so that hooks hear of the updates before it. */
-static void take_updates(training_run *run, const update_report *report, float *losses)
+static void take_updates(training_loop *loop, double seconds)
 {
+    training_run *run = loop->run;
     error_state *error = run->memory.error;
     error_state cause = *error;
     error_clear(error);
-    run->is_spoiled = !check_finite(run, report);
-    for (; report && !run->is_spoiled; report = report->next)
-        take_update(run, report, losses);
-    if (!run->is_spoiled) {
+    run->is_spoiled = !collect_reports(loop) || !check_finite(loop);
+    run->stream.last_step = NULL; /* hooks may compile others in its place */
+    if (loop->count && !run->is_spoiled) {
+        run->result->loops++;
+        run->view.examples_per_second = (double)loop->examples / seconds;
+    }
+    for (int64_t i = 0; i < loop->count && !run->is_spoiled; i++)
+        take_update(run, &loop->updates[i], loop->losses);
+    if (loop->count && !run->is_spoiled) {
         run->progress.loss =
             mr_score(scoreboard_finish(&run->estimator->training_scores, run->progress.global_step), "loss");
         run_hooks(run, AFTER_LOOP);
         run_hooks(run, AFTER_STEPS);
     }
+    if (cause.code == MR_DEVICE_ERROR) /* it explains whatever failed after it */
+        error_clear(error);
     error_adopt(error, &cause);
 }
 
-bool run_loop(training_run *run, int64_t length, arena *loop_memory)
+bool run_loop(training_run *run)
 {
     mr_estimator *estimator = run->estimator;
-    float *losses = arena_allocate(loop_memory, (size_t)length, sizeof *losses);
-    run->view.losses = losses;
+    arena *memory = &run->stream.memory;
+    training_loop loop = {run, arena_allocate(memory, (size_t)run->next_length, sizeof *loop.updates),
+                          arena_allocate(memory, (size_t)run->next_length, sizeof *loop.losses),
+                          .barren_since = -1};
+    run->view.losses = loop.losses;
     run->view.loss_count = 0;
-    /* A hook may have changed the model. */
-    if (!losses || !steps_upload(&estimator->steps, true))
-        return false;
-
+    size_t cursor_size;
+    mr_iterator_save(run->iterator, &cursor_size);
+    bool going = loop.updates && loop.losses &&
+                 arena_reserve(&run->memory, &run->cursor.items, &run->cursor.capacity, cursor_size, 1) &&
+                 steps_upload(&estimator->steps, true); /* a hook may have changed the model */
     double start = clock_seconds();
-    update_report *first = NULL;
-    update_report **last = &first;
-    int64_t examples = 0;
-    for (int64_t ahead = 0; ahead < length && !run->data_ended; ahead++) {
-        run->interrupted = atomic_exchange(&estimator->stop_requested, false);
-        if (run->interrupted || !(*last = queue_update(run, ahead, loop_memory)))
-            break;
-        examples += (*last)->examples;
-        last = &(*last)->next;
-    }
+    while (going && loop.count < run->next_length && !run->data_ended && !run->interrupted)
+        going = queue_update(&loop);
     run->is_spoiled |= !steps_wait(&estimator->steps) || run->memory.error->code == MR_DEVICE_ERROR;
-    if (first && !run->is_spoiled) {
-        run->result->loops++;
-        run->view.examples_per_second = (double)examples / (clock_seconds() - start);
-        take_updates(run, first, losses);
-    }
+    run->result->input_seconds = run->stream.input_seconds;
+    estimator_conclude(estimator);
+    take_updates(&loop, clock_seconds() - start);
     return object_ready(estimator);
 }

@@ -56,7 +56,8 @@ static void report_changes(mr_context *mr, const progress *before, const progres
     else if (!isnan(now->learning_rate))
         report_change(mr, "the learning rate", before->learning_rate, now->learning_rate);
     report_change(mr, "the batch size", (double)before->batch_size, (double)now->batch_size);
-    report_change(mr, "the accumulation", (double)before->accumulate, (double)now->accumulate);
+    report_change(mr, "the number of batches in an update", (double)before->accumulate,
+                  (double)now->accumulate);
     if (now->frozen_hash != before->frozen_hash)
         mr_log(mr, MR_LOG_INFO, "other layers are frozen: %" PRId64 " weights now, %" PRId64 " before",
                now->frozen_weights, before->frozen_weights);
@@ -68,7 +69,7 @@ static void take_settings(training_run *run)
     progress *stored = &run->progress;
     progress now = *stored;
     now.batch_size = mr_dataset_batch_size(run->dataset);
-    now.accumulate = run->estimator->options.accumulate;
+    now.accumulate = run_window(run);
     now.frozen_weights = now.frozen_hash = 0;
     for (size_t i = 0; i < model->weights.count; i++) {
         if (model->weights.items[i].weight->layer->trainable)

@@ -15,13 +15,14 @@ typedef struct training_run {
     arena memory;
 
     progress progress;
-    int64_t step_limit; /* INT64_MAX if there is none */
-    int64_t iterations; /* the optimizer's count */
-    int64_t loop_length;
+    int64_t step_limit;               /* INT64_MAX if there is none */
+    int64_t iterations;               /* the optimizer's count */
+    int64_t loop_length, next_length; /* the second is the first, cut short where something is due */
 
     mr_dataset *dataset, *evaluation_dataset;
     mr_iterator *iterator; /* NULL if max_steps was reached before this call */
-    LIST(char) cursor;     /* follows the last batch that was trained on */
+    batch_stream stream;
+    LIST(char) cursor; /* follows the last batch that was trained on */
     bool data_ended, interrupted;
 
     scoreboard recent_scores; /* see run_take_recent_scores */
@@ -37,6 +38,12 @@ typedef struct training_run {
     bool has_unsaved;
     bool is_spoiled; /* the device's state, a hook or the disk has failed: nothing more may be saved */
 } training_run;
+
+/* The batches in an update, on all replicas. */
+static inline int64_t run_window(const training_run *run)
+{
+    return run->estimator->options.accumulate * steps_all_replicas(&run->estimator->steps);
+}
 
 /* begin.c */
 
@@ -69,9 +76,9 @@ bool run_record_progress(training_run *run);
 
 /* loop.c */
 
-/* Runs up to `length` updates with a single wait, and takes in their results. After bad input, the updates
- * before it count. */
-bool run_loop(training_run *run, int64_t length, arena *loop_memory);
+/* Runs up to `next_length` updates with a single wait, and takes in their results. After bad input, the
+ * updates before it count. */
+bool run_loop(training_run *run);
 
 /* Reports the epoch to the hooks, if it has had any examples, and moves on to `next`. */
 void run_end_epoch(training_run *run, int64_t next);
@@ -80,5 +87,8 @@ void run_end_epoch(training_run *run, int64_t next);
 
 /* Does nothing while an error is pending. */
 bool run_hooks(training_run *run, hook_event event);
+
+/* Gives every rank what rank 0 and its hooks have decided. */
+bool run_agree(training_run *run);
 
 #endif

@@ -2,12 +2,16 @@
 #include "estimator/training/saving.h"
 
 #include "core/base/clock.h"
+#include "core/ranks/ranks.h"
+#include "estimator/stages/pipeline.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <unistd.h>
 
 #define AUTOMATIC_LOOP_SECONDS 0.25 /* long enough to hide the host's work, short enough for a lively log */
+
+#define LOCK_SECONDS 5.0 /* for the ranks of a job that has just crashed to be ended */
 
 enum {
     MOST_AUTOMATIC_LOOP = 4096
@@ -69,10 +73,9 @@ static bool train_one_loop(training_run *run)
 {
     mr_train_result *result = run->result;
     const double *compiling = &run->estimator->steps.compile_seconds;
-    arena loop_memory = {.error = run->memory.error};
     double start = clock_seconds();
     double elsewhere = result->input_seconds + result->hook_seconds + *compiling;
-    bool going = run_loop(run, next_loop_length(run), &loop_memory);
+    bool going = run_loop(run);
     double seconds = clock_seconds() - start;
     result->compute_seconds +=
         seconds - (result->input_seconds + result->hook_seconds + *compiling - elsewhere);
@@ -83,7 +86,7 @@ static bool train_one_loop(training_run *run)
     if (going && run->data_ended && run->estimator->training_scores.examples)
         run_end_epoch(run, run->progress.epoch + 1);
     run->view.loss_count = 0;
-    arena_free(&loop_memory);
+    stream_forget(&run->stream);
     return going && evaluate_if_due(run) && saving_after_loop(run);
 }
 
@@ -110,7 +113,8 @@ static void close_run(training_run *run)
     if (run->options.evaluate && !run->interrupted &&
         (!latest || latest->global_step != run->progress.global_step))
         evaluate(run);
-    run_hooks(run, END);
+    if (run_hooks(run, END))
+        run_agree(run);
     /* A phase that was over already has loaded the checkpoint under its own optimizer, not the
      * next phase's. */
     bool was_over = run->result->resumed_from >= 0 && !run->result->steps;
@@ -127,8 +131,10 @@ static void train(training_run *run)
     if (begun == RUN_IS_PAST)
         return;
     bool going = begun == RUN_BEGUN && evaluate_if_due(run);
-    while (going && !find_stop_reason(run, &run->result->stop_reason))
-        going = train_one_loop(run);
+    while (going) {
+        run->next_length = next_loop_length(run);
+        going = run_agree(run) && !find_stop_reason(run, &run->result->stop_reason) && train_one_loop(run);
+    }
     steps_trim(&estimator->steps);
     if (!estimator->is_trial)
         saving_end(run);
@@ -145,7 +151,7 @@ static mr_cache_use cache_use_since(loop_counts before, const step_runner *steps
 {
     if (!before.has_cache)
         return MR_CACHE_OFF;
-    return steps_count(steps).kernels_built > before.kernels_built ? MR_CACHE_MISS : MR_CACHE_HIT;
+    return team_count(steps->team).kernels_built > before.kernels_built ? MR_CACHE_MISS : MR_CACHE_HIT;
 }
 
 static void log_result(mr_context *mr, const mr_train_result *result)
@@ -171,6 +177,13 @@ static void log_result(mr_context *mr, const mr_train_result *result)
         result->save_seconds, result->compile_seconds, cache_uses[result->cache]);
 }
 
+static void take_profile(step_runner *steps, arena *memory, mr_train_result *result)
+{
+    result->profile = steps_take_profile(steps, memory);
+    result->stage_count = steps->placed.stage_count;
+    result->stages = steps->pipeline ? pipeline_take_profile(steps->pipeline, memory) : NULL;
+}
+
 const mr_train_result *mr_train_ex(const mr_train_options *given)
 {
     mr_train_options options;
@@ -179,13 +192,13 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
     mr_estimator *estimator = options.estimator;
     mr_context *mr = estimator->base.context;
     const char *folder = estimator->options.model_dir;
-    int lock = folder ? model_dir_lock(&mr->error, folder) : -1;
+    int lock = folder ? model_dir_lock(&mr->error, folder, ranks_place(mr).count > 1 ? LOCK_SECONDS : 0) : -1;
     mr_scope *scope = mr_scope_begin(mr);
     mr_train_result *result = &estimator->train_result;
     *result = (mr_train_result){.resumed_from = -1, .metrics = &estimator->training_scores.scores};
     scoreboard_free(&estimator->validation_scores);
     estimator->steps.compile_seconds = 0;
-    loop_counts before = steps_count(&estimator->steps);
+    loop_counts before = team_count(estimator->steps.team);
     double start = clock_seconds();
 
     training_run run = {.view = {.context = mr, .model_dir = folder, .metrics = result->metrics},
@@ -210,8 +223,8 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
     result->seconds = clock_seconds() - start;
     arena_free(&estimator->call_memory);
     if (object_ready(mr) && estimator->options.profile)
-        result->profile = steps_take_profile(&estimator->steps, &estimator->call_memory);
-    if (!object_ready(mr))
+        take_profile(&estimator->steps, &estimator->call_memory, result);
+    if (!estimator_conclude(estimator))
         return NULL;
     log_result(mr, result);
     return result;

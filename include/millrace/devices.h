@@ -14,4 +14,9 @@ typedef struct mr_device_info {
  * OpenCL and CUDA drivers that are installed, which a program that only names "cpu" never does. */
 MR_API const mr_device_info *const *mr_devices(mr_context *mr);
 
+/* This process's number, from 0, among those that a launcher such as mpirun has started; 0 without one. Each
+ * is a replica, and must make the same calls of an estimator. Only rank 0 logs, runs hooks and writes files.
+ * A program needs this only to print its own results once. */
+MR_API int mr_rank(void);
+
 #endif

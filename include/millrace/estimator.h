@@ -4,6 +4,7 @@
 
 #include <millrace/custom.h>
 #include <millrace/dataset.h>
+#include <millrace/stages.h>
 
 typedef struct mr_estimator mr_estimator;
 typedef struct mr_hook mr_hook;
@@ -28,10 +29,12 @@ typedef enum mr_accumulation {
 typedef struct mr_estimator_new_options {
     size_t struct_size;
     mr_model *model;
-    const char *model_dir;       /* for checkpoints and summaries. If it holds a checkpoint, that is used */
-    const char *device;          /* a name from mr_devices, or "auto". Default: "cpu" */
+    const char *model_dir; /* for checkpoints and summaries. If it holds a checkpoint, that is used */
+    /* A name from mr_devices, "auto", "auto:N" or a list such as "cuda:0,cuda:1"; "cpu:0,cpu:1" divides the
+     * threads. Several devices are replicas, unless there are stages. Default: "cpu" */
+    const char *device;
     int64_t iterations_per_loop; /* updates between returns to the host. Default: about a quarter second's */
-    int64_t accumulate;          /* batches in an update. Default: 1 */
+    int64_t accumulate;          /* batches in an update, on each replica. Default: 1 */
     mr_accumulation accumulation;
     /* A checkpoint is taken when a loop ends at or past either. Default: every 300 seconds. */
     int64_t save_checkpoints_steps;
@@ -46,6 +49,11 @@ typedef struct mr_estimator_new_options {
     /* The folder in which a device that compiles kernels keeps them, or "off". Default: $MILLRACE_CACHE, else
      * "millrace" in the user's cache folder. */
     const char *executable_cache;
+
+    int stages; /* cuts the model into this many of about equal work. Default: as its layers are assigned */
+    mr_numbers device_mapping; /* each stage's place in the list of devices. Default: in order, evenly */
+    mr_stage_schedule schedule;
+    bool recompute; /* saves memory by computing the forward pass again during the backward pass */
 } mr_estimator_new_options;
 
 /* The estimator works on the model itself: after training, the model holds the new weights. */
@@ -109,12 +117,18 @@ typedef enum mr_cache_use {
     MR_CACHE_MISS, /* some had to */
 } mr_cache_use;
 
+typedef struct mr_stage_profile {
+    const char *device;
+    double seconds;    /* in its forward and backward passes */
+    double idle_share; /* of the time in which batches were in the pipeline */
+} mr_stage_profile;
+
 /* Counts and times are those of one call. */
 typedef struct mr_train_result {
     int64_t global_step;
     int64_t resumed_from; /* the step of the checkpoint that was loaded, or -1 */
     mr_stop_reason stop_reason;
-    int64_t steps, loops, examples;
+    int64_t steps, loops, examples; /* the last on all replicas */
     double loss;                 /* the mean over the last epoch, or as much of it as has run. NaN if none */
     const mr_scores *metrics;    /* over the same batches */
     const mr_scores *evaluation; /* the last one, or NULL */
@@ -122,6 +136,8 @@ typedef struct mr_train_result {
     double compute_seconds, input_seconds, hook_seconds, evaluation_seconds, save_seconds, compile_seconds;
     const mr_scores *profile; /* if asked for: the seconds of each layer, the loss and the optimizer */
     mr_cache_use cache;
+    int stage_count; /* with `profile` and stages; else 0 */
+    const mr_stage_profile *const *stages;
 } mr_train_result;
 
 /* Trains, or resumes. The result lasts until the estimator's next call; NULL on failure. After bad input,

@@ -25,5 +25,6 @@
 #include <millrace/saving.h>
 #include <millrace/sequences.h>
 #include <millrace/sources.h>
+#include <millrace/stages.h>
 
 #endif

@@ -51,7 +51,7 @@ static void execute(session *run, mr_context *mr)
     executable *code = cpu_backend.compile(cpu, &compiled);
     assert_ok(mr);
     assert_true(cpu_backend.write(cpu, spaces[SPACE_STATE], 0, run->state.items, run->state.count) &&
-                cpu_backend.run(cpu, code, spaces, NULL) &&
+                cpu_backend.run(cpu, code, WHOLE_PROGRAM, spaces, NULL) &&
                 cpu_backend.read(cpu, run->state.items, spaces[SPACE_STATE], 0, run->state.count));
     for (size_t i = 0; i < run->wanted.count; i++)
         run->wanted.items[i].array->data = run->state.items + run->wanted.items[i].offset;

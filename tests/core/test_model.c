@@ -254,9 +254,9 @@ static void nesting_that_multiplies_the_calls_is_refused(void **state)
 static void a_sequence_too_long_to_write_out_is_refused(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
-    mr_symbol *x = mr_input(mr, MR_SHAPE(1 << 30, 1));
-    assert_non_null(mr_call(mr_lstm(mr, 1), x));
-    assert_null(mr_call(mr_lstm(mr, 1, .activation = "relu"), x));
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(1 << 20, 1)), mr_lstm(mr, 1, .activation = "relu"));
+    assert_non_null(model);
+    mr_estimator_compile(mr_estimator_new(model), MR_PREDICT);
     assert_error(mr, "LSTM", "20000 steps");
 }
 

@@ -59,7 +59,7 @@ static float *run_on(device *target, arena *memory, const program *source, const
     memset(cpu->scratch, 0xff, cpu->scratch_size * sizeof(float));
     memset(cpu_backend.host_address(spaces[SPACE_ARENA]), 0xff, source->arena_size * sizeof(float));
     assert_true(cpu_backend.write(target, spaces[SPACE_STATE], 0, state, size));
-    assert_true(cpu_backend.run(target, compiled, spaces, NULL));
+    assert_true(cpu_backend.run(target, compiled, WHOLE_PROGRAM, spaces, NULL));
     assert_true(cpu_backend.read(target, result, spaces[SPACE_STATE], 0, size));
     cpu_backend.discard(target, compiled);
     cpu_backend.release(target, spaces[SPACE_STATE]);

@@ -1,7 +1,7 @@
 /* The device loop on OpenCL: choosing a device, waiting for it, the ring, and failures. */
 #include "tests/devices/gpu_rig.h"
 
-#include "devices/registry.h"
+#include "devices/team.h"
 #include "tests/devices/standalone/checks.h"
 
 #ifdef HAS_OPENCL
@@ -146,12 +146,12 @@ static void a_missing_device_is_an_error_that_lists_the_others(void **state)
     static const char *const names[] = {"opencl:97", "cuda:97", "tpu", "opencl:", "opencl:-1", "auto:x", ""};
     fixture *test = *state;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        assert_null(loop_open(test->mr, names[i]));
+        assert_null(team_open(test->mr, names[i], "off"));
         assert_error(test->mr, "there is no device", names[i], "cpu:0");
     }
-    assert_null(loop_open(test->mr, "auto:97"));
+    assert_null(team_open(test->mr, "auto:97", "off"));
     assert_error(test->mr, "auto:97", "cpu:0");
-    assert_null(loop_open(test->mr, "auto:0"));
+    assert_null(team_open(test->mr, "auto:0", "off"));
     assert_error(test->mr, "auto:0", "cpu:0");
 }
 
@@ -163,13 +163,12 @@ static void auto_prefers_the_cpu_to_opencl_on_the_cpu(void **state)
     if (!present[2] || present[3] || !strstr(present[2]->description, "on the CPU"))
         skip(); /* these are not just the two devices that main asks PoCL for */
     assert_true(present[1]->memory_bytes > 0);
-    loop_close(loop_open(test->mr, "auto"));
+    team_close(team_open(test->mr, "auto", "off"));
     assert_contains(text_string(&test->log), "auto chose cpu:0");
-    const char *const *pair = devices_choose(test->mr, &test->memory, 2);
-    assert_string_equal(pair[0], "opencl:0");
-    assert_string_equal(pair[1], "opencl:1");
-    assert_null(loop_open(test->mr, "auto:2"));
-    assert_error(test->mr, "auto:2", "one device");
+    device_team *pair = team_open(test->mr, "auto:2", "off");
+    assert_string_equal(team_name(pair, 0), "opencl:0");
+    assert_string_equal(team_name(pair, 1), "opencl:1");
+    team_close(pair);
 }
 
 #ifdef HAS_OPENCL

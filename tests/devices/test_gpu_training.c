@@ -5,6 +5,7 @@
 #include "tests/estimator/jobs.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Trains the image model as a fresh process would, and returns its loss over the last epoch. */
 static double loss_after(fixture *test, const char *device_name, const char *folder, int64_t max_steps)
@@ -61,7 +62,8 @@ static void a_hundred_updates_in_loops_of_ten_wait_about_ten_times(void **state)
     const mr_train_result *result = train_line(cold, 100, NULL);
     assert_line(cold->model, line_after(100));
     assert_int_equal(result->cache, MR_CACHE_MISS);
-    assert_in_range(loop_count(cold->steps.devices->loop).waits, 10, 14); /* the weights go there and back too */
+    assert_in_range(loop_count(cold->steps.devices->loop).waits, 10,
+                    14); /* the weights go there and back too */
     gpu_assert_kernels_suit_cuda(test, cold->steps.devices->loop);
 
     mr_estimator *warm = line_estimator(test, NULL, 1);
@@ -69,6 +71,29 @@ static void a_hundred_updates_in_loops_of_ten_wait_about_ten_times(void **state)
     assert_int_equal(loop_count(warm->steps.devices->loop).kernels_built, 0);
     assert_in_range(loop_count(warm->steps.devices->loop).waits, 100, 104);
     assert_same_bytes(model_bytes(test, warm->model), model_bytes(test, cold->model));
+}
+
+static mr_model *trained_on(fixture *test, const char *devices, int stages, int64_t accumulate)
+{
+    mr_model *model =
+        mr_sequential(mr_input(test->mr, MR_SHAPE(1)), mr_dense(test->mr, 4, "tanh"), mr_dense(test->mr, 1));
+    mr_model_compile(model, mr_sgd(test->mr, 0.1), MR_MEAN_SQUARED_ERROR);
+    mr_train(mr_estimator_new(model, .device = devices, .accumulate = accumulate,
+                              .executable_cache = scratch_path(test, "cache"), .stages = stages),
+             .dataset = line_data(test->mr, line_y, 1), .epochs = 2);
+    return model;
+}
+
+static void stages_and_replicas_on_two_devices_agree_with_the_cpu(void **state)
+{
+    fixture *test = *state;
+    gpu_require(test);
+    mr_model *expected = trained_on(test, "cpu", 1, 4);
+    assert_like_weights(trained_on(test, "opencl:0,opencl:1", 2, 4), expected, 1e-5);
+    assert_like_weights(trained_on(test, "cpu,opencl:1", 2, 4), expected, 1e-5);
+    assert_like_weights(trained_on(test, "opencl:0,opencl:1", 1, 2), expected, 1e-5);
+    assert_null(mr_estimator_new(expected, .device = "cpu,opencl:0"));
+    assert_error(test->mr, "one kind");
 }
 
 static bool fail_to_launch(gpu_device *self, gpu_kernel *kernel, device_memory *const buffers[BUFFER_COUNT],
@@ -114,7 +139,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_run_moves_between_devices_and_agrees_with_the_cpu),
         TEST(a_hundred_updates_in_loops_of_ten_wait_about_ten_times),
+        TEST(stages_and_replicas_on_two_devices_agree_with_the_cpu),
         TEST(after_a_failure_of_the_driver_the_last_checkpoint_is_good),
     };
+    setenv("POCL_DEVICES", "pthread pthread", 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -92,3 +92,14 @@ text model_bytes(fixture *test, mr_model *model)
     }
     return bytes;
 }
+
+void assert_like_weights(mr_model *got, mr_model *expected, double tolerance)
+{
+    assert_ok(got->base.context);
+    assert_int_equal(got->weights.count, expected->weights.count);
+    for (size_t i = 0; i < expected->weights.count; i++) {
+        mr_array values = mr_model_weight(expected, i);
+        assert_close(mr_model_weight(got, i).data, values.data, (size_t)mr_shape_size(values.shape),
+                     tolerance);
+    }
+}

@@ -28,6 +28,10 @@ mr_dataset *images(mr_context *mr, const mr_input_request *request);
 
 /* All of a model's weights, and what its optimizer keeps, as bytes. */
 text model_bytes(fixture *test, mr_model *model);
+
+/* Two models of one architecture have the same weights, within rounding. */
+void assert_like_weights(mr_model *got, mr_model *expected, double tolerance);
+
 #define assert_same_bytes(a, b) \
     (assert_int_equal((a).length, (b).length), assert_memory_equal((a).bytes, (b).bytes, (a).length))
 

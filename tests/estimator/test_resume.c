@@ -253,7 +253,7 @@ static void changed_settings_take_effect_and_are_reported(void **state)
     line_step(&expected, 0.02, 4, 6, NULL);
     assert_line(model, expected);
     assert_contains(text_string(&test->log), "learning rate changes from 0.1 to 0.02",
-                    "batch size changes from 4 to 3", "accumulation changes from 1 to 2");
+                    "batch size changes from 4 to 3", "batches in an update changes from 1 to 2");
 
     model = line_model(mr, 0.02);
     mr_model_set_trainable(model, "dense", false);

@@ -99,20 +99,42 @@ static void a_fine_tuned_model_classifies_a_jpeg_by_itself(void **state)
                     "light (");
 }
 
-static void the_text_classifier_classifies_a_new_sentence_from_its_file(void **state)
+static const char *scratch_sentences(fixture *test)
 {
-    fixture *test = *state;
     const char *const words[2][3] = {{"rain", "clouds", "wind"}, {"soup", "bread", "cheese"}};
     text table = {.memory = &test->memory};
     text_append(&table, "text,label\n");
     for (int i = 0; i < 120; i++)
         text_append(&table, "\"More %s, and %s on day %d.\",%s\n", words[i % 2][i % 3],
                     words[i % 2][i / 6 % 3], i, i % 2 ? "food" : "weather");
-    const char *path = scratch_file(test, "table.csv", table.bytes, table.length);
-    assert_contains(run_example(test, "text_classifier", path, scratch_path(test, "text.keras"),
-                                "Some BREAD with cheese!")
+    return scratch_file(test, "table.csv", table.bytes, table.length);
+}
+
+static void the_text_classifier_classifies_a_new_sentence_from_its_file(void **state)
+{
+    fixture *test = *state;
+    assert_contains(run_example(test, "text_classifier", scratch_sentences(test),
+                                scratch_path(test, "text.keras"), "Some BREAD with cheese!")
                         .output,
                     "food (");
+}
+
+static void the_pipelined_lstm_learns_to_classify_sentences(void **state)
+{
+    fixture *test = *state;
+    command_result result = run_example(test, "pipelined_lstm", scratch_sentences(test), "30");
+    assert_contains(result.errors, "stage 2 runs dense_1 on cpu:1",
+                    "stage 3 runs concatenate to dense_2 on cpu:0");
+    assert_contains(result.output, "100.0%");
+}
+
+static void two_replicas_in_one_process_learn_as_two_ranks_do(void **state)
+{
+    fixture *test = *state;
+    const char *expected = run_example(test, "replicas", "cpu:0,cpu:1", "100").output;
+    assert_contains(expected, "After 6400 examples", "error is 0.0");
+    pid_t launcher = ranks_start(test, 2, "examples/replicas", MR_NAMES("cpu", "100"));
+    assert_string_equal(check_success(program_finish(test, launcher)).output, expected);
 }
 
 static void the_model_fn_learns_the_spiral(void **state)
@@ -153,6 +175,8 @@ int main(void)
         TEST(resnet50_trains_evaluates_and_saves),
         TEST(a_fine_tuned_model_classifies_a_jpeg_by_itself),
         TEST(the_text_classifier_classifies_a_new_sentence_from_its_file),
+        TEST(the_pipelined_lstm_learns_to_classify_sentences),
+        TEST(two_replicas_in_one_process_learn_as_two_ranks_do),
         TEST(the_model_fn_learns_the_spiral),
         TEST(early_stopping_stops_early),
         TEST(resume_ends_with_the_same_bits),

@@ -54,7 +54,7 @@ void workbench_run(workbench *bench)
     memset(cpu_backend.host_address(scratch), 0xff, arena_size * sizeof(float)); /* NaN, if read too early */
     device_memory *spaces[SPACE_CONSTANT] = {[SPACE_STATE] = state, [SPACE_ARENA] = scratch};
     assert_true(cpu_backend.write(bench->cpu, state, 0, bench->state.items, bench->state.count));
-    assert_true(cpu_backend.run(bench->cpu, bench->ready, spaces, NULL));
+    assert_true(cpu_backend.run(bench->cpu, bench->ready, WHOLE_PROGRAM, spaces, NULL));
     assert_true(cpu_backend.read(bench->cpu, bench->state.items, state, 0, bench->state.count));
     cpu_backend.release(bench->cpu, state);
     cpu_backend.release(bench->cpu, scratch);

@@ -50,21 +50,39 @@ static mr_tensor *shrinkage(mr_tensor *norm, double most)
     return mr_op_divide(limit, mr_op_maximum(norm, limit));
 }
 
-static mr_tensor *clipped_gradients(const optimizer_options *options, const update *step)
+/* Keras 2 lets a file have two limits. Only its legacy optimizers apply both. */
+static mr_tensor *clipped_by_value(const optimizer_options *options, mr_tensor *gradients)
 {
     const mr_optimizer_new_options *given = &options->given;
-    mr_tensor *gradients = step->gradients;
-    /* Keras 2 lets a file have two limits. Only its legacy optimizers apply both. */
     bool limits_norm = given->clipnorm > 0 || given->global_clipnorm > 0;
-    if (given->clipvalue > 0 && (options->is_legacy_optimizer || !limits_norm))
-        gradients = mr_op_clip(gradients, -given->clipvalue, given->clipvalue);
-    if (!limits_norm)
+    return given->clipvalue > 0 && (options->is_legacy_optimizer || !limits_norm)
+               ? mr_op_clip(gradients, -given->clipvalue, given->clipvalue)
+               : gradients;
+}
+
+bool training_needs_squares(const mr_model *model)
+{
+    return ((const optimizer_options *)model->training->optimizer.options)->given.global_clipnorm > 0;
+}
+
+mr_tensor *training_squares(const mr_model *model, mr_tensor *gradients)
+{
+    return mr_op_sum(mr_op_square(clipped_by_value(model->training->optimizer.options, gradients)),
+                     MR_ALL_AXES);
+}
+
+static mr_tensor *clipped_gradients(const mr_model *model, const update *step)
+{
+    const optimizer_options *options = model->training->optimizer.options;
+    const mr_optimizer_new_options *given = &options->given;
+    mr_tensor *gradients = clipped_by_value(options, step->gradients);
+    if (given->clipnorm > 0)
+        return mr_op_multiply(
+            gradients, spread_over_rows(step, shrinkage(norm_by_weight(step, gradients), given->clipnorm)));
+    if (!training_needs_squares(model))
         return gradients;
-    mr_tensor *factor =
-        given->clipnorm > 0
-            ? spread_over_rows(step, shrinkage(norm_by_weight(step, gradients), given->clipnorm))
-            : shrinkage(mr_op_sqrt(mr_op_sum(mr_op_square(gradients), MR_ALL_AXES)), given->global_clipnorm);
-    return mr_op_multiply(gradients, factor);
+    mr_tensor *squares = step->squares ? step->squares : training_squares(model, step->gradients);
+    return mr_op_multiply(gradients, shrinkage(mr_op_sqrt(squares), given->global_clipnorm));
 }
 
 static mr_tensor *current_rate(const training_setup *setup, const update *step)
@@ -88,7 +106,7 @@ bool training_update(const mr_model *model, update *step)
     const component *optimizer = &model->training->optimizer;
     const optimizer_options *options = optimizer->options;
     step->rate = current_rate(model->training, step);
-    step->gradients = clipped_gradients(options, step);
+    step->gradients = clipped_gradients(model, step);
     if (options->given.weight_decay > 0) {
         /* One factor, 1 - share, would lose most of a small share's digits. */
         mr_tensor *share = mr_op_affine(step->rate, options->given.weight_decay, 0);

@@ -1,6 +1,8 @@
 /* millrace-device-test [DEVICE]: checks a device against the reference, trains on it, and times its loops. */
 #include "tests/devices/standalone/checks.h"
 
+#include "devices/team.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -39,9 +41,10 @@ static void check_training(mr_context *mr, device_loop *loop)
 int main(int argument_count, char **arguments)
 {
     mr_context *mr = mr_context_new();
-    device_loop *loop = mr ? loop_open(mr, argument_count > 1 ? arguments[1] : "auto") : NULL;
-    if (!loop)
+    device_team *team = mr ? team_open(mr, argument_count > 1 ? arguments[1] : "auto", "off") : NULL;
+    if (!team)
         return mr_context_finish(mr);
+    device_loop *loop = team_loop(team, 0);
     int failures = 0;
     for (const device_case *next = device_cases; next->name; next++) {
         case_check(loop, next);
@@ -49,6 +52,6 @@ int main(int argument_count, char **arguments)
     }
     check_training(mr, loop);
     failures += conclude(mr, "training");
-    loop_close(loop);
+    team_close(team);
     return mr_context_finish(mr) || failures;
 }

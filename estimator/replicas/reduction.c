@@ -1,0 +1,243 @@
+/* Making one gradient, and one set of moving statistics, from those of all replicas. */
+#include "estimator/replicas/reduction.h"
+
+#include "core/base/context.h"
+#include "core/base/integers.h"
+#include "core/base/random.h"
+
+#include <string.h>
+
+enum {
+    BUCKET_SIZE = 1 << 20 /* floats: enough to hide a network's latency */
+};
+
+typedef struct bucket {
+    size_t offset, start, size; /* in the state; in the copies of it on the host */
+    bool is_mean;               /* weighted by examples; else a sum */
+    int first_device, end_device;
+} bucket;
+
+struct reduction {
+    arena memory;
+    step_runner *runner;
+    uint64_t key; /* of the layout and the ranks that it is for */
+    rank_place place;
+    LIST(bucket) buckets;
+    bool overlaps;  /* there is enough to exchange to repay a thread */
+    float **copies; /* by device. A bucket is combined in that of its first */
+    float *slices;  /* one from each rank */
+    partition sent, received;
+
+    const transport *link;
+    error_state error; /* the courier's */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    size_t *delivered; /* by device: how many of the buckets it has dealt with */
+};
+
+static bool add_buckets(reduction *self, bucket whole)
+{
+    for (size_t left = whole.size; left > 0;) {
+        bucket next = whole;
+        next.size = left < BUCKET_SIZE ? left : BUCKET_SIZE;
+        left -= next.size;
+        next.offset += left;
+        next.start += left;
+        if (!LIST_PUSH(&self->memory, &self->buckets, next))
+            return false;
+    }
+    return true;
+}
+
+static bool plan_device(reduction *self, int index)
+{
+    const step_runner *runner = self->runner;
+    const device_state *state = &runner->devices[index].state;
+    self->copies[index] =
+        arena_allocate(&self->memory, state->trainable_size + state->moving_size, sizeof(float));
+    if (!self->copies[index] || (index && !runner->pipeline))
+        return self->copies[index];
+    int end = runner->pipeline ? index + 1 : runner->device_count;
+    bool is_mean = runner->options->accumulation != MR_SUM && !steps_weigh_gradients(runner);
+    self->overlaps |= !runner->pipeline && state->trainable_size > BUCKET_SIZE;
+    return add_buckets(self,
+                       (bucket){state_gradients(state), 0, state->trainable_size, is_mean, index, end}) &&
+           add_buckets(self, (bucket){state->trainable_size, state->trainable_size, state->moving_size, true,
+                                      index, end});
+}
+
+static partition new_partition(arena *memory, size_t ranks)
+{
+    return (partition){arena_allocate(memory, ranks, sizeof(int)),
+                       arena_allocate(memory, ranks, sizeof(int))};
+}
+
+static bool plan(reduction *self)
+{
+    arena *memory = &self->memory;
+    size_t devices = (size_t)self->runner->device_count;
+    size_t ranks = (size_t)self->place.count;
+    self->copies = arena_allocate(memory, devices, sizeof *self->copies);
+    self->delivered = arena_allocate(memory, devices, sizeof *self->delivered);
+    self->slices = arena_allocate(memory, ranks > 1 ? BUCKET_SIZE + ranks : 0, sizeof(float));
+    self->sent = new_partition(memory, ranks);
+    self->received = new_partition(memory, ranks);
+    for (size_t i = 0; !memory->error->code && i < devices; i++)
+        plan_device(self, (int)i);
+    return !memory->error->code;
+}
+
+void reduction_free(reduction *self)
+{
+    if (!self)
+        return;
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->lock);
+    arena_free(&self->memory);
+    memory_free(self);
+}
+
+bool reduction_prepare(step_runner *runner)
+{
+    rank_place place = ranks_place(runner->model->base.context);
+    uint64_t key = random_mix(runner->update_key, (uint64_t)place.count);
+    if (runner->reduction && runner->reduction->key == key)
+        return true;
+    reduction_free(runner->reduction);
+    reduction *self = runner->reduction = memory_allocate(runner->error, 1, sizeof *self);
+    if (!self)
+        return false;
+    *self = (reduction){.memory = {.error = runner->error}, runner, .place = place};
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->changed, NULL);
+    self->key = plan(self) ? key : ~key;
+    return self->key == key;
+}
+
+/* The courier */
+
+/* Takes in a replica's values. A mean is a running one, which leaves equal values exactly as they are. */
+static void take_in(float *into, int64_t *examples, const float *from, int64_t added, size_t size,
+                    bool is_mean)
+{
+    if (!added)
+        return;
+    float share = (float)added / (float)(*examples + added);
+    if (!*examples)
+        memmove(into, from, size * sizeof *into);
+    else if (is_mean)
+        for (size_t i = 0; i < size; i++)
+            into[i] += (from[i] - into[i]) * share;
+    else
+        for (size_t i = 0; i < size; i++)
+            into[i] += from[i];
+    *examples += added;
+}
+
+static bool exchange(reduction *self, const bucket *next, float *values)
+{
+    int ranks = self->place.count;
+    int64_t bytes = (int64_t)(next->size * sizeof(float));
+    int64_t slice = divide_up((int64_t)next->size, ranks) * (int64_t)sizeof(float);
+    for (int i = 0; i < ranks; i++) {
+        self->sent.starts[i] = (int)smaller(i * slice, bytes);
+        self->sent.sizes[i] = (int)smaller(slice, bytes - self->sent.starts[i]);
+    }
+    int own_bytes = self->sent.sizes[self->place.index];
+    for (int i = 0; i < ranks; i++) {
+        self->received.starts[i] = i * own_bytes;
+        self->received.sizes[i] = own_bytes;
+    }
+    if (!self->link->scatter(&self->error, values, self->sent, self->slices, self->received))
+        return false;
+    size_t size = (size_t)own_bytes / sizeof(float);
+    float *own = values + (size_t)self->sent.starts[self->place.index] / sizeof(float);
+    int64_t examples = 0;
+    for (int i = 0; i < ranks; i++)
+        take_in(own, &examples, self->slices + (size_t)i * size, ranks_note(i).count, size, next->is_mean);
+    return self->link->gather(&self->error, values, self->sent);
+}
+
+static void *carry(void *argument)
+{
+    reduction *self = argument;
+    for (size_t index = 0; index < self->buckets.count && !self->error.code; index++) {
+        const bucket *next = &self->buckets.items[index];
+        pthread_mutex_lock(&self->lock);
+        for (int i = next->first_device; i < next->end_device; i++)
+            while (self->delivered[i] <= index)
+                pthread_cond_wait(&self->changed, &self->lock);
+        pthread_mutex_unlock(&self->lock);
+        float *values = self->copies[next->first_device] + next->start;
+        int64_t examples = self->runner->devices->examples;
+        for (int i = next->first_device + 1; i < next->end_device; i++)
+            take_in(values, &examples, self->copies[i] + next->start, self->runner->devices[i].examples,
+                    next->size, next->is_mean);
+        if (self->link)
+            exchange(self, next, values);
+    }
+    return NULL;
+}
+
+/* The devices */
+
+static bool is_on(const bucket *next, int member)
+{
+    return member >= next->first_device && member < next->end_device;
+}
+
+/* The device goes through every bucket even after a failure, since the other ranks wait for them. */
+static bool deliver(void *argument, int member)
+{
+    reduction *self = argument;
+    step_device *source = &self->runner->devices[member];
+    const device_program *held = source->held;
+    source->held = NULL;
+    bool going = true;
+    for (size_t index = 0; index < self->buckets.count; index++) {
+        const bucket *next = &self->buckets.items[index];
+        if (going && held)
+            going = loop_run_until(source->loop, held,
+                                   program_last_write(&held->source, SPACE_STATE, next->offset, next->size));
+        if (going && is_on(next, member))
+            going =
+                loop_fetch_state(source->loop, next->offset, self->copies[member] + next->start, next->size);
+        pthread_mutex_lock(&self->lock);
+        self->delivered[member]++;
+        pthread_cond_broadcast(&self->changed);
+        pthread_mutex_unlock(&self->lock);
+    }
+    return going && (!held || loop_run(source->loop, held, source->held_result));
+}
+
+static bool take_back(void *argument, int member)
+{
+    const reduction *self = argument;
+    device_loop *loop = self->runner->devices[member].loop;
+    bool written = true;
+    for (size_t index = 0; written && index < self->buckets.count; index++) {
+        const bucket *next = &self->buckets.items[index];
+        written =
+            !is_on(next, member) ||
+            loop_write_state(loop, next->offset, self->copies[next->first_device] + next->start, next->size);
+    }
+    return written;
+}
+
+bool reduction_run(step_runner *runner)
+{
+    reduction *self = runner->reduction;
+    self->link = self->place.count > 1 ? ranks_transport(runner->model->base.context) : NULL;
+    memset(self->delivered, 0, (size_t)runner->device_count * sizeof *self->delivered);
+    error_clear(&self->error);
+    bool going = !runner->pipeline || steps_flush(runner);
+    pthread_t courier;
+    bool has_courier = self->overlaps && (!self->link || self->link->allows_threads) &&
+                       thread_start(&(error_state){0}, &courier, carry, self);
+    going &= team_run(runner->team, deliver, self);
+    if (has_courier)
+        pthread_join(courier, NULL);
+    else
+        carry(self);
+    return error_adopt(runner->error, &self->error) && going && team_run(runner->team, take_back, self);
+}

@@ -1,0 +1,155 @@
+/* Cutting a model into stages of about equal work.
+ *
+ * The work is estimated from a graph of the forward and backward pass, not timed, so the same model is always
+ * cut in the same places. */
+#include "estimator/stages/placement.h"
+
+#include "core/compile/rewrite.h"
+
+#include <math.h>
+
+enum {
+    USUAL_BATCH = 32,
+    USUAL_SIZE = 96, /* for any other size that is unknown */
+    /* In the time of one multiply-add of a matrix product: */
+    MAP_COST = 4,     /* a step of a fused expression */
+    MEMORY_COST = 12, /* a value that a kernel reads or writes */
+    SEARCH_STEPS = 60,
+};
+
+static double size_of(const mr_tensor *x)
+{
+    return (double)tensor_size(x);
+}
+
+/* Each value of the convolution's result takes one filter of the kernel. */
+static double convolution_products(const mr_tensor *result, const mr_tensor *kernel)
+{
+    return size_of(result) * size_of(kernel) / (double)kernel->shape.dims[3];
+}
+
+static double products_of(const mr_tensor *x)
+{
+    mr_tensor *const *in = x->inputs;
+    switch (x->op) {
+    case OP_MATMUL:
+        return size_of(x) * (double)in[0]->shape.dims[2];
+    case OP_CONVOLUTION:
+        return convolution_products(x, in[1]);
+    case OP_CONVOLUTION_INPUT_GRADIENT:
+        return convolution_products(in[0], in[1]);
+    case OP_CONVOLUTION_KERNEL_GRADIENT:
+        return convolution_products(in[1], x);
+    case OP_LSTM:
+    case OP_LSTM_GRADIENT:
+        return size_of(in[0]) / (double)in[0]->shape.dims[2] * size_of(in[1]);
+    default:
+        return 0;
+    }
+}
+
+static double cost_of(const mr_tensor *x)
+{
+    if (x->op == OP_MAP || x->op == OP_REDUCE)
+        return MAP_COST * size_of(x->inputs[0]);
+    double values = size_of(x);
+    for (size_t i = x->op == OP_GATHER; i < x->input_count; i++) /* most of a table is not read */
+        values += size_of(x->inputs[i]);
+    return products_of(x) + MEMORY_COST * values;
+}
+
+static mr_tensor *stand_in(graph *g, mr_shape shape)
+{
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.dims[axis] == MR_UNKNOWN)
+            shape.dims[axis] = axis ? USUAL_SIZE : USUAL_BATCH;
+    return graph_variable(g, SPACE_FEED, 0, shape);
+}
+
+static bool demand(mr_tensor *x)
+{
+    return x && graph_assign(graph_variable(x->graph, SPACE_RESULT, 0, x->shape), x);
+}
+
+/* The sum of the outputs stands in for a loss, since the model may not be compiled yet. */
+static bool build_both_passes(graph *g, mr_model *model, claim_fn *claims)
+{
+    lowering pass = lowering_probe(g, MR_TRAIN);
+    g->claims = claims;
+    masked *inputs = arena_allocate(&g->memory, model->inputs.count, sizeof *inputs);
+    for (size_t i = 0; inputs && i < model->inputs.count; i++)
+        inputs[i].tensor = stand_in(g, mr_symbol_describe(model->inputs.items[i]).shape);
+    masked_list outputs;
+    if (g->memory.error->code || !model_lower(model, &pass, true, inputs, &outputs))
+        return false;
+    mr_tensor *loss = graph_scalar(g, 0);
+    for (size_t i = 0; i < outputs.count; i++)
+        loss = mr_op_add(loss, mr_op_sum(outputs.items[i].tensor, MR_ALL_AXES));
+    LIST(mr_tensor *) wanted = {0};
+    for (const binding *bound = pass.bindings.items; bound < pass.bindings.items + pass.bindings.count;
+         bound++)
+        if (weight_is_trainable(bound->weight) && !LIST_PUSH(&g->memory, &wanted, bound->variable))
+            return false;
+    mr_tensor **gradients = arena_allocate(&g->memory, wanted.count, sizeof *gradients);
+    bool built = gradients && graph_gradients(loss, wanted.items, wanted.count, gradients) && demand(loss);
+    for (size_t i = 0; built && i < wanted.count; i++)
+        built = demand(gradients[i]);
+    return built;
+}
+
+/* By call, in the graph's arena. */
+static double *estimate_costs(graph *g, mr_model *model, claim_fn *claims)
+{
+    const bool *needed = build_both_passes(g, model, claims) ? graph_find_needed(g, &g->memory) : NULL;
+    double *costs = needed ? arena_allocate(&g->memory, model->calls.count, sizeof *costs) : NULL;
+    for (size_t id = 0; costs && id < g->tensors.count; id++) {
+        const mr_tensor *x = g->tensors.items[id];
+        if (needed[id] && x->input_count && x->origin)
+            costs[x->origin - 1] += cost_of(x);
+    }
+    return costs;
+}
+
+/* Fills each stage up to the limit, but leaves a layer for each later one. Returns the last one's cost. */
+static double fill_stages(stage_placement *placed, const mr_model *model, const double *costs, double limit)
+{
+    size_t layers_left = model->calls.count - model->inputs.count;
+    int stage = 0;
+    double load = 0;
+    bool is_empty = true;
+    for (size_t i = 0; i < model->calls.count; i++) {
+        if (!model->calls.items[i]->input_count)
+            continue;
+        size_t stages_left = (size_t)(placed->stage_count - 1 - stage);
+        if (!is_empty && stages_left && (load + costs[i] > limit || layers_left == stages_left)) {
+            stage++;
+            load = 0;
+        }
+        placed->call_stages[i] = stage;
+        load += costs[i];
+        is_empty = false;
+        layers_left--;
+    }
+    return load;
+}
+
+bool placement_balance(stage_placement *placed, mr_model *model, claim_fn *claims)
+{
+    graph g = {.memory = {.error = model->base.memory.error}};
+    const double *costs = estimate_costs(&g, model, claims);
+    bool estimated = costs;
+    double low = 0;
+    double high = 0;
+    for (size_t i = 0; estimated && i < model->calls.count; i++) {
+        low = fmax(low, costs[i]);
+        high += costs[i];
+    }
+    for (int i = 0; estimated && i < SEARCH_STEPS; i++) {
+        double limit = (low + high) / 2;
+        *(fill_stages(placed, model, costs, limit) <= limit ? &high : &low) = limit;
+    }
+    if (estimated)
+        fill_stages(placed, model, costs, high);
+    arena_free(&g.memory);
+    return estimated;
+}

@@ -1,0 +1,220 @@
+/* Taking batches through their phases. Each device's thread runs whichever of its phases is ready. */
+#include "estimator/stages/pipeline.h"
+
+#include "core/base/clock.h"
+#include "core/base/pool.h"
+
+#include <string.h>
+
+enum {
+    MOST_QUEUED = 32, /* bounds the parcels' memory. A longer window drains the pipeline on its way */
+    NO_PHASE = -1,
+};
+
+typedef struct queued_batch {
+    const step_program *step;
+    float *result;
+    float *parcel;
+    size_t parcel_room;
+} queued_batch;
+
+struct pipeline {
+    error_state *error;
+    device_team *team;
+    const stage_placement *placed;
+    mr_stage_schedule schedule;
+    queued_batch queue[MOST_QUEUED];
+    int count;
+    device_buffer trays[MOST_STAGES][MOST_QUEUED];
+    double stage_seconds[MOST_STAGES], seconds;
+
+    /* While it runs. */
+    int phase_count;
+    bool is_training, is_serial;
+    pthread_mutex_t lock; /* for the rest */
+    pthread_cond_t changed;
+    int finished[MOST_PHASES]; /* batches */
+    bool has_failed;
+};
+
+pipeline *pipeline_new(arena *memory, device_team *team, const stage_placement *placed,
+                       mr_stage_schedule schedule)
+{
+    pipeline *self = arena_allocate(memory, 1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->error = memory->error;
+    self->team = team;
+    self->placed = placed;
+    self->schedule = schedule;
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->changed, NULL);
+    return self;
+}
+
+void pipeline_trim(pipeline *self)
+{
+    for (int i = 0; i < MOST_QUEUED; i++) {
+        for (int stage = 0; stage < self->placed->stage_count; stage++)
+            loop_release_tray(team_loop(self->team, self->placed->devices[stage]), &self->trays[stage][i]);
+        memory_free(self->queue[i].parcel);
+        self->queue[i] = (queued_batch){0};
+    }
+}
+
+void pipeline_free(pipeline *self)
+{
+    if (!self)
+        return;
+    pipeline_trim(self);
+    pthread_cond_destroy(&self->changed);
+    pthread_mutex_destroy(&self->lock);
+}
+
+float *pipeline_next_feed(pipeline *self, const step_program *step)
+{
+    if (self->count == MOST_QUEUED && !pipeline_run(self))
+        return NULL;
+    queued_batch *next = &self->queue[self->count];
+    size_t size = step->plan->parcel_size;
+    if (next->parcel_room < size) {
+        memory_free(next->parcel);
+        next->parcel = memory_allocate_aligned(self->error, size, sizeof(float));
+        next->parcel_room = next->parcel ? size : 0;
+    }
+    next->step = step;
+    return next->parcel;
+}
+
+void pipeline_add(pipeline *self, float *result)
+{
+    self->queue[self->count++].result = result;
+}
+
+void pipeline_drop(pipeline *self)
+{
+    self->count = 0;
+}
+
+static int stage_of(const pipeline *self, int phase_index)
+{
+    return self->queue->step->plan->phases[phase_index].stage;
+}
+
+/* How many batches may be between a stage's forward and backward pass. */
+static int tray_count(const pipeline *self, int stage)
+{
+    int later = self->placed->stage_count - 1 - stage;
+    if (!self->is_training || self->is_serial)
+        return 1;
+    return self->schedule == MR_GROUPED ? 2 * later + 1 : later + 1;
+}
+
+static bool is_ready(const pipeline *self, int index)
+{
+    const int *finished = self->finished;
+    int next = finished[index];
+    int last = self->phase_count - 1;
+    if (index ? next == finished[index - 1] : self->is_serial && next > finished[last])
+        return false;
+    bool takes_tray = self->is_training && index < self->placed->stage_count;
+    return !takes_tray || next - finished[last - index] < tray_count(self, index);
+}
+
+/* Waits for a phase of this device to be ready, unless it has no more to do. */
+static int await_phase(pipeline *self, int member)
+{
+    while (!self->has_failed) {
+        bool has_more = false;
+        for (int i = 0; i < self->phase_count; i++) {
+            int index = self->schedule == MR_GROUPED ? i : self->phase_count - 1 - i;
+            if (self->placed->devices[stage_of(self, index)] != member ||
+                self->finished[index] == self->count)
+                continue;
+            if (is_ready(self, index))
+                return index;
+            has_more = true;
+        }
+        if (!has_more)
+            break;
+        pthread_cond_wait(&self->changed, &self->lock);
+    }
+    return NO_PHASE;
+}
+
+static bool read_all(device_loop *loop, device_buffer *tray, transfer_list list, float *host)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (!loop_read_tray(loop, tray, list.items[i].tray, host + list.items[i].host, list.items[i].size))
+            return false;
+    return true;
+}
+
+static bool run_phase(pipeline *self, device_loop *loop, int index, int position)
+{
+    const queued_batch *queued = &self->queue[position];
+    const phase *work = &queued->step->plan->phases[index];
+    device_buffer *tray = &self->trays[work->stage][position % tray_count(self, work->stage)];
+    double start = clock_seconds();
+    bool going = loop_reserve_tray(loop, tray, queued->step->plan->tray_sizes[work->stage]);
+    for (size_t i = 0; going && i < work->arrivals.count; i++) {
+        transfer next = work->arrivals.items[i];
+        going = loop_write_tray(loop, tray, next.tray, queued->parcel + next.host, next.size);
+    }
+    going = going && loop_run_on_tray(loop, &queued->step->parts.items[index], tray) &&
+            read_all(loop, tray, work->departures, queued->parcel) &&
+            read_all(loop, tray, work->results, queued->result);
+    going = loop_wait(loop) && going;
+    self->stage_seconds[work->stage] += self->is_training ? clock_seconds() - start : 0;
+    return going;
+}
+
+static bool drive_device(void *argument, int member)
+{
+    pipeline *self = argument;
+    bool going = true;
+    pthread_mutex_lock(&self->lock);
+    for (int index; (index = await_phase(self, member)) != NO_PHASE;) {
+        int position = self->finished[index];
+        pthread_mutex_unlock(&self->lock);
+        going = run_phase(self, team_loop(self->team, member), index, position);
+        pthread_mutex_lock(&self->lock);
+        self->finished[index]++;
+        self->has_failed |= !going;
+        pthread_cond_broadcast(&self->changed);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return going;
+}
+
+bool pipeline_run(pipeline *self)
+{
+    if (!self->count)
+        return true;
+    self->phase_count = self->queue->step->plan->count;
+    self->is_training = self->queue->step->mode == MR_TRAIN;
+    self->is_serial = self->schedule == MR_SEQUENTIAL;
+    for (int i = 0; i < self->count; i++)
+        self->is_serial |= self->queue[i].step->plan->is_serial;
+    self->has_failed = false;
+    memset(self->finished, 0, sizeof self->finished);
+    double start = clock_seconds();
+    bool done = team_run(self->team, drive_device, self);
+    self->seconds += self->is_training ? clock_seconds() - start : 0;
+    self->count = 0;
+    return done;
+}
+
+const mr_stage_profile *const *pipeline_take_profile(pipeline *self, arena *memory)
+{
+    const mr_stage_profile **list = arena_allocate(memory, (size_t)self->placed->stage_count, sizeof *list);
+    for (int stage = 0; list && stage < self->placed->stage_count; stage++) {
+        double busy = self->stage_seconds[stage];
+        mr_stage_profile times = {team_name(self->team, self->placed->devices[stage]), busy,
+                                  self->seconds > 0 ? 1 - busy / self->seconds : 0};
+        list[stage] = arena_copy(memory, &times, 1, sizeof times);
+        self->stage_seconds[stage] = 0;
+    }
+    self->seconds = 0;
+    return memory->error->code ? NULL : list;
+}

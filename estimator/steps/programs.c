@@ -1,0 +1,201 @@
+/* Compiling a runner's programs, and keeping those that were used last. */
+#include "estimator/steps/steps.h"
+
+#include "core/base/clock.h"
+#include "core/base/random.h"
+#include "core/compile/segments.h"
+#include "estimator/steps/feed.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+static uint64_t key_for(const step_runner *runner, mr_mode mode)
+{
+    uint64_t key = mode == MR_PREDICT ? 0 : runner->setup_key;
+    for (int i = 0; i < runner->device_count; i++)
+        key = random_mix(key, runner->devices[i].state.layout);
+    mr_numbers weights = runner->class_weights;
+    return mode == MR_TRAIN && weights.count
+               ? key ^ XXH3_64bits(weights.values, weights.count * sizeof(double))
+               : key;
+}
+
+/* A graph that is cut into stages can only have the composites that all their devices run. */
+static graph new_graph(const step_runner *runner)
+{
+    claim_fn *claims = team_is_of_one_kind(runner->team) ? loop_graph(runner->devices->loop).claims : NULL;
+    return (graph){.memory = {.error = runner->error}, .claims = claims};
+}
+
+static device_loop *loop_of_part(const step_runner *runner, const step_program *step, size_t part)
+{
+    return runner->devices[step->plan ? (size_t)runner->placed.devices[step->plan->phases[part].stage] : part]
+        .loop;
+}
+
+static bool compile_part(const step_runner *runner, device_loop *loop, graph *g, bool is_timed,
+                         device_program *part)
+{
+    if (!loop_compile(loop, g, part))
+        return false;
+    if (is_timed && runner->options->profile)
+        part->seconds = arena_allocate(&part->source.memory, part->source.instructions.count, sizeof(double));
+    return !runner->error->code;
+}
+
+static bool add_parts(step_program *step, int count)
+{
+    step->parts.items = arena_allocate(&step->memory, (size_t)count, sizeof *step->parts.items);
+    step->parts.count = step->parts.items ? (size_t)count : 0;
+    return step->parts.items;
+}
+
+static bool compile_replicas(const step_runner *runner, step_program *step, graph *g, size_t turn)
+{
+    if (!add_parts(step, runner->device_count) ||
+        (turn && runner->options->recompute && !recompute_segments(g, &turn, RECOMPUTE_EARLIER)))
+        return false;
+    device_program *first = step->parts.items;
+    *first = (device_program){.feed_size = step->feed_size, .result_size = step->result_size};
+    bool compiled = compile_part(runner, runner->devices->loop, g, step->mode == MR_TRAIN, first);
+    for (int i = 1; compiled && i < runner->device_count; i++)
+        compiled = loop_share(runner->devices[i].loop, first, &step->parts.items[i]);
+    return compiled;
+}
+
+static bool compile_phases(const step_runner *runner, step_program *step, graph *g, size_t turn)
+{
+    phase_plan *plan = step->plan = arena_allocate(&step->memory, 1, sizeof *step->plan);
+    if (!plan)
+        return false;
+    phase_request request = {&runner->placed, g, turn, step->feed_size, runner->options->recompute};
+    bool compiled = phases_cut(plan, &step->memory, &request) && add_parts(step, plan->count);
+    for (size_t i = 0; compiled && i < step->parts.count; i++) {
+        step->parts.items[i].result_size = plan->tray_sizes[plan->phases[i].stage];
+        compiled = compile_part(runner, loop_of_part(runner, step, i), &plan->phases[i].graph,
+                                step->mode == MR_TRAIN, &step->parts.items[i]);
+    }
+    phases_free_graphs(plan);
+    return compiled;
+}
+
+static void log_memory(const step_runner *runner, const step_program *step)
+{
+    const double per_mebibyte = (1 << 20) / sizeof(float);
+    for (size_t i = 0; i < (step->plan ? step->parts.count : 1); i++) {
+        const device_program *part = &step->parts.items[i];
+        mr_log(runner->model->base.context, MR_LOG_DEBUG,
+               "a program for %" PRId64 " examples has %zu instructions, and needs %.1f MiB for activations",
+               step->examples, part->source.instructions.count,
+               ((double)part->source.arena_size + (step->plan ? (double)part->result_size : 0)) /
+                   per_mebibyte);
+    }
+}
+
+static void discard(const step_runner *runner, step_program *step)
+{
+    if (!step)
+        return;
+    for (size_t i = step->parts.count; i-- > 0;)
+        loop_discard(loop_of_part(runner, step, i), &step->parts.items[i]);
+    arena_free(&step->memory);
+    memory_free(step);
+}
+
+static step_program *compile(step_runner *runner, mr_mode mode, const batch *like)
+{
+    step_program *step = memory_allocate(runner->error, 1, sizeof *step);
+    if (!step)
+        return NULL;
+    double start = clock_seconds();
+    *step = (step_program){.memory = {.error = runner->error}, .mode = mode, .key = key_for(runner, mode)};
+    graph g = new_graph(runner);
+    size_t turn = 0;
+    bool compiled = step_graph_build(runner, &g, like, step, &turn) &&
+                    (runner->pipeline ? compile_phases : compile_replicas)(runner, step, &g, turn);
+    arena_free(&g.memory);
+    runner->compilations++;
+    runner->compile_seconds += clock_seconds() - start;
+    if (!team_check(runner->team) || !compiled) {
+        discard(runner, step);
+        return NULL;
+    }
+    log_memory(runner, step);
+    return step;
+}
+
+static bool suits(const step_program *step, mr_mode mode, uint64_t key, const batch *like)
+{
+    return step && step->mode == mode && step->key == key && feed_fits(step, like);
+}
+
+const step_program *steps_program(step_runner *runner, mr_mode mode, const batch *like)
+{
+    uint64_t key = key_for(runner, mode);
+    size_t index = 0;
+    while (index + 1 < MOST_PROGRAMS && runner->programs[index] &&
+           !suits(runner->programs[index], mode, key, like))
+        index++;
+    step_program *step = runner->programs[index];
+    if (!suits(step, mode, key, like)) {
+        step_program *oldest = step;
+        step = !oldest || steps_flush(runner) ? compile(runner, mode, like) : NULL;
+        if (!step)
+            return NULL;
+        discard(runner, oldest);
+    }
+    memmove(&runner->programs[1], &runner->programs[0], index * sizeof *runner->programs);
+    runner->programs[0] = step;
+    return step;
+}
+
+static void discard_updates(step_runner *runner)
+{
+    for (int i = runner->device_count; i-- > 0;) {
+        loop_discard(runner->devices[i].loop, &runner->devices[i].update);
+        loop_discard(runner->devices[i].loop, &runner->devices[i].measure);
+    }
+}
+
+static bool compile_update(const step_runner *runner, step_device *target, bool is_measure)
+{
+    device_program *part = is_measure ? &target->measure : &target->update;
+    *part = (device_program){.feed_size = sizeof(update_controls) / sizeof(float),
+                             .result_size = is_measure ? 1 : UPDATE_RESULT_SIZE};
+    graph g = {.memory = {.error = runner->error}, .claims = loop_graph(target->loop).claims};
+    bool compiled = (is_measure ? measure_graph_build : update_graph_build)(runner, &target->state, &g) &&
+                    compile_part(runner, target->loop, &g, true, part);
+    arena_free(&g.memory);
+    return compiled;
+}
+
+bool steps_compile_updates(step_runner *runner)
+{
+    step_device *first = runner->devices;
+    if (first->update.executable && runner->update_key == key_for(runner, MR_TRAIN))
+        return true;
+    double start = clock_seconds();
+    discard_updates(runner);
+    bool compiled = true;
+    for (step_device *each = first; compiled && each < first + runner->device_count; each++)
+        compiled = each > first && !runner->pipeline
+                       ? loop_share(each->loop, &first->update, &each->update)
+                       : compile_update(runner, each, false) &&
+                             (!steps_are_measured(runner) || compile_update(runner, each, true));
+    runner->update_key = key_for(runner, MR_TRAIN);
+    runner->compile_seconds += clock_seconds() - start;
+    if (team_check(runner->team) && compiled)
+        return true;
+    discard_updates(runner);
+    return false;
+}
+
+void steps_forget_programs(step_runner *runner)
+{
+    for (size_t i = 0; i < MOST_PROGRAMS; i++) {
+        discard(runner, runner->programs[i]);
+        runner->programs[i] = NULL;
+    }
+    discard_updates(runner);
+}

@@ -1,0 +1,99 @@
+/* The end of a window: the replicas' gradients become one, and each device steps its weights. */
+#include "estimator/steps/steps.h"
+
+#include "core/base/context.h"
+#include "estimator/replicas/reduction.h"
+
+#include <string.h>
+
+bool steps_end_window(step_runner *runner, window_summary *summary)
+{
+    mr_context *mr = runner->model->base.context;
+    int ranks = ranks_place(mr).count;
+    summary->examples = 0;
+    for (int i = 0; i < runner->replica_count; i++)
+        summary->examples += runner->devices[i].examples;
+    if (!summary->examples && ranks == 1)
+        return true;
+    if (!steps_compile_updates(runner) || (steps_all_replicas(runner) > 1 && !reduction_prepare(runner)))
+        return false;
+    if (ranks == 1)
+        return true;
+    if (!ranks_meet(mr, MEET_TO_UPDATE, (rank_note){summary->place, summary->examples, summary->wants_stop}))
+        return false;
+    summary->examples = 0;
+    for (int i = 0; i < ranks; i++) {
+        summary->examples += ranks_note(i).count;
+        summary->wants_stop |= ranks_note(i).flag;
+    }
+    return true;
+}
+
+static bool start(step_device *self, const device_program *compiled, update_controls controls, float *result)
+{
+    float *feed = loop_next_feed(self->loop, compiled);
+    if (!feed)
+        return false;
+    memcpy(feed, &controls, sizeof controls);
+    return loop_run(self->loop, compiled, result);
+}
+
+typedef struct joint_update {
+    step_runner *runner;
+    update_controls controls;
+} joint_update;
+
+static bool measure_device(void *argument, int member)
+{
+    const joint_update *job = argument;
+    step_device *self = &job->runner->devices[member];
+    bool started = start(self, &self->measure, job->controls, self->outcome);
+    return loop_wait(self->loop) && started;
+}
+
+static bool update_device(void *argument, int member)
+{
+    const joint_update *job = argument;
+    step_device *self = &job->runner->devices[member];
+    bool started = start(self, &self->update, job->controls, self->outcome);
+    return loop_wait(self->loop) && started;
+}
+
+static bool update_together(joint_update *job, float result[UPDATE_RESULT_SIZE])
+{
+    step_runner *runner = job->runner;
+    if (!(steps_all_replicas(runner) > 1 ? reduction_run(runner) : steps_flush(runner)))
+        return false;
+    if (steps_are_measured(runner)) {
+        if (!team_run(runner->team, measure_device, job))
+            return false;
+        for (int i = 0; i < runner->device_count; i++)
+            job->controls.squares += runner->devices[i].outcome[0];
+    }
+    if (!team_run(runner->team, update_device, job))
+        return false;
+    memcpy(result, runner->devices->outcome, sizeof runner->devices->outcome);
+    for (const step_device *each = runner->devices + 1; each < runner->devices + runner->device_count;
+         each++) {
+        result[UPDATE_WEIGHTS_CHECK] += each->outcome[UPDATE_WEIGHTS_CHECK];
+        result[UPDATE_MOVING_CHECK] += each->outcome[UPDATE_MOVING_CHECK];
+        if (each->state.trainable_size)
+            result[UPDATE_RATE] = each->outcome[UPDATE_RATE];
+    }
+    return true;
+}
+
+bool steps_update(step_runner *runner, int64_t iterations, double rate, int64_t examples,
+                  float result[UPDATE_RESULT_SIZE])
+{
+    float scale = steps_weigh_gradients(runner) ? 1 / (float)examples : 1;
+    joint_update job = {runner, {(float)iterations, (float)rate, .scale = scale}};
+    bool is_alone = !runner->pipeline && steps_all_replicas(runner) == 1;
+    bool started = is_alone ? start(runner->devices, &runner->devices->update, job.controls, result)
+                            : update_together(&job, result);
+    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++) {
+        each->examples = 0;
+        each->state.is_ahead |= started;
+    }
+    return started;
+}
