@@ -9,11 +9,12 @@
 #include <math.h>
 
 enum {
-    USUAL_BATCH = 32,
+    USUAL_BATCH = 16,
     USUAL_SIZE = 96, /* for any other size that is unknown */
     /* In the time of one multiply-add of a matrix product: */
-    MAP_COST = 4,     /* a step of a fused expression */
-    MEMORY_COST = 12, /* a value that a kernel reads or writes */
+    MAP_COST = 4,      /* a step of a fused expression */
+    MEMORY_COST = 12,  /* a value that a kernel reads or writes */
+    WEIGHT_COST = 100, /* a value of a weight, which is packed for products and whose gradient accumulates */
     SEARCH_STEPS = 60,
 };
 
@@ -55,7 +56,7 @@ static double cost_of(const mr_tensor *x)
     double values = size_of(x);
     for (size_t i = x->op == OP_GATHER; i < x->input_count; i++) /* most of a table is not read */
         values += size_of(x->inputs[i]);
-    return products_of(x) + MEMORY_COST * values;
+    return products_of(x) + MEMORY_COST * values + (x->destination ? WEIGHT_COST * size_of(x) : 0);
 }
 
 static mr_tensor *stand_in(graph *g, mr_shape shape)
