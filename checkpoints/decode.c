@@ -153,6 +153,9 @@ static bool restore_optimizer(checkpoint *opened, mr_model *model)
         return true;
     }
     model->iterations = json_integer_value(json_object_get(stored, "iterations"));
+    model->scaling = (loss_scaling){(float)json_number_value(json_object_get(stored, "loss_scale")),
+                                    (float)json_number_value(json_object_get(stored, "good_steps")),
+                                    (float)json_number_value(json_object_get(stored, "skipped_steps"))};
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
         for (int slot = 0; slot < optimizer.slot_count; slot++) {
@@ -182,7 +185,8 @@ bool checkpoint_restore(checkpoint *opened, mr_model *model)
 mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr)
 {
     mr_model *model = model_from_description(mr, json_object_get(opened->contents, "architecture"));
-    if (!model || !training_restore(model, json_object_get(opened->contents, "training"))) {
+    if (!model || !training_restore(model, json_object_get(opened->contents, "training")) ||
+        !precision_restore(model, json_object_get(opened->contents, "precision"))) {
         error_prefix(&mr->error, "%s", opened->path);
         return NULL;
     }

@@ -63,10 +63,13 @@ static json_t *describe_contents(const mr_model *model, const optimizer_info *op
     json_t *attachments = json_array();
     for (size_t i = 0; i < record->attachments.count; i++)
         attachments = json_appended(attachments, json_string(record->attachments.items[i].name));
-    return json_pack("{so so so s{ss? so sI} sO? so}", "architecture", model_describe(model), "training",
-                     training_describe(model), "weights", weights, "optimizer", "class",
-                     optimizer->class_name, "slots", slots, "iterations", (json_int_t)model->iterations,
-                     "run", record->facts, "attachments", attachments);
+    loss_scaling scaling = model->scaling;
+    json_t *state = json_pack("{ss? so sI sf sf sf}", "class", optimizer->class_name, "slots", slots,
+                              "iterations", (json_int_t)model->iterations, "loss_scale", scaling.scale,
+                              "good_steps", scaling.good_steps, "skipped_steps", scaling.skipped);
+    return json_pack("{so so so so so sO? so}", "architecture", model_describe(model), "training",
+                     training_describe(model), "precision", precision_describe(model), "weights", weights,
+                     "optimizer", state, "run", record->facts, "attachments", attachments);
 }
 
 static bool write_contents(error_state *error, hdf5_file *file, json_t *contents)

@@ -71,6 +71,8 @@ static void adapt(mr_context *mr, const flags *given, job *opened)
     }
     for (int i = 0; given->stages && !stage_count(given) && given->stages[i]; i++)
         mr_model_set_stage(opened->model, given->stages[i], i + 1);
+    mr_model_set_precision(opened->model, given->precision, .momentum = given->optimizer_state,
+                           .velocity = given->optimizer_state);
     if (given->learning_rate.set && !(given->learning_rate.value > 0))
         mr_error_raise(mr, "--learning-rate must be above 0");
     if (given->optimizer || given->loss || given->metrics || given->learning_rate.set || given->from_logits)

@@ -84,6 +84,7 @@ static void print_json(const mr_train_result *result)
         double value;
     } numbers[] = {
         {"loss", result->loss},
+        {"skipped_steps", (double)result->skipped_steps},
         {"seconds", result->seconds},
         {"compute_seconds", result->compute_seconds},
         {"input_seconds", result->input_seconds},

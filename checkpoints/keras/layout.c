@@ -71,6 +71,24 @@ bool keras_listed_weights(arena *memory, const keras_part *part, weight_list *we
     return keras_trainable_weights(memory, part, weights) && add_weights(memory, part, false, weights);
 }
 
+/* Keras makes its four projections layers of their own. */
+static bool add_attention_groups(arena *memory, keras_group whole, keras_spelling spelling,
+                                 keras_groups *groups)
+{
+    static const char *const names[] = {"query_dense", "key_dense", "value_dense", "output_dense"};
+    const mr_layer *layer = whole.part->layer;
+    size_t each = layer->weights.count / COUNT_OF(names);
+    bool added = LIST_PUSH(memory, groups, whole);
+    for (size_t i = 0; added && i < COUNT_OF(names); i++) {
+        keras_group group = {arena_format(memory, "%s%s%s", whole.path, spelling.separator, names[i]),
+                             arena_format(memory, "%s%s_%s", whole.path, spelling.separator, names[i]),
+                             whole.part,
+                             {layer->weights.items + i * each, each, each}};
+        added = group.path && LIST_PUSH(memory, groups, group);
+    }
+    return added;
+}
+
 /* A layer that two models share is stored only where it is first met. */
 static bool add_group(arena *memory, const keras_part *part, const char *path, keras_spelling spelling,
                       keras_groups *groups)
@@ -81,6 +99,8 @@ static bool add_group(arena *memory, const keras_part *part, const char *path, k
         return true;
     layer->mark = groups->count;
     keras_group group = {.path = path, .part = part};
+    if (layer->type->keywords)
+        return add_attention_groups(memory, group, spelling, groups);
     for (size_t i = 0; i < COUNT_OF(with_cell); i++)
         if (text_equal(part->class_name, with_cell[i]) &&
             (!LIST_PUSH(memory, groups, group) ||
@@ -88,6 +108,13 @@ static bool add_group(arena *memory, const keras_part *part, const char *path, k
             return false;
     return add_own_weights(memory, layer, true, &group.weights) &&
            add_own_weights(memory, layer, false, &group.weights) && LIST_PUSH(memory, groups, group);
+}
+
+/* What a layer calls one of those that it applies. */
+static const char *attribute_of(const keras_part *outer, size_t index)
+{
+    const char *const *keys = outer->layer->type->wraps;
+    return !keys ? outer->parts.items[index].name : keys[1] && !index ? "forward_layer" : keys[index];
 }
 
 bool keras_add_groups(arena *memory, const keras_part *part, const char *path, keras_spelling spelling,
@@ -99,8 +126,8 @@ bool keras_add_groups(arena *memory, const keras_part *part, const char *path, k
     json_t *taken = json_object();
     for (size_t i = 0; added && i < part->parts.count; i++) {
         const keras_part *inner = &part->parts.items[i];
-        const char *name =
-            is_model ? name_take(memory, taken, name_of_class(memory, inner->class_name)) : inner->name;
+        const char *name = is_model ? name_take(memory, taken, name_of_class(memory, inner->class_name))
+                                    : attribute_of(part, i);
         const char *inner_path =
             name ? arena_format(memory, "%s%s%s%s%s", path, joint, is_model ? spelling.layers : "",
                                 is_model ? spelling.separator : "", name)

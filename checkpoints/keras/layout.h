@@ -33,6 +33,7 @@ bool keras_trainable_weights(arena *memory, const keras_part *part, weight_list 
 /* In a .keras archive, weight i of a group is the dataset PATH/vars/i. */
 typedef struct keras_group {
     const char *path;
+    const char *private_path; /* where some versions have it instead; may be NULL */
     const keras_part *part;
     weight_list weights;
 } keras_group;

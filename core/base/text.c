@@ -72,3 +72,10 @@ bool text_equal(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
+
+bool text_is_among(const char *string, const char *const *list)
+{
+    while (*list && !text_equal(*list, string))
+        list++;
+    return *list;
+}

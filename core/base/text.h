@@ -25,4 +25,7 @@ double text_to_number(const char *string, char **end);
 /* Whether two strings, either of which may be NULL, are equal. */
 bool text_equal(const char *a, const char *b);
 
+/* Whether a string is in a list that ends with NULL. */
+bool text_is_among(const char *string, const char *const *list);
+
 #endif

@@ -28,6 +28,18 @@ mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request r
 /* The backend's own convolution; NULL if it has none. */
 mr_tensor *claimed_convolution(const placed_window *placed, mr_tensor *kernel, int groups);
 
+/* The gradient of a convolution on images of the given height and width, as a function of its result's. */
+mr_tensor *op_convolution_transpose(mr_tensor *x, mr_tensor *kernel, window_request request,
+                                    const int64_t sizes[2]);
+
+/* As TensorFlow resizes images, by one of RESIZE_METHODS. */
+#define RESIZE_METHODS "\"bilinear\", \"nearest\", \"bicubic\", \"area\", \"lanczos3\" or \"lanczos5\""
+bool resize_method_exists(const char *name);
+mr_tensor *op_resize(mr_tensor *images, int64_t height, int64_t width, const char *method, bool antialias);
+
+/* Each position of an axis, several times in a row. */
+mr_tensor *op_repeat(mr_tensor *x, int axis, int64_t times);
+
 mr_tensor *op_max_pool(mr_tensor *images, window_request request);
 mr_tensor *op_average_pool(mr_tensor *images, window_request request); /* does not count its padding */
 

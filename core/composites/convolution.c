@@ -54,14 +54,6 @@ static bool is_pointwise(const placed_window *placed)
     return true;
 }
 
-static mr_tensor *repeat_channels(mr_tensor *images, int64_t times)
-{
-    const int64_t *dims = images->shape.dims;
-    mr_tensor *repeated = mr_op_broadcast_to(mr_op_expand_dims(images, -1),
-                                             MR_SHAPE(dims[0], dims[1], dims[2], dims[3], times));
-    return mr_op_reshape(repeated, MR_SHAPE(dims[0], dims[1], dims[2], dims[3] * times));
-}
-
 mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request request, int groups)
 {
     request.size[0] = (int)tensor_dim(kernel, 0);
@@ -78,9 +70,48 @@ mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request r
         return mr_op_matmul(placed.images, mr_op_reshape(kernel, MR_SHAPE(MR_UNKNOWN, filters)));
     /* A depthwise convolution with a multiplier becomes one with a single filter for each channel. */
     if (groups > 1 && groups < filters && tensor_dim(kernel, 2) == 1) {
-        placed.images = repeat_channels(placed.images, filters / groups);
+        placed.images = op_repeat(placed.images, 3, filters / groups);
         groups = (int)filters;
     }
     mr_tensor *claimed = claimed_convolution(&placed, kernel, groups);
     return claimed ? claimed : definition(&placed, kernel, groups);
+}
+
+static void transpose_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
+{
+    mr_tensor *x = self->inputs[0];
+    mr_tensor *kernel = self->inputs[1];
+    upstream = op_contiguous(upstream);
+    gradients[1] =
+        tensor_kernel(OP_CONVOLUTION_KERNEL_GRADIENT, kernel->shape, self->attributes, TENSORS(upstream, x));
+    gradients[0] = tensor_kernel(OP_CONVOLUTION, x->shape, self->attributes, TENSORS(upstream, kernel));
+}
+
+mr_tensor *op_convolution_transpose(mr_tensor *x, mr_tensor *kernel, window_request request,
+                                    const int64_t sizes[2])
+{
+    if (!x || !kernel)
+        return NULL;
+    const int64_t *dims = kernel->shape.dims;
+    request.size[0] = (int)dims[0];
+    request.size[1] = (int)dims[1];
+    mr_shape shape = MR_SHAPE(tensor_dim(x, 0), sizes[0], sizes[1], dims[2]);
+    placed_window placed;
+    if (!window_place(mr_op_broadcast_to(mr_op_scalar(x, 0), shape), request, 0, &placed))
+        return NULL;
+    if (placed.positions[0] != tensor_dim(x, 1) || placed.positions[1] != tensor_dim(x, 2))
+        return tensor_fail(
+            x, "no convolution with these options takes %s to %s; choose another output_padding",
+            shape_text(shape_without_first(shape)).text, shape_text(shape_without_first(x->shape)).text);
+    attributes options = {.window = placed.window, .groups = 1};
+    mr_tensor *self = tensor_kernel(OP_CONVOLUTION_INPUT_GRADIENT, shape, options, TENSORS(x, kernel));
+    if (tensor_is_claimed(self)) {
+        self->rule = transpose_gradient;
+        return self;
+    }
+    mr_tensor *cells =
+        mr_op_transpose(mr_op_reshape(kernel, MR_SHAPE(MR_UNKNOWN, dims[3])), (const int[]){1, 0});
+    mr_shape windows =
+        MR_SHAPE(shape.dims[0], placed.positions[0], placed.positions[1], dims[0], dims[1], dims[2]);
+    return op_fold(mr_op_reshape(mr_op_matmul(x, cells), windows), placed.window, shape);
 }

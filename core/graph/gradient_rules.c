@@ -97,6 +97,8 @@ static void reduce_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
         gradients[0] = mr_op_broadcast_to(dy, x->shape);
         return;
     }
+    if (dtype_is_narrow(y->precision)) /* x may be computed again, and then be rounded in other places */
+        y = op_max_axes(x, y->reduce.axes);
     mr_tensor *is_largest = mr_op_equal(x, y); /* equal values share the gradient, as in TensorFlow */
     gradients[0] = mr_op_multiply(is_largest, mr_op_divide(dy, op_sum_axes(is_largest, y->reduce.axes)));
 }

@@ -145,6 +145,8 @@ mr_tensor *op_pad(mr_tensor *x, region where, mr_shape shape);
 mr_tensor *op_select(mr_tensor *x, int axis, int64_t index);
 mr_tensor *op_stack(mr_tensor *const *parts, size_t count, int axis);
 
+mr_tensor *op_reverse(mr_tensor *x, int axis);
+
 /* reduce.c. `axes` has a bit for each axis, and the result keeps them with size 1. */
 
 mr_tensor *op_sum_axes(mr_tensor *x, unsigned axes);
@@ -168,6 +170,17 @@ mr_tensor *op_fold(mr_tensor *windows, window sliding, mr_shape images);
 
 /* Values in [0, 1). Each call takes a stream of its own under the key. */
 mr_tensor *op_random_uniform(mr_tensor *key, mr_shape shape);
+
+/* einsum.c */
+
+/* The axes of two operands and the result, a letter each. An ellipsis has become digits. */
+typedef struct einsum_labels {
+    char of[3][MR_MAX_RANK + 1];
+} einsum_labels;
+
+/* Reads an equation such as "...ab,bc->...ac". A negative `b_rank` is as many as the equation names. */
+bool einsum_parse(const mr_tensor *a, int b_rank, const char *equation, einsum_labels *labels);
+mr_tensor *op_einsum(const char *equation, mr_tensor *a, mr_tensor *b);
 
 /* gradient.c */
 

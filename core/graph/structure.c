@@ -243,3 +243,9 @@ mr_tensor *op_stack(mr_tensor *const *parts, size_t count, int axis)
         widened[i] = mr_op_expand_dims(parts[i], axis);
     return mr_op_concatenate(widened, count, axis);
 }
+
+mr_tensor *op_reverse(mr_tensor *x, int axis)
+{
+    int64_t size = tensor_dim(x, axis);
+    return mr_op_slice(x, axis, size - 1, size, -1);
+}

@@ -45,6 +45,28 @@ mr_tensor *channels_from_last(mr_tensor *x, const char *data_format)
     return is_channels_first(data_format) ? move_axis(x, -1, 1) : x;
 }
 
+bool axes_of(const mr_tensor *x, mr_shape list, unsigned *axes)
+{
+    *axes = 0;
+    for (int i = 0; i < list.rank; i++) {
+        int axis = (int)list.dims[i];
+        if (!tensor_resolve_axis(x, &axis))
+            return false;
+        if (*axes >> axis & 1)
+            return tensor_fail(x, "axis %d is listed twice", axis);
+        *axes |= 1U << axis;
+    }
+    return x;
+}
+
+mr_tensor *crop_axis(mr_tensor *x, int axis, int64_t before, int64_t after)
+{
+    if (x && before + after >= tensor_dim(x, axis))
+        return tensor_fail(x, "cropping leaves nothing of inputs of %s",
+                           shape_text(shape_without_first(x->shape)).text);
+    return mr_op_slice(x, axis, before, tensor_dim(x, axis) - before - after, 1);
+}
+
 mr_tensor *zero_padded(mr_tensor *x, mr_tensor *mask)
 {
     mr_tensor *zero = mr_op_scalar(mask, 0);

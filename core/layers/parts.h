@@ -6,6 +6,13 @@
 
 #include <millrace/layers.h>
 
+/* Defines mr_STEM_ex for STEM_type. */
+#define LAYER_CONSTRUCTOR(stem) \
+    mr_layer *mr_##stem##_ex(const mr_##stem##_options *options) \
+    { \
+        return layer_new(&stem##_type, options, sizeof *options); \
+    }
+
 /* Keras's three keys for a weight, such as kernel_initializer, kernel_regularizer and kernel_constraint. */
 /* clang-format off */
 #define WEIGHT_OPTIONS(type, stem, default_initializer) \
@@ -52,6 +59,12 @@ mr_tensor *move_axis(mr_tensor *x, int from, int to);
  * `axes` other axes: 1 for a sequence, 2 for an image. The second restores the format. */
 mr_tensor *channels_to_last(mr_tensor *x, const char *data_format, int axes);
 mr_tensor *channels_from_last(mr_tensor *x, const char *data_format);
+
+/* Sets a bit for each axis in the list. Fails if x lacks one, or if one is listed twice. */
+bool axes_of(const mr_tensor *x, mr_shape list, unsigned *axes);
+
+/* The positions of an axis from `before` to `after` short of its end. */
+mr_tensor *crop_axis(mr_tensor *x, int axis, int64_t before, int64_t after);
 
 /* x with zeros wherever the mask, which lacks x's last axis, is 0. The mask may be NULL. */
 mr_tensor *zero_padded(mr_tensor *x, mr_tensor *mask);

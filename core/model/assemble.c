@@ -67,7 +67,8 @@ static bool list_calls(survey *s, layer_call *last)
         layer_call *call = s->path.items[s->path.count - 1];
         size_t next = s->visits.items[call->mark].next_input++;
         if (next < call->input_count) {
-            going = enter(s, call->inputs[next]->call);
+            size_t input = next && call->layer->type->keywords ? call->input_count - next : next;
+            going = enter(s, call->inputs[input]->call);
         } else {
             s->path.count--;
             going = LIST_PUSH(&s->model->base.memory, &s->model->calls, call);
@@ -83,6 +84,13 @@ static int compare_ranks(const void *a, const void *b)
     if (left->depth != right->depth)
         return left->depth > right->depth ? -1 : 1;
     return (left->met > right->met) - (left->met < right->met);
+}
+
+static int nesting_of(const mr_layer *layer)
+{
+    if (layer->type->wraps && layer->children.count)
+        return 1 + nesting_of(layer->children.items[0]);
+    return layer->nested ? 1 + layer->nested->nesting : 0;
 }
 
 static bool list_layers(survey *s)
@@ -103,8 +111,8 @@ static bool list_layers(survey *s)
     qsort(s->layers.items, s->layers.count, sizeof *s->layers.items, compare_ranks);
     for (size_t i = 0; i < s->layers.count; i++) {
         mr_layer *layer = s->layers.items[i].layer;
-        if (layer->nested && layer->nested->nesting >= model->nesting)
-            model->nesting = layer->nested->nesting + 1;
+        int depth = nesting_of(layer);
+        model->nesting = depth > model->nesting ? depth : model->nesting;
         if (!LIST_PUSH(&model->base.memory, &model->layers, layer))
             return false;
     }
@@ -116,7 +124,10 @@ static bool list_layers(survey *s)
 static bool count_calls(mr_model *model)
 {
     for (size_t i = 0; i < model->calls.count; i++) {
-        const mr_model *nested = model->calls.items[i]->layer->nested;
+        const mr_layer *layer = model->calls.items[i]->layer;
+        while (layer->type->wraps && layer->children.count)
+            layer = layer->children.items[0];
+        const mr_model *nested = layer->nested;
         model->total_calls += 1 + (nested ? nested->total_calls : 0);
     }
     return model->total_calls <= MOST_CALLS ||

@@ -79,7 +79,11 @@ bool lowering_call(lowering *pass, mr_layer *layer, bool training, const masked 
         return false;
     mr_builder builder = {{.context = layer->base.context}, pass, layer, training, count, .inputs = inputs};
     *outputs = (masked_list){0};
-    if (run_layer(&builder, outputs))
+    mr_dtype outer = pass->graph->precision;
+    pass->graph->precision = layer->policy ? layer->policy->compute : outer;
+    bool has_run = run_layer(&builder, outputs);
+    pass->graph->precision = outer;
+    if (has_run)
         return true;
     if (layer->name)
         error_prefix(error, layer->type == &model_fn_layer_type ? "%s" : "layer \"%s\"", layer->name);

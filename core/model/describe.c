@@ -25,11 +25,18 @@ static json_int_t layer_number(writer *w, mr_layer *layer)
     if (layer->mark < w->layers.count && w->layers.items[layer->mark] == layer)
         return (json_int_t)layer->mark;
     mr_regularizer activity = layer->activity_regularizer;
-    json_t *entry = json_pack("{ss so sb sb s[ff]}", "class", layer_class_name(layer), "config",
+    json_t *entry = json_pack("{ss so sb sb ss? s[ff]}", "class", layer_class_name(layer), "config",
                               layer_to_json(layer), "trainable", layer->trainable, "keras2", layer->keras2,
-                              "activity_regularizer", activity.l1, activity.l2);
+                              "policy", layer->policy ? layer->policy->name : NULL, "activity_regularizer",
+                              activity.l1, activity.l2);
     if (layer->nested)
         w->failed |= json_object_set_new(entry, "model", describe_graph(w, layer->nested)) != 0;
+    if (layer->type->wraps) {
+        json_t *inner = json_array();
+        for (size_t i = 0; i < layer->children.count; i++)
+            append(w, inner, json_integer(layer_number(w, layer->children.items[i])));
+        w->failed |= json_object_set_new(entry, "wraps", inner) != 0;
+    }
     layer->mark = w->layers.count;
     w->failed |= !LIST_PUSH(&w->memory, &w->layers, layer);
     append(w, w->table, entry);
@@ -186,9 +193,16 @@ static bool read_layer(reader *r, const json_t *entry)
     mr_layer *layer = make_layer(r, entry);
     if (!layer)
         return false;
+    for (size_t i = 0; layer->type->wraps && layer->type->wraps[i]; i++) {
+        const json_t *number = json_array_get(json_object_get(entry, "wraps"), i);
+        if (!number || (size_t)json_integer_value(number) >= r->layers.count)
+            return damaged(r);
+        layer_wrap(layer, r->layers.items[json_integer_value(number)]);
+    }
     const json_t *activity = json_object_get(entry, "activity_regularizer");
     layer->trainable = json_is_true(json_object_get(entry, "trainable"));
     layer->keras2 = json_is_true(json_object_get(entry, "keras2"));
+    layer->policy = precision_policy_find(json_string_value(json_object_get(entry, "policy")));
     layer->activity_regularizer = (mr_regularizer){json_number_value(json_array_get(activity, 0)),
                                                    json_number_value(json_array_get(activity, 1))};
     return LIST_PUSH(&r->memory, &r->layers, layer);

@@ -58,6 +58,30 @@ mr_layer *layer_from_json(mr_context *mr, const layer_type *type, const json_t *
     return take_name(layer);
 }
 
+mr_layer *layer_wrap(mr_layer *wrapper, mr_layer *inner)
+{
+    if (!object_ready(wrapper) || !object_hold(wrapper, inner))
+        return NULL;
+    if (!inner->name)
+        inner->name = name_of_class(&inner->base.memory, layer_class_name(inner));
+    return LIST_PUSH(&wrapper->base.memory, &wrapper->children, inner) ? wrapper : NULL;
+}
+
+mr_layer *layer_like(const mr_layer *like, const layer_type *type, json_t *config)
+{
+    if (!config)
+        error_set(like->base.memory.error, MR_OUT_OF_MEMORY, "out of memory");
+    mr_layer *layer = layer_from_json(like->base.context, type, config, NULL);
+    json_decref(config);
+    if (layer) {
+        layer->trainable = like->trainable;
+        layer->keras2 = like->keras2;
+        layer->policy = like->policy;
+        layer->activity_regularizer = like->activity_regularizer;
+    }
+    return layer;
+}
+
 json_t *layer_to_json(const mr_layer *layer)
 {
     json_t *config;

@@ -4,6 +4,7 @@
 
 #include "core/base/object.h"
 #include "core/model/option.h"
+#include "core/model/precision.h"
 
 #include <millrace/custom.h>
 
@@ -27,6 +28,10 @@ typedef struct layer_type {
     size_t options_size;    /* of the struct that the table describes, which starts with the public one */
     bool many_inputs;       /* else exactly one */
     bool keeps_mask;        /* the output inherits the first input's mask; else `call` sets it, or none */
+    /* Keras's keywords for the inputs after the first, if it takes each under one. They are in the reverse of
+     * alphabetical order, which is the order in which Keras meets them. */
+    const char *const *keywords;
+    const char *const *wraps; /* for a wrapper: the keys of the layers that are its children from the start */
 
     /* Returns the first output. `x` is the first input, and the builder has the rest. */
     mr_tensor *(*call)(mr_builder *builder, const void *options, mr_tensor *x);
@@ -40,8 +45,9 @@ struct mr_layer {
     void *options;
     const char *name; /* NULL until it is given or the layer joins a model */
     bool trainable;
-    int stage;   /* 1 + the stage of a pipeline that it was put in; 0 if none */
-    bool keras2; /* came from Keras 2, whose numbers differ in a few places */
+    int stage;                      /* 1 + the stage of a pipeline that it was put in; 0 if none */
+    bool keras2;                    /* came from Keras 2, whose numbers differ in a few places */
+    const precision_policy *policy; /* NULL for that of the layer around it, or float32 */
     mr_regularizer activity_regularizer;
     LIST(weight *) weights;    /* in the order in which `call` asks for them, which must be Keras's */
     LIST(mr_layer *) children; /* the layers with weights that it applies */
@@ -55,6 +61,13 @@ mr_layer *layer_new(const layer_type *type, const void *options, size_t size);
 /* From a configuration: see options_from_json. */
 mr_layer *layer_from_json(mr_context *mr, const layer_type *type, const json_t *config,
                           const char *const *others);
+
+/* Makes `inner` the wrapper's next child. Returns the wrapper, or NULL. */
+mr_layer *layer_wrap(mr_layer *wrapper, mr_layer *inner);
+
+/* A layer with these options and the other settings of `like`, but no weights or children. It takes over
+ * `config`, which may be NULL after a failure. */
+mr_layer *layer_like(const mr_layer *like, const layer_type *type, json_t *config);
 
 /* Its options, with its name. NULL if memory ran out. */
 json_t *layer_to_json(const mr_layer *layer);
@@ -76,6 +89,9 @@ static inline bool weight_is_trainable(const weight *w)
 /* core/layers/registry.c. The built-in kinds, ending with NULL; and one by its class name, or NULL. */
 extern const layer_type *const layer_types[];
 const layer_type *layer_type_find(const char *class_name);
+
+/* core/layers/recurrent/bidirectional.c. A layer like a recurrent one, which reads the other way. */
+mr_layer *layer_going_backward(mr_layer *forward);
 
 /* symbol.c */
 extern const layer_type input_layer_type;

@@ -58,7 +58,9 @@ struct mr_model {
 
     struct training_setup *training; /* what it is compiled with, or NULL: see core/training/training.h */
     int64_t iterations;              /* the optimizer's own count of updates */
-    uint64_t version;                /* grows whenever the three above, or any slot, change */
+    training_precision precision;
+    loss_scaling scaling;
+    uint64_t version; /* grows whenever any of these, a policy or a slot changes */
 
     arena remembered; /* holds the two below */
     const char *const *class_names;

@@ -172,7 +172,7 @@ json_t *options_to_json(const option *table, const void *options)
     json_t *config = json_object();
     for (const option *row = table; config && row->key; row++) {
         const option_codec *codec = option_codec_of(row->kind);
-        if (codec &&
+        if (codec && row->generation != IN_NEITHER &&
             json_object_set_new(config, row->key, codec->write((const char *)options + row->offset))) {
             json_decref(config);
             return NULL;

@@ -20,6 +20,7 @@ typedef enum option_kind {
     OPTION_OPTIONAL,    /* mr_optional: a number for which zero is not the default */
     OPTION_INDEX,       /* mr_optional: the same for a whole number, such as an axis */
     OPTION_PAIR,        /* int[2]. One value stands for both */
+    OPTION_ENDS,        /* int[2]: before and after. One value stands for both only in a file */
     OPTION_SIDES,       /* int[2][2]: top and bottom, left and right */
     OPTION_SHAPE,       /* mr_shape */
     OPTION_OPEN_SHAPE,  /* mr_shape, in which Keras spells an unknown size, or no shape at all, as null */
@@ -46,6 +47,8 @@ typedef enum option_generation {
     IN_BOTH,
     ONLY_KERAS2,
     ONLY_KERAS3,
+    IN_NEITHER,   /* it changes only how the layer is computed, so no file keeps it */
+    IN_EACH_CALL, /* Keras takes it as an argument of the call */
 } option_generation;
 
 typedef struct option { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered as rows are written */

@@ -161,6 +161,18 @@ static json_t *write_pair(const void *field)
     return pair_is_unset(field) ? json_null() : json_pack("[ii]", pair[0], pair[1] ? pair[1] : pair[0]);
 }
 
+static bool read_ends(arena *memory, const json_t *value, void *field)
+{
+    (void)memory;
+    return to_pair(value, field);
+}
+
+static json_t *write_ends(const void *field)
+{
+    const int *ends = field;
+    return json_pack("[ii]", ends[0], ends[1]);
+}
+
 static bool sides_are_unset(const void *field)
 {
     const int(*sides)[2] = (const int(*)[2])field;
@@ -353,6 +365,7 @@ const option_codec *option_codec_of(option_kind kind)
         [OPTION_OPTIONAL] = {"a finite number", optional_is_unset, read_optional, write_optional},
         [OPTION_INDEX] = {"one whole number", optional_is_unset, read_index, write_index},
         [OPTION_PAIR] = {"one or two whole numbers, not 0", pair_is_unset, read_pair, write_pair},
+        [OPTION_ENDS] = {"one or two whole numbers", pair_is_unset, read_ends, write_ends},
         [OPTION_SIDES] = {"whole numbers for two axes", sides_are_unset, read_sides, write_sides},
         [OPTION_SHAPE] = {"a shape", shape_is_unset, read_shape, write_shape},
         [OPTION_OPEN_SHAPE] = {"a shape", shape_is_unset, read_shape, write_open_shape},

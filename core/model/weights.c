@@ -75,6 +75,7 @@ void model_reset_optimizer(mr_model *model)
         }
     }
     model->iterations = 0;
+    model->scaling = (loss_scaling){0};
     model->version++;
 }
 

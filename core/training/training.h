@@ -4,6 +4,7 @@
 #define CORE_TRAINING_TRAINING_H
 
 #include "core/model/model.h"
+#include "core/training/slots.h"
 
 typedef struct training_setup training_setup;
 
@@ -51,7 +52,8 @@ typedef struct optimizer_info {
     int slot_count;
     const char *slot_names[MOST_SLOTS]; /* in Keras's order */
     float initial_slots[MOST_SLOTS];
-    bool has_schedule;
+    slot_format formats[MOST_SLOTS];
+    bool scales_loss, has_schedule;
     double learning_rate; /* if it has no schedule */
 } optimizer_info;
 
@@ -70,7 +72,7 @@ typedef struct update {
     int64_t weight_count;
     mr_tensor *iterations; /* a scalar: the updates done so far */
     mr_tensor *rate;       /* a scalar: the learning rate, or with a schedule what to multiply it by */
-    mr_tensor *squares;    /* if these are only some of the weights: the sum of all parts' training_squares */
+    mr_tensor *squares;    /* the sum of training_squares over all devices. NULL: of these gradients */
 } update;
 
 /* Whether the update of one weight depends on the gradients of the others; and the scalar through which. */

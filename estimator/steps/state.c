@@ -2,6 +2,7 @@
 #include "estimator/steps/state.h"
 
 #include "core/base/random.h"
+#include "estimator/steps/optimizer_state.h"
 
 typedef enum role {
     TRAINABLE,
@@ -23,7 +24,7 @@ static bool lay_out(device_state *state, const mr_model *model)
         return false;
     size_t ends[ROLE_COUNT];
     size_t offset = 0;
-    state->layout = 0;
+    state->layout = model_precision_hash(model);
     for (role part = 0; part < ROLE_COUNT; part++) {
         for (size_t i = 0; i < model->weights.count; i++) {
             const weight *w = model->weights.items[i].weight;
@@ -59,24 +60,13 @@ static bool write_padded(device_loop *loop, size_t offset, const float *values, 
 
 static bool write_training_state(const device_state *state, device_loop *loop, const mr_model *model)
 {
-    const optimizer_info *optimizer = &state->optimizer;
     bool written = loop_fill_state(loop, state_gradients(state), 0, state->trainable_size);
-    for (int slot = 0; written && slot < optimizer->slot_count; slot++)
-        written = loop_fill_state(loop, state_slot(state, slot), optimizer->initial_slots[slot],
-                                  state->trainable_size);
     for (size_t i = 0; written && i < model->weights.count; i++) {
-        const model_weight *entry = &model->weights.items[i];
-        const weight *w = entry->weight;
-        if (state->offsets[i] == KEPT_ELSEWHERE)
-            continue;
-        if (role_of(w) == MOVING)
+        const weight *w = model->weights.items[i].weight;
+        if (state->offsets[i] != KEPT_ELSEWHERE && role_of(w) == MOVING)
             written = write_padded(loop, committed_offset(state, i), w->values, w->shape);
-        for (int slot = 0; written && role_of(w) == TRAINABLE && slot < optimizer->slot_count; slot++)
-            if (entry->slots[slot])
-                written = write_padded(loop, state_slot(state, slot) + state->offsets[i], entry->slots[slot],
-                                       w->shape);
     }
-    return written;
+    return written && optimizer_state_write(state, loop, model);
 }
 
 bool state_upload(device_state *state, device_loop *loop, mr_model *model, bool training)
@@ -121,15 +111,11 @@ bool state_download(const device_state *state, device_loop *loop, mr_model *mode
         const model_weight *entry = &model->weights.items[i];
         size_t size = (size_t)mr_shape_size(entry->weight->shape);
         size_t offset = state->offsets[i];
-        if (offset < state->trainable_size) {
-            read = loop_read_state(loop, offset, weight_storage(entry->weight), size);
-            for (int slot = 0; read && slot < state->optimizer.slot_count; slot++)
-                read = loop_read_state(loop, state_slot(state, slot) + offset, entry->slots[slot], size);
-        } else if (offset < state->trainable_size + state->moving_size) {
-            read = loop_read_state(loop, committed_offset(state, i), weight_storage(entry->weight), size);
-        }
+        if (offset < state->trainable_size + state->moving_size)
+            read = loop_read_state(loop, offset < state->trainable_size ? offset : committed_offset(state, i),
+                                   weight_storage(entry->weight), size);
     }
-    return loop_wait(loop) && read;
+    return loop_wait(loop) && read && optimizer_state_read(state, loop, model);
 }
 
 void state_discard(device_state *state)

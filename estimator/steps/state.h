@@ -1,10 +1,11 @@
 /* What stays on the device between steps, and its exchange with the model in the host's memory.
  *
- *     trainable | moving | frozen | committed | gradients | slot 0 | slot 1 ...
+ *     trainable | moving | frozen | committed | gradients | scaling | slot 0 | slot 1 ...
  *
  * Moving weights are those that batches assign to, such as normalization statistics. Each update copies them
  * to `committed`, which is what the host reads, so an unfinished update leaves no trace. Only training has
- * the parts after `frozen`. Gradients and slots are laid out like the trainable weights. */
+ * the parts after `frozen`. Gradients and slots are laid out like the trainable weights, but a slot of 16
+ * bits takes half the room. `scaling` is a row that holds a loss_scaling. */
 #ifndef ESTIMATOR_STEPS_STATE_H
 #define ESTIMATOR_STEPS_STATE_H
 
@@ -35,9 +36,24 @@ static inline size_t state_gradients(const device_state *state)
     return state->weights_size + state->moving_size;
 }
 
+static inline size_t state_scaling(const device_state *state)
+{
+    return state_gradients(state) + state->trainable_size;
+}
+
+/* The room that so many values of a slot take. */
+static inline size_t state_slot_floats(const device_state *state, int slot, size_t count)
+{
+    return (size_t)dtype_floats(state->optimizer.formats[slot].dtype, (int64_t)count);
+}
+
 static inline size_t state_slot(const device_state *state, int slot)
 {
-    return state_gradients(state) + (size_t)(slot + 1) * state->trainable_size;
+    size_t offset = state_scaling(state) + BUFFER_ALIGNMENT;
+    for (int earlier = 0; earlier < slot; earlier++)
+        offset += state_slot_floats(state, earlier, state->trainable_size + BUFFER_ALIGNMENT) /
+                  BUFFER_ALIGNMENT * BUFFER_ALIGNMENT;
+    return offset;
 }
 
 /* Does nothing if the device has what it needs already. */

@@ -1,7 +1,9 @@
 /* The graph of one batch: the forward pass, then the predictions, or the loss, metrics and gradients. */
 #include "estimator/steps/wiring.h"
 
+#include "core/base/integers.h"
 #include "core/compile/rewrite.h"
+#include "core/training/scaling.h"
 
 static bool add_column(wiring *w, const char *name, mr_tensor *values,
                        double (*finish)(const double *, size_t))
@@ -137,13 +139,16 @@ static mr_tensor *add_scores(wiring *w, masked_list outputs, mr_numbers class_we
     return added ? loss : NULL;
 }
 
-static bool store_gradient(const step_runner *runner, const mr_tensor *variable, mr_tensor *gradient)
+static bool store_gradient(const step_runner *runner, int64_t offset, mr_tensor *gradient)
 {
-    graph *g = variable->graph;
-    int device = placement_device(&runner->placed, variable->origin);
-    int64_t offset = (int64_t)state_gradients(&runner->devices[device].state) + variable->variable.offset;
-    g->origin = variable->origin;
-    mr_tensor *stored = graph_variable(g, SPACE_STATE, offset, variable->shape);
+    graph *g = gradient->graph;
+    if (gradient->op == OP_CONCATENATE && gradient->axis == 0) { /* of a weight that was used in slices */
+        for (size_t i = 0; i < gradient->input_count; offset += tensor_size(gradient->inputs[i++]))
+            if (!store_gradient(runner, offset, gradient->inputs[i]))
+                return false;
+        return true;
+    }
+    mr_tensor *stored = graph_variable(g, SPACE_STATE, offset, gradient->shape);
     if (runner->options->accumulate > 1) {
         mr_tensor *keep = graph_variable(g, SPACE_FEED, FEED_KEEP, (mr_shape){0});
         gradient = mr_op_multiply(gradient, graph_variable(g, SPACE_FEED, FEED_TAKE, (mr_shape){0}));
@@ -167,14 +172,24 @@ static bool add_gradients(const step_runner *runner, const lowering *pass, mr_te
             return false;
     }
     g->origin = 0;
+    const device_state *last =
+        &runner->devices[runner->placed.devices[larger(runner->placed.stage_count - 1, 0)]].state;
+    if (last->optimizer.scales_loss)
+        loss = mr_op_multiply(loss, scaling_scale(g, state_scaling(last)));
     *turn = g->tensors.count;
     mr_tensor **gradients = arena_allocate(&g->memory, wanted.count, sizeof *gradients);
     if (!gradients || !graph_gradients(loss, wanted.items, wanted.count, gradients))
         return false;
     size_t first_store = g->tensors.count;
-    for (size_t i = 0; i < wanted.count; i++)
-        if (!store_gradient(runner, wanted.items[i], gradients[i]))
+    for (size_t i = 0; i < wanted.count; i++) {
+        const mr_tensor *variable = wanted.items[i];
+        const device_state *state =
+            &runner->devices[placement_device(&runner->placed, variable->origin)].state;
+        g->origin = variable->origin;
+        if (!store_gradient(runner, (int64_t)state_gradients(state) + variable->variable.offset,
+                            gradients[i]))
             return false;
+    }
     return graph_hoist(g, first_store, *turn);
 }
 

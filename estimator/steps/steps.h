@@ -68,6 +68,7 @@ enum {
     UPDATE_WEIGHTS_CHECK,
     UPDATE_MOVING_CHECK,
     UPDATE_RATE,
+    UPDATE_SKIPPED, /* 1 after an overflow under loss scaling, else 0 */
     UPDATE_RESULT_SIZE
 };
 

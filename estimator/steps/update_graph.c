@@ -2,6 +2,7 @@
 #include "estimator/steps/steps.h"
 
 #include "core/model/constraint.h"
+#include "core/training/scaling.h"
 
 #define CONTROL(g, field) \
     graph_variable((g), SPACE_FEED, offsetof(update_controls, field) / sizeof(float), (mr_shape){0})
@@ -66,13 +67,29 @@ static mr_tensor *constrained(const step_runner *runner, const device_state *sta
         return rows;
     if (rest && !LIST_PUSH(&flat->graph->memory, &parts, mr_op_slice(flat, 0, done, rest, 1)))
         return NULL;
-    return mr_op_concatenate(parts.items, parts.count, 0);
+    return mr_op_reshape(mr_op_concatenate(parts.items, parts.count, 0), rows->shape);
 }
 
-static mr_tensor *mean_gradients(const step_runner *runner, mr_tensor *stored)
+/* `loss_scale` is NULL if there is none. The result is NULL too for a device with nothing to train. */
+static mr_tensor *true_gradients(const step_runner *runner, const device_state *state, graph *g,
+                                 mr_tensor *loss_scale)
 {
-    return stored && steps_weigh_gradients(runner) ? mr_op_multiply(stored, CONTROL(stored->graph, scale))
-                                                   : stored;
+    if (!state->trainable_size)
+        return NULL;
+    mr_tensor *stored = state_rows(g, state_gradients(state), state->trainable_size);
+    if (loss_scale)
+        return mr_op_multiply(stored, mr_op_divide(CONTROL(g, scale), loss_scale));
+    return steps_weigh_gradients(runner) ? mr_op_multiply(stored, CONTROL(g, scale)) : stored;
+}
+
+static mr_tensor *loss_scale_of(const device_state *state, graph *g)
+{
+    return state->optimizer.scales_loss ? scaling_scale(g, state_scaling(state)) : NULL;
+}
+
+static mr_tensor *own_squares(const step_runner *runner, graph *g, mr_tensor *gradients)
+{
+    return gradients ? training_squares(runner->model, gradients) : graph_scalar(g, 0);
 }
 
 bool steps_are_measured(const step_runner *runner)
@@ -82,37 +99,40 @@ bool steps_are_measured(const step_runner *runner)
 
 bool measure_graph_build(const step_runner *runner, const device_state *state, graph *g)
 {
-    if (!state->trainable_size)
-        return report(g, 0, graph_scalar(g, 0));
-    mr_tensor *stored = state_rows(g, state_gradients(state), state->trainable_size);
-    return report(g, 0, training_squares(runner->model, mean_gradients(runner, stored)));
+    return report(g, 0, own_squares(runner, g, true_gradients(runner, state, g, loss_scale_of(state, g))));
 }
 
-static bool step_weights(const step_runner *runner, const device_state *state, graph *g)
+static bool assign_unless_skipped(const scaling_step *scaling, mr_tensor *variable, mr_tensor *value)
 {
-    size_t size = state->trainable_size;
-    if (!size)
-        return report(g, UPDATE_WEIGHTS_CHECK, graph_scalar(g, 0)) &&
-               report(g, UPDATE_RATE, CONTROL(g, rate));
-    update old = {.weights = state_rows(g, 0, size),
-                  .gradients = state_rows(g, state_gradients(state), size),
-                  .iterations = CONTROL(g, iterations),
-                  .rate = CONTROL(g, rate)};
-    for (int slot = 0; slot < state->optimizer.slot_count; slot++)
-        old.slots[slot] = state_rows(g, state_slot(state, slot), size);
-    update step = old;
-    step.gradients = mean_gradients(runner, old.gradients);
-    step.squares = steps_are_measured(runner) ? CONTROL(g, squares) : NULL;
+    return graph_assign(variable, scaling->fits ? mr_op_where(scaling->fits, value, variable) : value);
+}
+
+static bool step_weights(const step_runner *runner, const device_state *state, const scaling_step *scaling,
+                         update step)
+{
+    graph *g = step.gradients->graph;
+    mr_tensor *weights = step.weights = state_rows(g, 0, state->trainable_size);
+    mr_tensor *everything = step.gradients;
+    mr_tensor *stored[MOST_SLOTS] = {0};
+    const slot_format *formats = state->optimizer.formats;
+    for (int slot = 0; slot < state->optimizer.slot_count; slot++) {
+        stored[slot] = graph_typed_variable(g, SPACE_STATE, (int64_t)state_slot(state, slot),
+                                            everything->shape, formats[slot].dtype);
+        step.slots[slot] = slot_values(formats[slot], stored[slot]);
+    }
     if (!find_row_owners(runner, state, g, &step) || !training_update(runner->model, &step))
         return false;
     /* Checking the sum of everything joins the check to the optimizer's own pass over the weights. */
-    mr_tensor *everything = mr_op_add(step.weights, old.gradients);
+    everything = mr_op_add(step.weights, everything);
     for (int slot = 0; slot < state->optimizer.slot_count; slot++) {
         everything = mr_op_add(everything, step.slots[slot]);
-        if (!graph_assign(old.slots[slot], step.slots[slot]))
+        mr_tensor *seed = mr_op_affine(step.iterations, 1, (slot + 1.0) / (MOST_SLOTS + 1));
+        if (!assign_unless_skipped(scaling, stored[slot], slot_stored(formats[slot], step.slots[slot], seed)))
             return false;
     }
-    return graph_assign(old.weights, constrained(runner, state, step.weights)) &&
+    if (scaling->counts)
+        everything = mr_op_where(scaling->counts, everything, graph_scalar(g, 0));
+    return assign_unless_skipped(scaling, weights, constrained(runner, state, step.weights)) &&
            report(g, UPDATE_WEIGHTS_CHECK, finite_check(everything)) && report(g, UPDATE_RATE, step.rate);
 }
 
@@ -127,5 +147,18 @@ static bool commit_moving(const device_state *state, graph *g)
 
 bool update_graph_build(const step_runner *runner, const device_state *state, graph *g)
 {
-    return step_weights(runner, state, g) && commit_moving(state, g);
+    scaling_step scaling = {.scale = loss_scale_of(state, g)};
+    update step = {.gradients = true_gradients(runner, state, g, scaling.scale)};
+    step.iterations = CONTROL(g, iterations);
+    step.rate = CONTROL(g, rate);
+    if (training_needs_squares(runner->model))
+        step.squares =
+            steps_are_measured(runner) ? CONTROL(g, squares) : own_squares(runner, g, step.gradients);
+    if (scaling.scale && scaling_advance(runner->model, state_scaling(state), step.squares, &scaling))
+        step.iterations = mr_op_subtract(step.iterations, scaling.skipped);
+    bool stepped = step.gradients ? step_weights(runner, state, &scaling, step)
+                                  : report(g, UPDATE_WEIGHTS_CHECK, graph_scalar(g, 0)) &&
+                                        report(g, UPDATE_RATE, step.rate);
+    return stepped && commit_moving(state, g) &&
+           report(g, UPDATE_SKIPPED, scaling.fits ? mr_op_affine(scaling.fits, -1, 1) : graph_scalar(g, 0));
 }

@@ -158,6 +158,7 @@ static void take_update(training_run *run, const update_report *report, float *l
     run->iterations++;
     run->has_unsaved = true;
     run->result->steps++;
+    run->result->skipped_steps += report->result[UPDATE_SKIPPED] != 0;
     run->result->examples += report->examples;
     run->view.learning_rate = report->result[UPDATE_RATE];
     losses[run->view.loss_count++] = (float)report->loss;

@@ -18,10 +18,13 @@
 #define MILLRACE_LAYERS_H
 
 #include <millrace/layers/activation.h>
+#include <millrace/layers/attention.h>
 #include <millrace/layers/basic.h>
 #include <millrace/layers/convolution.h>
+#include <millrace/layers/images.h>
 #include <millrace/layers/merging.h>
 #include <millrace/layers/normalization.h>
+#include <millrace/layers/operation.h>
 #include <millrace/layers/pooling.h>
 #include <millrace/layers/recurrent.h>
 #include <millrace/layers/reshaping.h>

@@ -20,6 +20,7 @@
 #include <millrace/model.h>
 #include <millrace/ops.h>
 #include <millrace/optimizers.h>
+#include <millrace/precision.h>
 #include <millrace/predict.h>
 #include <millrace/preprocessing.h>
 #include <millrace/saving.h>

@@ -32,13 +32,10 @@ static const json_t *as_reference(const json_t *value)
                                                                                                  : NULL;
 }
 
-static void add_constant(gathering *found, const json_t *value)
+static void add_constant(gathering *found)
 {
-    keras_arguments *arguments = found->arguments;
-    arguments->constant_count++;
-    arguments->constant = option_unwrap(value);
-    arguments->constant_key = found->key;
-    arguments->constant_position = arguments->tensors.count;
+    found->arguments->has_constant = true;
+    found->arguments->constant_key = found->key;
 }
 
 static bool add_reference(gathering *found, const json_t *reference)
@@ -47,7 +44,7 @@ static bool add_reference(gathering *found, const json_t *reference)
     if (json_is_object(json_array_get(reference, 3)))
         found->keywords = json_array_get(reference, 3);
     if (text_equal(layer, "_CONSTANT_VALUE")) {
-        add_constant(found, json_array_get(reference, 2));
+        add_constant(found);
         return true;
     }
     return LIST_PUSH(found->memory, &found->arguments->tensors,
@@ -71,7 +68,7 @@ static bool gather(gathering *found, const json_t *value)
         for (size_t i = 0; gathered && i < keys.count; i++)
             gathered = gather(found, json_object_get(value, keys.items[i]));
     } else if (value && !json_is_null(value)) {
-        add_constant(found, value);
+        add_constant(found);
     }
     return gathered;
 }
@@ -92,6 +89,9 @@ bool keras_read_arguments(arena *memory, const json_t *stored, keras_arguments *
     gathering found = {memory, arguments, positional ? json_object_get(stored, "kwargs") : NULL, NULL};
     bool gathered = gather(&found, positional ? positional : stored);
     json_t *keywords = (json_t *)found.keywords;
+    arguments->positional = positional;
+    arguments->keywords = keywords;
+    arguments->first = positional ? NULL : json_array_size(stored) == 1 ? json_array_get(stored, 0) : stored;
     json_t *value;
     json_object_foreach (keywords, found.key, value) {
         if (text_equal(found.key, "training") && json_is_boolean(value))
@@ -102,4 +102,25 @@ bool keras_read_arguments(arena *memory, const json_t *stored, keras_arguments *
             gathered = gathered && gather(&found, value);
     }
     return gathered;
+}
+
+const json_t *keras_argument(const keras_arguments *arguments, size_t position, const char *key)
+{
+    const json_t *value = !position && arguments->first
+                              ? arguments->first
+                              : json_array_get(option_unwrap(arguments->positional), position);
+    value = value || !key ? value : json_object_get(arguments->keywords, key);
+    if (text_equal(json_string_value(json_array_get(value, 0)), "_CONSTANT_VALUE"))
+        value = json_array_get(value, 2);
+    return json_is_null(value) ? NULL : option_unwrap(value);
+}
+
+size_t keras_add_tensors(arena *memory, const json_t *value, keras_arguments *arguments)
+{
+    keras_arguments found = {0};
+    gather(&(gathering){.memory = memory, .arguments = &found}, value);
+    for (size_t i = 0; i < found.tensors.count && !found.has_constant; i++)
+        if (!LIST_PUSH(memory, &arguments->tensors, found.tensors.items[i]))
+            return 0;
+    return found.has_constant ? 0 : found.tensors.count;
 }

@@ -2,6 +2,7 @@
 #include "checkpoints/keras/read/reader.h"
 
 #include "core/base/context.h"
+#include "core/layers/operation/operation.h"
 
 typedef struct stored_call {
     struct stored_layer *owner;
@@ -16,6 +17,7 @@ typedef struct stored_layer {
     const json_t *entry;
     const char *name;
     bool is_operator;
+    json_t *call_options; /* that an operator's or attention's calls give. JSON's null if they are unusable */
     size_t call_count;
     stored_call *calls;
     bool is_output;
@@ -46,6 +48,24 @@ static const char *name_of(arena *memory, const json_t *entry, size_t position)
     return name ? arena_string(memory, name) : arena_format(memory, "(number %zu)", position);
 }
 
+/* All the calls of one layer must give it the same options. */
+static void bind_calls(keras_reader *reader, stored_layer *layer)
+{
+    if (!layer->is_operator && !text_equal(keras_class_name(layer->entry), "MultiHeadAttention"))
+        return;
+    for (size_t i = 0; i < layer->call_count; i++) {
+        keras_arguments *arguments = &layer->calls[i].arguments;
+        json_t *options = layer->is_operator ? keras_bind_operator(reader, layer->entry, arguments)
+                                             : keras_bind_attention(reader, arguments);
+        if (!options || (i && !json_equal(options, layer->call_options))) {
+            json_decref(options);
+            options = json_null();
+        }
+        json_decref(layer->call_options);
+        layer->call_options = options;
+    }
+}
+
 static bool index_layer(stored_graph *stored, size_t position, const json_t *entry)
 {
     arena *memory = &stored->reader->memory;
@@ -59,6 +79,8 @@ static bool index_layer(stored_graph *stored, size_t position, const json_t *ent
         if (!keras_read_arguments(memory, json_array_get(nodes, i), &layer->calls[i].arguments))
             return false;
     }
+    if (layer->calls)
+        bind_calls(stored->reader, layer);
     const char *name = layer->name = name_of(memory, entry, position);
     if (!name || json_object_get(stored->positions, name))
         return damaged(stored, "two layers are named", name);
@@ -123,17 +145,15 @@ static bool order_calls(stored_graph *stored, stored_call *end)
 static bool make_operator(const stored_graph *stored, stored_layer *layer)
 {
     keras_reader *reader = stored->reader;
-    json_t *entry = layer->call_count == 1 ? keras_operator_as_layer(layer->entry, &layer->calls[0].arguments)
-                                           : json_null();
     const char *function = keras_get_string(keras_get(layer->entry, "config"), "function");
-    if (json_is_null(entry))
+    if (json_is_null(layer->call_options))
         keras_unsupported(reader, layer->name, "this use of the operation %.80s is not supported",
                           function ? function : keras_class_name(layer->entry));
-    else if (!entry)
+    else if (json_object_set_new(layer->call_options, "name", json_string(layer->name)) != 0)
         error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
     else
-        keras_read_layer(reader, entry, stored->depth, &layer->part);
-    json_decref(entry);
+        layer->part.layer = keras_checked(
+            reader, layer->name, layer_from_json(reader->mr, &operation_type, layer->call_options, NULL));
     return object_ready(reader->mr);
 }
 
@@ -152,10 +172,16 @@ static bool make_layer(const stored_graph *stored, stored_layer *layer)
         return !is_needed(layer) || make_operator(stored, layer);
     for (size_t i = 0; i < layer->call_count; i++) {
         const keras_arguments *arguments = &layer->calls[i].arguments;
-        if (arguments->constant_count)
+        if (arguments->has_constant)
             keras_unsupported(stored->reader, layer->name, "the argument %.40s of its call is not supported",
                               arguments->constant_key ? arguments->constant_key : "that is no tensor");
     }
+    if (json_is_null(layer->call_options))
+        keras_unsupported(stored->reader, layer->name,
+                          "its calls must give it tensors, and all the same other arguments");
+    else if (layer->call_options &&
+             json_object_update(json_object_get(layer->entry, "config"), layer->call_options) != 0)
+        return damaged(stored, "there are no options for", layer->name);
     layer->activation = keras_split_activation(stored->reader, layer->entry, layer->is_output);
     return keras_read_layer(stored->reader, layer->entry, stored->depth, &layer->part);
 }
@@ -173,7 +199,7 @@ static mr_symbol **symbols_for(const stored_graph *stored, const stored_call *ca
     return symbols;
 }
 
-/* Masks travel with tensors here, so a stored one must be the one that does, and operators must meet none. */
+/* Masks travel with tensors here, so a stored one must be the one that does. */
 static void check_mask(const stored_graph *stored, const stored_call *call, mr_symbol *const *inputs)
 {
     bool has_mask = false;
@@ -183,9 +209,6 @@ static void check_mask(const stored_graph *stored, const stored_call *call, mr_s
     const stored_layer *giver = source ? find_layer(stored, source) : NULL;
     if (source && !(has_mask && giver && giver->is_operator && stored->reader->generation == KERAS3))
         keras_unsupported(stored->reader, call->owner->name, "it is given a mask of its own");
-    if (has_mask && call->owner->is_operator)
-        keras_unsupported(stored->reader, call->owner->name,
-                          "an operation on a masked tensor is not supported");
 }
 
 static bool connect(const stored_graph *stored, stored_call *call)
@@ -311,6 +334,8 @@ mr_model *keras_read_model(keras_reader *reader, const json_t *entry, int depth,
     mr_model *model = read_graph(&stored, entry, layers, whole);
     if (model)
         model->name = arena_string(&model->base.memory, whole->name);
+    for (size_t i = 0; stored.layers && i < stored.count; i++)
+        json_decref(stored.layers[i].call_options);
     json_decref(stored.positions);
     json_decref(layers);
     return object_ready(model) ? model : NULL;

@@ -8,14 +8,15 @@
 #include <string.h>
 
 /* What every layer may have, which its own table leaves to us. */
-static const char *const common_keys[] = {"trainable",         "dtype",       "activity_regularizer",
-                                          "batch_input_shape", "batch_shape", NULL};
+#define COMMON_KEYS "trainable", "dtype", "activity_regularizer", "batch_input_shape", "batch_shape"
 
 static const struct {
     const char *old, *current;
 } renamed[] = {
     {"BatchNormalizationV1", "BatchNormalization"},
     {"BatchNormalizationV2", "BatchNormalization"},
+    {"Addons>GroupNormalization", "GroupNormalization"},
+    {"Addons>InstanceNormalization", "GroupNormalization"},
 };
 
 void keras_unsupported(keras_reader *reader, const char *layer_name, const char *format, ...)
@@ -41,7 +42,7 @@ static const layer_type *find_type(const json_t *entry)
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         if (text_equal(class_name, renamed[i].old))
             class_name = renamed[i].current;
-    return layer_type_find(class_name);
+    return text_equal(class_name, "Operation") ? NULL : layer_type_find(class_name);
 }
 
 static mr_layer *registered_layer(keras_reader *reader, const keras_part *part, const json_t *config)
@@ -61,8 +62,7 @@ static mr_layer *registered_layer(keras_reader *reader, const keras_part *part, 
     return NULL;
 }
 
-/* Turns an error about options into one more line of the reader's list. */
-static mr_layer *checked(keras_reader *reader, const char *name, mr_layer *layer)
+mr_layer *keras_checked(keras_reader *reader, const char *name, mr_layer *layer)
 {
     error_state *error = reader->memory.error;
     if (error->code == MR_UNSUPPORTED) {
@@ -99,23 +99,25 @@ static mr_layer *input_layer(keras_reader *reader, const char *name, const json_
         error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
     mr_layer *layer = layer_from_json(reader->mr, &input_layer_type, options, NULL);
     json_decref(options);
-    return checked(reader, name, layer);
+    return keras_checked(reader, name, layer);
 }
 
-static void check_precision(keras_reader *reader, const char *name, const json_t *config)
+static const precision_policy *read_policy(keras_reader *reader, const char *name, const json_t *config)
 {
     const char *dtype = dtype_of(config);
-    if (!dtype || text_equal(dtype, "float32"))
-        return;
+    if (!dtype)
+        return NULL;
     if (strstr(dtype, "_from_") || json_object_get(keras_get(keras_get(config, "dtype"), "config"), "mode")) {
         keras_unsupported(reader, name, "it is quantized (%.40s); save the model before quantizing it",
                           dtype);
-    } else if (strstr(dtype, "float") && !reader->warned_of_precision) {
+    } else if (text_equal(dtype, "float64") && !reader->warned_of_precision) {
         reader->warned_of_precision = true;
-        mr_log(reader->mr, MR_LOG_WARNING,
-               "%s: this model computes in %.40s; Millrace computes in float32, so the rounding will differ",
-               reader->path, dtype);
+        mr_log(
+            reader->mr, MR_LOG_WARNING,
+            "%s: this model computes in float64; Millrace computes in float32, so the rounding will differ",
+            reader->path);
     }
+    return precision_policy_find(dtype);
 }
 
 static void read_common(keras_reader *reader, const json_t *config, mr_layer *layer)
@@ -126,8 +128,39 @@ static void read_common(keras_reader *reader, const json_t *config, mr_layer *la
     const option_codec *codec = option_codec_of(OPTION_REGULARIZER);
     if (activity && !codec->read(&reader->memory, activity, &layer->activity_regularizer))
         keras_unsupported(reader, layer->name, "activity_regularizer must be %s", codec->expected);
-    if (layer->type != &input_layer_type)
-        check_precision(reader, layer->name, config);
+    if (layer->type != &input_layer_type && !layer->nested)
+        layer->policy = read_policy(reader, layer->name, config);
+    if (layer->type->wraps && !layer->trainable)
+        layer_set_trainable(layer, false);
+}
+
+/* Where leaving a key out, or null, means something else than our default. */
+static bool spell_out(const keras_reader *reader, const layer_type *type, json_t *config)
+{
+    if (text_equal(type->class_name, "GRU") && !json_object_get(config, "reset_after") &&
+        reader->generation == KERAS2)
+        return json_object_set_new(config, "reset_after", json_false()) == 0;
+    return !json_is_null(json_object_get(config, "merge_mode")) ||
+           json_object_set_new(config, "merge_mode", json_string("none")) == 0;
+}
+
+static mr_layer *make_wrapper(keras_reader *reader, const layer_type *type, const json_t *config, int depth,
+                              const char *name)
+{
+    const char *const *others = MR_NAMES(COMMON_KEYS, type->wraps[0], type->wraps[1]);
+    mr_layer *wrapper = keras_checked(reader, name, layer_from_json(reader->mr, type, config, others));
+    if (depth > MOST_NESTING)
+        error_set(reader->memory.error, MR_UNSUPPORTED, "layers are nested more than %d deep", MOST_NESTING);
+    for (size_t i = 0; object_ready(wrapper) && type->wraps[i]; i++) {
+        const json_t *entry = json_object_get(config, type->wraps[i]);
+        keras_part inner = {0};
+        if (i && !json_is_object(entry))
+            inner.layer = layer_going_backward(wrapper->children.items[0]);
+        else
+            keras_read_layer(reader, entry, depth + 1, &inner);
+        wrapper = inner.layer ? layer_wrap(wrapper, inner.layer) : NULL;
+    }
+    return wrapper;
 }
 
 static mr_layer *make_layer(keras_reader *reader, const json_t *entry, int depth, keras_part *part)
@@ -142,8 +175,13 @@ static mr_layer *make_layer(keras_reader *reader, const json_t *entry, int depth
     const layer_type *type = find_type(entry);
     if (type == &input_layer_type)
         return input_layer(reader, part->name, config);
-    return type ? checked(reader, part->name, layer_from_json(reader->mr, type, config, common_keys))
-                : registered_layer(reader, part, config);
+    if (!type)
+        return registered_layer(reader, part, config);
+    if (json_is_object(config) && !spell_out(reader, type, (json_t *)config))
+        error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+    return type->wraps ? make_wrapper(reader, type, config, depth, part->name)
+                       : keras_checked(reader, part->name,
+                                       layer_from_json(reader->mr, type, config, MR_NAMES(COMMON_KEYS)));
 }
 
 bool keras_read_layer(keras_reader *reader, const json_t *entry, int depth, keras_part *part)
@@ -173,7 +211,7 @@ mr_layer *keras_split_activation(keras_reader *reader, const json_t *entry, bool
     json_t *inner = json_object_get(activation, "config");
     const char *name = keras_get_string(config, "name");
     if (!name || !find_type(entry) || !find_type(activation) || !json_is_object(inner) ||
-        json_object_get(config, "recurrent_activation"))
+        json_object_get(config, "recurrent_initializer"))
         return NULL;
     json_t *other_name = json_sprintf("%s_%s", name, is_output ? "linear" : "activation");
     json_t *penalty = json_object_get(config, "activity_regularizer");

@@ -58,14 +58,19 @@ typedef struct keras_arguments {
     LIST(keras_reference) tensors; /* in Keras's order, without the mask */
     const char *mask_source;       /* the layer that gives the mask, if one is passed */
     mr_optional training;
-    size_t constant_count;
-    const json_t *constant; /* the last argument that is not a tensor */
-    const char *constant_key;
-    size_t constant_position;
+    bool has_constant;                           /* an argument that is not a tensor */
+    const char *constant_key;                    /* of the last of those */
+    const json_t *first, *positional, *keywords; /* Keras 2 has no positional argument but the first */
 } keras_arguments;
 
 /* Reads an entry of `inbound_nodes`, of either generation; or a model's `input_layers` or `output_layers`. */
 bool keras_read_arguments(arena *memory, const json_t *stored, keras_arguments *arguments);
+
+/* What a call gives a parameter, by its place or its name; NULL for nothing, or null. */
+const json_t *keras_argument(const keras_arguments *arguments, size_t position, const char *key);
+
+/* Adds the tensors in a value to the list. Returns how many there were. */
+size_t keras_add_tensors(arena *memory, const json_t *value, keras_arguments *arguments);
 
 /* An object's keys in the order in which Keras flattens a dictionary. */
 bool keras_sorted_keys(arena *memory, const json_t *members, name_list *keys);
@@ -74,6 +79,9 @@ bool keras_sorted_keys(arena *memory, const json_t *members, name_list *keys);
 
 /* Notes something about a layer that Millrace cannot do. */
 void keras_unsupported(keras_reader *reader, const char *layer_name, const char *format, ...) PRINTF_LIKE(3);
+
+/* Returns `layer`, after turning an error about its options into one more such note. */
+mr_layer *keras_checked(keras_reader *reader, const char *name, mr_layer *layer);
 
 /* Makes the layer of an entry of `layers`. It is left NULL, without an error, if it is unsupported. */
 bool keras_read_layer(keras_reader *reader, const json_t *entry, int depth, keras_part *part);
@@ -87,8 +95,13 @@ mr_layer *keras_split_activation(keras_reader *reader, const json_t *entry, bool
 /* Whether an entry of `layers` is an operation on tensors, and not a layer. */
 bool keras_is_operator(const keras_reader *reader, const json_t *entry);
 
-/* The entry of a layer that computes what an operator's call does; JSON's null if there is no such layer. */
-json_t *keras_operator_as_layer(const json_t *entry, const keras_arguments *arguments);
+/* Each puts a call's tensors in the order of our layer's inputs, and returns the options that the call gives
+ * that layer: JSON's null, or NULL, if they cannot be had. */
+json_t *keras_bind_operator(keras_reader *reader, const json_t *entry, keras_arguments *arguments);
+
+/* attention.c */
+
+json_t *keras_bind_attention(keras_reader *reader, keras_arguments *arguments);
 
 /* entries.c */
 

@@ -73,6 +73,8 @@ static json_t *optimizer_of(const keras_reader *reader, const json_t *stored)
 {
     const json_t *given = keras_get(stored, "optimizer_config");
     given = given ? given : keras_get(stored, "optimizer");
+    const json_t *inner = keras_get(keras_get(given, "config"), "inner_optimizer"); /* under loss scaling */
+    given = inner ? inner : given;
     if (!json_is_object(given))
         return given ? json_deep_copy(given) : json_null();
     json_t *config = json_deep_copy(keras_get(given, "config"));
@@ -141,7 +143,9 @@ bool keras_read_optimizer_state(keras_reader *reader, hdf5_file *file, const ker
     weight_list weights;
     if (!model->training || !model->training->optimizer.type)
         return true;
-    const char *group = hdf5_has(file, "optimizer_weights") ? "optimizer_weights" : "optimizer";
+    const char *group = hdf5_has(file, "optimizer_weights")           ? "optimizer_weights"
+                        : hdf5_has(file, "optimizer/inner_optimizer") ? "optimizer/inner_optimizer"
+                                                                      : "optimizer";
     if (!keras_listed_paths(memory, file, group, &state.paths) ||
         !keras_trainable_weights(memory, whole, &weights))
         return false;

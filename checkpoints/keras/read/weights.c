@@ -259,8 +259,10 @@ static bool plan_groups(plan *loading, const keras_part *part, const char *path,
     for (size_t i = 0; planned && i < groups.count; i++) {
         const keras_group *group = &groups.items[i];
         name_list paths;
+        bool is_private = group->private_path && hdf5_has(loading->file, group->private_path);
         planned = check_nested(loading, group, spelling) &&
-                  keras_listed_paths(memory, loading->file, group->path, &paths) &&
+                  keras_listed_paths(memory, loading->file, is_private ? group->private_path : group->path,
+                                     &paths) &&
                   plan_layer(loading, group->part, group->weights, paths);
     }
     return planned;

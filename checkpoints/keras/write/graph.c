@@ -3,12 +3,9 @@
 
 #include "core/model/option_kinds.h"
 
-#include <stdio.h>
+#include <millrace/layers.h>
 
-/* The layers whose inputs after the first are a keyword argument in Keras 3. */
-static const struct {
-    const char *class_name, *keyword;
-} further_inputs[] = {{"LSTM", "initial_state"}};
+#include <stdio.h>
 
 typedef struct graph_writer {
     keras_writer *writer;
@@ -27,46 +24,64 @@ static json_t *reference_to(keras_writer *writer, const mr_symbol *symbol, bool 
                      (json_int_t)symbol->index);
 }
 
-static json_t *keywords_of(const layer_call *call)
+json_t *keras_tensor(keras_writer *writer, const mr_symbol *symbol)
 {
-    return call->training.set ? json_pack("{sb}", "training", call->training.value != 0) : json_object();
-}
-
-static json_t *keras2_call(keras_writer *writer, const layer_call *call)
-{
-    json_t *node = json_array();
-    for (size_t i = 0; i < call->input_count; i++)
-        node = json_appended(node,
-                             json_appended(reference_to(writer, call->inputs[i], false), keywords_of(call)));
-    return node;
-}
-
-static json_t *keras3_tensor(keras_writer *writer, const mr_symbol *symbol)
-{
+    json_t *reference = reference_to(writer, symbol, false);
+    if (writer->generation == KERAS2)
+        return reference;
     mr_array described = mr_symbol_describe(symbol);
     return json_pack("{ss s{so ss so}}", "class_name", "__keras_tensor__", "config", "shape",
                      option_codec_of(OPTION_OPEN_SHAPE)->write(&described.shape), "dtype",
-                     mr_dtype_name(described.dtype), "keras_history", reference_to(writer, symbol, false));
+                     mr_dtype_name(described.dtype), "keras_history", reference);
 }
 
-static json_t *keras3_call(keras_writer *writer, const layer_call *call)
+static json_t *tensor_list(keras_writer *writer, mr_symbol *const *symbols, size_t count)
 {
-    const char *keyword = NULL;
-    for (size_t i = 0; call->input_count > 1 && i < COUNT_OF(further_inputs); i++)
-        if (text_equal(further_inputs[i].class_name, call->layer->type->class_name))
-            keyword = further_inputs[i].keyword;
-    json_t *first = keras3_tensor(writer, call->inputs[0]);
-    json_t *keywords = keywords_of(call);
-    if (call->input_count > 1) {
-        json_t *list = keyword ? json_array() : json_pack("[o]", first);
-        for (size_t i = 1; i < call->input_count; i++)
-            list = json_appended(list, keras3_tensor(writer, call->inputs[i]));
-        if (keyword)
-            keywords = json_with(keywords, keyword, list);
-        else
-            first = list;
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        list = json_appended(list, keras_tensor(writer, symbols[i]));
+    return list;
+}
+
+static json_t *with_attention(keras_writer *writer, const layer_call *call, json_t *keywords)
+{
+    const mr_multi_head_attention_options *options = call->layer->options;
+    for (size_t i = 1; i < call->input_count; i++) {
+        bool is_mask = options->has_attention_mask && i + 1 == call->input_count;
+        keywords = json_with(keywords, call->layer->type->keywords[is_mask ? 2 : i - 1],
+                             keras_tensor(writer, call->inputs[i]));
     }
-    return json_pack("{s[o] so}", "args", first, "kwargs", keywords);
+    if (options->use_causal_mask)
+        keywords = json_with(keywords, "use_causal_mask", json_true());
+    return options->return_attention_scores ? json_with(keywords, "return_attention_scores", json_true())
+                                            : keywords;
+}
+
+static json_t *write_call(keras_writer *writer, const layer_call *call)
+{
+    if (keras_is_operation(call->layer))
+        return keras_operator_call(writer, call);
+    json_t *keywords =
+        call->training.set ? json_pack("{sb}", "training", call->training.value != 0) : json_object();
+    size_t positional = call->input_count;
+    if (call->layer->type->keywords) {
+        keywords = with_attention(writer, call, keywords);
+        positional = 1;
+    } else if (writer->generation == KERAS3 && call->input_count > 1 && keras_is_recurrent(call->layer)) {
+        keywords = json_with(keywords, "initial_state",
+                             tensor_list(writer, call->inputs + 1, call->input_count - 1));
+        positional = 1;
+    }
+    json_t *tensors = tensor_list(writer, call->inputs, positional);
+    if (writer->generation == KERAS3)
+        return json_pack(positional > 1 ? "{s[o] so}" : "{so so}", "args", tensors, "kwargs", keywords);
+    json_t *node = tensors ? json_array() : NULL;
+    for (size_t i = 0; i < json_array_size(tensors); i++)
+        node =
+            json_appended(node, json_appended(json_copy(json_array_get(tensors, i)), json_incref(keywords)));
+    json_decref(tensors);
+    json_decref(keywords);
+    return node;
 }
 
 static void warn_of_differences(keras_writer *writer, const layer_call *call)
@@ -100,9 +115,7 @@ static json_t *write_calls(keras_writer *writer, const mr_model *model)
         call->mark = json_array_size(list);
         warn_of_differences(writer, call);
         keras_check_mask(writer, model, call);
-        if (call->input_count &&
-            json_array_append_new(list,
-                                  (writer->generation == KERAS2 ? keras2_call : keras3_call)(writer, call))) {
+        if (call->input_count && json_array_append_new(list, write_call(writer, call))) {
             json_decref(lists);
             return NULL;
         }
@@ -143,17 +156,37 @@ static json_t *note_sharing(graph_writer *out, const mr_layer *layer, json_t *en
 
 static json_t *write_model(graph_writer *out, const mr_model *model, const mr_layer *as_layer);
 
+static json_t *write_layer(graph_writer *out, const mr_layer *layer, const mr_model *model)
+{
+    if (layer->nested)
+        return write_model(out, layer->nested, layer);
+    if (keras_is_operation(layer))
+        return keras_write_operator(out->writer, layer);
+    json_t *entry = keras_write_layer(out->writer, model, layer);
+    for (size_t i = 0; entry && layer->type->wraps && i < layer->children.count; i++) {
+        const mr_layer *inner = layer->children.items[i];
+        if (keras_is_operation(inner))
+            error_set(out->writer->memory.error, MR_UNSUPPORTED,
+                      "layer \"%s\": Keras cannot wrap an operation; call it on the whole sequence",
+                      layer->name);
+        json_t *config = json_incref(json_object_get(entry, "config"));
+        entry = json_with(entry, "config",
+                          json_with(config, layer->type->wraps[i], write_layer(out, inner, model)));
+    }
+    return entry;
+}
+
 static json_t *write_entry(graph_writer *out, const mr_layer *layer, const mr_model *model, json_t *calls)
 {
     keras_writer *writer = out->writer;
-    json_t *entry =
-        layer->nested ? write_model(out, layer->nested, layer) : keras_write_layer(writer, model, layer);
+    json_t *entry = write_layer(out, layer, model);
     if (layer->weights.count && writer->written->nesting)
         entry = note_sharing(out, layer, entry);
     if (model->sequential)
         return entry;
     /* An operator's call is one reference, not a list of them. */
-    bool is_operator = text_equal(json_string_value(json_object_get(entry, "class_name")), "TFOpLambda");
+    bool is_operator = text_is_among(json_string_value(json_object_get(entry, "class_name")),
+                                     MR_NAMES("TFOpLambda", "SlicingOpLambda"));
     for (size_t i = 0; is_operator && i < json_array_size(calls); i++)
         json_array_set(calls, i, json_array_get(json_array_get(calls, i), 0));
     entry = json_with(entry, "name", json_string(keras_name(writer, layer->name)));

@@ -3,6 +3,8 @@
 
 #include "core/model/option_kinds.h"
 
+#include <millrace/layers.h>
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -65,7 +67,52 @@ static json_t *with_regularizers(keras_writer *writer, const mr_layer *layer, js
 static bool exceeds_one(const json_t *config, const char *key)
 {
     const json_t *pair = json_object_get(config, key);
-    return json_integer_value(json_array_get(pair, 0)) > 1 || json_integer_value(json_array_get(pair, 1)) > 1;
+    return json_integer_value(pair) > 1 || json_integer_value(json_array_get(pair, 0)) > 1 ||
+           json_integer_value(json_array_get(pair, 1)) > 1;
+}
+
+/* Keras 2 builds an attention layer from the shapes of its first call. */
+static json_t *with_input_shapes(const mr_model *model, const mr_layer *layer, json_t *config)
+{
+    layer_call *const *call = model->calls.items;
+    while ((*call)->layer != layer)
+        call++;
+    size_t key = (*call)->input_count - 1 -
+                 ((const mr_multi_head_attention_options *)layer->options)->has_attention_mask;
+    const size_t inputs[] = {0, 1, key};
+    const char *const keys[] = {"query_shape", "value_shape", "key_shape"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        mr_shape shape = mr_symbol_describe((*call)->inputs[inputs[i]]).shape;
+        config = json_with(config, keys[i], option_codec_of(OPTION_OPEN_SHAPE)->write(&shape));
+    }
+    return config;
+}
+
+/* Refuses what only Keras 3's image layers can do. */
+static void check_image_options(keras_writer *writer, const mr_layer *layer, const json_t *config)
+{
+    if (text_equal(layer->type->class_name, "RandomCrop") && keras_is_crossing(writer, layer))
+        keras_refuse(writer, layer, "only Keras 2 resizes its images outside training");
+    json_t *all = layer_to_json(layer);
+    if (!json_object_get(config, "antialias") && json_is_true(json_object_get(all, "antialias")))
+        keras_refuse(writer, layer, "Keras 2 resizes without antialiasing");
+    if (!json_object_get(config, "data_format") &&
+        text_equal(json_string_value(json_object_get(all, "data_format")), "channels_first"))
+        keras_refuse(writer, layer, "Keras 2 has it only for channels_last");
+    if (!json_object_get(config, "value_range") && json_object_get(all, "value_range") &&
+        (json_number_value(json_array_get(json_object_get(all, "value_range"), 0)) != 0))
+        keras_warn(writer, layer, "Keras 2 clips its results to 0 to 255, so further training will differ");
+    json_decref(all);
+}
+
+static json_t *with_spellings(const mr_layer *layer, json_t *config)
+{
+    json_t *factor = json_object_get(config, "factor");
+    if (text_equal(layer->type->class_name, "RandomContrast") && json_is_number(factor))
+        return json_with(config, "factor",
+                         json_pack("[OO]", factor, factor)); /* one number differs in Keras 3 */
+    bool keeps_both = text_equal(json_string_value(json_object_get(config, "merge_mode")), "none");
+    return keeps_both ? json_with(config, "merge_mode", json_null()) : config;
 }
 
 static json_t *built_in_config(keras_writer *writer, const mr_model *model, const mr_layer *layer)
@@ -86,7 +133,11 @@ static json_t *built_in_config(keras_writer *writer, const mr_model *model, cons
     if (writer->generation == KERAS3 && exceeds_one(config, "strides") &&
         exceeds_one(config, "dilation_rate"))
         keras_refuse(writer, layer, "Keras 3 cannot load a convolution with both strides and dilation");
-    return json_with(config, "dtype", json_string("float32"));
+    if (writer->generation == KERAS2 && layer->type->keywords)
+        config = with_input_shapes(model, layer, config);
+    check_image_options(writer, layer, config);
+    return json_with(with_spellings(layer, config), "dtype",
+                     json_string(layer->policy ? layer->policy->name : "float32"));
 }
 
 json_t *keras_write_layer(keras_writer *writer, const mr_model *model, const mr_layer *layer)

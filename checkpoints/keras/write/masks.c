@@ -3,9 +3,12 @@
 
 static bool is_one_of(const layer_call *call, const char *const *class_names)
 {
-    while (*class_names && !text_equal(*class_names, call->layer->type->class_name))
-        class_names++;
-    return *class_names;
+    return text_is_among(call->layer->type->class_name, class_names);
+}
+
+bool keras_is_recurrent(const mr_layer *layer)
+{
+    return text_is_among(layer->type->class_name, MR_NAMES("LSTM", "GRU", "SimpleRNN", "Bidirectional"));
 }
 
 static bool is_merge(const layer_call *call)
@@ -29,7 +32,8 @@ static bool uses_mask(const layer_call *call)
     for (size_t i = 0; inner && i < inner->calls.count; i++)
         if (uses_mask(inner->calls.items[i]))
             return true;
-    return is_one_of(call, MR_NAMES("LSTM", "GlobalAveragePooling1D"));
+    return keras_is_recurrent(call->layer) ||
+           is_one_of(call, MR_NAMES("GlobalAveragePooling1D", "MultiHeadAttention"));
 }
 
 static bool precedes_mask_user(const mr_model *model, const layer_call *call)
@@ -45,7 +49,7 @@ static const char *mask_obstacle(const keras_writer *writer, const layer_call *c
 {
     if (writer->generation == KERAS2 && keras2_function(keras_activation_at(call->layer, "activation")))
         return "Keras 2 has its activation only as an operation that drops the mask";
-    if (keras_is_crossing(writer, call->layer) && is_one_of(call, MR_NAMES("LSTM")) && call->input_count > 1)
+    if (keras_is_crossing(writer, call->layer) && keras_is_recurrent(call->layer) && call->input_count > 1)
         return "it has a mask and an initial state, and then only Keras 2 skips the padding";
     return NULL;
 }

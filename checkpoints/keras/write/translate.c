@@ -43,18 +43,17 @@ static const struct rewrite {
 /* The blocks of a recurrent layer's columns, and which of them are gates. */
 static const struct {
     const char *class_name, *is_gate;
-} gates[] = {{"LSTM", "yyny"}};
+} gates[] = {{"LSTM", "yyny"}, {"GRU", "yyn"}};
 
 const char *keras2_activation(const char *name)
 {
     if (text_equal(name, "silu") || text_equal(name, "celu"))
         return text_equal(name, "silu") ? "swish" : "elu";
-    const char *const *known =
-        MR_NAMES("elu", "exponential", "gelu", "hard_sigmoid", "linear", "mish", "relu", "selu", "sigmoid",
-                 "softmax", "softplus", "softsign", "swish", "tanh");
-    while (*known && !text_equal(*known, name))
-        known++;
-    return *known;
+    return text_is_among(name,
+                         MR_NAMES("elu", "exponential", "gelu", "hard_sigmoid", "linear", "mish", "relu",
+                                  "selu", "sigmoid", "softmax", "softplus", "softsign", "swish", "tanh"))
+               ? name
+               : NULL;
 }
 
 const char *keras2_function(const char *activation)
@@ -87,13 +86,17 @@ static bool needs_replacing(const keras_writer *writer, const mr_layer *layer)
 {
     if (layer->nested)
         return needs_translating(writer, layer->nested);
+    for (size_t i = 0; layer->type->wraps && i < layer->children.count; i++)
+        if (needs_replacing(writer, layer->children.items[i]))
+            return true;
     return is_foreign(writer, layer, "activation") || is_foreign(writer, layer, "recurrent_activation");
 }
 
 static bool needs_translating(const keras_writer *writer, const mr_model *model)
 {
     for (size_t i = 0; i < model->layers.count; i++)
-        if (needs_replacing(writer, model->layers.items[i]))
+        if (needs_replacing(writer, model->layers.items[i]) ||
+            (model->sequential && keras_is_operation(model->layers.items[i])))
             return true;
     for (size_t i = 0; i < model->calls.count; i++)
         if (keras_identities_after(writer, model, i))
@@ -115,14 +118,9 @@ static mr_layer *new_layer(keras_writer *writer, const mr_layer *original, const
 {
     const char *name = steps_after ? arena_format(&writer->memory, "%s_part%zu", original->name, steps_after)
                                    : original->name;
-    config = keras_built(writer, json_with(config, "name", json_string(name)));
-    mr_layer *layer = layer_from_json(writer->mr, type, config, NULL);
-    json_decref(config);
-    if (layer) {
-        layer->trainable = original->trainable;
-        layer->keras2 = original->keras2;
-        layer->activity_regularizer = steps_after ? (mr_regularizer){0} : original->activity_regularizer;
-    }
+    mr_layer *layer = layer_like(original, type, json_with(config, "name", json_string(name)));
+    if (layer && steps_after)
+        layer->activity_regularizer = (mr_regularizer){0};
     return layer;
 }
 
@@ -185,16 +183,35 @@ static bool replace_nested(keras_writer *writer, replacement *made)
     return made->copy;
 }
 
+static const replacement *replacement_for(keras_writer *writer, mr_layer *layer);
+
+static bool replace_wrapper(keras_writer *writer, replacement *made)
+{
+    const mr_layer *layer = made->original;
+    made->copy = new_layer(writer, layer, layer->type, layer_to_json(layer), 0);
+    for (size_t i = 0; made->copy && i < layer->children.count; i++) {
+        mr_layer *inner = layer->children.items[i];
+        if (needs_replacing(writer, inner)) {
+            const replacement *other = replacement_for(writer, inner);
+            if (!other || other->steps.count)
+                return refuse(writer, inner, "activation");
+            inner = other->copy;
+        }
+        made->copy = layer_wrap(made->copy, inner);
+    }
+    return made->copy;
+}
+
 static const replacement *replacement_for(keras_writer *writer, mr_layer *layer)
 {
     for (size_t i = 0; i < writer->replacements.count; i++)
         if (writer->replacements.items[i]->original == layer)
             return writer->replacements.items[i];
     replacement *made = arena_copy(&writer->memory, &(replacement){.original = layer}, 1, sizeof *made);
-    bool replaced =
-        made && (layer->nested                                        ? replace_nested(writer, made)
-                 : keras_activation_at(layer, "recurrent_activation") ? replace_recurrent(writer, made)
-                                                                      : split_activation(writer, made));
+    bool replaced = made && (layer->nested               ? replace_nested
+                             : layer->type->wraps        ? replace_wrapper
+                             : keras_is_recurrent(layer) ? replace_recurrent
+                                                         : split_activation)(writer, made);
     return replaced && LIST_PUSH(&writer->memory, &writer->replacements, made) ? made : NULL;
 }
 
@@ -202,7 +219,7 @@ static bool copy_weights(const keras_writer *writer, const replacement *made)
 {
     const char *is_gate = gates_of(made->original);
     double factor = writer->generation == KERAS3 ? HARD_SIGMOID_RATIO : 1 / HARD_SIGMOID_RATIO;
-    for (size_t i = 0; made->copy && i < made->original->weights.count; i++) {
+    for (size_t i = 0; made->copy && i < made->copy->weights.count; i++) {
         const weight *from = made->original->weights.items[i];
         float *to = weight_storage(made->copy->weights.items[i]);
         if (!to)
@@ -228,7 +245,7 @@ static mr_symbol *translate_call(keras_writer *writer, const layer_call *call, m
         return NULL;
     mr_symbol *start =
         made->copy ? layer_connect(made->copy, inputs, call->input_count, call->training) : inputs[0];
-    if (!start || !copy_weights(writer, made))
+    if (!start)
         return NULL;
     mr_symbol *result = start;
     for (size_t i = 0; i < made->steps.count; i++)
@@ -252,6 +269,7 @@ mr_model *keras_translate(keras_writer *writer, mr_model *model)
 {
     if (!needs_translating(writer, model))
         return model;
+    size_t first_replacement = writer->replacements.count;
     mr_symbol **results = arena_allocate(&writer->memory, model->calls.count, sizeof *results);
     if (!results)
         return NULL;
@@ -272,9 +290,13 @@ mr_model *keras_translate(keras_writer *writer, mr_model *model)
                       translate_symbols(writer, model->outputs.items, model->outputs.count, results));
     if (!equal)
         return NULL;
+    for (size_t i = first_replacement; i < writer->replacements.count; i++)
+        if (!copy_weights(writer, writer->replacements.items[i]))
+            return NULL;
     equal->name = model->name;
     equal->sequential = model->sequential;
     for (size_t i = 0; i < equal->calls.count; i++)
-        equal->sequential &= equal->calls.items[i]->input_count <= 1;
+        equal->sequential &=
+            equal->calls.items[i]->input_count <= 1 && !keras_is_operation(equal->calls.items[i]->layer);
     return equal;
 }

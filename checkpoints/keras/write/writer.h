@@ -62,6 +62,8 @@ const char *keras2_function(const char *activation);
 
 /* masks.c */
 
+bool keras_is_recurrent(const mr_layer *layer);
+
 /* Warns or fails if the target would give the call's output another mask. */
 void keras_check_mask(keras_writer *writer, const mr_model *model, const layer_call *call);
 
@@ -84,7 +86,18 @@ json_t *keras_write_layer(keras_writer *writer, const mr_model *model, const mr_
 /* Takes over the configuration of one of a model's Normalization layers. */
 json_t *keras_with_statistics(const mr_model *model, const mr_layer *layer, json_t *config);
 
+/* operator.c */
+
+bool keras_is_operation(const mr_layer *layer);
+
+/* An Operation layer without its calls, and one of those. */
+json_t *keras_write_operator(keras_writer *writer, const mr_layer *layer);
+json_t *keras_operator_call(keras_writer *writer, const layer_call *call);
+
 /* graph.c */
+
+/* An input, as the arguments of a call refer to it. */
+json_t *keras_tensor(keras_writer *writer, const mr_symbol *symbol);
 
 json_t *keras_write_model(keras_writer *writer);
 

@@ -16,7 +16,4 @@ static const option table[] = {
 const layer_type activation_type = {"Activation", table, sizeof(mr_activation_options), .keeps_mask = true,
                                     .call = call};
 
-mr_layer *mr_activation_ex(const mr_activation_options *options)
-{
-    return layer_new(&activation_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(activation)

@@ -26,10 +26,7 @@ static const option relu_table[] = {
 const layer_type relu_type = {"ReLU", relu_table, sizeof(mr_relu_options), .keeps_mask = true,
                               .call = call_relu};
 
-mr_layer *mr_relu_ex(const mr_relu_options *options)
-{
-    return layer_new(&relu_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(relu)
 
 static mr_tensor *call_leaky_relu(mr_builder *builder, const void *options, mr_tensor *x)
 {
@@ -46,10 +43,7 @@ static const option leaky_relu_table[] = {
 const layer_type leaky_relu_type = {"LeakyReLU", leaky_relu_table, sizeof(mr_leaky_relu_options),
                                     .keeps_mask = true, .call = call_leaky_relu};
 
-mr_layer *mr_leaky_relu_ex(const mr_leaky_relu_options *options)
-{
-    return layer_new(&leaky_relu_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(leaky_relu)
 
 static mr_tensor *call_elu(mr_builder *builder, const void *options, mr_tensor *x)
 {
@@ -65,7 +59,4 @@ static const option elu_table[] = {
 
 const layer_type elu_type = {"ELU", elu_table, sizeof(mr_elu_options), .keeps_mask = true, .call = call_elu};
 
-mr_layer *mr_elu_ex(const mr_elu_options *options)
-{
-    return layer_new(&elu_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(elu)

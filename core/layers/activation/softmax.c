@@ -22,7 +22,4 @@ static const option table[] = {
 const layer_type softmax_type = {"Softmax", table, sizeof(mr_softmax_options), .keeps_mask = true,
                                  .call = call};
 
-mr_layer *mr_softmax_ex(const mr_softmax_options *options)
-{
-    return layer_new(&softmax_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(softmax)

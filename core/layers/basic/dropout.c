@@ -44,10 +44,7 @@ static const option dropout_table[] = {
 const layer_type dropout_type = {"Dropout", dropout_table, sizeof(mr_dropout_options), .keeps_mask = true,
                                  .call = call_dropout};
 
-mr_layer *mr_dropout_ex(const mr_dropout_options *options)
-{
-    return layer_new(&dropout_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(dropout)
 
 static mr_tensor *drop_channels(mr_builder *builder, mr_tensor *x, int axes, const char *data_format,
                                 double rate)
@@ -76,10 +73,7 @@ static const option table_1d[] = {
 const layer_type spatial_dropout1d_type = {"SpatialDropout1D", table_1d, sizeof(mr_spatial_dropout1d_options),
                                            .keeps_mask = true, .call = call_1d};
 
-mr_layer *mr_spatial_dropout1d_ex(const mr_spatial_dropout1d_options *options)
-{
-    return layer_new(&spatial_dropout1d_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(spatial_dropout1d)
 
 static mr_tensor *call_2d(mr_builder *builder, const void *options, mr_tensor *x)
 {
@@ -97,7 +91,4 @@ static const option table_2d[] = {
 const layer_type spatial_dropout2d_type = {"SpatialDropout2D", table_2d, sizeof(mr_spatial_dropout2d_options),
                                            .keeps_mask = true, .call = call_2d};
 
-mr_layer *mr_spatial_dropout2d_ex(const mr_spatial_dropout2d_options *options)
-{
-    return layer_new(&spatial_dropout2d_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(spatial_dropout2d)

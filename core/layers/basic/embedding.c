@@ -24,7 +24,4 @@ static const option table[] = {
 
 const layer_type embedding_type = {"Embedding", table, sizeof(mr_embedding_options), .call = call};
 
-mr_layer *mr_embedding_ex(const mr_embedding_options *options)
-{
-    return layer_new(&embedding_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(embedding)

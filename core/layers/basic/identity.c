@@ -16,7 +16,4 @@ static const option table[] = {
 const layer_type identity_type = {"Identity", table, sizeof(mr_identity_options), .keeps_mask = true,
                                   .call = call};
 
-mr_layer *mr_identity_ex(const mr_identity_options *options)
-{
-    return layer_new(&identity_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(identity)

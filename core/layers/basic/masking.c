@@ -17,7 +17,4 @@ static const option table[] = {
 
 const layer_type masking_type = {"Masking", table, sizeof(mr_masking_options), .call = call};
 
-mr_layer *mr_masking_ex(const mr_masking_options *options)
-{
-    return layer_new(&masking_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(masking)

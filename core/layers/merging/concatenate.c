@@ -61,7 +61,4 @@ static const option table[] = {
 const layer_type concatenate_type = {"Concatenate", table, sizeof(mr_concatenate_options),
                                      .many_inputs = true, .call = call};
 
-mr_layer *mr_concatenate_ex(const mr_concatenate_options *options)
-{
-    return layer_new(&concatenate_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(concatenate)

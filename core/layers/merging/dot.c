@@ -47,7 +47,4 @@ static const option table[] = {
 
 const layer_type dot_type = {"Dot", table, sizeof(mr_dot_options), .many_inputs = true, .call = call};
 
-mr_layer *mr_dot_ex(const mr_dot_options *options)
-{
-    return layer_new(&dot_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(dot)

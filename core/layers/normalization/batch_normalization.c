@@ -90,7 +90,4 @@ static const option table[] = {
 const layer_type batch_normalization_type = {"BatchNormalization", table, sizeof(stored_options),
                                              .keeps_mask = true, .call = call};
 
-mr_layer *mr_batch_normalization_ex(const mr_batch_normalization_options *options)
-{
-    return layer_new(&batch_normalization_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(batch_normalization)

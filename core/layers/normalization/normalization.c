@@ -76,10 +76,7 @@ static const option normalization_table[] = {
 const layer_type normalization_type = {"Normalization", normalization_table, sizeof(mr_normalization_options),
                                        .keeps_mask = true, .call = call_normalization};
 
-mr_layer *mr_normalization_ex(const mr_normalization_options *options)
-{
-    return layer_new(&normalization_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(normalization)
 
 /* A file may have a scale and an offset for each channel, as EfficientNet's does. */
 typedef struct stored_rescaling {

@@ -56,10 +56,7 @@ static const option table[] = {
 #define GLOBAL_POOLING_LAYER(stem, class_name, function) \
     const layer_type stem##_type = {class_name, table, sizeof(mr_global_pooling_options), \
                                     .call = (function)}; \
-    mr_layer *mr_##stem##_ex(const mr_global_pooling_options *options) \
-    { \
-        return layer_new(&stem##_type, options, sizeof *options); \
-    }
+    LAYER_CONSTRUCTOR(stem)
 
 GLOBAL_POOLING_LAYER(global_max_pooling1d, "GlobalMaxPooling1D", call_max1d)
 GLOBAL_POOLING_LAYER(global_max_pooling2d, "GlobalMaxPooling2D", call_max2d)

@@ -19,7 +19,4 @@ static const option table[] = {
 
 const layer_type flatten_type = {"Flatten", table, sizeof(mr_flatten_options), .call = call};
 
-mr_layer *mr_flatten_ex(const mr_flatten_options *options)
-{
-    return layer_new(&flatten_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(flatten)

@@ -19,7 +19,4 @@ static const option table[] = {
 
 const layer_type reshape_type = {"Reshape", table, sizeof(mr_reshape_options), .call = call};
 
-mr_layer *mr_reshape_ex(const mr_reshape_options *options)
-{
-    return layer_new(&reshape_type, options, sizeof *options);
-}
+LAYER_CONSTRUCTOR(reshape)

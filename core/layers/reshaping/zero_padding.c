@@ -1,4 +1,4 @@
-/* ZeroPadding2D: zeros around images. */
+/* ZeroPadding2D and ZeroPadding1D: zeros around images and sequences. */
 #include "core/layers/parts.h"
 
 static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
@@ -21,7 +21,23 @@ static const option table[] = {
 const layer_type zero_padding2d_type = {"ZeroPadding2D", table, sizeof(mr_zero_padding2d_options),
                                         .call = call};
 
-mr_layer *mr_zero_padding2d_ex(const mr_zero_padding2d_options *options)
+LAYER_CONSTRUCTOR(zero_padding2d)
+
+static mr_tensor *call_1d(mr_builder *builder, const void *options, mr_tensor *x)
 {
-    return layer_new(&zero_padding2d_type, options, sizeof *options);
+    (void)builder;
+    const int *ends = ((const mr_zero_padding1d_options *)options)->padding;
+    return mr_op_pad(channels_to_last(x, "channels_last", 1), 1, ends[0], ends[1]);
 }
+
+static const option table_1d[] = {
+    {LAYER_NAME_OPTION(mr_zero_padding1d_options)},
+    {OPTION(mr_zero_padding1d_options, padding, OPTION_ENDS), .fallback = "1", .range = RANGE_NOT_NEGATIVE},
+    {"data_format", OPTION_FIXED, .fallback = "channels_last", .generation = ONLY_KERAS3},
+    {0},
+};
+
+const layer_type zero_padding1d_type = {"ZeroPadding1D", table_1d, sizeof(mr_zero_padding1d_options),
+                                        .call = call_1d};
+
+LAYER_CONSTRUCTOR(zero_padding1d)

@@ -1,6 +1,8 @@
 /* One update: the learning rate, clipping, weight decay and the optimizer's rule; and what rules share. */
 #include "core/training/optimizers/optimizer.h"
 
+#include "core/base/text.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -62,7 +64,8 @@ static mr_tensor *clipped_by_value(const optimizer_options *options, mr_tensor *
 
 bool training_needs_squares(const mr_model *model)
 {
-    return ((const optimizer_options *)model->training->optimizer.options)->given.global_clipnorm > 0;
+    return ((const optimizer_options *)model->training->optimizer.options)->given.global_clipnorm > 0 ||
+           model_scales_loss(model);
 }
 
 mr_tensor *training_squares(const mr_model *model, mr_tensor *gradients)
@@ -79,7 +82,7 @@ static mr_tensor *clipped_gradients(const mr_model *model, const update *step)
     if (given->clipnorm > 0)
         return mr_op_multiply(
             gradients, spread_over_rows(step, shrinkage(norm_by_weight(step, gradients), given->clipnorm)));
-    if (!training_needs_squares(model))
+    if (!(given->global_clipnorm > 0))
         return gradients;
     mr_tensor *squares = step->squares ? step->squares : training_squares(model, step->gradients);
     return mr_op_multiply(gradients, shrinkage(mr_op_sqrt(squares), given->global_clipnorm));
@@ -117,6 +120,15 @@ bool training_update(const mr_model *model, update *step)
     return step->weights;
 }
 
+/* A centered RMSprop subtracts one slot from another, which leaves nothing of 16 bits. */
+static slot_format format_of(const mr_model *model, const optimizer_options *options, const char *slot_name)
+{
+    if (text_equal(slot_name, "momentum"))
+        return (slot_format){.dtype = model->precision.momentum};
+    mr_dtype dtype = options->given.centered ? MR_FLOAT32 : model->precision.velocity;
+    return (slot_format){dtype, .is_root = dtype == MR_FLOAT16};
+}
+
 optimizer_info training_optimizer_info(const mr_model *model)
 {
     if (!has_usable_optimizer(model))
@@ -126,6 +138,9 @@ optimizer_info training_optimizer_info(const mr_model *model)
     optimizer_info info = {optimizer->class_name, .has_schedule = model->training->schedule.type != NULL};
     info.learning_rate = info.has_schedule ? 0 : options->given.learning_rate;
     ((const optimizer_type *)optimizer->type)->list_slots(options, &info);
+    for (int slot = 0; slot < info.slot_count; slot++)
+        info.formats[slot] = format_of(model, options, info.slot_names[slot]);
+    info.scales_loss = model_scales_loss(model);
     return info;
 }
 

@@ -54,4 +54,17 @@ typedef struct mr_softmax_options {
 MR_API mr_layer *mr_softmax_ex(const mr_softmax_options *options);
 #define mr_softmax(...) MR_CALL(mr_softmax, .context = __VA_ARGS__)
 
+/* x above 0, and a learned slope times x elsewhere. */
+typedef struct mr_prelu_options {
+    size_t struct_size;
+    mr_context *context;
+    mr_shape shared_axes; /* along which one slope serves, such as MR_SHAPE(1, 2) for images */
+    const char *name;
+    const char *alpha_initializer; /* Default: "zeros" */
+    mr_regularizer alpha_regularizer;
+    mr_constraint alpha_constraint;
+} mr_prelu_options;
+MR_API mr_layer *mr_prelu_ex(const mr_prelu_options *options);
+#define mr_prelu(...) MR_CALL(mr_prelu, .context = __VA_ARGS__)
+
 #endif

@@ -1,4 +1,4 @@
-/* Dense, Embedding, dropout and masking. millrace/layers.h explains the options that layers share. */
+/* Dense, Embedding, dropout, noise and masking. millrace/layers.h explains the options that layers share. */
 #ifndef MILLRACE_LAYERS_BASIC_H
 #define MILLRACE_LAYERS_BASIC_H
 
@@ -14,9 +14,28 @@ typedef struct mr_dense_options {
     const char *kernel_initializer, *bias_initializer;
     mr_regularizer kernel_regularizer, bias_regularizer;
     mr_constraint kernel_constraint, bias_constraint;
+    /* Takes the kernel's rows in this many stretches, one after another, so that its accumulated gradient and
+     * its 16-bit copy need temporary memory for only one. Files do not keep it. Default: 1 */
+    int slices;
 } mr_dense_options;
 MR_API mr_layer *mr_dense_ex(const mr_dense_options *options);
 #define mr_dense(...) MR_CALL(mr_dense, .context = __VA_ARGS__)
+
+/* A Dense layer over any axes: `mr_einsum_dense(mr, "abc,cde->abde", MR_SHAPE(MR_UNKNOWN, 8, 64))`. */
+typedef struct mr_einsum_dense_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *equation; /* of the input and the kernel */
+    mr_shape
+        output_shape; /* of one example, without the axes of an ellipsis. MR_UNKNOWN is the input's size */
+    const char *bias_axes; /* letters of the output. Default: no bias */
+    const char *activation, *name;
+    const char *kernel_initializer, *bias_initializer;
+    mr_regularizer kernel_regularizer, bias_regularizer;
+    mr_constraint kernel_constraint, bias_constraint;
+} mr_einsum_dense_options;
+MR_API mr_layer *mr_einsum_dense_ex(const mr_einsum_dense_options *options);
+#define mr_einsum_dense(...) MR_CALL(mr_einsum_dense, .context = __VA_ARGS__)
 
 /* Replaces each whole number below `input_dim` by a learned row of `output_dim` values. */
 typedef struct mr_embedding_options {
@@ -81,5 +100,35 @@ typedef struct mr_spatial_dropout2d_options {
 } mr_spatial_dropout2d_options;
 MR_API mr_layer *mr_spatial_dropout2d_ex(const mr_spatial_dropout2d_options *options);
 #define mr_spatial_dropout2d(...) MR_CALL(mr_spatial_dropout2d, .context = __VA_ARGS__)
+
+/* In training, adds normal noise. */
+typedef struct mr_gaussian_noise_options {
+    size_t struct_size;
+    mr_context *context;
+    double stddev;
+    const char *name;
+} mr_gaussian_noise_options;
+MR_API mr_layer *mr_gaussian_noise_ex(const mr_gaussian_noise_options *options);
+#define mr_gaussian_noise(...) MR_CALL(mr_gaussian_noise, .context = __VA_ARGS__)
+
+/* In training, multiplies by normal noise of mean 1 and variance rate / (1 - rate). */
+typedef struct mr_gaussian_dropout_options {
+    size_t struct_size;
+    mr_context *context;
+    double rate;
+    const char *name;
+} mr_gaussian_dropout_options;
+MR_API mr_layer *mr_gaussian_dropout_ex(const mr_gaussian_dropout_options *options);
+#define mr_gaussian_dropout(...) MR_CALL(mr_gaussian_dropout, .context = __VA_ARGS__)
+
+/* Dropout that keeps the mean and variance of the outputs of "selu". */
+typedef struct mr_alpha_dropout_options {
+    size_t struct_size;
+    mr_context *context;
+    double rate;
+    const char *name;
+} mr_alpha_dropout_options;
+MR_API mr_layer *mr_alpha_dropout_ex(const mr_alpha_dropout_options *options);
+#define mr_alpha_dropout(...) MR_CALL(mr_alpha_dropout, .context = __VA_ARGS__)
 
 #endif

@@ -21,6 +21,48 @@ typedef struct mr_batch_normalization_options {
 MR_API mr_layer *mr_batch_normalization_ex(const mr_batch_normalization_options *options);
 #define mr_batch_normalization(...) MR_CALL(mr_batch_normalization, .context = __VA_ARGS__)
 
+/* Normalizes each example by its own statistics over some axes. */
+typedef struct mr_layer_normalization_options {
+    size_t struct_size;
+    mr_context *context;
+    mr_shape axis;             /* a list. Default: the last axis */
+    double epsilon;            /* Default: 0.001 */
+    mr_optional center, scale; /* whether there is a beta, and a gamma. Default: true */
+    const char *name;
+    const char *beta_initializer, *gamma_initializer;
+    mr_regularizer beta_regularizer, gamma_regularizer;
+    mr_constraint beta_constraint, gamma_constraint;
+} mr_layer_normalization_options;
+MR_API mr_layer *mr_layer_normalization_ex(const mr_layer_normalization_options *options);
+#define mr_layer_normalization(...) MR_CALL(mr_layer_normalization, .context = __VA_ARGS__)
+
+/* The same within each group of channels, over all the other axes. */
+typedef struct mr_group_normalization_options {
+    size_t struct_size;
+    mr_context *context;
+    int groups;                /* divides the channels; -1 makes each its own. Default: 32 */
+    int axis;                  /* of the channels */
+    double epsilon;            /* Default: 0.001 */
+    mr_optional center, scale; /* whether there is a beta, and a gamma. Default: true */
+    const char *name;
+    const char *beta_initializer, *gamma_initializer;
+    mr_regularizer beta_regularizer, gamma_regularizer;
+    mr_constraint beta_constraint, gamma_constraint;
+} mr_group_normalization_options;
+MR_API mr_layer *mr_group_normalization_ex(const mr_group_normalization_options *options);
+#define mr_group_normalization(...) MR_CALL(mr_group_normalization, .context = __VA_ARGS__)
+#define mr_instance_normalization(...) MR_CALL(mr_group_normalization, .groups = -1, .context = __VA_ARGS__)
+
+/* Divides by the Euclidean norm over some axes. */
+typedef struct mr_unit_normalization_options {
+    size_t struct_size;
+    mr_context *context;
+    mr_shape axis; /* a list. Default: the last axis */
+    const char *name;
+} mr_unit_normalization_options;
+MR_API mr_layer *mr_unit_normalization_ex(const mr_unit_normalization_options *options);
+#define mr_unit_normalization(...) MR_CALL(mr_unit_normalization, .context = __VA_ARGS__)
+
 /* (x - mean) / sqrt(variance), with statistics that training does not change. Unless both are given here,
  * they are the weights "mean" and "variance", which start at 0 and 1: see mr_model_set_weight. */
 typedef struct mr_normalization_options {

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 import tf_keras
 import training_cases  # noqa: F401
+import wide_cases  # noqa: F401
 from recorder import CASES, randomize, record
 
 HERE = Path(__file__).parent

@@ -1,0 +1,120 @@
+/* LayerNormalization, GroupNormalization and UnitNormalization, which use each example's own statistics. */
+#include "core/layers/parts.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* clang-format off */
+#define AFFINE_OPTIONS(type) \
+    {OPTION(type, epsilon, OPTION_NUMBER), .fallback = "0.001", .range = RANGE_NOT_NEGATIVE}, \
+    {OPTION(type, center, OPTION_SWITCH), .fallback = "true"}, \
+    {OPTION(type, scale, OPTION_SWITCH), .fallback = "true"}, \
+    WEIGHT_OPTIONS(type, beta, "zeros"), \
+    WEIGHT_OPTIONS(type, gamma, "ones")
+/* clang-format on */
+
+/* One of the two weights that those rows describe, or NULL if it is switched off. */
+#define AFFINE_WEIGHT(builder, options, is_on, stem, shape) \
+    ((options)->is_on.value != 0 ? WEIGHT(builder, options, stem, #stem, shape) : NULL)
+
+static mr_tensor *standardize(mr_tensor *x, unsigned axes, double epsilon)
+{
+    mr_tensor *centred = mr_op_subtract(x, op_mean_axes(x, axes));
+    return mr_op_multiply(centred,
+                          op_rsqrt(mr_op_affine(op_mean_axes(mr_op_square(centred), axes), 1, epsilon)));
+}
+
+/* The weights have the sizes of x's `axes`. */
+static mr_tensor *scale_and_shift(mr_tensor *x, unsigned axes, mr_tensor *gamma, mr_tensor *beta)
+{
+    mr_shape spread = mr_tensor_shape(x);
+    for (int axis = 0; axis < spread.rank; axis++)
+        spread.dims[axis] = axes >> axis & 1 ? spread.dims[axis] : 1;
+    x = gamma ? mr_op_multiply(x, mr_op_reshape(gamma, spread)) : x;
+    return beta ? mr_op_add(x, mr_op_reshape(beta, spread)) : x;
+}
+
+static mr_tensor *call_layer(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    const mr_layer_normalization_options *norm = options;
+    unsigned axes;
+    if (!axes_of(x, norm->axis, &axes))
+        return NULL;
+    mr_shape shape = {0};
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (axes >> axis & 1)
+            shape.dims[shape.rank++] = x->shape.dims[axis];
+    mr_tensor *gamma = AFFINE_WEIGHT(builder, norm, scale, gamma, shape);
+    mr_tensor *beta = AFFINE_WEIGHT(builder, norm, center, beta, shape);
+    return scale_and_shift(standardize(x, axes, norm->epsilon), axes, gamma, beta);
+}
+
+static const option table_layer[] = {
+    {LAYER_NAME_OPTION(mr_layer_normalization_options)},
+    {OPTION(mr_layer_normalization_options, axis, OPTION_SHAPE), .fallback = "-1"},
+    AFFINE_OPTIONS(mr_layer_normalization_options),
+    {"rms_scaling", OPTION_FIXED, .fallback = "false", .generation = ONLY_KERAS3},
+    {0},
+};
+
+const layer_type layer_normalization_type = {"LayerNormalization", table_layer,
+                                             sizeof(mr_layer_normalization_options), .keeps_mask = true,
+                                             .call = call_layer};
+
+LAYER_CONSTRUCTOR(layer_normalization)
+
+static mr_tensor *call_group(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    const mr_group_normalization_options *norm = options;
+    int axis = norm->axis;
+    if (!tensor_resolve_axis(x, &axis))
+        return NULL;
+    int64_t channels = tensor_dim(x, axis);
+    int64_t groups = norm->groups == -1 ? channels : norm->groups;
+    if (groups < 1 || channels % groups || !axis)
+        return builder_fail(builder, "%d groups must divide the %" PRId64 " channels", norm->groups,
+                            channels);
+    if (builder->layer->keras2 && builder->inputs[0].mask)
+        return builder_fail(builder, "Keras 2's use of a mask here is not supported");
+    mr_tensor *gamma = AFFINE_WEIGHT(builder, norm, scale, gamma, MR_SHAPE(channels));
+    mr_tensor *beta = AFFINE_WEIGHT(builder, norm, center, beta, MR_SHAPE(channels));
+    x = move_axis(x, axis, -1);
+    mr_tensor *grouped = mr_op_reshape(x, MR_SHAPE(tensor_dim(x, 0), MR_UNKNOWN, groups, channels / groups));
+    x = mr_op_reshape(standardize(grouped, 1U << 1 | 1U << 3, norm->epsilon), mr_tensor_shape(x));
+    return scale_and_shift(move_axis(x, -1, axis), 1U << axis, gamma, beta);
+}
+
+static const option table_group[] = {
+    {LAYER_NAME_OPTION(mr_group_normalization_options)},
+    {OPTION(mr_group_normalization_options, groups, OPTION_INT), .fallback = "32"},
+    {OPTION(mr_group_normalization_options, axis, OPTION_INT), .fallback = "-1"},
+    AFFINE_OPTIONS(mr_group_normalization_options),
+    {0},
+};
+
+const layer_type group_normalization_type = {"GroupNormalization", table_group,
+                                             sizeof(mr_group_normalization_options), .keeps_mask = true,
+                                             .call = call_group};
+
+LAYER_CONSTRUCTOR(group_normalization)
+
+static mr_tensor *call_unit(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    (void)builder;
+    unsigned axes;
+    if (!axes_of(x, ((const mr_unit_normalization_options *)options)->axis, &axes))
+        return NULL;
+    return mr_op_multiply(x, op_rsqrt(mr_op_clip(op_sum_axes(mr_op_square(x), axes), 1e-12, INFINITY)));
+}
+
+static const option table_unit[] = {
+    {LAYER_NAME_OPTION(mr_unit_normalization_options)},
+    {OPTION(mr_unit_normalization_options, axis, OPTION_SHAPE), .fallback = "-1"},
+    {0},
+};
+
+const layer_type unit_normalization_type = {"UnitNormalization", table_unit,
+                                            sizeof(mr_unit_normalization_options), .keeps_mask = true,
+                                            .call = call_unit};
+
+LAYER_CONSTRUCTOR(unit_normalization)

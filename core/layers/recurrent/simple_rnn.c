@@ -1,0 +1,31 @@
+/* SimpleRNN: each output is an activation of the input and the output before. */
+#include "core/layers/recurrent/recurrent.h"
+
+static void take_step(const void *cell, mr_tensor *projected, mr_tensor **state)
+{
+    const recurrence *self = cell;
+    mr_tensor *sum =
+        mr_op_add(projected, mr_op_matmul(recurrence_fed(self, state[0]), self->recurrent_kernel));
+    state[0] = activation_of(self->builder, self->options->activation)(sum);
+}
+
+static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
+{
+    (void)x;
+    recurrence self;
+    if (!recurrence_begin(&self, builder, options, 1, 1))
+        return NULL;
+    self.scan.step = take_step;
+    self.scan.sequence = WITH_BIAS(builder, self.options, self.scan.sequence);
+    return recurrence_end(&self, op_scan(&self.scan));
+}
+
+static const option table[] = {
+    RECURRENT_OPTIONS,
+    {0},
+};
+
+const layer_type simple_rnn_type = {"SimpleRNN", table, sizeof(mr_simple_rnn_options), .many_inputs = true,
+                                    .call = call};
+
+LAYER_CONSTRUCTOR(simple_rnn)
