@@ -323,15 +323,15 @@ static void an_unknown_loss_stops_only_what_needs_it(void **state)
     assert_contains(text_string(&test->log), "saved uncompiled", "Lion");
 }
 
-static void a_later_call_of_an_operator_is_refused(void **state)
+static void an_operator_may_be_called_twice(void **state)
 {
     fixture *test = *state;
-    assert_null(load_config(
+    mr_model *model = load_config(
         test, "{'class_name': 'Model', 'config': {'input_layers': [['x', 0, 0]], 'output_layers': "
               "[['y', 1, 0]], 'layers': [{'class_name': 'InputLayer', 'config': {'name': 'x', "
               "'batch_input_shape': [null, 2]}}, {'class_name': 'TFOpLambda', 'config': {'name': 'y', "
-              "'function': 'nn.relu'}, 'inbound_nodes': [['x', 0, 0, {}], ['x', 0, 0, {}]]}]}}"));
-    assert_error(test->mr, "\"y\"", "nn.relu");
+              "'function': 'math.negative'}, 'inbound_nodes': [['x', 0, 0, {}], ['x', 0, 0, {}]]}]}}");
+    assert_close(predict(model, (float[]){1, -2}, 2), ((float[]){-1, 2}), 2, 0);
 }
 
 static void an_activation_with_weights_is_refused(void **state)
@@ -363,7 +363,7 @@ int main(void)
         TEST(a_layer_in_two_models_stays_one_or_is_refused),
         TEST(saved_layers_are_in_the_order_that_masks_give_them_in_keras3),
         TEST(an_unknown_loss_stops_only_what_needs_it),
-        TEST(a_later_call_of_an_operator_is_refused),
+        TEST(an_operator_may_be_called_twice),
         TEST(an_activation_with_weights_is_refused),
         TEST(an_architecture_may_start_with_a_byte_order_mark),
     };

@@ -332,7 +332,10 @@ static void call_on_every_rank(mr_context *mr, const layer_type *type, const jso
         mr_symbol *x = mr_input(mr, (mr_shape){i / 3, {2, 2, 2, 2, 2, 2, 2}});
         x = i % 2 ? mr_call(mr_masking(mr), x) : x;
         mr_symbol *inputs[4] = {x, i % 3 > 0 ? x : NULL, i % 3 > 1 ? x : NULL};
-        bool called = mr_call_ex(layer_from_json(mr, type, config, NULL), inputs);
+        mr_layer *layer = layer_from_json(mr, type, config, NULL);
+        for (size_t j = 0; type->wraps && type->wraps[j]; j++)
+            layer = layer_wrap(layer, mr_gru(mr, 2, .go_backwards = j));
+        bool called = mr_call_ex(layer, inputs);
         assert_true(called == (mr_error_code(mr) == MR_OK));
         assert_null(strstr(mr_error_message(mr), "returned no tensor"));
         mr_error_clear(mr);

@@ -240,11 +240,47 @@ static void every_constructor_has_keras_defaults(void **state)
         mr_spatial_dropout2d(mr, 0),
         mr_subtract(mr),
         mr_zero_padding2d(mr),
+        mr_alpha_dropout(mr, 0),
+        mr_average_pooling1d(mr, .strides = 2),
+        mr_center_crop(mr, 2, 2),
+        mr_conv1d(mr, 2, 3),
+        mr_conv1d_transpose(mr, 2, 2),
+        mr_conv2d_transpose(mr, 1, {2}),
+        mr_cropping1d(mr),
+        mr_cropping2d(mr, {{1, 0}, {0, 2}}),
+        mr_depthwise_conv1d(mr, 2),
+        mr_einsum_dense(mr, "ab,bc->ac", MR_SHAPE(2)),
+        mr_gaussian_dropout(mr, 0),
+        mr_gaussian_noise(mr, 0),
+        mr_group_normalization(mr),
+        mr_gru(mr, 2),
+        mr_layer_normalization(mr),
+        mr_max_pooling1d(mr, .strides = 2),
+        mr_multi_head_attention(mr, 2, 2, .value_dim = 2),
+        mr_permute(mr, MR_SHAPE(2, 1)),
+        mr_prelu(mr),
+        mr_random_brightness(mr, MR_NUMBERS(0.002, 0.002)),
+        mr_random_contrast(mr, MR_NUMBERS(0, 0)),
+        mr_random_crop(mr, 2, 2),
+        mr_random_flip(mr),
+        mr_random_rotation(mr, MR_NUMBERS(0.25, 0.25)),
+        mr_random_translation(mr, MR_NUMBERS(0, 0), MR_NUMBERS(0, 0)),
+        mr_random_zoom(mr, MR_NUMBERS(0.3, 0.3)),
+        mr_repeat_vector(mr, 2),
+        mr_resizing(mr, 2, 5),
+        mr_separable_conv1d(mr, 3, 2),
+        mr_simple_rnn(mr, 2),
+        mr_unit_normalization(mr),
+        mr_up_sampling1d(mr),
+        mr_up_sampling2d(mr),
+        mr_zero_padding1d(mr),
     };
     assert_ok(mr);
     json_t *cases = load_cases(test);
     for (const layer_type *const *type = layer_types; *type; type++) {
-        bool found = *type == &input_layer_type;
+        /* These are tested in whole models. */
+        bool found =
+            (*type)->wraps || text_is_among((*type)->class_name, MR_NAMES("InputLayer", "Operation"));
         for (size_t i = 0; !found && i < COUNT_OF(layers); i++)
             found = layers[i]->type == *type && has_case_like(test, cases, layers[i]);
         if (!found)

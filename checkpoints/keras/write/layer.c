@@ -152,12 +152,6 @@ json_t *keras_write_layer(keras_writer *writer, const mr_model *model, const mr_
         keras_warn(writer, layer,
                    "its code is in this program, so Keras will need its own in custom_objects");
     json_t *config = is_custom ? layer_to_json(layer) : built_in_config(writer, model, layer);
-    const char *function = keras2_function(json_string_value(json_object_get(config, "activation")));
-    if (function && writer->generation == KERAS2 && !is_custom) {
-        json_object_del(config, "activation");
-        config = json_with(config, "function", json_string(function));
-        class_name = "TFOpLambda";
-    }
     if (writer->generation == KERAS2 && !layer->keras2 && !is_custom && text_equal(class_name, "Identity")) {
         config = json_with(config, "activation", json_string("linear"));
         class_name = "Activation"; /* since Keras 2's Identity would end a mask */

@@ -16,6 +16,7 @@ typedef struct step {
 /* clang-format off */
 #define RESCALE(scale, offset) {"Rescaling", "{\"scale\": " #scale ", \"offset\": " #offset "}", false}
 #define ACTIVATE(name) {"Activation", "{\"activation\": \"" name "\"}", false}
+#define OPERATE(name) {"Operation", "{\"function\": \"" name "\"}", false}
 #define CAP(most) {"ReLU", "{\"max_value\": " #most "}", false}
 #define MERGE(class_name) {class_name, "{}", true}
 #define KERAS3_HARD_SIGMOID RESCALE(0.8333333333333334, 0), ACTIVATE("hard_sigmoid")
@@ -32,8 +33,8 @@ static const struct rewrite {
     {"hard_swish", KERAS2, {KERAS3_HARD_SIGMOID, MERGE("Multiply")}},
     {"hard_tanh", KERAS2, {RESCALE(1, 1), CAP(2), RESCALE(1, -1)}},
     {"leaky_relu", KERAS2, {{"LeakyReLU", "{\"negative_slope\": 0.2}", false}}},
-    {"log_sigmoid", KERAS2, {ACTIVATE("log_sigmoid")}},
-    {"log_softmax", KERAS2, {ACTIVATE("log_softmax")}},
+    {"log_sigmoid", KERAS2, {OPERATE("log_sigmoid")}},
+    {"log_softmax", KERAS2, {OPERATE("log_softmax")}},
     {"relu6", KERAS2, {CAP(6)}},
     {"soft_shrink", KERAS2, {RESCALE(1, 0.5), CAP(1), RESCALE(1, -0.5), MERGE("Subtract")}},
     {"sparse_sigmoid", KERAS2, {RESCALE(0.5, 0.5), CAP(1)}},
@@ -54,13 +55,6 @@ const char *keras2_activation(const char *name)
                                   "selu", "sigmoid", "softmax", "softplus", "softsign", "swish", "tanh"))
                ? name
                : NULL;
-}
-
-const char *keras2_function(const char *activation)
-{
-    return text_equal(activation, "log_softmax")   ? "nn.log_softmax"
-           : text_equal(activation, "log_sigmoid") ? "math.log_sigmoid"
-                                                   : NULL;
 }
 
 const char *keras_activation_at(const mr_layer *layer, const char *key)

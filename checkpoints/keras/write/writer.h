@@ -56,9 +56,8 @@ mr_model *keras_translate(keras_writer *writer, mr_model *model);
 /* The name that a layer's option of this key holds; NULL if it has none. */
 const char *keras_activation_at(const mr_layer *layer, const char *key);
 
-/* Keras 2's name for an activation, and the TensorFlow function for one that it lacks. Else NULL. */
+/* Keras 2's name for an activation; NULL if it has none. */
 const char *keras2_activation(const char *name);
-const char *keras2_function(const char *activation);
 
 /* masks.c */
 

@@ -125,8 +125,10 @@ static mr_tensor *weigh(const attention *self, mr_tensor *queries, mr_tensor *ke
     mr_tensor *allowed = mr_op_broadcast_to(find_allowed(self), mr_tensor_shape(scores));
     if (!allowed)
         return mr_op_softmax(scores, -1);
-    /* The lowest that float16 can hold with room to spare, and as good as any lower. */
-    scores = mr_op_softmax(mr_op_where(allowed, scores, mr_op_scalar(scores, -3e4)), -1);
+    /* Keras 2 adds the penalty, so gradients reach the scores of a query that may attend to nothing. */
+    mr_tensor *penalty = mr_op_scalar(scores, scores->graph->precision == MR_FLOAT16 ? -3e4 : -1e9);
+    penalty = self->builder->layer->keras2 ? mr_op_add(scores, penalty) : penalty;
+    scores = mr_op_softmax(mr_op_where(allowed, scores, penalty), -1);
     /* A query that may attend to nothing attends to all alike, except on this path of Keras 3. */
     bool gives_zeros =
         !self->builder->layer->keras2 && (options->dropout > 0 || options->return_attention_scores);

@@ -70,7 +70,8 @@ class Data:
 
         self.inputs = [draw("tokens" if "int" in str(x.dtype) else "normal", shape_of(x), rng) for x in model.inputs]
         kinds = labels.split()
-        self.labels = [draw(kinds[i % len(kinds)], shape_of(y), rng) for i, y in enumerate(model.outputs)]
+        self.labels = self.inputs  # until the predictions have shown their shapes
+        self.labels = [draw(kinds[i % len(kinds)], y.shape, rng) for i, y in enumerate(self.predict(model))]
 
     def batch(self, model, rows=slice(None)):
         def arranged(arrays, ends):

@@ -18,7 +18,7 @@ def sequence_convolutions(K, L):
     h = L.UpSampling1D(3)(L.DepthwiseConv1D(3, strides=2, padding="same", activation="tanh")(h))
     h = L.Conv1DTranspose(3, 3, strides=2, output_padding=1)(L.Cropping1D((0, 2))(h))
     h = L.MaxPooling1D(3, 2, padding="same")(L.ZeroPadding1D((3, 0))(h))
-    return compiled(K.Model(x, L.AveragePooling1D(name="y")(h)), K.optimizers.SGD(0.1))
+    return compiled(K.Model(x, L.AveragePooling1D(2, name="y")(h)), K.optimizers.SGD(0.1))
 
 
 @case("k2h5 k3zip")
@@ -62,7 +62,7 @@ def encoder_decoder(K, L):
 def bidirectional_hard_gates(K, L):
     """hard_sigmoid gates inside wrappers, with a backward layer of another kind."""
     gates = {"recurrent_activation": "hard_sigmoid"}
-    both = L.Bidirectional(L.LSTM(3, **gates), backward_layer=L.GRU(2, go_backwards=True, **gates), name="y")
+    both = L.Bidirectional(L.LSTM(3, **gates), backward_layer=L.GRU(3, go_backwards=True, **gates), name="y")
     return compiled(K.Sequential([K.Input((5, 3), name="x"), both]), K.optimizers.SGD(0.1))
 
 
@@ -82,12 +82,13 @@ def cross_attention(K, L):
     """Keys apart from values, a given mask, returned scores, attention over an image, and EinsumDense."""
     x = K.Input((4, 3), name="x")
     values, keys = L.Dense(5)(x[:, :3]), L.Dense(5)(x[:, 1:])
+    mask = x + np.array([9, 0, 0], "float32") > -0.5
     attention = L.MultiHeadAttention(2, 3, value_dim=2, output_shape=(2, 3), use_bias=False)
-    image, scores = attention(x, values, key=keys, attention_mask=x > -1.0, return_attention_scores=True)
+    image, scores = attention(x, values, key=keys, attention_mask=mask, return_attention_scores=True)
     parts = [L.MultiHeadAttention(2, 2, attention_axes=axes)(image, image) for axes in (None, (1,))]
     parts.append(L.EinsumDense("abcd,cde->aeb", (2, None), bias_axes="e", activation="tanh")(image))
-    parts.append(L.EinsumDense("...x,xy->...y", 2, bias_axes="y")(L.LayerNormalization(axis=[1, 3])(scores)))
-    return compiled(K.Model(x, flat(L, parts)), K.optimizers.SGD(0.3))
+    parts.append(L.EinsumDense("...x,xy->...y", 2, bias_axes="y")(L.LayerNormalization(axis=[2, 3])(image)))
+    return compiled(K.Model(x, flat(L, [*parts, scores])), K.optimizers.SGD(0.3))
 
 
 @case("k2h5 k3zip")

@@ -111,6 +111,50 @@ both("LSTM", (4, 1), units=1, return_sequences=True, go_backwards=True, masks=[T
 case("LSTM", (4, 1), units=1, return_sequences=True, zero_output_for_mask=True, masks=[GAPS])
 both("LSTM", (4, 1), (2,), (2,), units=2, return_sequences=True, return_state=True, masks=[TAIL, None, None])
 both("LSTM", (4, 1), (1,), (1,), units=1, go_backwards=True, masks=[TAIL, None, None])
+both("GRU", (3, 2), units=2)
+both("GRU", (4, 1), units=2, reset_after=False, return_sequences=True, go_backwards=True, masks=[GAPS])
+both("SimpleRNN", (3, 2), units=2)
+
+both("MultiHeadAttention", (4, 2), (4, 3), num_heads=2, key_dim=2)
+both("MultiHeadAttention", (4, 2), (4, 2), num_heads=1, key_dim=2, masks=[GAPS, TAIL])
+both("EinsumDense", (3,), equation="ab,bc->ac", output_shape=(2,))
+both("PReLU", (2, 3))
+both("LayerNormalization", (4, 3), masks=[GAPS])
+both("GroupNormalization", (2, 64))
+both("UnitNormalization", (2, 3))
+
+both("Conv1D", (4, 2), filters=2, kernel_size=3)
+case("Conv1D", (2, 5), filters=2, kernel_size=2, dilation_rate=2, padding="causal", **FIRST)
+both("DepthwiseConv1D", (4, 2), kernel_size=2)
+both("SeparableConv1D", (4, 2), filters=3, kernel_size=2)
+both("Conv1DTranspose", (3, 2), filters=2, kernel_size=2)
+both("Conv2DTranspose", (2, 2, 2), filters=1, kernel_size=2)
+for kind in ("Max", "Average"):
+    both(f"{kind}Pooling1D", (5, 2), pool_size=2)
+for name in ("Cropping1D", "ZeroPadding1D", "UpSampling1D"):
+    both(name, (3, 2))
+both("Cropping2D", (3, 4, 1), cropping=((1, 0), (0, 2)))
+both("UpSampling2D", (1, 2, 2))
+both("Permute", (2, 3), dims=(2, 1))
+both("RepeatVector", (3,), n=2)
+both("Resizing", (3, 4, 1), height=2, width=5)
+both("CenterCrop", (3, 4, 1), height=2, width=2)
+
+# Settings under which the random layers have no choice.
+both("GaussianNoise", (3,), stddev=0.0)
+both("GaussianDropout", (3,), rate=0.0)
+both("AlphaDropout", (3,), rate=0.0)
+case("RandomCrop", (2, 2, 3), height=2, width=2)
+case("RandomFlip", (1, 1, 3))
+case("RandomRotation", (3, 3, 1), factor=(0.25, 0.25))
+case("RandomTranslation", (1, 1, 1), height_factor=(0.0, 0.0), width_factor=(0.0, 0.0))
+# With any other fill, TensorFlow only approximates a translation's gradient.
+case("RandomTranslation", (3, 4, 1), height_factor=(0.5, 0.5), width_factor=(-0.3, -0.3), fill_mode="constant")
+case("RandomZoom", (4, 4, 1), height_factor=(0.3, 0.3))
+for mode in ("wrap", "nearest", "constant"):
+    case("RandomRotation", (3, 4, 1), factor=(0.1, 0.1), fill_mode=mode, fill_value=0.5)
+case("RandomBrightness", (2, 2, 3), factor=(0.002, 0.002))
+case("RandomContrast", (2, 2, 3), factor=0.0)
 
 
 def pattern(shape, seed):
@@ -130,9 +174,14 @@ def make_input(class_name, shape, seed):
     return tf.constant(np.maximum(values, 0) if class_name == "Masking" else values)
 
 
-def apply(layer, inputs, training):
+def apply(layer, inputs, masks, training):
+    for x, mask in zip(inputs, masks, strict=True):
+        if mask:
+            x._keras_mask = tf.cast(mask, "bool")
     if type(layer).__name__ == "LSTM":
         return tf.nest.flatten(layer(inputs[0], initial_state=inputs[1:] or None, training=training))
+    if type(layer).__name__ == "MultiHeadAttention":
+        return [layer(*inputs, training=training)]
     return [layer(inputs if len(inputs) > 1 else inputs[0], training=training)]
 
 
@@ -141,10 +190,7 @@ def record(generation, class_name, options, shapes, masks):
     layer = getattr((keras if generation == 3 else tf_keras).layers, class_name)(**options, name="layer")
     config = json.loads(json.dumps(layer.get_config(), default=lambda value: value.tolist()))
     inputs = [make_input(class_name, shape, seed) for seed, shape in enumerate(shapes)]
-    for x, mask in zip(inputs, masks, strict=True):
-        if mask:
-            x._keras_mask = tf.cast(mask, "bool")
-    apply(layer, inputs, False)
+    apply(layer, inputs, masks, False)
     for seed, weight in enumerate(layer.weights, 10):
         values = pattern(weight.shape, seed) / 2
         weight.assign(tf.cast(np.abs(values) if "variance" in weight.name else values, weight.dtype))
@@ -154,7 +200,7 @@ def record(generation, class_name, options, shapes, masks):
     sources = learned + ([] if class_name == "Embedding" else inputs)
     with tf.GradientTape() as tape:
         tape.watch(sources)
-        outputs = apply(layer, inputs, True)
+        outputs = apply(layer, inputs, masks, True)
         loss = sum(tf.reduce_sum(y * pattern(y.shape, seed)) for seed, y in enumerate(outputs, 20))
     mask = getattr(outputs[0], "_keras_mask", None)
     config.pop("dtype")
@@ -166,7 +212,7 @@ def record(generation, class_name, options, shapes, masks):
         "weights": [list(weight.shape) for weight in layer.weights],
         "outputs": [{"shape": list(y.shape), "values": numbers(y)} for y in outputs],
         "mask": None if mask is None else numbers(mask),
-        "gradients": [numbers(gradient) for gradient in tape.gradient(loss, sources)],
+        "gradients": [numbers(gradient) for gradient in tape.gradient(loss, sources, unconnected_gradients="zero")],
         "moving": [numbers(weight) for weight in layer.weights if "moving" in weight.name],
     }
 
