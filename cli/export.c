@@ -8,7 +8,8 @@
 
 static bool is_for_keras2(const char *path)
 {
-    return fnmatch("*.keras", path, FNM_CASEFOLD) != 0 && fnmatch("*.weights.h5", path, FNM_CASEFOLD) != 0;
+    return fnmatch("*.@(h5|hdf5)", path, FNM_CASEFOLD | FNM_EXTMATCH) == 0 &&
+           fnmatch("*.weights.h5", path, FNM_CASEFOLD) != 0;
 }
 
 int command_export(mr_context *mr, const flags *given)

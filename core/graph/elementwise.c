@@ -92,19 +92,29 @@ static mr_tensor *to_integer(mr_tensor *x, mr_dtype dtype)
     return mr_op_where(mr_op_less(x, zero), negative, whole);
 }
 
-mr_tensor *mr_op_cast(mr_tensor *x, mr_dtype dtype)
+static mr_tensor *values_as(mr_tensor *x, mr_dtype dtype)
 {
-    if (!x || dtype == MR_FLOAT32 || dtype == MR_FLOAT64)
-        return x;
-    if (!dtype_is_valid(dtype) || dtype == MR_BYTES)
-        return tensor_fail(x, "cannot cast to %s, which is not a type of numbers", mr_dtype_name(dtype));
     if (dtype == MR_BOOL)
         return mr_op_affine(mr_op_equal(x, mr_op_scalar(x, 0)), -1, 1);
-    if (!dtype_is_narrow(dtype))
+    if (!dtype_is_float(dtype))
         return to_integer(x, dtype);
+    if (!dtype_is_narrow(dtype))
+        return op_copy(x);
     mr_tensor *self = map(scalar_rounding(dtype), TENSORS(x));
     if (self)
         self->dtype = dtype;
+    return self;
+}
+
+mr_tensor *mr_op_cast(mr_tensor *x, mr_dtype dtype)
+{
+    if (!x || (dtype == MR_FLOAT32 && x->cast_to == MR_FLOAT32))
+        return x;
+    if (!dtype_is_valid(dtype) || dtype == MR_BYTES)
+        return tensor_fail(x, "cannot cast to %s, which is not a type of numbers", mr_dtype_name(dtype));
+    mr_tensor *self = values_as(x, dtype);
+    if (self)
+        self->cast_to = dtype;
     return self;
 }
 

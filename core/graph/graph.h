@@ -51,6 +51,7 @@ struct mr_tensor {
     int64_t offset, strides[MR_MAX_RANK];
 
     mr_tensor *destination; /* the variable that this tensor is assigned to */
+    mr_dtype cast_to;       /* if mr_op_cast gave it; else float32. An export declares it so */
     mr_tensor *logits;      /* if this is a softmax over the last axis or a sigmoid, what it was taken of */
 
     /* The compiler's notes. */

@@ -182,6 +182,22 @@ mr_model *mr_model_from_fn(mr_context *mr, mr_model_fn *function, void *user_dat
     return model;
 }
 
+bool model_note_feature(mr_model *model, const char *name, const mr_array *array)
+{
+    mr_array *known = model->features.items;
+    for (size_t i = 0; i < model->features.count; i++) {
+        if (!text_equal(known[i].name, name))
+            continue;
+        for (int axis = 0; axis < known[i].shape.rank; axis++)
+            if (known[i].shape.dims[axis] != array->shape.dims[axis])
+                known[i].shape.dims[axis] = MR_UNKNOWN;
+        return true;
+    }
+    mr_array feature = {arena_string(&model->base.memory, name), array->dtype, .shape = array->shape};
+    feature.shape.dims[0] = MR_UNKNOWN;
+    return feature.name && LIST_PUSH(&model->base.memory, &model->features, feature);
+}
+
 static mr_tensor *find_array(mr_builder *builder, const char *group, const char *name)
 {
     if (!object_ready(builder))

@@ -54,7 +54,8 @@ struct mr_model {
     LIST(layer_call *) calls;               /* each follows those that it reads */
     LIST(mr_layer *) layers;                /* in Keras's order, input layers included */
     LIST(model_weight) weights;             /* in the layers' order, each once, nested ones included */
-    mr_layer *function; /* for a model_fn: its only layer. It has no inputs, outputs or calls */
+    mr_layer *function;      /* for a model_fn: its only layer. It has no inputs, outputs or calls */
+    LIST(mr_array) features; /* those that the model_fn has read; a size that varied is unknown */
 
     struct training_setup *training; /* what it is compiled with, or NULL: see core/training/training.h */
     int64_t iterations;              /* the optimizer's own count of updates */
@@ -90,6 +91,11 @@ const char *name_of_class(arena *memory, const char *class_name);
 
 /* Takes `stem`, or else the first free one of stem_1, stem_2... `taken` maps a name to its last number. */
 const char *name_take(arena *memory, json_t *taken, const char *stem);
+
+/* custom.c */
+
+/* Notes that a model_fn has read this array of a batch as the feature of that name. */
+bool model_note_feature(mr_model *model, const char *name, const mr_array *array);
 
 /* weights.c */
 

@@ -68,10 +68,15 @@ static mr_tensor *feed_or_fail(wiring *w, int index, const char *group, const ch
 static mr_tensor *find_for_model_fn(lowering *pass, const char *group, const char *name)
 {
     wiring *w = (wiring *)pass;
-    return feed_or_fail(w, find(w, group, name, name), group, name);
+    int index = find(w, group, name, name);
+    mr_tensor *x = feed_or_fail(w, index, group, name);
+    if (x && strcmp(group, "inputs") == 0 &&
+        !model_note_feature(w->model, name, batch_array(w->batch, (size_t)index)))
+        return NULL;
+    return x;
 }
 
-bool wiring_start(wiring *w, lowering pass, const mr_model *model, const batch *like, step_program *step)
+bool wiring_start(wiring *w, lowering pass, mr_model *model, const batch *like, step_program *step)
 {
     *w = (wiring){pass, model, like, .step = step};
     w->pass.find_array = find_for_model_fn;

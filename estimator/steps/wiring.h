@@ -6,14 +6,14 @@
 
 typedef struct wiring {
     lowering pass; /* first, so that a model_fn's request finds the rest */
-    const mr_model *model;
+    mr_model *model;
     const batch *batch;
     step_program *step;
     LIST(mr_tensor *) variables; /* one for each of the step's fields */
 } wiring;
 
 /* Also notes in the step what batch it is for. */
-bool wiring_start(wiring *w, lowering pass, const mr_model *model, const batch *like, step_program *step);
+bool wiring_start(wiring *w, lowering pass, mr_model *model, const batch *like, step_program *step);
 
 /* Each fails with what the batch holds and what the model wants. */
 mr_tensor *wiring_input(wiring *w, size_t input);

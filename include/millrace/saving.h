@@ -39,7 +39,8 @@ MR_API mr_status mr_model_load_weights_ex(const mr_model_load_weights_options *o
 
 /* Replaces a file whole or not at all, with everything that mr_model_load returns. Its name chooses the
  * format: ".keras" for Keras 3, ".h5" or ".hdf5" for Keras 2 (tf_keras), ".weights.h5" for the weights alone.
- * Fails if that Keras could not make the same predictions, and warns if it would train differently. */
+ * Fails if that Keras could not make the same predictions, and warns if it would train differently.
+ * ".onnx" writes the model for inference alone: see docs/onnx.md. */
 MR_API mr_status mr_model_save(mr_model *model, const char *path);
 
 #endif

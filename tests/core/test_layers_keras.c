@@ -112,7 +112,7 @@ static bool matches(const json_t *recorded, const char *what, mr_array got, cons
         same = fabs(((const float *)got.data)[i] - value) <= 2e-5 * fmax(1, fabs(value));
     }
     if (!same) {
-        char line[4096] = "";
+        char line[900] = ""; /* CMocka cuts a longer message, and its line break with it */
         json_dumpb(recorded, line, sizeof line - 1, JSON_COMPACT);
         print_error("the %s differs in %s\n", what, line);
     }
@@ -264,7 +264,7 @@ static void every_constructor_has_keras_defaults(void **state)
         mr_random_crop(mr, 2, 2),
         mr_random_flip(mr),
         mr_random_rotation(mr, MR_NUMBERS(0.25, 0.25)),
-        mr_random_translation(mr, MR_NUMBERS(0, 0), MR_NUMBERS(0, 0)),
+        mr_random_translation(mr, MR_NUMBERS(0.5, 0.5), MR_NUMBERS(-0.3, -0.3)),
         mr_random_zoom(mr, MR_NUMBERS(0.3, 0.3)),
         mr_repeat_vector(mr, 2),
         mr_resizing(mr, 2, 5),

@@ -15,6 +15,7 @@ import tf_keras
 FIRST = {"data_format": "channels_first"}
 GAPS = [[1, 0, 1, 0], [0, 1, 1, 1]]
 TAIL = [[1, 1, 0, 0], [0, 0, 1, 0]]
+NO_INPUT_GRADIENT = {"Embedding", "RandomRotation", "RandomTranslation", "RandomZoom"}  # a warp's is approximate
 CASES = []
 
 
@@ -147,9 +148,7 @@ both("AlphaDropout", (3,), rate=0.0)
 case("RandomCrop", (2, 2, 3), height=2, width=2)
 case("RandomFlip", (1, 1, 3))
 case("RandomRotation", (3, 3, 1), factor=(0.25, 0.25))
-case("RandomTranslation", (1, 1, 1), height_factor=(0.0, 0.0), width_factor=(0.0, 0.0))
-# With any other fill, TensorFlow only approximates a translation's gradient.
-case("RandomTranslation", (3, 4, 1), height_factor=(0.5, 0.5), width_factor=(-0.3, -0.3), fill_mode="constant")
+case("RandomTranslation", (3, 4, 1), height_factor=(0.5, 0.5), width_factor=(-0.3, -0.3))
 case("RandomZoom", (4, 4, 1), height_factor=(0.3, 0.3))
 for mode in ("wrap", "nearest", "constant"):
     case("RandomRotation", (3, 4, 1), factor=(0.1, 0.1), fill_mode=mode, fill_value=0.5)
@@ -197,7 +196,7 @@ def record(generation, class_name, options, shapes, masks):
     if class_name == "Normalization":
         layer.finalize_state()
     learned = [weight.value if generation == 3 else weight for weight in layer.trainable_weights]
-    sources = learned + ([] if class_name == "Embedding" else inputs)
+    sources = learned + ([] if class_name in NO_INPUT_GRADIENT else inputs)
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = apply(layer, inputs, masks, True)
