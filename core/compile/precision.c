@@ -114,10 +114,9 @@ static bool convert_kernel(converter *self, mr_tensor *x)
             return false;
         x->inputs[i] = input;
     }
-    x->dtype = is_rounded ? storage : MR_FLOAT32;
     if (!LIST_PUSH(self->scratch, &self->order, x))
         return false;
-    if (!is_rounded || storage == rounding)
+    if (!is_rounded)
         return true;
     self->versions[x->id].result = add_copy(self, x, rounding, rounding);
     return self->versions[x->id].result;

@@ -27,7 +27,7 @@ typedef struct operand {
     combine combine;
     int64_t advance; /* in a chain: how far the operand moves from one part to the next */
     /* Values are rounded as they are stored. A combined output is float32, and so are the operands of a
-     * kernel for which the backend did not claim OP_NARROW. */
+     * kernel, but for its inputs if the backend claimed OP_NARROW. */
     mr_dtype dtype;
 } operand;
 

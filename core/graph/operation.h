@@ -46,7 +46,8 @@ typedef enum operation {
     OP_SCAN_ARGUMENT,
 
     OP_CHAIN,  /* no tensor's operation: a backend claims it to get the chains of program.h */
-    OP_NARROW, /* nor this: to claim it is to run its one input, a kernel, on operands of its `precision` */
+    OP_NARROW, /* nor this: to claim it is to run its one input, a kernel, on inputs stored in its `precision`
+                */
     OP_COUNT,
 } operation;
 

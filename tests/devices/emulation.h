@@ -39,6 +39,14 @@ static inline simde__m256 masked_load_256(unsigned mask, const float *from)
     return x;
 }
 
+/* Nor has it VDPBF16PS, which adds the product of each lane's upper halves, then that of its lower ones. */
+static inline simde__m512 dot_pairs(simde__m512 sum, simde__m512 a, simde__m512 b)
+{
+    typedef uint32_t lanes __attribute__((vector_size(64)));
+    sum += (simde__m512)((lanes)a & 0xffff0000U) * (simde__m512)((lanes)b & 0xffff0000U);
+    return sum + (simde__m512)((lanes)a << 16) * (simde__m512)((lanes)b << 16);
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): these are the intrinsics' names */
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps
@@ -49,6 +57,8 @@ static inline simde__m256 masked_load_256(unsigned mask, const float *from)
 #define _mm512_mask_storeu_ps(to, mask, x) copy_lanes(to, &(x), mask)
 #define _mm256_maskload_ps(from, mask) masked_load_256(MASK_BITS(mask), from)
 #define _mm256_maskstore_ps(to, mask, x) copy_lanes(to, &(x), MASK_BITS(mask))
+#define __m512bh simde__m512
+#define _mm512_dpbf16_ps dot_pairs
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 #endif

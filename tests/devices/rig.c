@@ -7,11 +7,12 @@
 #include <string.h>
 
 extern const kernel_set kernels_emulated_avx512, kernels_emulated_avx2;
+extern const pair_kernels pairs_emulated_avx512_bf16;
 
 rig rig_open(fixture *test)
 {
     static const kernel_set *const emulations[RIG_SETS] = {&kernels_emulated_avx512, &kernels_emulated_avx2};
-    static const char *const sets[RIG_SETS] = {"avx512", "avx2", "portable"};
+    static const char *const sets[RIG_SETS] = {"avx512_bf16", "avx2", "portable"};
     static const int threads[RIG_THREAD_COUNTS] = {1, 2, 40};
     rig self = {.random = {.key = 1}};
     for (int i = 0; i < RIG_THREAD_COUNTS; i++) {
@@ -25,6 +26,8 @@ rig rig_open(fixture *test)
                 emulations[set] && (kernels->lanes != emulations[set]->lanes || getenv("MILLRACE_EMULATE"));
             if (self.is_emulated[set])
                 *kernels = *emulations[set];
+            if (set == RIG_PAIRED_SET && !kernels->pairs)
+                kernels->pairs = &pairs_emulated_avx512_bf16;
         }
     }
     unsetenv("MILLRACE_ISA");

@@ -10,6 +10,7 @@
 
 enum {
     RIG_SETS = 3,
+    RIG_PAIRED_SET = 0, /* the one with bfloat16 instructions */
     RIG_THREAD_COUNTS = 3,
 };
 

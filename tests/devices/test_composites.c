@@ -3,6 +3,7 @@
 #include "tests/devices/rig.h"
 
 #include "core/composites/composites.h"
+#include "devices/cpu/tiling/plan.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,6 +16,7 @@ typedef struct formula {
     LIST(mr_tensor *) inputs;
     LIST(mr_tensor *) outputs; /* variables */
     program program;
+    bool is_paired; /* its values are -1, 0 and 1, whose sums bfloat16 holds exactly */
 } formula;
 
 typedef mr_tensor *formula_fn(formula *self);
@@ -55,6 +57,8 @@ static void build(formula *self, formula_fn *describe)
     for (size_t i = 0; i < self->inputs.count; i++)
         keep(self, gradients[i]);
     assert_true(program_compile(&self->program, &self->graph));
+    for (size_t i = 0; self->is_paired && i < self->state.count; i++)
+        self->state.items[i] = fmodf(roundf(1000 * self->state.items[i]), 2);
 }
 
 static size_t count_instructions(const program *compiled, operation op)
@@ -62,6 +66,11 @@ static size_t count_instructions(const program *compiled, operation op)
     size_t count = 0;
     for (size_t i = 0; i < compiled->instructions.count; i++)
         count += compiled->instructions.items[i].op == op;
+    for (size_t i = 0; op == OP_NARROW && i < compiled->instructions.count; i++) {
+        const instruction *kernel = &compiled->instructions.items[i];
+        count += kernel->op > OP_REDUCE && kernel->input_count &&
+                 instruction_inputs(compiled, kernel)->dtype == MR_BFLOAT16;
+    }
     return count;
 }
 
@@ -82,7 +91,7 @@ static void check(fixture *test, formula_fn *describe, int repeats, operation ex
         arena *memory = &both[0].graph.memory;
         const float *defined = rig_run(&devices, memory, RIG_SETS - 1, &both[0].program, both[0].state.items,
                                        both[0].state.count);
-        for (int set = 0; set < RIG_SETS; set++) {
+        for (int set = 0; set < (both[1].is_paired ? RIG_PAIRED_SET + 1 : RIG_SETS); set++) {
             const float *got =
                 rig_run(&devices, memory, set, &both[1].program, both[1].state.items, both[1].state.count);
             for (size_t j = 0; j < both[0].outputs.count; j++) {
@@ -146,6 +155,64 @@ static mr_tensor *any_convolution(formula *self)
 static void convolutions_take_strides_dilation_groups_and_any_channels(void **state)
 {
     check(*state, any_convolution, 120, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
+}
+
+static bool claims_pairs(const mr_tensor *composite)
+{
+    return composite->op == OP_NARROW ? pairs_suit(composite->inputs[0]) : cpu_backend.claims(composite);
+}
+
+static void use_pairs(formula *self)
+{
+    self->is_paired = true;
+    if (!self->graph.claims)
+        return;
+    self->graph.claims = claims_pairs;
+    self->graph.precision = MR_BFLOAT16;
+}
+
+static mr_tensor *paired_convolution(formula *self)
+{
+    use_pairs(self);
+    window_request request = any_window(self);
+    int groups = RIG_CHOOSE(self->rig, 1, 1, 1, 2, 3);
+    mr_tensor *images = images_for(self, &request, groups * RIG_CHOOSE(self->rig, 2, 3, 16, 26), 12);
+    return convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 2, 5, 32, 70), groups);
+}
+
+/* Sometimes transposed, and sometimes a part of a wider one. */
+static mr_tensor *any_matrices(formula *self, int64_t count, int64_t rows, int64_t columns)
+{
+    bool is_transposed = rig_between(self->rig, 0, 1);
+    int64_t width = is_transposed ? rows : columns;
+    int64_t margin = RIG_CHOOSE(self->rig, 0, 0, 1, 2);
+    mr_tensor *x = input(self, MR_SHAPE(count, rows + columns - width, width + margin), 1);
+    x = mr_op_slice(mr_op_cast(x, self->graph.precision), 2, margin, width, 1);
+    return is_transposed ? mr_op_transpose(x, (const int[]){0, 2, 1}) : x;
+}
+
+static mr_tensor *paired_product(formula *self)
+{
+    use_pairs(self);
+    int64_t count = RIG_CHOOSE(self->rig, 1, 1, 3);
+    int64_t depth = RIG_CHOOSE(self->rig, 1, 2, 7, 64, 514, 601);
+    mr_tensor *a = any_matrices(self, count, RIG_CHOOSE(self->rig, 1, 6, 33, 100, 400), depth);
+    return mr_op_matmul(a, any_matrices(self, count, depth, RIG_CHOOSE(self->rig, 1, 10, 64, 67)));
+}
+
+static mr_tensor *paired_chain(formula *self)
+{
+    use_pairs(self);
+    mr_tensor *x = input(self, MR_SHAPE(17, 31, 31, 40), 1);
+    x = convolve(self, x, (window_request){{2, 2}, {1, 1}, {1, 1}, true}, 40, 40);
+    return convolve(self, x, (window_request){{RIG_CHOOSE(self->rig, 1, 2), 1}, {1, 1}, {1, 1}, true}, 10, 1);
+}
+
+static void bfloat16_instructions_give_exact_sums(void **state)
+{
+    check(*state, paired_convolution, 60, OP_NARROW, 0);
+    check(*state, paired_product, 60, OP_NARROW, 0);
+    check(*state, paired_chain, 3, OP_CHAIN, 0);
 }
 
 static mr_tensor *three_by_three(formula *self)
@@ -317,6 +384,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(convolutions_take_strides_dilation_groups_and_any_channels),
+        TEST(bfloat16_instructions_give_exact_sums),
         TEST(winograds_method_loses_little_accuracy),
         TEST(depthwise_convolutions_take_any_window_and_multiplier),
         TEST(max_pooling_gives_ties_to_the_first_cell),

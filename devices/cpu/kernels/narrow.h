@@ -60,14 +60,10 @@ SPECIALIZED vector_narrow vector_narrowed(vector x, mr_dtype dtype)
 {
     if (dtype == MR_FLOAT16)
         return TO_FLOAT16(x);
-#if defined(ISA_BFLOAT16) && !defined(ISA_EMULATED)
-    return (vector_narrow)_mm512_cvtneps_pbh(x);
-#else
     vector_bits bits = (vector_bits)x;
     vector nearest = (vector)(bits + 0x7fff + (bits >> 16 & 1));
     vector_bits upper = (vector_bits)VECTOR_IF(x, EQUAL, x, nearest, vector_of(NAN)) >> 16;
     return SHORTENED(upper);
-#endif
 }
 
 SPECIALIZED vector vector_rounded(vector x, mr_dtype dtype)
@@ -82,12 +78,8 @@ SPECIALIZED vector_narrow narrow_load_up_to(const uint16_t *from, int64_t count)
     if (count >= LANES)
         memcpy(&x, from, sizeof x);
     else
-#if defined(ISA_BFLOAT16) && !defined(ISA_EMULATED)
-        x = (vector_narrow)_mm256_maskz_loadu_epi16((uint16_t)((1U << count) - 1), from);
-#else
         for (int i = 0; i < count; i++)
             x[i] = from[i];
-#endif
     return x;
 }
 
@@ -96,12 +88,8 @@ SPECIALIZED void narrow_store_up_to(uint16_t *to, vector_narrow x, int64_t count
     if (count >= LANES)
         memcpy(to, &x, sizeof x);
     else
-#if defined(ISA_BFLOAT16) && !defined(ISA_EMULATED)
-        _mm256_mask_storeu_epi16(to, (uint16_t)((1U << count) - 1), (__m256i)x);
-#else
         for (int i = 0; i < count; i++)
             to[i] = x[i];
-#endif
 }
 
 /* SCALAR_DITHER_FLOAT16 or SCALAR_DITHER_BFLOAT16. Below its least normal value, float16 has the steps that

@@ -150,7 +150,8 @@ case("RandomFlip", (1, 1, 3))
 case("RandomRotation", (3, 3, 1), factor=(0.25, 0.25))
 case("RandomTranslation", (3, 4, 1), height_factor=(0.5, 0.5), width_factor=(-0.3, -0.3))
 case("RandomZoom", (4, 4, 1), height_factor=(0.3, 0.3))
-for mode in ("wrap", "nearest", "constant"):
+case("RandomTranslation", (3, 4, 1), height_factor=(0, 0), width_factor=(0.25, 0.25), fill_mode="wrap")
+for mode in ("nearest", "constant"):
     case("RandomRotation", (3, 4, 1), factor=(0.1, 0.1), fill_mode=mode, fill_value=0.5)
 case("RandomBrightness", (2, 2, 3), factor=(0.002, 0.002))
 case("RandomContrast", (2, 2, 3), factor=0.0)

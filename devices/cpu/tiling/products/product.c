@@ -1,62 +1,19 @@
 /* Tiles of products. A block of b is packed to stay in the second-level cache, while a few rows of a at a
  * time pass over it. */
-#include "devices/cpu/tiling/product.h"
+#include "devices/cpu/tiling/products/product.h"
 
 enum {
     MOST_ROWS = 384,
     MOST_COLUMNS = 256,
     MOST_PANELS = 8,
     CACHED_VALUES = 1 << 18,
-    PACKED_AT_ONCE = 8, /* rows, while as many more are fetched */
-    MOST_DEPTH = 256,
+    PACKED_AT_ONCE = 8,             /* rows, while as many more are fetched */
     STRIP_ROWS = 16 * PRODUCT_ROWS, /* of a transposed a, packed at once */
     STRIP_STRIDE = STRIP_ROWS | CACHE_LINE,
     /* In multiplications. Small tiles are less efficient, so they are cut only to occupy a few threads. */
     EFFICIENT_TILE = 1 << 23,
     SMALLEST_TILE = 1 << 18,
 };
-
-static int64_t walk_size(const walk *axes)
-{
-    return axes->counts[0] * axes->counts[1] * axes->counts[2];
-}
-
-/* Merges axes where it can, so that the last is as long as possible. */
-static void walk_simplify(walk *axes)
-{
-    walk merged = walk_line(1, 0);
-    for (int from = 2, to = 2; from >= 0; from--) {
-        if (axes->counts[from] == 1)
-            continue;
-        if (merged.counts[to] != 1 && axes->strides[from] != merged.counts[to] * merged.strides[to])
-            to--;
-        if (merged.counts[to] == 1)
-            merged.strides[to] = axes->strides[from];
-        merged.counts[to] *= axes->counts[from];
-    }
-    *axes = merged;
-}
-
-/* The offset of a position, and how many positions from there lie along the last axis. */
-static int64_t walk_run(const walk *axes, int64_t position, int64_t *length)
-{
-    int64_t line = position < axes->counts[2] ? 0 : position / axes->counts[2];
-    int64_t plane = line < axes->counts[1] ? 0 : line / axes->counts[1];
-    int64_t along = position - line * axes->counts[2];
-    *length = axes->counts[2] - along;
-    return plane * axes->strides[0] + (line - plane * axes->counts[1]) * axes->strides[1] +
-           along * axes->strides[2];
-}
-
-static void walk_offsets(const kernel_set *kernels, const walk *axes, int64_t first, int64_t count,
-                         int64_t *offsets)
-{
-    for (int64_t done = 0, length; done < count; done += length) {
-        int64_t offset = walk_run(axes, first + done, &length);
-        length = smaller(length, count - done);
-        kernels->enumerate(offsets + done, offset, axes->strides[2], length);
-    }
-}
 
 /* The size of the fewest equal pieces that are at most `most`, in whole units. */
 static int64_t even_piece(int64_t count, int64_t most, int64_t unit)
@@ -97,6 +54,8 @@ void product_plan(product *self, plan *owner, bool may_cut_depth)
     int64_t panel = owner->kernels->panel;
     self->rows = walk_size(&self->a_rows);
     self->depth = walk_size(&self->a_depth);
+    if (owner->operands[0].dtype == MR_BFLOAT16)
+        pairs_plan(self, owner);
     int64_t row_tiles = divide_up(self->rows, MOST_ROWS);
     row_tiles += row_tiles > 1 && row_tiles < FEW_TILES && row_tiles % 2;
     self->tile_rows = round_up(divide_up(self->rows, row_tiles), PRODUCT_ROWS);
@@ -112,17 +71,18 @@ void product_plan(product *self, plan *owner, bool may_cut_depth)
             break;
     }
 
-    self->is_large = self->batches * (self->rows + self->columns) * self->depth > CACHED_VALUES;
+    self->is_large =
+        !self->zips_a && self->batches * (self->rows + self->columns) * self->depth > CACHED_VALUES;
 
     /* Lines that lie far apart compete for the same few cache sets, so those that are read often
      * are packed. */
     int64_t distance = self->b_depth.strides[2];
     bool is_usable = self->b_column == 1 && self->b_depth.counts[2] == self->depth &&
                      self->columns % owner->kernels->lanes == 0 && distance >= self->columns;
-    self->packs = !is_usable || (distance > 2 * panel && self->tile_rows > 4 * PRODUCT_ROWS);
-    self->packs_a = self->a_rows.strides[2] == 1 && self->a_rows.counts[2] == self->rows &&
-                    self->a_depth.strides[2] % (32 * CACHE_LINE) == 0 &&
-                    self->tile_columns >= MOST_PANELS * panel;
+    self->packs = self->zips_b || !is_usable || (distance > 2 * panel && self->tile_rows > 4 * PRODUCT_ROWS);
+    self->packs_a = self->zips_a || (self->a_rows.strides[2] == 1 && self->a_rows.counts[2] == self->rows &&
+                                     self->a_depth.strides[2] % (32 * CACHE_LINE) == 0 &&
+                                     self->tile_columns >= MOST_PANELS * panel);
     owner->own_size = larger(owner->own_size,
                              MOST_DEPTH * (self->packs * self->tile_columns + self->packs_a * STRIP_STRIDE));
 }
@@ -139,6 +99,14 @@ static void pack(const product *self, const work *at, float *b, int64_t first, b
     block->b = at->own;
     block->b_step = smaller(panel, round_up(block->columns, at->kernels->lanes));
     block->b_panel = block->depth * panel;
+    if (self->zips_b) {
+        walk columns = walk_line(block->columns, self->b_column);
+        for (int64_t j = 0; j < block->columns; j += panel)
+            pairs_zip(at, at->own + j * block->depth, block->b_step,
+                      (unpaired){(uint16_t *)b, &self->b_depth, &columns},
+                      (range){first, first + block->depth}, (range){j, smaller(j + panel, block->columns)});
+        return;
+    }
     for (int64_t k = 0, length; k < block->depth; k += length) {
         int64_t offset = walk_run(&self->b_depth, first + k, &length);
         int64_t left = smaller(length, block->depth - k);
@@ -153,27 +121,52 @@ static void pack(const product *self, const work *at, float *b, int64_t first, b
     }
 }
 
-static void multiply_in_strips(const product *self, const work *at, const block_product *block)
+static void multiply(const product *self, const work *at, const block_product *block)
+{
+    (self->is_paired ? at->kernels->pairs->multiply : at->kernels->multiply)(block, at->kernels->blas);
+}
+
+static void copy_strip(const work *at, float *packed, const block_product *block, range rows)
+{
+    float *line = (float *)block->a + block->a_rows[rows.first];
+    for (int64_t k = 0; k < block->depth; k++) {
+        prefetch(line + block->a_depth[smaller(k + PACKED_AT_ONCE, block->depth - 1)], rows.end - rows.first);
+        work_copy(at, packed + k * STRIP_STRIDE, line + block->a_depth[k], rows.end - rows.first,
+                  COMBINE_NONE);
+    }
+}
+
+/* The block starts at this row and depth of the product. */
+static void multiply_in_strips(const product *self, const work *at, const block_product *block,
+                               int64_t first_row, int64_t first)
 {
     float *packed = at->own + self->packs * MOST_DEPTH * self->tile_columns;
     int64_t a_rows[STRIP_ROWS];
     int64_t a_depth[MOST_DEPTH];
-    walk_offsets(at->kernels, &self->a_rows, 0, STRIP_ROWS, a_rows);
+    at->kernels->enumerate(a_rows, 0, 1, STRIP_ROWS);
+    at->kernels->enumerate(a_depth, 0, STRIP_STRIDE, block->depth);
     for (int64_t row = 0; row < block->rows; row += STRIP_ROWS) {
         block_product strip = *block;
         strip.rows = smaller(STRIP_ROWS, block->rows - row);
-        for (int64_t k = 0; k < block->depth; k++) {
-            a_depth[k] = k * STRIP_STRIDE;
-            float *line = (float *)block->a + block->a_rows[row];
-            prefetch(line + block->a_depth[smaller(k + PACKED_AT_ONCE, block->depth - 1)], strip.rows);
-            work_copy(at, packed + a_depth[k], line + block->a_depth[k], strip.rows, COMBINE_NONE);
-        }
+        if (self->zips_a)
+            pairs_zip(at, packed, STRIP_STRIDE,
+                      (unpaired){(const uint16_t *)block->a, &self->a_depth, &self->a_rows},
+                      (range){first, first + block->depth},
+                      (range){first_row + row, first_row + row + strip.rows});
+        else
+            copy_strip(at, packed, block, (range){row, row + strip.rows});
         strip.a = packed;
         strip.a_rows = a_rows;
         strip.a_depth = a_depth;
         strip.c_rows += row;
-        at->kernels->multiply(&strip, at->kernels->blas);
+        multiply(self, at, &strip);
     }
+}
+
+/* The strides of an operand that is to be zipped count narrow values. */
+static float *advanced(float *values, bool is_zipped, int64_t offset)
+{
+    return is_zipped ? (float *)((uint16_t *)values + offset) : values + offset;
 }
 
 static stretch stretch_of(const float *start, int64_t count)
@@ -214,7 +207,7 @@ void product_run_tile(const product *self, const work *at, int64_t tile, float *
     block_product block = {
         .rows = smaller(self->tile_rows, self->rows - row),
         .columns = smaller(self->tile_columns, self->columns - column),
-        .a = operands[0] + batch * self->a_batch,
+        .a = advanced(operands[0], self->zips_a, batch * self->a_batch),
         .c = operands[2] + batch * self->c_batch + cut * cut_stride + column,
         .a_rows = a_rows,
         .a_depth = a_depth,
@@ -226,7 +219,7 @@ void product_run_tile(const product *self, const work *at, int64_t tile, float *
     walk_offsets(at->kernels, &self->a_rows, row, block.rows, a_rows);
     walk_offsets(at->kernels, &self->c_rows, row, block.rows, c_rows);
 
-    float *b = operands[1] + batch * self->b_batch + column * self->b_column;
+    float *b = advanced(operands[1], self->zips_b, batch * self->b_batch + column * self->b_column);
     int64_t k = cut * self->tile_depth;
     int64_t end = smaller(k + self->tile_depth, self->depth);
     int64_t piece = end - k <= MOST_DEPTH ? MOST_DEPTH : even_piece(end - k, MOST_DEPTH, MOST_LANES);
@@ -239,13 +232,13 @@ void product_run_tile(const product *self, const work *at, int64_t tile, float *
             block.b = b + k * block.b_step;
         stretch next[] = {after_block(&block),
                           stretch_of(b + (k + piece) * self->b_depth.strides[2], piece * block.columns)};
-        bool b_goes_on = k + piece < end && self->b_depth.strides[2] == block.columns;
+        bool b_goes_on = k + piece < end && !self->zips_b && self->b_depth.strides[2] == block.columns;
         lookahead own = {next + !next[0].bytes, next + 1 + b_goes_on};
         block.ahead = at->ahead ? at->ahead : self->is_large ? &own : NULL;
         if (self->packs_a)
-            multiply_in_strips(self, at, &block);
+            multiply_in_strips(self, at, &block, row, k);
         else
-            at->kernels->multiply(&block, at->kernels->blas);
+            multiply(self, at, &block);
         block.accumulates = true;
         k += piece;
     } while (k < end);

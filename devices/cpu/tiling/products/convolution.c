@@ -1,6 +1,6 @@
 /* A convolution and its gradients as products. Windows are read where they lie, in a padded copy of the
  * images if some hang over the edge. */
-#include "devices/cpu/tiling/product.h"
+#include "devices/cpu/tiling/products/product.h"
 #include "devices/cpu/tiling/windows.h"
 
 /* The input's gradient is a product for each remainder of a position by the stride. */
@@ -18,19 +18,26 @@ typedef struct convolution {
     bool is_padded;
 } convolution;
 
+/* The floats that a number of the operands' values fill. Narrow ones come in pairs. */
+static int64_t in_floats(const plan *owner, int64_t values)
+{
+    return dtype_is_narrow(owner->operands[0].dtype) ? values / 2 : values;
+}
+
 static void pad_tile(const work *at, int64_t tile)
 {
     const convolution *self = at->plan->details;
     const int64_t *dims = at->plan->operands[0].shape.dims;
+    int64_t pixel = in_floats(at->plan, dims[3]);
     range mine = tile_range(dims[0] * self->size[0], at->plan->passes[0].tiles, tile);
     for (int64_t row = mine.first; row < mine.end; row++) {
-        float *to = at->staging + row * self->strides[1];
+        float *to = at->staging + row * self->size[1] * pixel;
         int64_t y = row % self->size[0] - self->before[0];
-        work_fill(at, to, 0, self->strides[1]);
+        work_fill(at, to, 0, self->size[1] * pixel);
         if (y >= 0 && y < dims[1])
-            work_copy(at, to + self->before[1] * dims[3],
-                      work_floats(at, 0) + (row / self->size[0] * dims[1] + y) * dims[2] * dims[3],
-                      dims[2] * dims[3], COMBINE_NONE);
+            work_copy(at, to + self->before[1] * pixel,
+                      work_floats(at, 0) + (row / self->size[0] * dims[1] + y) * dims[2] * pixel,
+                      dims[2] * pixel, COMBINE_NONE);
     }
 }
 
@@ -49,8 +56,8 @@ static void phase_tile(const work *at, int64_t tile)
 {
     const convolution *self = at->plan->details;
     const phase *mine = &self->phases.items[tile % self->phases.count];
-    float *operands[] = {padded(at) + mine->starts[0], work_floats(at, 1) + mine->starts[1],
-                         work_floats(at, 2) + mine->starts[2]};
+    float *operands[] = {padded(at) + in_floats(at->plan, mine->starts[0]),
+                         work_address(at, 1, mine->starts[1]), work_floats(at, 2) + mine->starts[2]};
     if (tile / (int64_t)self->phases.count < mine->product.tiles)
         product_run_tile(&mine->product, at, tile / (int64_t)self->phases.count, operands, 0, false);
 }
@@ -79,7 +86,7 @@ static void plan_padding(convolution *self, plan *owner)
     self->strides[0] = self->size[0] * self->strides[1];
     if (!self->is_padded)
         return;
-    owner->staging_size = dims[0] * self->strides[0];
+    owner->staging_size = in_floats(owner, dims[0] * self->strides[0]);
     owner->passes[0] = (pass){pad_tile, plan_tiles(owner, dims[0] * self->size[0], owner->staging_size)};
 }
 
@@ -170,7 +177,7 @@ bool plan_convolution(plan *owner)
     const int64_t *kernel = owner->operands[window_roles(owner->source->op).kernel].shape.dims;
     if (kernel[2] == 1 && kernel[3] == owner->source->attributes.groups)
         return plan_channelwise(owner);
-    if (winograd_suits(owner))
+    if (owner->operands[0].dtype == MR_FLOAT32 && winograd_suits(owner))
         return plan_winograd(owner);
     convolution self = {0};
     plan_padding(&self, owner);

@@ -3,7 +3,7 @@
  * The result is cut into squares of 4x4. Both inputs are transformed into 36 planes, which have a row for
  * each square (or a kernel's channel); the planes are multiplied pair by pair; and the products are
  * transformed back. The input's gradient is itself a convolution, with the kernel turned around. */
-#include "devices/cpu/tiling/product.h"
+#include "devices/cpu/tiling/products/product.h"
 #include "devices/cpu/tiling/windows.h"
 
 enum {
