@@ -25,7 +25,7 @@ static mr_dataset *clothes(mr_context *mr, const mr_input_request *request)
 int main(int argc, char **argv)
 {
     if (argc < 3)
-        return fputs("usage: fashion_mnist DATA_FOLDER MODEL_DIR [STEPS]\n", stderr), 2;
+        return fputs("usage: fashion_mnist DATA_FOLDER MODEL_DIR [STEPS [POLICY [STATE_TYPE]]]\n", stderr), 2;
     long steps = argc > 3 ? strtol(argv[3], NULL, 10) : 4800; /* eight epochs */
     mr_context *mr = mr_context_new();
     mr_model *model = mr_sequential(
@@ -35,6 +35,9 @@ int main(int argc, char **argv)
         mr_dense(mr, 10, .activation = "softmax"));
     mr_model_compile(model, .optimizer = mr_adam(mr, .schedule = mr_cosine_decay(mr, 0.003, 4800)),
                      .loss = MR_SPARSE_CATEGORICAL_CROSSENTROPY, .metrics = MR_NAMES("accuracy"));
+    const char *state_type = argc > 5 ? argv[5] : "float32";
+    mr_model_set_precision(model, argc > 4 ? argv[4] : "float32", .momentum = state_type,
+                           .velocity = state_type);
     estimator = mr_estimator_new(model, .model_dir = argv[2], .save_checkpoints_steps = 600);
     signal(SIGINT, interrupt);
 

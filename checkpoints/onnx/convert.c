@@ -2,7 +2,6 @@
 #include "checkpoints/onnx/converter.h"
 
 #include "core/base/text.h"
-#include "core/composites/scan.h"
 
 const char *value_of(const converter *self, traced x)
 {
@@ -12,67 +11,6 @@ const char *value_of(const converter *self, traced x)
 const char *operand_of(const converter *self, traced x, size_t index)
 {
     return value_of(self, traced_operand(x, index));
-}
-
-static const char *convert_scan_argument(converter *self, traced x)
-{
-    (void)x;
-    if (!self->in_scan) {
-        self->body_start = self->builder.nodes.count;
-        self->outer_size_count = self->sizes.count;
-    }
-    self->in_scan = true;
-    return onnx_new_name(&self->builder, "argument");
-}
-
-/* Declares the states after a step, and all of them side by side. */
-static end_list end_body(converter *self, traced scan, size_t state_count)
-{
-    onnx_builder *builder = &self->builder;
-    end_list outputs = {0};
-    const char *states[MOST_STATES] = {0};
-    for (size_t i = 0; i < state_count; i++) {
-        traced next = traced_operand(scan, scan.in[0]->input_count - state_count + i);
-        states[i] = onnx_node(builder, "Identity", VALUES(value_of(self, next)));
-        sizes_declare(self, &outputs, (traced_end){states[i], MR_FLOAT32, next});
-    }
-    const char *joined =
-        onnx_with_number(builder, onnx_node(builder, "Concat", states, state_count), "axis", 1);
-    mr_shape shape = MR_SHAPE(MR_UNKNOWN, tensor_dim(scan.in[0], 2));
-    onnx_declare(builder, &outputs, (mr_array){joined, MR_FLOAT32, .shape = shape}, (const char *[2]){0});
-    return outputs;
-}
-
-/* ONNX wants the states before the sequences. */
-static const char *convert_scan(converter *self, traced x)
-{
-    onnx_builder *builder = &self->builder;
-    size_t sequence_count = 1;
-    while (traced_operand(x, sequence_count).in[0]->inputs[0]->shape.rank == 3)
-        sequence_count++;
-    size_t state_count = (x.in[0]->input_count - sequence_count) / 2;
-    size_t count = sequence_count + state_count;
-    end_list arguments = {0};
-    const char *sources[2 + MOST_STATES] = {0};
-    for (size_t i = 0; i < count; i++) {
-        traced argument = traced_operand(x, (sequence_count + i) % count);
-        sources[i] = operand_of(self, argument, 0);
-        sizes_declare(self, &arguments, (traced_end){value_of(self, argument), MR_FLOAT32, argument});
-    }
-    end_list results = end_body(self, x, state_count);
-    Onnx__GraphProto *body = onnx_take_graph(builder, self->body_start, "step", arguments, results);
-    self->sizes.count = self->outer_size_count;
-    self->in_scan = false;
-
-    const char *outputs[1 + MOST_STATES] = {0};
-    for (size_t i = 0; i <= state_count; i++)
-        outputs[i] = onnx_new_name(builder, "state");
-    const int64_t step_axes[] = {1, 1};
-    const char *y = onnx_with_body(builder, onnx_node(builder, "Scan", sources, count), body);
-    y = onnx_with_number(builder, y, "num_scan_inputs", (int64_t)sequence_count);
-    y = onnx_with_numbers(builder, y, "scan_input_axes", step_axes, sequence_count);
-    y = onnx_with_numbers(builder, y, "scan_output_axes", step_axes, 1);
-    return onnx_with_outputs(builder, y, outputs, state_count + 1);
 }
 
 /* The operations that a graph without gradients can hold. */

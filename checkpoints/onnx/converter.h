@@ -13,14 +13,19 @@ typedef struct known_size {
     const char *label; /* if the value is an input */
 } known_size;
 
+typedef struct loop_body {
+    size_t first_node;
+    size_t outer_size_count; /* the sizes known before it; later ones are out of reach after it */
+    const char *step;
+    end_list inputs, outputs;
+} loop_body;
+
 typedef struct converter {
     onnx_builder builder;
     const mr_model *model;
     const char **values; /* by the id of a tensor in the first probe */
     LIST(known_size) sizes;
-    /* Within the body of a scan: its first node, and how many sizes were known before it. */
-    bool in_scan;
-    size_t body_start, outer_size_count;
+    loop_body body; /* of the scan that is being converted; else zeroed */
 } converter;
 
 typedef const char *conversion(converter *self, traced x);
@@ -52,6 +57,9 @@ conversion convert_reshaped_product;
 /* structure.c */
 conversion convert_reshape, convert_transpose, convert_broadcast, convert_slice, convert_pad,
     convert_concatenate;
+
+/* scan.c */
+conversion convert_scan_argument, convert_scan;
 
 /* windows.c */
 conversion convert_convolution, convert_transposed_convolution, convert_max_pool;

@@ -47,6 +47,16 @@ static void fashion_mnist_trains_and_carries_on(void **state)
     assert_contains(second.output, "Accuracy on 20 test images");
 }
 
+static void export_onnx_scales_a_grid_and_writes_the_model(void **state)
+{
+    fixture *test = *state;
+    const char *path = scratch_path(test, "grid.onnx");
+    const char *sum = strstr(run_example(test, "export_onnx", path).output, "up to ");
+    assert_non_null(sum);
+    assert_close(&(float){strtof(sum + 6, NULL)}, &(float){0.3F * 200 * 400 * 640}, 1, 1e-3);
+    assert_true(file_exists(path));
+}
+
 static void resnet50_trains_evaluates_and_saves(void **state)
 {
     fixture *test = *state;
@@ -172,6 +182,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(fashion_mnist_trains_and_carries_on),
+        TEST(export_onnx_scales_a_grid_and_writes_the_model),
         TEST(resnet50_trains_evaluates_and_saves),
         TEST(a_fine_tuned_model_classifies_a_jpeg_by_itself),
         TEST(the_text_classifier_classifies_a_new_sentence_from_its_file),
