@@ -260,6 +260,59 @@ static void regularizers_reach_their_own_weights(void **state)
         assert_error(mr, __VA_ARGS__); \
     } while (0)
 
+static void operations_take_numbers_lists_and_indices(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_array x = FLOATS(MR_SHAPE(1, 2, 3), 1, 2, 3, 4, 5, 6);
+    mr_shape shape = MR_SHAPE(2, 3);
+    assert_values(model_output(test, alone(test, shape, mr_operation(mr, "subtract", "[1, 2, 4], x")), x), 0,
+                  0, 1, -3, -3, -2);
+    assert_values(model_output(test, alone(test, shape, mr_operation(mr, "clip", "x, 2, 4.5")), x), 2, 2, 3,
+                  4, 4.5F, 4.5F);
+    assert_values(
+        model_output(test, alone(test, shape, mr_operation(mr, "get_item", .index = ":, -1, ::-2")), x), 6,
+        4);
+    assert_values(model_output(test, alone(test, shape, mr_operation(mr, "mean", .axes = MR_SHAPE(1))), x),
+                  2.5F, 3.5F, 4.5F);
+    alone(test, shape, mr_operation(mr, "fft"));
+    assert_error(mr, "fft");
+    alone(test, shape, mr_operation(mr, "get_item", .index = ":, 2"));
+    assert_error(mr, "2");
+}
+
+static void a_dense_layer_in_slices_has_the_same_outputs_and_gradients(void **state)
+{
+    fixture *test = *state;
+    run_request request = {true, .inputs = {{.shape = MR_SHAPE(3, 10), .data = random_floats(test, 30, 1)}}};
+    run_result results[2];
+    for (int i = 0; i < 2; i++) {
+        mr_model *model = alone(test, MR_SHAPE(10), mr_dense(test->mr, 4, "tanh", .slices = 1 + 2 * i));
+        results[i] = model_run(test, model, request);
+    }
+    assert_close(results[1].outputs[0].data, results[0].outputs[0].data, 12, 1e-6);
+    assert_close(results[1].weight_gradients[0].data, results[0].weight_gradients[0].data, 40, 1e-6);
+    assert_close(results[1].input_gradients[0].data, results[0].input_gradients[0].data, 30, 1e-6);
+}
+
+static void wrappers_survive_their_description(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(MR_UNKNOWN, 2)),
+                                    mr_bidirectional(mr, mr_gru(mr, 3, .return_sequences = true), "sum"),
+                                    mr_time_distributed(mr, mr_dense(mr, 2)));
+    json_t *description = model_describe(model);
+    mr_model *copy = model_from_description(mr, description);
+    json_decref(description);
+    assert_ok(mr);
+    assert_int_equal(copy->weights.count, 2 * 3 + 2);
+    for (size_t i = 0; i < model->weights.count; i++)
+        mr_model_set_weight(copy, mr_model_weight(model, i));
+    mr_array x = {.shape = MR_SHAPE(1, 4, 2), .data = random_floats(test, 8, 1)};
+    assert_close(model_output(test, copy, x), model_output(test, model, x), 8, 0);
+}
+
 static void nonsensical_options_are_refused_by_name(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
@@ -397,6 +450,9 @@ int main(void)
         TEST(initializers_have_keras_deviations_and_bounds),
         TEST(an_lstm_starts_orthogonal_with_its_forget_gate_open),
         TEST(regularizers_reach_their_own_weights),
+        TEST(operations_take_numbers_lists_and_indices),
+        TEST(a_dense_layer_in_slices_has_the_same_outputs_and_gradients),
+        TEST(wrappers_survive_their_description),
         TEST(nonsensical_options_are_refused_by_name),
         TEST(unsuitable_shapes_are_refused_with_the_shapes),
         TEST(any_number_on_any_shape_works_or_gives_an_error),
