@@ -99,7 +99,7 @@ static bool add_group(arena *memory, const keras_part *part, const char *path, k
         return true;
     layer->mark = groups->count;
     keras_group group = {.path = path, .part = part};
-    if (layer->type->keywords)
+    if (keras_is_attention(layer))
         return add_attention_groups(memory, group, spelling, groups);
     for (size_t i = 0; i < COUNT_OF(with_cell); i++)
         if (text_equal(part->class_name, with_cell[i]) &&

@@ -3,6 +3,7 @@
 #define CHECKPOINTS_KERAS_LAYOUT_H
 
 #include "checkpoints/keras/keras.h"
+#include "core/base/text.h"
 
 typedef enum keras_generation {
     KERAS2 = ONLY_KERAS2,
@@ -70,5 +71,10 @@ void keras_number_weights(const mr_model *model);
 
 /* Puts a file's path before the pending error, unless it is there. Returns whether none is pending. */
 bool keras_blame(error_state *error, const char *path);
+
+static inline bool keras_is_attention(const mr_layer *layer)
+{
+    return text_equal(layer->type->class_name, "MultiHeadAttention");
+}
 
 #endif

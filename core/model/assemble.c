@@ -67,8 +67,7 @@ static bool list_calls(survey *s, layer_call *last)
         layer_call *call = s->path.items[s->path.count - 1];
         size_t next = s->visits.items[call->mark].next_input++;
         if (next < call->input_count) {
-            size_t input = next && call->layer->type->keywords ? call->input_count - next : next;
-            going = enter(s, call->inputs[input]->call);
+            going = enter(s, call->inputs[next]->call);
         } else {
             s->path.count--;
             going = LIST_PUSH(&s->model->base.memory, &s->model->calls, call);

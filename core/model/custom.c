@@ -66,9 +66,10 @@ mr_layer *layer_from_registration(mr_context *mr, const char *class_name, const 
     while (entry && !text_equal(entry->layer.class_name, class_name) &&
            !text_equal(entry->layer.class_name, name))
         entry = entry->older;
-    if (!entry)
+    mr_layer_fn *function = entry ? entry->layer.function : application_layer_find(class_name, config);
+    if (!function)
         return NULL;
-    mr_layer *layer = mr_custom_layer(mr, class_name, entry->layer.function, entry->layer.user_data, name);
+    mr_layer *layer = mr_custom_layer(mr, class_name, function, entry ? entry->layer.user_data : NULL, name);
     char *stored = layer ? json_dumps(config, JSON_COMPACT) : NULL;
     if (stored)
         ((custom_options *)layer->options)->config = arena_string(&layer->base.memory, stored);

@@ -23,14 +23,11 @@ typedef struct weight {
 
 /* A kind of layer. Its file has this, its table of options, and its public constructor. */
 typedef struct layer_type {
-    const char *class_name; /* Keras's */
-    const option *options;  /* must hold LAYER_NAME_OPTION */
-    size_t options_size;    /* of the struct that the table describes, which starts with the public one */
-    bool many_inputs;       /* else exactly one */
-    bool keeps_mask;        /* the output inherits the first input's mask; else `call` sets it, or none */
-    /* Keras's keywords for the inputs after the first, if it takes each under one. They are in the reverse of
-     * alphabetical order, which is the order in which Keras meets them. */
-    const char *const *keywords;
+    const char *class_name;   /* Keras's */
+    const option *options;    /* must hold LAYER_NAME_OPTION */
+    size_t options_size;      /* of the struct that the table describes, which starts with the public one */
+    bool many_inputs;         /* else exactly one */
+    bool keeps_mask;          /* the output inherits the first input's mask; else `call` sets it, or none */
     const char *const *wraps; /* for a wrapper: the keys of the layers that are its children from the start */
 
     /* Returns the first output. `x` is the first input, and the builder has the rest. */
@@ -92,6 +89,9 @@ const layer_type *layer_type_find(const char *class_name);
 
 /* core/layers/recurrent/bidirectional.c. A layer like a recurrent one, which reads the other way. */
 mr_layer *layer_going_backward(mr_layer *forward);
+
+/* core/applications/own_layers.c. The code of a custom layer of keras.applications; else NULL. */
+mr_layer_fn *application_layer_find(const char *class_name, const json_t *config);
 
 /* symbol.c */
 extern const layer_type input_layer_type;

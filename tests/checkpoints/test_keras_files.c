@@ -323,6 +323,18 @@ static void an_unknown_loss_stops_only_what_needs_it(void **state)
     assert_contains(text_string(&test->log), "saved uncompiled", "Lion");
 }
 
+static void the_custom_layers_of_keras_applications_are_built_in(void **state)
+{
+    fixture *test = *state;
+    mr_model *model = load_config(
+        test,
+        "{'class_name': 'Model', 'config': {'input_layers': [['x', 0, 0]], 'output_layers': [['y', 0, 0]], "
+        "'layers': [{'class_name': 'InputLayer', 'config': {'name': 'x', 'batch_input_shape': [null, 2]}}, "
+        "{'class_name': 'CustomScaleLayer', 'config': {'name': 'y', 'scale': 0.5}, "
+        "'inbound_nodes': [[['x', 0, 0, {}], ['x', 0, 0, {}]]]}]}}");
+    assert_close(predict(model, (float[]){2, -4}, 2), ((float[]){3, -6}), 2, 0);
+}
+
 static void an_operator_may_be_called_twice(void **state)
 {
     fixture *test = *state;
@@ -363,6 +375,7 @@ int main(void)
         TEST(a_layer_in_two_models_stays_one_or_is_refused),
         TEST(saved_layers_are_in_the_order_that_masks_give_them_in_keras3),
         TEST(an_unknown_loss_stops_only_what_needs_it),
+        TEST(the_custom_layers_of_keras_applications_are_built_in),
         TEST(an_operator_may_be_called_twice),
         TEST(an_activation_with_weights_is_refused),
         TEST(an_architecture_may_start_with_a_byte_order_mark),

@@ -30,8 +30,9 @@ json_t *keras_tensor(keras_writer *writer, const mr_symbol *symbol)
     if (writer->generation == KERAS2)
         return reference;
     mr_array described = mr_symbol_describe(symbol);
-    return json_pack("{ss s{so ss so}}", "class_name", "__keras_tensor__", "config", "shape",
-                     option_codec_of(OPTION_OPEN_SHAPE)->write(&described.shape), "dtype",
+    json_t *shape =
+        described.shape.rank ? option_codec_of(OPTION_OPEN_SHAPE)->write(&described.shape) : json_array();
+    return json_pack("{ss s{so ss so}}", "class_name", "__keras_tensor__", "config", "shape", shape, "dtype",
                      mr_dtype_name(described.dtype), "keras_history", reference);
 }
 
@@ -43,13 +44,17 @@ static json_t *tensor_list(keras_writer *writer, mr_symbol *const *symbols, size
     return list;
 }
 
-static json_t *with_attention(keras_writer *writer, const layer_call *call, json_t *keywords)
+/* Keras meets the inputs in our order only if Keras 3 gets all but the mask by position, and Keras 2 all but
+ * the first by keyword. That order decides which layer gets which weights. */
+static json_t *with_attention(keras_writer *writer, const layer_call *call, json_t *keywords,
+                              size_t *positional)
 {
     const mr_multi_head_attention_options *options = call->layer->options;
-    for (size_t i = 1; i < call->input_count; i++) {
-        bool is_mask = options->has_attention_mask && i + 1 == call->input_count;
-        keywords = json_with(keywords, call->layer->type->keywords[is_mask ? 2 : i - 1],
-                             keras_tensor(writer, call->inputs[i]));
+    size_t unmasked = call->input_count - options->has_attention_mask;
+    *positional = writer->generation == KERAS2 ? 1 : unmasked;
+    for (size_t i = *positional; i < call->input_count; i++) {
+        const char *key = i == unmasked ? "attention_mask" : i == 1 ? "value" : "key";
+        keywords = json_with(keywords, key, keras_tensor(writer, call->inputs[i]));
     }
     if (options->use_causal_mask)
         keywords = json_with(keywords, "use_causal_mask", json_true());
@@ -64,9 +69,9 @@ static json_t *write_call(keras_writer *writer, const layer_call *call)
     json_t *keywords =
         call->training.set ? json_pack("{sb}", "training", call->training.value != 0) : json_object();
     size_t positional = call->input_count;
-    if (call->layer->type->keywords) {
-        keywords = with_attention(writer, call, keywords);
-        positional = 1;
+    bool is_attention = keras_is_attention(call->layer);
+    if (is_attention) {
+        keywords = with_attention(writer, call, keywords, &positional);
     } else if (writer->generation == KERAS3 && call->input_count > 1 && keras_is_recurrent(call->layer)) {
         keywords = json_with(keywords, "initial_state",
                              tensor_list(writer, call->inputs + 1, call->input_count - 1));
@@ -74,7 +79,8 @@ static json_t *write_call(keras_writer *writer, const layer_call *call)
     }
     json_t *tensors = tensor_list(writer, call->inputs, positional);
     if (writer->generation == KERAS3)
-        return json_pack(positional > 1 ? "{s[o] so}" : "{so so}", "args", tensors, "kwargs", keywords);
+        return json_pack(positional > 1 && !is_attention ? "{s[o] so}" : "{so so}", "args", tensors, "kwargs",
+                         keywords);
     json_t *node = tensors ? json_array() : NULL;
     for (size_t i = 0; i < json_array_size(tensors); i++)
         node =

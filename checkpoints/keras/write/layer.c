@@ -133,7 +133,7 @@ static json_t *built_in_config(keras_writer *writer, const mr_model *model, cons
     if (writer->generation == KERAS3 && exceeds_one(config, "strides") &&
         exceeds_one(config, "dilation_rate"))
         keras_refuse(writer, layer, "Keras 3 cannot load a convolution with both strides and dilation");
-    if (writer->generation == KERAS2 && layer->type->keywords)
+    if (writer->generation == KERAS2 && keras_is_attention(layer))
         config = with_input_shapes(model, layer, config);
     check_image_options(writer, layer, config);
     return json_with(with_spellings(layer, config), "dtype",

@@ -121,9 +121,7 @@ static json_t *write_index(const keras_writer *writer, const char *index)
     json_t *list = index_parse(index, &terms) ? json_array() : NULL;
     for (int i = 0; list && i < terms.count; i++)
         list = json_appended(list, write_term(writer, terms.items[i]));
-    return writer->generation == KERAS2
-               ? list
-               : json_pack("{ss s{so}}", "class_name", "__tuple__", "config", "value", list);
+    return list;
 }
 
 static json_t *write_constant(const keras_writer *writer, json_t *value)

@@ -196,9 +196,6 @@ static const option table[] = {
 };
 
 const layer_type multi_head_attention_type = {
-    "MultiHeadAttention", table,
-    sizeof(GIVEN),        .many_inputs = true,
-    .keeps_mask = true,   .keywords = MR_NAMES("value", "key", "attention_mask"),
-    .call = call};
+    "MultiHeadAttention", table, sizeof(GIVEN), .many_inputs = true, .keeps_mask = true, .call = call};
 
 LAYER_CONSTRUCTOR(multi_head_attention)
