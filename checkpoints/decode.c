@@ -179,6 +179,7 @@ bool checkpoint_restore(checkpoint *opened, mr_model *model)
         if (!read_values(opened, path, entry, weight_storage(entry->weight)))
             return false;
     }
+    precision_report_changes(model, json_object_get(opened->contents, "precision"));
     return restore_optimizer(opened, model) && remembered_read(opened->file, model);
 }
 

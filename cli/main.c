@@ -15,7 +15,7 @@ static const struct command {
     {"train", "MODEL", FOR_TRAIN, command_train, "Train a model, or resume its training"},
     {"evaluate", "MODEL", FOR_EVALUATE, command_evaluate, "Report a model's loss and metrics"},
     {"predict", "MODEL", FOR_PREDICT, command_predict, "Print or write a model's predictions"},
-    {"export", "MODEL", FOR_EXPORT, command_export, "Write a model as a file for Keras"},
+    {"export", "MODEL", FOR_EXPORT, command_export, "Write a model for Keras, or as ONNX"},
     {"inspect", "MODEL", FOR_INSPECT, command_inspect,
      "List a model's layers, shapes, parameters, inputs and outputs"},
     {"data", "SOURCE", FOR_DATA, command_data,

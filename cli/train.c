@@ -5,11 +5,11 @@
 #include "signals.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -20,10 +20,9 @@ enum {
 /* A mistake in the name must not come to light only after the training. */
 static void check_save_path(mr_context *mr, const flags *given)
 {
-    const char *suffix = strrchr(given->save, '.');
-    if (!suffix || (strcasecmp(suffix, ".keras") != 0 && strcasecmp(suffix, ".h5") != 0 &&
-                    strcasecmp(suffix, ".hdf5") != 0))
-        mr_error_raise(mr, "%s: end the name with .keras for Keras 3, or with .h5 for Keras 2", given->save);
+    if (fnmatch("*.@(keras|h5|hdf5|onnx)", given->save, FNM_CASEFOLD | FNM_EXTMATCH) != 0)
+        mr_error_raise(mr, "%s: end the name with .keras for Keras 3, .h5 for Keras 2, or .onnx",
+                       given->save);
     char copy[4096];
     snprintf(copy, sizeof copy, "%s", given->save);
     const char *folder = dirname(copy);

@@ -105,7 +105,8 @@ static const char *const *devices_choose(mr_context *mr, arena *memory, int coun
     if (!chosen) {
         error_set(
             &mr->error, MR_DEVICE_ERROR,
-            "\"auto:%d\" asks for %d devices of one kind; give a number from 1 that suits those present: %s",
+            "\"auto:%d\" asks for %d devices of one kind; give a number from 1 that suits those present: %s. "
+            "To divide the processor, use cpu:0,cpu:1",
             count, count, names_of(memory, &found));
         return NULL;
     }

@@ -84,11 +84,6 @@ bool team_run(device_team *team, team_fn *work, void *argument)
     return team_check(team) && !team->has_failed;
 }
 
-bool team_has_failed(const device_team *team)
-{
-    return team->has_failed;
-}
-
 bool team_check(device_team *team)
 {
     bool all_is_well = true;
@@ -202,11 +197,6 @@ int team_size(const device_team *team)
 device_loop *team_loop(const device_team *team, int member)
 {
     return team->members[member].loop;
-}
-
-mr_context *team_context(const device_team *team, int member)
-{
-    return team->members[member].context;
 }
 
 const char *team_name(const device_team *team, int member)

@@ -16,7 +16,6 @@ void team_close(device_team *team); /* discard the programs first; NULL is ignor
 
 int team_size(const device_team *team);
 device_loop *team_loop(const device_team *team, int member);
-mr_context *team_context(const device_team *team, int member);
 const char *team_name(const device_team *team, int member);
 bool team_is_of_one_kind(const device_team *team);
 loop_counts team_count(const device_team *team); /* of all the members */
@@ -26,9 +25,6 @@ typedef bool team_fn(void *argument, int member);
 
 /* Calls `work` for all members at once, the first on this thread, and then does team_check. */
 bool team_run(device_team *team, team_fn *work, void *argument);
-
-/* Whether a member's work in this team_run has failed, so that others should not wait for it. */
-bool team_has_failed(const device_team *team);
 
 /* Moves the members' first error to the owner's context. Returns whether there was none. For a team of one,
  * whose errors are there already, it returns true. */

@@ -1,7 +1,7 @@
 /* The ONNX file: the graph, with the versions and the metadata around it. */
 #include "checkpoints/onnx/onnx.h"
 
-#include "checkpoints/onnx/converter.h"
+#include "checkpoints/onnx/convert/converter.h"
 #include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/storage/file.h"

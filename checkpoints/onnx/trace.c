@@ -7,12 +7,12 @@
 
 enum {
     MOST_OPEN_SIZES = 12, /* every way to split them in two may be tried */
-    GRANULE = 64,         /* halving it six times, as a U-Net may, leaves no remainder */
 };
 
 /* How the open sizes of the inputs, other than the batch's, are chosen. */
 typedef struct choice {
-    bool is_aligned;             /* they are multiples of GRANULE */
+    int granule;
+    bool is_aligned;             /* they are multiples of the granule */
     int groups[MOST_OPEN_SIZES]; /* those of one group are equal */
 } choice;
 
@@ -22,6 +22,7 @@ typedef struct probe {
     const choice *chosen;
     int index;
     size_t open_count;
+    bool differs_from_another;
     named_tensors inputs, outputs;
     LIST(mr_dtype) input_types;
     LIST(const mr_tensor *) needed;
@@ -31,9 +32,10 @@ typedef struct probe {
 static int64_t open_size(const probe *self, size_t which)
 {
     static const int64_t primes[MOST_OPEN_SIZES + 1] = {3, 13, 5, 11, 7, 19, 2, 17, 23, 43, 47, 53, 59};
-    static const int64_t remainders[PROBES] = {GRANULE - 1, 1, 0, 22};
+    int64_t granule = self->chosen->granule;
+    const int64_t remainders[PROBES] = {granule - 1, 1, 0, 22 % granule};
     int place = (self->index + 3 * self->chosen->groups[which]) % (int)COUNT_OF(primes);
-    return GRANULE * primes[place] + (self->chosen->is_aligned ? 0 : remainders[self->index]);
+    return granule * primes[place] + (self->chosen->is_aligned ? 0 : remainders[self->index]);
 }
 
 static mr_tensor *add_input(probe *self, mr_array wanted)
@@ -106,13 +108,6 @@ static bool lower_layers(probe *self)
     return true;
 }
 
-static const mr_tensor *original_of(const mr_tensor *x)
-{
-    while (x->op == OP_IDENTITY || (x->op == OP_MAP && x->scalar == SCALAR_COPY))
-        x = x->inputs[0];
-    return x;
-}
-
 static bool list_needed(probe *self)
 {
     graph *g = self->pass.graph;
@@ -148,14 +143,25 @@ static bool are_alike(const mr_tensor *a, const mr_tensor *b)
                                    : true;
 }
 
-static bool graphs_match(const probe *first, const probe *other)
+static bool graphs_match(probe *first, const probe *other)
 {
-    bool match = first->needed.count == other->needed.count && first->inputs.count == other->inputs.count &&
-                 first->outputs.count == other->outputs.count;
-    for (size_t i = 0; match && i < first->needed.count; i++)
-        match = are_alike(first->needed.items[i], other->needed.items[i]);
-    return match ||
-           FAIL(first->pass.graph->memory.error, MR_INVALID_ARGUMENT, "its operations change with the sizes");
+    size_t alike = 0;
+    while (alike < first->needed.count && alike < other->needed.count &&
+           are_alike(first->needed.items[alike], other->needed.items[alike]))
+        alike++;
+    if (alike == first->needed.count && alike == other->needed.count &&
+        first->inputs.count == other->inputs.count && first->outputs.count == other->outputs.count)
+        return true;
+    first->differs_from_another = true;
+    const probe *longer = first->needed.count > other->needed.count ? first : other;
+    const mr_tensor *odd = alike < longer->needed.count ? longer->needed.items[alike] : NULL;
+    return FAIL(first->pass.graph->memory.error, MR_INVALID_ARGUMENT,
+                "layer \"%s\" does other work for other sizes", trace_layer_name(first->model, odd));
+}
+
+const char *trace_layer_name(const mr_model *model, const mr_tensor *x)
+{
+    return (x && x->origin ? model->calls.items[x->origin - 1]->layer : model->layers.items[0])->name;
 }
 
 void trace_free(trace *made)
@@ -165,11 +171,13 @@ void trace_free(trace *made)
     *made = (trace){0};
 }
 
-/* Sizes that the model refuses give false, but no error. */
+/* Sizes that the model refuses leave MR_INVALID_ARGUMENT, which the next try clears. */
 static bool try_choice(trace *made, mr_model *model, const choice *chosen, probe *probes)
 {
     error_state *error = model->base.memory.error;
     trace_free(made);
+    if (error->code == MR_INVALID_ARGUMENT)
+        error_clear(error);
     bool works = !error->code;
     for (int i = 0; works && i < PROBES; i++) {
         graph *g = &made->graphs[i];
@@ -179,8 +187,6 @@ static bool try_choice(trace *made, mr_model *model, const choice *chosen, probe
         works = (model->function ? lower_function : lower_layers)(&probes[i]) && list_needed(&probes[i]) &&
                 graphs_match(&probes[0], &probes[i]);
     }
-    if (error->code == MR_INVALID_ARGUMENT)
-        error_clear(error);
     return works;
 }
 
@@ -206,7 +212,7 @@ static bool separate_sizes(trace *made, mr_model *model, choice *chosen, probe *
     if (count < 2 || try_choice(made, model, &apart, probes))
         return true;
     for (unsigned subset = 1; subset < 1U << (count - 1); subset++) {
-        choice halves = {.is_aligned = chosen->is_aligned};
+        choice halves = {chosen->granule, .is_aligned = chosen->is_aligned};
         split_groups(&halves, count, subset);
         if (try_choice(made, model, &halves, probes))
             split_groups(chosen, count, subset);
@@ -217,9 +223,12 @@ static bool separate_sizes(trace *made, mr_model *model, choice *chosen, probe *
 /* As in Keras, a layer that computes in float16 gives float16. */
 static mr_dtype output_type(const mr_model *model, size_t index, const mr_tensor *output)
 {
-    const mr_layer *layer = model->function ? model->function : model->outputs.items[index]->call->layer;
-    bool is_half = layer->policy && layer->policy->compute == MR_FLOAT16;
-    return output->cast_to == MR_FLOAT32 && is_half ? MR_FLOAT16 : output->cast_to;
+    while (!output->is_cast && output->op == OP_RESHAPE)
+        output = output->inputs[0];
+    if (output->is_cast || model->function)
+        return output->cast_to;
+    const precision_policy *policy = model->outputs.items[index]->call->layer->policy;
+    return policy && policy->compute == MR_FLOAT16 ? MR_FLOAT16 : MR_FLOAT32;
 }
 
 static bool collect(trace *made, const probe *probes)
@@ -251,64 +260,26 @@ static bool collect(trace *made, const probe *probes)
 
 bool trace_model(trace *made, mr_model *model)
 {
+    /* Any sizes; those that a U-Net can halve six times; and small ones, whose attention scores fit a tensor.
+     */
+    static const choice choices[] = {{.granule = 64}, {64, .is_aligned = true}, {.granule = 8}};
     *made = (trace){0};
-    probe probes[PROBES];
-    choice chosen = {0};
-    bool works = try_choice(made, model, &chosen, probes);
-    if (!works) {
-        chosen.is_aligned = true;
-        works = try_choice(made, model, &chosen, probes);
+    probe probes[PROBES] = {0};
+    error_state *error = model->base.memory.error;
+    error_state first_refusal = {0};
+    bool varies = false; /* and then small sizes would only hide that */
+    for (size_t i = 0; i < COUNT_OF(choices) && (choices[i].granule > 8 || !varies); i++) {
+        choice chosen = choices[i];
+        if (try_choice(made, model, &chosen, probes) && separate_sizes(made, model, &chosen, probes))
+            return collect(made, probes);
+        first_refusal = i ? first_refusal : *error;
+        varies |= probes[0].differs_from_another;
     }
-    if (works && separate_sizes(made, model, &chosen, probes))
-        return collect(made, probes);
-    return FAIL(model->base.memory.error, MR_UNSUPPORTED,
-                "this model does not do the same for every size that its inputs leave open, the batch's "
-                "included; give the inputs fixed sizes");
-}
-
-traced traced_operand(traced x, size_t index)
-{
-    for (int p = 0; p < PROBES; p++)
-        x.in[p] = original_of(x.in[p]->inputs[index]);
-    return x;
-}
-
-traced traced_logits(traced x)
-{
-    for (int p = 0; p < PROBES; p++)
-        x.in[p] = original_of(x.in[p]->logits);
-    return x;
-}
-
-extent traced_dim(traced x, int axis)
-{
-    extent size;
-    for (int p = 0; p < PROBES; p++)
-        size.in[p] = tensor_dim(x.in[p], axis);
-    return size;
-}
-
-extent extent_of(int64_t fixed)
-{
-    extent size;
-    for (int p = 0; p < PROBES; p++)
-        size.in[p] = fixed;
-    return size;
-}
-
-extent extent_sum(extent a, int64_t times, extent b)
-{
-    for (int p = 0; p < PROBES; p++)
-        a.in[p] += times * b.in[p];
-    return a;
-}
-
-bool extent_is_fixed(extent size)
-{
-    return extent_equal(size, extent_of(size.in[0]));
-}
-
-bool extent_equal(extent a, extent b)
-{
-    return memcmp(&a, &b, sizeof a) == 0;
+    if (error->code != MR_INVALID_ARGUMENT)
+        return false;
+    error_clear(error);
+    return FAIL(error, MR_UNSUPPORTED, "%s; %s", first_refusal.message,
+                probes[0].open_count
+                    ? "the export tries several numbers for each open size, so give the inputs fixed sizes"
+                    : "an export must work on any number of examples");
 }

@@ -5,20 +5,8 @@
 #ifndef CHECKPOINTS_ONNX_TRACE_H
 #define CHECKPOINTS_ONNX_TRACE_H
 
+#include "checkpoints/onnx/traced.h"
 #include "core/model/model.h"
-
-enum {
-    PROBES = 4
-};
-
-/* A size or a position, and a tensor, in each probe. */
-typedef struct extent {
-    int64_t in[PROBES];
-} extent;
-
-typedef struct traced {
-    const mr_tensor *in[PROBES];
-} traced;
 
 typedef struct traced_end {
     const char *name;
@@ -38,15 +26,7 @@ typedef struct trace {
 bool trace_model(trace *made, mr_model *model);
 void trace_free(trace *made);
 
-/* An input of x. Copies and identities, which change no value, are passed over. */
-traced traced_operand(traced x, size_t index);
-traced traced_logits(traced x);
-
-extent traced_dim(traced x, int axis); /* the axis may be negative */
-
-extent extent_of(int64_t fixed);
-extent extent_sum(extent a, int64_t times, extent b); /* a + times * b */
-bool extent_is_fixed(extent size);
-bool extent_equal(extent a, extent b);
+/* Of the layer that made a tensor. */
+const char *trace_layer_name(const mr_model *model, const mr_tensor *x);
 
 #endif

@@ -34,7 +34,7 @@ mr_context *mr_context_new_ex(const mr_context_new_options *given)
     }
     mr->base = (object){.context = mr, .memory = {.error = &mr->error}};
     mr->threads = options.threads ? options.threads : launcher_cores();
-    mr->ranks.place = launcher_place();
+    mr->ranks.place = ranks_place_of_new_context();
     mr->seed = options.seed;
     mr->check_files = options.check_files;
     mr->log_level = options.log_level ? options.log_level : MR_LOG_PROGRESS;

@@ -1,6 +1,8 @@
 /* Allocation: the one seam that all of it passes through, and arenas. */
 #include "core/base/memory.h"
 
+#include "core/base/poison.h"
+
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,8 +13,12 @@ enum {
     CACHE_LINE = 64,
     HUGE_PAGE = 2 << 20,
     SMALLEST_BLOCK = 1 << 10,
-    LARGEST_BLOCK = 1 << 18,
 };
+
+/* Of an arena. Tests set it to 0, so that each allocation from an arena can fail. */
+#ifndef LARGEST_BLOCK
+#define LARGEST_BLOCK (1 << 18)
+#endif
 
 typedef struct arena_block {
     struct arena_block *older;
@@ -71,13 +77,14 @@ void memory_free(void *memory)
 static bool add_block(arena *memory, size_t least)
 {
     size_t size = memory->blocks ? 2 * memory->blocks->size : SMALLEST_BLOCK;
-    size = size < LARGEST_BLOCK ? size : LARGEST_BLOCK;
+    size = size > LARGEST_BLOCK ? LARGEST_BLOCK : size;
     size = size > least ? size : least;
     arena_block *block = memory_allocate(memory->error, 1, sizeof *block + size);
     if (!block)
         return false;
     block->older = memory->blocks;
     block->size = size;
+    POISON(block->bytes, size);
     memory->blocks = block;
     memory->next = block->bytes;
     memory->left = size;
@@ -89,10 +96,11 @@ void *arena_allocate(arena *memory, size_t count, size_t size)
     size_t bytes;
     if (!count_bytes(memory->error, count, size, &bytes))
         return NULL;
-    bytes = (bytes + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
+    bytes = (bytes + POISON_GAP + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
     if (bytes > memory->left && !add_block(memory, bytes))
         return NULL;
     void *result = memory->next;
+    UNPOISON(result, count * size);
     memory->next += bytes;
     memory->left -= bytes;
     return result;

@@ -38,9 +38,15 @@ static int cgroup_quota(void)
 
 int processor_count(void)
 {
+    return processor_count_of(0);
+}
+
+int processor_count_of(int process)
+{
     cpu_set_t allowed;
-    int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                    : (int)sysconf(_SC_NPROCESSORS_ONLN);
+    int cores = sched_getaffinity(process, sizeof allowed, &allowed) == 0
+                    ? CPU_COUNT(&allowed)
+                    : (int)sysconf(_SC_NPROCESSORS_ONLN);
     int quota = cgroup_quota();
     if (quota && quota < cores)
         cores = quota;

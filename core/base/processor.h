@@ -6,6 +6,7 @@
 
 /* The cores that this process may use, by its affinity mask and its cgroup's quota. */
 int processor_count(void);
+int processor_count_of(int process); /* another of this cgroup */
 
 /* Makes this thread treat denormal numbers as zero, and returns the mode to restore afterwards. */
 uint64_t processor_flush_denormals(void);

@@ -1,5 +1,5 @@
 /* Compiling a graph, pass by pass. */
-#include "core/compile/passes.h"
+#include "core/compile/passes/passes.h"
 
 /* Counts each tensor's readers among the tensors that are needed. */
 static bool count_readers(emitter *e, const graph *g)

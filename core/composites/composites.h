@@ -37,9 +37,6 @@ mr_tensor *op_convolution_transpose(mr_tensor *x, mr_tensor *kernel, window_requ
 bool resize_method_exists(const char *name);
 mr_tensor *op_resize(mr_tensor *images, int64_t height, int64_t width, const char *method, bool antialias);
 
-/* Each position of an axis, several times in a row. */
-mr_tensor *op_repeat(mr_tensor *x, int axis, int64_t times);
-
 mr_tensor *op_max_pool(mr_tensor *images, window_request request);
 mr_tensor *op_average_pool(mr_tensor *images, window_request request); /* does not count its padding */
 

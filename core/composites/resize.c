@@ -131,15 +131,3 @@ mr_tensor *op_resize(mr_tensor *images, int64_t height, int64_t width, const cha
                               weights_for(images, tensor_dim(images, 2), width, method, antialias))
                   : NULL;
 }
-
-mr_tensor *op_repeat(mr_tensor *x, int axis, int64_t times)
-{
-    mr_tensor *widened = mr_op_expand_dims(x, axis + 1);
-    if (!widened)
-        return NULL;
-    mr_shape spread = widened->shape;
-    spread.dims[axis + 1] = times;
-    mr_shape joined = x->shape;
-    joined.dims[axis] = MR_UNKNOWN;
-    return mr_op_reshape(mr_op_broadcast_to(widened, spread), joined);
-}

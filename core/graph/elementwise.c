@@ -108,20 +108,27 @@ static mr_tensor *values_as(mr_tensor *x, mr_dtype dtype)
 
 mr_tensor *mr_op_cast(mr_tensor *x, mr_dtype dtype)
 {
-    if (!x || (dtype == MR_FLOAT32 && x->cast_to == MR_FLOAT32))
-        return x;
+    if (!x)
+        return NULL;
     if (!dtype_is_valid(dtype) || dtype == MR_BYTES)
         return tensor_fail(x, "cannot cast to %s, which is not a type of numbers", mr_dtype_name(dtype));
-    mr_tensor *self = values_as(x, dtype);
-    if (self)
-        self->cast_to = dtype;
-    return self;
+    return tensor_declared(values_as(x, dtype), dtype);
+}
+
+mr_tensor *tensor_declared(mr_tensor *x, mr_dtype dtype)
+{
+    if (x) {
+        x->is_cast = true;
+        x->cast_to = dtype;
+    }
+    return x;
 }
 
 mr_tensor *op_round_stochastically(mr_tensor *x, mr_tensor *seed, mr_dtype dtype)
 {
-    if (dtype_is_narrow(dtype))
-        x = map(dtype == MR_FLOAT16 ? SCALAR_DITHER_FLOAT16 : SCALAR_DITHER_BFLOAT16, TENSORS(x, seed));
+    if (!dtype_is_narrow(dtype))
+        return x;
+    x = map(dtype == MR_FLOAT16 ? SCALAR_DITHER_FLOAT16 : SCALAR_DITHER_BFLOAT16, TENSORS(x, seed));
     return mr_op_cast(x, dtype);
 }
 

@@ -31,6 +31,7 @@ typedef struct graph {
 /* Where a slice lies in a larger tensor: the input of OP_SLICE, or the result of OP_PAD. */
 typedef struct region {
     int64_t start[MR_MAX_RANK], step[MR_MAX_RANK];
+    unsigned clamped_axes; /* see op_note_clamping */
 } region;
 
 struct mr_tensor {
@@ -51,8 +52,11 @@ struct mr_tensor {
     int64_t offset, strides[MR_MAX_RANK];
 
     mr_tensor *destination; /* the variable that this tensor is assigned to */
-    mr_dtype cast_to;       /* if mr_op_cast gave it; else float32. An export declares it so */
     mr_tensor *logits;      /* if this is a softmax over the last axis or a sigmoid, what it was taken of */
+
+    /* For the result of a cast or an argmax: the type that an export gives it as an output. */
+    bool is_cast;
+    mr_dtype cast_to;
 
     /* The compiler's notes. */
     bool may_narrow;    /* to its precision, if it has to be stored */
@@ -123,6 +127,7 @@ mr_tensor *op_with_gradient(gradient_rule *rule, mr_tensor *const *inputs, size_
 /* elementwise.c */
 
 mr_tensor *op_copy(mr_tensor *x);
+mr_tensor *tensor_declared(mr_tensor *x, mr_dtype dtype); /* sets is_cast on a new tensor */
 mr_tensor *op_rsqrt(mr_tensor *x);
 mr_tensor *op_softplus(mr_tensor *x);
 
@@ -147,6 +152,12 @@ mr_tensor *op_select(mr_tensor *x, int axis, int64_t index);
 mr_tensor *op_stack(mr_tensor *const *parts, size_t count, int axis);
 
 mr_tensor *op_reverse(mr_tensor *x, int axis);
+
+/* A view of all of x, which tells an export that a bound lay beyond this axis: longer inputs would be cut. */
+mr_tensor *op_note_clamping(mr_tensor *x, int axis);
+
+/* Each position of an axis, several times in a row. */
+mr_tensor *op_repeat(mr_tensor *x, int axis, int64_t times);
 
 /* reduce.c. `axes` has a bit for each axis, and the result keeps them with size 1. */
 

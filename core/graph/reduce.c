@@ -69,7 +69,8 @@ mr_tensor *mr_op_argmax(mr_tensor *x, int axis)
     for (int later = axis + 1; later < x->shape.rank; later++)
         countdown = mr_op_expand_dims(countdown, -1);
     mr_tensor *is_largest = mr_op_equal(x, op_max_axes(x, 1U << axis));
-    return mr_op_affine(mr_op_max(mr_op_multiply(is_largest, countdown), axis), -1, count);
+    mr_tensor *highest = mr_op_max(mr_op_multiply(is_largest, countdown), axis);
+    return tensor_declared(mr_op_affine(highest, -1, count), MR_INT64);
 }
 
 /* Subtracting the largest value changes no softmax, and keeps its exponentials finite. */

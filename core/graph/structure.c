@@ -164,6 +164,13 @@ static region whole_region(void)
     return whole;
 }
 
+mr_tensor *op_note_clamping(mr_tensor *x, int axis)
+{
+    region whole = whole_region();
+    whole.clamped_axes = 1U << axis;
+    return op_slice(x, whole, mr_tensor_shape(x));
+}
+
 mr_tensor *mr_op_slice(mr_tensor *x, int axis, int64_t start, int64_t count, int64_t step)
 {
     if (!tensor_resolve_axis(x, &axis))
@@ -248,4 +255,16 @@ mr_tensor *op_reverse(mr_tensor *x, int axis)
 {
     int64_t size = tensor_dim(x, axis);
     return mr_op_slice(x, axis, size - 1, size, -1);
+}
+
+mr_tensor *op_repeat(mr_tensor *x, int axis, int64_t times)
+{
+    mr_tensor *widened = mr_op_expand_dims(x, axis + 1);
+    if (!widened)
+        return NULL;
+    mr_shape spread = widened->shape;
+    spread.dims[axis + 1] = times;
+    mr_shape joined = x->shape;
+    joined.dims[axis] = MR_UNKNOWN;
+    return mr_op_reshape(mr_op_broadcast_to(widened, spread), joined);
 }

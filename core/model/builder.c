@@ -2,8 +2,8 @@
 #include "core/model/builder.h"
 
 #include "core/base/text.h"
-#include "core/model/constraint.h"
-#include "core/model/initializer.h"
+#include "core/model/weights/constraint.h"
+#include "core/model/weights/initializer.h"
 
 /* Shapes are all that a probe needs, and a composite finds them with the least work. */
 static bool claim_all(const mr_tensor *composite)

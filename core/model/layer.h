@@ -3,7 +3,7 @@
 #define CORE_MODEL_LAYER_H
 
 #include "core/base/object.h"
-#include "core/model/option.h"
+#include "core/model/options/option.h"
 #include "core/model/precision.h"
 
 #include <millrace/custom.h>

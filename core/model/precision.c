@@ -29,7 +29,7 @@ training_precision model_training_precision(const mr_model *model)
 
 typedef struct survey {
     uint64_t hash;
-    bool has_float16;
+    bool has_float16, has_bfloat16;
 } survey;
 
 static void survey_layers(mr_layer *const *layers, size_t count, survey *found)
@@ -38,6 +38,7 @@ static void survey_layers(mr_layer *const *layers, size_t count, survey *found)
         const mr_layer *layer = layers[i];
         found->hash = random_mix(found->hash, layer->policy ? layer->policy->compute : MR_FLOAT32);
         found->has_float16 |= layer->policy && layer->policy->compute == MR_FLOAT16;
+        found->has_bfloat16 |= layer->policy && layer->policy->compute == MR_BFLOAT16;
         survey_layers(layer->children.items, layer->children.count, found);
         if (layer->nested)
             survey_layers(layer->nested->layers.items, layer->nested->layers.count, found);
@@ -54,6 +55,11 @@ static survey survey_model(const mr_model *model)
 bool model_scales_loss(const mr_model *model)
 {
     return survey_model(model).has_float16;
+}
+
+int64_t model_applied_updates(const mr_model *model)
+{
+    return model->iterations - (int64_t)model->scaling.skipped;
 }
 
 uint64_t model_precision_hash(const mr_model *model)
@@ -142,12 +148,19 @@ mr_status mr_model_set_precision_ex(const mr_model_set_precision_options *given)
     return MR_OK;
 }
 
+static const char *narrowest_type(const mr_model *model)
+{
+    survey found = survey_model(model);
+    return mr_dtype_name(found.has_float16 ? MR_FLOAT16 : found.has_bfloat16 ? MR_BFLOAT16 : MR_FLOAT32);
+}
+
 json_t *precision_describe(const mr_model *model)
 {
     training_precision settings = model_training_precision(model);
-    return json_pack("{ss ss sf sI}", "momentum", mr_dtype_name(settings.momentum), "velocity",
-                     mr_dtype_name(settings.velocity), "loss_scale", settings.initial_scale,
-                     "loss_scale_steps", (json_int_t)settings.growth_steps);
+    return json_pack("{ss ss ss sf sI}", "activations", narrowest_type(model), "momentum",
+                     mr_dtype_name(settings.momentum), "velocity", mr_dtype_name(settings.velocity),
+                     "loss_scale", settings.initial_scale, "loss_scale_steps",
+                     (json_int_t)settings.growth_steps);
 }
 
 bool precision_restore(mr_model *model, const json_t *description)
@@ -158,4 +171,17 @@ bool precision_restore(mr_model *model, const json_t *description)
                .loss_scale = json_number_value(json_object_get(description, "loss_scale")),
                .loss_scale_steps = json_integer_value(json_object_get(description, "loss_scale_steps"))) ==
            MR_OK;
+}
+
+void precision_report_changes(const mr_model *model, const json_t *before)
+{
+    const char *const types[][2] = {{"activations", narrowest_type(model)},
+                                    {"momentum", mr_dtype_name(model->precision.momentum)},
+                                    {"velocity", mr_dtype_name(model->precision.velocity)}};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        const char *earlier = json_string_value(json_object_get(before, types[i][0]));
+        if (earlier && !text_equal(earlier, types[i][1]))
+            mr_log(model->base.context, MR_LOG_INFO, "the precision of the %s changes from %s to %s",
+                   types[i][0], earlier, types[i][1]);
+    }
 }

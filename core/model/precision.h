@@ -38,11 +38,15 @@ typedef struct loss_scaling {
 /* Whether any layer computes in float16, whose small gradients would otherwise be lost. */
 bool model_scales_loss(const mr_model *model);
 
+/* The optimizer's count, without the updates that were skipped. */
+int64_t model_applied_updates(const mr_model *model);
+
 /* Tells apart models that differ in any setting of mr_model_set_precision. */
 uint64_t model_precision_hash(const mr_model *model);
 
 /* For checkpoints: the training_precision as JSON (NULL if memory ran out), and back. */
 json_t *precision_describe(const mr_model *model);
 bool precision_restore(mr_model *model, const json_t *description);
+void precision_report_changes(const mr_model *model, const json_t *before);
 
 #endif

@@ -49,6 +49,6 @@ int launcher_cores(void)
     int neighbours = read_number("OMPI_COMM_WORLD_LOCAL_SIZE");
     if (neighbours < 2)
         return allowed;
-    long share = sysconf(_SC_NPROCESSORS_ONLN) / neighbours;
-    return share < 1 ? 1 : share < allowed ? (int)share : allowed;
+    int share = processor_count_of(getppid()) / neighbours; /* the launcher has all that the job may use */
+    return share < 1 ? 1 : share < allowed ? share : allowed;
 }

@@ -6,6 +6,7 @@
 #include <millrace/devices.h>
 
 #include <limits.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -19,7 +20,19 @@ typedef struct attendee {
 static struct {
     rank_place place;
     attendee *attendees;
+    atomic_bool is_in_hook;
 } hall; /* NOLINT(cppcoreguidelines-avoid-non-const-global-variables) */
+
+rank_place ranks_place_of_new_context(void)
+{
+    return hall.is_in_hook ? (rank_place){0, 1} : launcher_place();
+}
+
+void ranks_work_alone(mr_context *mr, bool works_alone)
+{
+    mr->ranks.works_alone = works_alone;
+    hall.is_in_hook = works_alone;
+}
 
 int mr_rank(void)
 {
@@ -194,9 +207,7 @@ const void *ranks_share(mr_context *mr, meeting purpose, const void *own, size_t
 
 static char *make_room(arena *memory, partition *parts, size_t *total)
 {
-    size_t count = (size_t)hall.place.count;
-    *parts =
-        (partition){arena_allocate(memory, count, sizeof(int)), arena_allocate(memory, count, sizeof(int))};
+    *parts = partition_new(memory, (size_t)hall.place.count);
     *total = 0;
     for (int i = 0; parts->starts && parts->sizes && i < hall.place.count; i++) {
         parts->starts[i] = (int)*total;

@@ -15,7 +15,7 @@
 /* A context's part in the job. */
 typedef struct rank_state {
     rank_place place;
-    bool works_alone; /* for now, as in a hook, which only rank 0 runs */
+    bool works_alone;
     bool has_met;
     bool error_is_shared;
     bool failed_in_step; /* all ranks were at the same meeting when it was shared */
@@ -38,6 +38,10 @@ typedef struct rank_note {
     int64_t count;
     bool flag;
 } rank_note;
+
+/* For the time of a hook, which only rank 0 runs. A context that the hook makes is no part of the job. */
+void ranks_work_alone(mr_context *mr, bool works_alone);
+rank_place ranks_place_of_new_context(void);
 
 rank_place ranks_place(const mr_context *mr); /* rank 0 of 1 while it works alone */
 bool ranks_is_first(const mr_context *mr);

@@ -5,13 +5,19 @@
 #ifndef CORE_RANKS_TRANSPORT_H
 #define CORE_RANKS_TRANSPORT_H
 
-#include "core/base/error.h"
+#include "core/base/memory.h"
 #include "core/ranks/launcher.h"
 
 /* Where each rank's part of a buffer lies. */
 typedef struct partition {
     int *starts, *sizes;
 } partition;
+
+static inline partition partition_new(arena *memory, size_t ranks)
+{
+    return (partition){arena_allocate(memory, ranks, sizeof(int)),
+                       arena_allocate(memory, ranks, sizeof(int))};
+}
 
 typedef struct transport {
     bool allows_threads; /* others than the one that started MPI may call */

@@ -41,7 +41,7 @@ bool tfrecord_has_checksum(const tfrecord_tables *tables, const uint8_t *bytes, 
     return memcmp(bytes + size, &checksum, sizeof checksum) == 0;
 }
 
-static void append_checksum(const tfrecord_tables *tables, uint8_t *bytes, size_t size)
+void tfrecord_append_checksum(const tfrecord_tables *tables, uint8_t *bytes, size_t size)
 {
     uint32_t checksum = checksum_of(tables, bytes, size);
     memcpy(bytes + size, &checksum, sizeof checksum);
@@ -51,8 +51,8 @@ void tfrecord_wrap(const tfrecord_tables *tables, uint8_t *record, size_t size)
 {
     uint64_t length = htole64(size);
     memcpy(record, &length, sizeof length);
-    append_checksum(tables, record, sizeof length);
-    append_checksum(tables, record + TFRECORD_HEADER_BYTES, size);
+    tfrecord_append_checksum(tables, record, sizeof length);
+    tfrecord_append_checksum(tables, record + TFRECORD_HEADER_BYTES, size);
 }
 
 const uint8_t *tfrecord_unwrap(const tfrecord_tables *tables, const uint8_t *record, size_t available,

@@ -17,8 +17,9 @@ typedef struct tfrecord_tables {
 
 void tfrecord_fill_tables(tfrecord_tables *tables);
 
-/* Whether `size` bytes are followed by their checksum. */
+/* Whether `size` bytes are followed by their checksum; and putting it there. */
 bool tfrecord_has_checksum(const tfrecord_tables *tables, const uint8_t *bytes, size_t size);
+void tfrecord_append_checksum(const tfrecord_tables *tables, uint8_t *bytes, size_t size);
 
 /* Fills in the header and the last checksum of a record whose `size` bytes of data are in place. */
 void tfrecord_wrap(const tfrecord_tables *tables, uint8_t *record, size_t size);

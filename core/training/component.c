@@ -2,7 +2,7 @@
 #include "core/training/component.h"
 
 #include "core/base/text.h"
-#include "core/model/option_kinds.h"
+#include "core/model/options/option_kinds.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #ifndef CORE_TRAINING_COMPONENT_H
 #define CORE_TRAINING_COMPONENT_H
 
-#include "core/model/option.h"
+#include "core/model/options/option.h"
 
 /* The first member of each family's own type. */
 typedef struct component_type {

@@ -1,6 +1,8 @@
 /* Memory that is handed out piecemeal and taken back all at once, to be used again without allocating. */
 #include "data/engine/scratch.h"
 
+#include "core/base/poison.h"
+
 #include <stdalign.h>
 #include <string.h>
 
@@ -25,6 +27,7 @@ static bool add_block(error_state *error, scratch *memory, size_t bytes)
         return false;
     block->older = memory->newest;
     block->size = size;
+    POISON(block->bytes, size);
     memory->newest = block;
     memory->used = 0;
     return true;
@@ -37,10 +40,11 @@ void *scratch_take(error_state *error, scratch *memory, size_t count, size_t siz
         error_set(error, MR_OUT_OF_MEMORY, "out of memory: %zu items of %zu bytes were needed", count, size);
         return NULL;
     }
-    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    bytes = (bytes + POISON_GAP + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if ((!memory->newest || bytes > memory->newest->size - memory->used) && !add_block(error, memory, bytes))
         return NULL;
     void *piece = memory->newest->bytes + memory->used;
+    UNPOISON(piece, count * size);
     memory->used += bytes;
     memory->taken += bytes;
     return piece;
@@ -52,6 +56,15 @@ void *scratch_copy(error_state *error, scratch *memory, const void *bytes, size_
     if (copy && size)
         memcpy(copy, bytes, size);
     return copy;
+}
+
+void scratch_rewind(scratch *memory, scratch earlier)
+{
+    /* After a new block the count stays, so that any next block is larger and repeating this settles down. */
+    scratch kept = memory->newest == earlier.newest ? earlier : (scratch){memory->newest, 0, memory->taken};
+    if (memory->newest)
+        POISON(memory->newest->bytes + kept.used, memory->used - kept.used);
+    *memory = kept;
 }
 
 static void free_blocks(scratch_block **first)
@@ -67,6 +80,8 @@ void scratch_reset(scratch *memory)
 {
     if (memory->newest)
         free_blocks(memory->newest->size > LARGEST_KEPT ? &memory->newest : &memory->newest->older);
+    if (memory->newest)
+        POISON(memory->newest->bytes, memory->used);
     memory->used = 0;
     memory->taken = 0;
 }

@@ -15,6 +15,9 @@ typedef struct scratch {
 void *scratch_take(error_state *error, scratch *memory, size_t count, size_t size);
 void *scratch_copy(error_state *error, scratch *memory, const void *bytes, size_t size);
 
+/* Takes back what was taken since `earlier` was copied from `memory`, with no reset between. */
+void scratch_rewind(scratch *memory, scratch earlier);
+
 void scratch_reset(scratch *memory);
 void scratch_free(scratch *memory);
 

@@ -13,12 +13,42 @@ enum {
     MOST_BARREN_EPOCHS = 100,
 };
 
+/* Where an epoch may never end, dropping too many rows in a row is an error. */
+enum {
+    LEAST_PATIENCE = 100000, /* rows */
+    PATIENT_ROUNDS = 32,     /* over the sources; a shuffle buffer can hold an example back for several */
+    UNKNOWN_ROUND = 1 << 19, /* rows, for a source that does not tell */
+};
+
+/* At most this many rows pass before each example of each source has come once. */
+static int64_t rows_in_a_round(const mr_dataset *dataset)
+{
+    if (dataset->is.size >= 0 || !dataset->inputs.count)
+        return dataset->is.size >= 0 ? dataset->is.size : UNKNOWN_ROUND;
+    int64_t longest = 0;
+    for (size_t i = 0; i < dataset->inputs.count; i++) {
+        int64_t rows = rows_in_a_round(dataset->inputs.items[i]);
+        longest = rows > longest ? rows : longest;
+    }
+    return longest < INT64_MAX / (int64_t)dataset->inputs.count ? longest * (int64_t)dataset->inputs.count
+                                                                : INT64_MAX;
+}
+
+static int64_t most_dropped(const mr_dataset *dataset)
+{
+    int64_t round = rows_in_a_round(dataset);
+    if (dataset->is.size >= 0 || round > INT64_MAX / PATIENT_ROUNDS)
+        return INT64_MAX;
+    return PATIENT_ROUNDS * round > LEAST_PATIENCE ? PATIENT_ROUNDS * round : LEAST_PATIENCE;
+}
+
 bool collector_open(collector *self, const mr_dataset *dataset, reading how,
                     const mr_dataset_batch_options *batching)
 {
     if (batching)
         self->batching = *batching;
     self->log = how.is_quiet ? NULL : how.context;
+    self->most_dropped = most_dropped(dataset);
     self->window = window_open(dataset, how, self->batching.batch_size);
     return self->window != NULL;
 }
@@ -160,6 +190,13 @@ static progress take_row(collector *self)
     if (row->verdict == VERDICT_SKIPPED)
         warn_of_skip(self, row->message);
     self->after = row->after;
+    self->dropped_in_a_row = row->verdict == VERDICT_MADE ? 0 : self->dropped_in_a_row + 1;
+    if (self->dropped_in_a_row > self->most_dropped)
+        return outcome(FAIL(self->element.error, MR_INVALID_ARGUMENT,
+                            "over %" PRId64
+                            " examples in a row were dropped from a dataset that may never end; "
+                            "check its filter, split or skip_bad, or put that stage before the repeat",
+                            self->most_dropped));
     if (row->verdict != VERDICT_MADE)
         return GO_ON;
     if (!self->gathered)
@@ -216,6 +253,7 @@ bool collector_next(collector *self, error_state *error)
     self->delivered_skipped = self->skipped;
     self->fruitful_epoch = self->after.epoch;
     self->barren_rows = 0;
+    self->dropped_in_a_row = 0;
     progress state = GO_ON;
     while (state == GO_ON) {
         if (!self->block)

@@ -25,6 +25,7 @@ typedef struct collector {
     /* For noticing that no element will ever come. */
     mark delivered;
     int64_t delivered_skipped, fruitful_epoch, barren_rows;
+    int64_t dropped_in_a_row, most_dropped;
     bool has_ended;
 } collector;
 

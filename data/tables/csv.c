@@ -7,6 +7,7 @@
 enum {
     END = -1,
     LONGEST_ROW = 64 << 20, /* in bytes */
+    MOST_FIELDS = 1 << 20,
     SAMPLED_ROWS = 200,
 };
 
@@ -130,6 +131,14 @@ static char *trim(char *text, size_t length)
     return text;
 }
 
+static bool refuse_row(csv_scanner *self, int64_t line)
+{
+    return FAIL(self->error, MR_UNSUPPORTED,
+                "%s line %" PRId64
+                ": the row is over the limit of 64 MiB or 2^20 fields; save such data as HDF5",
+                self->file->bytes->path, line);
+}
+
 /* `last` is the separator or line end that followed it. NULL on failure. */
 static char *read_field(csv_scanner *self, field *out, int *last)
 {
@@ -145,11 +154,13 @@ static char *read_field(csv_scanner *self, field *out, int *last)
     bool spans_lines = self->place.line > line;
     for (unit = is_quoted ? take(self) : unit; unit != self->file->separator && unit != '\n' && unit != END;
          unit = take(self)) {
-        if (out->length > LONGEST_ROW || (spans_lines && !is_space(self, unit)))
-            error_set(self->error, MR_BAD_DATA, "%s line %" PRId64 ": %s", self->file->bytes->path, line,
-                      spans_lines
-                          ? "a quote opens here and swallows the next line; close it, or write it twice"
-                          : "a field is over the limit of 64 MiB");
+        if (spans_lines && !is_space(self, unit))
+            error_set(self->error, MR_BAD_DATA,
+                      "%s line %" PRId64
+                      ": a quote opens here and swallows the next line; close it, or write it twice",
+                      self->file->bytes->path, line);
+        if (out->length > LONGEST_ROW)
+            refuse_row(self, line);
         if (self->error->code || !put(self, out, unit))
             return NULL;
         length = is_space(self, unit) ? length : out->length;
@@ -160,15 +171,14 @@ static char *read_field(csv_scanner *self, field *out, int *last)
     return text && !is_quoted ? trim(text, length) : text;
 }
 
-static bool read_row(csv_scanner *self, csv_row *row, field *buffer)
+static bool read_row(csv_scanner *self, csv_row *row)
 {
+    field buffer = {0};
     size_t start = self->place.offset;
     *row = (csv_row){.line = self->place.line};
     for (int capacity = 0, last = 0; last != '\n' && last != END;) {
-        if (self->place.offset - start > LONGEST_ROW || row->count > 1 << 20)
-            return FAIL(self->error, MR_UNSUPPORTED,
-                        "%s line %" PRId64 ": a row is over 64 MiB or 2^20 fields", self->file->bytes->path,
-                        row->line);
+        if (self->place.offset - start > LONGEST_ROW || row->count == MOST_FIELDS)
+            return refuse_row(self, row->line);
         if (row->count == capacity) {
             capacity = 4 * capacity + 16;
             char **fields = scratch_take(self->error, self->memory, (size_t)capacity, sizeof *fields);
@@ -177,7 +187,7 @@ static bool read_row(csv_scanner *self, csv_row *row, field *buffer)
             row->fields =
                 row->count ? memcpy(fields, row->fields, (size_t)row->count * sizeof *fields) : fields;
         }
-        if (!(row->fields[row->count++] = read_field(self, buffer, &last)))
+        if (!(row->fields[row->count++] = read_field(self, &buffer, &last)))
             return false;
     }
     return !self->error->code;
@@ -193,10 +203,14 @@ static int count_filled(const csv_row *row)
 
 bool csv_next(csv_scanner *scanner, csv_row *row)
 {
-    field buffer = {0};
-    while (peek(scanner) != END && read_row(scanner, row, &buffer))
+    while (peek(scanner) != END) {
+        scratch before = *scanner->memory;
+        if (!read_row(scanner, row))
+            return false;
         if (count_filled(row))
             return true;
+        scratch_rewind(scanner->memory, before); /* spreadsheets can leave a million blank rows */
+    }
     return false;
 }
 
@@ -294,7 +308,7 @@ bool csv_find_layout(error_state *error, csv_file *file, csv_header_fn *is_heade
     scratch memory = {0};
     csv_file best = *file;
     int best_rating = -1;
-    for (const char *separator = CSV_SEPARATORS; first && *separator; separator++) {
+    for (const char *separator = CSV_SEPARATORS; first && *separator && !error->code; separator++) {
         csv_file tried = *file;
         tried.separator = *separator;
         error_state fault = {0}; /* reading for good meets it again, if this is the separator */
@@ -306,7 +320,7 @@ bool csv_find_layout(error_state *error, csv_file *file, csv_header_fn *is_heade
             if (!csv_next(&scanner, &first->rows[first->count]))
                 break;
         }
-        if (fault.code == MR_OUT_OF_MEMORY)
+        if (fault.code == MR_OUT_OF_MEMORY || fault.code == MR_UNSUPPORTED)
             error_adopt(error, &fault);
         int rating = rate_layout(first, &tried, is_header, wanted);
         best = rating > best_rating ? tried : best;

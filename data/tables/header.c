@@ -52,13 +52,35 @@ static bool read_names(mr_dataset *source, csv_file *file, const mr_dataset_tabl
            FAIL(error, MR_BAD_DATA, "%s: it has no header; add a row that names the columns", source->name);
 }
 
-static int need_column(mr_dataset *source, const csv_row *names, const char *name)
+/* A model may ask for each of thousands of columns, so a name as it is written is found at once. */
+typedef struct column_index {
+    const csv_row *names;
+    name_index exact;
+    bool *has_twin;
+} column_index;
+
+static bool index_columns(column_index *self)
 {
-    int column = csv_find(names, name);
-    for (int i = column + 1; column >= 0 && i < names->count; i++)
-        if (text_equal(names->fields[i], names->fields[column]))
-            error_set(dataset_error(source), MR_BAD_DATA, "%s: two columns are called \"%s\"; rename one",
-                      source->name, name);
+    self->has_twin = arena_allocate(self->exact.memory, (size_t)self->names->count, sizeof *self->has_twin);
+    for (int i = 0; self->has_twin && i < self->names->count; i++) {
+        const char *name = self->names->fields[i];
+        int64_t twin = name_index_find(&self->exact, name, strlen(name));
+        if (twin >= 0)
+            self->has_twin[twin] = true;
+        if (!name_index_append(&self->exact, name, strlen(name)))
+            return false;
+    }
+    return self->has_twin != NULL;
+}
+
+static int need_column(mr_dataset *source, const column_index *columns, const char *name)
+{
+    const csv_row *names = columns->names;
+    int column = (int)name_index_find(&columns->exact, name, strlen(name));
+    column = column >= 0 ? column : csv_find(names, name);
+    if (column >= 0 && columns->has_twin[column])
+        error_set(dataset_error(source), MR_BAD_DATA, "%s: two columns are called \"%s\"; rename one",
+                  source->name, name);
     if (column >= 0)
         return column;
     text list = {.memory = &source->base.memory};
@@ -70,19 +92,19 @@ static int need_column(mr_dataset *source, const csv_row *names, const char *nam
 }
 
 static void choose_columns(mr_dataset *source, const mr_dataset_table_options *wanted, bool needs_label,
-                           table_header *header)
+                           const column_index *columns, table_header *header)
 {
     const csv_row *names = &header->names;
     arena *memory = &source->base.memory;
     bool has_features = wanted->features && wanted->features[0];
     header->label = !wanted->label ? csv_find_any(names, LABEL_NAMES)
-                    : needs_label  ? need_column(source, names, wanted->label)
+                    : needs_label  ? need_column(source, columns, wanted->label)
                                    : csv_find(names, wanted->label);
-    header->text = wanted->text   ? need_column(source, names, wanted->text)
+    header->text = wanted->text   ? need_column(source, columns, wanted->text)
                    : has_features ? -1
                                   : csv_find_any(names, TEXT_NAMES);
     for (size_t i = 0; has_features && wanted->features[i] && object_ready(source); i++) {
-        int column = need_column(source, names, wanted->features[i]);
+        int column = need_column(source, columns, wanted->features[i]);
         header->label = column == header->label && !wanted->label ? -1 : header->label;
         (void)LIST_PUSH(memory, &header->features, column);
     }
@@ -124,8 +146,11 @@ static void remember_columns(mr_dataset *source, const table_header *header)
 bool table_header_read(mr_dataset *source, csv_file *file, const mr_dataset_table_options *wanted,
                        bool needs_label, table_header *header)
 {
-    if (read_names(source, file, wanted, header))
-        choose_columns(source, wanted, needs_label, header);
+    arena memory = {.error = dataset_error(source)};
+    column_index columns = {&header->names, .exact.memory = &memory};
+    if (read_names(source, file, wanted, header) && index_columns(&columns))
+        choose_columns(source, wanted, needs_label, &columns, header);
+    arena_free(&memory);
     if (object_ready(source) && header->features.count && !(wanted->features && wanted->features[0]))
         announce_features(source, header);
     if (object_ready(source))

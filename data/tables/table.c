@@ -14,11 +14,11 @@ enum {
     GROUP_ROWS = 128
 };
 
-/* The index of some consecutive rows, at little over two bytes each. */
+/* The index of some consecutive rows: little over two bytes each, while each is one line of under 64 KiB. */
 typedef struct row_group {
     csv_place start;
     uint16_t sizes[GROUP_ROWS]; /* in bytes */
-    bool has_long_row;          /* whose size does not fit */
+    csv_place *ends;            /* instead, if any row is not */
 } row_group;
 
 /* The decimal marks that some numbers are seen to use. */
@@ -40,23 +40,26 @@ static void destroy(void *settings)
     byte_file_close(((table *)settings)->file.bytes);
 }
 
-/* The row's line is right only if it `counts_lines`, which reads the group's earlier rows too. */
-static bool read_row(const table *self, int64_t index, bool counts_lines, error_state *error, scratch *memory,
-                     csv_row *row)
+/* The place that follows the group's first `count` rows. */
+static csv_place place_after(const row_group *group, int64_t count)
+{
+    if (group->ends && count)
+        return group->ends[count - 1];
+    csv_place place = {group->start.offset, group->start.line + count};
+    for (int64_t i = 0; i < count; i++)
+        place.offset += group->sizes[i];
+    return place;
+}
+
+static bool read_row(const table *self, int64_t index, error_state *error, scratch *memory, csv_row *row)
 {
     const row_group *group = self->groups.items[index / GROUP_ROWS];
     int64_t earlier = index % GROUP_ROWS;
     csv_scanner scanner;
-    csv_scan(&scanner, &self->file, group->start, error, memory);
-    if (!counts_lines && !group->has_long_row) {
-        for (; earlier > 0; earlier--)
-            scanner.place.offset += group->sizes[earlier - 1];
-        scanner.end = scanner.place.offset + group->sizes[index % GROUP_ROWS];
-    }
-    for (; earlier >= 0; earlier--)
-        if (!csv_next(&scanner, row))
-            return FAIL(error, MR_BAD_DATA, "%s: it has changed while being read", self->file.bytes->path);
-    return true;
+    csv_scan(&scanner, &self->file, place_after(group, earlier), error, memory);
+    scanner.end = group->ends ? group->ends[earlier].offset : scanner.place.offset + group->sizes[earlier];
+    return csv_next(&scanner, row) ||
+           FAIL(error, MR_BAD_DATA, "%s: it has changed while being read", self->file.bytes->path);
 }
 
 /* The decimal mark of a column's doubtful numbers, or 0 if nothing settles it. */
@@ -127,7 +130,7 @@ static bool load_row(const step *from, mr_element *element)
     const table *self = from->settings;
     const table_header *header = &self->header;
     csv_row row;
-    if (!read_row(self, from->index, false, element->error, &element->memory, &row))
+    if (!read_row(self, from->index, element->error, &element->memory, &row))
         return false;
     if (has_extra_fields(self, &row))
         return FAIL(
@@ -155,7 +158,7 @@ static void describe(const mr_dataset *source, int64_t index, origin_string *out
     error_state ignored = {0};
     scratch memory = {0};
     csv_row row = {0};
-    read_row(source->settings, index, true, &ignored, &memory, &row);
+    read_row(source->settings, index, &ignored, &memory, &row);
     snprintf(out->text, sizeof out->text, "%s line %" PRId64, source->name, row.line);
     scratch_free(&memory);
 }
@@ -168,7 +171,7 @@ static uint64_t identify(const mr_dataset *source, int64_t index)
     scratch memory = {0};
     csv_row row = {0};
     uint64_t hash = 0;
-    if (read_row(self, index, false, &ignored, &memory, &row)) {
+    if (read_row(self, index, &ignored, &memory, &row)) {
         hash = hash_string(0, csv_field(&row, self->header.text));
         for (size_t i = 0; i < self->header.features.count; i++) {
             double value;
@@ -216,7 +219,7 @@ static void notice_row(mr_dataset *source, const csv_row *row)
     self->has_fraction_labels |= number.value != trunc(number.value);
 }
 
-static bool index_row(mr_dataset *source, csv_place start, size_t end)
+static bool index_row(mr_dataset *source, csv_place start, csv_place end)
 {
     table *self = source->settings;
     int64_t place = source->is.size % GROUP_ROWS;
@@ -225,8 +228,18 @@ static bool index_row(mr_dataset *source, csv_place start, size_t end)
                            : arena_copy(&source->base.memory, &(row_group){.start = start}, 1, sizeof *group);
     if (!group || (!place && !LIST_PUSH(&source->base.memory, &self->groups, group)))
         return false;
-    group->sizes[place] = (uint16_t)(end - start.offset);
-    group->has_long_row |= end - start.offset > UINT16_MAX;
+    if (!group->ends && end.offset - start.offset <= UINT16_MAX && end.line <= start.line + 1) {
+        group->sizes[place] = (uint16_t)(end.offset - start.offset);
+        return true;
+    }
+    csv_place *ends =
+        group->ends ? group->ends : arena_allocate(&source->base.memory, GROUP_ROWS, sizeof *ends);
+    if (!ends)
+        return false;
+    for (int64_t i = 0; !group->ends && i < place; i++)
+        ends[i] = place_after(group, i + 1);
+    ends[place] = end;
+    group->ends = ends;
     return true;
 }
 
@@ -242,7 +255,7 @@ static void scan_rows(mr_dataset *source, bool gathers_classes)
     for (csv_place place = scanner.place; csv_next(&scanner, &row);
          place = scanner.place, source->is.size++) {
         const char *label = csv_field(&row, self->header.label);
-        if (!gathers_classes && !index_row(source, place, scanner.place.offset))
+        if (!gathers_classes && !index_row(source, place, scanner.place))
             break;
         if (!gathers_classes && !has_extra_fields(self, &row))
             notice_row(source, &row);

@@ -21,6 +21,7 @@ struct reduction {
     arena memory;
     step_runner *runner;
     uint64_t key; /* of the layout and the ranks that it is for */
+    bool is_planned;
     rank_place place;
     LIST(bucket) buckets;
     bool overlaps;  /* there is enough to exchange to repay a thread */
@@ -66,12 +67,6 @@ static bool plan_device(reduction *self, int index)
                                       index, end});
 }
 
-static partition new_partition(arena *memory, size_t ranks)
-{
-    return (partition){arena_allocate(memory, ranks, sizeof(int)),
-                       arena_allocate(memory, ranks, sizeof(int))};
-}
-
 static bool plan(reduction *self)
 {
     arena *memory = &self->memory;
@@ -80,8 +75,8 @@ static bool plan(reduction *self)
     self->copies = arena_allocate(memory, devices, sizeof *self->copies);
     self->delivered = arena_allocate(memory, devices, sizeof *self->delivered);
     self->slices = arena_allocate(memory, ranks > 1 ? BUCKET_SIZE + ranks : 0, sizeof(float));
-    self->sent = new_partition(memory, ranks);
-    self->received = new_partition(memory, ranks);
+    self->sent = partition_new(memory, ranks);
+    self->received = partition_new(memory, ranks);
     for (size_t i = 0; !memory->error->code && i < devices; i++)
         plan_device(self, (int)i);
     return !memory->error->code;
@@ -101,7 +96,7 @@ bool reduction_prepare(step_runner *runner)
 {
     rank_place place = ranks_place(runner->model->base.context);
     uint64_t key = random_mix(runner->update_key, (uint64_t)place.count);
-    if (runner->reduction && runner->reduction->key == key)
+    if (runner->reduction && runner->reduction->is_planned && runner->reduction->key == key)
         return true;
     reduction_free(runner->reduction);
     reduction *self = runner->reduction = memory_allocate(runner->error, 1, sizeof *self);
@@ -110,8 +105,9 @@ bool reduction_prepare(step_runner *runner)
     *self = (reduction){.memory = {.error = runner->error}, runner, .place = place};
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
-    self->key = plan(self) ? key : ~key;
-    return self->key == key;
+    self->key = key;
+    self->is_planned = plan(self);
+    return self->is_planned;
 }
 
 /* The courier */

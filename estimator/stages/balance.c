@@ -4,7 +4,7 @@
  * cut in the same places. */
 #include "estimator/stages/placement.h"
 
-#include "core/compile/rewrite.h"
+#include "core/compile/passes/rewrite.h"
 
 #include <math.h>
 
@@ -147,7 +147,10 @@ bool placement_balance(stage_placement *placed, mr_model *model, claim_fn *claim
     }
     for (int i = 0; estimated && i < SEARCH_STEPS; i++) {
         double limit = (low + high) / 2;
-        *(fill_stages(placed, model, costs, limit) <= limit ? &high : &low) = limit;
+        if (fill_stages(placed, model, costs, limit) <= limit)
+            high = limit;
+        else
+            low = limit;
     }
     if (estimated)
         fill_stages(placed, model, costs, high);

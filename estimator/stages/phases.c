@@ -2,9 +2,9 @@
 #include "estimator/stages/phases.h"
 
 #include "core/base/integers.h"
+#include "core/compile/passes/rewrite.h"
+#include "core/compile/passes/segments.h"
 #include "core/compile/program.h"
-#include "core/compile/rewrite.h"
-#include "core/compile/segments.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 
 #include "core/base/clock.h"
 #include "core/base/random.h"
-#include "core/compile/segments.h"
-#include "estimator/steps/feed.h"
+#include "core/compile/passes/segments.h"
+#include "estimator/batches/feed.h"
 
 #include <inttypes.h>
 #include <string.h>

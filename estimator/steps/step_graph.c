@@ -2,7 +2,7 @@
 #include "estimator/steps/wiring.h"
 
 #include "core/base/integers.h"
-#include "core/compile/rewrite.h"
+#include "core/compile/passes/rewrite.h"
 #include "core/training/scaling.h"
 
 static bool add_column(wiring *w, const char *name, mr_tensor *values,

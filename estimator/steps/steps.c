@@ -2,10 +2,10 @@
 #include "estimator/steps/steps.h"
 
 #include "core/base/context.h"
+#include "estimator/batches/feed.h"
+#include "estimator/batches/range.h"
 #include "estimator/replicas/reduction.h"
 #include "estimator/stages/pipeline.h"
-#include "estimator/steps/feed.h"
-#include "estimator/steps/range.h"
 
 #include <stdlib.h>
 #include <string.h>

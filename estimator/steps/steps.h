@@ -4,8 +4,8 @@
 #define ESTIMATOR_STEPS_STEPS_H
 
 #include "devices/team.h"
+#include "estimator/batches/batch.h"
 #include "estimator/stages/phases.h"
-#include "estimator/steps/batch.h"
 #include "estimator/steps/state.h"
 
 #include <millrace/estimator.h>

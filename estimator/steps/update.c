@@ -87,6 +87,8 @@ bool steps_update(step_runner *runner, int64_t iterations, double rate, int64_t 
                   float result[UPDATE_RESULT_SIZE])
 {
     float scale = steps_weigh_gradients(runner) ? 1 / (float)examples : 1;
+    if (!runner->devices->state.optimizer.scales_loss) /* else the device does this, with its own count */
+        iterations -= (int64_t)runner->model->scaling.skipped;
     joint_update job = {runner, {(float)iterations, (float)rate, .scale = scale}};
     bool is_alone = !runner->pipeline && steps_all_replicas(runner) == 1;
     bool started = is_alone ? start(runner->devices, &runner->devices->update, job.controls, result)

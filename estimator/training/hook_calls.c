@@ -14,7 +14,7 @@ bool run_hooks(training_run *run, hook_event event)
     run->view.global_step = run->progress.global_step;
     run->view.epoch = run->progress.epoch;
     bool worked_alone = mr->ranks.works_alone;
-    mr->ranks.works_alone = true;
+    ranks_work_alone(mr, true);
     for (size_t i = 0; i < run->hooks.count && object_ready(mr); i++) {
         const mr_hook *hook = run->hooks.items[i];
         bool is_timed = event == AFTER_STEPS;
@@ -25,7 +25,7 @@ bool run_hooks(training_run *run, hook_event event)
         hook->callbacks[event](&run->view, hook->user_data);
         error_prefix(&mr->error, "the hook \"%s\"", hook->name);
     }
-    mr->ranks.works_alone = worked_alone;
+    ranks_work_alone(mr, worked_alone);
     /* Saving now would record as done what the hooks after a failed one have not seen. */
     run->is_spoiled |= was_ready && !object_ready(mr);
     run->result->hook_seconds += clock_seconds() - start;

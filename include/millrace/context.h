@@ -1,6 +1,7 @@
 /* The context: it owns every handle, holds the first error, and receives the log.
  *
- * One thread at a time may use a context and its handles. Separate contexts work on separate threads.
+ * One thread at a time may use a context and its handles. Separate contexts work on separate threads,
+ * but under an MPI launcher only one thread may use estimators and save models.
  *
  * A call that fails returns NULL or a status other than MR_OK, and leaves its error on the context. While
  * an error is pending, calls do nothing and fail too, so a chain of calls needs one check, at its end. */
@@ -25,7 +26,7 @@ typedef void mr_log_fn(mr_log_level level, const char *message, void *user_data)
 
 typedef struct mr_context_new_options {
     size_t struct_size;
-    int threads;            /* for kernels and input together. Default: the cores this process may use */
+    int threads;            /* for kernels and input together. Default: this process's share of the cores */
     uint64_t seed;          /* of initial weights, dropout, shuffling and augmentation */
     mr_log_level log_level; /* the least that is logged. Default: MR_LOG_PROGRESS */
     mr_log_fn *log;         /* Default: standard error, with a progress bar if that is a terminal */

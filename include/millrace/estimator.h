@@ -136,7 +136,7 @@ typedef struct mr_train_result {
     double compute_seconds, input_seconds, hook_seconds, evaluation_seconds, save_seconds, compile_seconds;
     const mr_scores *profile; /* if asked for: the seconds of each layer, the loss and the optimizer */
     mr_cache_use cache;
-    int64_t skipped_steps; /* of `steps`: those that changed no weight, as the scaled loss had overflowed */
+    int64_t skipped_steps; /* of `steps`: those that trained nothing, as the scaled loss had overflowed */
     int stage_count;       /* with `profile` and stages; else 0 */
     const mr_stage_profile *const *stages;
 } mr_train_result;

@@ -33,7 +33,7 @@ typedef struct mr_hook_new_options {
     mr_hook_fn *after_loop;       /* where loops end depends on iterations_per_loop */
     mr_hook_fn *after_epoch;      /* once for each epoch that ended in the last loop */
     mr_hook_fn *after_evaluation; /* in mr_train_and_evaluate */
-    mr_hook_fn *after_checkpoint; /* once it is safely on disk */
+    mr_hook_fn *after_checkpoint; /* once it is safely on disk, by when global_step may have moved on */
     mr_hook_fn *end;              /* unless the run failed */
     void *user_data;
     /* For acting at exact steps: a loop ends at each multiple of every_steps, and after_steps runs there. */

@@ -12,7 +12,7 @@ typedef struct mr_model_set_precision_options {
     const char *policy;
     const char *layers; /* a shell pattern of those that get the policy, with all inside them. Default: all */
 
-    /* How the optimizer stores its state: "float32", "bfloat16" or "float16". */
+    /* How the optimizer stores its state: "float32", as at first, "bfloat16" or "float16". */
     const char *momentum; /* a first moment, or the momentum of SGD and RMSprop */
     const char *velocity; /* a second moment, and whatever else follows the size of the gradients */
 

@@ -75,11 +75,14 @@ static void names_order_and_types_are_kept(void **state)
     mr_symbol *sum = mr_call(mr_add(mr, .name = "sum"), z, a);
     mr_symbol *whole = mr_call(mr_operation(mr, "cast", .dtype = "int64", .name = "whole"), sum);
     mr_symbol *half = mr_call(mr_dense(mr, 1, .name = "half"), sum);
-    mr_model *model = mr_functional(MR_SYMBOLS(z, a, unused), MR_SYMBOLS(whole, sum, half, z));
-    mr_model_set_precision(model, "mixed_float16", .layers = "half");
+    mr_symbol *best = mr_call(mr_operation(mr, "argmax", .keepdims = true, .name = "best"), sum);
+    mr_symbol *wide = mr_call(mr_operation(mr, "cast", .dtype = "float32", .name = "wide"), half);
+    mr_model *model = mr_functional(MR_SYMBOLS(z, a, unused), MR_SYMBOLS(whole, sum, half, z, best, wide));
+    mr_model_set_precision(model, "mixed_float16", .layers = "[!s]*");
     assert_contains(exported(test, model),
                     "z UINT8 batch 2; a FLOAT16 batch 2; unused BOOL batch 1; -> whole INT64 "
-                    "batch 2; sum FLOAT batch 2; half FLOAT16 batch 1; z UINT8 batch 2; |");
+                    "batch 2; sum FLOAT batch 2; half FLOAT16 batch 1; z UINT8 batch 2; best INT64 batch 1; "
+                    "wide FLOAT batch 1; |");
 }
 
 static void open_sizes_are_tied_only_where_the_model_ties_them(void **state)
@@ -128,6 +131,33 @@ static void sizes_that_cannot_be_followed_are_refused(void **state)
     assert_contains(exported(test, model), "fixed FLOAT batch 9 9 3");
 }
 
+static mr_model *sliced(mr_context *mr, const char *index)
+{
+    return mr_sequential(mr_input(mr, MR_SHAPE(MR_UNKNOWN, 1)),
+                         mr_operation(mr, "get_item", .index = index, .name = "cut"),
+                         mr_global_average_pooling1d(mr));
+}
+
+static void a_slice_of_an_open_axis_is_held_to_its_length(void **state)
+{
+    fixture *test = *state;
+    assert_contains(exported(test, sliced(test->mr, ":, -64:")), "Slice Reshape ReduceSum");
+    assert_contains(text_string(&test->log), "warning", "\"cut\" takes 64 positions");
+    mr_model_save(sliced(test->mr, ":, :300"), scratch_path(test, "cut.onnx"));
+    assert_error(test->mr, "\"cut\"", "fixed sizes");
+    mr_model_save(sliced(test->mr, ":, -100000:"), scratch_path(test, "cut.onnx"));
+    assert_error(test->mr, "\"cut\"", "fixed sizes");
+}
+
+static void attention_runs_over_images_of_open_size(void **state)
+{
+    fixture *test = *state;
+    mr_symbol *x = mr_input(test->mr, MR_SHAPE(MR_UNKNOWN, MR_UNKNOWN, 2), "x");
+    mr_symbol *y = mr_call(mr_multi_head_attention(test->mr, 2, 2, .name = "y"), x, x);
+    assert_contains(exported(test, mr_functional(MR_SYMBOLS(x), MR_SYMBOLS(y))),
+                    "y FLOAT batch x_axis1 x_axis2 2");
+}
+
 static void every_keras_case_exports(void **state)
 {
     fixture *test = *state;
@@ -150,6 +180,8 @@ int main(void)
         TEST(open_sizes_are_tied_only_where_the_model_ties_them),
         TEST(a_model_fn_exports_once_it_has_seen_its_features),
         TEST(sizes_that_cannot_be_followed_are_refused),
+        TEST(a_slice_of_an_open_axis_is_held_to_its_length),
+        TEST(attention_runs_over_images_of_open_size),
         TEST(every_keras_case_exports),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -275,6 +275,10 @@ static void operations_take_numbers_lists_and_indices(void **state)
         4);
     assert_values(model_output(test, alone(test, shape, mr_operation(mr, "mean", .axes = MR_SHAPE(1))), x),
                   2.5F, 3.5F, 4.5F);
+    alone(test, shape, mr_operation(mr, "get_item", .index = "..., 0, ..."));
+    assert_error(mr, "ellipsis");
+    alone(test, shape, mr_operation(mr, "stack", .axes = MR_SHAPE(1, 2)));
+    assert_error(mr, "one axis");
     alone(test, shape, mr_operation(mr, "fft"));
     assert_error(mr, "fft");
     alone(test, shape, mr_operation(mr, "get_item", .index = ":, 2"));

@@ -85,6 +85,20 @@ static void a_random_crop_takes_every_position(void **state)
     assert_int_equal(seen, 1 << 0 | 1 << 1 | 1 << 3 | 1 << 4);
 }
 
+static void a_batch_may_have_more_pixels_than_an_index_counts(void **state)
+{
+    fixture *test = *state;
+    mr_shape shape = MR_SHAPE(17, 1024, 1024, 1);
+    graph g = {.memory = {.error = &test->error}};
+    lowering pass = lowering_probe(&g, MR_TRAIN);
+    masked images = {.tensor = graph_variable(&g, SPACE_FEED, 0, shape)};
+    masked_list outputs;
+    assert_true(
+        lowering_call(&pass, mr_random_rotation(test->mr, MR_NUMBERS(0.1)), true, &images, 1, &outputs));
+    assert_true(shape_equal(outputs.items[0].tensor->shape, shape));
+    arena_free(&g.memory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -93,6 +107,7 @@ int main(void)
         TEST(each_axis_flips_for_half_of_the_images),
         TEST(factors_are_uniform_in_their_range),
         TEST(a_random_crop_takes_every_position),
+        TEST(a_batch_may_have_more_pixels_than_an_index_counts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,7 @@
 #include "tests/support/support.h"
 
 #include "core/layers/activations.h"
-#include "core/model/initializer.h"
+#include "core/model/weights/initializer.h"
 #include "core/training/component.h"
 
 #include <glob.h>

@@ -86,6 +86,25 @@ static void an_overflow_skips_the_update_and_halves_the_scale(void **state)
     assert_close(mr_model_weight(model, 0).data, &(float){(float)expected.w}, 1, 2e-3);
 }
 
+static void a_change_of_precision_is_reported_and_skipped_updates_stay_uncounted(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *model = NULL;
+    for (int steps = 3; steps <= 4; steps++) {
+        model = line_model(mr, 0.1);
+        mr_model_compile(model, mr_sgd(mr, .schedule = mr_exponential_decay(mr, 0.1, 1, 0.5)),
+                         MR_MEAN_SQUARED_ERROR);
+        mr_model_set_precision(model, steps == 3 ? "mixed_float16" : "float32", .loss_scale = 0x1p30);
+        mr_train(mr_estimator_new(model, test->folder), .max_steps = steps,
+                 .dataset = mr_dataset_repeat(line_data(mr, line_y, LINE_POINTS), MR_FOREVER));
+    }
+    assert_contains(text_string(&test->log), "activations changes from float16 to float32");
+    line expected = {1, 0};
+    line_step(&expected, 0.1, 0, LINE_POINTS, NULL);
+    assert_line(model, expected);
+}
+
 static void the_scale_doubles_after_steps_without_an_overflow(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
@@ -173,6 +192,7 @@ int main(void)
         TEST(a_mixed_policy_follows_float32_within_its_rounding),
         TEST(every_precision_resumes_exactly_with_any_loop_length),
         TEST(an_overflow_skips_the_update_and_halves_the_scale),
+        TEST(a_change_of_precision_is_reported_and_skipped_updates_stay_uncounted),
         TEST(the_scale_doubles_after_steps_without_an_overflow),
         TEST(a_loss_that_is_not_finite_at_any_scale_stops_training),
         TEST(small_changes_of_narrow_state_add_up),

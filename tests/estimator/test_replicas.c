@@ -100,10 +100,10 @@ static void gradients_of_several_buckets_and_dropout_are_those_of_accumulation(v
     mr_model *spread = wide_model(mr);
     mr_model *alone = wide_model(mr);
     mr_train(mr_estimator_new(spread, .device = devices()), .dataset = line_data(mr, line_y, 2), .epochs = 1);
-    mr->ranks.works_alone = true;
+    ranks_work_alone(mr, true);
     mr_train(mr_estimator_new(alone, .accumulate = replicas()), .dataset = line_data(mr, line_y, 2),
              .epochs = 1);
-    mr->ranks.works_alone = false;
+    ranks_work_alone(mr, false);
     assert_like_weights(spread, alone, 1e-4);
 }
 
@@ -213,6 +213,9 @@ static void a_job_resumes_exactly_and_on_other_replicas(void **state)
 
 static void steer(mr_run *run, void *user_data)
 {
+    mr_context *own = mr_context_new();
+    assert_int_equal(ranks_place(own).count, 1);
+    mr_context_finish(own);
     ++*(int *)user_data;
     if (run->global_step == 1)
         mr_run_set_learning_rate(run, 0.05);

@@ -43,13 +43,18 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
+void remove_folder(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
 int fixture_teardown(void **state)
 {
     fixture *test = *state;
     if (mr_error_code(test->mr))
         print_error("pending error: %s\n", mr_error_message(test->mr));
     int failed = mr_context_finish(test->mr);
-    nftw(test->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    remove_folder(test->folder);
     arena_free(&test->memory);
     free(test);
     return -failed;

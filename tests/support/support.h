@@ -36,6 +36,9 @@ const char *source_path(fixture *test, const char *name);
 /* Writes a file in the scratch folder, making its folders, and returns its path. */
 const char *scratch_file(fixture *test, const char *name, const void *bytes, size_t size);
 
+/* Removes a folder, if there is one, with all that is in it. */
+void remove_folder(const char *path);
+
 /* Seeded values in [-1, 1), which last as long as the fixture. */
 float *random_floats(fixture *test, size_t count, uint64_t seed);
 

@@ -1,7 +1,7 @@
 /* The arguments of a layer's call, as either generation of Keras stores them. */
 #include "checkpoints/keras/read/reader.h"
 
-#include "core/model/option_kinds.h"
+#include "core/model/options/option_kinds.h"
 
 typedef struct gathering {
     arena *memory;

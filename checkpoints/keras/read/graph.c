@@ -147,7 +147,8 @@ static bool make_operator(const stored_graph *stored, stored_layer *layer)
     keras_reader *reader = stored->reader;
     const char *function = keras_get_string(keras_get(layer->entry, "config"), "function");
     if (json_is_null(layer->call_options))
-        keras_unsupported(reader, layer->name, "this use of the operation %.80s is not supported",
+        keras_unsupported(reader, layer->name,
+                          "the operation %.80s, with these arguments, is not among those in docs/layers.md",
                           function ? function : keras_class_name(layer->entry));
     else if (json_object_set_new(layer->call_options, "name", json_string(layer->name)) != 0)
         error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");

@@ -2,7 +2,7 @@
 #include "checkpoints/keras/read/reader.h"
 
 #include "core/base/byte_order_mark.h"
-#include "core/model/option_kinds.h"
+#include "core/model/options/option_kinds.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "checkpoints/keras/read/reader.h"
 
 #include "core/base/context.h"
-#include "core/model/option_kinds.h"
+#include "core/model/options/option_kinds.h"
 
 #include <stdio.h>
 #include <string.h>

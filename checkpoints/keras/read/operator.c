@@ -4,7 +4,7 @@
 #include "checkpoints/keras/operators.h"
 #include "core/base/json.h"
 #include "core/layers/operation/operation.h"
-#include "core/model/option_kinds.h"
+#include "core/model/options/option_kinds.h"
 
 #include <string.h>
 
@@ -71,8 +71,8 @@ static bool is_understood(const operator_reader *self, const char *key, const js
     return json_is_null(value) || json_is_false(value) ||
            text_is_among(key,
                          MR_NAMES("name", "dtype", "keepdims", "slice_spec", "subscripts", "output_type")) ||
-           (text_equal(key, "mode") &&
-            text_is_among(json_string_value(value), MR_NAMES("constant", "CONSTANT")));
+           (text_is_among(key, MR_NAMES("mode", "data_format", "ord")) &&
+            text_is_among(json_string_value(value), MR_NAMES("constant", "CONSTANT", "NHWC", "euclidean")));
 }
 
 static bool are_understood(const operator_reader *self, const json_t *settings)

@@ -2,7 +2,7 @@
 #include "checkpoints/keras/read/reader.h"
 
 #include "core/base/json.h"
-#include "core/model/option_kinds.h"
+#include "core/model/options/option_kinds.h"
 #include "core/training/setup.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A model's configuration: its layers, and how their calls are joined. */
 #include "checkpoints/keras/write/writer.h"
 
-#include "core/model/option_kinds.h"
+#include "core/model/options/option_kinds.h"
 
 #include <millrace/layers.h>
 

@@ -1,7 +1,7 @@
 /* One layer's configuration, as the target Keras spells it. */
 #include "checkpoints/keras/write/writer.h"
 
-#include "core/model/option_kinds.h"
+#include "core/model/options/option_kinds.h"
 
 #include <millrace/layers.h>
 

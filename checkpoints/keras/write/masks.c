@@ -44,11 +44,19 @@ static bool precedes_mask_user(const mr_model *model, const layer_call *call)
     return false;
 }
 
+static bool stands_for_an_activation(const keras_writer *writer, const mr_layer *layer)
+{
+    for (size_t i = 0; keras_is_operation(layer) && i < writer->replacements.count; i++)
+        if (writer->replacements.items[i]->steps.count &&
+            writer->replacements.items[i]->steps.items[0] == layer)
+            return true;
+    return false;
+}
+
 /* Why no layers of the target can do what the call does with a mask; else NULL. */
 static const char *mask_obstacle(const keras_writer *writer, const layer_call *call)
 {
-    if (writer->generation == KERAS2 &&
-        text_is_among(keras_activation_at(call->layer, "activation"), MR_NAMES("log_sigmoid", "log_softmax")))
+    if (stands_for_an_activation(writer, call->layer))
         return "Keras 2 has its activation only as an operation that drops the mask";
     if (keras_is_crossing(writer, call->layer) && keras_is_recurrent(call->layer) && call->input_count > 1)
         return "it has a mask and an initial state, and then only Keras 2 skips the padding";

@@ -3,7 +3,7 @@
 
 #include "checkpoints/keras/operators.h"
 #include "core/layers/operation/operation.h"
-#include "core/model/option_kinds.h"
+#include "core/model/options/option_kinds.h"
 
 #include <string.h>
 

@@ -214,6 +214,10 @@ json_t *keras_write_training(keras_writer *writer)
     if (!can_write(writer))
         return json_null();
     const mr_model *model = writer->model;
+    if (model_scales_loss(model))
+        keras_warn(
+            writer, NULL,
+            "the file has no loss scale; to train it in Keras, wrap its optimizer in a LossScaleOptimizer");
     json_t *losses = json_array(), *weights = json_array(), *metrics = json_array(), *weighted = json_array();
     bool has_weights = false;
     for (size_t i = 0; i < model->outputs.count; i++)

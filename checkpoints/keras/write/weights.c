@@ -164,11 +164,11 @@ bool keras_write_optimizer_state(keras_writer *writer, hdf5_file *file)
         return true;
     keras_state_layout layout = keras_state_layout_of(model, writer->generation, weights.count);
     bool has_product = layout.has_momentum_product && !is_fresh;
-    double product = has_product ? nadam_momentum_product(options, model->iterations) : 1;
+    double product = has_product ? nadam_momentum_product(options, model_applied_updates(model)) : 1;
     array_group group = {
         .writer = writer, .file = file, .path = is_keras2 ? "optimizer_weights" : "optimizer"};
     return add_array(&group, "iteration", MR_INT64, (mr_shape){0},
-                     &(int64_t){model->iterations - (int64_t)model->scaling.skipped}) &&
+                     &(int64_t){model_applied_updates(model)}) &&
            (!layout.has_learning_rate || add_scalar(&group, "learning_rate", options->given.learning_rate)) &&
            (!has_product || !is_keras2 || add_scalar(&group, "momentum_cache", product)) &&
            (is_fresh || add_slots(&group, layout, weights)) &&

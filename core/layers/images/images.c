@@ -1,6 +1,8 @@
 /* Random factors, and sampling images between their pixels. */
 #include "core/layers/images/images.h"
 
+#include "core/base/integers.h"
+
 mr_tensor *draw_factors(mr_builder *builder, const mr_tensor *images, mr_numbers factor)
 {
     if (factor.count < 1 || factor.count > 2)
@@ -49,10 +51,8 @@ static mr_tensor *blend(mr_tensor *first, mr_tensor *second, mr_tensor *share)
     return mr_op_add(first, mr_op_multiply(difference, mr_op_expand_dims(share, -1)));
 }
 
-mr_tensor *sample_images(mr_tensor *images, mr_tensor *rows, mr_tensor *columns, sampler how)
+static mr_tensor *sample_some(mr_tensor *images, mr_tensor *rows, mr_tensor *columns, sampler how)
 {
-    if (!images)
-        return NULL;
     double rounding = text_equal(how.interpolation, "nearest") ? 0.5 : 0;
     mr_tensor *top = mr_op_floor(mr_op_affine(rows, 1, rounding));
     mr_tensor *left = mr_op_floor(mr_op_affine(columns, 1, rounding));
@@ -66,4 +66,29 @@ mr_tensor *sample_images(mr_tensor *images, mr_tensor *rows, mr_tensor *columns,
         across[below] = blend(first, second, mr_op_subtract(columns, left));
     }
     return blend(across[0], across[1], mr_op_subtract(rows, top));
+}
+
+/* Positions may be alike for all the images. */
+static mr_tensor *positions_of(mr_tensor *positions, int64_t first, int64_t count)
+{
+    bool are_shared = mr_tensor_shape(positions).rank < 3 || tensor_dim(positions, 0) == 1;
+    return are_shared ? positions : mr_op_slice(positions, 0, first, count, 1);
+}
+
+/* An index counts pixels exactly only up to MOST_INDEX, so a larger batch is taken in parts. */
+mr_tensor *sample_images(mr_tensor *images, mr_tensor *rows, mr_tensor *columns, sampler how)
+{
+    if (!images)
+        return NULL;
+    int64_t at_once = larger(1, MOST_INDEX / (tensor_dim(images, 1) * tensor_dim(images, 2)));
+    LIST(mr_tensor *) parts = {0};
+    for (int64_t first = 0; first < tensor_dim(images, 0); first += at_once) {
+        int64_t count = smaller(at_once, tensor_dim(images, 0) - first);
+        mr_tensor *some = mr_op_slice(images, 0, first, count, 1);
+        mr_tensor *their_rows = positions_of(rows, first, count);
+        some = some ? sample_some(some, their_rows, positions_of(columns, first, count), how) : NULL;
+        if (!some || !LIST_PUSH(&images->graph->memory, &parts, some))
+            return NULL;
+    }
+    return mr_op_concatenate(parts.items, parts.count, 0);
 }

@@ -74,12 +74,17 @@ static mr_tensor *cast(const operation_call *call)
     return mr_op_cast(call->operands[0], dtype);
 }
 
+bool operation_has_one_axis(const operation_call *call)
+{
+    return call->options->axes.rank <= 1 ||
+           builder_fail(call->builder, "%s takes one axis", call->options->function);
+}
+
 static mr_tensor *along_one_axis(const operation_call *call, mr_tensor *(*function)(mr_tensor *, int))
 {
     mr_shape axes = call->options->axes;
-    if (axes.rank > 1)
-        return builder_fail(call->builder, "%s takes one axis", call->options->function);
-    return function(call->operands[0], axes.rank ? (int)axes.dims[0] : -1);
+    return operation_has_one_axis(call) ? function(call->operands[0], axes.rank ? (int)axes.dims[0] : -1)
+                                        : NULL;
 }
 
 static mr_tensor *softmax(const operation_call *call)
@@ -128,6 +133,11 @@ static mr_tensor *deviation_axes(mr_tensor *x, unsigned axes)
     return mr_op_sqrt(variance_axes(x, axes));
 }
 
+static mr_tensor *norm_axes(mr_tensor *x, unsigned axes)
+{
+    return mr_op_sqrt(op_sum_axes(mr_op_square(x), axes));
+}
+
 static mr_tensor *normalize_axes(mr_tensor *x, unsigned axes)
 {
     return mr_op_multiply(x, op_rsqrt(mr_op_clip(op_sum_axes(mr_op_square(x), axes), 1e-12, INFINITY)));
@@ -148,6 +158,7 @@ REDUCTION(sum, op_sum_axes)
 REDUCTION(mean, op_mean_axes)
 REDUCTION(max, op_max_axes)
 REDUCTION(min, min_axes)
+REDUCTION(norm, norm_axes)
 REDUCTION(variance, variance_axes)
 REDUCTION(deviation, deviation_axes)
 
@@ -197,6 +208,7 @@ const operation_function arithmetic_functions[] = {
     {"mean", .general = mean, .operand_count = 1},
     {"max", .general = max, .operand_count = 1},
     {"min", .general = min, .operand_count = 1},
+    {"norm", .general = norm, .operand_count = 1},
     {"var", .general = variance, .operand_count = 1},
     {"std", .general = deviation, .operand_count = 1},
     {0},

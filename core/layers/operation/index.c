@@ -4,6 +4,7 @@
 #include "core/base/integers.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,6 +77,8 @@ static mr_tensor *take_slice(mr_tensor *x, int axis, index_term term)
 {
     int64_t size = tensor_dim(x, axis);
     int64_t step = (int64_t)optional_or(term.step, 1);
+    if (fabs(term.start.value) > (double)size || fabs(term.stop.value) > (double)size)
+        x = op_note_clamping(x, axis);
     int64_t least = step < 0 ? -1 : 0;
     int64_t start = position_in(term.start, size, least, step < 0 ? size - 1 : 0);
     int64_t stop = position_in(term.stop, size, least, step < 0 ? -1 : size);
@@ -89,8 +92,13 @@ mr_tensor *index_apply(mr_tensor *x, const char *index)
     if (!index_parse(index, &terms))
         return tensor_fail(x, "the index \"%.80s\" must be like \":, -1, 1:5\"", index ? index : "");
     int spare = x->shape.rank;
-    for (int i = 0; i < terms.count; i++)
+    int ellipses = 0;
+    for (int i = 0; i < terms.count; i++) {
         spare -= terms.items[i].kind <= TERM_SLICE;
+        ellipses += terms.items[i].kind == TERM_ELLIPSIS;
+    }
+    if (ellipses > 1)
+        return tensor_fail(x, "the index \"%.80s\" has more than one ellipsis", index);
     if (spare < 0)
         return tensor_fail(x, "the index \"%.80s\" has more axes than %s", index, shape_text(x->shape).text);
     for (int i = 0, axis = 0; i < terms.count; i++) {

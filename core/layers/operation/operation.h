@@ -14,6 +14,9 @@ typedef struct operation_call {
     size_t count;
 } operation_call;
 
+/* Fails if it was given more. */
+bool operation_has_one_axis(const operation_call *call);
+
 /* It has one of the three forms. */
 typedef struct operation_function {
     const char *name;

@@ -82,16 +82,22 @@ static mr_tensor *squeeze(const operation_call *call)
 
 static mr_tensor *concatenate(const operation_call *call)
 {
+    if (!operation_has_one_axis(call))
+        return NULL;
     return mr_op_concatenate(call->operands, call->count, first_axis(call));
 }
 
 static mr_tensor *stack(const operation_call *call)
 {
+    if (!operation_has_one_axis(call))
+        return NULL;
     return op_stack(call->operands, call->count, first_axis(call));
 }
 
 static mr_tensor *split(const operation_call *call)
 {
+    if (!operation_has_one_axis(call))
+        return NULL;
     mr_tensor *x = call->operands[0];
     int parts = call->options->parts;
     int64_t size = tensor_dim(x, first_axis(call));
@@ -136,8 +142,7 @@ static mr_tensor *pad(const operation_call *call)
     mr_tensor *x = call->operands[0];
     mr_shape widths = call->options->axes;
     if (widths.rank != 2 * x->shape.rank)
-        return builder_fail(call->builder,
-                            "pad takes two widths for each axis of %s, of which there may be four",
+        return builder_fail(call->builder, "pad takes two widths for each axis of %s, and at most four axes",
                             shape_text(x->shape).text);
     for (int i = 0; i < widths.rank; i += 2)
         x = mr_op_pad(x, i / 2, widths.dims[i], widths.dims[i + 1]);

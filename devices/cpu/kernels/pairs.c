@@ -1,6 +1,6 @@
 /* Making pairs of bfloat16 values. product.c multiplies them, when it is compiled with ISA_BFLOAT16. */
-#include "devices/cpu/kernels/narrow.h"
 #include "devices/cpu/kernels/set.h"
+#include "devices/cpu/kernels/vectors/narrow.h"
 
 static void zip_rows(float *to, const uint16_t *lower, const uint16_t *upper, int64_t stride, int64_t count)
 {

@@ -60,8 +60,8 @@ typedef struct mr_random_rotation_options {
 MR_API mr_layer *mr_random_rotation_ex(const mr_random_rotation_options *options);
 #define mr_random_rotation(...) MR_CALL(mr_random_rotation, .context = __VA_ARGS__)
 
-/* A translation is a share of the size, and a zoom above 0 makes things smaller. A zoom without a
- * width_factor keeps the proportions. */
+/* A translation is a share of the size, and a zoom above 0 makes things smaller. A zoom needs a
+ * height_factor, and without a width_factor keeps the proportions. The other options are a rotation's. */
 typedef struct mr_random_warp_options {
     size_t struct_size;
     mr_context *context;

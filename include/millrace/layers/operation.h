@@ -15,11 +15,14 @@ typedef struct mr_operation_options {
     mr_context *context;
     const char *function;
     const char
-        *operands;     /* numbers, lists of them in brackets, and an x for each input. Default: the inputs */
-    mr_shape axes;     /* or the new shape, the order, the repeats or the padding's widths */
-    bool keepdims;     /* of a reduction */
-    int parts;         /* of "split": how many outputs of equal size */
-    const char *index; /* of "get_item", as in NumPy: numbers, slices, "None" and "..." */
+        *operands; /* numbers, lists of them in brackets, and an x for each input. Default: the inputs */
+    /* Or the new shape, the order, the repeats or the padding's widths. Default: the last axis for "argmax"
+     * and the softmaxes, the first for "concatenate", "stack" and "split", and else all, the batch included.
+     */
+    mr_shape axes;
+    bool keepdims;        /* of a reduction */
+    int parts;            /* of "split": how many outputs of equal size */
+    const char *index;    /* of "get_item", as in NumPy: numbers, slices, "None" and "..." */
     const char *equation; /* of "einsum" */
     const char *dtype;    /* of "cast" */
     const char *name;

@@ -42,7 +42,7 @@ MR_API mr_layer *mr_simple_rnn_ex(const mr_simple_rnn_options *options);
 #define mr_simple_rnn(...) MR_CALL(mr_simple_rnn, .context = __VA_ARGS__)
 
 /* Reads a sequence both ways: `mr_bidirectional(mr, mr_lstm(mr, 64))`. States, in and out, are those of the
- * forward layer and then of the backward one. Padded steps give zeros. */
+ * forward layer and then of the backward one. Padded steps give zeros, unless it starts from states. */
 typedef struct mr_bidirectional_options {
     size_t struct_size;
     mr_context *context;

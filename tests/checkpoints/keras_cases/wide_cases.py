@@ -111,13 +111,15 @@ def operations(K, L):
         o = K.ops
         parts = [o.mean(h, [1, 2], keepdims=True), o.max(h, 1), o.var(h, -1), o.concatenate([h, x], -1), o.flip(h, 1),
                  o.clip(h, -0.3, 0.5), o.gelu(h), o.gelu(h, approximate=False), o.leaky_relu(h, 0.1), o.softmax(h, 1),
-                 o.transpose(h, (0, 2, 1)), o.matmul(h, x), o.normalize(h, -1), o.rsqrt(o.exp(h))]
+                 o.transpose(h, (0, 2, 1)), o.matmul(h, x), o.normalize(h, -1), o.rsqrt(o.exp(h)),
+                 o.norm(h, axis=-1, keepdims=True)]
     else:
         o = tf
         parts = [tf.reduce_mean(h, [1, 2], keepdims=True), tf.reduce_max(h, 1), tf.math.reduce_variance(h, -1),
                  tf.concat([h, x], -1), tf.reverse(h, [1]), tf.clip_by_value(h, -0.3, 0.5), tf.nn.gelu(h, True),
                  tf.nn.gelu(h), tf.nn.leaky_relu(h), tf.nn.softmax(h, 1), tf.transpose(h, (0, 2, 1)), h @ x,
-                 tf.math.l2_normalize(h, -1), tf.math.rsqrt(tf.exp(h))]
+                 tf.math.l2_normalize(h, -1), tf.math.rsqrt(tf.exp(h)), tf.norm(h, axis=-1, keepdims=True),
+                 K.applications.resnet50.preprocess_input(x[:, None]) / 100]
     parts += [h[:, None, ..., ::-2], h[:, -1, 1:-1], 2 / (h**2 + 1), -h * np.arange(4, dtype="float32"),
               o.where(h > 0.1, h, 0.5) + o.cast(h <= 0.0, "float32"), o.stack([h, o.abs(h)], 1), o.split(h, 2, -1)[1],
               o.squeeze(o.expand_dims(o.reshape(h, (-1, 16)), 1), 1), o.tile(x, (1, 2, 1)),
