@@ -4,6 +4,7 @@
 #include "checkpoints/remembered.h"
 #include "checkpoints/seal.h"
 #include "core/base/context.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/training/training.h"
 
@@ -29,7 +30,7 @@ bool checkpoint_open_bytes(checkpoint *opened, error_state *error, const char *n
     opened->file = hdf5_open_bytes(error, name, bytes, size, false);
     const char *table =
         opened->file ? hdf5_read_string(&opened->memory, opened->file, "contents", NULL) : NULL;
-    opened->contents = table ? json_loads(table, 0, NULL) : NULL;
+    opened->contents = table ? json_parse(error, table, 0, NULL) : NULL;
     /* The checksum held, so this is no damage, and no reason to go back to an older checkpoint. */
     if (error->code == MR_BAD_DATA)
         error->code = MR_IO_ERROR;

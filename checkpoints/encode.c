@@ -7,7 +7,6 @@
 #include "core/training/training.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static bool write_values(arena *scratch, hdf5_file *file, const char *group, const model_weight *entry,
                          const float *values)
@@ -74,10 +73,10 @@ static json_t *describe_contents(const mr_model *model, const optimizer_info *op
 
 static bool write_contents(error_state *error, hdf5_file *file, json_t *contents)
 {
-    char *table = json_dumps(contents, JSON_COMPACT);
-    bool written = table ? hdf5_write_string(error, file, "contents", NULL, table)
-                         : FAIL(error, MR_OUT_OF_MEMORY, "out of memory");
-    free(table);
+    arena scratch = {.error = error};
+    const char *table = json_text(&scratch, contents, JSON_COMPACT);
+    bool written = table && hdf5_write_string(error, file, "contents", NULL, table);
+    arena_free(&scratch);
     json_decref(contents);
     return written;
 }

@@ -1,8 +1,8 @@
 /* A model directory: its checkpoints, and the one writer that it may have. */
 #include "checkpoints/model_dir.h"
 
-#include "core/base/clock.h"
 #include "core/base/context.h"
+#include "core/base/threads/clock.h"
 
 #include <millrace/checkpoints.h>
 

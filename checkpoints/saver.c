@@ -2,7 +2,7 @@
 #include "checkpoints/saver.h"
 
 #include "checkpoints/model_dir.h"
-#include "core/base/pool.h"
+#include "core/base/threads/pool.h"
 
 #include <stdio.h>
 

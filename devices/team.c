@@ -1,7 +1,7 @@
 /* A team: the devices of one estimator, each with a device loop and a thread to drive it. */
 #include "devices/team.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 #include "devices/registry.h"
 
 #include <sched.h>

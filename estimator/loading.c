@@ -1,7 +1,7 @@
 /* How an estimator's model gets its weights: from the newest checkpoint, or from a warm start. */
 #include "estimator/estimator.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 #include "core/ranks/ranks.h"
 
 #include <millrace/applications.h>

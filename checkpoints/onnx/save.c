@@ -6,8 +6,6 @@
 #include "core/base/text.h"
 #include "core/storage/file.h"
 
-#include <stdlib.h>
-
 /* Those of ONNX 1.12, which every current runtime reads. */
 enum {
     IR_VERSION = 8,
@@ -29,11 +27,7 @@ static const char *class_names_as_json(arena *memory, const char *const *names)
     json_t *list = json_array();
     for (; *names; names++)
         list = json_appended(list, legible_name(memory, *names));
-    char *dumped = json_dumps(list, 0);
-    if (!dumped)
-        error_set(memory->error, MR_OUT_OF_MEMORY, "out of memory");
-    const char *copy = arena_string(memory, dumped);
-    free(dumped);
+    const char *copy = json_text(memory, list, 0);
     json_decref(list);
     return copy;
 }

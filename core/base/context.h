@@ -3,7 +3,7 @@
 #define CORE_BASE_CONTEXT_H
 
 #include "core/base/object.h"
-#include "core/base/pool.h"
+#include "core/base/threads/pool.h"
 #include "core/ranks/ranks.h"
 
 struct mr_context {

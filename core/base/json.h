@@ -1,8 +1,20 @@
-/* Building JSON so that one check at the end finds any failure on the way. */
+/* Building, writing and parsing JSON so that no failure on the way goes unnoticed. */
 #ifndef CORE_BASE_JSON_H
 #define CORE_BASE_JSON_H
 
+#include "core/base/memory.h"
+
 #include <jansson.h>
+
+/* Use it for json_dumps, which can leave out a key when memory runs out. A NULL value counts as that too. */
+const char *json_text(arena *memory, const json_t *value, size_t flags);
+
+/* Like json_loads. It sets an error only if memory ran out. `problem` may be NULL. */
+json_t *json_parse(error_state *error, const char *source, size_t flags, json_error_t *problem);
+
+/* Jansson gives NULL for a lack of memory as for an unusable value. Clear errno, and after a failure call
+ * this: it sets an error in the first case. */
+void json_blame_memory(error_state *error);
 
 /* For `list = json_appended(list, item)`. Takes over `item`. If either is NULL or memory runs out, it frees
  * both and returns NULL. */

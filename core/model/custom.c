@@ -1,10 +1,10 @@
 /* Layers and models whose code is the program's own. */
 #include "core/base/context.h"
+
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/model/builder.h"
 #include "core/model/model.h"
-
-#include <stdlib.h>
 
 typedef struct layer_registration {
     const struct layer_registration *older;
@@ -70,12 +70,8 @@ mr_layer *layer_from_registration(mr_context *mr, const char *class_name, const 
     if (!function)
         return NULL;
     mr_layer *layer = mr_custom_layer(mr, class_name, function, entry ? entry->layer.user_data : NULL, name);
-    char *stored = layer ? json_dumps(config, JSON_COMPACT) : NULL;
-    if (stored)
-        ((custom_options *)layer->options)->config = arena_string(&layer->base.memory, stored);
-    else
-        error_set(&mr->error, MR_OUT_OF_MEMORY, "out of memory");
-    free(stored);
+    if (layer)
+        ((custom_options *)layer->options)->config = json_text(&layer->base.memory, config, JSON_COMPACT);
     return object_ready(mr) ? layer : NULL;
 }
 

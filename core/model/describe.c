@@ -1,9 +1,9 @@
 /* A model's architecture as JSON, and back. docs/checkpoints.md gives the format. */
 #include "core/base/context.h"
+
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/model/model.h"
-
-#include <stdlib.h>
 
 /* Layers of every depth of nesting share one table, since two models may share a layer. */
 typedef struct writer {
@@ -223,12 +223,12 @@ mr_model *model_from_description(mr_context *mr, const json_t *description)
 static bool differs(error_state *error, const char *layer, const char *what, const json_t *ours,
                     const json_t *stored)
 {
-    char *now = json_dumps(ours, JSON_ENCODE_ANY | JSON_COMPACT);
-    char *before = json_dumps(stored, JSON_ENCODE_ANY | JSON_COMPACT);
+    arena scratch = {.error = error};
+    const char *now = ours ? json_text(&scratch, ours, JSON_COMPACT) : NULL;
+    const char *before = stored ? json_text(&scratch, stored, JSON_COMPACT) : NULL;
     error_set(error, MR_INVALID_ARGUMENT, "layer \"%s\": %s is %.200s here, but was %.200s",
               layer ? layer : "", what, now ? now : "missing", before ? before : "missing");
-    free(now);
-    free(before);
+    arena_free(&scratch);
     return false;
 }
 

@@ -1,8 +1,8 @@
 /* What a launcher such as mpirun tells a process about its job. */
 #include "core/ranks/launcher.h"
 
-#include "core/base/processor.h"
 #include "core/base/text.h"
+#include "core/base/threads/processor.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The transport over Open MPI, whose library is loaded when ranks first meet. */
 #include "core/ranks/transport.h"
 
-#include "core/base/clock.h"
 #include "core/base/memory.h"
+#include "core/base/threads/clock.h"
 
 #include <dlfcn.h>
 #include <mpi.h>

@@ -1,10 +1,11 @@
 /* Finding a component's type by name, and its options in JSON. */
 #include "core/training/component.h"
 
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/model/options/option_kinds.h"
 
-#include <stdlib.h>
+#include <errno.h>
 #include <string.h>
 #include <strings.h>
 
@@ -61,10 +62,8 @@ const char *component_name(const json_t *source)
 
 static bool store(arena *memory, const json_t *source, component *part)
 {
-    char *dumped = json_dumps(source, JSON_ENCODE_ANY | JSON_COMPACT);
-    part->stored = arena_string(memory, dumped);
-    free(dumped);
-    return part->stored || FAIL(memory->error, MR_OUT_OF_MEMORY, "out of memory");
+    part->stored = json_text(memory, source, JSON_COMPACT);
+    return part->stored;
 }
 
 /* Makes the pending complaint the component's problem. */
@@ -193,9 +192,11 @@ static bool add_options(error_state *error, const component_family *family, cons
                 continue;
             const char *key = own_row(own, row)->key;
             json_t *value = option_codec_of(row->kind)->write((const char *)options + row->offset);
-            if (json_object_set_new(config, key, value))
-                return FAIL(error, MR_INVALID_ARGUMENT, "the %s %.200s: %s has an unusable value",
-                            family->noun, name, key);
+            if (json_object_set_new(config, key, value) == 0)
+                continue;
+            json_blame_memory(error);
+            return FAIL(error, MR_INVALID_ARGUMENT, "the %s %.200s: %s has an unusable value", family->noun,
+                        name, key);
         }
     }
     return true;
@@ -204,14 +205,17 @@ static bool add_options(error_state *error, const component_family *family, cons
 json_t *component_request(error_state *error, const component_family *family, const char *name,
                           const json_t *config, const void *options)
 {
+    errno = 0;
     json_t *merged = json_is_object(config) ? json_deep_copy(config) : json_object();
     json_t *request = NULL;
     if (merged && add_options(error, family, name, options, merged))
         request = json_object_size(merged) ? json_pack("{ss sO}", "class_name", name, "config", merged)
                                            : json_string(name);
     json_decref(merged);
-    if (!request)
+    if (!request) {
+        json_blame_memory(error);
         error_set(error, MR_INVALID_ARGUMENT, "the %s needs a name, in UTF-8", family->noun);
+    }
     return request;
 }
 

@@ -1,7 +1,7 @@
 /* Readers: one iterator's state for each stage of a pipeline. */
 #include "data/engine/reader.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 #include "data/engine/names.h"
 
 #include <string.h>

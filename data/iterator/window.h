@@ -5,7 +5,7 @@
 #ifndef DATA_ITERATOR_WINDOW_H
 #define DATA_ITERATOR_WINDOW_H
 
-#include "core/base/pool.h"
+#include "core/base/threads/pool.h"
 #include "data/engine/reader.h"
 #include "data/iterator/share.h"
 

@@ -1,6 +1,7 @@
 /* The steps of preprocessing as JSON: how a stage leaves its own, and how they are read back. */
 #include "data/preprocessing/remember.h"
 
+#include "core/base/json.h"
 #include "core/base/text.h"
 
 #include <millrace/preprocessing.h>
@@ -70,7 +71,7 @@ const char *mr_dataset_preprocessing(mr_dataset *dataset)
 
 json_t *steps_parse(error_state *error, const char *preprocessing)
 {
-    json_t *whole = preprocessing ? json_loads(preprocessing, 0, NULL)
+    json_t *whole = preprocessing ? json_parse(error, preprocessing, 0, NULL)
                                   : json_pack("{si s[]}", "version", PREPROCESSING_VERSION, "steps");
     json_t *steps = json_object_get(whole, "steps");
     if (step_integer(whole, "version") > PREPROCESSING_VERSION)

@@ -3,8 +3,8 @@
  * Where there are groups enough, a thread takes a whole group through a chain, so what one instruction
  * writes is still in that core's cache for the next. With more threads, the groups go through the chain side
  * by side, pass by pass. The tiles are the same either way, and so are the results. */
-#include "core/base/clock.h"
-#include "core/base/processor.h"
+#include "core/base/threads/clock.h"
+#include "core/base/threads/processor.h"
 #include "devices/cpu/executable.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* One timed stretch of training. It is a real run, whose weights never leave the device. */
 #include "estimator/benchmark/trial.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 #include "core/ranks/ranks.h"
 #include "estimator/training/run.h"
 

@@ -1,7 +1,7 @@
 /* The log of a run: a progress bar on a terminal, plain lines elsewhere, and a line for each evaluation. */
 #include "estimator/hooks/hook.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 #include "estimator/scoreboard.h"
 
 #include <inttypes.h>

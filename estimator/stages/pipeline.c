@@ -1,8 +1,8 @@
 /* Taking batches through their phases. Each device's thread runs whichever of its phases is ready. */
 #include "estimator/stages/pipeline.h"
 
-#include "core/base/clock.h"
-#include "core/base/pool.h"
+#include "core/base/threads/clock.h"
+#include "core/base/threads/pool.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Compiling a runner's programs, and keeping those that were used last. */
 #include "estimator/steps/steps.h"
 
-#include "core/base/clock.h"
 #include "core/base/random.h"
+#include "core/base/threads/clock.h"
 #include "core/compile/passes/segments.h"
 #include "estimator/batches/feed.h"
 

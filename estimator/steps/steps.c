@@ -2,12 +2,12 @@
 #include "estimator/steps/steps.h"
 
 #include "core/base/context.h"
+#include "core/base/json.h"
 #include "estimator/batches/feed.h"
 #include "estimator/batches/range.h"
 #include "estimator/replicas/reduction.h"
 #include "estimator/stages/pipeline.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -76,13 +76,13 @@ int64_t steps_all_replicas(const step_runner *runner)
 static bool hash_setup(step_runner *runner)
 {
     json_t *setup = training_describe(runner->model);
-    char *description = json_dumps(setup, JSON_ENCODE_ANY);
+    arena scratch = {.error = runner->error};
+    const char *description = json_text(&scratch, setup, 0);
     json_decref(setup);
-    if (!description)
-        return FAIL(runner->error, MR_OUT_OF_MEMORY, "out of memory");
-    runner->setup_key = XXH3_64bits(description, strlen(description));
-    free(description);
-    return true;
+    if (description)
+        runner->setup_key = XXH3_64bits(description, strlen(description));
+    arena_free(&scratch);
+    return description;
 }
 
 bool steps_prepare(step_runner *runner, mr_mode mode, mr_numbers class_weights)

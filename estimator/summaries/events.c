@@ -5,7 +5,7 @@
  * harmless. Each file opens with a session's start at step 0, which makes TensorBoard start afresh. */
 #include "estimator/summaries/events.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 #include "core/storage/file.h"
 #include "estimator/summaries/legible.h"
 

@@ -1,8 +1,8 @@
 /* What goes into a run's summaries, and when. */
 #include "estimator/summaries/summaries.h"
 
-#include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/base/threads/clock.h"
 #include "estimator/hooks/hook.h"
 #include "estimator/summaries/curves.h"
 #include "estimator/summaries/events.h"

@@ -1,8 +1,8 @@
 /* Calling a run's hooks, and what they may ask of it. */
 #include "estimator/training/run.h"
 
-#include "core/base/clock.h"
 #include "core/base/context.h"
+#include "core/base/threads/clock.h"
 
 #include <math.h>
 

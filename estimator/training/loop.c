@@ -1,9 +1,9 @@
 /* One loop of training: queue the updates, wait once, then take in what the devices reported. */
 #include "estimator/training/run.h"
 
-#include "core/base/clock.h"
 #include "core/base/context.h"
 #include "core/base/random.h"
+#include "core/base/threads/clock.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* When a run takes its checkpoints. */
 #include "estimator/training/saving.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* mr_train: a run from its options to its result. */
 #include "estimator/training/saving.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 #include "core/ranks/ranks.h"
 #include "estimator/stages/pipeline.h"
 

@@ -2,7 +2,7 @@
 #include "tests/cli/command.h"
 
 #include "checkpoints/model_dir.h"
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 
 #include <inttypes.h>
 #include <signal.h>

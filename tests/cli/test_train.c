@@ -1,7 +1,7 @@
 /* train, evaluate, predict, inspect and devices, as a user runs them. */
 #include "tests/cli/command.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 #include "core/storage/file.h"
 
 #include <jansson.h>

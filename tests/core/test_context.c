@@ -3,7 +3,7 @@
 
 #include "core/base/array.h"
 #include "core/base/context.h"
-#include "core/base/processor.h"
+#include "core/base/threads/processor.h"
 
 typedef struct probe {
     object base;

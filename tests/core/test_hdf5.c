@@ -1,9 +1,9 @@
 /* HDF5 files: what h5py wrote is read, what we build is stable, and damage becomes a message. */
 #include "tests/support/support.h"
 
-#include "core/base/clock.h"
-#include "core/base/pool.h"
 #include "core/base/random.h"
+#include "core/base/threads/clock.h"
+#include "core/base/threads/pool.h"
 #include "core/storage/hdf5.h"
 
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* The thread pool runs every tile and task exactly once. */
 #include "tests/support/support.h"
 
-#include "core/base/pool.h"
+#include "core/base/threads/pool.h"
 
 static void count_tile(void *job, int64_t tile, int thread)
 {

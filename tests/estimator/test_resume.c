@@ -2,8 +2,8 @@
 #include "tests/estimator/jobs.h"
 
 #include "checkpoints/model_dir.h"
-#include "core/base/clock.h"
 #include "core/base/random.h"
+#include "core/base/threads/clock.h"
 
 #include <signal.h>
 #include <sys/resource.h>

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     MOST_CHANGES = 512,
@@ -138,9 +139,10 @@ void disk_written(int descriptor, const void *bytes, ssize_t size)
         return;
     if (disk.opened[descriptor] >= 0) {
         disk_file *file = &disk.files[disk.opened[descriptor]];
-        assert_in_range(file->size + (size_t)size, 0, MOST_BYTES);
-        memcpy(file->bytes + file->size, bytes, (size_t)size);
-        file->size += (size_t)size;
+        size_t end = (size_t)lseek(descriptor, 0, SEEK_CUR);
+        assert_in_range(end, size, MOST_BYTES);
+        memcpy(file->bytes + end - size, bytes, (size_t)size);
+        file->size = end > file->size ? end : file->size;
         add_change(disk.opened[descriptor])->kind = WRITTEN;
     }
     pthread_mutex_unlock(&lock);

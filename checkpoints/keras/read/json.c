@@ -2,6 +2,7 @@
 #include "checkpoints/keras/read/reader.h"
 
 #include "core/base/byte_order_mark.h"
+#include "core/base/json.h"
 #include "core/model/options/option_kinds.h"
 
 #include <string.h>
@@ -42,10 +43,8 @@ json_t *keras_parse(arena *memory, const char *source, const char *what)
     if (strstr(source, spellings[0].python) || strstr(source, spellings[1].python))
         source = as_strict_json(memory, source);
     json_error_t problem;
-    json_t *parsed = json_loads(source, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
-    if (!parsed && json_error_code(&problem) == json_error_out_of_memory)
-        error_set(memory->error, MR_OUT_OF_MEMORY, "out of memory");
-    else if (!parsed)
+    json_t *parsed = json_parse(memory->error, source, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    if (!parsed)
         error_set(memory->error, MR_BAD_DATA,
                   "%s is damaged or cut short: %s; copy or download the file again", what, problem.text);
     return parsed;

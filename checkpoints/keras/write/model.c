@@ -3,9 +3,9 @@
 
 #include "checkpoints/remembered.h"
 #include "core/base/context.h"
+#include "core/base/json.h"
 #include "core/storage/zip.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The versions that the files are tested against. Each Keras reads only the first number. */
@@ -51,12 +51,8 @@ json_t *keras_object(const keras_writer *writer, const char *module, const char 
 /* Takes over `json`. */
 static const char *as_text(keras_writer *writer, json_t *json)
 {
-    char *dumped = json_dumps(json, JSON_ENSURE_ASCII);
-    const char *copy = arena_string(&writer->memory, dumped);
-    free(dumped);
+    const char *copy = json_text(&writer->memory, json, JSON_ENSURE_ASCII);
     json_decref(json);
-    if (!copy)
-        error_set(writer->memory.error, MR_OUT_OF_MEMORY, "out of memory");
     return copy;
 }
 

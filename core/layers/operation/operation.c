@@ -1,7 +1,8 @@
 /* Operation: one function of tensors and constants. */
 #include "core/layers/operation/operation.h"
 
-#include <stdlib.h>
+#include "core/base/json.h"
+
 #include <string.h>
 
 json_t *operands_to_json(arena *memory, const char *operands)
@@ -11,18 +12,15 @@ json_t *operands_to_json(arena *memory, const char *operands)
     for (const char *at = operands; *at; at++)
         text_append_bytes(&list, *at == 'x' ? "null" : at, *at == 'x' ? strlen("null") : 1);
     text_append(&list, "]");
-    return json_loads(text_string(&list), JSON_DECODE_INT_AS_REAL, NULL);
+    return json_parse(memory->error, text_string(&list), JSON_DECODE_INT_AS_REAL, NULL);
 }
 
 const char *operands_from_json(arena *memory, const json_t *list)
 {
     text operands = {.memory = memory};
     for (size_t i = 0; i < json_array_size(list); i++) {
-        char *dumped = json_dumps(json_array_get(list, i), JSON_ENCODE_ANY);
-        if (!dumped)
-            error_set(memory->error, MR_OUT_OF_MEMORY, "out of memory");
+        const char *dumped = json_text(memory, json_array_get(list, i), 0);
         text_append(&operands, "%s%s", i ? ", " : "", !dumped || text_equal(dumped, "null") ? "x" : dumped);
-        free(dumped);
     }
     return text_string(&operands);
 }

@@ -5,8 +5,8 @@
 #include "core/base/text.h"
 #include "core/model/options/option_kinds.h"
 
+#include <errno.h>
 #include <float.h>
-#include <stdlib.h>
 
 /* One pass over a table, which gathers every complaint. */
 typedef struct reading {
@@ -23,15 +23,14 @@ static text *next_complaint(reading *pass)
 
 static void complain_of_value(reading *pass, const option *row, const json_t *value, const char *expected)
 {
-    char *shown = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+    const char *shown = value ? json_text(pass->memory, value, JSON_COMPACT) : NULL;
     text_append(next_complaint(pass), "%s is %.80s, but must be %s", row->key, shown ? shown : "unusable",
                 expected);
-    free(shown);
 }
 
 static json_t *default_of(reading *pass, const option *row)
 {
-    json_t *value = json_loads(row->fallback, JSON_DECODE_ANY, NULL);
+    json_t *value = json_parse(pass->memory->error, row->fallback, JSON_DECODE_ANY, NULL);
     value = value ? value : json_string(row->fallback);
     if (!value)
         error_set(pass->memory->error, MR_OUT_OF_MEMORY, "out of memory");
@@ -106,7 +105,10 @@ bool options_complete(arena *memory, const option *table, void *options)
         if (codec && codec->is_unset(field)) {
             read_default(&pass, row);
         } else if (codec) { /* a trip through JSON checks the value and copies it */
+            errno = 0;
             json_t *value = codec->write(field);
+            if (!value)
+                json_blame_memory(memory->error);
             read_value(&pass, row, value);
             json_decref(value);
         }

@@ -1,7 +1,7 @@
 /* Training a small network on a device: it must tell which quarter of a noisy image is the brightest. */
 #include "tests/devices/standalone/checks.h"
 
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 #include "core/composites/composites.h"
 
 #include <string.h>

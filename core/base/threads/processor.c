@@ -1,5 +1,5 @@
 /* What the host's processor offers, and its floating-point mode. */
-#include "core/base/processor.h"
+#include "core/base/threads/processor.h"
 
 #include <math.h>
 #include <sched.h>

@@ -3,8 +3,8 @@
  * A pool of N threads is its owner's thread and N - 1 workers. Tiles of a kernel come before background
  * tasks. Tiles run with denormals flushed on the workers, so the owner must flush them too; tasks run in
  * the default floating-point mode. */
-#ifndef CORE_BASE_POOL_H
-#define CORE_BASE_POOL_H
+#ifndef CORE_BASE_THREADS_POOL_H
+#define CORE_BASE_THREADS_POOL_H
 
 #include "core/base/error.h"
 

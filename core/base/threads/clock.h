@@ -1,6 +1,6 @@
 /* Time, for measuring and for stamping. */
-#ifndef CORE_BASE_CLOCK_H
-#define CORE_BASE_CLOCK_H
+#ifndef CORE_BASE_THREADS_CLOCK_H
+#define CORE_BASE_THREADS_CLOCK_H
 
 /* Seconds from an arbitrary start; never goes back. */
 double clock_seconds(void);

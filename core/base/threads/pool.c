@@ -1,9 +1,9 @@
 /* The threads that kernels and the input pipeline share. */
-#include "core/base/pool.h"
+#include "core/base/threads/pool.h"
 
-#include "core/base/clock.h"
 #include "core/base/memory.h"
-#include "core/base/processor.h"
+#include "core/base/threads/clock.h"
+#include "core/base/threads/processor.h"
 
 #include <sched.h>
 #include <signal.h>

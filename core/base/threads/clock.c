@@ -1,5 +1,5 @@
 /* Time, for measuring and for stamping. */
-#include "core/base/clock.h"
+#include "core/base/threads/clock.h"
 
 #include <time.h>
 

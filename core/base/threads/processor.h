@@ -1,6 +1,6 @@
 /* What the host's processor offers, and its floating-point mode. */
-#ifndef CORE_BASE_PROCESSOR_H
-#define CORE_BASE_PROCESSOR_H
+#ifndef CORE_BASE_THREADS_PROCESSOR_H
+#define CORE_BASE_THREADS_PROCESSOR_H
 
 #include <stdint.h>
 
