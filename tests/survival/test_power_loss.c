@@ -34,7 +34,7 @@ static bool resumes_after(fixture *test, uint64_t digest, size_t changes, disk_l
 static void a_job_resumes_exactly_wherever_power_fails(void **state)
 {
     fixture *test = *state;
-    job_outcome whole;
+    job_outcome whole = {0};
     size_t changes = record_job(test, &whole);
     random_stream stream = {.key = 3};
     int rounds = getenv("MILLRACE_EXHAUSTIVE") ? LOSS_COUNT + 7 : LOSS_COUNT;
@@ -51,7 +51,7 @@ static void a_job_resumes_exactly_wherever_power_fails(void **state)
 static void the_simulation_would_notice_missing_syncs(void **state)
 {
     fixture *test = *state;
-    job_outcome whole;
+    job_outcome whole = {0};
     size_t changes = record_job(test, &whole);
     random_stream stream = {.key = 3};
     assert_false(resumes_after(test, whole.digest, changes, LOSE_ALL, true, &stream));
