@@ -115,8 +115,10 @@ static bool next_batch(mr_predictions *stream)
     step_runner *steps = &stream->estimator->steps;
     stream->report = NULL;
     while (stream->next_report == batches->reports.count) {
+        if (stream->has_ended && !stream->started)
+            input_is_empty(stream->base.context);
         if (stream->has_ended)
-            return !stream->started && input_is_empty(stream->base.context);
+            return false;
         stream_forget(batches);
         stream->next_report = 0;
         steps_prepare(steps, MR_PREDICT, (mr_numbers){0});

@@ -43,7 +43,9 @@ enum {
 
 static mr_tensor *sum_for_each_channel(mr_tensor *x)
 {
-    unsigned all_but_last = ~(1U << (mr_tensor_shape(x).rank - 1));
+    if (!x)
+        return NULL;
+    unsigned all_but_last = ~(1U << (x->shape.rank - 1));
     return mr_op_reshape(op_sum_axes(x, all_but_last), MR_SHAPE(MR_UNKNOWN));
 }
 

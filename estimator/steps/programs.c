@@ -82,7 +82,7 @@ static bool compile_phases(const step_runner *runner, step_program *step, graph 
 
 static void log_memory(const step_runner *runner, const step_program *step)
 {
-    const double per_mebibyte = (1 << 20) / sizeof(float);
+    const double per_mebibyte = 0x1p20 / sizeof(float);
     for (size_t i = 0; i < (step->plan ? step->parts.count : 1); i++) {
         const device_program *part = &step->parts.items[i];
         mr_log(runner->model->base.context, MR_LOG_DEBUG,

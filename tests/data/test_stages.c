@@ -116,6 +116,15 @@ static void repeating_nothing_forever_ends(void **state)
     }
 }
 
+static void filtering_everything_out_of_an_endless_dataset_is_an_error(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *endless = mr_dataset_repeat(sources[0](test, test->mr, 0, 3), MR_FOREVER);
+    mr_dataset *mixed = mr_dataset_concatenate(sources[0](test, test->mr, 0, 3), endless);
+    assert_null(mr_iterator_next(mr_iterator_new(mr_dataset_filter(mixed, is_not_multiple, &(int){1}))));
+    assert_error(test->mr, "in a row were dropped", "filter");
+}
+
 static int64_t next_number(mr_iterator *iterator)
 {
     return *(const int64_t *)mr_element_at(mr_iterator_next(iterator), 0)->data;
@@ -362,6 +371,7 @@ int main(void)
         TEST(combining_stages_take_their_inputs_in_turn),
         TEST(the_size_is_known_wherever_it_can_be),
         TEST(repeating_nothing_forever_ends),
+        TEST(filtering_everything_out_of_an_endless_dataset_is_an_error),
         TEST(each_shuffled_epoch_holds_every_example_once),
         TEST(a_shuffle_favours_no_pair_of_neighbours),
         TEST(equal_seeds_keep_zipped_shuffles_together),

@@ -38,7 +38,7 @@ static bool survives(const char *folder, sweep wanted, int64_t failing, uint64_t
 
 static void print_crash(int number)
 {
-    faults_print_origin();
+    faults_print_origin(); /* NOLINT(bugprone-signal-handler): the process is lost anyway */
     _exit(number);
 }
 

@@ -151,7 +151,7 @@ static mr_layer *make_wrapper(keras_reader *reader, const layer_type *type, cons
     mr_layer *wrapper = keras_checked(reader, name, layer_from_json(reader->mr, type, config, others));
     if (depth > MOST_NESTING)
         error_set(reader->memory.error, MR_UNSUPPORTED, "layers are nested more than %d deep", MOST_NESTING);
-    for (size_t i = 0; object_ready(wrapper) && type->wraps[i]; i++) {
+    for (size_t i = 0; wrapper && object_ready(wrapper) && type->wraps[i]; i++) {
         const json_t *entry = json_object_get(config, type->wraps[i]);
         keras_part inner = {0};
         if (i && !json_is_object(entry))

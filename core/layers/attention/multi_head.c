@@ -52,10 +52,10 @@ static bool take_inputs(attention *self)
     const mr_builder *builder = self->builder;
     size_t count = builder->input_count - self->options->has_attention_mask;
     if (count < 2 || count > 3)
-        return builder_fail(builder,
-                            "it takes queries, values, perhaps keys, and with has_attention_mask a mask; it "
-                            "was given %zu inputs",
-                            builder->input_count);
+        return FAIL(builder->pass->graph->memory.error, MR_INVALID_ARGUMENT,
+                    "it takes queries, values, perhaps keys, and with has_attention_mask a mask; it "
+                    "was given %zu inputs",
+                    builder->input_count);
     self->query = builder->inputs[0];
     self->value = builder->inputs[1];
     self->key = builder->inputs[count - 1];

@@ -103,10 +103,11 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
         return NULL;
     if (wanted && given.count != wanted)
         return builder_fail(builder, "%s takes %zu operands, not %zu", function.name, wanted, given.count);
-    if (function.general)
-        return function.general(&given);
-    return function.unary ? function.unary(given.operands[0])
-                          : function.binary(given.operands[0], given.operands[1]);
+    if (function.binary)
+        return function.binary(given.operands[0], given.operands[1]);
+    if (function.unary)
+        return function.unary(given.operands[0]);
+    return function.general ? function.general(&given) : NULL;
 }
 
 static const option table[] = {
