@@ -22,7 +22,7 @@ static const char *as_strict_json(arena *memory, const char *source)
             c++;
         else if (*c == '"')
             in_string = !in_string;
-        for (size_t i = 0; !in_string && i < COUNT_OF(spellings); i++) {
+        for (size_t i = 0; !in_string && c >= copied && i < COUNT_OF(spellings); i++) {
             size_t length = strlen(spellings[i].python);
             if (strncmp(c, spellings[i].python, length) != 0)
                 continue;
