@@ -82,7 +82,8 @@ uint64_t fuzz_read(mr_iterator *iterator)
     uint64_t hash = 0;
     const mr_element *element;
     for (int i = 0; i < MOST_ELEMENTS && (element = mr_iterator_next(iterator)); i++) {
-        for (const mr_array *array = element->arrays; array < element->arrays + element->count; array++) {
+        for (size_t j = 0; j < element->count; j++) {
+            const mr_array *array = &element->arrays[j];
             size_t size = array_bytes(array);
             for (size_t byte = 0; byte < size; byte++) /* here, where the sanitizers see it */
                 hash = 31 * hash + ((const uint8_t *)array->data)[byte] + 1;
