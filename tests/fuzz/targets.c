@@ -82,7 +82,7 @@ uint64_t fuzz_read(mr_iterator *iterator)
     uint64_t hash = 0;
     const mr_element *element;
     for (int i = 0; i < MOST_ELEMENTS && (element = mr_iterator_next(iterator)); i++) {
-        for (size_t j = 0; j < element->count; j++) {
+        for (int j = 0; j < element->count; j++) {
             const mr_array *array = &element->arrays[j];
             size_t size = array_bytes(array);
             for (size_t byte = 0; byte < size; byte++) /* here, where the sanitizers see it */
