@@ -93,11 +93,11 @@ static bool is_listed(const tally *self, int64_t label)
     return self->has_classes && (self->class_names || self->counts[label]);
 }
 
-static double stage_share(const mr_iterator *iterator, int index)
+static double stage_share(const mr_iterator *iterator, size_t index)
 {
     double total = 0;
     double seconds;
-    for (int i = 0; mr_iterator_stage(iterator, i, &seconds); i++)
+    for (size_t i = 0; mr_iterator_stage(iterator, i, &seconds); i++)
         total += seconds;
     mr_iterator_stage(iterator, index, &seconds);
     return total > 0 ? seconds / total : 0;
@@ -110,7 +110,7 @@ static void print_text(const tally *self, const mr_iterator *iterator)
     if (mr_iterator_skipped(iterator))
         printf("%" PRId64 " bad examples skipped\n", mr_iterator_skipped(iterator));
     const mr_array *array;
-    for (int i = 0; (array = mr_element_at(self->first, i)); i++)
+    for (size_t i = 0; (array = mr_element_at(self->first, i)); i++)
         printf("%s  %-24s %s %s\n", i ? "" : "\nEach example\n", array->name, mr_dtype_name(array->dtype),
                array->shape.rank > 1 ? row_shape(array, "x").text : "scalar");
     printf("%s", self->has_classes ? "\nExamples of each class\n" : "");
@@ -121,7 +121,7 @@ static void print_text(const tally *self, const mr_iterator *iterator)
             printf("  %-24" PRId64 " %" PRId64 "\n", label, self->counts[label]);
     }
     const char *stage;
-    for (int i = 0; (stage = mr_iterator_stage(iterator, i, NULL)); i++)
+    for (size_t i = 0; (stage = mr_iterator_stage(iterator, i, NULL)); i++)
         printf("%s  %-24s %5.1f%%\n", i ? "" : "\nShare of the time\n", stage,
                100 * stage_share(iterator, i));
 }
@@ -133,7 +133,7 @@ static void print_json(const tally *self, const mr_iterator *iterator)
            self->examples, self->batches, mr_iterator_skipped(iterator), self->seconds,
            (double)self->examples / self->seconds);
     const mr_array *array;
-    for (int i = 0; (array = mr_element_at(self->first, i)); i++) {
+    for (size_t i = 0; (array = mr_element_at(self->first, i)); i++) {
         printf("%s", i ? ", " : "");
         print_json_string(array->name);
         printf(": {\"dtype\": \"%s\", \"shape\": [%s]}", mr_dtype_name(array->dtype),
@@ -152,7 +152,7 @@ static void print_json(const tally *self, const mr_iterator *iterator)
     }
     printf("}, \"stages\": [");
     const char *stage;
-    for (int i = 0; (stage = mr_iterator_stage(iterator, i, NULL)); i++)
+    for (size_t i = 0; (stage = mr_iterator_stage(iterator, i, NULL)); i++)
         printf("%s{\"name\": \"%s\", \"share\": %.4f}", i ? ", " : "", stage, stage_share(iterator, i));
     printf("]}\n");
 }

@@ -128,7 +128,7 @@ mr_estimator_new_options job_estimator_options(const job *opened, const flags *g
         .device = given->device,
         .iterations_per_loop = given->iterations_per_loop,
         .accumulate = given->accumulate,
-        .accumulation = given->accumulation ? (mr_accumulation)(given->accumulation - 1) : MR_MEAN,
+        .accumulation = given->accumulation ? (mr_accumulation)(given->accumulation - 1) : MR_ACCUMULATE_MEAN,
         .save_checkpoints_steps = given->save_checkpoints_steps,
         .save_checkpoints_seconds = given->save_checkpoints_seconds.value,
         .keep_checkpoints = (int)given->keep,
@@ -138,7 +138,7 @@ mr_estimator_new_options job_estimator_options(const job *opened, const flags *g
         .executable_cache = given->executable_cache,
         .stages = stage_count(given),
         .device_mapping = {given->device_mapping.count, given->device_mapping.values},
-        .schedule = given->schedule ? (mr_stage_schedule)(given->schedule - 1) : MR_INTERLEAVED,
+        .stage_schedule = given->schedule ? (mr_stage_schedule)(given->schedule - 1) : MR_STAGES_INTERLEAVED,
         .recompute = given->recompute,
     };
 }

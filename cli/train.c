@@ -103,7 +103,7 @@ static void print_json(const mr_train_result *result)
     printf(", \"profile\": ");
     print_json_scores(result->profile);
     printf(", \"stages\": [");
-    for (int i = 0; i < result->stage_count; i++) {
+    for (size_t i = 0; i < result->stage_count; i++) {
         const mr_stage_profile *stage = result->stages[i];
         printf("%s{\"device\": \"%s\", \"seconds\": %.6g, \"idle_share\": %.4f}", i ? ", " : "",
                stage->device, stage->seconds, stage->idle_share);
@@ -130,8 +130,8 @@ static void print_text(const mr_train_result *result)
     print_share("(waiting for input)", result->input_seconds, total);
     for (size_t i = 0; i < result->profile->count; i++)
         print_share(result->profile->names[i], result->profile->values[i], total);
-    for (int i = 0; i < result->stage_count; i++)
-        printf("  stage %-2d on %-24s %9.3f s, idle %.1f%%\n", i, result->stages[i]->device,
+    for (size_t i = 0; i < result->stage_count; i++)
+        printf("  stage %-2zu on %-24s %9.3f s, idle %.1f%%\n", i, result->stages[i]->device,
                result->stages[i]->seconds, 100 * result->stages[i]->idle_share);
 }
 

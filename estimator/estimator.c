@@ -27,13 +27,13 @@ static bool check_options(error_state *error, const mr_estimator_new_options *op
     } ranges[] = {
         {"iterations_per_loop", (double)options->iterations_per_loop, MOST_ITERATIONS_PER_LOOP},
         {"accumulate", (double)options->accumulate, MOST_ACCUMULATED},
-        {"accumulation", options->accumulation, MR_RUNNING_MEAN},
+        {"accumulation", options->accumulation, MR_ACCUMULATE_RUNNING_MEAN},
         {"save_checkpoints_steps", (double)options->save_checkpoints_steps, 1e18},
         {"save_checkpoints_seconds", options->save_checkpoints_seconds, 1e18},
         {"keep_checkpoints", options->keep_checkpoints, 1e9},
         {"log_seconds", options->log_seconds, 1e18},
         {"stages", options->stages, MOST_STAGES},
-        {"schedule", options->schedule, MR_SEQUENTIAL},
+        {"stage_schedule", options->stage_schedule, MR_STAGES_SEQUENTIAL},
     };
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
         if (!(ranges[i].value >= 0 && ranges[i].value <= ranges[i].most))

@@ -77,7 +77,7 @@ mr_tensor *dropout_factors(mr_builder *builder, mr_shape shape, double rate)
 {
     if (!builder->training || rate == 0)
         return NULL;
-    mr_tensor *draws = mr_random_uniform(builder, shape);
+    mr_tensor *draws = mr_op_random_uniform(builder, shape);
     mr_tensor *is_kept = mr_op_less_equal(mr_op_scalar(draws, rate), draws);
     return rate < 1 ? mr_op_affine(is_kept, 1 / (1 - rate), 0) : is_kept;
 }

@@ -226,7 +226,7 @@ void mr_add_prediction(mr_builder *builder, const char *name, mr_tensor *values)
     add_named(builder, &builder->pass->predictions, name, values);
 }
 
-mr_tensor *mr_random_uniform(mr_builder *builder, mr_shape shape)
+mr_tensor *mr_op_random_uniform(mr_builder *builder, mr_shape shape)
 {
     return builder ? op_random_uniform(builder->pass->random_key, shape) : NULL;
 }

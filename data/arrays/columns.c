@@ -11,6 +11,7 @@
 
 enum {
     HASHED_ROWS = 8, /* all that goes into the fingerprint of an array past the memory budget */
+    MOST_ARRAYS = 1 << 16,
     MOST_ROW_BYTES = 1 << 30,
     MOST_COLUMN_MAJOR_BYTES = 1 << 30,
     LARGEST_CHUNK = 8 << 20,
@@ -337,9 +338,10 @@ mr_dataset *mr_dataset_arrays_ex(const mr_dataset_arrays_options *options)
     mr_dataset_arrays_options given;
     if (!OPTIONS_READ(&given, options))
         return NULL;
-    if (given.count < 0 || (given.count && !given.arrays))
-        return dataset_refuse(given.context, "a dataset of arrays has a count of %d, but no such list",
-                              given.count);
+    if (given.count > MOST_ARRAYS || (given.count && !given.arrays))
+        return dataset_refuse(given.context,
+                              "a dataset of arrays has a count of %zu; give a list of up to %d", given.count,
+                              MOST_ARRAYS);
     mr_dataset *self = columns_new(given.context, "arrays");
     if (!self)
         return NULL;
@@ -347,7 +349,7 @@ mr_dataset *mr_dataset_arrays_ex(const mr_dataset_arrays_options *options)
         add_borrowed(self, given.x, "x");
     if (given.y.data || given.y.shape.rank)
         add_borrowed(self, given.y, "y");
-    for (int i = 0; i < given.count; i++)
+    for (size_t i = 0; i < given.count; i++)
         add_borrowed(self, given.arrays[i], given.arrays[i].name);
     dataset_set_classes(self, given.class_names, MR_UNKNOWN);
     return columns_finish(self, NULL);

@@ -133,14 +133,14 @@ void values_fill(void *values, mr_dtype dtype, size_t count, double number)
         memcpy((char *)values + done * size, values, (done < count - done ? done : count - done) * size);
 }
 
-int mr_element_count(const mr_element *element)
+size_t mr_element_count(const mr_element *element)
 {
-    return element ? element->count : 0;
+    return element ? (size_t)element->count : 0;
 }
 
-const mr_array *mr_element_at(const mr_element *element, int index)
+const mr_array *mr_element_at(const mr_element *element, size_t index)
 {
-    return index >= 0 && index < mr_element_count(element) ? &element->arrays[index] : NULL;
+    return index < mr_element_count(element) ? &element->arrays[index] : NULL;
 }
 
 const mr_array *mr_element_find(const mr_element *element, const char *name)

@@ -3,10 +3,14 @@
 #include "data/images/picture.h"
 #include "data/preprocessing/remember.h"
 
+enum {
+    MOST_CHANNELS = 1 << 24
+};
+
 static const struct convention {
     const char *name;
-    int count;
-    float mean[3], deviation[3]; /* of red, green and blue */
+    size_t count;
+    double mean[3], deviation[3]; /* of red, green and blue */
     bool swaps_red_and_blue;
 } conventions[] = {
     {"tf", 1, {127.5F}, {127.5F}, false},
@@ -57,10 +61,10 @@ mr_dataset *mr_dataset_rescale_ex(const mr_dataset_rescale_options *options)
 static const struct convention *find_convention(mr_dataset_normalize_options *options)
 {
     for (const struct convention *known = conventions; known < conventions + COUNT_OF(conventions); known++) {
-        if (text_equal(known->name, options->convention) && !options->mean && !options->deviation) {
-            options->mean = known->mean;
-            options->deviation = known->deviation;
-            options->count = known->count;
+        if (text_equal(known->name, options->convention) && !options->mean.count &&
+            !options->deviation.count) {
+            options->mean = (mr_numbers){known->count, known->mean};
+            options->deviation = (mr_numbers){known->count, known->deviation};
             return known;
         }
     }
@@ -70,11 +74,25 @@ static const struct convention *find_convention(mr_dataset_normalize_options *op
     return NULL;
 }
 
-static json_t *number_list(const float *numbers, int count, float fallback)
+static double number_at(mr_numbers numbers, int index, double fallback)
+{
+    return numbers.count ? numbers.values[numbers.count > 1 ? index : 0] : fallback;
+}
+
+/* The length of the longer list, or 0 if they do not go together. */
+static int channel_count(mr_numbers mean, mr_numbers deviation)
+{
+    size_t count = mean.count > deviation.count ? mean.count : deviation.count;
+    bool are_there = (!mean.count || mean.values) && (!deviation.count || deviation.values);
+    bool agree = mean.count <= 1 || deviation.count <= 1 || mean.count == deviation.count;
+    return are_there && agree && count <= MOST_CHANNELS ? (int)count : 0;
+}
+
+static json_t *number_list(mr_numbers numbers, int count, double fallback)
 {
     json_t *list = json_array();
     for (int i = 0; list && i < count; i++) {
-        if (json_array_append_new(list, json_real(numbers ? numbers[i] : fallback)) != 0) {
+        if (json_array_append_new(list, json_real(number_at(numbers, i, fallback))) != 0) {
             json_decref(list);
             return NULL;
         }
@@ -88,25 +106,26 @@ mr_dataset *mr_dataset_normalize_ex(const mr_dataset_normalize_options *options)
     if (!OPTIONS_READ(&given, options))
         return NULL;
     const struct convention *known = given.convention ? find_convention(&given) : NULL;
-    if (given.count < 1)
+    int count = channel_count(given.mean, given.deviation);
+    if (!count)
         return dataset_refuse(given.dataset,
-                              "normalize needs a count of means and deviations, or a convention");
+                              "normalize needs a convention, or means and deviations that are equally many");
     mr_dataset *self = transform_new(given.dataset, &normalize_kind, given.name, NULL, sizeof(scaling));
-    float *factors = make_factors(self, given.count, known && known->swaps_red_and_blue);
+    float *factors = make_factors(self, count, known && known->swaps_red_and_blue);
     if (!factors)
         return NULL;
-    for (int c = 0; c < given.count; c++) {
-        double deviation = given.deviation ? given.deviation[c] : 1;
+    for (int c = 0; c < count; c++) {
+        double deviation = number_at(given.deviation, c, 1);
         factors[c] = (float)(1 / deviation);
-        factors[given.count + c] = given.mean ? (float)(-given.mean[c] / deviation) : 0;
-        if (!(deviation > 0) || !isfinite(deviation + factors[c] + factors[given.count + c]))
+        factors[count + c] = (float)((0 - number_at(given.mean, c, 0)) / deviation);
+        if (!(deviation > 0) || !isfinite(deviation + factors[c] + factors[count + c]))
             return dataset_refuse(self, "normalize needs finite means and positive deviations");
     }
     if (known)
         dataset_remember(self, json_pack("{ss ss}", "stage", "normalize", "convention", known->name));
     else
         dataset_remember(self, json_pack("{ss so so}", "stage", "normalize", "mean",
-                                         number_list(given.mean, given.count, 0), "deviation",
-                                         number_list(given.deviation, given.count, 1)));
+                                         number_list(given.mean, count, 0), "deviation",
+                                         number_list(given.deviation, count, 1)));
     return dataset_finish(self);
 }

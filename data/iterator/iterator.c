@@ -224,9 +224,9 @@ int64_t mr_iterator_skipped(const mr_iterator *iterator)
     return iterator ? iterator->now.skipped : 0;
 }
 
-const char *mr_iterator_stage(const mr_iterator *iterator, int index, double *seconds)
+const char *mr_iterator_stage(const mr_iterator *iterator, size_t index, double *seconds)
 {
-    if (!iterator || index < 0 || (size_t)index >= iterator->profile.count)
+    if (!iterator || index >= iterator->profile.count)
         return NULL;
     const stopwatch *watch = iterator->profile.items[index];
     if (seconds)

@@ -26,12 +26,14 @@ static double number(const replay *self, const char *key)
     return json_number_value(json_object_get(self->entry, key));
 }
 
-static const float *numbers(replay *self, const char *key, int count)
+static mr_numbers numbers(replay *self, const char *key)
 {
-    float *values = arena_allocate(&self->memory, (size_t)count, sizeof *values);
-    for (int i = 0; values && i < count; i++)
-        values[i] = (float)json_number_value(json_array_get(json_object_get(self->entry, key), (size_t)i));
-    return values;
+    const json_t *list = json_object_get(self->entry, key);
+    size_t count = json_array_size(list);
+    double *values = arena_allocate(&self->memory, count, sizeof *values);
+    for (size_t i = 0; values && i < count; i++)
+        values[i] = json_number_value(json_array_get(list, i));
+    return (mr_numbers){count, values};
 }
 
 /* The source has taken its columns already, or is no table. */
@@ -81,9 +83,8 @@ static mr_dataset *replay_normalize(replay *self)
     const char *convention = step_string(self->entry, "convention");
     if (convention)
         return mr_dataset_normalize(self->input, .convention = convention, .name = self->name);
-    int count = (int)json_array_size(json_object_get(self->entry, "mean"));
-    return mr_dataset_normalize(self->input, numbers(self, "mean", count), numbers(self, "deviation", count),
-                                count, .name = self->name);
+    return mr_dataset_normalize(self->input, numbers(self, "mean"), numbers(self, "deviation"),
+                                .name = self->name);
 }
 
 static mr_dataset *replay_tokenize(replay *self)

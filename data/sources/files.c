@@ -117,9 +117,9 @@ static const char *last_two_parts(const char *path)
     return before ? before + 1 : path;
 }
 
-mr_dataset *mr_dataset_files_ex(const mr_dataset_files_options *options)
+mr_dataset *mr_dataset_image_files_ex(const mr_dataset_image_files_options *options)
 {
-    mr_dataset_files_options given;
+    mr_dataset_image_files_options given;
     if (!OPTIONS_READ(&given, options))
         return NULL;
     if (given.count < 0 || (given.count && !given.paths))

@@ -18,7 +18,7 @@ static bool is_image(const void *head, size_t size)
 
 static mr_dataset *image_source(mr_context *mr, const char *path)
 {
-    return mr_dataset_files(mr, &path, 1);
+    return mr_dataset_image_files(mr, &path, 1);
 }
 
 /* TFRecord is first because its signature is a checksum, and its first bytes can look like any other's. */

@@ -173,11 +173,13 @@ mr_dataset *mr_dataset_interleave_ex(const mr_dataset_interleave_options *option
     mr_dataset_interleave_options given;
     if (!OPTIONS_READ(&given, options))
         return NULL;
-    if (!given.datasets || given.count < 1 || !given.datasets[0] ||
-        given.datasets[0]->base.context != given.context)
+    if (!given.datasets || !given.datasets[0] || given.datasets[0]->base.context != given.context)
         return dataset_refuse(given.context, "an interleave needs at least one dataset of its own context");
     if (given.block_length < 0)
         return dataset_refuse(given.context, "an interleave's block_length cannot be %" PRId64,
                               given.block_length);
-    return unite(&interleave_kind, given.datasets, given.count, given.block_length ? given.block_length : 1);
+    int count = 0;
+    while (given.datasets[count])
+        count++;
+    return unite(&interleave_kind, given.datasets, count, given.block_length ? given.block_length : 1);
 }

@@ -14,12 +14,12 @@ typedef struct batch {
 
 static inline batch batch_of(const mr_element *element)
 {
-    return (batch){.count = element ? (size_t)mr_element_count(element) : 0, .element = element};
+    return (batch){.count = mr_element_count(element), .element = element};
 }
 
 static inline const mr_array *batch_array(const batch *b, size_t index)
 {
-    return b->element ? mr_element_at(b->element, (int)index) : &b->arrays[index];
+    return b->element ? mr_element_at(b->element, index) : &b->arrays[index];
 }
 
 /* Checks the caller's arrays, and names those without a name after the model's inputs. */

@@ -59,7 +59,7 @@ static bool plan_device(reduction *self, int index)
     if (!self->copies[index] || (index && !runner->pipeline))
         return self->copies[index];
     int end = runner->pipeline ? index + 1 : runner->device_count;
-    bool is_mean = runner->options->accumulation != MR_SUM && !steps_weigh_gradients(runner);
+    bool is_mean = runner->options->accumulation != MR_ACCUMULATE_SUM && !steps_weigh_gradients(runner);
     self->overlaps |= !runner->pipeline && state->trainable_size > BUCKET_SIZE;
     return add_buckets(self,
                        (bucket){state_gradients(state), 0, state->trainable_size, is_mean, index, end}) &&

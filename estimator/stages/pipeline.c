@@ -107,7 +107,7 @@ static int tray_count(const pipeline *self, int stage)
     int later = self->placed->stage_count - 1 - stage;
     if (!self->is_training || self->is_serial)
         return 1;
-    return self->schedule == MR_GROUPED ? 2 * later + 1 : later + 1;
+    return self->schedule == MR_STAGES_GROUPED ? 2 * later + 1 : later + 1;
 }
 
 static bool is_ready(const pipeline *self, int index)
@@ -127,7 +127,7 @@ static int await_phase(pipeline *self, int member)
     while (!self->has_failed) {
         bool has_more = false;
         for (int i = 0; i < self->phase_count; i++) {
-            int index = self->schedule == MR_GROUPED ? i : self->phase_count - 1 - i;
+            int index = self->schedule == MR_STAGES_GROUPED ? i : self->phase_count - 1 - i;
             if (self->placed->devices[stage_of(self, index)] != member ||
                 self->finished[index] == self->count)
                 continue;
@@ -193,7 +193,7 @@ bool pipeline_run(pipeline *self)
         return true;
     self->phase_count = self->queue->step->plan->count;
     self->is_training = self->queue->step->mode == MR_TRAIN;
-    self->is_serial = self->schedule == MR_SEQUENTIAL;
+    self->is_serial = self->schedule == MR_STAGES_SEQUENTIAL;
     for (int i = 0; i < self->count; i++)
         self->is_serial |= self->queue[i].step->plan->is_serial;
     self->has_failed = false;

@@ -25,7 +25,7 @@ static bool open_stages(step_runner *runner)
         runner->devices[i].state.keeps = keeps;
     }
     runner->pipeline =
-        pipeline_new(&runner->memory, runner->team, &runner->placed, runner->options->schedule);
+        pipeline_new(&runner->memory, runner->team, &runner->placed, runner->options->stage_schedule);
     return !runner->error->code;
 }
 
@@ -99,9 +99,9 @@ static step_controls controls_for(mr_accumulation method, uint64_t random_key, i
                                   int64_t examples)
 {
     step_controls controls = {random_key, before > 0, 1};
-    if (method == MR_MEAN) {
+    if (method == MR_ACCUMULATE_MEAN) {
         controls.take = (float)examples;
-    } else if (method == MR_RUNNING_MEAN) {
+    } else if (method == MR_ACCUMULATE_RUNNING_MEAN) {
         controls.take = (float)examples / (float)(before + examples);
         controls.keep = 1 - controls.take;
     }

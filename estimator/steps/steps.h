@@ -113,7 +113,7 @@ int64_t steps_all_replicas(const step_runner *runner);
 /* Whether the gradients in the state are a sum weighted by examples, which the update must divide. */
 static inline bool steps_weigh_gradients(const step_runner *runner)
 {
-    return runner->options->accumulate > 1 && runner->options->accumulation == MR_MEAN;
+    return runner->options->accumulate > 1 && runner->options->accumulation == MR_ACCUMULATE_MEAN;
 }
 
 /* steps.c */

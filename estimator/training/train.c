@@ -180,7 +180,7 @@ static void log_result(mr_context *mr, const mr_train_result *result)
 static void take_profile(step_runner *steps, arena *memory, mr_train_result *result)
 {
     result->profile = steps_take_profile(steps, memory);
-    result->stage_count = steps->placed.stage_count;
+    result->stage_count = (size_t)steps->placed.stage_count;
     result->stages = steps->pipeline ? pipeline_take_profile(steps->pipeline, memory) : NULL;
 }
 

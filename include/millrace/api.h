@@ -34,6 +34,14 @@ typedef struct mr_optional {
 /* A list of strings that ends with NULL. */
 #define MR_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* A list of numbers in options: `.mean = MR_NUMBERS(0.5, 0.4)`. */
+typedef struct mr_numbers {
+    size_t count;
+    const double *values;
+} mr_numbers;
+#define MR_NUMBERS(...) \
+    ((mr_numbers){sizeof((double[]){__VA_ARGS__}) / sizeof(double), (const double[]){__VA_ARGS__}})
+
 typedef enum mr_status {
     MR_OK,
     MR_INVALID_ARGUMENT, /* the program asked for something that makes no sense */

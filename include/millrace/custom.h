@@ -92,6 +92,6 @@ MR_API void mr_assign(mr_builder *builder, mr_tensor *variable, mr_tensor *value
 MR_API mr_tensor *mr_apply(mr_builder *builder, mr_layer *layer, mr_tensor *x);
 
 /* Values in [0, 1), different in every training batch and the same in a resumed run. */
-MR_API mr_tensor *mr_random_uniform(mr_builder *builder, mr_shape shape);
+MR_API mr_tensor *mr_op_random_uniform(mr_builder *builder, mr_shape shape);
 
 #endif

@@ -44,7 +44,7 @@ typedef struct mr_dataset_map_options {
     uint64_t seed; /* of mr_element_random */
 } mr_dataset_map_options;
 MR_API mr_dataset *mr_dataset_map_ex(const mr_dataset_map_options *options);
-#define mr_dataset_map(...) MR_CALL(mr_dataset_map, __VA_ARGS__)
+#define mr_dataset_map(...) MR_CALL(mr_dataset_map, .dataset = __VA_ARGS__)
 
 /* Keeps the elements for which `keep` returns true. */
 typedef struct mr_dataset_filter_options {
@@ -55,7 +55,7 @@ typedef struct mr_dataset_filter_options {
     uint64_t seed; /* of mr_element_random */
 } mr_dataset_filter_options;
 MR_API mr_dataset *mr_dataset_filter_ex(const mr_dataset_filter_options *options);
-#define mr_dataset_filter(...) MR_CALL(mr_dataset_filter, __VA_ARGS__)
+#define mr_dataset_filter(...) MR_CALL(mr_dataset_filter, .dataset = __VA_ARGS__)
 
 /* Leaves out the examples that fail in any earlier stage, with a warning each, and counts them. */
 MR_API mr_dataset *mr_dataset_skip_bad(mr_dataset *dataset);
@@ -71,7 +71,7 @@ typedef struct mr_dataset_cast_options {
     const char *name; /* Default: "x" */
 } mr_dataset_cast_options;
 MR_API mr_dataset *mr_dataset_cast_ex(const mr_dataset_cast_options *options);
-#define mr_dataset_cast(...) MR_CALL(mr_dataset_cast, __VA_ARGS__)
+#define mr_dataset_cast(...) MR_CALL(mr_dataset_cast, .dataset = __VA_ARGS__)
 
 /* Gives an array another shape with as many values. */
 typedef struct mr_dataset_reshape_options {
@@ -81,7 +81,7 @@ typedef struct mr_dataset_reshape_options {
     const char *name; /* Default: "x" */
 } mr_dataset_reshape_options;
 MR_API mr_dataset *mr_dataset_reshape_ex(const mr_dataset_reshape_options *options);
-#define mr_dataset_reshape(...) MR_CALL(mr_dataset_reshape, __VA_ARGS__)
+#define mr_dataset_reshape(...) MR_CALL(mr_dataset_reshape, .dataset = __VA_ARGS__)
 
 /* Turns class numbers into float32 rows of 0 with a single 1, along a new last axis. */
 typedef struct mr_dataset_one_hot_options {
@@ -91,7 +91,7 @@ typedef struct mr_dataset_one_hot_options {
     const char *name; /* Default: "y" */
 } mr_dataset_one_hot_options;
 MR_API mr_dataset *mr_dataset_one_hot_ex(const mr_dataset_one_hot_options *options);
-#define mr_dataset_one_hot(...) MR_CALL(mr_dataset_one_hot, __VA_ARGS__)
+#define mr_dataset_one_hot(...) MR_CALL(mr_dataset_one_hot, .dataset = __VA_ARGS__)
 
 /* Gives each epoch a new order. Over files and arrays it permutes the whole epoch and holds no examples,
  * wherever it is written. A stream goes through a buffer. */
@@ -102,7 +102,7 @@ typedef struct mr_dataset_shuffle_options {
     uint64_t seed;
 } mr_dataset_shuffle_options;
 MR_API mr_dataset *mr_dataset_shuffle_ex(const mr_dataset_shuffle_options *options);
-#define mr_dataset_shuffle(...) MR_CALL(mr_dataset_shuffle, __VA_ARGS__)
+#define mr_dataset_shuffle(...) MR_CALL(mr_dataset_shuffle, .dataset = __VA_ARGS__)
 
 /* Runs `count` epochs, or MR_FOREVER, each with its own order and random draws. A later take, skip, zip,
  * concatenate or interleave sees them as one long epoch. */
@@ -127,7 +127,7 @@ typedef struct mr_dataset_split_options {
     uint64_t seed;           /* Default: a constant, whatever the context's seed */
 } mr_dataset_split_options;
 MR_API mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options);
-#define mr_dataset_split(...) MR_CALL(mr_dataset_split, __VA_ARGS__)
+#define mr_dataset_split(...) MR_CALL(mr_dataset_split, .dataset = __VA_ARGS__)
 
 /* Joins the arrays of two datasets, element by element, until either ends. Their names must differ. */
 MR_API mr_dataset *mr_dataset_zip(mr_dataset *first, mr_dataset *second);
@@ -139,12 +139,12 @@ MR_API mr_dataset *mr_dataset_concatenate(mr_dataset *first, mr_dataset *second)
 typedef struct mr_dataset_interleave_options {
     size_t struct_size;
     mr_context *context;
-    mr_dataset *const *datasets;
-    int count;
-    int64_t block_length; /* elements in a turn. Default: 1 */
+    mr_dataset *const *datasets; /* ends with NULL: MR_DATASETS(first, second) */
+    int64_t block_length;        /* elements in a turn. Default: 1 */
 } mr_dataset_interleave_options;
 MR_API mr_dataset *mr_dataset_interleave_ex(const mr_dataset_interleave_options *options);
-#define mr_dataset_interleave(...) MR_CALL(mr_dataset_interleave, __VA_ARGS__)
+#define mr_dataset_interleave(...) MR_CALL(mr_dataset_interleave, .context = __VA_ARGS__)
+#define MR_DATASETS(...) ((mr_dataset *const[]){__VA_ARGS__, NULL})
 
 /* Reads the dataset to its end now and keeps its elements, to serve every epoch from them. Put random stages
  * after it. A file is used again for as long as the sources and stages before it stay the same; it cannot
@@ -155,7 +155,7 @@ typedef struct mr_dataset_cache_options {
     const char *path; /* Default: in memory */
 } mr_dataset_cache_options;
 MR_API mr_dataset *mr_dataset_cache_ex(const mr_dataset_cache_options *options);
-#define mr_dataset_cache(...) MR_CALL(mr_dataset_cache, __VA_ARGS__)
+#define mr_dataset_cache(...) MR_CALL(mr_dataset_cache, .dataset = __VA_ARGS__)
 
 /* Stacks elements along a new first axis. Batches span epochs only if the repeat comes before them. */
 typedef struct mr_dataset_batch_options {
@@ -167,7 +167,7 @@ typedef struct mr_dataset_batch_options {
     double pad_value;
 } mr_dataset_batch_options;
 MR_API mr_dataset *mr_dataset_batch_ex(const mr_dataset_batch_options *options);
-#define mr_dataset_batch(...) MR_CALL(mr_dataset_batch, __VA_ARGS__)
+#define mr_dataset_batch(...) MR_CALL(mr_dataset_batch, .dataset = __VA_ARGS__)
 
 /* Sets how many batches the context's other threads prepare ahead, within 1 GiB. Without this stage a depth
  * is chosen from the batches' size. It never changes the elements. */

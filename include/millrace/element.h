@@ -10,8 +10,8 @@
 typedef struct mr_element mr_element;
 
 /* The arrays last as long as the element is unchanged. NULL means that there is no such array. */
-MR_API int mr_element_count(const mr_element *element);
-MR_API const mr_array *mr_element_at(const mr_element *element, int index);
+MR_API size_t mr_element_count(const mr_element *element);
+MR_API const mr_array *mr_element_at(const mr_element *element, size_t index);
 MR_API const mr_array *mr_element_find(const mr_element *element, const char *name);
 
 /* The pass over the source, counted from 0. For a batch, that of its last example. */

@@ -21,9 +21,9 @@ typedef mr_dataset *mr_input_fn(mr_context *mr, const mr_input_request *request)
 
 /* How the gradients of an update's batches are combined. */
 typedef enum mr_accumulation {
-    MR_MEAN,         /* weighted by examples, so that it equals one large batch */
-    MR_SUM,          /* of each batch's mean */
-    MR_RUNNING_MEAN, /* as MR_MEAN, but never holds a value larger than a gradient */
+    MR_ACCUMULATE_MEAN,         /* weighted by examples, so that it equals one large batch */
+    MR_ACCUMULATE_SUM,          /* of each batch's mean */
+    MR_ACCUMULATE_RUNNING_MEAN, /* as MR_ACCUMULATE_MEAN, but never holds a value larger than a gradient */
 } mr_accumulation;
 
 typedef struct mr_estimator_new_options {
@@ -52,7 +52,7 @@ typedef struct mr_estimator_new_options {
 
     int stages; /* cuts the model into this many of about equal work. Default: as its layers are assigned */
     mr_numbers device_mapping; /* each stage's place in the list of devices. Default: in order, evenly */
-    mr_stage_schedule schedule;
+    mr_stage_schedule stage_schedule;
     bool recompute; /* saves memory by computing the forward pass again during the backward pass */
 } mr_estimator_new_options;
 
@@ -137,7 +137,7 @@ typedef struct mr_train_result {
     const mr_scores *profile; /* if asked for: the seconds of each layer, the loss and the optimizer */
     mr_cache_use cache;
     int64_t skipped_steps; /* of `steps`: those that trained nothing, as the scaled loss had overflowed */
-    int stage_count;       /* with `profile` and stages; else 0 */
+    size_t stage_count;    /* with `profile` and stages; else 0 */
     const mr_stage_profile *const *stages;
 } mr_train_result;
 

@@ -35,7 +35,7 @@ typedef struct mr_dataset_decode_image_options {
     const char *name;
 } mr_dataset_decode_image_options;
 MR_API mr_dataset *mr_dataset_decode_image_ex(const mr_dataset_decode_image_options *options);
-#define mr_dataset_decode_image(...) MR_CALL(mr_dataset_decode_image, __VA_ARGS__)
+#define mr_dataset_decode_image(...) MR_CALL(mr_dataset_decode_image, .dataset = __VA_ARGS__)
 
 /* Resizes to float32, as tf.image.resize does. */
 typedef struct mr_dataset_resize_options {
@@ -48,7 +48,7 @@ typedef struct mr_dataset_resize_options {
     const char *name, *mask;
 } mr_dataset_resize_options;
 MR_API mr_dataset *mr_dataset_resize_ex(const mr_dataset_resize_options *options);
-#define mr_dataset_resize(...) MR_CALL(mr_dataset_resize, __VA_ARGS__)
+#define mr_dataset_resize(...) MR_CALL(mr_dataset_resize, .dataset = __VA_ARGS__)
 
 /* Keeps the middle of each image, or a random part. An image that is too small is an error. */
 typedef struct mr_dataset_crop_options {
@@ -60,7 +60,7 @@ typedef struct mr_dataset_crop_options {
     uint64_t seed;
 } mr_dataset_crop_options;
 MR_API mr_dataset *mr_dataset_crop_ex(const mr_dataset_crop_options *options);
-#define mr_dataset_crop(...) MR_CALL(mr_dataset_crop, __VA_ARGS__)
+#define mr_dataset_crop(...) MR_CALL(mr_dataset_crop, .dataset = __VA_ARGS__)
 #define mr_dataset_random_crop(...) mr_dataset_crop(__VA_ARGS__, .random = true)
 
 /* Gives float32 `value * scale + offset`. */
@@ -72,20 +72,19 @@ typedef struct mr_dataset_rescale_options {
     const char *name;
 } mr_dataset_rescale_options;
 MR_API mr_dataset *mr_dataset_rescale_ex(const mr_dataset_rescale_options *options);
-#define mr_dataset_rescale(...) MR_CALL(mr_dataset_rescale, __VA_ARGS__)
+#define mr_dataset_rescale(...) MR_CALL(mr_dataset_rescale, .dataset = __VA_ARGS__)
 
 /* Gives float32 `(value - mean) / deviation` along the last axis, or applies a convention of
  * keras.applications to values from 0 to 255. */
 typedef struct mr_dataset_normalize_options {
     size_t struct_size;
     mr_dataset *dataset;
-    const float *mean, *deviation; /* Default: 0 and 1 */
-    int count;                     /* of each: the last axis's size, or 1 for all of it */
-    const char *convention;        /* instead of those: "tf", "caffe" or "torch" */
+    mr_numbers mean, deviation; /* one number, or one for each position of the last axis. Default: 0 and 1 */
+    const char *convention;     /* instead of those: "tf", "caffe" or "torch" */
     const char *name;
 } mr_dataset_normalize_options;
 MR_API mr_dataset *mr_dataset_normalize_ex(const mr_dataset_normalize_options *options);
-#define mr_dataset_normalize(...) MR_CALL(mr_dataset_normalize, __VA_ARGS__)
+#define mr_dataset_normalize(...) MR_CALL(mr_dataset_normalize, .dataset = __VA_ARGS__)
 
 /* Mirrors half of the images, along each axis that is chosen. Default: left to right. */
 typedef struct mr_dataset_random_flip_options {
@@ -96,7 +95,7 @@ typedef struct mr_dataset_random_flip_options {
     uint64_t seed;
 } mr_dataset_random_flip_options;
 MR_API mr_dataset *mr_dataset_random_flip_ex(const mr_dataset_random_flip_options *options);
-#define mr_dataset_random_flip(...) MR_CALL(mr_dataset_random_flip, __VA_ARGS__)
+#define mr_dataset_random_flip(...) MR_CALL(mr_dataset_random_flip, .dataset = __VA_ARGS__)
 
 /* Resizes a random part of each image. mr_dataset_preprocessing remembers a resize with MR_FIT_CROP. */
 typedef struct mr_dataset_random_resized_crop_options {
@@ -111,7 +110,7 @@ typedef struct mr_dataset_random_resized_crop_options {
     uint64_t seed;
 } mr_dataset_random_resized_crop_options;
 MR_API mr_dataset *mr_dataset_random_resized_crop_ex(const mr_dataset_random_resized_crop_options *options);
-#define mr_dataset_random_resized_crop(...) MR_CALL(mr_dataset_random_resized_crop, __VA_ARGS__)
+#define mr_dataset_random_resized_crop(...) MR_CALL(mr_dataset_random_resized_crop, .dataset = __VA_ARGS__)
 
 /* Rotates, shifts, zooms and shears about the centre, in one bilinear pass to float32. Each amount is drawn
  * evenly between minus and plus its option. */
@@ -125,7 +124,7 @@ typedef struct mr_dataset_random_warp_options {
     uint64_t seed;
 } mr_dataset_random_warp_options;
 MR_API mr_dataset *mr_dataset_random_warp_ex(const mr_dataset_random_warp_options *options);
-#define mr_dataset_random_warp(...) MR_CALL(mr_dataset_random_warp, __VA_ARGS__)
+#define mr_dataset_random_warp(...) MR_CALL(mr_dataset_random_warp, .dataset = __VA_ARGS__)
 
 /* Changes colours, to float32 between 0 and `white`. Amounts are drawn as above, and alpha is left alone. */
 typedef struct mr_dataset_random_color_options {
@@ -139,7 +138,7 @@ typedef struct mr_dataset_random_color_options {
     uint64_t seed;
 } mr_dataset_random_color_options;
 MR_API mr_dataset *mr_dataset_random_color_ex(const mr_dataset_random_color_options *options);
-#define mr_dataset_random_color(...) MR_CALL(mr_dataset_random_color, __VA_ARGS__)
+#define mr_dataset_random_color(...) MR_CALL(mr_dataset_random_color, .dataset = __VA_ARGS__)
 
 /* Writes the first 64 images "x" side by side as a PNG file, with their values stretched to be visible. */
 MR_API mr_status mr_dataset_preview(mr_dataset *dataset, const char *path);

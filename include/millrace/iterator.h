@@ -16,7 +16,7 @@ typedef struct mr_iterator_new_options {
     bool profile; /* measure each stage's time */
 } mr_iterator_new_options;
 MR_API mr_iterator *mr_iterator_new_ex(const mr_iterator_new_options *options);
-#define mr_iterator_new(...) MR_CALL(mr_iterator_new, __VA_ARGS__)
+#define mr_iterator_new(...) MR_CALL(mr_iterator_new, .dataset = __VA_ARGS__)
 
 /* The next element, which lasts until the next call of this or of mr_iterator_restore. NULL at the end and
  * on failure. A failure leaves the iterator just after the last element that it returned. */
@@ -38,7 +38,7 @@ MR_API int64_t mr_iterator_skipped(const mr_iterator *iterator);
 
 /* With `profile`, the name of the stage at `index` and the seconds that all threads have spent in it.
  * NULL past the last stage. */
-MR_API const char *mr_iterator_stage(const mr_iterator *iterator, int index, double *seconds);
+MR_API const char *mr_iterator_stage(const mr_iterator *iterator, size_t index, double *seconds);
 
 /* Gathers the remaining elements in memory, as rows, and writes them as an HDF5 file that mr_dataset_open
  * reads. "x" becomes float32, whole labels "y" become int64, and class names are stored as "classes". */

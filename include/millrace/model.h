@@ -25,14 +25,6 @@ typedef struct mr_constraint {
     mr_optional rate; /* "min_max_norm": how much of the way to its bounds a norm moves. Default: 1 */
 } mr_constraint;
 
-/* A list of numbers in options: `.mean = MR_NUMBERS(0.5, 0.4)`. */
-typedef struct mr_numbers {
-    size_t count;
-    const double *values;
-} mr_numbers;
-#define MR_NUMBERS(...) \
-    ((mr_numbers){sizeof((double[]){__VA_ARGS__}) / sizeof(double), (const double[]){__VA_ARGS__}})
-
 typedef struct mr_input_options {
     size_t struct_size;
     mr_context *context;

@@ -29,6 +29,6 @@ typedef struct mr_dataset_prepare_options {
     const char *const *augment;
 } mr_dataset_prepare_options;
 MR_API mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options);
-#define mr_dataset_prepare(...) MR_CALL(mr_dataset_prepare, __VA_ARGS__)
+#define mr_dataset_prepare(...) MR_CALL(mr_dataset_prepare, .dataset = __VA_ARGS__)
 
 #endif

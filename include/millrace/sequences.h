@@ -17,7 +17,7 @@ typedef struct mr_dataset_tokenize_options {
     const char *name;              /* Default: "x" */
 } mr_dataset_tokenize_options;
 MR_API mr_dataset *mr_dataset_tokenize_ex(const mr_dataset_tokenize_options *options);
-#define mr_dataset_tokenize(...) MR_CALL(mr_dataset_tokenize, __VA_ARGS__)
+#define mr_dataset_tokenize(...) MR_CALL(mr_dataset_tokenize, .dataset = __VA_ARGS__)
 
 /* The number of token ids, counting 0 and 1, which is what an Embedding needs. 0 if nothing is tokenized. */
 MR_API int mr_dataset_vocabulary_size(const mr_dataset *dataset);
@@ -32,6 +32,6 @@ typedef struct mr_dataset_pad_sequences_options {
     const char *name; /* Default: "x" */
 } mr_dataset_pad_sequences_options;
 MR_API mr_dataset *mr_dataset_pad_sequences_ex(const mr_dataset_pad_sequences_options *options);
-#define mr_dataset_pad_sequences(...) MR_CALL(mr_dataset_pad_sequences, __VA_ARGS__)
+#define mr_dataset_pad_sequences(...) MR_CALL(mr_dataset_pad_sequences, .dataset = __VA_ARGS__)
 
 #endif

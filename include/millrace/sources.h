@@ -18,7 +18,7 @@ typedef struct mr_dataset_open_options {
     const char *preprocessing; /* from mr_dataset_preprocessing: supplies the columns that are not given */
 } mr_dataset_open_options;
 MR_API mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options);
-#define mr_dataset_open(...) MR_CALL(mr_dataset_open, __VA_ARGS__)
+#define mr_dataset_open(...) MR_CALL(mr_dataset_open, .context = __VA_ARGS__)
 
 /* The images, or the .txt files, in a folder. Each subfolder is a class; with none there are no labels. */
 MR_API mr_dataset *mr_dataset_image_folder(mr_context *mr, const char *path);
@@ -48,7 +48,7 @@ typedef struct mr_dataset_table_options {
     const char *label;           /* Default: "label", "class", "category" or "target", if there is one */
 } mr_dataset_table_options;
 MR_API mr_dataset *mr_dataset_table_ex(const mr_dataset_table_options *options);
-#define mr_dataset_table(...) MR_CALL(mr_dataset_table, __VA_ARGS__)
+#define mr_dataset_table(...) MR_CALL(mr_dataset_table, .context = __VA_ARGS__)
 
 /* The rows of arrays in memory, along their first axis. The values are not copied: they must stay as they
  * are for as long as the dataset is read. */
@@ -57,23 +57,23 @@ typedef struct mr_dataset_arrays_options {
     mr_context *context;
     mr_array x, y;          /* each optional; their names are ignored */
     const mr_array *arrays; /* any others, under their own names */
-    int count;
+    size_t count;
     const char *const *class_names; /* what the whole numbers in "y" stand for */
 } mr_dataset_arrays_options;
 MR_API mr_dataset *mr_dataset_arrays_ex(const mr_dataset_arrays_options *options);
-#define mr_dataset_arrays(...) MR_CALL(mr_dataset_arrays, __VA_ARGS__)
+#define mr_dataset_arrays(...) MR_CALL(mr_dataset_arrays, .context = __VA_ARGS__)
 
 /* The contents of image files, given by path. */
-typedef struct mr_dataset_files_options {
+typedef struct mr_dataset_image_files_options {
     size_t struct_size;
     mr_context *context;
     const char *const *paths;
     int64_t count;
     const int64_t *labels;          /* one for each path. Default: none */
     const char *const *class_names; /* what the labels stand for */
-} mr_dataset_files_options;
-MR_API mr_dataset *mr_dataset_files_ex(const mr_dataset_files_options *options);
-#define mr_dataset_files(...) MR_CALL(mr_dataset_files, __VA_ARGS__)
+} mr_dataset_image_files_options;
+MR_API mr_dataset *mr_dataset_image_files_ex(const mr_dataset_image_files_options *options);
+#define mr_dataset_image_files(...) MR_CALL(mr_dataset_image_files, .context = __VA_ARGS__)
 
 /* Sentences or encoded images in memory. They are copied. */
 typedef struct mr_dataset_strings_options {
@@ -86,7 +86,7 @@ typedef struct mr_dataset_strings_options {
     const char *const *class_names; /* what the labels stand for */
 } mr_dataset_strings_options;
 MR_API mr_dataset *mr_dataset_strings_ex(const mr_dataset_strings_options *options);
-#define mr_dataset_strings(...) MR_CALL(mr_dataset_strings, __VA_ARGS__)
+#define mr_dataset_strings(...) MR_CALL(mr_dataset_strings, .context = __VA_ARGS__)
 
 /* Elements that a callback makes by index, with mr_element_set. It runs on any thread, several at once and in
  * any order, and must not use the context. */
@@ -100,7 +100,7 @@ typedef struct mr_dataset_generate_options {
     uint64_t seed; /* of mr_element_random */
 } mr_dataset_generate_options;
 MR_API mr_dataset *mr_dataset_generate_ex(const mr_dataset_generate_options *options);
-#define mr_dataset_generate(...) MR_CALL(mr_dataset_generate, __VA_ARGS__)
+#define mr_dataset_generate(...) MR_CALL(mr_dataset_generate, .context = __VA_ARGS__)
 
 /* Elements that a callback makes in order, on the iterator's thread, until it returns false. Position 0 asks
  * it to start again, which is how an epoch begins and how a cursor is reached. */
@@ -113,6 +113,6 @@ typedef struct mr_dataset_stream_options {
     uint64_t seed; /* of mr_element_random */
 } mr_dataset_stream_options;
 MR_API mr_dataset *mr_dataset_stream_ex(const mr_dataset_stream_options *options);
-#define mr_dataset_stream(...) MR_CALL(mr_dataset_stream, __VA_ARGS__)
+#define mr_dataset_stream(...) MR_CALL(mr_dataset_stream, .context = __VA_ARGS__)
 
 #endif

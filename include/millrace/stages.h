@@ -7,9 +7,11 @@
 
 /* The order in which a stage takes its work. All give the same result. */
 typedef enum mr_stage_schedule {
-    MR_INTERLEAVED, /* a backward pass as soon as it can run. Of S stages, stage s holds S - s batches */
-    MR_GROUPED,     /* forward passes first. It holds about twice as many, and so waits less for a slow one */
-    MR_SEQUENTIAL,  /* one batch at a time through all the stages, which needs the least memory */
+    MR_STAGES_INTERLEAVED, /* a backward pass as soon as it can run. Of S stages, stage s holds S - s batches
+                            */
+    MR_STAGES_GROUPED, /* forward passes first. It holds about twice as many, and so waits less for a slow one
+                        */
+    MR_STAGES_SEQUENTIAL, /* one batch at a time through all the stages, which needs the least memory */
 } mr_stage_schedule;
 
 /* Puts a layer in a stage, from 0 to 63, and returns it: `mr_call(mr_in_stage(1, mr_dense(mr, 8)), x)`.

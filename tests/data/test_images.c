@@ -119,7 +119,7 @@ static void resizing_bytes_gives_the_same_bits_as_resizing_floats(void **state)
 
 static mr_dataset *chosen_stage(mr_dataset *data, uint64_t choice)
 {
-    static const float mean[] = {1, 20, 300};
+    static const double mean[] = {1, 20, 300};
     switch (choice % 8) {
     case 0:
     case 1:
@@ -134,7 +134,7 @@ static mr_dataset *chosen_stage(mr_dataset *data, uint64_t choice)
     case 5:
         return mr_dataset_rescale(data, 0.5, .offset = 3);
     case 6:
-        return mr_dataset_normalize(data, mean, .count = 3);
+        return mr_dataset_normalize(data, (mr_numbers){3, mean});
     default:
         return mr_dataset_normalize(data, .convention = "caffe");
     }
@@ -187,11 +187,12 @@ static void normalizing_matches_keras_applications(void **state)
             cases[i].expected, 3, 1e-6);
     }
     mr_dataset *features = one_image(test, MR_UINT8, MR_SHAPE(3), pixel);
-    assert_yields(test, mr_dataset_normalize(features, (float[]){2, 0, 100}, (float[]){4, 8, 1}, 3),
+    assert_yields(test, mr_dataset_normalize(features, MR_NUMBERS(2, 0, 100), MR_NUMBERS(4, 8, 1)),
                   "[2 25 -10]");
-    assert_refused(test, mr_dataset_normalize(features, (float[]){2, 0}, .count = 2), "last axis",
-                   "2 values");
-    assert_refused(test, mr_dataset_normalize(features, .deviation = (float[]){0}, .count = 1), "positive");
+    assert_refused(test, mr_dataset_normalize(features, MR_NUMBERS(2, 0)), "last axis", "2 values");
+    assert_refused(test, mr_dataset_normalize(features, MR_NUMBERS(2, 0), MR_NUMBERS(1, 2, 3)),
+                   "equally many");
+    assert_refused(test, mr_dataset_normalize(features, .deviation = MR_NUMBERS(0)), "positive");
 }
 
 static void flips_and_crops_reach_every_outcome(void **state)

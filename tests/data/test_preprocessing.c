@@ -46,7 +46,7 @@ static void a_tables_columns_are_remembered_and_its_label_may_be_missing_later(v
     fixture *test = *state;
     mr_dataset *table =
         mr_dataset_table(test->mr, scratch_text(test, "old.csv", "a,b,kind\n1,2,x\n"), .label = "kind");
-    table = mr_dataset_normalize(table, (float[]){1, 2}, (float[]){2, 4}, 2);
+    table = mr_dataset_normalize(table, MR_NUMBERS(1, 2), MR_NUMBERS(2, 4));
     const char *remembered = mr_dataset_preprocessing(table);
     mr_dataset *fresh = mr_dataset_open(test->mr, scratch_text(test, "new.csv", "id;B;A\n9;10;5\n"),
                                         .preprocessing = remembered);
@@ -64,8 +64,8 @@ static void an_images_bytes_are_prepared_from_the_remembered_text_alone(void **s
 {
     fixture *test = *state;
     const char *path = scratch_image(test, "a.png", 6, 9, 100);
-    mr_dataset *data = mr_dataset_resize(mr_dataset_decode_image(mr_dataset_files(test->mr, &path, 1), 1), 3,
-                                         3, .fit = MR_FIT_PAD);
+    mr_dataset *data = mr_dataset_resize(
+        mr_dataset_decode_image(mr_dataset_image_files(test->mr, &path, 1), 1), 3, 3, .fit = MR_FIT_PAD);
     data = mr_dataset_rescale(mr_dataset_random_flip(mr_dataset_random_crop(data, 3, 1)), 0.5, .offset = -1);
     const char *remembered = mr_dataset_preprocessing(mr_dataset_batch(mr_dataset_shuffle(data), 4));
     size_t size;

@@ -63,7 +63,7 @@ static mr_dataset *random_combination(builder *self, mr_dataset *data)
     if (choice == 0)
         return mr_dataset_concatenate(pair[0], pair[1]);
     if (choice == 1)
-        return mr_dataset_interleave(self->mr, pair, 2, 1 + draw(self, 3));
+        return mr_dataset_interleave(self->mr, MR_DATASETS(pair[0], pair[1]), 1 + draw(self, 3));
     data = mr_dataset_zip(data, mr_dataset_rename(pair[1], "x", "other"));
     return mr_dataset_rename(mr_dataset_map(data, fold_in_other), "other", NULL);
 }

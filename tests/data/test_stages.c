@@ -65,8 +65,10 @@ static void combining_stages_take_their_inputs_in_turn(void **state)
         mr_dataset *parts[] = {sources[i](test, mr, 0, 3), numbers(test, mr, 10, 5),
                                sources[i](test, mr, 20, 1)};
         assert_yields(test, mr_dataset_concatenate(parts[0], parts[2]), "0 1 2 20");
-        assert_yields(test, mr_dataset_interleave(mr, parts, 3), "0 10 20 1 11 2 12 13 14");
-        assert_yields(test, mr_dataset_interleave(mr, parts, 2, .block_length = 2), "0 1 10 11 2 12 13 14");
+        assert_yields(test, mr_dataset_interleave(mr, MR_DATASETS(parts[0], parts[1], parts[2])),
+                      "0 10 20 1 11 2 12 13 14");
+        assert_yields(test, mr_dataset_interleave(mr, MR_DATASETS(parts[0], parts[1]), .block_length = 2),
+                      "0 1 10 11 2 12 13 14");
         mr_dataset *pairs = mr_dataset_zip(parts[0], mr_dataset_rename(parts[1], "x", "y"));
         assert_yields(test, mr_dataset_batch(pairs, 2), "[0 1] [2]");
         assert_labels(test, mr_dataset_batch(pairs, 2), "[10 11] [12]");

@@ -54,7 +54,8 @@ static void an_update_is_one_large_batch_even_when_the_data_is_uneven(void **sta
     mr_context *mr = ((fixture *)*state)->mr;
     for (int batch_size = 1; batch_size <= 12; batch_size += 3)
         for (int accumulate = 1; accumulate <= 3; accumulate++)
-            for (mr_accumulation method = MR_MEAN; method <= MR_RUNNING_MEAN; method += 2) {
+            for (mr_accumulation method = MR_ACCUMULATE_MEAN; method <= MR_ACCUMULATE_RUNNING_MEAN;
+                 method += 2) {
                 mr_model *model = line_model(mr, 0.1);
                 const mr_train_result *result =
                     mr_train(mr_estimator_new(model, .device = devices(), .accumulate = accumulate, method),

@@ -92,10 +92,10 @@ static text trained_in_stages(fixture *test, const char *folder, mr_stage_schedu
 static void every_schedule_and_a_resumed_run_give_the_same_bytes(void **state)
 {
     fixture *test = *state;
-    text expected = trained_in_stages(test, NULL, MR_SEQUENTIAL, 6);
+    text expected = trained_in_stages(test, NULL, MR_STAGES_SEQUENTIAL, 6);
     assert_contains(text_string(&test->log), "stage 1 runs re_lu to flatten on cpu:1");
-    trained_in_stages(test, scratch_path(test, "run"), MR_GROUPED, 2);
-    text resumed = trained_in_stages(test, scratch_path(test, "run"), MR_INTERLEAVED, 6);
+    trained_in_stages(test, scratch_path(test, "run"), MR_STAGES_GROUPED, 2);
+    text resumed = trained_in_stages(test, scratch_path(test, "run"), MR_STAGES_INTERLEAVED, 6);
     assert_same_bytes(resumed, expected);
 }
 

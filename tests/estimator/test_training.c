@@ -66,7 +66,7 @@ static void threads_and_loop_lengths_change_no_bit(void **state)
 static void accumulation_equals_one_large_batch_across_epochs(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
-    const mr_accumulation means[] = {MR_MEAN, MR_RUNNING_MEAN};
+    const mr_accumulation means[] = {MR_ACCUMULATE_MEAN, MR_ACCUMULATE_RUNNING_MEAN};
     for (int i = 0; i < 2; i++) {
         mr_model *model = line_model(mr, 0.1);
         mr_estimator *estimator = mr_estimator_new(model, .accumulate = 4, .accumulation = means[i]);
@@ -83,7 +83,7 @@ static void summed_accumulation_adds_the_batches_means(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
     mr_model *model = line_model(mr, 0.1);
-    mr_train(mr_estimator_new(model, .accumulate = 2, .accumulation = MR_SUM),
+    mr_train(mr_estimator_new(model, .accumulate = 2, .accumulation = MR_ACCUMULATE_SUM),
              .dataset = line_data(mr, line_y, 8));
     line first = {1, 0};
     line second = {1, 0};

@@ -41,7 +41,7 @@ static mr_dataset *choose_pipeline(mr_context *mr, uint8_t choices)
     data = choices & 4 ? mr_dataset_filter(data, is_lucky) : data;
     data = choices & 8 ? mr_dataset_repeat(data, choices & 1 ? 3 : MR_FOREVER) : data;
     data = choices & 16 ? mr_dataset_concatenate(numbers, data) : data;
-    data = choices & 32 ? mr_dataset_interleave(mr, (mr_dataset *[]){data, numbers}, 2, 3) : data;
+    data = choices & 32 ? mr_dataset_interleave(mr, MR_DATASETS(data, numbers), 3) : data;
     data = choices & 64 ? mr_dataset_shard(mr_dataset_repeat(data, MR_FOREVER), 3, 1) : data;
     return choices & 128 ? mr_dataset_batch(data, 4) : data;
 }

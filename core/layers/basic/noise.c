@@ -6,9 +6,9 @@
 /* Box and Muller's transform. */
 static mr_tensor *normal_noise(mr_builder *builder, mr_shape shape, double mean, double deviation)
 {
-    mr_tensor *logarithm = mr_op_log(mr_op_affine(mr_random_uniform(builder, shape), -1, 1));
+    mr_tensor *logarithm = mr_op_log(mr_op_affine(mr_op_random_uniform(builder, shape), -1, 1));
     mr_tensor *radius = mr_op_sqrt(mr_op_affine(logarithm, -2, 0));
-    mr_tensor *direction = mr_op_cos(mr_op_affine(mr_random_uniform(builder, shape), 2 * M_PI, 0));
+    mr_tensor *direction = mr_op_cos(mr_op_affine(mr_op_random_uniform(builder, shape), 2 * M_PI, 0));
     return mr_op_affine(mr_op_multiply(radius, direction), deviation, mean);
 }
 

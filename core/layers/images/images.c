@@ -8,7 +8,7 @@ mr_tensor *draw_factors(mr_builder *builder, const mr_tensor *images, mr_numbers
     if (factor.count < 1 || factor.count > 2)
         return builder_fail(builder, "a factor is one number or two, not %zu", factor.count);
     double least = factor.count == 1 ? -factor.values[0] : factor.values[0];
-    mr_tensor *draws = mr_random_uniform(builder, MR_SHAPE(tensor_dim(images, 0), 1, 1));
+    mr_tensor *draws = mr_op_random_uniform(builder, MR_SHAPE(tensor_dim(images, 0), 1, 1));
     return mr_op_affine(draws, factor.values[factor.count - 1] - least, least);
 }
 

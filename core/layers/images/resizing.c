@@ -85,7 +85,7 @@ LAYER_CONSTRUCTOR(center_crop)
 /* The positions of a stretch that lies anywhere on an axis, alike for the whole batch. */
 static mr_tensor *random_stretch(mr_builder *builder, mr_tensor *images, int axis, int64_t length)
 {
-    mr_tensor *draw = mr_random_uniform(builder, MR_SHAPE(1));
+    mr_tensor *draw = mr_op_random_uniform(builder, MR_SHAPE(1));
     mr_tensor *first = mr_op_floor(mr_op_affine(draw, (double)(tensor_dim(images, axis) - length + 1), 0));
     return mr_op_add(first, op_iota(images, length));
 }
