@@ -32,6 +32,11 @@ mr_context *mr_context_new_ex(const mr_context_new_options *given)
                   options.threads, MOST_THREADS);
         options.threads = 0; /* the program may clear the error and go on */
     }
+    if ((unsigned)options.log_level > MR_LOG_ERROR) {
+        error_set(&mr->error, MR_INVALID_ARGUMENT, "log_level is %d, which is no mr_log_level",
+                  (int)options.log_level);
+        options.log_level = 0;
+    }
     mr->base = (object){.context = mr, .memory = {.error = &mr->error}};
     mr->threads = options.threads ? options.threads : launcher_cores();
     mr->ranks.place = ranks_place_of_new_context();

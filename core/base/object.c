@@ -101,13 +101,23 @@ bool options_copy(void *copy, size_t size, const void *options)
     return given >= sizeof given;
 }
 
+void *options_handle(const void *options)
+{
+    void *handle = NULL;
+    if (options)
+        memcpy(&handle, (const char *)options + sizeof(size_t), sizeof handle);
+    return handle;
+}
+
 bool options_read(void *copy, size_t size, const void *options)
 {
     bool understood = options_copy(copy, size, options);
-    const object *handle;
-    memcpy(&handle, (const char *)copy + sizeof(size_t), sizeof handle);
+    const object *handle = options_handle(options);
     if (!object_ready(handle))
         return false;
+    if (*(const size_t *)options < sizeof(size_t) + sizeof handle)
+        return FAIL(&handle->context->error, MR_INVALID_ARGUMENT,
+                    "set the struct_size of an options struct to its sizeof");
     return understood || FAIL(&handle->context->error, MR_UNSUPPORTED,
                               "an option needs a newer Millrace than this one, version " MILLRACE_VERSION);
 }

@@ -37,6 +37,9 @@ void object_release_through(mr_context *mr, const object *last);
  * program are zero. Fails for NULL, and for options of a newer version that this one would ignore. */
 bool options_copy(void *copy, size_t size, const void *options);
 
+/* The field after struct_size, or NULL if there are no options. */
+void *options_handle(const void *options);
+
 /* For `mr_f_options options; if (!OPTIONS_READ(&options, given)) return NULL;` where the field after
  * struct_size is a handle or the context. Also fails if that handle is not ready. */
 #define OPTIONS_READ(copy, given) options_read((copy), sizeof *(copy), (given))

@@ -263,6 +263,9 @@ mr_model *model_ending_at(const mr_model *base, mr_symbol *output)
 
 mr_model *mr_sequential_ex(mr_symbol *input, mr_layer *const *layers)
 {
+    if (object_ready(input) && !(layers && *layers))
+        error_set(input->base.memory.error, MR_INVALID_ARGUMENT,
+                  "a sequential model needs at least one layer");
     mr_symbol *output = input;
     for (; layers && *layers; layers++)
         output = mr_call(*layers, output);

@@ -5,6 +5,8 @@
 #include "core/model/weights/constraint.h"
 #include "core/model/weights/initializer.h"
 
+#include <math.h>
+
 /* Shapes are all that a probe needs, and a composite finds them with the least work. */
 static bool claim_all(const mr_tensor *composite)
 {
@@ -118,8 +120,11 @@ static weight *new_weight(mr_builder *builder, const mr_variable_options *option
         builder_fail(builder, "%s: there is no initializer \"%s\"", options->name, options->initializer);
     else if (!constraint_complete(&constraint))
         builder_fail(builder, "%s: a constraint must be %s", options->name, CONSTRAINT_EXPECTED);
+    else if (!isfinite(options->regularizer.l1 + options->regularizer.l2))
+        builder_fail(builder, "%s: a regularizer's factors must be finite", options->name);
     else if (mr_shape_size(options->shape) <= 0)
-        builder_fail(builder, "%s would have the shape %s", options->name, shape_text(options->shape).text);
+        builder_fail(builder, "%s would have the shape %s, but needs from 1 to 2^40 values", options->name,
+                     shape_text(options->shape).text);
     weight *made = memory->error->code ? NULL : arena_allocate(memory, 1, sizeof *made);
     if (!made)
         return NULL;
@@ -170,9 +175,17 @@ mr_tensor *mr_variable_ex(const mr_variable_options *given)
     return found ? value_of(builder, found) : NULL;
 }
 
+/* NULL passes, for the caller to refuse in its own words. */
+static bool is_ready_for(mr_builder *builder, const mr_tensor *tensor)
+{
+    if (object_ready(builder) && tensor && tensor->graph != builder->pass->graph)
+        builder_fail(builder, "a tensor belongs to another computation");
+    return object_ready(builder);
+}
+
 void mr_assign(mr_builder *builder, mr_tensor *variable, mr_tensor *value)
 {
-    if (!object_ready(builder))
+    if (!is_ready_for(builder, value))
         return;
     for (size_t i = 0; variable && value && i < builder->layer->weights.count; i++) {
         const weight *candidate = builder->layer->weights.items[i];
@@ -189,7 +202,7 @@ void mr_assign(mr_builder *builder, mr_tensor *variable, mr_tensor *value)
 
 void mr_add_loss(mr_builder *builder, mr_tensor *values)
 {
-    if (!object_ready(builder))
+    if (!is_ready_for(builder, values))
         return;
     builder->pass->has_objective = true;
     mr_tensor *mean = mr_op_mean(values, MR_ALL_AXES);
@@ -213,13 +226,13 @@ static void add_named(mr_builder *builder, named_tensors *list, const char *name
 
 void mr_add_metric(mr_builder *builder, const char *name, mr_tensor *values)
 {
-    if (object_ready(builder))
+    if (is_ready_for(builder, values))
         add_named(builder, &builder->pass->metrics, name, values);
 }
 
 void mr_add_prediction(mr_builder *builder, const char *name, mr_tensor *values)
 {
-    if (!object_ready(builder))
+    if (!is_ready_for(builder, values))
         return;
     if (builder->layer->type != &model_fn_layer_type)
         builder_fail(builder, "only a model_fn can add a prediction; a layer returns its output");

@@ -1,4 +1,5 @@
 /* Looking into a model: its ends, its layers, and what it remembers of its data. */
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/model/model.h"
 
@@ -100,5 +101,12 @@ mr_status mr_model_set_class_names(mr_model *model, const char *const *names)
 
 mr_status mr_model_set_preprocessing(mr_model *model, const char *preprocessing)
 {
+    if (object_ready(model) && preprocessing) {
+        json_t *parsed = json_parse(model->base.memory.error, preprocessing, 0, NULL);
+        if (!json_is_object(parsed))
+            error_set(model->base.memory.error, MR_INVALID_ARGUMENT,
+                      "the preprocessing is not a text from mr_dataset_preprocessing");
+        json_decref(parsed);
+    }
     return object_ready(model) ? remember(model, model->class_names, preprocessing) : object_status(model);
 }

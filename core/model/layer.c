@@ -35,17 +35,12 @@ static mr_layer *take_name(mr_layer *layer)
 
 mr_layer *layer_new(const layer_type *type, const void *options, size_t size)
 {
-    struct {
-        size_t struct_size;
-        mr_context *context;
-    } start;
-    options_copy(&start, sizeof start, options);
-    mr_layer *layer = empty_layer(start.context, type);
+    mr_layer *layer = empty_layer(options_handle(options), type);
     if (!layer || !options_read(layer->options, size, options))
         return NULL;
     if (options_complete(&layer->base.memory, type->options, layer->options))
         return take_name(layer);
-    error_prefix(&start.context->error, "%s", type->class_name);
+    error_prefix(layer->base.memory.error, "%s", type->class_name);
     return NULL;
 }
 

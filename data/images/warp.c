@@ -119,6 +119,8 @@ mr_dataset *mr_dataset_random_warp_ex(const mr_dataset_random_warp_options *opti
         return dataset_refuse(given.dataset,
                               "a warp takes a rotation from 0 to 180, a shear from 0 to 80, a shift "
                               "from 0 to 1, and a zoom from 0 to below 1");
+    if (given.fill.set && !isfinite((float)given.fill.value))
+        return dataset_refuse(given.dataset, "a warp's fill must be finite");
     mr_dataset *self = geometry_new(given.dataset, &warp_kind, given.name, &given.mask, &given, sizeof given);
     dataset_note(self, "%.17g %.17g %.17g %.17g %d %.17g", given.rotation, given.shear, given.shift,
                  given.zoom, given.fill.set, given.fill.value);

@@ -219,6 +219,12 @@ static bool check_options(const mr_dataset_prepare_options *options)
         dataset_refuse(options->dataset, "a rescale needs a finite offset, and a finite scale that is not 0");
     if (options->input_shape.rank < 0 || options->input_shape.rank > MR_MAX_RANK)
         dataset_refuse(options->dataset, "an input_shape cannot have %d axes", options->input_shape.rank);
+    for (int axis = 0; object_ready(options->dataset) && axis < options->input_shape.rank; axis++)
+        if (options->input_shape.dims[axis] < MR_UNKNOWN || options->input_shape.dims[axis] > INT32_MAX)
+            dataset_refuse(options->dataset, "an input_shape cannot be %s",
+                           shape_text(options->input_shape).text);
+    if (options->length < 0 || options->max_tokens < 0)
+        dataset_refuse(options->dataset, "a length or max_tokens cannot be negative");
     return object_ready(options->dataset);
 }
 

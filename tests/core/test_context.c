@@ -90,6 +90,17 @@ static void a_refused_number_of_threads_is_never_used(void **state)
     assert_int_equal(mr_context_finish(mr), 0);
 }
 
+static void a_context_with_unusable_options_starts_with_an_error(void **state)
+{
+    (void)state;
+    mr_context *contexts[] = {mr_context_new(.log_level = 77),
+                              mr_context_new_ex(&(mr_context_new_options){0})};
+    assert_error(contexts[0], "log_level is 77");
+    assert_error(contexts[1], "options");
+    assert_int_equal(mr_context_finish(contexts[0]) + mr_context_finish(contexts[1]), 0);
+    assert_int_equal(mr_context_finish(NULL), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +108,7 @@ int main(void)
         TEST(a_scope_frees_what_no_older_handle_holds),
         TEST(an_option_from_a_newer_version_is_refused_only_if_set),
         TEST(every_finite_half_survives_a_round_trip),
+        TEST(a_context_with_unusable_options_starts_with_an_error),
         TEST(a_refused_number_of_threads_is_never_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -93,12 +93,27 @@ static bool is_function(const char *name)
     return find_function(name).name;
 }
 
+/* The name of an option that is given, although the function has no use for it. */
+static const char *stray_option(const mr_operation_options *given, operation_function function)
+{
+    if (given->index && !text_equal(function.name, "get_item"))
+        return "index";
+    if (given->equation && !text_equal(function.name, "einsum"))
+        return "equation";
+    if (given->dtype && !text_equal(function.name, "cast"))
+        return "dtype";
+    return given->axes.rank && !function.general ? "axes" : NULL;
+}
+
 static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
 {
     (void)x;
     operation_call given = {.builder = builder, .options = options};
     operation_function function = find_function(given.options->function);
     size_t wanted = function.unary ? 1 : function.binary ? 2 : function.operand_count;
+    const char *stray = stray_option(options, function);
+    if (stray)
+        return builder_fail(builder, "%s takes no %s", function.name, stray);
     if (!take_operands(&given))
         return NULL;
     if (wanted && given.count != wanted)

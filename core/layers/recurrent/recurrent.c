@@ -16,11 +16,24 @@ static bool take_initial_state(const mr_builder *builder, scan_request *scan)
     return true;
 }
 
+/* The three layers share a struct of options. Their blocks tell them apart. */
+static const char *stray_option(const mr_recurrent_options *options, int64_t blocks)
+{
+    if (blocks == 1 && options->recurrent_activation)
+        return "recurrent_activation";
+    if (blocks != 3 && options->reset_after.set)
+        return "reset_after";
+    return blocks != 4 && options->unit_forget_bias.set ? "unit_forget_bias" : NULL;
+}
+
 bool recurrence_begin(recurrence *self, mr_builder *builder, const mr_recurrent_options *options,
                       int64_t blocks, size_t state_count)
 {
     *self = (recurrence){builder, options,
                          .scan = {.cell = self, .units = options->units, .state_count = state_count}};
+    const char *stray = stray_option(options, blocks);
+    if (stray)
+        return builder_fail(builder, "it has no option %s", stray);
     mr_tensor *x = channels_to_last(builder->inputs[0].tensor, "channels_last", 1);
     if (!x || !take_initial_state(builder, &self->scan))
         return false;

@@ -1,0 +1,128 @@
+/* What each release stored opens whole, and its interrupted runs go on as if they had never stopped. */
+#include "tests/compatibility/jobs.h"
+#include "tests/support/support.h"
+
+#include "core/storage/file.h"
+
+#include <glob.h>
+#include <hdf5.h>
+#include <string.h>
+
+static const char *const formats[] = {"format-1"};
+
+typedef void sample_check(fixture *test, const release_job *job, const char *sample);
+
+static void check_each_sample(fixture *test, sample_check *check)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        for (const release_job *job = release_jobs; job->name; job++)
+            check(test, job,
+                  source_path(
+                      test, arena_format(&test->memory, "tests/compatibility/%s/%s", formats[i], job->name)));
+}
+
+static const char *copy_folder(fixture *test, const char *folder)
+{
+    remove_folder(scratch_path(test, "copy"));
+    glob_t files;
+    assert_int_equal(glob(arena_format(&test->memory, "%s/{*.*,*/*}", folder), GLOB_BRACE, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        size_t size;
+        void *bytes = file_read(&test->error, files.gl_pathv[i], 1 << 20, &size);
+        assert_non_null(bytes);
+        scratch_file(test, arena_format(&test->memory, "copy%s", files.gl_pathv[i] + strlen(folder)), bytes,
+                     size);
+        memory_free(bytes);
+    }
+    globfree(&files);
+    return scratch_path(test, "copy");
+}
+
+static size_t count_lines(fixture *test, const char *folder, const char *name)
+{
+    size_t size, lines = 0;
+    char *bytes = file_read(&test->error, arena_format(&test->memory, "%s/%s", folder, name), 1 << 20, &size);
+    assert_non_null(bytes);
+    for (size_t i = 0; i < size; i++)
+        lines += bytes[i] == '\n';
+    memory_free(bytes);
+    return lines;
+}
+
+/* The sample's steps may have run on other vector instructions, and so agree only within rounding. */
+static void check_resumes(fixture *test, const release_job *job, const char *sample)
+{
+    const char *inputs = source_path(test, "tests/compatibility/inputs");
+    const char *fresh = scratch_path(test, job->name);
+    const char *copy = copy_folder(test, sample);
+    mr_model *unbroken = job->model(test->mr);
+    mr_model *resumed = job->model(test->mr);
+    remove_folder(fresh);
+    release_job_train(job, test->mr, unbroken, inputs, fresh, false);
+    const mr_train_result *result = release_job_train(job, test->mr, resumed, inputs, copy, false);
+    assert_ok(test->mr);
+    assert_int_equal(result->resumed_from, SAMPLE_STEP);
+    assert_int_equal(result->global_step, LAST_STEP);
+    assert_true(mr_model_loss_scale(resumed) == mr_model_loss_scale(unbroken));
+    assert_int_equal(count_lines(test, copy, "history.csv"), count_lines(test, fresh, "history.csv"));
+    mr_array weight;
+    for (size_t i = 0; (weight = mr_model_weight(unbroken, i)).data; i++)
+        assert_close(mr_model_weight(resumed, i).data, weight.data, (size_t)mr_shape_size(weight.shape),
+                     2e-3);
+}
+
+static void an_interrupted_run_of_each_release_resumes(void **state)
+{
+    check_each_sample(*state, check_resumes);
+}
+
+/* Reads the checkpoint with HDF5 alone, as docs/checkpoints.md describes it. */
+static void assert_has_weights(fixture *test, mr_model *model, const char *checkpoint)
+{
+    hid_t file = H5Fopen(checkpoint, H5F_ACC_RDONLY, H5P_DEFAULT);
+    mr_array weight;
+    assert_non_null(mr_model_weight(model, 0).data);
+    for (size_t i = 0; (weight = mr_model_weight(model, i)).data; i++) {
+        size_t bytes = (size_t)mr_shape_size(weight.shape) * sizeof(float);
+        hid_t array = H5Dopen2(file, arena_format(&test->memory, "weights/%s", weight.name), H5P_DEFAULT);
+        assert_int_equal(H5Dget_storage_size(array), bytes);
+        void *stored = arena_allocate(&test->memory, bytes, 1);
+        assert_true(H5Dread(array, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored) >= 0);
+        assert_memory_equal(weight.data, stored, bytes);
+        H5Dclose(array);
+    }
+    H5Fclose(file);
+}
+
+static void check_opens(fixture *test, const release_job *job, const char *sample)
+{
+    mr_input_request request = {MR_EVALUATE,
+                                .user_data = (void *)source_path(test, "tests/compatibility/inputs")};
+    mr_dataset *data = job->input_fn(test->mr, &request);
+    const char *checkpoint = arena_format(&test->memory, "%s/ckpt-%d.h5", sample, SAMPLE_STEP);
+    const char *const *paths = MR_NAMES(sample, checkpoint, arena_format(&test->memory, "%s.keras", sample),
+                                        arena_format(&test->memory, "%s.h5", sample));
+    for (; *paths; paths++) {
+        mr_model *model = mr_model_load(test->mr, *paths);
+        assert_ok(test->mr);
+        assert_has_weights(test, model, checkpoint);
+        assert_string_equal(mr_model_optimizer(model), mr_model_optimizer(job->model(test->mr)));
+        assert_string_equal(mr_model_class_names(model)[1], mr_dataset_class_names(data)[1]);
+        assert_string_equal(mr_model_preprocessing(model), mr_dataset_preprocessing(data));
+        assert_non_null(mr_evaluate(mr_estimator_new(model), .dataset = data));
+    }
+}
+
+static void the_checkpoints_and_saved_models_of_each_release_open_whole(void **state)
+{
+    check_each_sample(*state, check_opens);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(an_interrupted_run_of_each_release_resumes),
+        TEST(the_checkpoints_and_saved_models_of_each_release_open_whole),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
