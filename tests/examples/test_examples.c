@@ -2,6 +2,7 @@
 #include "tests/cli/command.h"
 
 #include "core/storage/file.h"
+#include "tests/data/samples.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,12 +61,41 @@ static void export_onnx_scales_a_grid_and_writes_the_model(void **state)
 static void resnet50_trains_evaluates_and_saves(void **state)
 {
     fixture *test = *state;
-    const char *photos = scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    text rows = {.memory = &test->memory};
+    for (int i = 0; i < 6; i++)
+        text_append(&rows, "photos/dark/%d.png,dark\nphotos/light/%d.png,light\n", i, i);
+    const char *list = scratch_text(test, "list.csv", text_string(&rows));
     const char *saved = scratch_path(test, "out.keras");
     assert_contains(
-        run_example(test, "resnet50", photos, photos, scratch_path(test, "run"), saved, "1", "8").errors,
+        run_example(test, "resnet50", list, list, scratch_path(test, "run"), saved, "1", "8").errors,
         "ended at step 1", "evaluated 12 examples");
     assert_true(file_exists(saved));
+    assert_true(file_exists(scratch_path(test, "run/ckpt-1.h5")));
+}
+
+static void a_pretrained_model_trains_further_and_finds_its_kernels_in_the_cache(void **state)
+{
+    fixture *test = *state;
+    const char *photos = scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    const char *base = scratch_path(test, "base.h5");
+    const char *saved = scratch_path(test, "out.keras");
+    mr_model *model =
+        mr_sequential(mr_input(test->mr, MR_SHAPE(16, 16, 3)), mr_rescaling(test->mr, 1.0 / 128, -1),
+                      mr_global_average_pooling2d(test->mr), mr_dense(test->mr, 2, "softmax"));
+    mr_model_compile(model, mr_sgd(test->mr, 1), MR_SPARSE_CATEGORICAL_CROSSENTROPY);
+    mr_model_save(model, base);
+    assert_contains(run_example(test, "pretrained", base, photos, saved, "off", "cpu", "40").output,
+                    "dark/0.png: class", "After 40 steps the loss is 0.0");
+    assert_non_null(mr_model_load(test->mr, saved));
+
+    if (!strstr(run_millrace(test, "devices").output, "opencl:0"))
+        return;
+    const char *cache = scratch_path(test, "cache");
+    assert_contains(run_example(test, "pretrained", base, photos, saved, cache, "opencl:0", "1").output,
+                    "compiled");
+    assert_contains(run_example(test, "pretrained", base, photos, saved, cache, "opencl:0", "1").output,
+                    "in the cache");
 }
 
 static void write_light_jpeg(fixture *test, const char *name)
@@ -184,6 +214,7 @@ int main(void)
         TEST(fashion_mnist_trains_and_carries_on),
         TEST(export_onnx_scales_a_grid_and_writes_the_model),
         TEST(resnet50_trains_evaluates_and_saves),
+        TEST(a_pretrained_model_trains_further_and_finds_its_kernels_in_the_cache),
         TEST(a_fine_tuned_model_classifies_a_jpeg_by_itself),
         TEST(the_text_classifier_classifies_a_new_sentence_from_its_file),
         TEST(the_pipelined_lstm_learns_to_classify_sentences),
