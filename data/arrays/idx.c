@@ -88,7 +88,7 @@ mr_dataset *mr_dataset_idx(mr_context *mr, const char *path)
     int rank = self ? add_array(self, self->name, "x") : 0;
     if (!rank)
         return NULL;
-    self->is.content = rank == 4 ? CONTENT_IMAGES : CONTENT_ARRAYS;
+    self->is.content = rank == 4 ? CONTENT_PIXELS : CONTENT_ARRAYS;
     const char *labels = labels_path(&self->base.memory, path);
     if (labels)
         add_array(self, labels, "y");

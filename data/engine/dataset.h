@@ -48,7 +48,8 @@ typedef struct dataset_kind {
 /* What a source's "x" is known to hold. */
 typedef enum source_content {
     CONTENT_ARRAYS,
-    CONTENT_IMAGES,
+    CONTENT_IMAGES, /* encoded */
+    CONTENT_PIXELS,
     CONTENT_TEXT,
     CONTENT_BYTES, /* encoded images or text */
 } source_content;

@@ -110,6 +110,12 @@ static source_content content_of(const plan *self)
     const mr_dataset_prepare_options *options = self->options;
     source_content holds = options->dataset->is.content;
     bool asks_for_images = options->channels || options->height || options->width;
+    if (holds ==
+        CONTENT_PIXELS) { /* which keep their channels, if they did in training and nothing asks for others */
+        bool stay =
+            options->preprocessing && !options->input_shape.rank && !steps_find(self->steps, "tokenize");
+        holds = stay ? CONTENT_ARRAYS : CONTENT_IMAGES;
+    }
     if (holds == CONTENT_ARRAYS)
         return asks_for_images || steps_find(self->steps, "decode_image") ? CONTENT_IMAGES : holds;
     if (holds != CONTENT_BYTES)

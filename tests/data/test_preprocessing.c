@@ -100,6 +100,16 @@ static void options_beat_what_is_remembered_which_beats_the_models_shape(void **
         shape_of(test, mr_dataset_prepare(numbers(test, test->mr, 0, 1), .input_shape = model)), "scalar");
 }
 
+static void pixels_that_were_trained_on_as_they_are_keep_their_channels(void **state)
+{
+    fixture *test = *state;
+    static const uint8_t idx[16 + 6] = {0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0, 3};
+    mr_dataset *pixels = mr_dataset_idx(test->mr, scratch_file(test, "images-idx3-ubyte", idx, sizeof idx));
+    const char *remembered = mr_dataset_preprocessing(mr_dataset_rescale(pixels, 0.5));
+    assert_string_equal(shape_of(test, mr_dataset_prepare(pixels, remembered)), "2x3x1");
+    assert_string_equal(shape_of(test, mr_dataset_prepare(pixels, remembered, .channels = 3)), "2x3x3");
+}
+
 static void a_run_that_is_prepared_again_from_its_model_keeps_its_cursor(void **state)
 {
     fixture *test = *state;
@@ -156,6 +166,7 @@ int main(void)
         TEST(a_tables_columns_are_remembered_and_its_label_may_be_missing_later),
         TEST(an_images_bytes_are_prepared_from_the_remembered_text_alone),
         TEST(options_beat_what_is_remembered_which_beats_the_models_shape),
+        TEST(pixels_that_were_trained_on_as_they_are_keep_their_channels),
         TEST(a_run_that_is_prepared_again_from_its_model_keeps_its_cursor),
         TEST(preprocessing_that_is_damaged_newer_or_for_other_data_is_refused),
         TEST(a_cache_is_made_again_for_a_model_of_another_size),
