@@ -1,6 +1,6 @@
 """Checks that the public interface keeps all that baseline.txt promises, in source and in binary form.
 
-Usage: baseline.py HEADER_FOLDER SHARED_LIBRARY [--extend]
+Usage: baseline.py HEADER_FOLDER SHARED_LIBRARY MILLRACE [--extend]
 With --extend, compatible additions are written to the baseline. Nothing is ever taken from it.
 """
 
@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from command import command_promises
 from headers import Headers, parameters
 
 BASELINE = Path(__file__).with_name("baseline.txt")
@@ -53,9 +54,9 @@ def problems(headers, library, now, before):
             yield f"{name}.{members[known][1]} may lie in an older program's padding; add a field of 8 bytes first"
 
 
-def main(folder, library, *flags):
+def main(folder, library, millrace, *flags):
     headers = Headers(folder)
-    now = list(promises(headers, library))
+    now = [*promises(headers, library), *command_promises(millrace)]
     before = BASELINE.read_text().splitlines()
     found = list(problems(headers, library, now, before))
     if not found and flags == ("--extend",):

@@ -6,7 +6,9 @@
 
 #include <glob.h>
 #include <hdf5.h>
+#include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 
 static const char *const formats[] = {"format-1"};
 
@@ -118,11 +120,33 @@ static void the_checkpoints_and_saved_models_of_each_release_open_whole(void **s
     check_each_sample(*state, check_opens);
 }
 
+static void a_checkpoint_of_a_newer_format_is_refused_and_left_alone(void **state)
+{
+    fixture *test = *state;
+    const char *copy = copy_folder(test, source_path(test, "tests/compatibility/format-1/photos"));
+    const char *newest = scratch_path(test, "copy/ckpt-7.h5");
+    size_t size;
+    char *bytes = file_read(&test->error, newest, 1 << 20, &size);
+    assert_non_null(bytes);
+    char *format = strstr(bytes, "format 1\n");
+    format[strlen("format ")] = '9';
+    snprintf(format - 17, 17, "%016llx",
+             (unsigned long long)XXH3_64bits(format, size - (size_t)(format - bytes)));
+    format[-1] = '\n';
+    scratch_file(test, "copy/ckpt-7.h5", bytes, size);
+    memory_free(bytes);
+    release_job_train(release_jobs, test->mr, release_jobs->model(test->mr),
+                      source_path(test, "tests/compatibility/inputs"), copy, false);
+    assert_error(test->mr, "ckpt-7.h5", "format 9", "newer Millrace");
+    assert_true(file_exists(newest));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(an_interrupted_run_of_each_release_resumes),
         TEST(the_checkpoints_and_saved_models_of_each_release_open_whole),
+        TEST(a_checkpoint_of_a_newer_format_is_refused_and_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
