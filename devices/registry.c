@@ -18,6 +18,9 @@ static const backend *const backends[] = {
 #endif
 };
 
+/* Each is also the name of its build option. */
+static const char *const optional_backends[] = {"cuda", "opencl"};
+
 typedef struct found_device {
     mr_device_info info;
     size_t backend, index;
@@ -142,6 +145,10 @@ static void report_missing(arena *scratch, const char *name, const backend *kind
     text advice = {.memory = scratch};
     if (kind && kind->needs && !kind->describe(0, &(device_description){0}))
         text_append(&advice, " (it needs %s)", kind->needs);
+    for (size_t i = 0; !kind && i < COUNT_OF(optional_backends); i++)
+        if (number_after(name, optional_backends[i], 0) >= 0)
+            text_append(&advice, " (this Millrace was built without it; build with -D%s=enabled)",
+                        optional_backends[i]);
     error_set(scratch->error, MR_DEVICE_ERROR, "there is no device \"%s\"%s; choose one of %s, or auto", name,
               text_string(&advice), names_of(scratch, &found));
 }
