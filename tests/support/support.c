@@ -104,9 +104,9 @@ void check_contains(const char *string, const char *const *words, const char *fi
 void check_close(const float *got, const float *expected, size_t count, double tolerance, const char *file,
                  int line)
 {
-    double largest = 1e-6;
+    float largest = 1e-6f; /* as a double, it crashes gcc 12's vectorizer on AArch64 */
     for (size_t i = 0; i < count; i++)
-        largest = fmax(largest, fabsf(expected[i]));
+        largest = fmaxf(largest, fabsf(expected[i]));
     for (size_t i = 0; i < count; i++) {
         if (!(fabs((double)got[i] - expected[i]) <= tolerance * largest)) {
             print_error("value %zu of %zu is %.9g, expected %.9g\n", i, count, got[i], expected[i]);

@@ -45,9 +45,9 @@ void answers_compare(fixture *test, const json_t *recorded, const char *key, con
 {
     const float *expected = answers_floats(test, json_object_get(recorded, key));
     size_t count = count_of(json_object_get(recorded, key));
-    double largest = 0;
+    float largest = 0; /* as a double, it crashes gcc 12's vectorizer on AArch64 */
     for (size_t i = 0; i < count; i++)
-        largest = fmax(largest, fabsf(expected[i]));
+        largest = fmaxf(largest, fabsf(expected[i]));
     for (size_t i = 0; i < count; i++)
         if (!(fabsf(got[i] - expected[i]) <= tolerance * largest))
             fail_msg("%s[%zu] is %.8g, not %.8g, in %.600s", key, i, got[i], expected[i],
