@@ -134,7 +134,7 @@ static const struct flag {
     {"interpolation", "bilinear|nearest|bicubic|lanczos3|area", read_choice, FIELD(interpolation),
      FOR_READING, "How pixels are blended (bilinear)"},
     {"antialias", NULL, read_yes, FIELD(antialias), FOR_READING, "Smooth an image that shrinks"},
-    {"no-antialias", NULL, read_no, FIELD(antialias), FOR_RUNNING, "Do not, even if the model remembers it"},
+    {"no-antialias", NULL, read_no, FIELD(antialias), FOR_RUNNING, "Do not smooth, even if the model did"},
     {"channels", "N", read_positive, FIELD(channels), FOR_READING, "1, 3 or 4 (the model's, or 3)"},
     {"rescale", "F", read_number, FIELD(rescale), FOR_READING, "Multiply values by this, such as 1/255"},
     {"offset", "F", read_number, FIELD(offset), FOR_READING, "Add this afterwards"},
