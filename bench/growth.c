@@ -15,7 +15,7 @@ static const char *path_of(const char *name, int size)
     return path;
 }
 
-static void write_files(int count)
+static bool write_files(int count)
 {
     static const unsigned char one_pixel[58] = {
         'B', 'M', 58, [10] = 54, [14] = 40, [18] = 1, [22] = 1, [26] = 1, [28] = 24};
@@ -27,19 +27,20 @@ static void write_files(int count)
         snprintf(path + folder_length, sizeof path - (size_t)folder_length, "/%d.bmp", i);
         FILE *file = fopen(path, "wb");
         if (!file || fwrite(one_pixel, sizeof one_pixel, 1, file) != 1 || fclose(file) != 0)
-            return;
+            return false;
     }
+    return true;
 }
 
-static void write_rows(int count)
+static bool write_rows(int count)
 {
     FILE *file = fopen(path_of("table.csv", count), "w");
     if (!file)
-        return;
+        return false;
     fputs("a,b,c,label\n", file);
     for (int i = 0; i < count; i++)
         fprintf(file, "%d.25,%.4f,%d,%d\n", i % 7, 1.0 / (i % 999 + 1), i % 3, i % 10);
-    fclose(file);
+    return fclose(file) == 0;
 }
 
 static mr_model *compiled(mr_context *mr, mr_symbol *input, mr_symbol *features)
@@ -109,7 +110,7 @@ static const struct job {
     const char *unit;
     int usual;
     void (*run)(mr_context *mr, int count);
-    void (*prepare)(int count);
+    bool (*prepare)(int count);
 } jobs[] = {
     {"files", 20000, on_files, write_files},
     {"rows", 500000, on_rows, write_rows},
@@ -120,8 +121,8 @@ static const struct job {
 /* In a process of its own, so that the peak of memory is this job's. */
 static bool measure(const struct job *job, int count)
 {
-    if (job->prepare)
-        job->prepare(count);
+    if (job->prepare && !job->prepare(count))
+        return perror("cannot write the data"), false;
     pid_t child = fork();
     if (child == 0) {
         mr_context *mr = mr_context_new(.threads = 1, .log_level = MR_LOG_WARNING);

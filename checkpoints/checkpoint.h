@@ -3,7 +3,7 @@
 #define CHECKPOINTS_CHECKPOINT_H
 
 #include "core/model/model.h"
-#include "core/storage/hdf5.h"
+#include "core/storage/hdf5/hdf5.h"
 
 typedef struct named_bytes {
     const char *name;
@@ -42,10 +42,10 @@ typedef struct checkpoint {
     json_t *contents;
 } checkpoint;
 
-/* Damage is MR_BAD_DATA, and nothing else is. Close it even after a failure. */
-bool checkpoint_open(checkpoint *opened, error_state *error, const char *path);
+/* Damage is MR_BAD_DATA, and nothing else is. Close it even after a failure. `check` is as for hdf5_open. */
+bool checkpoint_open(checkpoint *opened, error_state *error, const char *path, bool check);
 bool checkpoint_open_bytes(checkpoint *opened, error_state *error, const char *name, const void *bytes,
-                           size_t size); /* which it borrows */
+                           size_t size, bool check); /* which it borrows */
 void checkpoint_close(checkpoint *opened);
 
 /* A new model, complete with its training setup. */

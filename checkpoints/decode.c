@@ -4,30 +4,30 @@
 #include "checkpoints/remembered.h"
 #include "checkpoints/seal.h"
 #include "core/base/context.h"
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/training/training.h"
 
 #include <string.h>
 
-bool checkpoint_open(checkpoint *opened, error_state *error, const char *path)
+bool checkpoint_open(checkpoint *opened, error_state *error, const char *path, bool check)
 {
     *opened = (checkpoint){.memory = {.error = error}};
     size_t size;
     void *bytes = file_read(error, path, SIZE_MAX, &size);
-    bool is_open = bytes && checkpoint_open_bytes(opened, error, path, bytes, size);
+    bool is_open = bytes && checkpoint_open_bytes(opened, error, path, bytes, size, check);
     opened->bytes = bytes;
     return is_open;
 }
 
 bool checkpoint_open_bytes(checkpoint *opened, error_state *error, const char *name, const void *bytes,
-                           size_t size)
+                           size_t size, bool check)
 {
     *opened = (checkpoint){.memory = {.error = error}};
     opened->path = arena_string(&opened->memory, name);
     if (!opened->path || !seal_verify(error, name, bytes, size))
         return false;
-    opened->file = hdf5_open_bytes(error, name, bytes, size, false);
+    opened->file = hdf5_open_bytes(error, name, bytes, size, check);
     const char *table =
         opened->file ? hdf5_read_string(&opened->memory, opened->file, "contents", NULL) : NULL;
     opened->contents = table ? json_parse(error, table, 0, NULL) : NULL;
@@ -135,7 +135,7 @@ static bool read_values(checkpoint *opened, const char *path, const model_weight
 static bool same_optimizer(const json_t *stored, const optimizer_info *optimizer)
 {
     const json_t *slots = json_object_get(stored, "slots");
-    bool same = text_equal(json_string_value(json_object_get(stored, "class")), optimizer->class_name) &&
+    bool same = text_equal(json_string_at(stored, "class"), optimizer->class_name) &&
                 json_array_size(slots) == (size_t)optimizer->slot_count;
     for (int slot = 0; same && slot < optimizer->slot_count; slot++)
         same = text_equal(string_at(slots, (size_t)slot), optimizer->slot_names[slot]);

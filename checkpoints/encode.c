@@ -3,7 +3,7 @@
 
 #include "checkpoints/remembered.h"
 #include "checkpoints/seal.h"
-#include "core/base/json.h"
+#include "core/base/text/json.h"
 #include "core/training/training.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* Loading a model or its weights: telling files apart by their content. */
 #include "checkpoints/keras/keras.h"
 #include "checkpoints/model_dir.h"
-#include "core/base/byte_order_mark.h"
 #include "core/base/context.h"
-#include "core/storage/hdf5.h"
+#include "core/base/text/byte_order_mark.h"
+#include "core/storage/hdf5/hdf5.h"
 #include "core/storage/zip.h"
 
 #include <string.h>
@@ -81,6 +81,10 @@ static bool identify(arena *memory, const char *path, keras_source *source)
     error_state *error = memory->error;
     if (!path)
         return FAIL(error, MR_INVALID_ARGUMENT, "the path of a file to load is needed");
+    if (path_has_checkpoint(path))
+        return FAIL(error, MR_INVALID_ARGUMENT,
+                    "%s: this is a checkpoint, not a Keras file; to take its weights, use a warm start",
+                    path);
     source->path = path;
     if (!file_is_folder(path))
         return identify_file(error, path, &source->container);

@@ -74,7 +74,7 @@ int64_t model_dir_newest_step(error_state *error, const char *folder)
 static int64_t open_newest_of(mr_context *mr, checkpoint_names names, checkpoint *opened)
 {
     for (size_t i = names.count; i-- > 0;) {
-        if (checkpoint_open(opened, &mr->error, names.items[i].path))
+        if (checkpoint_open(opened, &mr->error, names.items[i].path, mr->check_files))
             return (int64_t)i;
         checkpoint_close(opened);
         if (mr->error.code != MR_BAD_DATA)
@@ -138,7 +138,7 @@ bool model_dir_open_newest(mr_context *mr, const char *folder, bool is_writer, c
 bool checkpoint_open_any(mr_context *mr, const char *path, checkpoint *opened)
 {
     if (!file_is_folder(path))
-        return checkpoint_open(opened, &mr->error, path);
+        return checkpoint_open(opened, &mr->error, path, mr->check_files);
     int64_t step;
     return model_dir_open_newest(mr, path, false, opened, &step) &&
            (step != NO_CHECKPOINT ||
@@ -239,7 +239,7 @@ const mr_checkpoint_info *const *mr_checkpoints(mr_context *mr, const char *mode
     for (size_t i = 0; list && i < names.count; i++) {
         error_state problem = {0};
         checkpoint opened;
-        bool sound = checkpoint_open(&opened, &problem, names.items[i].path);
+        bool sound = checkpoint_open(&opened, &problem, names.items[i].path, mr->check_files);
         checkpoint_close(&opened);
         mr_checkpoint_info info = {names.items[i].path, names.items[i].step,
                                    sound ? NULL : arena_string(&owner->memory, problem.message)};

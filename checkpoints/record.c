@@ -1,7 +1,7 @@
 /* What a checkpoint holds besides the model. */
 #include "checkpoints/checkpoint.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 bool record_attach(run_record *record, const char *name, const void *bytes, size_t size)
 {

@@ -4,7 +4,7 @@
 #define CHECKPOINTS_REMEMBERED_H
 
 #include "core/model/model.h"
-#include "core/storage/hdf5.h"
+#include "core/storage/hdf5/hdf5.h"
 
 bool remembered_write(hdf5_file *file, const mr_model *model);
 

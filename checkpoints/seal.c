@@ -47,7 +47,7 @@ bool seal_verify(error_state *error, const char *path, const void *bytes, size_t
         return FAIL(error, MR_BAD_DATA, "%s: this checkpoint is damaged or truncated: its checksum is wrong",
                     path);
     long format = strtol((const char *)bytes + COVERED_FROM + strlen(FORMAT_KEY), NULL, 10);
-    return format == CHECKPOINT_FORMAT ||
+    return format <= CHECKPOINT_FORMAT ||
            FAIL(error, MR_UNSUPPORTED, "%s: this checkpoint has format %ld, which needs a newer Millrace",
                 path, format);
 }

@@ -57,3 +57,10 @@ void print_json_scores(const mr_scores *scores)
         printf("}");
     }
 }
+
+void print_json_output(const char *path)
+{
+    printf("{\"output\": ");
+    print_json_string(path);
+    printf("}\n");
+}

@@ -11,4 +11,7 @@ void print_json_number(double number); /* null if it is not finite */
 void print_json_members(const mr_scores *scores);
 void print_json_scores(const mr_scores *scores);
 
+/* The whole result of a command that has written a file. */
+void print_json_output(const char *path);
+
 #endif

@@ -2,7 +2,7 @@
 #ifndef CLI_LABELS_H
 #define CLI_LABELS_H
 
-#include "flags.h"
+#include "flags/flags.h"
 
 typedef struct labels {
     int classes;

@@ -1,5 +1,5 @@
 /* The millrace command: it picks a command, reads its flags, and gives it a context. */
-#include "commands.h"
+#include "commands/commands.h"
 
 #include <errno.h>
 #include <stdlib.h>

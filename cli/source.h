@@ -2,7 +2,7 @@
 #ifndef CLI_SOURCE_H
 #define CLI_SOURCE_H
 
-#include "flags.h"
+#include "flags/flags.h"
 
 /* What a model says about its input, which the flags override. Zero says nothing. For the validation examples
  * of a new run, the preprocessing is mr_dataset_preprocessing of the training batches. */

@@ -115,7 +115,7 @@ static bool open_among_others(team_member *member, const chosen_devices *chosen,
         mr_context_new(.threads = threads ? threads : 1, .seed = owner->seed, .log_level = owner->log_level,
                        .log = pass_on_message, .user_data = team);
     if (!member->context)
-        return FAIL(team->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        return error_out_of_memory(team->memory.error);
     member->loop = loop_open(member->context, wanted->cpu_part < 0 ? wanted->name : "cpu");
     if (!member->loop)
         return false;

@@ -7,6 +7,9 @@ static bool compile_ahead(const mr_estimator_compile_options *options)
     mr_context *mr = estimator->base.context;
     batch first;
     if (options->input_fn || options->dataset) {
+        if (options->batch_size)
+            return FAIL(&mr->error, MR_INVALID_ARGUMENT,
+                        "compile for an input or for a batch_size, not for both");
         mr_dataset *dataset =
             input_open(mr, options->mode, options->input_fn, options->user_data, options->dataset);
         if (!dataset || !input_peek(mr, dataset, &first))

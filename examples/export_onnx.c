@@ -38,6 +38,7 @@ int main(int argc, char **argv)
     double sum = 0;
     for (int i = 0; outputs && i < HEIGHT * WIDTH; i++)
         sum += ((const float *)outputs[0].data)[i];
-    printf("The results add up to %.4f\n", sum);
+    if (outputs)
+        printf("The results add up to %.4f\n", sum);
     return mr_context_finish(mr);
 }

@@ -41,7 +41,8 @@ int main(int argc, char **argv)
     estimator = mr_estimator_new(model, .model_dir = argv[2], .save_checkpoints_steps = 600);
     signal(SIGINT, interrupt);
 
-    const mr_train_result *result = mr_train(estimator, clothes, argv[1], .max_steps = steps, .epochs = 8);
+    const mr_train_result *result =
+        mr_train(estimator, clothes, argv[1], .max_steps = steps, .steps_per_epoch = 600);
     signal(SIGINT, SIG_DFL);
     bool finished = result && result->stop_reason != MR_STOP_INTERRUPTED;
     const mr_scores *scores = finished ? mr_evaluate(estimator, clothes, argv[1]) : NULL;

@@ -10,8 +10,6 @@ static void make_example(mr_element *element, int64_t index, void *user_data)
     (void)index, (void)user_data;
     float *x = mr_element_set(element, "x", MR_FLOAT32, MR_SHAPE(784));
     float *y = mr_element_set(element, "y", MR_FLOAT32, MR_SHAPE(32));
-    for (int i = 0; x && y && i < 32; i++)
-        y[i] = 0;
     for (int i = 0; x && y && i < 784; i++) {
         x[i] = (float)(2 * mr_element_random(element) - 1);
         y[i * 32 / 784] += x[i] / 24.5F;

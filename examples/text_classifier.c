@@ -1,5 +1,5 @@
-/* Trains a classifier on a CSV file with the columns "text" and "label", saves it, and then classifies a new
- * sentence with nothing but the saved file. */
+/* Trains a classifier on a CSV file with the columns "text" and "label", whose labels are names. It saves
+ * the model, and then classifies a new sentence with nothing but the saved file. */
 #include <millrace/millrace.h>
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Where Keras keeps weights and optimizer state, and in which order. */
 #include "checkpoints/keras/layout.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/training/setup.h"
 
 #include <string.h>

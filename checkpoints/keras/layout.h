@@ -3,7 +3,7 @@
 #define CHECKPOINTS_KERAS_LAYOUT_H
 
 #include "checkpoints/keras/keras.h"
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 typedef enum keras_generation {
     KERAS2 = ONLY_KERAS2,

@@ -235,5 +235,5 @@ bool onnx_finish_graph(onnx_builder *builder, Onnx__GraphProto *outermost)
         if (json_object_get(needed, builder->initializers.items[i]->name))
             outermost->initializer[outermost->n_initializer++] = builder->initializers.items[i];
     json_decref(needed);
-    return is_pruned || FAIL(builder->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+    return is_pruned || error_out_of_memory(builder->memory.error);
 }

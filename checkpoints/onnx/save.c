@@ -2,8 +2,8 @@
 #include "checkpoints/onnx/onnx.h"
 
 #include "checkpoints/onnx/convert/converter.h"
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/storage/file.h"
 
 /* Those of ONNX 1.12, which every current runtime reads. */

@@ -1,7 +1,7 @@
 /* Lowering a model once for each probe, with sizes that it accepts, and matching the graphs. */
 #include "checkpoints/onnx/trace.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 #include <string.h>
 

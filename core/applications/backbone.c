@@ -2,7 +2,7 @@
 #include "core/applications/backbone.h"
 
 #include "core/base/context.h"
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 backbone backbone_start(mr_context *mr, int classes, mr_shape input_shape, mr_optional include_top,
                         const char *pooling)

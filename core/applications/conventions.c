@@ -1,5 +1,5 @@
 /* Recognising the architectures of keras.applications, for the input that their weights expect. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/model/model.h"
 
 #include <millrace/applications.h>

@@ -2,7 +2,7 @@
 #include "core/applications/backbone.h"
 
 #include "core/base/context.h"
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 #include <math.h>
 

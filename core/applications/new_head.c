@@ -1,5 +1,5 @@
 /* Fine-tuning: finding a model's classifier, and putting another in its place. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/model/model.h"
 
 #include <millrace/applications.h>

@@ -1,5 +1,5 @@
 /* The layers that networks of keras.applications define for themselves. They load as custom layers. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/model/layer.h"
 
 static mr_tensor *add_scaled(mr_builder *builder, mr_tensor *const *inputs, void *user_data)

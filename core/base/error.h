@@ -21,6 +21,13 @@ void error_set(error_state *error, mr_status code, const char *format, ...) PRIN
 void error_set_list(error_state *error, mr_status code, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));
 
+/* For when a library has failed to allocate. Returns false. */
+static inline bool error_out_of_memory(error_state *error)
+{
+    error_set(error, MR_OUT_OF_MEMORY, "out of memory");
+    return false;
+}
+
 /* Puts "where: " before the message, if an error is set. */
 void error_prefix(error_state *error, const char *format, ...) PRINTF_LIKE(2);
 

@@ -5,7 +5,7 @@
 #ifndef CORE_COMPILE_PROGRAM_H
 #define CORE_COMPILE_PROGRAM_H
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/graph/graph.h"
 
 enum {
@@ -79,9 +79,6 @@ void program_free(program *compiled);
 
 /* How many instructions must run, in whole chains, before a stretch of float32 values has been written. */
 size_t program_last_write(const program *compiled, space where, size_t offset, size_t size);
-
-/* One line for each instruction, for people. */
-void program_print(const program *compiled, text *out);
 
 /* How many bytes `count` of its values take. */
 static inline int64_t operand_bytes(const operand *used, int64_t count)

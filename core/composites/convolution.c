@@ -14,12 +14,12 @@ static mr_tensor *definition(const placed_window *placed, mr_tensor *kernel, int
     int64_t depth = tensor_dim(kernel, 2);
     mr_tensor *windows = op_unfold(placed->images, placed->window, placed->positions);
     windows = mr_op_reshape(windows, MR_SHAPE(MR_UNKNOWN, cells, groups, depth));
-    windows = mr_op_transpose(windows, (const int[]){2, 0, 1, 3});
+    windows = op_transpose(windows, (const int[]){2, 0, 1, 3});
     windows = mr_op_reshape(windows, MR_SHAPE(groups, MR_UNKNOWN, cells * depth));
 
     const int swap[] = {1, 0, 2};
-    kernel = mr_op_transpose(mr_op_reshape(kernel, MR_SHAPE(cells * depth, groups, MR_UNKNOWN)), swap);
-    return mr_op_reshape(mr_op_transpose(mr_op_matmul(windows, kernel), swap), result);
+    kernel = op_transpose(mr_op_reshape(kernel, MR_SHAPE(cells * depth, groups, MR_UNKNOWN)), swap);
+    return mr_op_reshape(op_transpose(mr_op_matmul(windows, kernel), swap), result);
 }
 
 static void convolution_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
@@ -110,7 +110,7 @@ mr_tensor *op_convolution_transpose(mr_tensor *x, mr_tensor *kernel, window_requ
         return self;
     }
     mr_tensor *cells =
-        mr_op_transpose(mr_op_reshape(kernel, MR_SHAPE(MR_UNKNOWN, dims[3])), (const int[]){1, 0});
+        op_transpose(mr_op_reshape(kernel, MR_SHAPE(MR_UNKNOWN, dims[3])), (const int[]){1, 0});
     mr_shape windows =
         MR_SHAPE(shape.dims[0], placed.positions[0], placed.positions[1], dims[0], dims[1], dims[2]);
     return op_fold(mr_op_reshape(mr_op_matmul(x, cells), windows), placed.window, shape);

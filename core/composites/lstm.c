@@ -46,7 +46,7 @@ static void lstm_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **grad
     mr_tensor *fed =
         mr_op_reshape(mr_op_slice(record, 2, RECORD_FED * units, units, 1), MR_SHAPE(MR_UNKNOWN, units));
     gradients[2 + PROJECTED] = mr_op_reshape(gates, given[PROJECTED]->shape);
-    gradients[2 + KERNEL] = mr_op_matmul(mr_op_transpose(fed, (const int[]){1, 0}), gates);
+    gradients[2 + KERNEL] = mr_op_matmul(op_transpose(fed, (const int[]){1, 0}), gates);
     gradients[2 + INITIAL_OUTPUT] = op_select(initial, 1, 0);
     gradients[2 + INITIAL_CELL] = op_select(initial, 1, 1);
 }

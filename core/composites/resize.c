@@ -3,7 +3,7 @@
  * The graph computes that matrix from the two lengths, so an export can leave them open. */
 #include "core/composites/composites.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 #include <math.h>
 

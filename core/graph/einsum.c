@@ -84,7 +84,7 @@ static mr_tensor *reorder(mr_tensor *x, const char *from, const char *to)
     int order[MR_MAX_RANK] = {0};
     for (int axis = 0; to[axis]; axis++)
         order[axis] = (int)(strchr(from, to[axis]) - from);
-    return strcmp(from, to) == 0 ? x : mr_op_transpose(x, order);
+    return strcmp(from, to) == 0 ? x : op_transpose(x, order);
 }
 
 /* An operand as matrices, summed over the axes that nothing else has. */

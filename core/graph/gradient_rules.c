@@ -113,7 +113,7 @@ static void transpose_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
     int inverse[MR_MAX_RANK] = {0};
     for (int axis = 0; axis < y->shape.rank; axis++)
         inverse[y->order[axis]] = axis;
-    gradients[0] = mr_op_transpose(dy, inverse);
+    gradients[0] = op_transpose(dy, inverse);
 }
 
 static void broadcast_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
@@ -149,8 +149,8 @@ static void concatenate_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
 static void matmul_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
 {
     const int swap[] = {0, 2, 1};
-    gradients[0] = mr_op_matmul(dy, mr_op_transpose(y->inputs[1], swap));
-    gradients[1] = mr_op_matmul(mr_op_transpose(y->inputs[0], swap), dy);
+    gradients[0] = mr_op_matmul(dy, op_transpose(y->inputs[1], swap));
+    gradients[1] = mr_op_matmul(op_transpose(y->inputs[0], swap), dy);
 }
 
 static void gather_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)

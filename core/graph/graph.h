@@ -144,6 +144,7 @@ bool tensor_is_contiguous(const mr_tensor *x);
 mr_tensor *op_contiguous(mr_tensor *x);
 
 /* The part of x that `where` picks, and its inverse: zeros of the given shape with x in that part. */
+mr_tensor *op_transpose(mr_tensor *x, const int *order); /* which has an entry for each axis */
 mr_tensor *op_slice(mr_tensor *x, region where, mr_shape shape);
 mr_tensor *op_pad(mr_tensor *x, region where, mr_shape shape);
 

@@ -116,7 +116,7 @@ mr_tensor *mr_op_broadcast_to(mr_tensor *x, mr_shape shape)
                               shape_text(shape).text);
 }
 
-mr_tensor *mr_op_transpose(mr_tensor *x, const int *order)
+mr_tensor *op_transpose(mr_tensor *x, const int *order)
 {
     if (!x)
         return NULL;
@@ -133,6 +133,18 @@ mr_tensor *mr_op_transpose(mr_tensor *x, const int *order)
         self->strides[axis] = x->strides[source];
     }
     return self;
+}
+
+mr_tensor *mr_op_transpose(mr_tensor *x, mr_shape order)
+{
+    if (!x || order.rank != x->shape.rank)
+        return op_transpose(x, NULL);
+    int axes[MR_MAX_RANK] = {0};
+    for (int i = 0; i < order.rank; i++) {
+        int64_t axis = order.dims[i] + (order.dims[i] < 0 ? order.rank : 0);
+        axes[i] = axis >= 0 && axis < order.rank ? (int)axis : -1;
+    }
+    return op_transpose(x, axes);
 }
 
 mr_tensor *op_slice(mr_tensor *x, region where, mr_shape shape)

@@ -1,7 +1,7 @@
 /* Keras's activations, by name. */
 #include "core/layers/activations.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 #include <math.h>
 

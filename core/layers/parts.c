@@ -1,7 +1,7 @@
 /* The parts that several layers are made of. */
 #include "core/layers/parts.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 bool padding_exists(const char *name)
 {
@@ -27,7 +27,7 @@ mr_tensor *move_axis(mr_tensor *x, int from, int to)
         next += next == from;
         order[axis] = axis == to ? from : next++;
     }
-    return from == to ? x : mr_op_transpose(x, order);
+    return from == to ? x : op_transpose(x, order);
 }
 
 mr_tensor *channels_to_last(mr_tensor *x, const char *data_format, int axes)

@@ -1,5 +1,5 @@
 /* The built-in kinds of layer. A new one adds a line to this list. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/model/layer.h"
 
 #define LAYER_TYPES(X) \

@@ -1,6 +1,6 @@
 /* Putting a model together from symbols: the order of its calls and layers, and their names. */
 #include "core/base/context.h"
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/model/model.h"
 
 #include <ctype.h>
@@ -174,7 +174,7 @@ const char *name_take(arena *memory, json_t *taken, const char *stem)
     }
     if (name && json_object_set_new_nocheck(taken, name, json_integer(0)) == 0)
         return name;
-    error_set(memory->error, MR_OUT_OF_MEMORY, "out of memory");
+    error_out_of_memory(memory->error);
     return NULL;
 }
 

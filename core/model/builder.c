@@ -1,7 +1,7 @@
 /* Lowering one layer: its call, its variables, and what else it adds to the pass. */
 #include "core/model/builder.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/model/weights/constraint.h"
 #include "core/model/weights/initializer.h"
 

@@ -1,8 +1,8 @@
 /* Layers and models whose code is the program's own. */
 #include "core/base/context.h"
 
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/model/builder.h"
 #include "core/model/model.h"
 
@@ -61,7 +61,7 @@ mr_status mr_register_layer(mr_context *mr, const char *name, mr_layer_fn *funct
 
 mr_layer *layer_from_registration(mr_context *mr, const char *class_name, const json_t *config)
 {
-    const char *name = json_string_value(json_object_get(config, "name"));
+    const char *name = json_string_at(config, "name");
     const layer_registration *entry = mr->layers;
     while (entry && !text_equal(entry->layer.class_name, class_name) &&
            !text_equal(entry->layer.class_name, name))
@@ -100,7 +100,7 @@ static bool are_alike(const mr_layer *a, const mr_layer *b)
     json_t *first = layer_to_json(a);
     json_t *second = layer_to_json(b);
     if (!first || !second)
-        error_set(a->base.memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(a->base.memory.error);
     bool alike = text_equal(layer_class_name(a), layer_class_name(b)) && json_equal(first, second);
     json_decref(first);
     json_decref(second);

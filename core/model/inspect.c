@@ -1,6 +1,6 @@
 /* Looking into a model: its ends, its layers, and what it remembers of its data. */
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/model/model.h"
 
 mr_symbol *mr_model_input(mr_model *model, size_t index)

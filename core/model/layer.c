@@ -2,7 +2,7 @@
 #include "core/model/layer.h"
 
 #include "core/base/context.h"
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/model/model.h"
 
 static void destroy_layer(void *handle)
@@ -65,7 +65,7 @@ mr_layer *layer_wrap(mr_layer *wrapper, mr_layer *inner)
 mr_layer *layer_like(const mr_layer *like, const layer_type *type, json_t *config)
 {
     if (!config)
-        error_set(like->base.memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(like->base.memory.error);
     mr_layer *layer = layer_from_json(like->base.context, type, config, NULL);
     json_decref(config);
     if (layer) {

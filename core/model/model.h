@@ -123,7 +123,7 @@ void model_number_calls(const mr_model *model);
  * outermost model stamps each tensor's origin with the index of its call, plus 1. */
 bool model_lower(mr_model *model, lowering *pass, bool training, const masked *inputs, masked_list *outputs);
 
-/* describe.c */
+/* description/ */
 
 /* The architecture as JSON, from which model_from_description makes the same model without its weights'
  * values, its training setup or its memory of the data. Checkpoints store it. */

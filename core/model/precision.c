@@ -1,8 +1,9 @@
 /* The number types that a model's layers compute in, and that its optimizer keeps its state in. */
 #include "core/model/precision.h"
+#include "core/base/text/json.h"
 
 #include "core/base/random.h"
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/model/model.h"
 
 #include <fnmatch.h>
@@ -165,12 +166,11 @@ json_t *precision_describe(const mr_model *model)
 
 bool precision_restore(mr_model *model, const json_t *description)
 {
-    return mr_model_set_precision(
-               model, .momentum = json_string_value(json_object_get(description, "momentum")),
-               .velocity = json_string_value(json_object_get(description, "velocity")),
-               .loss_scale = json_number_value(json_object_get(description, "loss_scale")),
-               .loss_scale_steps = json_integer_value(json_object_get(description, "loss_scale_steps"))) ==
-           MR_OK;
+    return mr_model_set_precision(model, .momentum = json_string_at(description, "momentum"),
+                                  .velocity = json_string_at(description, "velocity"),
+                                  .loss_scale = json_number_value(json_object_get(description, "loss_scale")),
+                                  .loss_scale_steps = json_integer_value(
+                                      json_object_get(description, "loss_scale_steps"))) == MR_OK;
 }
 
 void precision_report_changes(const mr_model *model, const json_t *before)

@@ -181,7 +181,7 @@ static bool start(error_state *error)
             return false;
         mpi.starter = getpid();
         if (atexit(finalize) != 0)
-            return FAIL(error, MR_OUT_OF_MEMORY, "out of memory");
+            return error_out_of_memory(error);
     }
     mpi.MPI_Query_thread(&level);
     mpi.calls = (transport){level >= MPI_THREAD_SERIALIZED, gather_equal, gather, scatter, broadcast};

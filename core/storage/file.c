@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define TEMPORARY_SUFFIX ".partial"
+#define TEMPORARY_SUFFIX ".millrace-partial" /* leftovers are removed, so no other program may use it */
 
 static bool system_error(error_state *error, const char *path, const char *action)
 {

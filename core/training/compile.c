@@ -1,6 +1,6 @@
 /* The public calls that compile a model. Each edits a description of the setup, then restores the whole. */
 #include "core/base/context.h"
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/training/losses/loss.h"
 #include "core/training/metrics/metric.h"
 
@@ -17,13 +17,13 @@ typedef struct edit {
 static void put(edit *change, json_t *owner, const char *key, json_t *value)
 {
     if (json_object_set_new(owner, key, value))
-        error_set(&change->context->error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(&change->context->error);
 }
 
 static void append(edit *change, json_t *list, json_t *value)
 {
     if (json_array_append_new(list, value))
-        error_set(&change->context->error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(&change->context->error);
 }
 
 static json_t *output_at(const edit *change, size_t index)

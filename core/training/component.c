@@ -1,8 +1,8 @@
 /* Finding a component's type by name, and its options in JSON. */
 #include "core/training/component.h"
 
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/model/options/option_kinds.h"
 
 #include <errno.h>
@@ -29,20 +29,16 @@ const component_type *component_type_find(const component_family *family, const 
     return in_another_case;
 }
 
-static const char *string_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 const char *component_class_name(const json_t *source)
 {
-    const char *name = json_is_string(source) ? json_string_value(source) : string_at(source, "class_name");
+    const char *name =
+        json_is_string(source) ? json_string_value(source) : json_string_at(source, "class_name");
     const json_t *config = json_object_get(source, "config");
     if (text_equal(name, "function") && config)
         return component_class_name(config);
     if (text_equal(name, "MeanMetricWrapper") || text_equal(name, "LossFunctionWrapper")) {
         /* Keras 2 stores its guess at what this name means, which is wrong until it has seen labels. */
-        const char *own = string_at(config, "name");
+        const char *own = json_string_at(config, "name");
         if (text_equal(own, "accuracy") || text_equal(own, "acc"))
             return own;
         if (json_object_get(config, "fn"))
@@ -56,7 +52,7 @@ const char *component_class_name(const json_t *source)
 
 const char *component_name(const json_t *source)
 {
-    const char *name = string_at(json_object_get(source, "config"), "name");
+    const char *name = json_string_at(json_object_get(source, "config"), "name");
     return name ? name : component_class_name(source);
 }
 
@@ -74,8 +70,7 @@ static bool set_aside(arena *memory, const json_t *source, component *part)
     part->type = NULL;
     part->problem = arena_string(memory, memory->error->message);
     error_clear(memory->error);
-    return store(memory, source, part) &&
-           (part->problem || FAIL(memory->error, MR_OUT_OF_MEMORY, "out of memory"));
+    return store(memory, source, part) && (part->problem || error_out_of_memory(memory->error));
 }
 
 static void complain_of_name(arena *memory, const component *part)
@@ -119,7 +114,7 @@ static bool read_options(arena *memory, const json_t *source, const option *kept
     json_t *config = named_config(source, kept);
     part->options = arena_allocate(memory, 1, part->family->options_size);
     if (!config)
-        error_set(memory->error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(memory->error);
     else if (part->options && options_from_json(memory, part->type->options, config, NULL, part->options)) {
         const char *fault = part->type->check ? part->type->check(part->options) : NULL;
         if (fault)

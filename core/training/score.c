@@ -1,5 +1,5 @@
 /* Scoring a batch: weighing each output's losses into one number, and tallying its metrics. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/training/losses/loss.h"
 #include "core/training/metrics/metric.h"
 

@@ -105,7 +105,7 @@ json_t *training_describe(const mr_model *model)
         }
     }
     if (!description)
-        error_set(model->base.memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(model->base.memory.error);
     return description;
 }
 

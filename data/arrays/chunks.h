@@ -2,7 +2,7 @@
 #ifndef DATA_ARRAYS_CHUNKS_H
 #define DATA_ARRAYS_CHUNKS_H
 
-#include "core/storage/hdf5.h"
+#include "core/storage/hdf5/hdf5.h"
 
 typedef struct chunk_cache chunk_cache;
 

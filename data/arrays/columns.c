@@ -1,7 +1,7 @@
 /* The source whose examples are the rows of some arrays, wherever those are stored. */
 #include "data/arrays/columns.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "data/arrays/chunks.h"
 #include "data/engine/reader.h"
 

@@ -2,7 +2,7 @@
 #ifndef DATA_ARRAYS_COLUMNS_H
 #define DATA_ARRAYS_COLUMNS_H
 
-#include "core/storage/hdf5.h"
+#include "core/storage/hdf5/hdf5.h"
 #include "data/engine/dataset.h"
 #include "data/sources/byte_file.h"
 

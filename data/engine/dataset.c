@@ -2,7 +2,7 @@
 #include "data/engine/dataset.h"
 
 #include "core/base/context.h"
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 #include <stdio.h>
 #include <string.h>

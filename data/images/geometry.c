@@ -1,7 +1,7 @@
 /* Stages that choose and move pixels: resize, crop, flip and the random resized crop. */
 #include "data/images/geometry.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "data/preprocessing/remember.h"
 
 #include <string.h>
@@ -193,7 +193,7 @@ static bool check_resize(mr_dataset_resize_options *options)
 {
     options->interpolation = options->interpolation ? options->interpolation : MR_INTERPOLATE_BILINEAR;
     options->fit = options->fit ? options->fit : MR_FIT_STRETCH;
-    if (mr_interpolation_name(options->interpolation) && mr_fit_name(options->fit))
+    if (interpolation_name(options->interpolation) && fit_name(options->fit))
         return true;
     dataset_refuse(options->dataset, "a resize has an unknown interpolation or fit");
     return false;
@@ -203,17 +203,17 @@ static void remember_resize(mr_dataset *self, const mr_dataset_resize_options *o
 {
     dataset_remember(self,
                      json_pack("{ss si si ss ss sb}", "stage", "resize", "height", options->height, "width",
-                               options->width, "interpolation", mr_interpolation_name(options->interpolation),
-                               "fit", mr_fit_name(options->fit), "antialias", options->antialias));
+                               options->width, "interpolation", interpolation_name(options->interpolation),
+                               "fit", fit_name(options->fit), "antialias", options->antialias));
 }
 
-const char *mr_interpolation_name(mr_interpolation interpolation)
+const char *interpolation_name(mr_interpolation interpolation)
 {
     static const char *const names[] = {NULL, "bilinear", "nearest", "bicubic", "lanczos3", "area"};
     return (size_t)interpolation < COUNT_OF(names) ? names[interpolation] : NULL;
 }
 
-const char *mr_fit_name(mr_fit fit)
+const char *fit_name(mr_fit fit)
 {
     static const char *const names[] = {NULL, "stretch", "crop", "pad"};
     return (size_t)fit < COUNT_OF(names) ? names[fit] : NULL;

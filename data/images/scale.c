@@ -1,5 +1,5 @@
 /* Stages that scale values: rescale and normalize. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "data/images/picture.h"
 #include "data/preprocessing/remember.h"
 

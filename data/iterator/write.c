@@ -1,5 +1,5 @@
 /* Writing an iterator's elements as an HDF5 file. */
-#include "core/storage/hdf5.h"
+#include "core/storage/hdf5/hdf5.h"
 #include "data/iterator/iterator.h"
 #include "data/iterator/stack.h"
 

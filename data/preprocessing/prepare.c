@@ -1,5 +1,6 @@
 /* Making raw examples ready for a model: the remembered steps, with options and defaults applied. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
+#include "data/images/geometry.h"
 #include "data/preprocessing/replay.h"
 #include "data/stages/tokenize.h"
 
@@ -69,9 +70,9 @@ static void plan_size(plan *self)
     if (!steps_find(self->steps, "resize"))
         return;
     if (options->interpolation)
-        set(self, "resize", "interpolation", json_string(mr_interpolation_name(options->interpolation)));
+        set(self, "resize", "interpolation", json_string(interpolation_name(options->interpolation)));
     if (options->fit)
-        set(self, "resize", "fit", json_string(mr_fit_name(options->fit)));
+        set(self, "resize", "fit", json_string(fit_name(options->fit)));
     if (options->antialias.set)
         set(self, "resize", "antialias", json_boolean(options->antialias.value != 0));
 }
@@ -217,8 +218,8 @@ static mr_dataset *learn_words(mr_dataset *data, const mr_dataset_prepare_option
 
 static bool check_options(const mr_dataset_prepare_options *options)
 {
-    if ((options->interpolation && !mr_interpolation_name(options->interpolation)) ||
-        (options->fit && !mr_fit_name(options->fit)))
+    if ((options->interpolation && !interpolation_name(options->interpolation)) ||
+        (options->fit && !fit_name(options->fit)))
         dataset_refuse(options->dataset, "a resize has an unknown interpolation or fit");
     if ((options->scale.set && (options->scale.value == 0 || !isfinite(options->scale.value))) ||
         (options->offset.set && !isfinite(options->offset.value)))

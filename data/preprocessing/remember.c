@@ -1,8 +1,8 @@
 /* The steps of preprocessing as JSON: how a stage leaves its own, and how they are read back. */
 #include "data/preprocessing/remember.h"
 
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 
 #include <millrace/preprocessing.h>
 
@@ -100,7 +100,7 @@ int step_integer(const json_t *entry, const char *key)
 
 const char *step_string(const json_t *entry, const char *key)
 {
-    return json_string_value(json_object_get(entry, key));
+    return json_string_at(entry, key);
 }
 
 const char *const *step_strings(arena *memory, const json_t *entry, const char *key)

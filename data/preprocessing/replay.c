@@ -1,7 +1,8 @@
 /* Making a stage again from its remembered step. */
 #include "data/preprocessing/replay.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
+#include "data/images/geometry.h"
 #include "data/stages/tokenize.h"
 
 #include <millrace/images.h>
@@ -58,11 +59,11 @@ static mr_dataset *replay_resize(replay *self)
                                          .antialias = flag(self, "antialias"),
                                          .name = self->name};
     /* An unknown name ends on a value that the stage refuses. */
-    while (!text_equal(mr_interpolation_name(options.interpolation), interpolation))
-        if (!mr_interpolation_name(++options.interpolation))
+    while (!text_equal(interpolation_name(options.interpolation), interpolation))
+        if (!interpolation_name(++options.interpolation))
             break;
-    while (!text_equal(mr_fit_name(options.fit), fit))
-        if (!mr_fit_name(++options.fit))
+    while (!text_equal(fit_name(options.fit), fit))
+        if (!fit_name(++options.fit))
             break;
     return mr_dataset_resize_ex(&options);
 }

@@ -1,7 +1,7 @@
 /* Finding a table's header, and in it the columns that were asked for. */
 #include "data/tables/header.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "data/preprocessing/remember.h"
 #include "data/tables/number.h"
 

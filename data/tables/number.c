@@ -1,7 +1,7 @@
 /* Numbers as any locale writes them. */
 #include "data/tables/number.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 #include <stdio.h>
 #include <string.h>

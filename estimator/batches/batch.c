@@ -1,7 +1,7 @@
 /* A batch of named arrays, from a dataset or from the caller. */
 #include "estimator/batches/batch.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Warning when a pretrained network is fed values in another range than it was trained on. */
 #include "estimator/batches/range.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 static const struct {
     const char *name;

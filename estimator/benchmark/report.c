@@ -1,7 +1,7 @@
 /* What a benchmark's timings mean, in words, a table, JSON and a plot. */
 #include "estimator/benchmark/report.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "estimator/summaries/plot.h"
 
 #include <inttypes.h>

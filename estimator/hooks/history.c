@@ -4,8 +4,8 @@
  * row that the file has already. */
 #include "estimator/hooks/hook.h"
 
-#include "core/base/byte_order_mark.h"
 #include "core/base/context.h"
+#include "core/base/text/byte_order_mark.h"
 #include "core/storage/csv.h"
 
 #include <inttypes.h>

@@ -9,7 +9,7 @@ static bool adopt_checkpoint(mr_estimator *estimator, const void *bytes, size_t 
 {
     checkpoint opened;
     steps_discard(&estimator->steps);
-    bool adopted = checkpoint_open_bytes(&opened, estimator->base.memory.error, SENDER, bytes, size) &&
+    bool adopted = checkpoint_open_bytes(&opened, estimator->base.memory.error, SENDER, bytes, size, false) &&
                    checkpoint_restore(&opened, estimator->model) &&
                    checkpoint_read_record(&opened, &estimator->record);
     checkpoint_close(&opened);

@@ -2,7 +2,7 @@
 #include "estimator/steps/steps.h"
 
 #include "core/base/context.h"
-#include "core/base/json.h"
+#include "core/base/text/json.h"
 #include "estimator/batches/feed.h"
 #include "estimator/batches/range.h"
 #include "estimator/replicas/reduction.h"

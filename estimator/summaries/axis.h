@@ -2,7 +2,7 @@
 #ifndef ESTIMATOR_SUMMARIES_AXIS_H
 #define ESTIMATOR_SUMMARIES_AXIS_H
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 enum {
     MOST_TICKS = 12

@@ -1,7 +1,7 @@
 /* The learning curves: a picture of a model directory's event files. */
 #include "estimator/summaries/curves.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "estimator/summaries/events.h"
 #include "estimator/summaries/plot.h"
 

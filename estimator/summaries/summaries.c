@@ -1,7 +1,7 @@
 /* What goes into a run's summaries, and when. */
 #include "estimator/summaries/summaries.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/base/threads/clock.h"
 #include "estimator/hooks/hook.h"
 #include "estimator/summaries/curves.h"

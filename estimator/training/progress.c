@@ -40,7 +40,7 @@ bool progress_write(const progress *now, run_record *record)
                         : isfinite(*(const double *)field) ? json_real(*(const double *)field)
                                                            : json_null();
         if (json_object_set_new(record->facts, facts[i].key, value) != 0)
-            return FAIL(record->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+            return error_out_of_memory(record->memory.error);
     }
     return true;
 }

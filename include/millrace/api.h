@@ -3,7 +3,10 @@
  * Options are named arguments. `mr_f(handle, 3, .name = "a")` is a macro that fills `mr_f_options` and
  * calls `mr_f_ex`, which C++ and other languages call directly after setting `struct_size`. Arguments
  * without a name fill the fields in order. A field left zero takes its default. Strings and lists in
- * options are copied unless their comment says otherwise. */
+ * options are copied unless their comment says otherwise.
+ *
+ * Structs that the library hands out by pointer, such as results, may grow. A program does not make its own.
+ */
 #ifndef MILLRACE_API_H
 #define MILLRACE_API_H
 

@@ -31,7 +31,8 @@ typedef struct mr_model_compile_options {
     const char *loss;           /* for every output */
     const char *const *metrics; /* for every output, such as MR_NAMES("accuracy"). They replace all others */
     double learning_rate;       /* replaces the optimizer's rate or schedule */
-    bool from_logits;           /* the outputs have had no softmax or sigmoid */
+    /* Options of the loss. To take one back, give `loss` again without it. */
+    bool from_logits; /* the outputs have had no softmax or sigmoid */
     double label_smoothing;
 } mr_model_compile_options;
 

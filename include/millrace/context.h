@@ -31,8 +31,9 @@ typedef struct mr_context_new_options {
     mr_log_level log_level; /* the least that is logged. Default: MR_LOG_PROGRESS */
     mr_log_fn *log;         /* Default: standard error, with a progress bar if that is a terminal */
     void *user_data;        /* passed to `log` */
-    /* Damage can crash or hang the HDF5 library. With this set, a short-lived child process walks each Keras
-     * or HDF5 data file before it is opened, so that either becomes an error. Set it for others' files. */
+    /* Damage can crash or hang the HDF5 library. With this set, a short-lived child process walks each HDF5
+     * file, checkpoints too, before it is opened, so that either becomes an error. Set it for others' files.
+     */
     bool check_files;
 } mr_context_new_options;
 
@@ -61,7 +62,9 @@ MR_API void mr_log(mr_context *mr, mr_log_level level, const char *format, ...)
 MR_API mr_scope *mr_scope_begin(mr_context *mr);
 MR_API void mr_scope_end(mr_scope *scope);
 
-/* The library's version, such as "1.2.0". */
+/* The version of these headers, and that of the library, such as "1.2.0". */
+#define MILLRACE_VERSION_MAJOR 1
+#define MILLRACE_VERSION_MINOR 0
 MR_API const char *mr_version(void);
 
 #endif

@@ -15,8 +15,8 @@ typedef struct mr_input_request {
     int64_t batch_size; /* 0, unless mr_benchmark is trying batch sizes */
 } mr_input_request;
 
-/* Returns a dataset of batches. What it makes is freed when the estimator has done with it. To resume
- * exactly, it must build the same pipeline each time. */
+/* Returns a dataset of batches. What it makes is freed when the call ends, or for mr_predict with its scope.
+ * To resume exactly, it must build the same pipeline each time. */
 typedef mr_dataset *mr_input_fn(mr_context *mr, const mr_input_request *request);
 
 /* How the gradients of an update's batches are combined. */
@@ -170,7 +170,7 @@ MR_API bool mr_wait_for_checkpoint(mr_estimator *estimator, double seconds);
 typedef struct mr_estimator_compile_options {
     size_t struct_size;
     mr_estimator *estimator;
-    mr_mode mode;
+    mr_mode mode;       /* Default: MR_TRAIN, which like MR_EVALUATE needs an input */
     int64_t batch_size; /* for MR_PREDICT on the model's own input shapes. Default: 1 */
     /* Or any mode, for batches like the first of this input. */
     mr_input_fn *input_fn;

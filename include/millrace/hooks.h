@@ -74,7 +74,8 @@ MR_API mr_hook *mr_csv_history_ex(const mr_csv_history_options *options);
 #define mr_csv_history(...) MR_CALL(mr_csv_history, .context = __VA_ARGS__)
 
 /* The hooks that follow watch one score of mr_train_and_evaluate's evaluations, by default "loss". Lower is
- * better, except for accuracies, precision, recall and AUC. `maximize` overrides that. */
+ * better, unless its name holds "acc", "auc", "precision", "recall" or "similarity", and not "loss".
+ * `maximize` overrides that. Keras's prefix "val_" may be given too. */
 
 typedef struct mr_early_stopping_options {
     size_t struct_size;

@@ -22,10 +22,6 @@ typedef enum mr_fit {
     MR_FIT_PAD,  /* keep the proportions and fill the sides with 0 */
 } mr_fit;
 
-/* Their names, such as "bilinear" and "stretch". NULL for a value that is none of them. */
-MR_API const char *mr_interpolation_name(mr_interpolation interpolation);
-MR_API const char *mr_fit_name(mr_fit fit);
-
 /* Decodes JPEG, PNG, BMP or GIF to uint8, turned as its EXIF orientation says. An array that holds pixels
  * already only has its channels converted. */
 typedef struct mr_dataset_decode_image_options {

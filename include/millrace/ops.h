@@ -84,8 +84,8 @@ MR_API mr_tensor *mr_op_reshape(mr_tensor *x, mr_shape shape);
 MR_API mr_tensor *mr_op_expand_dims(mr_tensor *x, int axis);
 MR_API mr_tensor *mr_op_broadcast_to(mr_tensor *x, mr_shape shape);
 
-/* Axis i of the result is axis order[i] of x. `order` has one entry for each axis. */
-MR_API mr_tensor *mr_op_transpose(mr_tensor *x, const int *order);
+/* Axis i of the result is the ith in `order`, which names each axis of x once: MR_SHAPE(1, 0). */
+MR_API mr_tensor *mr_op_transpose(mr_tensor *x, mr_shape order);
 
 /* `count` positions along an axis, from `start` in strides of `step`, which may be negative. */
 MR_API mr_tensor *mr_op_slice(mr_tensor *x, int axis, int64_t start, int64_t count, int64_t step);
@@ -93,6 +93,7 @@ MR_API mr_tensor *mr_op_slice(mr_tensor *x, int axis, int64_t start, int64_t cou
 /* Adds zeros before and after along an axis. */
 MR_API mr_tensor *mr_op_pad(mr_tensor *x, int axis, int64_t before, int64_t after);
 
+/* Joins tensors along an axis. They are counted, so that a NULL among them is a failure and not their end. */
 MR_API mr_tensor *mr_op_concatenate(mr_tensor *const *parts, size_t count, int axis);
 
 /* The rows of `table` at `indices`. An index outside the table gives NaN. */

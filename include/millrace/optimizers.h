@@ -76,7 +76,7 @@ MR_API mr_schedule *mr_schedule_new_ex(const mr_schedule_new_options *options);
 #define mr_polynomial_decay(...) mr_schedule_new(__VA_ARGS__, .kind = "PolynomialDecay")
 /* decay_steps; initial_learning_rate 0, alpha 0, warmup_target none, warmup_steps 0 */
 #define mr_cosine_decay(...) mr_schedule_new(__VA_ARGS__, .kind = "CosineDecay")
-/* initial_learning_rate, first_decay_steps; t_mul 2, m_mul 1, alpha 0 */
+/* initial_learning_rate, and first_decay_steps by name; t_mul 2, m_mul 1, alpha 0 */
 #define mr_cosine_decay_restarts(...) mr_schedule_new(__VA_ARGS__, .kind = "CosineDecayRestarts")
 /* boundaries, and one more of values. The step at a boundary keeps the earlier value */
 #define mr_piecewise_constant_decay(...) mr_schedule_new(__VA_ARGS__, .kind = "PiecewiseConstantDecay")

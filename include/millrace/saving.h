@@ -13,7 +13,7 @@ typedef struct mr_model_load_options {
     /* A file to take the weights from instead. An architecture NAME.json needs one, and by default finds
      * NAME.weights.h5, NAME.h5 or the like beside it. */
     const char *weights;
-    bool skip_optimizer_state; /* saves time and memory when the model will not be trained */
+    bool skip_optimizer_state; /* saves memory when the model will not be trained */
 } mr_model_load_options;
 
 /* Returns the model with its weights, what it was compiled with, its optimizer's state, its class names and

@@ -1,22 +1,25 @@
-"""The command's flags and JSON keys."""
+"""The command's flags, their choices, and its JSON keys."""
 
 import json
 import re
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 SAMPLES = Path(__file__).resolve().parents[1] / "compatibility"
 MODEL, PHOTOS = SAMPLES / "format-1/photos.keras", SAMPLES / "inputs/photos"
-CALLS = {
-    "train": [MODEL, "--data", PHOTOS, "--validation-data", PHOTOS, "--device=cpu:0,cpu:1", "--stages=2", "--profile"],
-    "evaluate": [MODEL, "--data", PHOTOS],
-    "predict": [MODEL, "--data", PHOTOS],
-    "export": None,
-    "inspect": [SAMPLES / "format-1/photos"],
-    "data": [PHOTOS],
-    "bench": [MODEL, "--data", PHOTOS, "--seconds=0.001", "--repeats=2"],
-    "devices": [],
-}
+CALLS = [
+    ["train", MODEL, "--data", PHOTOS, "--validation-data", PHOTOS, "--device=cpu:0,cpu:1", "--stages=2", "--profile"],
+    ["evaluate", "run", "--data", PHOTOS, "--follow"],
+    ["predict", MODEL, "--data", PHOTOS],
+    ["predict", MODEL, "--data", PHOTOS, "--output=scores.csv"],
+    ["export", MODEL, "--output=model.onnx"],
+    ["inspect", "run"],
+    ["data", PHOTOS],
+    ["bench", MODEL, "--data", PHOTOS, "--seconds=0.001", "--repeats=2"],
+    ["devices"],
+]
 NAMED_BY_THE_MODEL = {"profile", "outputs", "classes"}
 
 
@@ -26,15 +29,20 @@ def keys(value, path):
             yield from keys(item, f"{path}[]")
     elif isinstance(value, dict) and path.rpartition(".")[2] not in NAMED_BY_THE_MODEL:
         for key, member in value.items():
-            yield f"{path}.{key}"
+            yield f"key {path}.{key}"
             yield from keys(member, f"{path}.{key}")
 
 
+def call_promises(millrace, name, words, folder):
+    text = subprocess.check_output([millrace, name, "--help"], text=True)
+    for flag, choices in re.findall(r"^  (--[\w-]+)(?: ([a-z]\w*(?:\|\w+)+))?", text, flags=re.M):
+        yield f"flag {name} {flag}"
+        yield from (f"choice {flag} {choice}" for choice in choices.split("|") if choice)
+    yield from keys(json.loads(subprocess.check_output([millrace, name, *words, "--json", "--quiet"], cwd=folder)), name)
+
+
 def command_promises(millrace):
-    for name, words in CALLS.items():
-        text = subprocess.check_output([millrace, name, "--help"], text=True)
-        for flags in re.findall(r"^ +(-.*?)(?:  |$)", text, flags=re.M):
-            yield from (f"flag {name} {flag}" for flag in re.findall(r"--[\w-]+", flags))
-        if words is not None:
-            result = json.loads(subprocess.check_output([millrace, name, *words, "--json", "--quiet"]))
-            yield from (f"key {path}" for path in dict.fromkeys(keys(result, name)))
+    millrace = Path(millrace).resolve()
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(SAMPLES / "format-1/photos", f"{folder}/run")
+        return dict.fromkeys(line for name, *words in CALLS for line in call_promises(millrace, name, words, folder))

@@ -26,7 +26,7 @@ class Headers:
         text = " ".join(re.sub(r"^#.*", "", text, flags=re.M).split())
         self.functions = re.findall(r"MR_API (.*?) ?(\w+)\( ?(.*?)\)", text)
         self.callbacks = re.findall(r"typedef ([\w *]+?) ?(\w+_fn)\((.*?)\)", text)
-        self.enums = {name: re.findall(r"\w[^,]*(?=,)", body) for name, body in re.findall(r"enum (\w+) \{(.*?)\}", text)}
+        self.enums = {name: [one.strip() for one in body.split(",") if one.strip()] for name, body in re.findall(r"enum (\w+) \{(.*?)\}", text)}
         self.structs = {
             name: list(fields(body.split(";")[:-1])) for name, body in re.findall(r"struct (\w+) \{(.*?)\}", text)
         }

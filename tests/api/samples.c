@@ -122,11 +122,9 @@ static const void *make_handle(samples *self, const char *name)
 
 static const void *make_data(samples *self, const char *name)
 {
-    static const int order[] = {1, 0};
     static const mr_array unnamed = {NULL, MR_FLOAT32, {2, {2, 2}}, numbers};
     SAMPLE("char *const *", list_of(self, "texts/a/1.bmp"));
     SAMPLE("float *", numbers);
-    SAMPLE("int *", order);
     SAMPLE("mr_array *", &unnamed);
     SAMPLE("size_t *", arena_allocate(self->memory, 1, sizeof(size_t)));
     const char *list_mark = strstr(name, "*const *");

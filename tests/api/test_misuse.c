@@ -263,7 +263,7 @@ static void options_without_their_size_are_refused(void **state)
     assert_nothing_reported(*state);
 }
 
-static void a_pending_error_stays_and_fails_every_call_that_makes_or_changes_something(void **state)
+static void a_pending_error_stays_and_fails_every_call_that_can_report_it(void **state)
 {
     for (const api_function *function = api_functions; (function = next_function(function)); function++) {
         if (is_named(function, silent) || is_named(function, "op_*") ||
@@ -285,7 +285,7 @@ int main(void)
         MISUSE_TEST(a_handle_of_another_context_is_refused),
         MISUSE_TEST(nonsense_is_refused),
         MISUSE_TEST(options_without_their_size_are_refused),
-        MISUSE_TEST(a_pending_error_stays_and_fails_every_call_that_makes_or_changes_something),
+        MISUSE_TEST(a_pending_error_stays_and_fails_every_call_that_can_report_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,7 @@
 #include "tests/support/support.h"
 
 #include "core/base/random.h"
-#include "core/storage/hdf5.h"
+#include "core/storage/hdf5/hdf5.h"
 #include "core/storage/zip.h"
 
 #include <jansson.h>

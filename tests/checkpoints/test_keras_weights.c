@@ -1,7 +1,7 @@
 /* Files of weights alone go into models built in C, and beside an architecture's JSON. */
 #include "tests/support/support.h"
 
-#include "core/storage/hdf5.h"
+#include "core/storage/hdf5/hdf5.h"
 
 #include <hdf5.h>
 #include <string.h>

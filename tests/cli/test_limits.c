@@ -181,7 +181,7 @@ static void an_archive_that_claims_too_much_is_not_unpacked(void **state)
     archive.bytes[8] = entry[10] = 8;     /* deflated, */
     archive.bytes[25] = entry[27] = 0x7f; /* from 2 GiB */
     check_refused(test, "inspect", scratch_file(test, "bomb.keras", archive.bytes, archive.length),
-                  "config.json");
+                  "cannot hold");
 }
 
 static void damage(text *file, random_stream *draws)

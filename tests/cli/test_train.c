@@ -218,9 +218,38 @@ static void the_cpu_is_always_among_the_devices(void **state)
     assert_contains(member(test, run_millrace(test, "devices", "--json"), "devices"), "\"cpu:0\"");
 }
 
+static void training_leaves_other_programs_files_in_its_directory(void **state)
+{
+    fixture *test = *state;
+    const char *photos = scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    const char *download = scratch_file(test, "run/data.zip.1.partial", "x", 1);
+    assert_int_equal(run_millrace(test, TRAIN(photos), "--model-dir", scratch_path(test, "run")).status, 0);
+    assert_true(file_exists(download));
+}
+
+static void weights_that_are_given_beat_those_of_a_model_directory(void **state)
+{
+    fixture *test = *state;
+    const char *photos = scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    const char *run = scratch_path(test, "run");
+    const char *early = scratch_path(test, "early.keras");
+    run_millrace(test, TRAIN(photos), "--model-dir", run, "--max-steps", "1", "--save", early);
+    run_millrace(test, TRAIN(photos), "--model-dir", run, "--max-steps", "9");
+    const char *loss =
+        member(test, run_millrace(test, "evaluate", early, "--data", photos, "--json"), "loss");
+    command_result mixed =
+        run_millrace(test, "evaluate", run, "--weights", early, "--data", photos, "--json");
+    assert_string_equal(member(test, mixed, "loss"), loss);
+    assert_contains(run_millrace(test, "evaluate", early, "--weights", run, "--data", photos).errors,
+                    "warm start");
+    assert_contains(run_millrace(test, "evaluate", early, "-data", photos).errors, "--data");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(training_leaves_other_programs_files_in_its_directory),
+        TEST(weights_that_are_given_beat_those_of_a_model_directory),
         TEST(a_trained_model_needs_no_flags_repeated),
         TEST(sigterm_takes_a_checkpoint_from_which_the_run_ends_the_same),
         TEST(a_resumed_run_keeps_the_preprocessing_that_its_flags_leave_out),

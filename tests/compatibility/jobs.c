@@ -56,9 +56,70 @@ static mr_dataset *sentences(mr_context *mr, const mr_input_request *request)
     return mr_dataset_batch(data, 2);
 }
 
+static mr_tensor *gate(mr_builder *builder, mr_tensor *const *inputs, void *user_data)
+{
+    (void)user_data;
+    mr_context *mr = mr_builder_context(builder);
+    mr_tensor *openness = mr_apply(builder, mr_dense(mr, 3, "sigmoid", "openness"), inputs[0]);
+    return mr_op_multiply(mr_op_multiply(inputs[0], openness),
+                          mr_variable(builder, "gain", MR_SHAPE(3), "ones"));
+}
+
+static mr_model *pair_model(mr_context *mr)
+{
+    mr_register_layer(mr, "Gate", gate, NULL);
+    mr_symbol *left = mr_input(mr, MR_SHAPE(2), "left");
+    mr_symbol *right = mr_input(mr, MR_SHAPE(2), "right");
+    mr_layer *shared = mr_dense(mr, 3, "tanh", "shared", .kernel_regularizer = {.l2 = 0.01});
+    mr_symbol *x = mr_call(mr_subtract(mr), mr_call(shared, left), mr_call(shared, right));
+    x = mr_call(mr_dense(mr, 3, .name = "frozen"), mr_call(mr_custom_layer(mr, "Gate", gate), x));
+    mr_symbol *size = mr_call(mr_dense(mr, 1, .name = "size"), x);
+    mr_symbol *same = mr_call(mr_dense(mr, 1, "sigmoid", "same"), x);
+    mr_model *model = mr_functional(MR_SYMBOLS(left, right), MR_SYMBOLS(size, same));
+    mr_model_set_trainable(model, "frozen", false);
+    mr_model_compile(model, mr_rmsprop(mr, 0.01, .clipnorm = 1), MR_MEAN_SQUARED_ERROR);
+    mr_model_set_loss(model, MR_BINARY_CROSSENTROPY, "same", .weight = MR_SET(0.5));
+    return model;
+}
+
+static void pair_model_fn(mr_builder *builder, void *user_data)
+{
+    (void)user_data;
+    mr_tensor *left = mr_feature(builder, "left");
+    mr_tensor *mean = mr_variable(builder, "mean", MR_SHAPE(2), "zeros", .non_trainable = true);
+    mr_tensor *size =
+        mr_op_sum(mr_op_matmul(mr_op_subtract(left, mean), mr_variable(builder, "w", MR_SHAPE(2, 1))), 1);
+    mr_assign(builder, mean, mr_op_affine(mr_op_add(mean, mr_op_mean(left, 0)), 0.5, 0));
+    mr_add_prediction(builder, "size", size);
+    if (mr_builder_mode(builder) != MR_PREDICT)
+        mr_add_loss(builder, mr_op_square(mr_op_subtract(size, mr_label(builder, "size"))));
+}
+
+static mr_model *own_model(mr_context *mr)
+{
+    mr_model *model = mr_model_from_fn(mr, pair_model_fn, NULL);
+    mr_model_compile(model, mr_adagrad(mr, 0.1));
+    return model;
+}
+
+static mr_dataset *pairs(mr_context *mr, const mr_input_request *request)
+{
+    static const float values[] = {0.5F, -1, 2, 0.25F, -0.75F, 1, 1.5F, -2, 0, 1, 1, 0, 0, 1, 0};
+    const mr_array arrays[] = {{"inputs/left", MR_FLOAT32, MR_SHAPE(5, 2), values},
+                               {"inputs/right", MR_FLOAT32, MR_SHAPE(5, 2), values + 3},
+                               {"labels/size", MR_FLOAT32, MR_SHAPE(5), values + 1},
+                               {"labels/same", MR_FLOAT32, MR_SHAPE(5), values + 10}};
+    mr_dataset *data = mr_dataset_arrays(mr, .arrays = arrays, .count = 4);
+    if (request->mode == MR_TRAIN)
+        data = mr_dataset_repeat(mr_dataset_shuffle(data), MR_FOREVER);
+    return mr_dataset_batch(data, 3);
+}
+
 const release_job release_jobs[] = {
-    {"photos", photo_model, photos},
-    {"sentences", sentence_model, sentences},
+    {"photos", photo_model, photos, true},
+    {"sentences", sentence_model, sentences, true},
+    {"pairs", pair_model, pairs, true},
+    {"model_fn", own_model, pairs, false},
     {0},
 };
 

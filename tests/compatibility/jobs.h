@@ -13,6 +13,7 @@ typedef struct release_job {
     const char *name;
     mr_model *(*model)(mr_context *mr);
     mr_input_fn *input_fn; /* its user data is the folder of the inputs */
+    bool can_be_loaded;    /* and saved, which a model_fn cannot */
 } release_job;
 
 /* Ends with one that has no name. */

@@ -11,7 +11,8 @@ int main(void)
         mr_context *mr = mr_context_new();
         mr_model *model = job->model(mr);
         release_job_train(job, mr, model, "../inputs", job->name, true);
-        for (const char *const *extension = MR_NAMES("keras", "h5"); *extension; extension++) {
+        for (const char *const *extension = MR_NAMES("keras", "h5"); job->can_be_loaded && *extension;
+             extension++) {
             char path[64];
             snprintf(path, sizeof path, "%s.%s", job->name, *extension);
             mr_model_save(model, path);

@@ -5,6 +5,8 @@
 #include "core/base/context.h"
 #include "core/base/threads/processor.h"
 
+#include <string.h>
+
 typedef struct probe {
     object base;
     int *destroyed;
@@ -101,6 +103,13 @@ static void a_context_with_unusable_options_starts_with_an_error(void **state)
     assert_int_equal(mr_context_finish(NULL), 1);
 }
 
+static void the_headers_and_the_library_have_one_version(void **state)
+{
+    const char *start =
+        arena_format(&((fixture *)*state)->memory, "%d.%d.", MILLRACE_VERSION_MAJOR, MILLRACE_VERSION_MINOR);
+    assert_int_equal(strncmp(mr_version(), start, strlen(start)), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +118,7 @@ int main(void)
         TEST(an_option_from_a_newer_version_is_refused_only_if_set),
         TEST(every_finite_half_survives_a_round_trip),
         TEST(a_context_with_unusable_options_starts_with_an_error),
+        TEST(the_headers_and_the_library_have_one_version),
         TEST(a_refused_number_of_threads_is_never_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@
 #include "core/base/random.h"
 #include "core/base/threads/clock.h"
 #include "core/base/threads/pool.h"
-#include "core/storage/hdf5.h"
+#include "core/storage/hdf5/hdf5.h"
 
 #include <signal.h>
 #include <string.h>

@@ -271,6 +271,28 @@ static void a_frozen_custom_layer_is_frozen_throughout_when_it_is_loaded(void **
     json_decref(description);
 }
 
+static mr_tensor *two_steps(mr_builder *builder, mr_tensor *const *inputs, void *user_data)
+{
+    (void)user_data;
+    mr_context *mr = mr_builder_context(builder);
+    return mr_apply(builder, mr_dense(mr, 1, .name = "second"),
+                    mr_apply(builder, mr_dense(mr, 3, .name = "first"), inputs[0]));
+}
+
+static void the_layers_that_a_custom_one_applies_keep_their_settings_when_it_is_loaded(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_register_layer(mr, "TwoSteps", two_steps, NULL);
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2)), mr_custom_layer(mr, "TwoSteps", two_steps));
+    mr_model_set_trainable(model, "first", false);
+    mr_model_set_precision(model, "mixed_float16", .layers = "second");
+    json_t *description = model_describe(model);
+    mr_model *loaded = model_from_description(mr, description);
+    assert_int_equal(mr_model_layer(loaded, 1)->trainable_parameters, 3 + 1);
+    assert_true(mr_model_loss_scale(loaded) > 1);
+    json_decref(description);
+}
+
 static mr_tensor *reuse_a_name(mr_builder *builder, mr_tensor *const *inputs, void *activation)
 {
     mr_context *mr = mr_builder_context(builder);
@@ -314,6 +336,7 @@ int main(void)
         TEST(a_changed_architecture_is_named_but_freezing_is_no_change),
         TEST(nesting_that_multiplies_the_calls_is_refused),
         TEST(a_sequence_too_long_to_write_out_is_refused),
+        TEST(the_layers_that_a_custom_one_applies_keep_their_settings_when_it_is_loaded),
         TEST(a_frozen_custom_layer_is_frozen_throughout_when_it_is_loaded),
         TEST(applied_layers_of_one_name_must_be_alike),
         TEST(listing_the_weights_again_takes_no_more_memory),

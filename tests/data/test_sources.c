@@ -1,7 +1,7 @@
 /* Sources: folders as they are found on disks, array files by name, and files too large to keep in memory. */
 #include "tests/data/samples.h"
 
-#include "core/storage/hdf5.h"
+#include "core/storage/hdf5/hdf5.h"
 #include "core/storage/zip.h"
 #include "data/sources/byte_file.h"
 

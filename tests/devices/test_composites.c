@@ -188,7 +188,7 @@ static mr_tensor *any_matrices(formula *self, int64_t count, int64_t rows, int64
     int64_t margin = RIG_CHOOSE(self->rig, 0, 0, 1, 2);
     mr_tensor *x = input(self, MR_SHAPE(count, rows + columns - width, width + margin), 1);
     x = mr_op_slice(mr_op_cast(x, self->graph.precision), 2, margin, width, 1);
-    return is_transposed ? mr_op_transpose(x, (const int[]){0, 2, 1}) : x;
+    return is_transposed ? op_transpose(x, (const int[]){0, 2, 1}) : x;
 }
 
 static mr_tensor *paired_product(formula *self)
@@ -341,10 +341,10 @@ static mr_tensor *attention_block(formula *self)
     mr_tensor *heads[2];
     for (int i = 0; i < 2; i++) {
         heads[i] = mr_op_matmul(x, input(self, MR_SHAPE(24, 24), 0.3F));
-        heads[i] = mr_op_transpose(mr_op_reshape(heads[i], MR_SHAPE(examples, 130, 2, 12)),
-                                   (const int[]){0, 2, 1, 3});
+        heads[i] =
+            op_transpose(mr_op_reshape(heads[i], MR_SHAPE(examples, 130, 2, 12)), (const int[]){0, 2, 1, 3});
     }
-    mr_tensor *scores = mr_op_matmul(heads[0], mr_op_transpose(heads[1], (const int[]){0, 1, 3, 2}));
+    mr_tensor *scores = mr_op_matmul(heads[0], op_transpose(heads[1], (const int[]){0, 1, 3, 2}));
     scores = mr_op_add(scores, input(self, MR_SHAPE(130, 130), 1));
     mr_tensor *weights = mr_op_sigmoid(scores);
     keep(self, mr_op_matmul(weights, heads[0]));

@@ -1,5 +1,5 @@
 /* libFuzzer's entry points. FUZZ_TARGET names the target, and FUZZ_FOLDER is where it may write. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "tests/fuzz/json_mutation.h"
 #include "tests/fuzz/targets.h"
 

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 #include <millrace/millrace.h>
 

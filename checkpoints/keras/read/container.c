@@ -17,7 +17,7 @@ static bool read_model(keras_reader *reader, const char *source, const char *ver
     contents->model = keras_parse(&reader->memory, source, "the model's configuration");
     if (!contents->model)
         return false;
-    version = version ? version : keras_get_string(contents->model, "keras_version");
+    version = version ? version : json_string_at(contents->model, "keras_version");
     long major = version ? strtol(version, NULL, 10) : strstr(source, "\"batch_shape\"") ? 3 : 2;
     reader->generation = major >= 3 ? KERAS3 : KERAS2;
     return major != 1 ||
@@ -92,7 +92,7 @@ static bool read_bundled_model(const bundle *source, keras_contents *contents)
         error_set(reader->memory.error, MR_BAD_DATA,
                   "this zip archive is not a Keras model: it has no " KERAS_CONFIG_FILE
                   "; if it holds a model's file, unzip it first");
-    else if (read_model(reader, config, keras_get_string(metadata, "keras_version"), contents))
+    else if (read_model(reader, config, json_string_at(metadata, "keras_version"), contents))
         contents->training = json_incref(json_object_get(contents->model, "compile_config"));
     json_decref(metadata);
     memory_free(about);

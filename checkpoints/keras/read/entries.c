@@ -34,10 +34,10 @@ json_t *keras_complete_layers(arena *memory, const json_t *model)
     if (!keras_is_sequential(model) || text_equal(keras_class_name(first), "InputLayer"))
         return layers;
     const json_t *shape = keras_get(first_config(model), "batch_input_shape");
-    const char *dtype = shape ? keras_get_string(first_config(model), "dtype") : NULL;
+    const char *dtype = shape ? json_string_at(first_config(model), "dtype") : NULL;
     shape = shape ? shape : keras_get(keras_get(model, "config"), "build_input_shape");
     shape = shape ? shape : keras_get(keras_get(model, "build_config"), "input_shape");
-    const char *stem = keras_get_string(keras_get(first, "config"), "name");
+    const char *stem = json_string_at(keras_get(first, "config"), "name");
     json_t *input = json_pack("{ss s{ss sO? ss?}}", "class_name", "InputLayer", "config", "name",
                               arena_format(memory, "%s_input", stem ? stem : "sequential"), "batch_shape",
                               shape, "dtype", dtype);

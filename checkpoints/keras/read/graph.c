@@ -43,8 +43,8 @@ static bool damaged(const stored_graph *stored, const char *problem, const char 
 /* A custom layer in a Sequential may have stored no name. */
 static const char *name_of(arena *memory, const json_t *entry, size_t position)
 {
-    const char *name = keras_get_string(entry, "name");
-    name = name ? name : keras_get_string(keras_get(entry, "config"), "name");
+    const char *name = json_string_at(entry, "name");
+    name = name ? name : json_string_at(keras_get(entry, "config"), "name");
     return name ? arena_string(memory, name) : arena_format(memory, "(number %zu)", position);
 }
 
@@ -86,7 +86,7 @@ static bool index_layer(stored_graph *stored, size_t position, const json_t *ent
         return damaged(stored, "two layers are named", name);
     return layer->calls &&
            (json_object_set_new(stored->positions, name, json_integer((json_int_t)position)) == 0 ||
-            FAIL(memory->error, MR_OUT_OF_MEMORY, "out of memory"));
+            error_out_of_memory(memory->error));
 }
 
 static stored_layer *find_layer(const stored_graph *stored, const char *name)
@@ -145,13 +145,13 @@ static bool order_calls(stored_graph *stored, stored_call *end)
 static bool make_operator(const stored_graph *stored, stored_layer *layer)
 {
     keras_reader *reader = stored->reader;
-    const char *function = keras_get_string(keras_get(layer->entry, "config"), "function");
+    const char *function = json_string_at(keras_get(layer->entry, "config"), "function");
     if (json_is_null(layer->call_options))
         keras_unsupported(reader, layer->name,
                           "the operation %.80s, with these arguments, is not among those in docs/layers.md",
                           function ? function : keras_class_name(layer->entry));
     else if (json_object_set_new(layer->call_options, "name", json_string(layer->name)) != 0)
-        error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(reader->memory.error);
     else
         layer->part.layer = keras_checked(
             reader, layer->name, layer_from_json(reader->mr, &operation_type, layer->call_options, NULL));
@@ -310,7 +310,7 @@ static mr_model *read_graph(stored_graph *stored, const json_t *entry, const jso
     stored->count = json_array_size(layers);
     stored->layers = arena_allocate(memory, stored->count, sizeof *stored->layers);
     if (!layers)
-        error_set(memory->error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(memory->error);
     for (size_t i = 0; !memory->error->code && i < stored->count; i++)
         index_layer(stored, i, json_array_get(layers, i));
     if (memory->error->code)
@@ -322,7 +322,7 @@ static mr_model *read_graph(stored_graph *stored, const json_t *entry, const jso
 mr_model *keras_read_model(keras_reader *reader, const json_t *entry, int depth, keras_part *whole)
 {
     const json_t *config = keras_get(entry, "config");
-    *whole = (keras_part){.name = keras_get_string(config, "name"), .class_name = keras_class_name(entry)};
+    *whole = (keras_part){.name = json_string_at(config, "name"), .class_name = keras_class_name(entry)};
     stored_graph stored = {.reader = reader, .depth = depth};
     if (depth > MOST_NESTING)
         error_set(reader->memory.error, MR_UNSUPPORTED, "models are nested more than %d deep", MOST_NESTING);

@@ -1,8 +1,8 @@
 /* The JSON that Keras writes: parsing it, and looking into its objects. */
 #include "checkpoints/keras/read/reader.h"
 
-#include "core/base/byte_order_mark.h"
-#include "core/base/json.h"
+#include "core/base/text/byte_order_mark.h"
+#include "core/base/text/json.h"
 #include "core/model/options/option_kinds.h"
 
 #include <string.h>
@@ -56,14 +56,9 @@ const json_t *keras_get(const json_t *members, const char *key)
     return json_is_null(value) ? NULL : value;
 }
 
-const char *keras_get_string(const json_t *members, const char *key)
-{
-    return json_string_value(json_object_get(members, key));
-}
-
 const char *keras_class_name(const json_t *members)
 {
-    const char *name = keras_get_string(members, "class_name");
+    const char *name = json_string_at(members, "class_name");
     const char *package_end = name ? strrchr(name, '>') : NULL;
     return package_end ? package_end + 1 : name ? name : "";
 }

@@ -35,8 +35,8 @@ void keras_unsupported(keras_reader *reader, const char *layer_name, const char 
 /* A program's own class may have the name of one of Keras's. */
 static const layer_type *find_type(const json_t *entry)
 {
-    const char *class_name = keras_get_string(entry, "class_name");
-    const char *module = keras_get_string(entry, "module");
+    const char *class_name = json_string_at(entry, "class_name");
+    const char *module = json_string_at(entry, "module");
     if (json_object_get(entry, "module") && !(module && strstr(module, "keras.")))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
@@ -77,7 +77,7 @@ static const char *dtype_of(const json_t *config)
 {
     const json_t *dtype = json_object_get(config, "dtype");
     return json_is_string(dtype) ? json_string_value(dtype)
-                                 : keras_get_string(keras_get(dtype, "config"), "name");
+                                 : json_string_at(keras_get(dtype, "config"), "name");
 }
 
 static mr_layer *input_layer(keras_reader *reader, const char *name, const json_t *config)
@@ -96,7 +96,7 @@ static mr_layer *input_layer(keras_reader *reader, const char *name, const json_
     json_array_remove(shape, 0);
     json_t *options = json_pack("{so ss? ss?}", "shape", shape, "dtype", dtype_of(config), "name", name);
     if (!options)
-        error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(reader->memory.error);
     mr_layer *layer = layer_from_json(reader->mr, &input_layer_type, options, NULL);
     json_decref(options);
     return keras_checked(reader, name, layer);
@@ -178,7 +178,7 @@ static mr_layer *make_layer(keras_reader *reader, const json_t *entry, int depth
     if (!type)
         return registered_layer(reader, part, config);
     if (json_is_object(config) && !spell_out(reader, type, (json_t *)config))
-        error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(reader->memory.error);
     return type->wraps ? make_wrapper(reader, type, config, depth, part->name)
                        : keras_checked(reader, part->name,
                                        layer_from_json(reader->mr, type, config, MR_NAMES(COMMON_KEYS)));
@@ -194,8 +194,8 @@ bool keras_read_layer(keras_reader *reader, const json_t *entry, int depth, kera
         }
     }
     const json_t *config = json_object_get(entry, "config");
-    const char *name = keras_get_string(config, "name");
-    *part = (keras_part){.name = name ? name : keras_get_string(entry, "name"),
+    const char *name = json_string_at(config, "name");
+    *part = (keras_part){.name = name ? name : json_string_at(entry, "name"),
                          .class_name = keras_class_name(entry)};
     part->layer = make_layer(reader, entry, depth, part);
     if (part->layer)
@@ -209,7 +209,7 @@ mr_layer *keras_split_activation(keras_reader *reader, const json_t *entry, bool
     json_t *config = json_object_get(entry, "config");
     json_t *activation = json_object_get(config, "activation");
     json_t *inner = json_object_get(activation, "config");
-    const char *name = keras_get_string(config, "name");
+    const char *name = json_string_at(config, "name");
     if (!name || !find_type(entry) || !find_type(activation) || !json_is_object(inner) ||
         json_object_get(config, "recurrent_initializer"))
         return NULL;
@@ -225,7 +225,7 @@ mr_layer *keras_split_activation(keras_reader *reader, const json_t *entry, bool
     if (moved)
         keras_read_layer(reader, activation, 0, &part);
     else
-        error_set(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(reader->memory.error);
     json_object_del(config, "activity_regularizer");
     json_object_set_new(config, "activation", json_string("linear"));
     return part.layer;

@@ -55,8 +55,10 @@ mr_model *keras_load(mr_context *mr, keras_source source, keras_source weights, 
     keras_reader reader = start_reading(mr, source.path);
     keras_contents contents, apart = {0};
     mr_model *model = NULL;
-    if (keras_open(&reader, source, true, &contents) &&
-        (!weights.path || keras_open(&reader, weights, false, &apart)))
+    bool is_open = keras_open(&reader, source, true, &contents);
+    if (is_open && weights.path && !keras_open(&reader, weights, false, &apart))
+        source = weights; /* which is to blame */
+    else if (is_open)
         model = read_model(&reader, &contents, weights.path ? apart.weights : contents.weights,
                            with_optimizer_state && !weights.path);
     keras_blame(&mr->error, source.path);

@@ -2,7 +2,7 @@
 #include "checkpoints/keras/read/reader.h"
 
 #include "checkpoints/keras/operators.h"
-#include "core/base/json.h"
+#include "core/base/text/json.h"
 #include "core/layers/operation/operation.h"
 #include "core/model/options/option_kinds.h"
 
@@ -19,7 +19,7 @@ typedef struct operator_reader {
 
 static bool is_named(const operator_spelling *spelling, keras_generation generation, const json_t *entry)
 {
-    const char *name = generation == KERAS2 ? keras_get_string(keras_get(entry, "config"), "function")
+    const char *name = generation == KERAS2 ? json_string_at(keras_get(entry, "config"), "function")
                                             : keras_class_name(entry);
     for (const char *const *known = spelling->names; *known; known++)
         if (text_equal(generation == KERAS2 ? *known : strchr(*known, '.') + 1, name))
@@ -41,7 +41,7 @@ static const keras_operator *find_operator(keras_generation generation, const js
 bool keras_is_operator(const keras_reader *reader, const json_t *entry)
 {
     const char *class_name = keras_class_name(entry);
-    const char *module = keras_get_string(entry, "module");
+    const char *module = json_string_at(entry, "module");
     if (reader->generation == KERAS2)
         return text_is_among(class_name, MR_NAMES("TFOpLambda", "SlicingOpLambda"));
     if (json_object_get(entry, "module"))
@@ -188,9 +188,9 @@ static json_t *with_settings(const operator_reader *self, json_t *options)
     if (text_equal(function, "get_item"))
         options = json_with(options, "index", read_index(self));
     if (text_equal(function, "einsum"))
-        options = json_with(options, "equation", json_string(keras_get_string(self->settings, "subscripts")));
+        options = json_with(options, "equation", json_string(json_string_at(self->settings, "subscripts")));
     if (text_equal(function, "cast"))
-        options = json_with(options, "dtype", json_string(keras_get_string(self->settings, "dtype")));
+        options = json_with(options, "dtype", json_string(json_string_at(self->settings, "dtype")));
     return json_with(options, "keepdims",
                      json_boolean(json_is_true(json_object_get(self->settings, "keepdims"))));
 }

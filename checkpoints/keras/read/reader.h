@@ -3,8 +3,9 @@
 #define CHECKPOINTS_KERAS_READ_READER_H
 
 #include "checkpoints/keras/layout.h"
-#include "core/base/text.h"
-#include "core/storage/hdf5.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
+#include "core/storage/hdf5/hdf5.h"
 
 typedef struct shared_layer {
     json_int_t id;
@@ -41,7 +42,6 @@ json_t *keras_parse(arena *memory, const char *source, const char *what);
 
 /* A member of an object, with any tuple unwrapped; the same if it is a string. NULL if there is none. */
 const json_t *keras_get(const json_t *members, const char *key);
-const char *keras_get_string(const json_t *members, const char *key);
 
 /* An object's class without the package under which a program registered it; "" if it has none. */
 const char *keras_class_name(const json_t *members);

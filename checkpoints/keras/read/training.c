@@ -1,7 +1,7 @@
 /* Reading what a Keras model was compiled with, and its optimizer's state. */
 #include "checkpoints/keras/read/reader.h"
 
-#include "core/base/json.h"
+#include "core/base/text/json.h"
 #include "core/model/options/option_kinds.h"
 #include "core/training/setup.h"
 
@@ -31,7 +31,7 @@ static bool lists_outputs(const keras_reader *reader, const json_t *metrics, siz
 static json_t *without_prefix(const json_t *metric, const char *output_name)
 {
     json_t *copy = json_deep_copy(metric);
-    const char *name = keras_get_string(json_object_get(metric, "config"), "name");
+    const char *name = json_string_at(json_object_get(metric, "config"), "name");
     size_t length = strlen(output_name);
     if (!name || strncmp(name, output_name, length) != 0 || name[length] != '_')
         return copy;
@@ -92,8 +92,8 @@ bool keras_read_training(keras_reader *reader, const json_t *stored, mr_model *m
     for (size_t i = 0; i < model->outputs.count; i++)
         outputs = json_appended(outputs, output_of(reader, stored, model, i));
     json_t *description = json_pack("{so so}", "optimizer", optimizer_of(reader, stored), "outputs", outputs);
-    bool read = description ? training_restore(model, description)
-                            : FAIL(reader->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+    bool read =
+        description ? training_restore(model, description) : error_out_of_memory(reader->memory.error);
     json_decref(description);
     return read;
 }

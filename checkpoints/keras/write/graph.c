@@ -191,8 +191,8 @@ static json_t *write_entry(graph_writer *out, const mr_layer *layer, const mr_mo
     if (model->sequential)
         return entry;
     /* An operator's call is one reference, not a list of them. */
-    bool is_operator = text_is_among(json_string_value(json_object_get(entry, "class_name")),
-                                     MR_NAMES("TFOpLambda", "SlicingOpLambda"));
+    bool is_operator =
+        text_is_among(json_string_at(entry, "class_name"), MR_NAMES("TFOpLambda", "SlicingOpLambda"));
     for (size_t i = 0; is_operator && i < json_array_size(calls); i++)
         json_array_set(calls, i, json_array_get(json_array_get(calls, i), 0));
     entry = json_with(entry, "name", json_string(keras_name(writer, layer->name)));

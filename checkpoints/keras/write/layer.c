@@ -97,7 +97,7 @@ static void check_image_options(keras_writer *writer, const mr_layer *layer, con
     if (!json_object_get(config, "antialias") && json_is_true(json_object_get(all, "antialias")))
         keras_refuse(writer, layer, "Keras 2 resizes without antialiasing");
     if (!json_object_get(config, "data_format") &&
-        text_equal(json_string_value(json_object_get(all, "data_format")), "channels_first"))
+        text_equal(json_string_at(all, "data_format"), "channels_first"))
         keras_refuse(writer, layer, "Keras 2 has it only for channels_last");
     if (!json_object_get(config, "value_range") && json_object_get(all, "value_range") &&
         (json_number_value(json_array_get(json_object_get(all, "value_range"), 0)) != 0))
@@ -111,7 +111,7 @@ static json_t *with_spellings(const mr_layer *layer, json_t *config)
     if (text_equal(layer->type->class_name, "RandomContrast") && json_is_number(factor))
         return json_with(config, "factor",
                          json_pack("[OO]", factor, factor)); /* one number differs in Keras 3 */
-    bool keeps_both = text_equal(json_string_value(json_object_get(config, "merge_mode")), "none");
+    bool keeps_both = text_equal(json_string_at(config, "merge_mode"), "none");
     return keeps_both ? json_with(config, "merge_mode", json_null()) : config;
 }
 

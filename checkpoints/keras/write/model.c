@@ -3,7 +3,7 @@
 
 #include "checkpoints/remembered.h"
 #include "core/base/context.h"
-#include "core/base/json.h"
+#include "core/base/text/json.h"
 #include "core/storage/zip.h"
 
 #include <string.h>
@@ -35,7 +35,7 @@ bool keras_refuse(const keras_writer *writer, const mr_layer *layer, const char 
 json_t *keras_built(const keras_writer *writer, json_t *json)
 {
     if (!json)
-        error_set(writer->memory.error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(writer->memory.error);
     return json;
 }
 

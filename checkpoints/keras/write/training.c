@@ -88,7 +88,7 @@ static json_t *write_loss(keras_writer *writer, const component *loss)
     if (!loss->type || loss->stored)
         return loss->type ? json_string(loss->class_name) : json_null();
     json_t *config = config_of(writer, loss);
-    const char *reduction = json_string_value(json_object_get(config, "reduction"));
+    const char *reduction = json_string_at(config, "reduction");
     bool is_weighted = text_equal(reduction, "mean_with_sample_weight");
     if (is_weighted && writer->generation == KERAS2)
         keras_warn(writer, NULL,

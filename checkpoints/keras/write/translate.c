@@ -57,7 +57,8 @@ const char *keras2_activation(const char *name)
                : NULL;
 }
 
-const char *keras_activation_at(const mr_layer *layer, const char *key)
+/* The name that a layer's option of this key holds; NULL if it has none. */
+static const char *activation_at(const mr_layer *layer, const char *key)
 {
     for (const option *row = layer->type->options; row->key; row++)
         if (row->kind == OPTION_NAME && text_equal(row->key, key))
@@ -68,7 +69,7 @@ const char *keras_activation_at(const mr_layer *layer, const char *key)
 /* Whether the target lacks the activation, or means something else by its name. */
 static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const char *key)
 {
-    const char *name = keras_activation_at(layer, key);
+    const char *name = activation_at(layer, key);
     if (text_equal(name, "hard_sigmoid"))
         return keras_is_crossing(writer, layer);
     return name && writer->generation == KERAS2 && !keras2_activation(name);
@@ -102,8 +103,7 @@ static bool refuse(keras_writer *writer, const mr_layer *layer, const char *key)
 {
     return keras_refuse(writer, layer,
                         arena_format(&writer->memory, "Keras %d has nothing equal to its %s, %s",
-                                     writer->generation == KERAS2 ? 2 : 3, key,
-                                     keras_activation_at(layer, key)));
+                                     writer->generation == KERAS2 ? 2 : 3, key, activation_at(layer, key)));
 }
 
 /* Takes over `config`. The last layer of a chain has the original's name; the others add a number. */
@@ -123,7 +123,7 @@ static bool split_activation(keras_writer *writer, replacement *made)
     const mr_layer *layer = made->original;
     for (size_t i = 0; i < COUNT_OF(rewrites); i++)
         if (rewrites[i].target == writer->generation &&
-            text_equal(rewrites[i].activation, keras_activation_at(layer, "activation")))
+            text_equal(rewrites[i].activation, activation_at(layer, "activation")))
             made->rewrite = &rewrites[i];
     if (!made->rewrite)
         return refuse(writer, layer, "activation");
@@ -156,7 +156,7 @@ static bool replace_recurrent(keras_writer *writer, replacement *made)
     const mr_layer *layer = made->original;
     if (is_foreign(writer, layer, "activation"))
         return refuse(writer, layer, "activation");
-    if (!gates_of(layer) || !text_equal(keras_activation_at(layer, "recurrent_activation"), "hard_sigmoid"))
+    if (!gates_of(layer) || !text_equal(activation_at(layer, "recurrent_activation"), "hard_sigmoid"))
         return refuse(writer, layer, "recurrent_activation");
     keras_warn(
         writer, layer,

@@ -3,9 +3,9 @@
 #define CHECKPOINTS_KERAS_WRITE_WRITER_H
 
 #include "checkpoints/keras/layout.h"
-#include "core/base/json.h"
-#include "core/base/text.h"
-#include "core/storage/hdf5.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
+#include "core/storage/hdf5/hdf5.h"
 
 /* A layer that the target Keras lacks, and the layers that stand for it, in the order of their calls. */
 typedef struct replacement {
@@ -52,9 +52,6 @@ json_t *keras_object(const keras_writer *writer, const char *module, const char 
 
 /* The model itself if the target has all its layers. Fails if it has nothing equal to one. */
 mr_model *keras_translate(keras_writer *writer, mr_model *model);
-
-/* The name that a layer's option of this key holds; NULL if it has none. */
-const char *keras_activation_at(const mr_layer *layer, const char *key);
 
 /* Keras 2's name for an activation; NULL if it has none. */
 const char *keras2_activation(const char *name);

@@ -1,7 +1,7 @@
 /* Converting a trace: its inputs and weights, each tensor in turn, and its outputs. */
 #include "checkpoints/onnx/convert/converter.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 const char *value_of(const converter *self, traced x)
 {

@@ -143,10 +143,9 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
         return NULL;
     mr_shape key_sizes = MR_SHAPE(given->num_heads, given->key_dim);
     mr_shape value_sizes = MR_SHAPE(given->num_heads, given->value_dim ? given->value_dim : given->key_dim);
-    mr_tensor *queries = mr_op_transpose(project(&self, "query", x, 1, key_sizes), self.order);
-    mr_tensor *keys = mr_op_transpose(project(&self, "key", self.key.tensor, 1, key_sizes), self.order);
-    mr_tensor *values =
-        mr_op_transpose(project(&self, "value", self.value.tensor, 1, value_sizes), self.order);
+    mr_tensor *queries = op_transpose(project(&self, "query", x, 1, key_sizes), self.order);
+    mr_tensor *keys = op_transpose(project(&self, "key", self.key.tensor, 1, key_sizes), self.order);
+    mr_tensor *values = op_transpose(project(&self, "value", self.value.tensor, 1, value_sizes), self.order);
     if (!queries || !keys || !values)
         return NULL;
     int last = queries->shape.rank - 1;
@@ -167,7 +166,7 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     for (int axis = 0; axis <= last; axis++)
         back[self.order[axis]] = axis;
     mr_shape output_sizes = given->output_shape.rank ? given->output_shape : MR_SHAPE(tensor_dim(x, -1));
-    return project(&self, "attention_output", mr_op_transpose(gathered, back), 2, output_sizes);
+    return project(&self, "attention_output", op_transpose(gathered, back), 2, output_sizes);
 }
 
 #define GIVEN mr_multi_head_attention_options

@@ -2,7 +2,7 @@
 #ifndef CORE_LAYERS_CONVOLUTION_CONVOLUTION_H
 #define CORE_LAYERS_CONVOLUTION_CONVOLUTION_H
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/layers/parts.h"
 
 /* `size_kind` is OPTION_INT for sequences and OPTION_PAIR for images. The padding's row is left to add. */

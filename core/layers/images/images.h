@@ -2,7 +2,7 @@
 #ifndef CORE_LAYERS_IMAGES_IMAGES_H
 #define CORE_LAYERS_IMAGES_IMAGES_H
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/layers/parts.h"
 
 /* clang-format off */

@@ -2,14 +2,14 @@
 #include "core/layers/images/images.h"
 
 /* The images with their channels last; NULL, with an error, if the range is not two numbers. */
-static mr_tensor *checked(const mr_builder *builder, const mr_random_color_options *color, mr_tensor *x)
+static mr_tensor *checked(const mr_builder *builder, const mr_random_color_layer_options *color, mr_tensor *x)
 {
     if (color->value_range.count != 2)
         return builder_fail(builder, "value_range must be two numbers");
     return channels_to_last(x, color->data_format, 2);
 }
 
-static mr_tensor *clipped(const mr_random_color_options *color, mr_tensor *images)
+static mr_tensor *clipped(const mr_random_color_layer_options *color, mr_tensor *images)
 {
     const double *range = color->value_range.values;
     return channels_from_last(mr_op_clip(images, range[0], range[1]), color->data_format);
@@ -17,7 +17,7 @@ static mr_tensor *clipped(const mr_random_color_options *color, mr_tensor *image
 
 static mr_tensor *call_brightness(mr_builder *builder, const void *options, mr_tensor *x)
 {
-    const mr_random_color_options *color = options;
+    const mr_random_color_layer_options *color = options;
     mr_tensor *images = checked(builder, color, x);
     if (!images || !builder->training)
         return x;
@@ -41,7 +41,7 @@ LAYER_CONSTRUCTOR(random_brightness)
 
 static mr_tensor *call_contrast(mr_builder *builder, const void *options, mr_tensor *x)
 {
-    const mr_random_color_options *color = options;
+    const mr_random_color_layer_options *color = options;
     mr_tensor *images = checked(builder, color, x);
     if (!images || !builder->training)
         return x;

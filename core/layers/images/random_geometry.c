@@ -115,7 +115,7 @@ LAYER_CONSTRUCTOR(random_rotation)
 
 static mr_tensor *call_translation(mr_builder *builder, const void *options, mr_tensor *x)
 {
-    const mr_random_warp_options *move = options;
+    const mr_random_warp_layer_options *move = options;
     if (!builder->training)
         return x;
     x = channels_to_last(x, move->data_format, 2);
@@ -142,7 +142,7 @@ LAYER_CONSTRUCTOR(random_translation)
 
 static mr_tensor *call_zoom(mr_builder *builder, const void *options, mr_tensor *x)
 {
-    const mr_random_warp_options *zoom = options;
+    const mr_random_warp_layer_options *zoom = options;
     if (!builder->training)
         return x;
     x = channels_to_last(x, zoom->data_format, 2);

@@ -49,12 +49,12 @@ const layer_type resizing_type = {"Resizing", table_resizing, sizeof(mr_resizing
 
 LAYER_CONSTRUCTOR(resizing)
 
-static bool is_large_enough(const mr_tensor *images, const mr_crop_options *crop)
+static bool is_large_enough(const mr_tensor *images, const mr_crop_layer_options *crop)
 {
     return tensor_dim(images, 1) >= crop->height && tensor_dim(images, 2) >= crop->width;
 }
 
-static mr_tensor *resized(mr_tensor *images, const mr_crop_options *crop)
+static mr_tensor *resized(mr_tensor *images, const mr_crop_layer_options *crop)
 {
     return op_resize(middle_like(images, crop->height, crop->width), crop->height, crop->width, "bilinear",
                      false);
@@ -63,7 +63,7 @@ static mr_tensor *resized(mr_tensor *images, const mr_crop_options *crop)
 static mr_tensor *call_center(mr_builder *builder, const void *options, mr_tensor *x)
 {
     (void)builder;
-    const mr_crop_options *crop = options;
+    const mr_crop_layer_options *crop = options;
     x = channels_to_last(x, crop->data_format, 2);
     x = is_large_enough(x, crop) ? middle(x, crop->height, crop->width) : resized(x, crop);
     return channels_from_last(x, crop->data_format);
@@ -92,7 +92,7 @@ static mr_tensor *random_stretch(mr_builder *builder, mr_tensor *images, int axi
 
 static mr_tensor *call_random(mr_builder *builder, const void *options, mr_tensor *x)
 {
-    const mr_crop_options *crop = options;
+    const mr_crop_layer_options *crop = options;
     if (!builder->training && !builder->layer->keras2)
         return x;
     x = channels_to_last(x, crop->data_format, 2);

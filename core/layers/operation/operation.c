@@ -1,7 +1,7 @@
 /* Operation: one function of tensors and constants. */
 #include "core/layers/operation/operation.h"
 
-#include "core/base/json.h"
+#include "core/base/text/json.h"
 
 #include <string.h>
 

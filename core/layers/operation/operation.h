@@ -2,7 +2,7 @@
 #ifndef CORE_LAYERS_OPERATION_OPERATION_H
 #define CORE_LAYERS_OPERATION_OPERATION_H
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/layers/parts.h"
 
 extern const layer_type operation_type;

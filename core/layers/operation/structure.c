@@ -56,7 +56,7 @@ static mr_tensor *transpose(const operation_call *call)
         order[axis] = given.rank ? (int)given.dims[axis] : rank - 1 - axis;
         order[axis] += order[axis] < 0 ? rank : 0;
     }
-    return mr_op_transpose(call->operands[0], !given.rank || given.rank == rank ? order : NULL);
+    return op_transpose(call->operands[0], !given.rank || given.rank == rank ? order : NULL);
 }
 
 static mr_tensor *expand_dims(const operation_call *call)

@@ -1,5 +1,5 @@
 /* Max and average pooling of images and sequences. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/layers/parts.h"
 
 static mr_tensor *pool_windows(mr_tensor *(*pooler)(mr_tensor *, window_request),

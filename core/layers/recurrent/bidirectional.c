@@ -1,6 +1,6 @@
 /* Bidirectional: two recurrent layers that read a sequence in opposite directions. */
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/layers/parts.h"
 #include "core/model/model.h"
 

@@ -1,5 +1,5 @@
 /* Flatten: each example becomes one row. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/layers/parts.h"
 
 static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)

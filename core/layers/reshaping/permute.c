@@ -10,7 +10,7 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     int order[MR_MAX_RANK] = {0};
     for (int axis = 0; axis < dims.rank; axis++)
         order[axis + 1] = (int)dims.dims[axis];
-    return mr_op_transpose(x, order);
+    return op_transpose(x, order);
 }
 
 static const option table[] = {

@@ -1,5 +1,5 @@
 /* UpSampling1D and UpSampling2D. */
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 #include "core/layers/parts.h"
 
 static mr_tensor *call_1d(mr_builder *builder, const void *options, mr_tensor *x)

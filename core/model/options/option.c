@@ -1,8 +1,8 @@
 /* Walking a table of options: defaults, checks, and JSON in both directions. */
 #include "core/model/options/option.h"
 
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/model/options/option_kinds.h"
 
 #include <errno.h>
@@ -33,7 +33,7 @@ static json_t *default_of(reading *pass, const option *row)
     json_t *value = json_parse(pass->memory->error, row->fallback, JSON_DECODE_ANY, NULL);
     value = value ? value : json_string(row->fallback);
     if (!value)
-        error_set(pass->memory->error, MR_OUT_OF_MEMORY, "out of memory");
+        error_out_of_memory(pass->memory->error);
     return value;
 }
 

@@ -1,8 +1,8 @@
 /* How each kind of option is told apart from zero, read from JSON and written to it. */
 #include "core/model/options/option_kinds.h"
 
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/model/weights/constraint.h"
 #include "core/model/weights/initializer.h"
 
@@ -287,7 +287,7 @@ static bool name_is_unset(const void *field)
 static bool read_name(arena *memory, const json_t *value, void *field)
 {
     /* Keras stores some functions, such as an activation, as an object around the name. */
-    if (text_equal(json_string_value(json_object_get(value, "class_name")), "function"))
+    if (text_equal(json_string_at(value, "class_name"), "function"))
         value = json_object_get(value, "config");
     *(const char **)field = arena_string(memory, json_string_value(value));
     return json_is_string(value) || json_is_null(value);
@@ -319,7 +319,7 @@ static bool to_factor(const json_t *value, double *factor)
 static bool read_regularizer(arena *memory, const json_t *value, void *field)
 {
     (void)memory;
-    const char *class_name = json_string_value(json_object_get(value, "class_name"));
+    const char *class_name = json_string_at(value, "class_name");
     const json_t *config = json_object_get(value, "config");
     mr_regularizer *penalty = field;
     *penalty = (mr_regularizer){0};

@@ -1,8 +1,8 @@
 /* Weight constraints: what they do to a weight, and their form in JSON. */
 #include "core/model/weights/constraint.h"
 
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/model/options/option_kinds.h"
 
 #include <math.h>

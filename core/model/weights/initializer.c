@@ -1,8 +1,9 @@
 /* Keras's initializers: the first values of weights. */
 #include "core/model/weights/initializer.h"
+#include "core/base/text/json.h"
 
 #include "core/base/random.h"
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 typedef enum distribution {
     CONSTANT,
@@ -59,9 +60,9 @@ const char *initializer_at(size_t index)
 /* Old files spell out the named initializers as a VarianceScaling. */
 static const char *name_of_scaling(const json_t *config)
 {
-    bool uniform = text_equal(json_string_value(json_object_get(config, "distribution")), "uniform");
+    bool uniform = text_equal(json_string_at(config, "distribution"), "uniform");
     for (const initializer *row = initializers; row < initializers + COUNT_OF(initializers); row++)
-        if (row->fan && text_equal(row->fan, json_string_value(json_object_get(config, "mode"))) &&
+        if (row->fan && text_equal(row->fan, json_string_at(config, "mode")) &&
             row->scale == json_number_value(json_object_get(config, "scale")) &&
             uniform == (row->distribution == UNIFORM))
             return row->name;

@@ -53,8 +53,7 @@ bool optimizer_from_json(arena *memory, const json_t *source, component *optimiz
 {
     json_t *copy = json_deep_copy(source);
     json_t *config = json_object_get(copy, "config");
-    bool done =
-        ((copy || !source) && rename_rate(config)) || FAIL(memory->error, MR_OUT_OF_MEMORY, "out of memory");
+    bool done = ((copy || !source) && rename_rate(config)) || error_out_of_memory(memory->error);
     const json_t *rate = json_object_get(config, "learning_rate");
     done =
         done && component_from_json(memory, &schedule_family, json_is_object(rate) ? rate : NULL, schedule);

@@ -1,7 +1,7 @@
 /* One update: the learning rate, clipping, weight decay and the optimizer's rule; and what rules share. */
 #include "core/training/optimizers/optimizer.h"
 
-#include "core/base/text.h"
+#include "core/base/text/text.h"
 
 #include <float.h>
 #include <math.h>

@@ -21,18 +21,18 @@ MR_API mr_layer *mr_resizing_ex(const mr_resizing_options *options);
 
 /* Cuts out a part: the middle, or in training one at random. An image that is too small is resized instead.
  * Outside training, mr_random_crop leaves images as they are, as in Keras 3. */
-typedef struct mr_crop_options {
+typedef struct mr_crop_layer_options {
     size_t struct_size;
     mr_context *context;
     int height, width;
     const char *name, *data_format;
-} mr_crop_options;
+} mr_crop_layer_options;
 
-typedef mr_crop_options mr_center_crop_options;
+typedef mr_crop_layer_options mr_center_crop_options;
 MR_API mr_layer *mr_center_crop_ex(const mr_center_crop_options *options);
 #define mr_center_crop(...) MR_CALL(mr_center_crop, .context = __VA_ARGS__)
 
-typedef mr_crop_options mr_random_crop_options;
+typedef mr_crop_layer_options mr_random_crop_options;
 MR_API mr_layer *mr_random_crop_ex(const mr_random_crop_options *options);
 #define mr_random_crop(...) MR_CALL(mr_random_crop, .context = __VA_ARGS__)
 
@@ -62,38 +62,38 @@ MR_API mr_layer *mr_random_rotation_ex(const mr_random_rotation_options *options
 
 /* A translation is a share of the size, and a zoom above 0 makes things smaller. A zoom needs a
  * height_factor, and without a width_factor keeps the proportions. The other options are a rotation's. */
-typedef struct mr_random_warp_options {
+typedef struct mr_random_warp_layer_options {
     size_t struct_size;
     mr_context *context;
     mr_numbers height_factor, width_factor;
     const char *fill_mode;
     double fill_value;
     const char *interpolation, *name, *data_format;
-} mr_random_warp_options;
+} mr_random_warp_layer_options;
 
-typedef mr_random_warp_options mr_random_translation_options;
+typedef mr_random_warp_layer_options mr_random_translation_options;
 MR_API mr_layer *mr_random_translation_ex(const mr_random_translation_options *options);
 #define mr_random_translation(...) MR_CALL(mr_random_translation, .context = __VA_ARGS__)
 
-typedef mr_random_warp_options mr_random_zoom_options;
+typedef mr_random_warp_layer_options mr_random_zoom_options;
 MR_API mr_layer *mr_random_zoom_ex(const mr_random_zoom_options *options);
 #define mr_random_zoom(...) MR_CALL(mr_random_zoom, .context = __VA_ARGS__)
 
 /* Brightness adds a share of the range of values. Contrast scales the distance from each channel's mean by
  * 1 - factor[0] to 1 + factor[1]. Both then clip to the range. */
-typedef struct mr_random_color_options {
+typedef struct mr_random_color_layer_options {
     size_t struct_size;
     mr_context *context;
     mr_numbers factor;
     mr_numbers value_range; /* Default: 0 to 255 */
     const char *name, *data_format;
-} mr_random_color_options;
+} mr_random_color_layer_options;
 
-typedef mr_random_color_options mr_random_brightness_options;
+typedef mr_random_color_layer_options mr_random_brightness_options;
 MR_API mr_layer *mr_random_brightness_ex(const mr_random_brightness_options *options);
 #define mr_random_brightness(...) MR_CALL(mr_random_brightness, .context = __VA_ARGS__)
 
-typedef mr_random_color_options mr_random_contrast_options;
+typedef mr_random_color_layer_options mr_random_contrast_options;
 MR_API mr_layer *mr_random_contrast_ex(const mr_random_contrast_options *options);
 #define mr_random_contrast(...) MR_CALL(mr_random_contrast, .context = __VA_ARGS__)
 

@@ -91,7 +91,7 @@ static mr_tensor *transposed(thicket *self, mr_tensor *x)
         order[axis] = order[other];
         order[other] = axis;
     }
-    return mr_op_transpose(x, order);
+    return op_transpose(x, order);
 }
 
 static mr_tensor *sliced(thicket *self, mr_tensor *x)
@@ -120,7 +120,7 @@ static mr_tensor *multiplied(thicket *self, mr_tensor *x)
     if (width > 8)
         return x;
     mr_tensor *rows = mr_op_reshape(x, MR_SHAPE(MR_UNKNOWN, width));
-    mr_tensor *square = mr_op_matmul(mr_op_transpose(rows, (const int[]){1, 0}), partner(self, rows));
+    mr_tensor *square = mr_op_matmul(op_transpose(rows, (const int[]){1, 0}), partner(self, rows));
     return mr_op_matmul(mr_op_affine(rows, 1 / (double)tensor_size(x), 0), square);
 }
 
@@ -216,7 +216,7 @@ static void variables_can_swap_and_turn_in_place(void **state)
     mr_tensor *a = workbench_input(&bench, MR_SHAPE(2, 2), (const float[]){1, 2, 3, 4});
     mr_tensor *b = workbench_input(&bench, MR_SHAPE(2, 2), (const float[]){5, 6, 7, 8});
     mr_tensor *c = workbench_input(&bench, MR_SHAPE(2, 2), (const float[]){1, 1, 0, 2});
-    assert_true(graph_assign(a, b) && graph_assign(b, mr_op_transpose(a, (const int[]){1, 0})));
+    assert_true(graph_assign(a, b) && graph_assign(b, op_transpose(a, (const int[]){1, 0})));
     assert_true(graph_assign(c, mr_op_matmul(c, c)));
     workbench_run(&bench);
     assert_holds(&bench, a, (const double[]){5, 6, 7, 8}, 0, "a");

@@ -77,7 +77,7 @@ static mr_tensor *softmaxes(mr_tensor *x)
 
 static mr_tensor *rearranged(mr_tensor *x)
 {
-    x = mr_op_transpose(x, (const int[]){2, 0, 1});
+    x = op_transpose(x, (const int[]){2, 0, 1});
     x = mr_op_broadcast_to(mr_op_expand_dims(x, 1), MR_SHAPE(2, 4, 3, 2, 3));
     return mr_op_pad(mr_op_pad(mr_op_reshape(x, MR_SHAPE(12, 12)), 0, 1, 2), 1, 3, 0);
 }
@@ -101,7 +101,7 @@ static mr_tensor *joined(mr_tensor *a, mr_tensor *b)
 
 static mr_tensor *transposed_product(mr_tensor *a, mr_tensor *b)
 {
-    return mr_op_matmul(mr_op_transpose(a, (const int[]){1, 0}), mr_op_slice(b, 1, 4, 3, -2));
+    return mr_op_matmul(op_transpose(a, (const int[]){1, 0}), mr_op_slice(b, 1, 4, 3, -2));
 }
 
 static mr_tensor *taken_and_scattered(mr_tensor *table)

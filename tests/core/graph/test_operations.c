@@ -127,7 +127,7 @@ static void structure_operations_move_values(void **state)
 {
     sheet s;
     mr_tensor *x = open_with(&s, *state, (const float[]){1, 2, 3, 4, 5, 6});
-    mr_tensor *turned = mr_op_transpose(x, (const int[]){1, 0});
+    mr_tensor *turned = mr_op_transpose(x, MR_SHAPE(-1, 0));
     mr_tensor *indices = mr_op_constant(x, MR_SHAPE(2, 1), (const float[]){2, 0});
     EXPECT(&s, turned, MR_SHAPE(3, 2), 1, 4, 2, 5, 3, 6);
     EXPECT(&s, mr_op_reshape(turned, MR_SHAPE(2, MR_UNKNOWN)), x->shape, 1, 4, 2, 5, 3, 6);
@@ -202,8 +202,8 @@ static void shapes_that_do_not_fit_are_shown(void **state)
     assert_refused(mr, mr_op_expand_dims(x, 4), "axis 4");
     assert_refused(mr, mr_op_broadcast_to(x, MR_SHAPE(3)), "2x3 and 3");
     assert_refused(mr, mr_op_broadcast_to(x, (mr_shape){.rank = -1}), "shape");
-    assert_refused(mr, mr_op_transpose(x, (const int[]){1, 1}), "each axis");
-    assert_refused(mr, mr_op_transpose(x, NULL), "each axis");
+    assert_refused(mr, op_transpose(x, (const int[]){1, 1}), "each axis");
+    assert_refused(mr, mr_op_transpose(x, MR_SHAPE(0)), "each axis");
     assert_refused(mr, mr_op_slice(x, 1, 1, 2, 2), "axis 1 of 2x3");
     assert_refused(mr, mr_op_slice(x, 1, 0, INT64_MAX, INT64_MAX), "axis 1 of 2x3");
     assert_refused(mr, mr_op_pad(x, 0, -1, 0), "cannot pad");
@@ -249,7 +249,7 @@ static void a_missing_tensor_passes_through_every_operation(void **state)
         mr_op_reshape(NULL, x->shape),
         mr_op_expand_dims(NULL, 0),
         mr_op_broadcast_to(NULL, x->shape),
-        mr_op_transpose(NULL, NULL),
+        op_transpose(NULL, NULL),
         mr_op_slice(NULL, 0, 0, 1, 1),
         mr_op_pad(NULL, 0, 1, 1),
         mr_op_concatenate(NULL, 2, 0),

@@ -66,7 +66,7 @@ static void casts(exercise *self)
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         mr_tensor *cast = mr_op_cast(x, types[i]);
         exercise_output(self, cast);
-        exercise_output(self, mr_op_transpose(mr_op_slice(cast, 1, 1, 50, 2), (const int[]){1, 0}));
+        exercise_output(self, op_transpose(mr_op_slice(cast, 1, 1, 50, 2), (const int[]){1, 0}));
         if (dtype_is_narrow(types[i]))
             exercise_output(self, op_round_stochastically(x, seed, types[i]));
     }
@@ -75,7 +75,7 @@ static void casts(exercise *self)
 static void strides(exercise *self)
 {
     mr_tensor *x = INPUT(7, 45, 3, 110);
-    mr_tensor *turned = mr_op_transpose(INPUT(110, 3, 90, 7), (const int[]){3, 2, 1, 0});
+    mr_tensor *turned = op_transpose(INPUT(110, 3, 90, 7), (const int[]){3, 2, 1, 0});
     mr_tensor *sum = mr_op_add(mr_op_slice(turned, 1, 89, 45, -2), mr_op_multiply(x, INPUT(45, 1, 110)));
     exercise_output(self, sum);
     exercise_output(self, mr_op_pad(mr_op_concatenate(TENSORS(INPUT(5, 3), INPUT(5, 4)), 1), 1, 2, 1));
@@ -112,7 +112,7 @@ static void maxima_with_nan(exercise *self)
 static mr_tensor *matrices(exercise *self, int64_t count, int64_t rows, int64_t columns, bool transposed)
 {
     if (transposed)
-        return mr_op_transpose(INPUT(count, columns, rows), (const int[]){0, 2, 1});
+        return op_transpose(INPUT(count, columns, rows), (const int[]){0, 2, 1});
     return mr_op_slice(INPUT(count, rows, columns + 3), 2, 1, columns, 1);
 }
 

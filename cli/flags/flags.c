@@ -1,0 +1,288 @@
+/* The table of flags, and the reading of the command line by it. */
+#include "flags/flags.h"
+
+#include "flags/values.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIELD(name) offsetof(flags, name)
+
+static const struct flag {
+    const char *name;
+    const char *value; /* how help shows it; NULL if there is none. For a choice, its names from 1 on */
+    value_reader *read;
+    size_t field;
+    command_set commands;
+    const char *help;
+} table[] = {
+    {"data", "SOURCE", read_text, FIELD(data), FOR_RUNNING,
+     "A folder, image, list, table, HDF5, NumPy, IDX or TFRecord file"},
+    {"output", "OUT", read_text, FIELD(output), FOR_EXPORT,
+     "OUT.keras for Keras 3, OUT.h5 for Keras 2, OUT.weights.h5, or OUT.onnx"},
+    {"output", "OUT.h5", read_text, FIELD(output), FOR_DATA, "Write the examples as x, y and classes"},
+    {"preview", "OUT.png", read_text, FIELD(preview), FOR_DATA,
+     "Write the first 64 images as a contact sheet"},
+    {"output", "OUT.{h5,csv}", read_text, FIELD(output), FOR_PREDICT,
+     "Write the predictions instead of printing them"},
+    {"save", "OUT.{keras,h5,onnx}", read_text, FIELD(save), FOR_TRAIN,
+     "Write the trained model, with its optimizer's state"},
+    {"history", "OUT.csv", read_text, FIELD(history), FOR_TRAIN, "Write a row for each epoch and evaluation"},
+    {"weights", "FILE", read_text, FIELD(weights), FOR_RUNNING, "Take the weights from this Keras file"},
+    {"follow", NULL, read_switch, FIELD(follow), FOR_EVALUATE,
+     "Evaluate each new checkpoint until the job ends"},
+
+    {"max-steps", "N", read_positive, FIELD(max_steps), FOR_TRAIN,
+     "Updates in all, counting those of earlier runs"},
+    {"steps", "N", read_positive, FIELD(steps), FOR_TRAIN, "More updates"},
+    {"epochs", "N", read_positive, FIELD(epochs), FOR_TRAIN | FOR_DATA,
+     "Passes over the data, in all (1, if nothing else limits it)"},
+    {"steps-per-epoch", "N", read_positive, FIELD(steps_per_epoch), FOR_TRAIN, "Count epochs in updates"},
+    {"round", "N", read_positive, FIELD(round), FOR_TRAIN,
+     "A higher number than the last restarts the input,\nthe epochs and early stopping"},
+    {"accumulate", "N", read_positive, FIELD(accumulate), FOR_TRAIN,
+     "Batches in an update, on each replica (1)"},
+    {"accumulation", "mean|sum|running_mean", read_choice, FIELD(accumulation), FOR_LEARNING,
+     "How their gradients are combined (mean)"},
+    {"iterations-per-loop", "N", read_positive, FIELD(iterations_per_loop), FOR_TRAIN,
+     "Updates between returns to the host (automatic)"},
+    {"device", "NAME,...", read_text, FIELD(device), FOR_RUNNING,
+     "From `millrace devices`, or auto or auto:N (cpu). Several are replicas,\nunless there are stages; "
+     "cpu:0,cpu:1 divides the threads"},
+    {"stages", "N|LAYER,...", read_list, FIELD(stages), FOR_RUNNING,
+     "Cut the model into N balanced stages, or before each of these layers"},
+    {"device-mapping", "N,N", read_indices, FIELD(device_mapping), FOR_RUNNING,
+     "Each stage's place in the list of devices, from 0 (in order, evenly)"},
+    {"schedule", "interleaved|grouped|sequential", read_choice, FIELD(schedule), FOR_RUNNING,
+     "The order in which stages take their batches (interleaved)"},
+    {"recompute", NULL, read_switch, FIELD(recompute), FOR_LEARNING,
+     "Save memory by computing the forward pass twice"},
+    {"precision", "float32|mixed_bfloat16|mixed_float16", read_chosen_text, FIELD(precision), FOR_RUNNING,
+     "What the layers compute in (the model's)"},
+    {"optimizer-state", "float32|bfloat16|float16", read_chosen_text, FIELD(optimizer_state), FOR_LEARNING,
+     "What the optimizer stores its moments in (float32)"},
+    {"executable-cache", "DIR", read_text, FIELD(executable_cache), FOR_RUNNING,
+     "Where a GPU's compiled kernels are kept, or off ($MILLRACE_CACHE, ~/.cache/millrace)"},
+    {"profile", NULL, read_switch, FIELD(profile), FOR_TRAIN,
+     "Print the time of each layer and stage, and of waiting for input"},
+
+    {"model-dir", "DIR", read_text, FIELD(model_dir), FOR_TRAIN,
+     "Keep checkpoints and summaries here, and resume from them"},
+    {"save-checkpoints-steps", "N", read_positive, FIELD(save_checkpoints_steps), FOR_TRAIN,
+     "Take a checkpoint this often"},
+    {"save-checkpoints-seconds", "N", read_number, FIELD(save_checkpoints_seconds), FOR_TRAIN,
+     "Or this often (300)"},
+    {"keep", "N", read_positive, FIELD(keep), FOR_TRAIN, "Checkpoints to keep (5)"},
+    {"warm-start", "MODEL", read_text, FIELD(warm_start), FOR_TRAIN,
+     "Start from those of its weights that fit"},
+    {"warm-start-layers", "PATTERN", read_text, FIELD(warm_start_layers), FOR_TRAIN,
+     "Take only these layers' (*)"},
+
+    {"validation-data", "SOURCE", read_text, FIELD(validation_data), FOR_TRAIN,
+     "Evaluate on this while training, and keep the best model"},
+    {"validation-split", "F", read_share, FIELD(validation_split), FOR_TRAIN | FOR_DATA,
+     "Or hold out this share of the examples"},
+    {"evaluate-every", "N", read_positive, FIELD(evaluate_every), FOR_TRAIN,
+     "Updates between evaluations (an epoch's)"},
+    {"early-stopping", "N", read_positive, FIELD(early_stopping), FOR_TRAIN,
+     "Stop after N evaluations without improvement"},
+    {"reduce-on-plateau", "N", read_positive, FIELD(reduce_on_plateau), FOR_TRAIN,
+     "Divide the learning rate by 10 after N of them"},
+    {"monitor", "NAME", read_text, FIELD(monitor), FOR_TRAIN, "The score that has to improve (loss)"},
+
+    {"optimizer", "NAME", read_text, FIELD(optimizer), FOR_LEARNING,
+     "Such as sgd, rmsprop, adam or adamw (the model's)"},
+    {"learning-rate", "F", read_number, FIELD(learning_rate), FOR_LEARNING,
+     "Replaces the optimizer's rate or schedule"},
+    {"loss", "NAME", read_text, FIELD(loss), FOR_SCORING,
+     "Such as sparse_categorical_crossentropy or mse (the model's)"},
+    {"from-logits", NULL, read_switch, FIELD(from_logits), FOR_SCORING,
+     "That loss gets outputs without a softmax or sigmoid"},
+    {"metrics", "A,B", read_list, FIELD(metrics), FOR_SCORING, "Such as accuracy, auc or mae (the model's)"},
+    {"class-weights", "F,F", read_list, FIELD(class_weights), FOR_TRAIN, "Multiply each class's loss"},
+    {"new-head", NULL, read_switch, FIELD(new_head), FOR_LEARNING,
+     "Replace the last layer by one for the data's classes"},
+    {"freeze", "PATTERN,...", read_list, FIELD(freeze), FOR_LEARNING,
+     "Leave these layers untrained; '*' is all but a new head"},
+    {"unfreeze", "PATTERN,...", read_list, FIELD(unfreeze), FOR_LEARNING,
+     "Train these, even if they were frozen"},
+
+    {"iterations-per-loop", "N,N", read_settings, FIELD(loop_lengths), FOR_BENCH,
+     "Updates between returns to the host, to try (1,10,100)"},
+    {"accumulate", "N,N", read_settings, FIELD(accumulations), FOR_BENCH, "Batches in an update, to try (1)"},
+    {"batch-size", "N,N", read_settings, FIELD(batch_sizes), FOR_BENCH, "Examples in a batch, to try (32)"},
+    {"repeats", "N", read_positive, FIELD(repeats), FOR_BENCH, "Timings of each combination (5)"},
+    {"seconds", "F", read_number, FIELD(seconds), FOR_BENCH, "The least that a timing lasts (0.2)"},
+    {"plot", "OUT.svg", read_text, FIELD(plot), FOR_BENCH, "Draw the speeds"},
+
+    {"batch-size", "N", read_positive, FIELD(batch_size), FOR_READING & ~FOR_BENCH,
+     "Examples in a batch (32)"},
+    {"drop-remainder", NULL, read_switch, FIELD(drop_remainder), FOR_READING,
+     "Leave out an epoch's last batch if it is short"},
+    {"shuffle", NULL, read_yes, FIELD(shuffle), FOR_READING, "Give each epoch a new order (training does)"},
+    {"no-shuffle", NULL, read_no, FIELD(shuffle), FOR_READING, "Keep the source's order"},
+    {"seed", "N", read_seed, FIELD(seed), FOR_READING, "Of everything random (0)"},
+    {"skip-bad", NULL, read_switch, FIELD(skip_bad), FOR_READING, "Warn of an unreadable example and go on"},
+    {"augment", "A,B", read_list, FIELD(augment), FOR_TRAIN | FOR_BENCH | FOR_DATA,
+     "Of flip, flip-vertical, crop, rotate, shift, zoom, shear,\nbrightness, contrast, saturation and hue"},
+
+    {"image-size", "HxW", read_image_size, FIELD(image_size), FOR_READING,
+     "Resize images (to the model's size)"},
+    {"fit", "stretch|crop|pad", read_choice, FIELD(fit), FOR_READING,
+     "How an image of other proportions gets that size (stretch)"},
+    {"interpolation", "bilinear|nearest|bicubic|lanczos3|area", read_choice, FIELD(interpolation),
+     FOR_READING, "How pixels are blended (bilinear)"},
+    {"antialias", NULL, read_yes, FIELD(antialias), FOR_READING, "Smooth an image that shrinks"},
+    {"no-antialias", NULL, read_no, FIELD(antialias), FOR_RUNNING, "Do not smooth, even if the model did"},
+    {"channels", "N", read_positive, FIELD(channels), FOR_READING, "1, 3 or 4 (the model's, or 3)"},
+    {"rescale", "F", read_number, FIELD(rescale), FOR_READING, "Multiply values by this, such as 1/255"},
+    {"offset", "F", read_number, FIELD(offset), FOR_READING, "Add this afterwards"},
+    {"preprocess", "tf|caffe|torch", read_chosen_text, FIELD(preprocess), FOR_READING,
+     "Scale values as keras.applications does"},
+
+    {"features", "A,B", read_list, FIELD(features), FOR_READING,
+     "A table's columns of numbers (all but the label)"},
+    {"text", "NAME", read_text, FIELD(text), FOR_READING, "A table's column of sentences (text)"},
+    {"label", "NAME", read_text, FIELD(label), FOR_READING,
+     "A table's column of labels (label, class, category or target)"},
+    {"sequence-length", "N", read_positive, FIELD(sequence_length), FOR_READING,
+     "Tokens in a sentence (the model's, or the longest up to 256)"},
+    {"max-tokens", "N", read_positive, FIELD(max_tokens), FOR_TRAIN | FOR_BENCH | FOR_DATA,
+     "The size of a learned vocabulary (20000)"},
+
+    {"threads", "N", read_positive, FIELD(threads), FOR_ALL,
+     "For computing and input together (the usable cores)"},
+    {"json", NULL, read_switch, FIELD(json), FOR_ALL, "Print the result as one JSON object"},
+    {"quiet", NULL, read_switch, FIELD(quiet), FOR_ALL, "Log only warnings and errors"},
+    {"log-level", "debug|progress|info|warning|error", read_choice, FIELD(log_level), FOR_ALL,
+     "The least that is logged (progress)"},
+    {"help", NULL, read_switch, FIELD(help), FOR_ALL, "Show this"},
+};
+
+#define TABLE_END (table + sizeof table / sizeof *table)
+
+int usage_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("millrace: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputs("; see --help\n", stderr);
+    va_end(arguments);
+    return EXIT_USAGE;
+}
+
+static size_t common_start(const char *a, const char *b)
+{
+    size_t length = 0;
+    while (a[length] && (a[length] == b[length] || (a[length] == '-' && b[length] == '_')))
+        length++;
+    return length;
+}
+
+static const struct flag *find_flag(command_set command, const char *name)
+{
+    const struct flag *nearest = NULL;
+    size_t nearest_length = 2;
+    bool exists = false;
+    for (const struct flag *row = table; row < TABLE_END; row++) {
+        bool matches = strcmp(row->name, name) == 0;
+        if (matches && row->commands & command)
+            return row;
+        exists |= matches;
+        if (row->commands & command && common_start(row->name, name) > nearest_length) {
+            nearest = row;
+            nearest_length = common_start(row->name, name);
+        }
+    }
+    if (exists)
+        usage_error("this command does not take --%s", name);
+    else if (nearest)
+        usage_error("there is no flag --%s, but there is --%s", name, nearest->name);
+    else
+        usage_error("there is no flag --%s", name);
+    return NULL;
+}
+
+/* Reads `--name`, `--name=value` or `--name value`. Returns the number of words that it took, or 0. */
+static int parse_flag(flags *given, command_set command, char *word, char *next_word)
+{
+    if (word[1] != '-') {
+        usage_error("a flag starts with two dashes, as in -%s", word);
+        return 0;
+    }
+    char *value = strchr(word, '=');
+    if (value)
+        *value++ = '\0';
+    const struct flag *row = find_flag(command, word + 2);
+    if (!row)
+        return 0;
+    bool takes_next = row->value && !value && next_word && strncmp(next_word, "--", 2) != 0;
+    value = takes_next ? next_word : value;
+    if (!row->value != !value) {
+        usage_error("--%s takes %s", row->name, row->value ? row->value : "no value");
+        return 0;
+    }
+    const char *wanted = row->read(value, row->value, (char *)given + row->field);
+    if (wanted)
+        usage_error("--%s takes %s, not \"%s\"", row->name, wanted, value);
+    return wanted ? 0 : 1 + takes_next;
+}
+
+bool flags_parse(flags *given, command_set command, int count, char **words)
+{
+    *given = (flags){0};
+    bool flags_have_ended = false;
+    for (int i = 0, taken; i < count; i += taken) {
+        taken = 1;
+        if (flags_have_ended || words[i][0] != '-') {
+            if (given->argument) {
+                usage_error("\"%s\" is one argument too many after \"%s\"", words[i], given->argument);
+                return false;
+            }
+            given->argument = words[i];
+        } else if (strcmp(words[i], "--") == 0) {
+            flags_have_ended = true;
+        } else if (strcmp(words[i], "-h") == 0) {
+            given->help = true;
+        } else {
+            taken = parse_flag(given, command, words[i], i + 1 < count ? words[i + 1] : NULL);
+            if (!taken)
+                return false;
+        }
+    }
+    return true;
+}
+
+void flags_free(flags *given)
+{
+    for (const struct flag *row = table; row < TABLE_END; row++) {
+        if (row->read != read_list)
+            continue;
+        const char ***list = (const char ***)((char *)given + row->field);
+        free(*list);
+        *list = NULL;
+    }
+}
+
+void flags_print_help(command_set command)
+{
+    enum {
+        HELP_COLUMN = 32
+    };
+    for (const struct flag *row = table; row < TABLE_END; row++) {
+        if (!(row->commands & command))
+            continue;
+        int column = printf("  --%s %s", row->name, row->value ? row->value : "");
+        if (column >= HELP_COLUMN) {
+            putchar('\n');
+            column = 0;
+        }
+        for (const char *line = row->help; *line; line += *line == '\n', column = 0) {
+            int length = (int)strcspn(line, "\n");
+            printf("%*s%.*s\n", HELP_COLUMN - column, "", length, line);
+            line += length;
+        }
+    }
+}

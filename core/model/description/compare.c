@@ -1,0 +1,57 @@
+/* Finding the first difference between two descriptions of an architecture. */
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
+#include "core/model/model.h"
+
+static bool differs(error_state *error, const char *layer, const char *what, const json_t *ours,
+                    const json_t *stored)
+{
+    arena scratch = {.error = error};
+    const char *now = ours ? json_text(&scratch, ours, JSON_COMPACT) : NULL;
+    const char *before = stored ? json_text(&scratch, stored, JSON_COMPACT) : NULL;
+    error_set(error, MR_INVALID_ARGUMENT, "layer \"%s\": %s is %.200s here, but was %.200s",
+              layer ? layer : "", what, now ? now : "missing", before ? before : "missing");
+    arena_free(&scratch);
+    return false;
+}
+
+static bool graphs_match(const json_t *ours, const json_t *stored)
+{
+    for (const char *const *key = MR_NAMES("calls", "inputs", "outputs"); *key; key++)
+        if (!json_equal(json_object_get(ours, *key), json_object_get(stored, *key)))
+            return false;
+    return true;
+}
+
+static bool layers_match(error_state *error, const json_t *ours, const json_t *stored)
+{
+    const json_t *config = json_object_get(ours, "config");
+    const char *name = json_string_at(config, "name");
+    for (const char *const *key = MR_NAMES("class", "activity_regularizer"); *key; key++)
+        if (!json_equal(json_object_get(ours, *key), json_object_get(stored, *key)))
+            return differs(error, name, *key, json_object_get(ours, *key), json_object_get(stored, *key));
+    /* Only stored keys count, so that an option added by a later version is no difference. */
+    const char *key;
+    json_t *value;
+    json_object_foreach (json_object_get(stored, "config"), key, value) {
+        if (!json_equal(json_object_get(config, key), value))
+            return differs(error, name, key, json_object_get(config, key), value);
+    }
+    const json_t *nested = json_object_get(ours, "model");
+    return !nested || graphs_match(nested, json_object_get(stored, "model")) ||
+           FAIL(error, MR_INVALID_ARGUMENT, "the layers inside \"%s\" are connected differently", name);
+}
+
+bool descriptions_match(error_state *error, const json_t *ours, const json_t *stored)
+{
+    const json_t *now = json_object_get(ours, "layers");
+    const json_t *before = json_object_get(stored, "layers");
+    for (size_t i = 0; i < json_array_size(now) && i < json_array_size(before); i++)
+        if (!layers_match(error, json_array_get(now, i), json_array_get(before, i)))
+            return false;
+    if (json_array_size(now) != json_array_size(before))
+        return FAIL(error, MR_INVALID_ARGUMENT, "there are %zu layers here, but there were %zu",
+                    json_array_size(now), json_array_size(before));
+    return graphs_match(json_object_get(ours, "model"), json_object_get(stored, "model")) ||
+           FAIL(error, MR_INVALID_ARGUMENT, "the layers are connected differently");
+}

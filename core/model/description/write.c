@@ -1,0 +1,107 @@
+/* A model's architecture as JSON. docs/checkpoints.md gives the format. */
+#include "core/base/text/json.h"
+#include "core/model/model.h"
+
+/* Layers of every depth of nesting share one table, since two models may share a layer. */
+typedef struct writer {
+    arena memory;
+    LIST(const mr_layer *) layers;
+    json_t *table;
+    bool failed;
+} writer;
+
+static json_t *describe_graph(writer *self, const mr_model *model);
+
+static void append(writer *self, json_t *list, json_t *item)
+{
+    self->failed |= json_array_append_new(list, item) != 0;
+}
+
+/* The layers that a custom one applies are made by its code, so only their settings are kept. */
+static json_t *describe_applied(const mr_layer *layer)
+{
+    json_t *applied = json_object();
+    for (size_t i = 0; i < layer->children.count; i++) {
+        const mr_layer *child = layer->children.items[i];
+        applied = json_with(applied, child->name,
+                            json_pack("{sb ss? so}", "trainable", child->trainable, "policy",
+                                      child->policy ? child->policy->name : NULL, "applied",
+                                      describe_applied(child)));
+    }
+    return applied;
+}
+
+static json_int_t layer_number(writer *self, mr_layer *layer)
+{
+    if (layer->mark < self->layers.count && self->layers.items[layer->mark] == layer)
+        return (json_int_t)layer->mark;
+    mr_regularizer activity = layer->activity_regularizer;
+    json_t *entry = json_pack("{ss so sb sb ss? s[ff]}", "class", layer_class_name(layer), "config",
+                              layer_to_json(layer), "trainable", layer->trainable, "keras2", layer->keras2,
+                              "policy", layer->policy ? layer->policy->name : NULL, "activity_regularizer",
+                              activity.l1, activity.l2);
+    if (layer->nested)
+        self->failed |= json_object_set_new(entry, "model", describe_graph(self, layer->nested)) != 0;
+    if (layer->type->wraps) {
+        json_t *inner = json_array();
+        for (size_t i = 0; i < layer->children.count; i++)
+            append(self, inner, json_integer(layer_number(self, layer->children.items[i])));
+        self->failed |= json_object_set_new(entry, "wraps", inner) != 0;
+    } else if (layer->children.count) {
+        self->failed |= json_object_set_new(entry, "applied", describe_applied(layer)) != 0;
+    }
+    layer->mark = self->layers.count;
+    self->failed |= !LIST_PUSH(&self->memory, &self->layers, layer);
+    append(self, self->table, entry);
+    return (json_int_t)layer->mark;
+}
+
+static json_t *describe_symbols(writer *self, mr_symbol *const *symbols, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        append(self, list,
+               json_pack("[II]", (json_int_t)symbols[i]->call->mark, (json_int_t)symbols[i]->index));
+    return list;
+}
+
+static json_t *describe_keys(writer *self, const char *const *keys, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; keys && i < count; i++)
+        append(self, list, json_string(keys[i]));
+    return list;
+}
+
+static json_t *describe_graph(writer *self, const mr_model *model)
+{
+    for (size_t i = 0; i < model->layers.count; i++)
+        layer_number(self, model->layers.items[i]);
+    json_t *calls = json_array();
+    for (size_t i = 0; i < model->calls.count; i++) {
+        layer_call *call = model->calls.items[i];
+        call->mark = i;
+        append(self, calls,
+               json_pack("{sI so so}", "layer", layer_number(self, call->layer), "inputs",
+                         describe_symbols(self, call->inputs, call->input_count), "training",
+                         call->training.set ? json_boolean(call->training.value != 0) : json_null()));
+    }
+    return json_pack("{ss? sb so so so so so}", "name", model->name, "sequential", model->sequential, "calls",
+                     calls, "inputs", describe_symbols(self, model->inputs.items, model->inputs.count),
+                     "outputs", describe_symbols(self, model->outputs.items, model->outputs.count),
+                     "input_keys", describe_keys(self, model->input_keys, model->inputs.count), "output_keys",
+                     describe_keys(self, model->output_keys, model->outputs.count));
+}
+
+json_t *model_describe(const mr_model *model)
+{
+    writer self = {.memory = {.error = model->base.memory.error}, .table = json_array()};
+    json_t *outermost = describe_graph(&self, model);
+    json_t *description = json_pack("{so so}", "layers", self.table, "model", outermost);
+    arena_free(&self.memory);
+    if (description && !self.failed)
+        return description;
+    json_decref(description);
+    error_out_of_memory(model->base.memory.error);
+    return NULL;
+}
