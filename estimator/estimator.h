@@ -70,8 +70,13 @@ bool input_peek(mr_context *mr, mr_dataset *dataset, batch *first);
 /* Leaves the error for an input that has no batches. Returns false. */
 bool input_is_empty(mr_context *mr);
 
+/* agreement.c */
+
 /* An iterator that numbers named labels as the model does. */
 mr_iterator *input_iterate(const mr_model *model, mr_dataset *dataset, int64_t epochs);
+
+/* Warns if the dataset's vocabulary or scaling is not the one that the model remembers. */
+void input_compare_preprocessing(const mr_model *model, mr_dataset *dataset);
 
 /* For training: makes the model remember the dataset's class names and preprocessing. */
 bool input_remember(mr_model *model, mr_dataset *dataset);

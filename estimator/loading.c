@@ -68,7 +68,11 @@ bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *datas
     batch first = {0};
     if (!dataset || (estimator->model->function && !input_peek(estimator->base.context, dataset, &first)))
         return false;
-    return estimator_load(estimator, mode, &first);
+    if (!estimator_load(estimator, mode, &first))
+        return false;
+    if (mode != MR_TRAIN) /* which compares as it remembers */
+        input_compare_preprocessing(estimator->model, dataset);
+    return object_ready(estimator);
 }
 
 static bool await_checkpoint(mr_estimator *estimator, double seconds)

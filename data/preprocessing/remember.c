@@ -113,3 +113,31 @@ const char *const *step_strings(arena *memory, const json_t *entry, const char *
                       key);
     return strings;
 }
+
+static bool steps_differ(const json_t *first, const json_t *second, const char *stage, const char *key)
+{
+    const json_t *a = steps_find(first, stage);
+    const json_t *b = steps_find(second, stage);
+    return key ? a && b && !json_equal(json_object_get(a, key), json_object_get(b, key))
+               : (a || b) && !json_equal(a, b);
+}
+
+const char *preprocessing_difference(error_state *error, const char *first, const char *second)
+{
+    if (!first || !second || text_equal(first, second))
+        return NULL;
+    error_state problem = {0}; /* one that this version cannot read is no obstacle to data that is ready */
+    json_t *a = steps_parse(&problem, first);
+    json_t *b = steps_parse(&problem, second);
+    bool are_images = steps_find(a, "decode_image") && steps_find(b, "decode_image");
+    bool is_rescaled =
+        are_images && (steps_differ(a, b, "rescale", NULL) || steps_differ(a, b, "normalize", NULL));
+    const char *difference = steps_differ(a, b, "tokenize", "vocabulary") ? "vocabulary"
+                             : is_rescaled                                ? "scaling"
+                                                                          : NULL;
+    json_decref(a);
+    json_decref(b);
+    if (problem.code == MR_OUT_OF_MEMORY)
+        error_adopt(error, &problem);
+    return difference;
+}

@@ -24,4 +24,8 @@ int step_integer(const json_t *entry, const char *key);
 const char *step_string(const json_t *entry, const char *key);
 const char *const *step_strings(arena *memory, const json_t *entry, const char *key);
 
+/* "vocabulary" or "scaling" if two preprocessings give the same example other values in that way; else NULL.
+ */
+const char *preprocessing_difference(error_state *error, const char *first, const char *second);
+
 #endif

@@ -105,6 +105,7 @@ static bool open_evaluation(training_run *run)
         options->evaluation_fn || options->evaluation_dataset ? options->evaluation_fn : options->input_fn;
     void *user_data = options->evaluation_user_data ? options->evaluation_user_data : options->user_data;
     run->evaluation_dataset = input_open(mr, MR_EVALUATE, input_fn, user_data, options->evaluation_dataset);
+    input_compare_preprocessing(run->estimator->model, run->evaluation_dataset);
     if (!options->evaluate_every_steps)
         options->evaluate_every_steps =
             steps_in_epoch(run) > 0 ? steps_in_epoch(run) : USUAL_EVALUATION_STEPS;
@@ -131,22 +132,41 @@ static bool open_training_input(training_run *run)
     return run->iterator;
 }
 
+static bool open_dataset(training_run *run)
+{
+    const mr_train_options *options = &run->options;
+    if (!run->dataset)
+        run->dataset =
+            input_open(run->view.context, MR_TRAIN, options->input_fn, options->user_data, options->dataset);
+    return run->dataset;
+}
+
+/* The input waits for the checkpoint, so that an input_fn finds the model's preprocessing, and a past round
+ * needs no data. But a model_fn has no weights before it meets a batch. */
+static bool load(training_run *run)
+{
+    mr_estimator *estimator = run->estimator;
+    if (!estimator->model->function)
+        return estimator_load(estimator, MR_TRAIN, &(batch){0});
+    return open_dataset(run) && estimator_load_for(estimator, MR_TRAIN, run->dataset);
+}
+
 beginning run_begin(training_run *run)
 {
     const mr_train_options *options = &run->options;
     mr_estimator *estimator = run->estimator;
     mr_context *mr = run->view.context;
     scoreboard_free(&estimator->training_scores);
-    run->dataset = input_open(mr, MR_TRAIN, options->input_fn, options->user_data, options->dataset);
-    if (!run->dataset || !gather_hooks(run) || !estimator_load_for(estimator, MR_TRAIN, run->dataset))
+    if (!gather_hooks(run) || !load(run))
         return RUN_FAILED;
     run->progress = progress_read(&estimator->record);
     if (options->round && options->round < run->progress.round) {
         estimator->weights = WEIGHTS_STRAYED; /* the later round may have had another optimizer */
         return RUN_IS_PAST;
     }
-    if (!open_training_input(run) || !steps_prepare(&estimator->steps, MR_TRAIN, options->class_weights) ||
-        !run_resume(run) || (options->evaluate && !open_evaluation(run)))
+    if (!open_dataset(run) || !open_training_input(run) ||
+        !steps_prepare(&estimator->steps, MR_TRAIN, options->class_weights) || !run_resume(run) ||
+        (options->evaluate && !open_evaluation(run)))
         return RUN_FAILED;
     if (estimator->weights == WEIGHTS_LOADED) {
         run->result->resumed_from = run->progress.global_step;

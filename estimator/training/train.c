@@ -217,6 +217,7 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
         close(lock);
 
     result->global_step = run.progress.global_step;
+    result->round = run.progress.round;
     result->loss = run.progress.loss;
     result->compile_seconds = estimator->steps.compile_seconds;
     result->cache = cache_use_since(before, &estimator->steps);
@@ -226,6 +227,10 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
         take_profile(&estimator->steps, &estimator->call_memory, result);
     if (!estimator_conclude(estimator))
         return NULL;
-    log_result(mr, result);
+    if (options.round && options.round < result->round)
+        mr_log(mr, MR_LOG_INFO, "round %" PRId64 " is past: this run is in round %" PRId64, options.round,
+               result->round);
+    else
+        log_result(mr, result);
     return result;
 }

@@ -139,6 +139,7 @@ typedef struct mr_train_result {
     int64_t skipped_steps; /* of `steps`: those that trained nothing, as the scaled loss had overflowed */
     size_t stage_count;    /* with `profile` and stages; else 0 */
     const mr_stage_profile *const *stages;
+    int64_t round; /* that the run is in, which is later than the one asked for if that was past */
 } mr_train_result;
 
 /* Trains, or resumes. The result lasts until the estimator's next call; NULL on failure. After bad input,

@@ -190,7 +190,7 @@ static void damage(text *file, random_stream *draws)
         file->length = (size_t)(random_uniform(draws) * (double)file->length);
     for (int i = 0; file->length && i < 3; i++) {
         double place = random_uniform(draws); /* squared, since structure gathers at the start */
-        file->bytes[(size_t)(place * place * (double)file->length)] = (char)(256 * random_uniform(draws));
+        file->bytes[(size_t)(place * place * (double)file->length)] = (char)random_bits(draws);
     }
 }
 

@@ -289,6 +289,55 @@ static void a_profile_gives_each_layers_time(void **state)
     assert_false(isnan(mr_score(result->profile, "(optimizer)")));
 }
 
+static void known_classes_keep_their_outputs_and_too_many_change_nothing(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_dense(mr, 2, .activation = "softmax"));
+    mr_model_compile(model, mr_sgd(mr), MR_SPARSE_CATEGORICAL_CROSSENTROPY);
+    mr_estimator *estimator = mr_estimator_new(model);
+    const float x[] = {-1, 1};
+    const int32_t y[] = {0, 1};
+    mr_train(estimator, .dataset = named_points(mr, x, y, MR_NAMES("cat", "dog")), .round = 1);
+    mr_train(estimator, .dataset = named_points(mr, x, y, MR_NAMES("#N/A", "cat", "dog")), .round = 2);
+    assert_error(mr, "3 classes", "#N/A");
+    mr_train(estimator, .dataset = named_points(mr, x, y, MR_NAMES("ant", "cat")), .round = 3);
+    assert_ok(mr);
+    assert_string_equal(mr_model_class_names(model)[0], "cat");
+    assert_string_equal(mr_model_class_names(model)[1], "ant");
+    assert_null(mr_model_class_names(model)[2]);
+    assert_contains(text_string(&((fixture *)*state)->log), "\"ant\" takes the output of \"dog\"");
+}
+
+static mr_dataset *tokenized(mr_context *mr, const char *sentence, const char *preprocessing)
+{
+    mr_dataset *data = mr_dataset_strings(mr, MR_NAMES(sentence), 1, .labels = (const int64_t[]){0});
+    return mr_dataset_batch(mr_dataset_prepare(data, preprocessing, .length = 2), 1);
+}
+
+static mr_dataset *never_asked_for(mr_context *mr, const mr_input_request *request)
+{
+    (void)request;
+    mr_error_raise(mr, "the data is gone");
+    return NULL;
+}
+
+static void another_vocabulary_is_warned_of_and_a_past_round_needs_no_data(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2)), mr_dense(mr, 1));
+    mr_model_compile(model, mr_sgd(mr), MR_MEAN_SQUARED_ERROR);
+    mr_estimator *estimator = mr_estimator_new(model);
+    mr_train(estimator, .dataset = tokenized(mr, "fine film", NULL), .round = 2);
+    mr_evaluate(estimator, .dataset = tokenized(mr, "long film", mr_model_preprocessing(model)));
+    assert_null(strstr(text_string(&test->log), "vocabulary than"));
+    mr_evaluate(estimator, .dataset = tokenized(mr, "long film", NULL));
+    assert_contains(text_string(&test->log), "another vocabulary than");
+    const mr_train_result *past = mr_train(estimator, never_asked_for, .round = 1);
+    assert_ok(mr);
+    assert_int_equal(past->round, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -301,6 +350,8 @@ int main(void)
         TEST(example_weights_scale_each_examples_loss),
         TEST(class_weights_scale_the_loss_by_label),
         TEST(evaluation_counts_every_example_once_at_any_batch_size),
+        TEST(known_classes_keep_their_outputs_and_too_many_change_nothing),
+        TEST(another_vocabulary_is_warned_of_and_a_past_round_needs_no_data),
         TEST(evaluation_matches_classes_by_name),
         TEST(a_loss_that_is_not_finite_names_its_step_and_is_never_saved),
         TEST(a_gradient_or_a_statistic_that_is_not_finite_stops_training),

@@ -132,7 +132,8 @@ static void a_fine_tuned_model_classifies_a_jpeg_by_itself(void **state)
     run_example(test, "fine_tune", base, photos, photos, scratch_path(test, "run"), tuned, "60");
     command_result again =
         run_example(test, "fine_tune", base, photos, photos, scratch_path(test, "run"), tuned, "60");
-    assert_contains(again.errors, "nothing is left to train at step 120", "accuracy 1.0000");
+    assert_contains(again.errors, "round 1 is past", "nothing is left to train at step 120",
+                    "accuracy 1.0000");
     assert_null(strstr(again.errors, "training ended"));
     write_light_jpeg(test, "photo.jpg");
     assert_contains(run_example(test, "classify_jpeg", tuned, scratch_path(test, "photo.jpg")).output,
@@ -199,7 +200,8 @@ static void resume_ends_with_the_same_bits(void **state)
 static void the_service_ends_up_answering_with_the_last_round(void **state)
 {
     fixture *test = *state;
-    assert_contains(run_example(test, "serve", test->folder).output, "round 3 answered");
+    assert_contains(run_example(test, "serve", test->folder, scratch_path(test, "served.keras")).output,
+                    "round 3 answered");
 }
 
 static void the_sweep_recommends_a_loop_length(void **state)

@@ -3,6 +3,8 @@
 #include "tests/survival/faults.h"
 
 #include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 enum {
     ESTIMATORS = 1000,
@@ -51,8 +53,11 @@ static void a_thousand_estimators_leave_nothing_behind(void **state)
     assert_int_equal(mr_context_finish(mr), 0);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    /* Blocks in malloc's thread caches count as used, and only a new process can turn those off. */
+    if (argc == 1 && setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1) == 0)
+        execl(argv[0], argv[0], "again", (char *)NULL);
     const struct CMUnitTest tests[] = {TEST(a_thousand_estimators_leave_nothing_behind)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
