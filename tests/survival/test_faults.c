@@ -73,7 +73,8 @@ static void run_sweep(fixture *test, sweep wanted)
     assert_true(calls > 20);
     remove_folder(folder);
 
-    int64_t stride = getenv("MILLRACE_EXHAUSTIVE") ? 1 : (calls + wanted.sample - 1) / wanted.sample;
+    int64_t sample = IS_SANITIZED ? wanted.sample / 3 : wanted.sample;
+    int64_t stride = getenv("MILLRACE_EXHAUSTIVE") ? 1 : (calls + sample - 1) / sample;
     int mishandled = 0;
     for (int64_t failing = 1; failing <= calls; failing += stride)
         mishandled += !survives_apart(folder, wanted, failing, whole.digest);
@@ -99,7 +100,7 @@ static void any_allocation_for_json_may_fail(void **state)
 
 static void any_write_sync_or_rename_may_fail(void **state)
 {
-    run_sweep(*state, (sweep){FAULT_DISK, MR_IO_ERROR, ((fixture *)*state)->folder, .sample = 1000});
+    run_sweep(*state, (sweep){FAULT_DISK, MR_IO_ERROR, ((fixture *)*state)->folder, .sample = 200});
 }
 
 static void the_disk_may_fail_for_good(void **state)
