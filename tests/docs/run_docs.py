@@ -64,7 +64,8 @@ def run_c(code, folder):
     (folder / "page.c").write_text(code)
     flags = f"-std=gnu11 -Wall -Wextra -Werror -Wno-unused -Wno-unused-parameter -I{shlex.quote(str(SOURCE))}"
     if re.search('#include "(core|data)/', code):
-        flags += f" -D_GNU_SOURCE {shlex.quote(str(BUILD))}/libmillrace-internal.a $(pkg-config --static --libs millrace)"
+        flags += f" -D_GNU_SOURCE {shlex.quote(str(BUILD))}/libmillrace-internal.a -lgif -lm -pthread"
+        flags += " $(pkg-config --print-requires-private millrace | cut -d ' ' -f 1 | xargs pkg-config --libs)"
     run(f"cc page.c -o page {flags} $(pkg-config --cflags --libs millrace) && ./page", folder)
 
 
