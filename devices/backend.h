@@ -14,12 +14,19 @@ typedef struct device_memory device_memory;
 typedef struct device_fence device_fence;
 typedef struct executable executable;
 
+/* A stretch of a feed whose values have been left where they were. */
+typedef struct feed_loan {
+    const float *values;
+    size_t offset, count;
+} feed_loan;
+
 /* The first member of a backend's own device. */
 typedef struct device {
     const backend *backend;
     mr_context *context;
     char name[24];
     uint64_t memory_bytes, largest_buffer_bytes; /* 0 if allocating is the only way to find the limit */
+    feed_loan loan; /* for a backend with host_address: a run reads this in place of its feed's own values */
 
     /* For a backend that builds kernels. */
     const char *cache_folder; /* where it keeps them; NULL for nowhere */

@@ -235,12 +235,21 @@ bool loop_fill_state(device_loop *loop, size_t offset, float value, size_t count
 
 float *loop_next_feed(device_loop *loop, const device_program *compiled)
 {
+    loop->device->loan = (feed_loan){0};
     if (loop->backend->host_address)
         return reserve(loop, &loop->feed, compiled->feed_size)
                    ? loop->backend->host_address(loop->feed.memory)
                    : NULL;
     ring_slot *slot = ring_next(&loop->ring, compiled->feed_size, compiled->result_size);
     return slot ? slot->host.values : NULL;
+}
+
+bool loop_lend_to_feed(device_loop *loop, size_t offset, const float *values, size_t count)
+{
+    if (!loop->backend->host_address || loop->device->loan.count)
+        return false;
+    loop->device->loan = (feed_loan){values, offset, count};
+    return true;
 }
 
 static bool queue_piece(device_loop *loop, const device_program *compiled, program_piece piece,

@@ -53,6 +53,10 @@ bool loop_fill_state(device_loop *loop, size_t offset, float value, size_t count
 /* The host memory to put the program's next feed into. It may have to wait for room in the ring. */
 float *loop_next_feed(device_loop *loop, const device_program *compiled);
 
+/* Spares copying one stretch into that feed, if the device can read the host's memory: the values must then
+ * last until loop_run returns. Returns whether it took them. */
+bool loop_lend_to_feed(device_loop *loop, size_t offset, const float *values, size_t count);
+
 /* Queues the upload of that feed, a run, and the download of its result, which is there after a wait. */
 bool loop_run(device_loop *loop, const device_program *compiled, float *result);
 

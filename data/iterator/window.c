@@ -112,8 +112,10 @@ static void run_job(pool_task *task)
     while (atomic_exchange(&owner->benches[place].is_taken, true))
         place = (place + 1) % owner->threads;
     double start = clock_seconds();
-    for (int64_t row = self->first; row < self->first + self->count; row++)
+    for (int64_t row = self->first; row < self->first + self->count; row++) {
+        start += owner->workers ? pool_give_way(owner->workers, task) : 0;
         make_row(self->block, row, &owner->benches[place].element);
+    }
     self->seconds = clock_seconds() - start;
     owner->benches[place].is_taken = false;
 }

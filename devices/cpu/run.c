@@ -24,9 +24,15 @@ typedef struct job {
     int64_t turn;
 } job;
 
-static void *address_of(const operand *given, float *space_start, int64_t part)
+/* `part_space` is SPACE_PART. */
+static void *address_of(const job *self, const operand *given, float *part_space, int64_t part)
 {
-    return (char *)space_start + operand_bytes(given, given->offset + part * given->advance);
+    const feed_loan *loan = &self->cpu->base.loan;
+    int64_t offset = given->offset + part * given->advance;
+    if (given->space == SPACE_FEED && (size_t)given->offset - loan->offset < loan->count)
+        return (float *)loan->values + (offset - (int64_t)loan->offset);
+    float *start = given->space == SPACE_PART ? part_space : self->spaces[given->space];
+    return (char *)start + operand_bytes(given, offset);
 }
 
 static work locate(const job *self, size_t index, int64_t group, int64_t turn, int64_t slot, int thread,
@@ -34,11 +40,8 @@ static work locate(const job *self, size_t index, int64_t group, int64_t turn, i
 {
     const plan *planned = &self->compiled->plans[index];
     float *part = self->shared + self->stage->shared_size + slot * self->stage->slot_size;
-    for (int i = 0; i < planned->source->input_count + planned->source->output_count; i++) {
-        const operand *given = &planned->operands[i];
-        operands[i] = address_of(given, given->space == SPACE_PART ? part : self->spaces[given->space],
-                                 group * self->stage->turns + turn);
-    }
+    for (int i = 0; i < planned->source->input_count + planned->source->output_count; i++)
+        operands[i] = address_of(self, &planned->operands[i], part, group * self->stage->turns + turn);
     return (work){
         .plan = planned,
         .kernels = planned->kernels,
@@ -99,7 +102,7 @@ static stretch *look_ahead(const job *self, size_t index, int64_t part, stretch 
              i++) {
             const operand *given = &planned->operands[i];
             if (self->compiled->is_cold[planned->source->first_operand + i])
-                *found++ = (stretch){address_of(given, self->spaces[given->space], part),
+                *found++ = (stretch){address_of(self, given, NULL, part),
                                      operand_bytes(given, given->advance)};
         }
         if (planned->multiplies)

@@ -1,9 +1,15 @@
 /* Putting a batch into a program's feed. */
 #include "estimator/batches/feed.h"
 
+#include "estimator/batches/range.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+enum {
+    LEAST_LENT = 1 << 10 /* values: a device borrows one field only, so a small one must not take the place */
+};
 
 bool feed_fits(const step_program *step, const batch *data)
 {
@@ -48,21 +54,31 @@ static bool check_indices(error_state *error, const step_program *step, const ba
     return false;
 }
 
-bool feed_fill(const mr_model *model, const step_program *step, const batch *data, step_controls controls,
-               float *feed)
+static const float *place_field(const feed_field *field, const mr_array *array, feed_target feed)
 {
-    memset(feed, 0, FEED_ARRAYS * sizeof *feed);
-    feed[FEED_RANDOM_KEY] = (float)(controls.random_key % MOST_INDEX);
-    feed[FEED_RANDOM_KEY + 1] = (float)(controls.random_key / MOST_INDEX % MOST_INDEX);
-    feed[FEED_KEEP] = controls.keep;
-    feed[FEED_TAKE] = controls.take;
+    if (feed.borrower && array->dtype == MR_FLOAT32 && field->size >= LEAST_LENT &&
+        loop_lend_to_feed(feed.borrower, field->offset, array->data, field->size))
+        return array->data;
+    dtype_convert(feed.values + field->offset, MR_FLOAT32, array->data, array->dtype, field->size);
+    return feed.values + field->offset;
+}
+
+bool feed_fill(step_runner *runner, const step_program *step, const batch *data, step_controls controls,
+               feed_target feed)
+{
+    memset(feed.values, 0, FEED_ARRAYS * sizeof *feed.values);
+    feed.values[FEED_RANDOM_KEY] = (float)(controls.random_key % MOST_INDEX);
+    feed.values[FEED_RANDOM_KEY + 1] = (float)(controls.random_key / MOST_INDEX % MOST_INDEX);
+    feed.values[FEED_KEEP] = controls.keep;
+    feed.values[FEED_TAKE] = controls.take;
     for (const feed_field *field = step->fields.items; field < step->fields.items + step->fields.count;
          field++) {
-        const mr_array *array = batch_array(data, field->array);
-        float *values = feed + field->offset;
-        dtype_convert(values, MR_FLOAT32, array->data, array->dtype, field->size);
-        if (field->index_limit && !check_indices(model->base.memory.error, step, data, field, values))
+        const float *values = place_field(field, batch_array(data, field->array), feed);
+        if (field->index_limit && !check_indices(runner->error, step, data, field, values))
             return false;
+        if (runner->convention)
+            check_input_range(runner->model->base.context, runner->convention, values, field->size);
+        runner->convention = NULL;
     }
     return true;
 }

@@ -7,8 +7,14 @@
 /* Whether the batch has the names and shapes that the program was built for. */
 bool feed_fits(const step_program *step, const batch *data);
 
-/* Fails, naming the example, for a label or an index that is out of range. */
-bool feed_fill(const mr_model *model, const step_program *step, const batch *data, step_controls controls,
-               float *feed);
+typedef struct feed_target {
+    float *values;
+    device_loop *borrower; /* if set, it runs while the batch lasts, and may read the batch in place */
+} feed_target;
+
+/* Fails, naming the example, for a label or an index that is out of range. Warns once if the first input is
+ * outside the range of the runner's convention. */
+bool feed_fill(step_runner *runner, const step_program *step, const batch *data, step_controls controls,
+               feed_target feed);
 
 #endif

@@ -4,7 +4,6 @@
 #include "core/base/context.h"
 #include "core/base/text/json.h"
 #include "estimator/batches/feed.h"
-#include "estimator/batches/range.h"
 #include "estimator/replicas/reduction.h"
 #include "estimator/stages/pipeline.h"
 
@@ -124,14 +123,10 @@ bool steps_run(step_runner *runner, const step_program *step, const batch *data,
     step_device *target = &runner->devices[replica];
     step_controls controls =
         controls_for(runner->options->accumulation, random_key, target->examples, step->examples);
-    float *feed = next_feed(runner, step, replica);
-    if (!feed || !feed_fill(runner->model, step, data, controls, feed))
+    bool runs_at_once = !runner->pipeline && steps_all_replicas(runner) == 1;
+    feed_target feed = {next_feed(runner, step, replica), runs_at_once ? target->loop : NULL};
+    if (!feed.values || !feed_fill(runner, step, data, controls, feed))
         return false;
-    const feed_field *images = step->fields.items;
-    if (runner->convention)
-        check_input_range(runner->model->base.context, runner->convention, feed + images->offset,
-                          images->size);
-    runner->convention = NULL;
     target->examples += step->examples;
     if (runner->pipeline) {
         pipeline_add(runner->pipeline, result);
@@ -139,7 +134,7 @@ bool steps_run(step_runner *runner, const step_program *step, const batch *data,
     }
     target->held = &step->parts.items[replica];
     target->held_result = result;
-    return steps_all_replicas(runner) > 1 || steps_flush(runner);
+    return !runs_at_once || steps_flush(runner);
 }
 
 static bool start_held(void *argument, int member)

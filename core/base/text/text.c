@@ -73,6 +73,14 @@ bool text_equal(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+size_t text_count(const char *const *list)
+{
+    size_t count = 0;
+    while (list && list[count])
+        count++;
+    return count;
+}
+
 bool text_is_among(const char *string, const char *const *list)
 {
     while (*list && !text_equal(*list, string))

@@ -25,6 +25,9 @@ double text_to_number(const char *string, char **end);
 /* Whether two strings, either of which may be NULL, are equal. */
 bool text_equal(const char *a, const char *b);
 
+/* The length of a list that ends with NULL, or 0 if the list itself is NULL. */
+size_t text_count(const char *const *list);
+
 /* Whether a string is in a list that ends with NULL. */
 bool text_is_among(const char *string, const char *const *list);
 

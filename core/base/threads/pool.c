@@ -75,11 +75,12 @@ static void dequeue(pool *self, pool_task *task)
 }
 
 /* The lock is held before and after, but not meanwhile. */
-static void run_first_task(pool *self)
+static void run_first_task(pool *self, int thread)
 {
     pool_task *task = self->first;
     dequeue(self, task);
     task->state = TASK_RUNNING;
+    task->thread = thread;
     pthread_mutex_unlock(&self->lock);
     task->run(task);
     pthread_mutex_lock(&self->lock);
@@ -123,6 +124,13 @@ static void wait_for_work(const worker *me)
     pthread_mutex_unlock(&self->lock);
 }
 
+static void help_with_tiles(const worker *me)
+{
+    uint64_t mode = processor_flush_denormals();
+    run_tiles(me->pool, me->index);
+    processor_restore_mode(mode);
+}
+
 static void *work(void *argument)
 {
     const worker *me = argument;
@@ -131,12 +139,10 @@ static void *work(void *argument)
         if (self->queued > 0 && !has_tiles(me)) {
             pthread_mutex_lock(&self->lock);
             if (self->first)
-                run_first_task(self);
+                run_first_task(self, me->index);
             pthread_mutex_unlock(&self->lock);
         }
-        uint64_t mode = processor_flush_denormals();
-        run_tiles(self, me->index);
-        processor_restore_mode(mode);
+        help_with_tiles(me);
     }
     return NULL;
 }
@@ -181,12 +187,22 @@ void pool_submit(pool *workers, pool_task *task)
     pthread_mutex_unlock(&workers->lock);
 }
 
+double pool_give_way(pool *workers, const pool_task *task)
+{
+    const worker *me = &workers->workers[task->thread];
+    if (!task->thread || !has_tiles(me))
+        return 0;
+    double start = clock_seconds();
+    help_with_tiles(me);
+    return clock_seconds() - start;
+}
+
 void pool_finish(pool *workers, pool_task *task)
 {
     pthread_mutex_lock(&workers->lock);
     while (task->state != TASK_IDLE) {
         if (workers->first)
-            run_first_task(workers);
+            run_first_task(workers, 0);
         else
             pthread_cond_wait(&workers->task_ended, &workers->lock);
     }
