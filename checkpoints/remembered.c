@@ -1,15 +1,15 @@
 /* What a model remembers of its data, in a checkpoint or a Keras file. */
 #include "checkpoints/remembered.h"
 
+#include "core/base/text/text.h"
+
 #define CLASS_NAMES "millrace/class_names"
 #define PREPROCESSING "millrace/preprocessing"
 
 bool remembered_write(hdf5_file *file, const mr_model *model)
 {
     error_state *error = model->base.memory.error;
-    size_t count = 0;
-    while (model->class_names && model->class_names[count])
-        count++;
+    size_t count = text_count(model->class_names);
     return (!count || hdf5_write_strings(error, file, CLASS_NAMES, NULL, model->class_names, count)) &&
            (!model->preprocessing ||
             hdf5_write_strings(error, file, PREPROCESSING, NULL, &model->preprocessing, 1));

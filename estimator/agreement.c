@@ -8,14 +8,6 @@
 
 #include <string.h>
 
-static int64_t count_names(const char *const *names)
-{
-    int64_t count = 0;
-    while (names && names[count])
-        count++;
-    return count;
-}
-
 static bool same_names(const char *const *a, const char *const *b)
 {
     for (; *a && *b; a++, b++)
@@ -43,14 +35,14 @@ static int64_t class_capacity(mr_model *model)
 }
 
 /* Known classes keep their outputs. A new one takes a spare output, or else that of a class that has gone. */
-static void add_classes(mr_model *model, const char *const *theirs, name_list strangers, arena *memory)
+static void add_classes(mr_model *model, const char *const *theirs, name_list strangers, int64_t capacity,
+                        arena *memory)
 {
-    int64_t count = count_names(model->class_names);
+    int64_t count = (int64_t)text_count(model->class_names);
     const char **names = arena_allocate(memory, (size_t)count + strangers.count + 1, sizeof *names);
     if (!names)
         return;
     memcpy(names, model->class_names, (size_t)count * sizeof *names);
-    int64_t capacity = class_capacity(model);
     for (int64_t i = 0, gone = 0; i < (int64_t)strangers.count; i++) {
         while (gone < count && text_is_among(names[gone], theirs))
             gone++;
@@ -68,8 +60,8 @@ static void add_classes(mr_model *model, const char *const *theirs, name_list st
 static void agree_on_classes(mr_model *model, const char *const *theirs, arena *memory)
 {
     mr_context *mr = model->base.context;
-    int64_t known = count_names(model->class_names);
-    int64_t count = count_names(theirs);
+    int64_t known = (int64_t)text_count(model->class_names);
+    int64_t count = (int64_t)text_count(theirs);
     int64_t capacity = class_capacity(model);
     name_list strangers = {0};
     for (int64_t i = 0; known && i < count; i++)
@@ -88,7 +80,7 @@ static void agree_on_classes(mr_model *model, const char *const *theirs, arena *
                theirs[count - 1]);
         mr_model_set_class_names(model, theirs);
     } else if (strangers.count) {
-        add_classes(model, theirs, strangers, memory);
+        add_classes(model, theirs, strangers, capacity, memory);
     }
 }
 
@@ -112,7 +104,7 @@ bool input_remember(mr_model *model, mr_dataset *dataset)
     arena_free(&memory);
     input_compare_preprocessing(model, dataset);
     const char *preprocessing = mr_dataset_preprocessing(dataset);
-    if (preprocessing)
+    if (preprocessing && !text_equal(preprocessing, model->preprocessing))
         mr_model_set_preprocessing(model, preprocessing);
     return object_ready(model);
 }

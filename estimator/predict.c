@@ -138,9 +138,7 @@ static void choose_class(mr_prediction *prediction, const char *const *names)
     const float *scores = prediction->outputs[0].data;
     mr_shape shape = prediction->outputs[0].shape;
     int64_t count = mr_shape_size(shape);
-    int64_t known = 0;
-    while (names && names[known])
-        known++;
+    int64_t known = (int64_t)text_count(names);
     int64_t best = -1;
     if (count == 1 && known == 2) {
         best = scores[0] > 0.5F;

@@ -29,9 +29,7 @@ static mr_array *copy_layout(arena *memory, const mr_prediction *first)
 static void append_header(text *line, const mr_prediction *first, const char *const *class_names)
 {
     text_append(line, "example%s", first->class_index >= 0 ? ",class,score" : "");
-    size_t known = 0;
-    while (class_names && class_names[known])
-        known++;
+    size_t known = text_count(class_names);
     for (size_t i = 0; i < first->output_count; i++) {
         const mr_array *output = &first->outputs[i];
         size_t count = (size_t)mr_shape_size(output->shape);

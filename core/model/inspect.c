@@ -76,9 +76,7 @@ const char *mr_model_preprocessing(const mr_model *model)
 static mr_status remember(mr_model *model, const char *const *names, const char *preprocessing)
 {
     arena fresh = {.error = model->remembered.error};
-    size_t count = 0;
-    while (names && names[count])
-        count++;
+    size_t count = text_count(names);
     const char **copies = count ? arena_allocate(&fresh, count + 1, sizeof *copies) : NULL;
     for (size_t i = 0; copies && i < count; i++)
         copies[i] = arena_string(&fresh, names[i]);

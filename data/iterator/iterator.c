@@ -1,6 +1,7 @@
 /* Iterators: reading a dataset, and stopping and continuing at any element. */
 #include "data/iterator/iterator.h"
 
+#include "core/base/text/text.h"
 #include "data/images/picture.h"
 #include "data/stages/batch.h"
 
@@ -74,9 +75,7 @@ static bool open_readers(mr_iterator *self, const mr_dataset *batch, reading how
 
 static const char *const *copy_names(arena *memory, const char *const *names)
 {
-    size_t count = 0;
-    while (names[count])
-        count++;
+    size_t count = text_count(names);
     const char **copies = arena_allocate(memory, count + 1, sizeof *copies);
     for (size_t i = 0; copies && i < count; i++)
         copies[i] = arena_string(memory, names[i]);

@@ -1,4 +1,5 @@
 /* Writing an iterator's elements as an HDF5 file. */
+#include "core/base/text/text.h"
 #include "core/storage/hdf5/hdf5.h"
 #include "data/iterator/iterator.h"
 #include "data/iterator/stack.h"
@@ -106,9 +107,7 @@ static bool write_file(const piles *all, const char *const *class_names, const c
         return false;
     for (int i = 0; i < all->count && !error->code; i++)
         write_pile(error, file, &all->items[i], all->rows);
-    size_t class_count = 0;
-    while (class_names && class_names[class_count])
-        class_count++;
+    size_t class_count = text_count(class_names);
     if (class_count && !error->code)
         hdf5_write_strings(error, file, "classes", NULL, class_names, class_count);
     return hdf5_save(error, file, path);

@@ -1,4 +1,5 @@
 /* Making raw examples ready for a model: the remembered steps, with options and defaults applied. */
+#include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "data/images/geometry.h"
 #include "data/preprocessing/replay.h"
@@ -20,7 +21,7 @@ typedef struct plan {
 
 static bool is_stage(const json_t *entry, const char *stage)
 {
-    return text_equal(step_string(entry, "stage"), stage);
+    return text_equal(json_string_at(entry, "stage"), stage);
 }
 
 /* A stage's first step. A new one goes where the usual order of stages puts it. */

@@ -87,7 +87,7 @@ json_t *steps_parse(error_state *error, const char *preprocessing)
 json_t *steps_find(const json_t *steps, const char *stage)
 {
     for (size_t i = 0; i < json_array_size(steps); i++)
-        if (text_equal(step_string(json_array_get(steps, i), "stage"), stage))
+        if (text_equal(json_string_at(json_array_get(steps, i), "stage"), stage))
             return json_array_get(steps, i);
     return NULL;
 }
@@ -96,11 +96,6 @@ int step_integer(const json_t *entry, const char *key)
 {
     json_int_t number = json_integer_value(json_object_get(entry, key));
     return number < 0 || number > INT32_MAX ? -1 : (int)number;
-}
-
-const char *step_string(const json_t *entry, const char *key)
-{
-    return json_string_at(entry, key);
 }
 
 const char *const *step_strings(arena *memory, const json_t *entry, const char *key)
@@ -114,12 +109,24 @@ const char *const *step_strings(arena *memory, const json_t *entry, const char *
     return strings;
 }
 
-static bool steps_differ(const json_t *first, const json_t *second, const char *stage, const char *key)
+static bool stage_differs(const json_t *first, const json_t *second, const char *stage)
 {
     const json_t *a = steps_find(first, stage);
     const json_t *b = steps_find(second, stage);
-    return key ? a && b && !json_equal(json_object_get(a, key), json_object_get(b, key))
-               : (a || b) && !json_equal(a, b);
+    return (a || b) && !json_equal(a, b);
+}
+
+static bool scaling_differs(const json_t *first, const json_t *second)
+{
+    return steps_find(first, "decode_image") && steps_find(second, "decode_image") &&
+           (stage_differs(first, second, "rescale") || stage_differs(first, second, "normalize"));
+}
+
+static bool vocabulary_differs(const json_t *first, const json_t *second)
+{
+    const json_t *a = steps_find(first, "tokenize");
+    const json_t *b = steps_find(second, "tokenize");
+    return a && b && !json_equal(json_object_get(a, "vocabulary"), json_object_get(b, "vocabulary"));
 }
 
 const char *preprocessing_difference(error_state *error, const char *first, const char *second)
@@ -129,12 +136,9 @@ const char *preprocessing_difference(error_state *error, const char *first, cons
     error_state problem = {0}; /* one that this version cannot read is no obstacle to data that is ready */
     json_t *a = steps_parse(&problem, first);
     json_t *b = steps_parse(&problem, second);
-    bool are_images = steps_find(a, "decode_image") && steps_find(b, "decode_image");
-    bool is_rescaled =
-        are_images && (steps_differ(a, b, "rescale", NULL) || steps_differ(a, b, "normalize", NULL));
-    const char *difference = steps_differ(a, b, "tokenize", "vocabulary") ? "vocabulary"
-                             : is_rescaled                                ? "scaling"
-                                                                          : NULL;
+    const char *difference = vocabulary_differs(a, b) ? "vocabulary"
+                             : scaling_differs(a, b)  ? "scaling"
+                                                      : NULL;
     json_decref(a);
     json_decref(b);
     if (problem.code == MR_OUT_OF_MEMORY)

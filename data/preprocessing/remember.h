@@ -19,9 +19,8 @@ json_t *steps_parse(error_state *error, const char *preprocessing);
 /* The first step of a stage, or NULL. */
 json_t *steps_find(const json_t *steps, const char *stage);
 
-/* An option of a step, which may be NULL. What is missing is 0 or NULL, and a list ends with NULL. */
+/* An option of a step, which may be NULL. What is missing is 0 or empty, and a list ends with NULL. */
 int step_integer(const json_t *entry, const char *key);
-const char *step_string(const json_t *entry, const char *key);
 const char *const *step_strings(arena *memory, const json_t *entry, const char *key);
 
 /* "vocabulary" or "scaling" if two preprocessings give the same example other values in that way; else NULL.

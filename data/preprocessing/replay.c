@@ -1,6 +1,7 @@
 /* Making a stage again from its remembered step. */
 #include "data/preprocessing/replay.h"
 
+#include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "data/images/geometry.h"
 #include "data/stages/tokenize.h"
@@ -50,8 +51,8 @@ static mr_dataset *replay_decode_image(replay *self)
 
 static mr_dataset *replay_resize(replay *self)
 {
-    const char *interpolation = step_string(self->entry, "interpolation");
-    const char *fit = step_string(self->entry, "fit");
+    const char *interpolation = json_string_at(self->entry, "interpolation");
+    const char *fit = json_string_at(self->entry, "fit");
     mr_dataset_resize_options options = {sizeof options,
                                          self->input,
                                          step_integer(self->entry, "height"),
@@ -81,7 +82,7 @@ static mr_dataset *replay_rescale(replay *self)
 
 static mr_dataset *replay_normalize(replay *self)
 {
-    const char *convention = step_string(self->entry, "convention");
+    const char *convention = json_string_at(self->entry, "convention");
     if (convention)
         return mr_dataset_normalize(self->input, .convention = convention, .name = self->name);
     return mr_dataset_normalize(self->input, numbers(self, "mean"), numbers(self, "deviation"),
@@ -104,20 +105,20 @@ static mr_dataset *replay_pad_sequences(replay *self)
 static mr_dataset *replay_rename(replay *self)
 {
     return mr_dataset_rename(self->input, self->name ? self->name : "x",
-                             step_string(self->entry, "new_name"));
+                             json_string_at(self->entry, "new_name"));
 }
 
 static mr_dataset *replay_cast(replay *self)
 {
     mr_dtype dtype = (mr_dtype)-1;
-    dtype_from_name(step_string(self->entry, "dtype"), &dtype);
+    dtype_from_name(json_string_at(self->entry, "dtype"), &dtype);
     return mr_dataset_cast(self->input, dtype, self->name);
 }
 
 static mr_dataset *replay_reshape(replay *self)
 {
     mr_shape shape = {0};
-    const char *size = step_string(self->entry, "shape");
+    const char *size = json_string_at(self->entry, "shape");
     for (char *end; size && *size >= '0' && *size <= '9' && shape.rank < MR_MAX_RANK;
          size = end + (*end == 'x'))
         shape.dims[shape.rank++] = strtoll(size, &end, 10);
@@ -140,11 +141,11 @@ mr_dataset *step_replay(mr_dataset *input, const json_t *entry)
 {
     if (!object_ready(input))
         return NULL;
-    const char *stage = step_string(entry, "stage");
+    const char *stage = json_string_at(entry, "stage");
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
         if (!text_equal(stage, stages[i].stage))
             continue;
-        replay self = {input, entry, step_string(entry, "name"), {.error = dataset_error(input)}};
+        replay self = {input, entry, json_string_at(entry, "name"), {.error = dataset_error(input)}};
         mr_dataset *result = stages[i].replay(&self);
         arena_free(&self.memory);
         return result;

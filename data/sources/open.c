@@ -1,5 +1,6 @@
 /* Telling what kind of source a path is, by its content. */
 #include "core/base/context.h"
+#include "core/base/text/json.h"
 #include "core/storage/hdf5/hdf5.h"
 #include "core/storage/zip.h"
 #include "data/codecs/codec.h"
@@ -92,9 +93,9 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
         0, mr, options->path, options->features, options->text, options->label};
     if (remembered && !has_inputs) {
         columns.features = step_strings(&memory, remembered, "features");
-        columns.text = step_string(remembered, "text");
+        columns.text = json_string_at(remembered, "text");
     }
-    columns.label = columns.label ? columns.label : step_string(remembered, "label");
+    columns.label = columns.label ? columns.label : json_string_at(remembered, "label");
     mr_dataset *table = table_source(&columns, options->label != NULL);
     arena_free(&memory);
     return table;
