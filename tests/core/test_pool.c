@@ -3,6 +3,9 @@
 
 #include "core/base/threads/pool.h"
 
+#include <sched.h>
+#include <stdatomic.h>
+
 static void count_tile(void *job, int64_t tile, int thread)
 {
     (void)thread;
@@ -66,12 +69,51 @@ static void a_cancelled_task_leaves_the_queue(void **state)
     pool_free(workers);
 }
 
+typedef struct long_task {
+    pool_task task;
+    pool *workers;
+    atomic_bool has_begun, may_end;
+    atomic_int threads[2]; /* that ran each tile, or -1 */
+} long_task;
+
+static void give_way_until_told(pool_task *task)
+{
+    long_task *self = (long_task *)task;
+    for (self->has_begun = true; !self->may_end; sched_yield())
+        pool_give_way(self->workers, task);
+}
+
+/* The first tile holds up its thread until another has taken the second. */
+static void meet_in_tiles(void *job, int64_t tile, int thread)
+{
+    long_task *self = job;
+    self->threads[tile] = thread;
+    while (self->threads[1] < 0)
+        sched_yield();
+}
+
+static void a_task_that_gives_way_lets_its_thread_take_tiles(void **state)
+{
+    long_task busy = {.task.run = give_way_until_told,
+                      .workers = pool_new(&((fixture *)*state)->error, 2),
+                      .threads = {-1, -1}};
+    pool_submit(busy.workers, &busy.task);
+    while (!busy.has_begun)
+        sched_yield();
+    pool_run(busy.workers, 2, meet_in_tiles, &busy);
+    busy.may_end = true;
+    pool_finish(busy.workers, &busy.task);
+    assert_int_equal(busy.threads[1], 1);
+    pool_free(busy.workers);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(every_tile_runs_once_with_any_number_of_threads),
         TEST(finished_tasks_have_run_once_even_without_workers),
         TEST(a_cancelled_task_leaves_the_queue),
+        TEST(a_task_that_gives_way_lets_its_thread_take_tiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

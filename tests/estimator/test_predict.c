@@ -3,6 +3,9 @@
 
 #include "estimator/estimator.h"
 
+#include <string.h>
+#include <sys/mman.h>
+
 static mr_model *difference_model(mr_context *mr)
 {
     mr_symbol *left = mr_input(mr, MR_SHAPE(2), "left");
@@ -57,6 +60,48 @@ static void any_number_of_batch_shapes_can_follow_each_other(void **state)
         assert_close(mr_predict_arrays(estimator, &(mr_array){.shape = MR_SHAPE(rows), .data = x}, 1)->data,
                      x, (size_t)rows, 0);
     }
+}
+
+/* The CPU reads float32 where it lies, here against the edges of read-only memory, and copies float64. */
+static void an_input_is_neither_written_nor_read_beyond_its_ends(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const size_t page = 1 << 16; /* a multiple of every system's */
+    const mr_shape shape = MR_SHAPE(3, 9, 7, 27);
+    const size_t count = (size_t)mr_shape_size(shape);
+    const float *values = random_floats(test, count, 1);
+    double *wide = arena_allocate(&test->memory, count, sizeof *wide);
+    for (size_t i = 0; i < count; i++)
+        wide[i] = values[i];
+    char *mapped = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    float *edges[] = {(float *)(mapped + page), (float *)(mapped + 2 * page) - count};
+    assert_int_equal(mprotect(mapped + page, page, PROT_WRITE), 0);
+    for (size_t i = 0; i < COUNT_OF(edges); i++)
+        memcpy(edges[i], values, count * sizeof *values);
+    assert_int_equal(mprotect(mapped + page, page, PROT_READ), 0);
+
+    mr_layer *layers[] = {mr_dense(mr, 5),
+                          mr_conv2d(mr, 5, {2}),
+                          mr_conv2d(mr, 32, {3}, .padding = "same"),
+                          mr_depthwise_conv2d(mr, .kernel_size = {3}, .padding = "same"),
+                          mr_max_pooling2d(mr, .padding = "same"),
+                          mr_batch_normalization(mr),
+                          mr_layer_normalization(mr),
+                          mr_global_average_pooling2d(mr),
+                          mr_flatten(mr)};
+    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+        mr_estimator *estimator =
+            mr_estimator_new(mr_sequential(mr_input(mr, MR_SHAPE(9, 7, 27)), layers[i]));
+        const mr_array *copied = mr_predict_arrays(estimator, &(mr_array){NULL, MR_FLOAT64, shape, wide}, 1);
+        assert_ok(mr);
+        size_t size = (size_t)mr_shape_size(copied->shape);
+        const float *expected = arena_copy(&test->memory, copied->data, size, sizeof *expected);
+        for (size_t j = 0; j < COUNT_OF(edges); j++)
+            assert_close(mr_predict_arrays(estimator, &(mr_array){.shape = shape, .data = edges[j]}, 1)->data,
+                         expected, size, 0);
+    }
+    munmap(mapped, 3 * page);
 }
 
 static mr_predictions *classify_signs(mr_context *mr)
@@ -192,6 +237,7 @@ int main(void)
         TEST(arrays_reach_a_model_without_weights_by_name_or_in_order),
         TEST(predicting_after_compiling_never_compiles_even_for_new_weights),
         TEST(any_number_of_batch_shapes_can_follow_each_other),
+        TEST(an_input_is_neither_written_nor_read_beyond_its_ends),
         TEST(a_stream_gives_each_example_once_with_its_class),
         TEST(predictions_are_written_as_a_table_in_which_text_stays_text),
         TEST(predictions_are_written_as_hdf5),
