@@ -72,7 +72,8 @@ static void agree_on_classes(mr_model *model, const char *const *theirs, arena *
                   "the data has %" PRId64 " classes, but the model has outputs for %" PRId64
                   " and does not know \"%s\"; correct that label, or give the model a new head",
                   count, capacity, strangers.items[0]);
-    } else if (!known || (int64_t)strangers.count == count || (known > capacity && count <= capacity)) {
+    } else if (!model->class_names || (int64_t)strangers.count == count ||
+               (known > capacity && count <= capacity)) {
         if (known)
             mr_log(mr, MR_LOG_WARNING,
                    "the model was trained on other classes; its outputs now stand for this data's");
