@@ -65,6 +65,14 @@ static float *state_before(const work *at, float *records, int64_t example, int6
                 : work_floats(at, which == RECORD_CELL ? CELL : OUTPUT) + example * self->units;
 }
 
+/* The processor does not foresee the next step's rows: examples lie far apart, and gradients go backward. */
+static inline __attribute__((always_inline)) void prefetch_row(const work *at, int index, int64_t row,
+                                                               int64_t vectors)
+{
+    const lstm *self = at->plan->details;
+    work_prefetch(work_floats(at, index) + row * vectors * self->units, vectors * self->units);
+}
+
 static void forward_tile(const work *at, int64_t tile)
 {
     const lstm *self = at->plan->details;
@@ -83,6 +91,10 @@ static void forward_tile(const work *at, int64_t tile)
         multiply(at, mine.end - mine.first, first + RECORD_FED * units, stride, first, stride);
         for (int64_t i = mine.first; i < mine.end; i++) {
             float *record = first + (i - mine.first) * stride;
+            if (time + 1 < self->steps) {
+                prefetch_row(at, SEQUENCE, i * self->steps + time + 1, 4);
+                prefetch_row(at, RESULT, i * self->steps + time + 1, RECORD_COUNT);
+            }
             at->kernels->lstm(record, work_floats(at, SEQUENCE) + (i * self->steps + time) * 4 * units,
                               state_before(at, records, i, time, RECORD_CELL), units);
             for (lstm_record kept = RECORD_OUTPUT;
@@ -114,6 +126,11 @@ static void backward_tile(const work *at, int64_t tile)
                                            work_floats(at, SEQUENCE) + row * RECORD_COUNT * units,
                                            state_before(at, work_floats(at, SEQUENCE), i, time, RECORD_CELL),
                                            units);
+        }
+        for (int64_t i = mine.first; i < mine.end && time > 1; i++) {
+            prefetch_row(at, SEQUENCE, i * self->steps + time - 2, RECORD_COUNT);
+            prefetch_row(at, OUTPUT, i * self->steps + time - 1, 2);
+            prefetch_row(at, RESULT, i * self->steps + time - 1, 4);
         }
         multiply(at, mine.end - mine.first, gates + (mine.first * self->steps + time) * 4 * units,
                  self->steps * 4 * units, at->own, units);

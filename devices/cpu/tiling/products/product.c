@@ -59,7 +59,13 @@ void product_plan(product *self, plan *owner, bool may_cut_depth)
     int64_t row_tiles = divide_up(self->rows, MOST_ROWS);
     row_tiles += row_tiles > 1 && row_tiles < FEW_TILES && row_tiles % 2;
     self->tile_rows = round_up(divide_up(self->rows, row_tiles), PRODUCT_ROWS);
-    self->tile_columns = even_piece(self->columns, smaller(MOST_COLUMNS, MOST_PANELS * panel), panel);
+
+    /* A transposed a takes a cache line for each step of the depth. With narrow panels, which read it again
+     * and again, a shallower and wider block keeps those lines in the first-level cache. */
+    bool is_transposed = self->a_depth.strides[2] > 1;
+    int64_t widest = smaller(MOST_COLUMNS, (is_transposed ? 2 : 1) * MOST_PANELS * panel);
+    self->block_depth = is_transposed ? smaller(MOST_DEPTH, MOST_PANELS * panel) : MOST_DEPTH;
+    self->tile_columns = even_piece(self->columns, widest, panel);
     self->tile_depth = larger(1, self->depth);
     count_tiles(self);
     for (;;) {
@@ -87,12 +93,6 @@ void product_plan(product *self, plan *owner, bool may_cut_depth)
                              MOST_DEPTH * (self->packs * self->tile_columns + self->packs_a * STRIP_STRIDE));
 }
 
-static void prefetch(const float *values, int64_t count)
-{
-    for (int64_t i = 0; i < count; i += CACHE_LINE)
-        __builtin_prefetch(values + i);
-}
-
 static void pack(const product *self, const work *at, float *b, int64_t first, block_product *block)
 {
     int64_t panel = at->kernels->panel;
@@ -112,7 +112,7 @@ static void pack(const product *self, const work *at, float *b, int64_t first, b
         int64_t left = smaller(length, block->depth - k);
         length = self->b_column == 1 ? smaller(left, PACKED_AT_ONCE) : left;
         for (int64_t i = length; i < smaller(left, 2 * length); i++)
-            prefetch(b + offset + i * self->b_depth.strides[2], block->columns);
+            work_prefetch(b + offset + i * self->b_depth.strides[2], block->columns);
         for (int64_t j = 0; j < block->columns; j += panel) {
             matrix to = {at->own + j * block->depth + k * block->b_step, block->b_step, 1};
             matrix from = {b + offset + j * self->b_column, self->b_depth.strides[2], self->b_column};
@@ -130,7 +130,8 @@ static void copy_strip(const work *at, float *packed, const block_product *block
 {
     float *line = (float *)block->a + block->a_rows[rows.first];
     for (int64_t k = 0; k < block->depth; k++) {
-        prefetch(line + block->a_depth[smaller(k + PACKED_AT_ONCE, block->depth - 1)], rows.end - rows.first);
+        work_prefetch(line + block->a_depth[smaller(k + PACKED_AT_ONCE, block->depth - 1)],
+                      rows.end - rows.first);
         work_copy(at, packed + k * STRIP_STRIDE, line + block->a_depth[k], rows.end - rows.first,
                   COMBINE_NONE);
     }
@@ -222,7 +223,8 @@ void product_run_tile(const product *self, const work *at, int64_t tile, float *
     float *b = advanced(operands[1], self->zips_b, batch * self->b_batch + column * self->b_column);
     int64_t k = cut * self->tile_depth;
     int64_t end = smaller(k + self->tile_depth, self->depth);
-    int64_t piece = end - k <= MOST_DEPTH ? MOST_DEPTH : even_piece(end - k, MOST_DEPTH, MOST_LANES);
+    int64_t piece =
+        end - k <= self->block_depth ? self->block_depth : even_piece(end - k, self->block_depth, MOST_LANES);
     do {
         block.depth = smaller(piece, end - k);
         walk_offsets(at->kernels, &self->a_depth, k, block.depth, a_depth);

@@ -18,7 +18,7 @@ typedef struct product {
 
     /* Set by product_plan. */
     int64_t rows, depth;
-    int64_t tile_rows, tile_columns, tile_depth;
+    int64_t tile_rows, tile_columns, tile_depth, block_depth;
     int64_t row_tiles, column_tiles, depth_tiles, tiles;
     bool packs, packs_a; /* whether blocks of b, and of a, are copied before use */
     bool is_large;       /* enough to be worth prefetching */
