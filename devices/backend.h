@@ -26,7 +26,7 @@ typedef struct device {
     mr_context *context;
     char name[24];
     uint64_t memory_bytes, largest_buffer_bytes; /* 0 if allocating is the only way to find the limit */
-    feed_loan loan; /* for a backend with host_address: a run reads this in place of its feed's own values */
+    feed_loan loan;                              /* see host_address */
 
     /* For a backend that builds kernels. */
     const char *cache_folder; /* where it keeps them; NULL for nowhere */
@@ -66,7 +66,8 @@ struct backend {
     bool (*write)(device *self, device_memory *to, size_t offset, const float *from, size_t count);
     bool (*read)(device *self, float *to, device_memory *from, size_t offset, size_t count);
 
-    /* Only for a device that computes in the host's memory and finishes each call before it returns. */
+    /* Only for a device that computes in the host's memory and finishes each call before it returns.
+     * Its runs must read the device's `loan` in place of that stretch of the feed. */
     float *(*host_address)(device_memory *memory);
 
     /* Only for the other devices. An upload does not wait for earlier work, none of which may use `to`, but

@@ -235,7 +235,7 @@ bool loop_fill_state(device_loop *loop, size_t offset, float value, size_t count
 
 float *loop_next_feed(device_loop *loop, const device_program *compiled)
 {
-    loop->device->loan = (feed_loan){0};
+    loop->device->loan = (feed_loan){0}; /* of a feed that was given up */
     if (loop->backend->host_address)
         return reserve(loop, &loop->feed, compiled->feed_size)
                    ? loop->backend->host_address(loop->feed.memory)
@@ -297,6 +297,7 @@ bool loop_run(device_loop *loop, const device_program *compiled, float *result)
 {
     bool queued = loop_run_until(loop, compiled, SIZE_MAX);
     loop->queued_part = 0;
+    loop->device->loan = (feed_loan){0};
     if (queued && loop->backend->host_address)
         return loop->backend->read(loop->device, result, loop->result.memory, 0, compiled->result_size);
     return queued && ring_download(&loop->ring, result, loop->result.memory, compiled->result_size);

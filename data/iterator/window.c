@@ -113,7 +113,8 @@ static void run_job(pool_task *task)
         place = (place + 1) % owner->threads;
     double start = clock_seconds();
     for (int64_t row = self->first; row < self->first + self->count; row++) {
-        start += owner->workers ? pool_give_way(owner->workers, task) : 0;
+        if (owner->workers)
+            start += pool_give_way(owner->workers, task); /* time spent on tiles is not the job's */
         make_row(self->block, row, &owner->benches[place].element);
     }
     self->seconds = clock_seconds() - start;

@@ -24,12 +24,13 @@ typedef struct job {
     int64_t turn;
 } job;
 
-/* `part_space` is SPACE_PART. */
+/* `part_space` is where SPACE_PART starts, and may be NULL for an operand that lies elsewhere. */
 static void *address_of(const job *self, const operand *given, float *part_space, int64_t part)
 {
     const feed_loan *loan = &self->cpu->base.loan;
     int64_t offset = given->offset + part * given->advance;
-    if (given->space == SPACE_FEED && (size_t)given->offset - loan->offset < loan->count)
+    if (given->space == SPACE_FEED && (size_t)offset >= loan->offset &&
+        (size_t)offset < loan->offset + loan->count)
         return (float *)loan->values + (offset - (int64_t)loan->offset);
     float *start = given->space == SPACE_PART ? part_space : self->spaces[given->space];
     return (char *)start + operand_bytes(given, offset);
@@ -102,8 +103,8 @@ static stretch *look_ahead(const job *self, size_t index, int64_t part, stretch 
              i++) {
             const operand *given = &planned->operands[i];
             if (self->compiled->is_cold[planned->source->first_operand + i])
-                *found++ = (stretch){address_of(self, given, NULL, part),
-                                     operand_bytes(given, given->advance)};
+                *found++ =
+                    (stretch){address_of(self, given, NULL, part), operand_bytes(given, given->advance)};
         }
         if (planned->multiplies)
             break;

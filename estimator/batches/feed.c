@@ -56,11 +56,19 @@ static bool check_indices(error_state *error, const step_program *step, const ba
 
 static const float *place_field(const feed_field *field, const mr_array *array, feed_target feed)
 {
-    if (feed.borrower && array->dtype == MR_FLOAT32 && field->size >= LEAST_LENT &&
+    bool is_usable = array->dtype == MR_FLOAT32 && (uintptr_t)array->data % sizeof(float) == 0;
+    if (feed.borrower && is_usable && field->size >= LEAST_LENT &&
         loop_lend_to_feed(feed.borrower, field->offset, array->data, field->size))
         return array->data;
     dtype_convert(feed.values + field->offset, MR_FLOAT32, array->data, array->dtype, field->size);
     return feed.values + field->offset;
+}
+
+static void check_range_once(step_runner *runner, const float *images, size_t count)
+{
+    if (runner->convention)
+        check_input_range(runner->model->base.context, runner->convention, images, count);
+    runner->convention = NULL;
 }
 
 bool feed_fill(step_runner *runner, const step_program *step, const batch *data, step_controls controls,
@@ -76,9 +84,8 @@ bool feed_fill(step_runner *runner, const step_program *step, const batch *data,
         const float *values = place_field(field, batch_array(data, field->array), feed);
         if (field->index_limit && !check_indices(runner->error, step, data, field, values))
             return false;
-        if (runner->convention)
-            check_input_range(runner->model->base.context, runner->convention, values, field->size);
-        runner->convention = NULL;
+        if (field == step->fields.items)
+            check_range_once(runner, values, field->size);
     }
     return true;
 }

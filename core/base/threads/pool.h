@@ -27,7 +27,7 @@ void pool_run(pool *workers, int64_t count, tile_fn *run, void *job);
 typedef struct pool_task {
     void (*run)(struct pool_task *task);
     struct pool_task *next;
-    int thread; /* that runs it */
+    int thread; /* that runs it; 0 within pool_finish, where no tiles can be waiting */
     enum {
         TASK_IDLE,
         TASK_QUEUED,

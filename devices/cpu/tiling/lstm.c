@@ -67,10 +67,10 @@ static float *state_before(const work *at, float *records, int64_t example, int6
 
 /* The processor does not foresee the next step's rows: examples lie far apart, and gradients go backward. */
 static inline __attribute__((always_inline)) void prefetch_row(const work *at, int index, int64_t row,
-                                                               int64_t vectors)
+                                                               int64_t parts)
 {
     const lstm *self = at->plan->details;
-    work_prefetch(work_floats(at, index) + row * vectors * self->units, vectors * self->units);
+    work_prefetch(work_floats(at, index) + row * parts * self->units, parts * self->units);
 }
 
 static void forward_tile(const work *at, int64_t tile)

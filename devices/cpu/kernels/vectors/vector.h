@@ -93,6 +93,15 @@ SPECIALIZED void vector_store_up_to(float *to, vector x, int64_t count)
         vector_store_first(to, x, (int)count);
 }
 
+/* Spares the SSE code that follows a penalty on Intel's processors. Compilers see to it themselves, except in
+ * a function that passes vectors to another. */
+SPECIALIZED void vector_leave(void)
+{
+#if LANES > 4 && !defined(ISA_EMULATED)
+    _mm256_zeroupper();
+#endif
+}
+
 /* The larger, or NaN if either is. */
 SPECIALIZED vector vector_largest(vector a, vector b)
 {

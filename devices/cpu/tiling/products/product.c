@@ -62,9 +62,9 @@ void product_plan(product *self, plan *owner, bool may_cut_depth)
 
     /* A transposed a takes a cache line for each step of the depth. With narrow panels, which read it again
      * and again, a shallower and wider block keeps those lines in the first-level cache. */
-    bool is_transposed = self->a_depth.strides[2] > 1;
-    int64_t widest = smaller(MOST_COLUMNS, (is_transposed ? 2 : 1) * MOST_PANELS * panel);
-    self->block_depth = is_transposed ? smaller(MOST_DEPTH, MOST_PANELS * panel) : MOST_DEPTH;
+    bool has_strided_depth = self->a_depth.strides[2] > 1;
+    int64_t widest = smaller(MOST_COLUMNS, (has_strided_depth ? 2 : 1) * MOST_PANELS * panel);
+    self->block_depth = has_strided_depth ? smaller(MOST_DEPTH, MOST_PANELS * panel) : MOST_DEPTH;
     self->tile_columns = even_piece(self->columns, widest, panel);
     self->tile_depth = larger(1, self->depth);
     count_tiles(self);
