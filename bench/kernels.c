@@ -161,6 +161,10 @@ int main(int argc, char **argv)
         return 2;
     }
     layer given = {numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], numbers[5], numbers[6]};
+    if (argc > 1 && (given.channels % given.groups || given.filters % given.groups)) {
+        fprintf(stderr, "the groups must divide both the channels and the filters\n");
+        return 2;
+    }
 
     mr_context *mr = mr_context_new(.threads = 1);
     device *cpu = mr ? cpu_backend.open(mr, 0) : NULL;

@@ -28,8 +28,9 @@ mr_context *mr_context_new_ex(const mr_context_new_options *given)
     if (!options_copy(&options, sizeof options, given) && given)
         error_set(&mr->error, MR_UNSUPPORTED, "the context's options are not those of this Millrace");
     if (options.threads < 0 || options.threads > MOST_THREADS) {
-        error_set(&mr->error, MR_INVALID_ARGUMENT, "threads is %d; give 1 to %d, or 0 for all the cores",
-                  options.threads, MOST_THREADS);
+        error_set(&mr->error, MR_INVALID_ARGUMENT,
+                  "threads is %d; give 1 to %d, or leave it out to use all the cores", options.threads,
+                  MOST_THREADS);
         options.threads = 0; /* the program may clear the error and go on */
     }
     if ((unsigned)options.log_level > MR_LOG_ERROR) {

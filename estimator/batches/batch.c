@@ -12,7 +12,11 @@ bool batch_of_arrays(arena *memory, const mr_model *model, const mr_array *array
         return FAIL(memory->error, MR_INVALID_ARGUMENT, "there are no input arrays");
     mr_array *named = arena_copy(memory, arrays, count, sizeof *arrays);
     for (size_t i = 0; named && i < count; i++) {
-        if (!named[i].data || !dtype_is_valid(named[i].dtype) || mr_shape_size(named[i].shape) < 1)
+        if (mr_shape_size(named[i].shape) == 0)
+            return FAIL(memory->error, MR_INVALID_ARGUMENT,
+                        "input array %zu is %s, so it is empty; give at least one example", i,
+                        shape_text(named[i].shape).text);
+        if (!named[i].data || !dtype_is_valid(named[i].dtype) || mr_shape_size(named[i].shape) < 0)
             return FAIL(memory->error, MR_INVALID_ARGUMENT, "input array %zu needs data, a type and a shape",
                         i);
         if (!named[i].name)

@@ -290,6 +290,7 @@ static void an_unknown_instruction_set_is_refused(void **state)
     setenv("MILLRACE_ISA", "avx1024", 1);
     assert_null(cpu_backend.open(test->mr, 0));
     assert_error(test->mr, "MILLRACE_ISA", "avx1024", "avx2");
+    assert_contains(mr_devices(test->mr)[0]->description, "unusable", "avx1024");
     setenv("MILLRACE_ISA", "portable", 1);
     device_description description;
     assert_true(cpu_backend.describe(0, &description));

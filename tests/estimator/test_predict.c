@@ -33,6 +33,9 @@ static void arrays_reach_a_model_without_weights_by_name_or_in_order(void **stat
     assert_close(mr_predict_arrays(estimator, inputs, 2)->data, ((float[]){-4, -5}), 2, 0);
     assert_null(mr_predict_arrays(estimator, inputs, 1));
     assert_error(mr, "\"left\"", "right (1x2 float32)");
+    inputs[1].shape.dims[0] = 0;
+    assert_null(mr_predict_arrays(estimator, inputs, 2));
+    assert_error(mr, "array 1 is 0x2", "at least one example");
 }
 
 static void predicting_after_compiling_never_compiles_even_for_new_weights(void **state)
