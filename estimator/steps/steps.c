@@ -72,6 +72,11 @@ int64_t steps_all_replicas(const step_runner *runner)
     return (int64_t)runner->replica_count * ranks_place(runner->model->base.context).count;
 }
 
+bool steps_are_alone(const step_runner *runner)
+{
+    return !runner->pipeline && steps_all_replicas(runner) == 1;
+}
+
 static bool hash_setup(step_runner *runner)
 {
     json_t *setup = training_describe(runner->model);
@@ -123,7 +128,7 @@ bool steps_run(step_runner *runner, const step_program *step, const batch *data,
     step_device *target = &runner->devices[replica];
     step_controls controls =
         controls_for(runner->options->accumulation, random_key, target->examples, step->examples);
-    bool runs_at_once = !runner->pipeline && steps_all_replicas(runner) == 1;
+    bool runs_at_once = steps_are_alone(runner);
     feed_target feed = {next_feed(runner, step, replica), runs_at_once ? target->loop : NULL};
     if (!feed.values || !feed_fill(runner, step, data, controls, feed))
         return false;

@@ -110,6 +110,9 @@ typedef struct step_runner {
 /* Those of all ranks. */
 int64_t steps_all_replicas(const step_runner *runner);
 
+/* Whether one device does all the work, with no stages and no other replica on any rank. */
+bool steps_are_alone(const step_runner *runner);
+
 /* Whether the gradients in the state are a sum weighted by examples, which the update must divide. */
 static inline bool steps_weigh_gradients(const step_runner *runner)
 {

@@ -90,9 +90,9 @@ bool steps_update(step_runner *runner, int64_t iterations, double rate, int64_t 
     if (!runner->devices->state.optimizer.scales_loss) /* else the device does this, with its own count */
         iterations -= (int64_t)runner->model->scaling.skipped;
     joint_update job = {runner, {(float)iterations, (float)rate, .scale = scale}};
-    bool is_alone = !runner->pipeline && steps_all_replicas(runner) == 1;
-    bool started = is_alone ? start(runner->devices, &runner->devices->update, job.controls, result)
-                            : update_together(&job, result);
+    bool started = steps_are_alone(runner)
+                       ? start(runner->devices, &runner->devices->update, job.controls, result)
+                       : update_together(&job, result);
     for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++) {
         each->examples = 0;
         each->state.is_ahead |= started;
