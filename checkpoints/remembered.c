@@ -9,10 +9,11 @@
 bool remembered_write(hdf5_file *file, const mr_model *model)
 {
     error_state *error = model->base.memory.error;
-    size_t count = text_count(model->class_names);
-    return (!count || hdf5_write_strings(error, file, CLASS_NAMES, NULL, model->class_names, count)) &&
-           (!model->preprocessing ||
-            hdf5_write_strings(error, file, PREPROCESSING, NULL, &model->preprocessing, 1));
+    size_t count = text_count(model->signature.class_names);
+    return (!count ||
+            hdf5_write_strings(error, file, CLASS_NAMES, NULL, model->signature.class_names, count)) &&
+           (!model->signature.preprocessing ||
+            hdf5_write_strings(error, file, PREPROCESSING, NULL, &model->signature.preprocessing, 1));
 }
 
 bool remembered_read(hdf5_file *file, mr_model *model)

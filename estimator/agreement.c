@@ -19,8 +19,10 @@ static bool same_names(const char *const *a, const char *const *b)
 mr_iterator *input_iterate(const mr_model *model, mr_dataset *dataset, int64_t epochs)
 {
     const char *const *theirs = mr_dataset_class_names(dataset);
-    bool renumber = model->class_names && theirs && !same_names(model->class_names, theirs);
-    return mr_iterator_new(dataset, .epochs = epochs, .class_names = renumber ? model->class_names : NULL);
+    bool renumber =
+        model->signature.class_names && theirs && !same_names(model->signature.class_names, theirs);
+    return mr_iterator_new(dataset, .epochs = epochs,
+                           .class_names = renumber ? model->signature.class_names : NULL);
 }
 
 /* How many classes the model can tell apart; INT64_MAX if it is no plain classifier. */
@@ -38,11 +40,11 @@ static int64_t class_capacity(mr_model *model)
 static void add_classes(mr_model *model, const char *const *theirs, name_list strangers, int64_t capacity,
                         arena *memory)
 {
-    int64_t count = (int64_t)text_count(model->class_names);
+    int64_t count = (int64_t)text_count(model->signature.class_names);
     const char **names = arena_allocate(memory, (size_t)count + strangers.count + 1, sizeof *names);
     if (!names)
         return;
-    memcpy(names, model->class_names, (size_t)count * sizeof *names);
+    memcpy(names, model->signature.class_names, (size_t)count * sizeof *names);
     for (int64_t i = 0, gone = 0; i < (int64_t)strangers.count; i++) {
         while (gone < count && text_is_among(names[gone], theirs))
             gone++;
@@ -60,19 +62,20 @@ static void add_classes(mr_model *model, const char *const *theirs, name_list st
 static void agree_on_classes(mr_model *model, const char *const *theirs, arena *memory)
 {
     mr_context *mr = model->base.context;
-    int64_t known = (int64_t)text_count(model->class_names);
+    int64_t known = (int64_t)text_count(model->signature.class_names);
     int64_t count = (int64_t)text_count(theirs);
     int64_t capacity = class_capacity(model);
     name_list strangers = {0};
     for (int64_t i = 0; known && i < count; i++)
-        if (!text_is_among(theirs[i], model->class_names) && !LIST_PUSH(memory, &strangers, theirs[i]))
+        if (!text_is_among(theirs[i], model->signature.class_names) &&
+            !LIST_PUSH(memory, &strangers, theirs[i]))
             return;
     if (strangers.count && count > capacity && known <= capacity) {
         error_set(&mr->error, MR_BAD_DATA,
                   "the data has %" PRId64 " classes, but the model has outputs for %" PRId64
                   " and does not know \"%s\"; correct that label, or give the model a new head",
                   count, capacity, strangers.items[0]);
-    } else if (!model->class_names || (int64_t)strangers.count == count ||
+    } else if (!model->signature.class_names || (int64_t)strangers.count == count ||
                (known > capacity && count <= capacity)) {
         if (known)
             mr_log(mr, MR_LOG_WARNING,
@@ -87,8 +90,8 @@ static void agree_on_classes(mr_model *model, const char *const *theirs, arena *
 
 void input_compare_preprocessing(const mr_model *model, mr_dataset *dataset)
 {
-    const char *difference = preprocessing_difference(model->base.memory.error, model->preprocessing,
-                                                      mr_dataset_preprocessing(dataset));
+    const char *difference = preprocessing_difference(
+        model->base.memory.error, model->signature.preprocessing, mr_dataset_preprocessing(dataset));
     if (difference)
         mr_log(model->base.context, MR_LOG_WARNING,
                "this data has another %s than the model was trained with, which spoils its results; "
@@ -100,12 +103,12 @@ bool input_remember(mr_model *model, mr_dataset *dataset)
 {
     const char *const *theirs = mr_dataset_class_names(dataset);
     arena memory = {.error = model->base.memory.error};
-    if (theirs && !(model->class_names && same_names(model->class_names, theirs)))
+    if (theirs && !(model->signature.class_names && same_names(model->signature.class_names, theirs)))
         agree_on_classes(model, theirs, &memory);
     arena_free(&memory);
     input_compare_preprocessing(model, dataset);
     const char *preprocessing = mr_dataset_preprocessing(dataset);
-    if (preprocessing && !text_equal(preprocessing, model->preprocessing))
+    if (preprocessing && !text_equal(preprocessing, model->signature.preprocessing))
         mr_model_set_preprocessing(model, preprocessing);
     return object_ready(model);
 }

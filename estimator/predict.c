@@ -168,6 +168,6 @@ const mr_prediction *mr_predictions_next(mr_predictions *predictions)
     stream->next_row++;
     stream->current.origin = stream->next_origin;
     stream->next_origin += strlen(stream->next_origin) + 1;
-    choose_class(&stream->current, stream->estimator->model->class_names);
+    choose_class(&stream->current, stream->estimator->model->signature.class_names);
     return &stream->current;
 }

@@ -68,7 +68,7 @@ static void write_table(mr_predictions *stream, const char *path, arena *scratch
     if (!layout || !file_writer_open(&writer, scratch->error, path))
         return;
     text line = {.memory = scratch};
-    append_header(&line, row, stream->estimator->model->class_names);
+    append_header(&line, row, stream->estimator->model->signature.class_names);
     for (; row && check_shapes(scratch->error, row, layout); row = mr_predictions_next(stream)) {
         append_row(&line, row);
         file_writer_append(&writer, line.bytes, line.length);

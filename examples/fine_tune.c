@@ -11,7 +11,7 @@ int main(int argc, char **argv)
                      stderr),
                2;
     long epochs = argc > 6 ? strtol(argv[6], NULL, 10) : 15;
-    mr_context *mr = mr_context_new(.check_files = true);
+    mr_context *mr = mr_context_new();
     mr_model *base = mr_model_load(mr, argv[1]);
     mr_shape input = mr_symbol_describe(mr_model_input(base, 0)).shape;
     mr_shape image = MR_SHAPE(input.dims[1], input.dims[2], input.dims[3]);

@@ -9,7 +9,7 @@ int main(int argc, char **argv)
 {
     if (argc < 5)
         return fputs("usage: pretrained MODEL.h5 DATA OUT.keras CACHE_FOLDER [DEVICE [STEPS]]\n", stderr), 2;
-    mr_context *mr = mr_context_new(.check_files = true);
+    mr_context *mr = mr_context_new();
     mr_model *model = mr_model_load(mr, argv[1]); /* with its loss, its metrics and its optimizer's state */
     mr_estimator *estimator =
         mr_estimator_new(model, .device = argc > 5 ? argv[5] : "cpu", .executable_cache = argv[4]);

@@ -47,8 +47,9 @@ static bool write_message(error_state *error, const Onnx__ModelProto *message, c
 static bool write_model(arena *memory, const mr_model *model, Onnx__GraphProto *whole, const char *path)
 {
     const char *facts[][2] = {
-        {"class_names", model->class_names ? class_names_as_json(memory, model->class_names) : NULL},
-        {"preprocessing", model->preprocessing},
+        {"class_names",
+         model->signature.class_names ? class_names_as_json(memory, model->signature.class_names) : NULL},
+        {"preprocessing", model->signature.preprocessing},
     };
     Onnx__StringStringEntryProto entries[COUNT_OF(facts)];
     Onnx__StringStringEntryProto *listed[COUNT_OF(facts)];

@@ -10,14 +10,14 @@ static void destroy_model(void *handle)
 {
     mr_model *model = handle;
     model_reset_optimizer(model);
-    arena_free(&model->remembered);
+    arena_free(&model->signature.memory);
 }
 
 mr_model *model_new(mr_context *mr)
 {
     mr_model *model = object_new(mr, sizeof *model, destroy_model);
     if (model)
-        model->remembered.error = &mr->error;
+        model->signature.memory.error = &mr->error;
     return model;
 }
 
@@ -258,7 +258,7 @@ mr_model *model_ending_at(const mr_model *base, mr_symbol *output)
     arena_free(&scratch.base.memory);
     if (model)
         model->sequential = base->sequential;
-    return mr_model_set_preprocessing(model, base->preprocessing) ? NULL : model;
+    return mr_model_set_preprocessing(model, base->signature.preprocessing) ? NULL : model;
 }
 
 mr_model *mr_sequential_ex(mr_symbol *input, mr_layer *const *layers)

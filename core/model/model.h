@@ -3,6 +3,7 @@
 #define CORE_MODEL_MODEL_H
 
 #include "core/model/builder.h"
+#include "core/model/signature.h"
 
 enum {
     MOST_NESTING = 32,  /* models inside models */
@@ -63,9 +64,7 @@ struct mr_model {
     loss_scaling scaling;
     uint64_t version; /* grows whenever any of these, a policy or a slot changes */
 
-    arena remembered; /* holds the two below */
-    const char *const *class_names;
-    const char *preprocessing;
+    signature signature;
     mr_layer_info layer_info;
 };
 

@@ -1,6 +1,7 @@
 /* The arrays of an HDF5 file as a source. */
 #include "core/base/context.h"
 #include "data/arrays/columns.h"
+#include "data/preprocessing/remember.h"
 #include "data/sources/formats.h"
 
 static bool add_array(mr_dataset *self, hdf5_file *file, const char *name)
@@ -34,10 +35,11 @@ static void read_classes(mr_dataset *self, hdf5_file *file)
 mr_dataset *hdf5_source(mr_context *mr, const char *path)
 {
     mr_dataset *self = columns_new(mr, path);
-    hdf5_file *file = self ? hdf5_open(&mr->error, path, mr->check_files) : NULL;
+    hdf5_file *file = self ? hdf5_open(&mr->error, path) : NULL;
     if (!file)
         return NULL;
     columns_keep_open(self, file);
+    dataset_add_file(self, self->name);
     arena memory = {.error = &mr->error};
     name_list names = {0};
     bool done = hdf5_list(&memory, file, "/", &names);
@@ -50,6 +52,8 @@ mr_dataset *hdf5_source(mr_context *mr, const char *path)
     }
     if (done && hdf5_has(file, "y"))
         read_classes(self, file);
+    if (done && hdf5_has(file, PREPARED_PATH))
+        dataset_set_prepared(self, hdf5_read_string(&memory, file, PREPARED_PATH, NULL));
     self = columns_finish(self, &names);
     arena_free(&memory);
     return self;

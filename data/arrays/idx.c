@@ -51,6 +51,7 @@ static bool read_header(error_state *error, stored_array *stored)
 static int add_array(mr_dataset *self, const char *path, const char *name)
 {
     stored_array stored = {.array.name = name, .is_big_endian = true};
+    dataset_add_file(self, path);
     stored.file = byte_file_open(dataset_error(self), path, true);
     if (stored.file && read_header(dataset_error(self), &stored))
         return columns_add(self, stored) ? stored.array.shape.rank : 0;

@@ -100,8 +100,10 @@ static bool add_array(mr_dataset *self, byte_file *file, const char *name)
 mr_dataset *npy_source(mr_context *mr, const char *path)
 {
     mr_dataset *self = columns_new(mr, path);
-    if (self)
-        add_array(self, byte_file_open(&mr->error, self->name, true), "x");
+    if (!self)
+        return NULL;
+    dataset_add_file(self, self->name);
+    add_array(self, byte_file_open(&mr->error, self->name, true), "x");
     return columns_finish(self, NULL);
 }
 
@@ -111,6 +113,7 @@ mr_dataset *npz_source(mr_context *mr, const char *path)
     zip_reader *archive = self ? zip_reader_open(&mr->error, path) : NULL;
     if (!archive)
         return NULL;
+    dataset_add_file(self, self->name);
     arena *memory = &self->base.memory;
     name_list names = {0};
     size_t count;

@@ -78,7 +78,8 @@ struct mr_dataset {
     void *settings;   /* the kind's own */
     const char *name; /* a source's path, or the array that a transform works on */
     LIST(mr_dataset *) inputs;
-    int stage_count; /* itself and all above it */
+    LIST(const char *) files; /* that a source reads */
+    int stage_count;          /* itself and all above it */
     traits is;
     uint64_t hash; /* of its own options and contents */
     uint64_t key;  /* of its random draws */
@@ -104,6 +105,16 @@ void dataset_add_input(mr_dataset *self, mr_dataset *input);
 /* Adds to the fingerprint whatever decides the elements. */
 void dataset_note(mr_dataset *self, const char *format, ...) PRINTF_LIKE(2);
 void dataset_note_bytes(mr_dataset *self, const void *bytes, size_t size);
+
+/* Tells that a source reads this file, whose path lasts as long as the source. A cache depends on it, and no
+ * output may replace it. */
+void dataset_add_file(mr_dataset *self, const char *path);
+
+/* Fails if the dataset reads the file at `path`, under whatever name. */
+bool dataset_check_output(const mr_dataset *self, const char *path);
+
+/* A hash of the sizes and times of change of all the files that a dataset reads. */
+uint64_t dataset_files_stamp(const mr_dataset *self);
 
 /* Gives a stage its key. A seed of 0 stands for the context's. */
 void dataset_randomize(mr_dataset *self, uint64_t seed);

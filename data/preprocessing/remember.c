@@ -35,6 +35,14 @@ void dataset_remember(mr_dataset *self, json_t *entry)
     json_decref(entry);
 }
 
+void dataset_set_prepared(mr_dataset *self, const char *preprocessing)
+{
+    json_t *steps = steps_parse(dataset_error(self), preprocessing);
+    if (json_array_size(steps))
+        self->remembered = json_text(&self->base.memory, steps, JSON_COMPACT | JSON_EMBED);
+    json_decref(steps);
+}
+
 json_t *json_strings(const char *const *strings, size_t count)
 {
     json_t *list = json_array();

@@ -10,6 +10,12 @@
  * the fingerprint, and into mr_dataset_preprocessing unless the stage works on labels. */
 void dataset_remember(mr_dataset *self, json_t *entry);
 
+/* Where a file of arrays says how they were prepared. */
+#define PREPARED_PATH "millrace/prepared"
+
+/* Tells that a source's examples have been through these steps already. NULL is none. */
+void dataset_set_prepared(mr_dataset *self, const char *preprocessing);
+
 /* NULL if memory ran out or a string is not UTF-8. */
 json_t *json_strings(const char *const *strings, size_t count);
 

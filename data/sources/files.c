@@ -96,6 +96,7 @@ bool files_add(mr_dataset *self, listed_file file, int64_t size)
         size = status.st_size;
     self->hash = random_mix(hash_string(self->hash, file.name), (uint64_t)size);
     self->is.size++;
+    dataset_add_file(self, file.path);
     return LIST_PUSH(&self->base.memory, &((files *)self->settings)->list, file);
 }
 

@@ -214,6 +214,7 @@ static void index_shard(mr_dataset *self, shard *each)
     byte_file *file = open_shard(error, each->path);
     if (!file)
         return;
+    dataset_add_file(self, each->path);
     self->is.is_stream |= file->is_compressed;
     size_t offset = 0;
     for (size_t size; !self->is.is_stream && (size = read_header(error, file, offset));

@@ -145,6 +145,7 @@ mr_dataset *list_source(mr_context *mr, const char *path, const char *label)
     mr_dataset *self = files_new(mr, path, CONTENT_IMAGES);
     if (!self)
         return NULL;
+    dataset_add_file(self, self->name);
     arena memory = {.error = &mr->error};
     name_index labels = {.memory = &memory};
     list from = {0};

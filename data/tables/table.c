@@ -271,6 +271,7 @@ mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_lab
     mr_dataset *source = source_new(options->context, &table_kind, options->path, NULL, sizeof(table));
     if (!source)
         return NULL;
+    dataset_add_file(source, source->name);
     table *self = source->settings;
     arena *memory = &source->base.memory;
     if (!csv_open(memory->error, source->name, &self->file) ||

@@ -46,8 +46,8 @@ static void expect_predictions(const keras_case *c, mr_model *model, const char 
     const char *written = scratch_path(test, "predictions.h5");
     mr_predictions_write(mr_predict(mr_estimator_new(model), .dataset = batches(c)), written);
     assert_ok(test->mr);
-    hdf5_file *ours = hdf5_open(&test->error, written, false);
-    hdf5_file *theirs = hdf5_open(&test->error, file_of(c, "expected.h5"), false);
+    hdf5_file *ours = hdf5_open(&test->error, written);
+    hdf5_file *theirs = hdf5_open(&test->error, file_of(c, "expected.h5"));
     name_list names;
     assert_true(hdf5_list(&test->memory, theirs, group, &names) && names.count);
     for (size_t i = 0; i < names.count; i++) {

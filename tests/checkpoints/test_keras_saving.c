@@ -79,7 +79,7 @@ static void statistics_are_saved_in_the_shape_of_their_axes(void **state)
     const char *path = scratch_path(test, "model.h5");
     mr_layer *norm = mr_normalization(mr, MR_NUMBERS(1, 2, 3, 4, 5, 6), MR_NUMBERS(4), MR_SHAPE(-1, 1));
     assert_int_equal(mr_model_save(mr_sequential(sequence(mr), norm), path), MR_OK);
-    hdf5_file *file = hdf5_open(&test->error, path, false);
+    hdf5_file *file = hdf5_open(&test->error, path);
     assert_contains(hdf5_read_string(&test->memory, file, "/", "model_config"),
                     "\"mean\": [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]",
                     "\"variance\": [[4.0, 4.0], [4.0, 4.0], [4.0, 4.0]]");

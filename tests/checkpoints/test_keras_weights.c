@@ -22,7 +22,7 @@ static mr_model *classifier(mr_context *mr, int classes, const char *head)
 static void expect_weights(fixture *test, mr_model *model, size_t count)
 {
     assert_ok(test->mr);
-    hdf5_file *file = hdf5_open(&test->error, stored(test, "expected.h5"), false);
+    hdf5_file *file = hdf5_open(&test->error, stored(test, "expected.h5"));
     for (size_t i = 0; i < count; i++) {
         mr_array ours = mr_model_weight(model, i);
         float theirs[20];

@@ -147,7 +147,7 @@ static void predictions_are_written_as_hdf5(void **state)
     fixture *test = *state;
     const char *path = scratch_path(test, "out.h5");
     assert_int_equal(mr_predictions_write(classify_signs(test->mr), path), MR_OK);
-    hdf5_file *file = hdf5_open(&test->error, path, false);
+    hdf5_file *file = hdf5_open(&test->error, path);
     float scores[LINE_POINTS][2];
     assert_true(
         hdf5_read_array(&test->error, file, "outputs/scores", MR_FLOAT32, MR_SHAPE(LINE_POINTS, 2), scores));

@@ -103,10 +103,9 @@ static bool read_bundled_model(const bundle *source, keras_contents *contents)
 static hdf5_file *open_bundled_weights(const bundle *source, keras_contents *contents)
 {
     arena *memory = &source->reader->memory;
-    bool check = source->reader->mr->check_files;
     if (!source->zip) {
         const char *path = arena_format(memory, "%s/" KERAS_WEIGHTS_FILE, source->path);
-        return path ? hdf5_open(memory->error, path, check) : NULL;
+        return path ? hdf5_open(memory->error, path) : NULL;
     }
     const zip_member *member = find_member(source->zip, KERAS_WEIGHTS_FILE);
     if (!member) {
@@ -116,7 +115,7 @@ static hdf5_file *open_bundled_weights(const bundle *source, keras_contents *con
     }
     contents->unpacked = zip_reader_unpack(memory->error, source->zip, member, MOST_WEIGHTS_BYTES);
     return contents->unpacked
-               ? hdf5_open_bytes(memory->error, source->path, contents->unpacked, member->size, check)
+               ? hdf5_open_bytes(memory->error, source->path, contents->unpacked, member->size, true)
                : NULL;
 }
 
@@ -150,7 +149,7 @@ bool keras_open(keras_reader *reader, keras_source source, bool with_model, kera
                                  "this is JSON, which holds no weights; give a .h5 or .keras file");
     if (source.container != KERAS_HDF5)
         return open_bundle(reader, source, with_model, contents);
-    contents->weights = hdf5_open(reader->memory.error, source.path, reader->mr->check_files);
+    contents->weights = hdf5_open(reader->memory.error, source.path);
     return contents->weights && (!with_model || read_attributes(reader, contents));
 }
 

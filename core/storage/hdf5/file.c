@@ -158,14 +158,14 @@ static hdf5_file *finish_opening(error_state *error, hdf5_file *file, bool check
     return NULL;
 }
 
-hdf5_file *hdf5_open(error_state *error, const char *path, bool check)
+hdf5_file *hdf5_open(error_state *error, const char *path)
 {
     hdf5_file *file = hdf5_file_new(error, path);
     if (!file)
         return NULL;
     file->descriptor = file_open(error, path, &file->size);
     if (file->descriptor >= 0)
-        return finish_opening(error, file, check);
+        return finish_opening(error, file, true);
     memory_free(file);
     return NULL;
 }

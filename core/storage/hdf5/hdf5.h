@@ -19,7 +19,7 @@ bool hdf5_has_signature(const void *head, size_t size);
 
 /* Damage can crash or hang HDF5. With `check`, a short-lived child process walks the whole file first, so
  * that either becomes an error. Pass the context's `check_files` for any file without a checksum of ours. */
-hdf5_file *hdf5_open(error_state *error, const char *path, bool check);
+hdf5_file *hdf5_open(error_state *error, const char *path);
 
 /* The bytes are not copied, and must last until the file is closed. `name` is for messages. */
 hdf5_file *hdf5_open_bytes(error_state *error, const char *name, const void *bytes, size_t size, bool check);

@@ -13,12 +13,12 @@
 
 static const char *case_path(fixture *test, const char *name)
 {
-    return source_path(test, arena_format(&test->memory, "tests/core/storage_cases/%s", name));
+    return source_path(test, arena_format(&test->memory, "tests/core/storage/cases/%s", name));
 }
 
 static hdf5_file *open_case(fixture *test, const char *name)
 {
-    hdf5_file *file = hdf5_open(&test->error, case_path(test, name), true);
+    hdf5_file *file = hdf5_open(&test->error, case_path(test, name));
     assert_string_equal(test->error.message, "");
     return file;
 }

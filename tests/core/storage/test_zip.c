@@ -29,7 +29,7 @@ static void members_are_read_whole_and_in_any_order(void **state)
 {
     fixture *test = *state;
     const uint8_t *expected = ramp(test);
-    const char *paths[] = {save_ramp(test), source_path(test, "tests/core/storage_cases/deflated.zip")};
+    const char *paths[] = {save_ramp(test), source_path(test, "tests/core/storage/cases/deflated.zip")};
     for (int deflated = 0; deflated < 2; deflated++) {
         zip_reader *reader = zip_reader_open(&test->error, paths[deflated]);
         const zip_member *member = zip_reader_find(reader, "ramp");

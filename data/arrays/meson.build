@@ -1,0 +1,7 @@
+sources += files(
+  'chunks.c',
+  'columns.c',
+  'hdf5.c',
+  'idx.c',
+  'npy.c',
+)

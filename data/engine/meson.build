@@ -1,0 +1,9 @@
+sources += files(
+  'dataset.c',
+  'element.c',
+  'files.c',
+  'names.c',
+  'order.c',
+  'reader.c',
+  'scratch.c',
+)

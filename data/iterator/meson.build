@@ -1,0 +1,8 @@
+sources += files(
+  'collector.c',
+  'iterator.c',
+  'layout.c',
+  'stack.c',
+  'window.c',
+  'write.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'prepare.c',
+  'remember.c',
+  'replay.c',
+)

@@ -1,0 +1,9 @@
+sources += files(
+  'byte_file.c',
+  'encoding.c',
+  'files.c',
+  'folder.c',
+  'open.c',
+  'program.c',
+  'tfrecord.c',
+)

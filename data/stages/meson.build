@@ -1,0 +1,11 @@
+sources += files(
+  'arrays.c',
+  'batch.c',
+  'cache.c',
+  'combine.c',
+  'map.c',
+  'shuffle.c',
+  'slice.c',
+  'split.c',
+  'tokenize.c',
+)

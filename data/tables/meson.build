@@ -1,0 +1,8 @@
+sources += files(
+  'csv.c',
+  'header.c',
+  'labels.c',
+  'list.c',
+  'number.c',
+  'table.c',
+)

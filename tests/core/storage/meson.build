@@ -1,0 +1,1 @@
+suites += {'core/storage': {'programs': ['file', 'hdf5', 'zip']}}

@@ -1,0 +1,1 @@
+suites += {'data/images': {'programs': ['images'], 'link_with': [samples]}}

@@ -1,0 +1,1 @@
+suites += {'data/tables': {'programs': ['tables'], 'link_with': [samples]}}
