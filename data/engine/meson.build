@@ -1,4 +1,5 @@
 sources += files(
+  'classes.c',
   'dataset.c',
   'element.c',
   'files.c',

@@ -1,6 +1,7 @@
 /* Orders: what to do to make one element. */
 #include "data/engine/order.h"
 
+#include "data/engine/classes.h"
 #include "data/engine/reader.h"
 #include "data/images/picture.h"
 
@@ -67,23 +68,6 @@ bool step_apply(const step *self, mr_element *element)
     return kept && !element->error->code;
 }
 
-static bool renumber(const reader *source, mr_element *element)
-{
-    const traits *is = &source->dataset->is;
-    const mr_array *y = mr_element_find(element, "y");
-    int64_t label = -1;
-    if (y && !dtype_is_float(y->dtype) && mr_shape_size(y->shape) == 1)
-        dtype_convert(&label, MR_INT64, y->data, y->dtype, 1);
-    if (label < 0 || label >= is->class_count)
-        return FAIL(element->error, MR_BAD_DATA,
-                    "its label is not the number of one of its classes, so it cannot be matched by name");
-    if (source->numbering[label] < 0)
-        return FAIL(element->error, MR_BAD_DATA,
-                    "its class \"%s\" is not among the known classes; rename that class or leave it out",
-                    is->class_names[label]);
-    return element_add_label(element, source->numbering[label]);
-}
-
 static verdict blame(const order *self, mr_element *element, bool may_skip)
 {
     error_state *error = element->error;
@@ -135,7 +119,7 @@ verdict order_run(const order *self, mr_element *element)
             return joined;
         if (!next->joined && !step_apply(next, element))
             return blame(self, element, next->reader->how.skips_bad);
-        if (next->reader->numbering && !renumber(next->reader, element))
+        if (!classes_renumber(next->reader, element))
             return blame(self, element, false);
     }
     return VERDICT_MADE;
