@@ -90,7 +90,7 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
         return list_source(mr, options->path, options->label);
     arena memory = {.error = &mr->error};
     mr_dataset_table_options columns = {
-        0, mr, options->path, options->features, options->text, options->label};
+        0, mr, options->path, options->features, options->text, options->label, options->encoding};
     if (remembered && !has_inputs) {
         columns.features = step_strings(&memory, remembered, "features");
         columns.text = json_string_at(remembered, "text");

@@ -16,6 +16,7 @@ typedef struct mr_dataset_open_options {
     const char *text;
     const char *label;
     const char *preprocessing; /* from mr_dataset_preprocessing: supplies the columns that are not given */
+    const char *encoding;      /* as for mr_dataset_table; also for a list, and a folder's .txt files */
 } mr_dataset_open_options;
 MR_API mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options);
 #define mr_dataset_open(...) MR_CALL(mr_dataset_open, .context = __VA_ARGS__)
@@ -46,6 +47,7 @@ typedef struct mr_dataset_table_options {
     const char *const *features; /* Default, if there is no text: every named column but the label */
     const char *text;            /* Default, if there are no features: "text", "sentence" or "review" */
     const char *label;           /* Default: "label", "class", "category" or "target", if there is one */
+    const char *encoding; /* as iconv names it, like "windows-1252"; a byte order mark wins. Default: UTF-8 */
 } mr_dataset_table_options;
 MR_API mr_dataset *mr_dataset_table_ex(const mr_dataset_table_options *options);
 #define mr_dataset_table(...) MR_CALL(mr_dataset_table, .context = __VA_ARGS__)
