@@ -2,19 +2,39 @@
 #include "core/base/context.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
-    MOST_THREADS = 1024
+    MOST_THREADS = 1024,
+    LONGEST_MESSAGE = 2 * sizeof((error_state){0}.message),
 };
+
+/* Only a line break that is followed by an indent is the message's own, and not part of a name. */
+static void escape_lines(char *out, size_t size, const char *message)
+{
+    char copy[LONGEST_MESSAGE];
+    snprintf(copy, sizeof copy, "%s", message);
+    size_t length = 0;
+    for (char *line = copy, *end; line; line = end) {
+        end = strstr(line, "\n ");
+        if (end)
+            *end++ = '\0';
+        length += mr_printable(out + length, size - length, line);
+        if (end)
+            out[length++] = '\n';
+    }
+}
 
 static void log_to_stderr(mr_log_level level, const char *message, void *user_data)
 {
     mr_context *mr = user_data;
+    char escaped[LONGEST_MESSAGE * sizeof "xff"];
+    escape_lines(escaped, sizeof escaped, message);
     bool is_bar = level == MR_LOG_PROGRESS && isatty(STDERR_FILENO);
     const char *erase = mr->bar_is_showing ? "\r\033[K" : "";
     const char *label = level == MR_LOG_ERROR ? "error: " : level == MR_LOG_WARNING ? "warning: " : "";
-    fprintf(stderr, "%s%s%s%s", erase, label, message, is_bar ? "" : "\n");
+    fprintf(stderr, "%s%s%s%s", erase, label, escaped, is_bar ? "" : "\n");
     mr->bar_is_showing = is_bar;
 }
 
@@ -110,7 +130,7 @@ void mr_log(mr_context *mr, mr_log_level level, const char *format, ...)
 {
     if (!mr || !format || level < mr->log_level || !ranks_is_first(mr))
         return;
-    char message[2 * sizeof mr->error.message];
+    char message[LONGEST_MESSAGE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);

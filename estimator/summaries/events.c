@@ -5,9 +5,9 @@
  * harmless. Each file opens with a session's start at step 0, which makes TensorBoard start afresh. */
 #include "estimator/summaries/events.h"
 
+#include "core/base/text/printable.h"
 #include "core/base/threads/clock.h"
 #include "core/storage/file.h"
-#include "estimator/summaries/legible.h"
 
 #include "estimator/event.pb-c.h"
 
@@ -204,7 +204,7 @@ bool event_writer_add(event_writer *writer, const event_scalar *scalars, size_t 
     event.summary = &summary;
     for (size_t i = 0; values && summary.scalars && i < count; i++) {
         board__scalar__init(&values[i]);
-        values[i].tag = legible_copy(&scratch, scalars[i].tag);
+        values[i].tag = printable_copy(&scratch, scalars[i].tag);
         values[i].value = (float)scalars[i].value;
         summary.scalars[i] = &values[i];
         event.step = scalars[i].step;

@@ -1,9 +1,9 @@
 /* Line charts, side by side in one SVG file that needs no other. */
 #include "estimator/summaries/plot.h"
 
+#include "core/base/text/printable.h"
 #include "core/storage/file.h"
 #include "estimator/summaries/axis.h"
-#include "estimator/summaries/legible.h"
 
 #include <math.h>
 #include <string.h>
@@ -60,7 +60,7 @@ bool plot_add(arena *memory, plot_panel *panel, size_t key, plot_point point)
 static void append_escaped(text *out, const char *words, size_t most_letters)
 {
     size_t letters = 0;
-    for (const char *at = legible_copy(out->memory, words); at && *at; at++) {
+    for (const char *at = printable_copy(out->memory, words); at && *at; at++) {
         letters += (*at & 0xc0) != 0x80;
         if (letters > most_letters) {
             text_append(out, "&#8230;");

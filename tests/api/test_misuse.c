@@ -7,8 +7,9 @@
 #include <string.h>
 
 /* Functions that cannot fail, or cannot tell that they did. They only must not crash. */
-static const char silent[] = "scope_end|error_*|log|rank|version|dtype_name|builder_mode|builder_option|"
-                             "estimator_stop|element_fail|element_origin|model_loss_scale";
+static const char silent[] =
+    "scope_end|error_*|log|printable|rank|version|dtype_name|builder_mode|builder_option|"
+    "estimator_stop|element_fail|element_origin|model_loss_scale";
 
 /* Functions that look something up, and answer "none" without an error. */
 static const char queries[] =

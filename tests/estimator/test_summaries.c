@@ -312,7 +312,7 @@ static void names_stay_text(void **state)
                  .hooks = MR_HOOKS(history));
     assert_ok(mr);
     assert_contains(contents(test, "history.csv").bytes, ",loss,\"'=a,<b>&\"\"\xff\"\n3,1,train,");
-    assert_contains(contents(test, "run/curves.svg").bytes, ">=a,&#60;b&#62;&#38;\"?<");
+    assert_contains(contents(test, "run/curves.svg").bytes, ">=a,&#60;b&#62;&#38;\"\\xff<");
 }
 
 static void any_numbers_can_be_plotted(void **state)
