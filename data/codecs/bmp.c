@@ -57,9 +57,10 @@ static uint8_t unmask(uint32_t value, uint32_t mask)
     return (uint8_t)(mask >> shift == 255 ? level : level * 255 / (mask >> shift));
 }
 
-static bool read_row(const bitmap *self, const uint8_t *bytes, const uint8_t *row, uint8_t *to)
+/* One channel gets the indices. */
+static bool read_row(const bitmap *self, const uint8_t *bytes, const uint8_t *row, uint8_t *to, int channels)
 {
-    for (size_t x = 0; x < (size_t)self->width; x++, to += 3) {
+    for (size_t x = 0; x < (size_t)self->width; x++, to += channels) {
         size_t bit = x * (size_t)self->bits;
         if (self->bits > 8) {
             for (int c = 0; c < 3; c++)
@@ -69,8 +70,8 @@ static bool read_row(const bitmap *self, const uint8_t *bytes, const uint8_t *ro
         size_t index = row[bit / 8] >> (8 - (size_t)self->bits - bit % 8) & ((1U << self->bits) - 1);
         if (index >= self->entries)
             return false;
-        for (size_t c = 0; c < 3; c++)
-            to[c] = bytes[self->palette + index * self->entry_bytes + 2 - c];
+        for (size_t c = 0; c < (size_t)channels; c++)
+            to[c] = channels == 1 ? (uint8_t)index : bytes[self->palette + index * self->entry_bytes + 2 - c];
     }
     return true;
 }
@@ -85,7 +86,8 @@ bool bmp_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded 
     if (!has_known_depth || (self.compression != COMPRESSION_NONE && self.compression != COMPRESSION_MASKS))
         return FAIL(element->error, MR_UNSUPPORTED,
                     "the BMP image is compressed or damaged; convert it to PNG");
-    if (!decoded_allocate(element, image, self.height < 0 ? -self.height : self.height, self.width, 3))
+    int channels = image->samples == SAMPLES_NUMBERS && self.bits <= 8 ? 1 : 3;
+    if (!decoded_allocate(element, image, self.height < 0 ? -self.height : self.height, self.width, channels))
         return false;
     size_t row_bytes = (size_t)(self.width * self.bits + 7) / 8;
     size_t stride = (row_bytes + 3) / 4 * 4;
@@ -94,9 +96,11 @@ bool bmp_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded 
     for (int64_t y = 0; y < image->height; y++) {
         size_t stored = (size_t)(self.height < 0 ? y : image->height - 1 - y);
         if (!read_row(&self, bytes, bytes + self.pixels + stored * stride,
-                      image->pixels + y * self.width * 3))
+                      image->pixels + y * self.width * channels, channels))
             return FAIL(element->error, MR_BAD_DATA,
                         "the BMP image uses a colour that its palette lacks; remove it");
     }
+    if (channels == 1)
+        palette_resolve(image, bytes + self.palette, self.entries, self.entry_bytes);
     return true;
 }

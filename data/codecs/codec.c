@@ -97,34 +97,36 @@ bool decoded_allocate(mr_element *element, decoded *image, int64_t height, int64
     image->height = height;
     image->width = width;
     image->channels = channels;
-    image->pixels = element_take(element, (size_t)(height * width), (size_t)channels);
+    image->pixels = element_take(element, (size_t)(height * width), decoded_pixel_bytes(image));
     return image->pixels != NULL;
+}
+
+/* An index is the number, unless an encoder has only packed the levels of a grey mask into a palette. Nobody
+ * chooses greys that are too dark to see in order to show classes, so those tell of that. */
+static bool holds_numbers(const uint8_t *palette, size_t entries, size_t entry_bytes)
+{
+    enum {
+        FIRST_VISIBLE = 40
+    };
+    bool has_dark = false;
+    for (const uint8_t *color = palette; entries--; color += entry_bytes) {
+        if (color[0] != color[1] || color[0] != color[2] || (color[0] >= FIRST_VISIBLE && color[0] < 255))
+            return false;
+        has_dark |= color[0] > 0 && color[0] < FIRST_VISIBLE;
+    }
+    return has_dark;
+}
+
+void palette_resolve(decoded *image, const uint8_t *palette, size_t entries, size_t entry_bytes)
+{
+    if (!holds_numbers(palette, entries, entry_bytes))
+        return;
+    for (uint8_t *pixel = image->pixels; pixel < image->pixels + image->height * image->width; pixel++)
+        *pixel = *pixel < entries ? palette[*pixel * entry_bytes] : *pixel;
 }
 
 bool codec_truncated(mr_element *element, const char *format)
 {
     return FAIL(element->error, MR_BAD_DATA, "the %s image is truncated; fetch it again or remove it",
                 format);
-}
-
-int exif_orientation(const uint8_t *bytes, size_t size)
-{
-    enum {
-        ENTRY_BYTES = 12,
-        ORIENTATION_TAG = 0x112,
-        TYPE_LONG = 4,
-    };
-    if (size < 8 || (memcmp(bytes, "II", 2) != 0 && memcmp(bytes, "MM", 2) != 0))
-        return 0;
-    bool big = bytes[0] == 'M';
-    uint64_t place = read_unsigned(bytes + 4, 4, big) + 2;
-    uint64_t entries = place <= size ? read_unsigned(bytes + place - 2, 2, big) : 0;
-    for (; entries && place + ENTRY_BYTES <= size; entries--, place += ENTRY_BYTES) {
-        if (read_unsigned(bytes + place, 2, big) != ORIENTATION_TAG)
-            continue;
-        int width = read_unsigned(bytes + place + 2, 2, big) == TYPE_LONG ? 4 : 2;
-        uint64_t orientation = read_unsigned(bytes + place + 8, width, big);
-        return orientation <= 8 ? (int)orientation : 0;
-    }
-    return 0;
 }

@@ -4,12 +4,18 @@
 
 #include "data/images/picture.h"
 
-/* 8-bit pixels in the element's memory. */
+typedef enum sample_kind {
+    SAMPLES_COLORS,       /* levels from 0 to 255 */
+    SAMPLES_NUMBERS,      /* what the file stores, such as a palette's indices */
+    SAMPLES_WIDE_NUMBERS, /* the same in 16 bits, which a decoder may give instead */
+} sample_kind;
+
+/* Upright pixels in the element's memory. Start one as zero, with the `samples` that are wanted. */
 typedef struct decoded {
     uint8_t *pixels;
     int64_t height, width;
-    int channels;    /* grey, grey and alpha, RGB or RGBA */
-    int orientation; /* EXIF's, or 0 */
+    int channels; /* grey, grey and alpha, RGB or RGBA */
+    sample_kind samples;
 } decoded;
 
 bool codec_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded *image);
@@ -19,6 +25,15 @@ bool codec_recognizes(const uint8_t *head, size_t size);
 
 /* Refuses a size of no pixels or of too many, and else makes room for the pixels. */
 bool decoded_allocate(mr_element *element, decoded *image, int64_t height, int64_t width, int channels);
+
+static inline size_t decoded_pixel_bytes(const decoded *image)
+{
+    return (size_t)image->channels * (image->samples == SAMPLES_WIDE_NUMBERS ? 2 : 1);
+}
+
+/* Turns one channel of indices into the numbers that they stand for. A palette's entry starts with its three
+ * colours, in any order. */
+void palette_resolve(decoded *image, const uint8_t *palette, size_t entries, size_t entry_bytes);
 
 /* Fails with the message for a file that ends early. */
 bool codec_truncated(mr_element *element, const char *format);
@@ -30,6 +45,7 @@ bool gif_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded 
 
 /* The main image's orientation in EXIF data that starts at its TIFF header; 0 if there is none. */
 int exif_orientation(const uint8_t *bytes, size_t size);
+bool decoded_orient(mr_element *element, decoded *image, int orientation);
 
 /* An unsigned number of up to 8 bytes. */
 static inline uint64_t read_unsigned(const uint8_t *bytes, int count, bool is_big_endian)

@@ -61,6 +61,16 @@ static bool read_indices(GifFileType *gif, uint8_t *indices, int64_t width)
     return true;
 }
 
+static void paint(decoded *image, const uint8_t *indices, const ColorMapObject *palette, int transparent)
+{
+    for (int64_t i = 0; i < image->height * image->width; i++) {
+        GifColorType color =
+            indices[i] < palette->ColorCount ? palette->Colors[indices[i]] : (GifColorType){0};
+        uint8_t pixel[] = {color.Red, color.Green, color.Blue, indices[i] == transparent ? 0 : 255};
+        memcpy(image->pixels + 4 * i, pixel, sizeof pixel);
+    }
+}
+
 static bool read_frame(mr_element *element, GifFileType *gif, decoded *image)
 {
     const decoder *self = gif->UserData;
@@ -68,19 +78,19 @@ static bool read_frame(mr_element *element, GifFileType *gif, decoded *image)
     const ColorMapObject *palette = frame->ColorMap ? frame->ColorMap : gif->SColorMap;
     int height = frame->Top + frame->Height > gif->SHeight ? frame->Top + frame->Height : gif->SHeight;
     int width = frame->Left + frame->Width > gif->SWidth ? frame->Left + frame->Width : gif->SWidth;
-    if (!palette || !decoded_allocate(element, image, height, width, 4))
+    if (!palette ||
+        !decoded_allocate(element, image, height, width, image->samples == SAMPLES_NUMBERS ? 1 : 4))
         return false;
     size_t count = (size_t)height * (size_t)width;
-    uint8_t *indices = element_take(element, count, 1);
+    uint8_t *indices = image->samples == SAMPLES_NUMBERS ? image->pixels : element_take(element, count, 1);
     if (!indices ||
         !read_indices(gif, memset(indices, self->transparent < 0 ? 0 : self->transparent, count), width))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        GifColorType color =
-            indices[i] < palette->ColorCount ? palette->Colors[indices[i]] : (GifColorType){0};
-        uint8_t pixel[] = {color.Red, color.Green, color.Blue, indices[i] == self->transparent ? 0 : 255};
-        memcpy(image->pixels + 4 * i, pixel, sizeof pixel);
-    }
+    if (image->samples == SAMPLES_NUMBERS)
+        palette_resolve(image, (const uint8_t *)palette->Colors, (size_t)palette->ColorCount,
+                        sizeof *palette->Colors);
+    else
+        paint(image, indices, palette, self->transparent);
     return true;
 }
 

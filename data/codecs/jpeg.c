@@ -94,7 +94,7 @@ static bool read_pixels(decoder *self, const uint8_t *bytes, size_t size, decode
                     jpeg->num_components);
     if (!decoded_allocate(self->element, image, jpeg->image_height, jpeg->image_width, jpeg->num_components))
         return false;
-    image->orientation = orientation_of(jpeg);
+    int orientation = orientation_of(jpeg);
     jpeg->dct_method = JDCT_ISLOW;
     jpeg_start_decompress(jpeg);
     while (jpeg->output_scanline < jpeg->output_height) {
@@ -106,7 +106,7 @@ static bool read_pixels(decoder *self, const uint8_t *bytes, size_t size, decode
     }
     if (jpeg->out_color_space == JCS_CMYK)
         convert_inks(image, jpeg->saw_Adobe_marker);
-    return true;
+    return decoded_orient(self->element, image, orientation);
 }
 
 static bool read_or_escape(decoder *self, const uint8_t *bytes, size_t size, decoded *image)

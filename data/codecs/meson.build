@@ -3,6 +3,7 @@ sources += files(
   'codec.c',
   'gif.c',
   'jpeg.c',
+  'orientation.c',
   'png.c',
 )
 dependencies += [

@@ -36,6 +36,28 @@ static void read_bytes(png_structp png, png_bytep bytes, size_t size)
     self->next += size;
 }
 
+/* Tells the library what to make of the stored samples, and makes room for that. */
+static bool choose_samples(decoder *self, decoded *image)
+{
+    png_structp png = self->png;
+    int channels = png_get_channels(png, self->info);
+    if (image->samples == SAMPLES_NUMBERS) {
+        if (png_get_bit_depth(png, self->info) == 16)
+            image->samples = SAMPLES_WIDE_NUMBERS;
+        png_set_packing(png);
+        if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+            png_set_swap(png);
+    } else {
+        int type = png_get_color_type(png, self->info);
+        bool has_alpha = type & PNG_COLOR_MASK_ALPHA || png_get_valid(png, self->info, PNG_INFO_tRNS);
+        channels = (type & PNG_COLOR_MASK_COLOR ? 3 : 1) + has_alpha;
+        png_set_expand(png);
+        png_set_scale_16(png);
+    }
+    return decoded_allocate(self->element, image, png_get_image_height(png, self->info),
+                            png_get_image_width(png, self->info), channels);
+}
+
 static bool read_pixels(decoder *self, decoded *image)
 {
     png_structp png = self->png;
@@ -44,26 +66,24 @@ static bool read_pixels(decoder *self, decoded *image)
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
     png_read_info(png, self->info);
-    int type = png_get_color_type(png, self->info);
-    bool has_alpha = type & PNG_COLOR_MASK_ALPHA || png_get_valid(png, self->info, PNG_INFO_tRNS);
-    if (!decoded_allocate(self->element, image, png_get_image_height(png, self->info),
-                          png_get_image_width(png, self->info),
-                          (type & PNG_COLOR_MASK_COLOR ? 3 : 1) + has_alpha))
+    if (!choose_samples(self, image))
         return false;
-    png_set_expand(png);
-    png_set_scale_16(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, self->info);
     image->channels = png_get_channels(png, self->info); /* fewer, if the transparency chunk is empty */
     for (int pass = 0; pass < passes; pass++)
         for (int64_t y = 0; y < image->height; y++)
-            png_read_row(png, image->pixels + y * image->width * image->channels, NULL);
+            png_read_row(png, image->pixels + (size_t)(y * image->width) * decoded_pixel_bytes(image), NULL);
+    png_colorp palette;
+    int entries;
+    if (image->samples == SAMPLES_NUMBERS && png_get_color_type(png, self->info) == PNG_COLOR_TYPE_PALETTE &&
+        png_get_PLTE(png, self->info, &palette, &entries))
+        palette_resolve(image, (const uint8_t *)palette, (size_t)entries, sizeof *palette);
     png_read_end(png, self->info);
     png_uint_32 exif_size;
     png_bytep exif;
-    if (png_get_eXIf_1(png, self->info, &exif_size, &exif))
-        image->orientation = exif_orientation(exif, exif_size);
-    return true;
+    return !png_get_eXIf_1(png, self->info, &exif_size, &exif) ||
+           decoded_orient(self->element, image, exif_orientation(exif, exif_size));
 }
 
 static bool read_or_escape(decoder *self, decoded *image)

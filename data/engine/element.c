@@ -114,9 +114,24 @@ float *element_floats(mr_element *element, const mr_array *array)
     return values;
 }
 
+static bool is_named(const char *name, const char *single, const char *prefix)
+{
+    return strcmp(name, single) == 0 || strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
 bool is_input_name(const char *name)
 {
-    return strcmp(name, "x") == 0 || strncmp(name, "inputs/", strlen("inputs/")) == 0;
+    return is_named(name, "x", "inputs/");
+}
+
+bool is_weight_name(const char *name)
+{
+    return is_named(name, "weight", "weights/");
+}
+
+bool is_label_name(const char *name)
+{
+    return is_named(name, "y", "labels/") || is_weight_name(name);
 }
 
 bool arrays_alike(const mr_array *a, const mr_array *b)

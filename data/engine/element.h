@@ -70,6 +70,10 @@ static inline size_t array_bytes(const mr_array *array)
 /* Whether a name is "x" or starts with "inputs/". */
 bool is_input_name(const char *name);
 
+/* Whether it is "weight" or starts with "weights/"; and whether it is that, "y" or starts with "labels/". */
+bool is_weight_name(const char *name);
+bool is_label_name(const char *name);
+
 /* Whether two arrays have the same name, type and shape. */
 bool arrays_alike(const mr_array *a, const mr_array *b);
 

@@ -5,6 +5,7 @@
 #include "data/engine/reader.h"
 #include "data/images/picture.h"
 
+#include <stdio.h>
 #include <string.h>
 
 void order_reset(order *self)
@@ -68,15 +69,28 @@ bool step_apply(const step *self, mr_element *element)
     return kept && !element->error->code;
 }
 
-static verdict blame(const order *self, mr_element *element, bool may_skip)
+/* Names the example, and those that were joined to it before a step: the fault may lie with any of them. */
+static void name_examples(const order *self, const step *failed, error_state *error)
+{
+    origin_string where = origin_text(self->from);
+    const char *named = strstr(error->message, where.text);
+    if (named && named[strlen(where.text)] == ':')
+        return;
+    for (const step *earlier = self->steps; earlier <= failed; earlier++) {
+        size_t length = strlen(where.text);
+        if (earlier->joined)
+            snprintf(where.text + length, sizeof where.text - length, " with %s",
+                     origin_text(earlier->joined->from).text);
+    }
+    error_prefix(error, "%s", where.text);
+}
+
+static verdict blame(const order *self, const step *failed, mr_element *element, bool may_skip)
 {
     error_state *error = element->error;
     if (!error->code)
         return VERDICT_DROPPED;
-    origin_string where = origin_text(self->from);
-    const char *named = strstr(error->message, where.text);
-    if (!named || named[strlen(where.text)] != ':')
-        error_prefix(error, "%s", where.text);
+    name_examples(self, failed, error);
     bool is_the_examples_fault = error->code != MR_OUT_OF_MEMORY && error->code != MR_INVALID_ARGUMENT;
     return may_skip && is_the_examples_fault ? VERDICT_SKIPPED : VERDICT_FAILED;
 }
@@ -108,19 +122,30 @@ static verdict join(const order *joined, mr_element *element)
     return VERDICT_MADE;
 }
 
+static verdict run_join(const order *self, const step *next, mr_element *element)
+{
+    step check = *next;
+    check.index = element->count;
+    verdict result = join(next->joined, element);
+    return result != VERDICT_MADE || step_apply(&check, element) ? result : blame(self, next, element, false);
+}
+
+static verdict run_step(const order *self, const step *next, mr_element *element)
+{
+    if (!step_apply(next, element))
+        return blame(self, next, element, next->reader->how.skips_bad);
+    return classes_renumber(next->reader, element) ? VERDICT_MADE : blame(self, next, element, false);
+}
+
 verdict order_run(const order *self, mr_element *element)
 {
     for (int i = 0; i < self->payload.count; i++)
         if (!element_append(element, &self->payload.arrays[i]))
             return VERDICT_FAILED;
     for (const step *next = self->steps; next && next < self->steps + self->step_count; next++) {
-        verdict joined = next->joined ? join(next->joined, element) : VERDICT_MADE;
-        if (joined != VERDICT_MADE)
-            return joined;
-        if (!next->joined && !step_apply(next, element))
-            return blame(self, element, next->reader->how.skips_bad);
-        if (!classes_renumber(next->reader, element))
-            return blame(self, element, false);
+        verdict result = next->joined ? run_join(self, next, element) : run_step(self, next, element);
+        if (result != VERDICT_MADE)
+            return result;
     }
     return VERDICT_MADE;
 }

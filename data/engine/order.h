@@ -9,13 +9,14 @@ struct step {
     const void *settings; /* these two are its dataset's */
     const char *name;
     uint64_t key;  /* of its random draws for this example */
-    int64_t index; /* of the example in its source */
-    order *joined; /* for zip: its arrays are added, instead of applying anything */
+    int64_t index; /* of the example in its source; for zip, the place of the first array that is added */
+    order *joined; /* for zip: its arrays are added before the step is applied */
 };
 
 /* Start one as zero. It keeps its memory from one use to the next, and may be moved. */
 struct order {
     origin from;
+    origin beside;   /* of one that a zip joins: the example that it is added to */
     uint64_t ticket; /* a hash of the epoch, the place in the source and the branch */
     step *steps;
     int step_count, step_capacity;

@@ -1,39 +1,9 @@
-/* The stage that decodes images, turns them upright and gives them the channels that were asked for. */
+/* The stage that decodes images and gives them the channels that were asked for. */
 #include "data/codecs/codec.h"
+#include "data/images/roles.h"
 #include "data/preprocessing/remember.h"
 
-/* Whether each EXIF orientation transposes the stored image, and then reverses its rows and its columns. */
-static const struct turn {
-    bool transposes, flips_rows, flips_columns;
-} turns[] = {
-    [2] = {false, false, true}, [3] = {false, true, true}, [4] = {false, true, false},
-    [5] = {true, false, false}, [6] = {true, false, true}, [7] = {true, true, true},
-    [8] = {true, true, false},
-};
-
-static bool orient(mr_element *element, decoded *image)
-{
-    if (image->orientation < 2 || image->orientation >= (int)COUNT_OF(turns))
-        return true;
-    const struct turn *turn = &turns[image->orientation];
-    decoded stored = *image;
-    if (!decoded_allocate(element, image, turn->transposes ? stored.width : stored.height,
-                          turn->transposes ? stored.height : stored.width, stored.channels))
-        return false;
-    uint8_t *to = image->pixels;
-    for (int64_t row = 0; row < image->height; row++) {
-        int64_t y = turn->flips_rows ? image->height - 1 - row : row;
-        for (int64_t column = 0; column < image->width; column++) {
-            int64_t x = turn->flips_columns ? image->width - 1 - column : column;
-            const uint8_t *from =
-                stored.pixels +
-                (turn->transposes ? x * stored.width + y : y * stored.width + x) * stored.channels;
-            for (int c = 0; c < stored.channels; c++)
-                *to++ = from[c];
-        }
-    }
-    return true;
-}
+#include <string.h>
 
 /* Which of 1 to 4 channels holds channel `wanted` of grey or RGBA: -1 for an alpha that is missing. */
 static int channel_of(int64_t channels, int wanted)
@@ -67,10 +37,32 @@ static void convert_floats(const float *from, int64_t given, float *to, int want
     }
 }
 
-static bool set_channels(mr_element *element, mr_array *array, int wanted)
+/* Keeps the first channel, which grey stored as RGB has three times. */
+static bool keep_numbers(mr_element *element, mr_array *array)
+{
+    mr_array image = *array;
+    size_t size = dtype_size(image.dtype);
+    size_t given = (size_t)image_channels(array);
+    char *to =
+        element_add(element, image.name, image.dtype, MR_SHAPE(image.shape.dims[0], image.shape.dims[1], 1));
+    const char *from = image.data;
+    for (int64_t i = 0; to && i < image.shape.dims[0] * image.shape.dims[1]; i++, from += given * size) {
+        if (given >= 3 && memcmp(from, from + size, 2 * size) != 0)
+            return FAIL(
+                element->error, MR_BAD_DATA,
+                "this mask has colours, which are no class numbers; save it with a palette or as grey, or "
+                "decode 3 channels and map them to classes. If it is a picture, rescale it by 1/255");
+        memcpy(to + (size_t)i * size, from, size);
+    }
+    return to != NULL;
+}
+
+static bool set_channels(mr_element *element, mr_array *array, int wanted, bool keeps_numbers)
 {
     mr_array image = *array;
     int64_t given = image_channels(&image);
+    if (keeps_numbers && given > 1 && given <= 4)
+        return keep_numbers(element, array);
     array->shape = MR_SHAPE(image.shape.dims[0], image.shape.dims[1], wanted);
     if (given == wanted)
         return true;
@@ -91,22 +83,29 @@ static bool set_channels(mr_element *element, mr_array *array, int wanted)
 
 static bool apply_decode(const step *self, mr_element *element)
 {
+    const image_stage *stage = self->settings;
+    bool keeps_numbers = stage->heeds_role && stage->role == ROLE_NUMBERS;
     mr_array *array = element_need(element, self->name);
     if (array && array->dtype == MR_BYTES) {
-        decoded image = {0};
+        decoded image = {.samples = keeps_numbers ? SAMPLES_NUMBERS : SAMPLES_COLORS};
         if (array->shape.rank != 1)
             return FAIL(element->error, MR_INVALID_ARGUMENT,
                         "images must be decoded before they are batched");
-        if (!codec_decode(element, array->data, array_bytes(array), &image) || !orient(element, &image))
+        if (!codec_decode(element, array->data, array_bytes(array), &image))
             return false;
-        *array = (mr_array){array->name, MR_UINT8, MR_SHAPE(image.height, image.width, image.channels),
-                            image.pixels};
+        *array = (mr_array){array->name, image.samples == SAMPLES_WIDE_NUMBERS ? MR_UINT16 : MR_UINT8,
+                            MR_SHAPE(image.height, image.width, image.channels), image.pixels};
     }
     return array && image_need(element, self->name) &&
-           set_channels(element, array, *(const int *)self->settings);
+           set_channels(element, array, *(const int *)stage->options, keeps_numbers);
 }
 
 static const dataset_kind decode_kind = {.name = "decode_image", .apply = apply_decode};
+
+const image_stage *decode_of(const mr_dataset *stage)
+{
+    return stage->kind == &decode_kind ? stage->settings : NULL;
+}
 
 mr_dataset *mr_dataset_decode_image_ex(const mr_dataset_decode_image_options *options)
 {
@@ -116,7 +115,13 @@ mr_dataset *mr_dataset_decode_image_ex(const mr_dataset_decode_image_options *op
     int channels = given.channels ? given.channels : 3;
     if (channels != 1 && channels != 3 && channels != 4)
         return dataset_refuse(given.dataset, "an image has 1, 3 or 4 channels, not %d", channels);
-    mr_dataset *self = transform_new(given.dataset, &decode_kind, given.name, &channels, sizeof channels);
+    mr_dataset *self = transform_new(given.dataset, &decode_kind, given.name, NULL, sizeof(image_stage));
+    if (!self)
+        return NULL;
+    *(image_stage *)self->settings =
+        (image_stage){.role = is_label_name(self->name) ? ROLE_NUMBERS : ROLE_IMAGE,
+                      .heeds_role = channels == 1,
+                      .options = arena_copy(&self->base.memory, &channels, 1, sizeof channels)};
     dataset_remember(self, json_pack("{ss si}", "stage", "decode_image", "channels", channels));
     return dataset_finish(self);
 }

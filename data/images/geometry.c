@@ -1,43 +1,8 @@
 /* Stages that choose and move pixels: resize, crop, flip and the random resized crop. */
 #include "data/images/geometry.h"
 
-#include "core/base/text/text.h"
+#include "data/images/masks.h"
 #include "data/preprocessing/remember.h"
-
-#include <string.h>
-
-bool geometry_apply(const step *self, mr_element *element, const char *mask, geometry_fn *change)
-{
-    const mr_array *image = image_need(element, self->name);
-    if (image && mask) {
-        const mr_array *other = image_need(element, mask);
-        if (!other)
-            return false;
-        if (other->shape.dims[0] != image->shape.dims[0] || other->shape.dims[1] != image->shape.dims[1])
-            return FAIL(element->error, MR_BAD_DATA,
-                        "the image is %s, but its mask is %s; give them one size",
-                        shape_text(image->shape).text, shape_text(other->shape).text);
-        random_stream draws = element->random;
-        if (!change(self, element, other, true))
-            return false;
-        element->random = draws;
-    }
-    return image && change(self, element, image, false);
-}
-
-mr_dataset *geometry_new(mr_dataset *input, const dataset_kind *kind, const char *name, const char **mask,
-                         const void *settings, size_t size)
-{
-    if (text_equal(*mask, name ? name : "x"))
-        return dataset_refuse(input, "the mask of a %s must be another array than its image", kind->name);
-    mr_dataset *self = transform_new(input, kind, name, settings, size);
-    if (!self || !*mask)
-        return self;
-    const char *copy = arena_string(&self->base.memory, *mask);
-    memcpy((char *)self->settings + ((const char *)mask - (const char *)settings), &copy, sizeof copy);
-    dataset_note(self, "%s", *mask);
-    return dataset_finish(self);
-}
 
 static int64_t between(int64_t value, int64_t least, int64_t most)
 {
@@ -65,24 +30,35 @@ static box pad_to_fit(const int64_t *dims, int64_t height, int64_t width)
                  between(dims[0] * width / dims[1], 1, height), width};
 }
 
-static resizing resizing_to(int64_t height, int64_t width, mr_interpolation interpolation, bool antialias,
-                            bool is_mask)
+static resizing resizing_to(const movement *what, int64_t height, int64_t width,
+                            mr_interpolation interpolation, bool antialias)
 {
-    interpolation = is_mask ? MR_INTERPOLATE_NEAREST : interpolation;
-    return (resizing){height, width, {0, 0, height, width}, interpolation, antialias, .keeps_type = is_mask};
+    height *= what->factor;
+    width *= what->factor;
+    interpolation = what->blends ? interpolation : MR_INTERPOLATE_NEAREST;
+    return (resizing){height, width, {0, 0, height, width}, interpolation, antialias, what->keeps_type};
 }
 
-static bool resize_one(const step *self, mr_element *element, const mr_array *image, bool is_mask)
+/* The box is in the image's pixels. */
+static bool keep_part(const step *self, mr_element *element, const movement *what, box part)
 {
-    const mr_dataset_resize_options *options = self->settings;
+    int64_t factor = what->factor;
+    return picture_crop(
+        self, element, what->array->name,
+        (box){part.top * factor, part.left * factor, part.height * factor, part.width * factor});
+}
+
+static bool resize_one(const step *self, mr_element *element, const movement *what)
+{
+    const mr_dataset_resize_options *options = what->options;
     resizing to =
-        resizing_to(options->height, options->width, options->interpolation, options->antialias, is_mask);
+        resizing_to(what, options->height, options->width, options->interpolation, options->antialias);
     if (options->fit == MR_FIT_PAD)
-        to.content = pad_to_fit(image->shape.dims, to.height, to.width);
+        to.content = pad_to_fit(what->image_dims, to.height, to.width);
     if (options->fit == MR_FIT_CROP &&
-        !picture_crop(self, element, image->name, crop_to_fit(image->shape.dims, to.height, to.width)))
+        !keep_part(self, element, what, crop_to_fit(what->image_dims, to.height, to.width)))
         return false;
-    return picture_resize(self, element, image->name, to);
+    return picture_resize(self, element, what->array->name, to);
 }
 
 static box place_at_random(mr_element *element, const int64_t *dims, int64_t height, int64_t width)
@@ -92,31 +68,29 @@ static box place_at_random(mr_element *element, const int64_t *dims, int64_t hei
     return (box){top, left, height, width};
 }
 
-static bool crop_one(const step *self, mr_element *element, const mr_array *image, bool is_mask)
+static bool crop_one(const step *self, mr_element *element, const movement *what)
 {
-    (void)is_mask;
-    const mr_dataset_crop_options *options = self->settings;
-    const int64_t *dims = image->shape.dims;
+    const mr_dataset_crop_options *options = what->options;
+    const int64_t *dims = what->image_dims;
     if (dims[0] < options->height || dims[1] < options->width)
-        return FAIL(element->error, MR_BAD_DATA,
-                    "the image is %s, too small to crop to %dx%d; resize it first",
-                    shape_text(image->shape).text, options->height, options->width);
-    return picture_crop(self, element, image->name,
-                        options->random ? place_at_random(element, dims, options->height, options->width)
-                                        : middle(dims[0], dims[1], options->height, options->width));
+        return FAIL(
+            element->error, MR_BAD_DATA, "the image is %s, too small to crop to %dx%d; resize it first",
+            shape_text(mr_element_find(element, self->name)->shape).text, options->height, options->width);
+    return keep_part(self, element, what,
+                     options->random ? place_at_random(element, dims, options->height, options->width)
+                                     : middle(dims[0], dims[1], options->height, options->width));
 }
 
-static bool flip_one(const step *self, mr_element *element, const mr_array *image, bool is_mask)
+static bool flip_one(const step *self, mr_element *element, const movement *what)
 {
-    (void)is_mask;
-    const mr_dataset_random_flip_options *options = self->settings;
+    const mr_dataset_random_flip_options *options = what->options;
     uint64_t bits = random_bits(&element->random);
-    return picture_flip(self, element, image->name, options->vertical && bits & 1,
+    return picture_flip(self, element, what->array->name, options->vertical && bits & 1,
                         options->horizontal && bits & 2);
 }
 
 static box draw_part(const mr_dataset_random_resized_crop_options *options, mr_element *element,
-                     const int64_t *dims, const resizing *to)
+                     const int64_t *dims, int64_t to_height, int64_t to_width)
 {
     enum {
         ATTEMPTS = 10
@@ -124,55 +98,33 @@ static box draw_part(const mr_dataset_random_resized_crop_options *options, mr_e
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         double share = options->least_area + (1 - options->least_area) * random_uniform(&element->random);
         double stretch = pow(options->most_stretch, 2 * random_uniform(&element->random) - 1);
-        double proportion = stretch * (double)to->width / (double)to->height;
+        double proportion = stretch * (double)to_width / (double)to_height;
         double area = share * (double)(dims[0] * dims[1]);
         double height = round(sqrt(area / proportion));
         double width = round(sqrt(area * proportion));
         if (height >= 1 && width >= 1 && height <= (double)dims[0] && width <= (double)dims[1])
             return place_at_random(element, dims, (int64_t)height, (int64_t)width);
     }
-    return crop_to_fit(dims, to->height, to->width);
+    return crop_to_fit(dims, to_height, to_width);
 }
 
-static bool resize_one_part(const step *self, mr_element *element, const mr_array *image, bool is_mask)
+static bool resize_one_part(const step *self, mr_element *element, const movement *what)
 {
-    const mr_dataset_random_resized_crop_options *options = self->settings;
-    const int64_t *dims = image->shape.dims;
-    resizing to =
-        resizing_to(options->height ? options->height : dims[0], options->width ? options->width : dims[1],
-                    options->interpolation, options->antialias, is_mask);
-    return picture_crop(self, element, image->name, draw_part(options, element, dims, &to)) &&
-           picture_resize(self, element, image->name, to);
+    const mr_dataset_random_resized_crop_options *options = what->options;
+    int64_t height = options->height ? options->height : what->image_dims[0];
+    int64_t width = options->width ? options->width : what->image_dims[1];
+    return keep_part(self, element, what, draw_part(options, element, what->image_dims, height, width)) &&
+           picture_resize(self, element, what->array->name,
+                          resizing_to(what, height, width, options->interpolation, options->antialias));
 }
 
-static bool apply_resize(const step *self, mr_element *element)
-{
-    return geometry_apply(self, element, ((const mr_dataset_resize_options *)self->settings)->mask,
-                          resize_one);
-}
-
-static bool apply_crop(const step *self, mr_element *element)
-{
-    return geometry_apply(self, element, ((const mr_dataset_crop_options *)self->settings)->mask, crop_one);
-}
-
-static bool apply_flip(const step *self, mr_element *element)
-{
-    return geometry_apply(self, element, ((const mr_dataset_random_flip_options *)self->settings)->mask,
-                          flip_one);
-}
-
-static bool apply_resized_crop(const step *self, mr_element *element)
-{
-    const mr_dataset_random_resized_crop_options *options = self->settings;
-    return geometry_apply(self, element, options->mask, resize_one_part);
-}
-
-static const dataset_kind resize_kind = {"resize", apply_resize, .takes_pictures = true};
-static const dataset_kind crop_kind = {"crop", apply_crop, .takes_pictures = true};
-static const dataset_kind flip_kind = {"random_flip", apply_flip, .takes_pictures = true};
-static const dataset_kind resized_crop_kind = {"random_resized_crop", apply_resized_crop,
-                                               .takes_pictures = true};
+static const geometry resize = {
+    {"resize", geometry_apply, .takes_pictures = true}, resize_one, .resamples = true};
+static const geometry crop = {{"crop", geometry_apply, .takes_pictures = true}, .move = crop_one};
+static const geometry flip = {
+    {"random_flip", geometry_apply, .takes_pictures = true}, flip_one, .suits_any_scale = true};
+static const geometry resized_crop = {
+    {"random_resized_crop", geometry_apply, .takes_pictures = true}, resize_one_part, .resamples = true};
 
 static bool check_size(mr_dataset *input, int height, int width)
 {
@@ -225,10 +177,9 @@ mr_dataset *mr_dataset_resize_ex(const mr_dataset_resize_options *options)
     if (!OPTIONS_READ(&given, options) || !check_size(given.dataset, given.height, given.width) ||
         !check_resize(&given))
         return NULL;
-    mr_dataset *self =
-        geometry_new(given.dataset, &resize_kind, given.name, &given.mask, &given, sizeof given);
+    mr_dataset *self = geometry_new(given.dataset, &resize, given.name, given.mask, &given, sizeof given);
     remember_resize(self, &given);
-    return dataset_finish(self);
+    return geometry_finish(self);
 }
 
 mr_dataset *mr_dataset_crop_ex(const mr_dataset_crop_options *options)
@@ -236,12 +187,12 @@ mr_dataset *mr_dataset_crop_ex(const mr_dataset_crop_options *options)
     mr_dataset_crop_options given;
     if (!OPTIONS_READ(&given, options) || !check_size(given.dataset, given.height, given.width))
         return NULL;
-    mr_dataset *self = geometry_new(given.dataset, &crop_kind, given.name, &given.mask, &given, sizeof given);
+    mr_dataset *self = geometry_new(given.dataset, &crop, given.name, given.mask, &given, sizeof given);
     dataset_remember(self,
                      json_pack("{ss si si}", "stage", "crop", "height", given.height, "width", given.width));
     if (given.random)
-        dataset_randomize(self, given.seed);
-    return dataset_finish(self);
+        geometry_randomize(self, given.seed);
+    return geometry_finish(self);
 }
 
 mr_dataset *mr_dataset_random_flip_ex(const mr_dataset_random_flip_options *options)
@@ -250,10 +201,10 @@ mr_dataset *mr_dataset_random_flip_ex(const mr_dataset_random_flip_options *opti
     if (!OPTIONS_READ(&given, options))
         return NULL;
     given.horizontal |= !given.vertical;
-    mr_dataset *self = geometry_new(given.dataset, &flip_kind, given.name, &given.mask, &given, sizeof given);
+    mr_dataset *self = geometry_new(given.dataset, &flip, given.name, given.mask, &given, sizeof given);
     dataset_note(self, "%d %d", given.horizontal, given.vertical);
-    dataset_randomize(self, given.seed);
-    return dataset_finish(self);
+    geometry_randomize(self, given.seed);
+    return geometry_finish(self);
 }
 
 mr_dataset *mr_dataset_random_resized_crop_ex(const mr_dataset_random_resized_crop_options *options)
@@ -278,11 +229,11 @@ mr_dataset *mr_dataset_random_resized_crop_ex(const mr_dataset_random_resized_cr
         return dataset_refuse(given.dataset,
                               "least_area must lie between 0 and 1, and most_stretch be at least 1");
     mr_dataset *self =
-        geometry_new(given.dataset, &resized_crop_kind, given.name, &given.mask, &given, sizeof given);
+        geometry_new(given.dataset, &resized_crop, given.name, given.mask, &given, sizeof given);
     if (has_size)
         remember_resize(self, &plain);
     dataset_note(self, "%.17g %.17g %d %d", given.least_area, given.most_stretch, given.interpolation,
                  given.antialias);
-    dataset_randomize(self, given.seed);
-    return dataset_finish(self);
+    geometry_randomize(self, given.seed);
+    return geometry_finish(self);
 }

@@ -3,10 +3,22 @@
 
 #include "data/images/resample.h"
 
+bool holds_image(const mr_array *array)
+{
+    return (array->shape.rank == 2 || array->shape.rank == 3) && array->dtype != MR_BYTES &&
+           mr_shape_size(array->shape) > 0;
+}
+
+bool images_coincide(const mr_array *a, const mr_array *b)
+{
+    return holds_image(a) && holds_image(b) && a->shape.dims[0] == b->shape.dims[0] &&
+           a->shape.dims[1] == b->shape.dims[1];
+}
+
 const mr_array *image_need(mr_element *element, const char *name)
 {
     const mr_array *image = element_need_numbers(element, name);
-    if (!image || ((image->shape.rank == 2 || image->shape.rank == 3) && mr_shape_size(image->shape) > 0))
+    if (!image || holds_image(image))
         return image;
     error_set(element->error, MR_INVALID_ARGUMENT,
               "\"%s\" is %s, which is not one image of height x width x channels%s", name,

@@ -43,7 +43,13 @@ typedef struct picture {
     scaling values; /* none without a count */
 } picture;
 
-/* The array, if it is HxW or HxWxC numbers with at least one pixel. */
+/* Whether an array is HxW or HxWxC numbers with at least one pixel. */
+bool holds_image(const mr_array *array);
+
+/* Whether both are images, of one height and width. */
+bool images_coincide(const mr_array *a, const mr_array *b);
+
+/* The array, which fails unless it is an image. */
 const mr_array *image_need(mr_element *element, const char *name);
 
 static inline int64_t image_channels(const mr_array *image)

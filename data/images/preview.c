@@ -3,8 +3,12 @@
 
 #include "core/storage/file.h"
 #include "data/iterator/iterator.h"
+#include "data/stages/partners.h"
 
+#include <libgen.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     MOST_IMAGES = 64,
@@ -64,6 +68,17 @@ static bool add_images(sheet *self, const mr_array *x, bool is_batch)
     return true;
 }
 
+static bool gather(sheet *self, mr_dataset *dataset)
+{
+    mr_scope *scope = mr_scope_begin(dataset->base.context);
+    mr_iterator *iterator =
+        iterator_new(&(mr_iterator_new_options){.dataset = dataset}, (reading){.is_quiet = true});
+    for (const mr_element *element; self->count < MOST_IMAGES && (element = mr_iterator_next(iterator));)
+        add_images(self, mr_element_find(element, "x"), dataset->is.is_batched);
+    mr_scope_end(scope);
+    return object_ready(dataset);
+}
+
 static void paint(const sheet *self, const thumbnail *image, uint8_t *corner, int64_t stride)
 {
     float range = self->highest > self->lowest ? self->highest - self->lowest : 1;
@@ -97,6 +112,60 @@ static bool save_sheet(sheet *self, const char *path)
     return bytes && file_replace(self->memory.error, path, bytes, size);
 }
 
+static bool is_same_folder(const char *path, const struct stat *folder)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_dev == folder->st_dev && status.st_ino == folder->st_ino;
+}
+
+/* Whether a source's examples come from a folder itself. That of a class may be a link to anywhere. */
+static bool is_read_by(arena *memory, const struct stat *folder, const mr_dataset *source)
+{
+    for (int i = 0; i < source->is.class_count; i++) {
+        const char *path = arena_format(memory, "%s/%s", source->name, source->is.class_names[i]);
+        if (path && is_same_folder(path, folder))
+            return true;
+    }
+    return !source->is.class_count && is_same_folder(source->name, folder);
+}
+
+/* Fails if the dataset reads the folder of `path`, or one above it. */
+static bool check_place(arena *memory, const mr_dataset *dataset, const char *path)
+{
+    for (size_t i = 0; i < dataset->inputs.count; i++)
+        if (!check_place(memory, dataset->inputs.items[i], path))
+            return false;
+    char *copy = source_is_folder(dataset) ? arena_format(memory, "%s", path) : NULL;
+    struct stat status;
+    for (const char *folder = copy ? dirname(copy) : NULL; folder && stat(folder, &status) == 0;) {
+        if (is_read_by(memory, &status, dataset))
+            return FAIL(memory->error, MR_INVALID_ARGUMENT,
+                        "%s: there the preview would become an example of %s; write it outside that folder",
+                        path, dataset->name);
+        folder = arena_format(memory, "%s/..", folder);
+        folder = folder && is_same_folder(folder, &status) ? NULL : folder;
+    }
+    return !memory->error->code;
+}
+
+static bool check_kind(error_state *error, const char *path)
+{
+    static const char signature[4] = "\x89PNG";
+    if (!file_exists(path))
+        return true;
+    size_t size;
+    char head[sizeof signature] = "";
+    int descriptor = file_open(error, path, &size);
+    if (descriptor < 0)
+        return false;
+    bool is_read = size < sizeof head || file_read_at(error, path, descriptor, 0, head, sizeof head);
+    close(descriptor);
+    return is_read &&
+           (!size || memcmp(head, signature, sizeof head) == 0 ||
+            FAIL(error, MR_INVALID_ARGUMENT,
+                 "%s: the preview would replace a file that is no PNG image; choose another name", path));
+}
+
 mr_status mr_dataset_preview(mr_dataset *dataset, const char *path)
 {
     if (!path)
@@ -104,13 +173,8 @@ mr_status mr_dataset_preview(mr_dataset *dataset, const char *path)
     if (!object_ready(dataset))
         return object_status(dataset);
     sheet self = {.memory.error = dataset_error(dataset), .lowest = INFINITY, .highest = -INFINITY};
-    mr_scope *scope = mr_scope_begin(dataset->base.context);
-    mr_iterator *iterator =
-        iterator_new(&(mr_iterator_new_options){.dataset = dataset}, (reading){.is_quiet = true});
-    for (const mr_element *element; self.count < MOST_IMAGES && (element = mr_iterator_next(iterator));)
-        add_images(&self, mr_element_find(element, "x"), dataset->is.is_batched);
-    mr_scope_end(scope);
-    if (object_ready(dataset))
+    if (dataset_check_output(dataset, path) && check_kind(self.memory.error, path) &&
+        check_place(&self.memory, dataset, path) && gather(&self, dataset))
         save_sheet(&self, path);
     arena_free(&self.memory);
     return object_status(dataset);

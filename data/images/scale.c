@@ -1,6 +1,7 @@
 /* Stages that scale values: rescale and normalize. */
 #include "core/base/text/text.h"
 #include "data/images/picture.h"
+#include "data/images/roles.h"
 #include "data/preprocessing/remember.h"
 
 enum {
@@ -30,6 +31,26 @@ static bool apply_scaling(const step *self, mr_element *element)
 static const dataset_kind rescale_kind = {"rescale", apply_scaling, .takes_pictures = true};
 static const dataset_kind normalize_kind = {"normalize", apply_scaling, .takes_pictures = true};
 
+/* Dividing by 255 or by half of it says that values are levels, and so do a mean and a deviation within that
+ * range. Other factors, such as from millimetres to metres, are for the numbers that a file stores. */
+bool scales_levels(const mr_dataset *stage)
+{
+    if (stage->kind->apply != apply_scaling)
+        return false;
+    const scaling *values = stage->settings;
+    float divisor = 1 / values->scale[0];
+    if (stage->kind == &normalize_kind)
+        return divisor < 256 && fabsf(values->offset[0] * divisor) < 256;
+    return fabsf(divisor - 255.5F) < 1.5F || fabsf(divisor - 127.5F) < 1;
+}
+
+static mr_dataset *finish_scaling(mr_dataset *self)
+{
+    if (!is_input_name(self->name) && scales_levels(self))
+        dataset_tell_role(self, self->name, ROLE_LEVELS);
+    return dataset_finish(self);
+}
+
 /* Returns room for `count` scales and then as many offsets. */
 static float *make_factors(mr_dataset *self, int count, bool swaps_red_and_blue)
 {
@@ -55,7 +76,7 @@ mr_dataset *mr_dataset_rescale_ex(const mr_dataset_rescale_options *options)
     factors[1] = (float)given.offset;
     dataset_remember(self, json_pack("{ss sf sf}", "stage", "rescale", "scale", (double)factors[0], "offset",
                                      (double)factors[1]));
-    return dataset_finish(self);
+    return finish_scaling(self);
 }
 
 static const struct convention *find_convention(mr_dataset_normalize_options *options)
@@ -127,5 +148,5 @@ mr_dataset *mr_dataset_normalize_ex(const mr_dataset_normalize_options *options)
         dataset_remember(self, json_pack("{ss so so}", "stage", "normalize", "mean",
                                          number_list(given.mean, count, 0), "deviation",
                                          number_list(given.deviation, count, 1)));
-    return dataset_finish(self);
+    return finish_scaling(self);
 }

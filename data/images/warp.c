@@ -1,5 +1,5 @@
 /* The random warp: rotation, shift, zoom and shear as one affine map. */
-#include "data/images/geometry.h"
+#include "data/images/masks.h"
 
 #include <string.h>
 
@@ -72,10 +72,13 @@ static inline void blend_pixel(const canvas *from, double y, double x, float *to
     }
 }
 
-static bool warp_one(const step *self, mr_element *element, const mr_array *image, bool is_mask)
+static bool warp_one(const step *self, mr_element *element, const movement *what)
 {
-    const mr_dataset_random_warp_options *options = self->settings;
-    mr_dtype dtype = is_mask ? image->dtype : MR_FLOAT32;
+    (void)self;
+    const mr_dataset_random_warp_options *options = what->options;
+    const mr_array *image = what->array;
+    bool blends = what->blends;
+    mr_dtype dtype = what->keeps_type ? image->dtype : MR_FLOAT32;
     size_t channels = (size_t)image_channels(image);
     canvas from = {image->data, image->shape.dims[0], image->shape.dims[1], channels * dtype_size(dtype),
                    NULL};
@@ -85,14 +88,14 @@ static bool warp_one(const step *self, mr_element *element, const mr_array *imag
     char *to = from.pixels && outside ? element_add(element, image->name, dtype, image->shape) : NULL;
     if (!to)
         return false;
-    values_fill(outside, dtype, channels, is_mask ? 0 : options->fill.value);
+    values_fill(outside, dtype, channels, what->is_mask ? 0 : options->fill.value);
     from.outside = options->fill.set ? outside : NULL;
     affine map = draw_affine(options, &element->random, (double)from.height, (double)from.width);
     for (int64_t row = 0; row < from.height; row++) {
         for (int64_t column = 0; column < from.width; column++, to += from.pixel_bytes) {
             double y = map.row[0] * (double)row + map.row[1] * (double)column + map.row[2];
             double x = map.column[0] * (double)row + map.column[1] * (double)column + map.column[2];
-            if (is_mask)
+            if (!blends)
                 memcpy(to, pixel_at(&from, whole_below(y + 0.5), whole_below(x + 0.5)), from.pixel_bytes);
             else
                 blend_pixel(&from, y, x, (float *)to);
@@ -101,13 +104,8 @@ static bool warp_one(const step *self, mr_element *element, const mr_array *imag
     return true;
 }
 
-static bool apply_warp(const step *self, mr_element *element)
-{
-    return geometry_apply(self, element, ((const mr_dataset_random_warp_options *)self->settings)->mask,
-                          warp_one);
-}
-
-static const dataset_kind warp_kind = {.name = "random_warp", .apply = apply_warp};
+static const geometry warp = {
+    {.name = "random_warp", .apply = geometry_apply}, warp_one, .resamples = true, .suits_any_scale = true};
 
 mr_dataset *mr_dataset_random_warp_ex(const mr_dataset_random_warp_options *options)
 {
@@ -121,9 +119,9 @@ mr_dataset *mr_dataset_random_warp_ex(const mr_dataset_random_warp_options *opti
                               "from 0 to 1, and a zoom from 0 to below 1");
     if (given.fill.set && !isfinite((float)given.fill.value))
         return dataset_refuse(given.dataset, "a warp's fill must be finite");
-    mr_dataset *self = geometry_new(given.dataset, &warp_kind, given.name, &given.mask, &given, sizeof given);
+    mr_dataset *self = geometry_new(given.dataset, &warp, given.name, given.mask, &given, sizeof given);
     dataset_note(self, "%.17g %.17g %.17g %.17g %d %.17g", given.rotation, given.shear, given.shift,
                  given.zoom, given.fill.set, given.fill.value);
-    dataset_randomize(self, given.seed);
-    return dataset_finish(self);
+    geometry_randomize(self, given.seed);
+    return geometry_finish(self);
 }

@@ -1,5 +1,6 @@
 /* Stages that change an array's name, type or shape: rename, cast, reshape, one_hot and pad_sequences. */
 #include "data/engine/reader.h"
+#include "data/images/roles.h"
 #include "data/preprocessing/remember.h"
 
 #include <millrace/sequences.h>
@@ -133,6 +134,8 @@ mr_dataset *mr_dataset_rename(mr_dataset *dataset, const char *name, const char 
         self->is.class_names = NULL;
         self->is.class_count = 0;
     }
+    if (new_name && (is_label_name(new_name) || is_input_name(new_name)))
+        dataset_tell_role(self, name, is_label_name(new_name) ? ROLE_NUMBERS : ROLE_IMAGE);
     return dataset_finish(self);
 }
 

@@ -1,26 +1,18 @@
-/* Stages with several inputs: zip, concatenate and interleave. */
+/* Stages that give all the elements of several inputs: concatenate and interleave. */
+#include "data/stages/combine.h"
+
 #include "data/engine/names.h"
 #include "data/stages/batch.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-static bool fetch_branch(reader *self, size_t branch, int64_t epoch, int64_t slot, order *out)
+bool fetch_branch(reader *self, size_t branch, int64_t epoch, int64_t slot, order *out)
 {
     if (!reader_fetch(self->inputs[branch], epoch, slot, out))
         return false;
     out->ticket = random_mix(out->ticket, branch);
     return true;
-}
-
-static bool fetch_zipped(reader *self, int64_t epoch, int64_t slot, order *out)
-{
-    if (!fetch_branch(self, 0, epoch, slot, out))
-        return false;
-    order *joined = order_borrow(self->how.error, out);
-    if (!joined || !reader_fetch(self->inputs[1], epoch, slot, joined))
-        return false;
-    out->skipped += joined->skipped;
-    return order_add_step(self->how.error, out, (step){.reader = self, .joined = joined}) != NULL;
 }
 
 static bool fetch_concatenated(reader *self, int64_t epoch, int64_t slot, order *out)
@@ -70,7 +62,6 @@ static bool next_in_turn(reader *self, order *out)
     return has_order;
 }
 
-static const dataset_kind zip_kind = {.name = "zip", .fetch = fetch_zipped, .keeps_classes_apart = true};
 static const dataset_kind concatenate_kind = {.name = "concatenate", .fetch = fetch_concatenated};
 static const dataset_kind interleave_kind = {
     .name = "interleave",
@@ -79,8 +70,7 @@ static const dataset_kind interleave_kind = {
     .open = open_rotation,
 };
 
-/* Returns the input as it was added, or NULL. */
-static const mr_dataset *add_branch(mr_dataset *self, mr_dataset *input, bool keeps_holes)
+const mr_dataset *add_branch(mr_dataset *self, mr_dataset *input, bool keeps_holes)
 {
     if (self && input && input->base.context == self->base.context)
         input = dataset_flatten(input, keeps_holes);
@@ -95,26 +85,22 @@ static const mr_dataset *add_branch(mr_dataset *self, mr_dataset *input, bool ke
     return input;
 }
 
-mr_dataset *mr_dataset_zip(mr_dataset *first, mr_dataset *second)
+/* One more than the largest, if all the names are small whole numbers as printf writes them, and else 0. */
+static int count_numbered(const name_list *names)
 {
-    if (!first)
-        return dataset_refuse(second, "the first dataset of a zip is NULL");
-    mr_dataset *self = stage_new(dataset_flatten(first, false), &zip_kind, NULL, 0);
-    const mr_dataset *other = add_branch(self, second, false);
-    if (!other)
-        return NULL;
-    traits *is = &self->is;
-    if (is->size == MR_FOREVER || other->is.size == MR_UNKNOWN ||
-        (other->is.size >= 0 && other->is.size < is->size))
-        is->size = other->is.size;
-    is->vocabulary_size = is->vocabulary_size ? is->vocabulary_size : other->is.vocabulary_size;
-    if (!is->class_count ||
-        (is->has_renamed_labels && other->is.class_count && !other->is.has_renamed_labels)) {
-        is->has_renamed_labels = other->is.has_renamed_labels;
-        is->class_names = other->is.class_names;
-        is->class_count = other->is.class_count;
+    enum {
+        MOST_DIGITS = 6
+    };
+    long count = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        size_t digits = strspn(name, "0123456789");
+        if (!digits || digits > MOST_DIGITS || name[digits] || (digits > 1 && *name == '0'))
+            return 0;
+        long number = strtol(name, NULL, 10);
+        count = number < count ? count : number + 1;
     }
-    return self;
+    return (int)count;
 }
 
 static void merge_classes(mr_dataset *self)
@@ -122,14 +108,23 @@ static void merge_classes(mr_dataset *self)
     arena memory = {.error = dataset_error(self)};
     name_index all = {.memory = &memory};
     bool agree = true;
+    bool has_bare_numbers = false;
     for (size_t i = 0; i < self->inputs.count; i++) {
         const traits *is = &self->inputs.items[i]->is;
+        has_bare_numbers |= !is->class_count;
         for (int place = 0; place < is->class_count; place++)
             agree &= name_index_add(&all, is->class_names[place], strlen(is->class_names[place])) == place;
     }
     if (!agree)
         name_index_sort(&all);
-    dataset_set_classes(self, all.names.items, (int64_t)all.names.count);
+    /* A label 3 without a name is the class "3", which therefore gets that place. */
+    name_list numbered = {0};
+    for (int i = 0, count = has_bare_numbers ? count_numbered(&all.names) : 0; i < count; i++)
+        if (!LIST_PUSH(&memory, &numbered, arena_format(&memory, "%d", i)))
+            break;
+    const name_list *names = numbered.count ? &numbered : &all.names;
+    if (object_ready(self))
+        dataset_set_classes(self, names->items, (int64_t)names->count);
     arena_free(&memory);
 }
 

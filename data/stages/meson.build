@@ -4,8 +4,10 @@ sources += files(
   'cache.c',
   'combine.c',
   'map.c',
+  'partners.c',
   'shuffle.c',
   'slice.c',
   'split.c',
   'tokenize.c',
+  'zip.c',
 )

@@ -129,10 +129,22 @@ typedef struct mr_dataset_split_options {
 MR_API mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options);
 #define mr_dataset_split(...) MR_CALL(mr_dataset_split, .dataset = __VA_ARGS__)
 
-/* Joins the arrays of two datasets, element by element, until either ends. Their names must differ. */
-MR_API mr_dataset *mr_dataset_zip(mr_dataset *first, mr_dataset *second);
+/* Joins the arrays of two datasets, element by element. Their names must differ. It is an error if the
+ * lengths differ, unless one is endless; if the files of two folders do not pair up by name; and if a stage
+ * has moved examples away from their labels. So shuffle, filter, split, skip_bad and augment after the zip.
+ */
+typedef struct mr_dataset_zip_options {
+    size_t struct_size;
+    mr_dataset *first, *second;
+    bool shortest;    /* end when either does */
+    bool by_position; /* pair whatever comes at the same place, wherever it is from */
+} mr_dataset_zip_options;
+MR_API mr_dataset *mr_dataset_zip_ex(const mr_dataset_zip_options *options);
+MR_API mr_dataset *mr_dataset_zip(mr_dataset *first, mr_dataset *second); /* with the defaults */
+#define mr_dataset_zip(...) MR_CALL(mr_dataset_zip, .first = __VA_ARGS__)
 
-/* One dataset after the other. If their class names differ, the classes are all of them, sorted. */
+/* One dataset after the other. If their class names differ, the classes are all of them, sorted. Beside
+ * labels without names, classes that are named by numbers get those numbers. */
 MR_API mr_dataset *mr_dataset_concatenate(mr_dataset *first, mr_dataset *second);
 
 /* Takes elements from each dataset in turn until all have ended. Classes merge as they do above. */

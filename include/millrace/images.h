@@ -1,8 +1,11 @@
 /* Stages for images: decoding, resizing, scaling values and augmentation.
  *
  * An image is an array of height x width x channels, "x" unless `name` says otherwise. These stages come
- * before batching, except rescale and normalize, which take any array. Where a stage has a `mask`, the array
- * of that name gets the same geometry, from the nearest pixel and in its own type. */
+ * before batching, except rescale and normalize, which take any array.
+ *
+ * A stage that has a `mask` also moves each label or weight of the image's height and width, and the array
+ * that `mask` names, which must have that size. A `mask` of "" moves the image alone. Class numbers are
+ * never blended. docs/pipeline.md has the details. */
 #ifndef MILLRACE_IMAGES_H
 #define MILLRACE_IMAGES_H
 
@@ -23,7 +26,11 @@ typedef enum mr_fit {
 } mr_fit;
 
 /* Decodes JPEG, PNG, BMP or GIF to uint8, turned as its EXIF orientation says. An array that holds pixels
- * already only has its channels converted. */
+ * already only has its channels converted.
+ *
+ * One channel of a label or mask, even if it becomes one only in a later stage, is the numbers that the file
+ * stores: a palette's indices, or uint16 for 16 bits. Colours are an error there. A label that is scaled as
+ * levels are, such as by 1/255, is decoded like an image. */
 typedef struct mr_dataset_decode_image_options {
     size_t struct_size;
     mr_dataset *dataset;
@@ -136,7 +143,8 @@ typedef struct mr_dataset_random_color_options {
 MR_API mr_dataset *mr_dataset_random_color_ex(const mr_dataset_random_color_options *options);
 #define mr_dataset_random_color(...) MR_CALL(mr_dataset_random_color, .dataset = __VA_ARGS__)
 
-/* Writes the first 64 images "x" side by side as a PNG file, with their values stretched to be visible. */
+/* Writes the first 64 images "x" side by side as a PNG file, with their values stretched to be visible.
+ * It replaces no input and no other kind of file, and refuses a place where it would become an example. */
 MR_API mr_status mr_dataset_preview(mr_dataset *dataset, const char *path);
 
 #endif

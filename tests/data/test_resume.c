@@ -64,7 +64,7 @@ static mr_dataset *random_combination(builder *self, mr_dataset *data)
         return mr_dataset_concatenate(pair[0], pair[1]);
     if (choice == 1)
         return mr_dataset_interleave(self->mr, MR_DATASETS(pair[0], pair[1]), 1 + draw(self, 3));
-    data = mr_dataset_zip(data, mr_dataset_rename(pair[1], "x", "other"));
+    data = mr_dataset_zip(data, mr_dataset_rename(pair[1], "x", "other"), .shortest = true);
     return mr_dataset_rename(mr_dataset_map(data, fold_in_other), "other", NULL);
 }
 

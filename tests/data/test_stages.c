@@ -69,11 +69,11 @@ static void combining_stages_take_their_inputs_in_turn(void **state)
                       "0 10 20 1 11 2 12 13 14");
         assert_yields(test, mr_dataset_interleave(mr, MR_DATASETS(parts[0], parts[1]), .block_length = 2),
                       "0 1 10 11 2 12 13 14");
-        mr_dataset *pairs = mr_dataset_zip(parts[0], mr_dataset_rename(parts[1], "x", "y"));
+        mr_dataset *pairs = mr_dataset_zip(parts[0], mr_dataset_rename(parts[1], "x", "y"), .shortest = true);
         assert_yields(test, mr_dataset_batch(pairs, 2), "[0 1] [2]");
         assert_labels(test, mr_dataset_batch(pairs, 2), "[10 11] [12]");
         assert_labels(test, mr_dataset_rename(pairs, "y", NULL), "none none none");
-        assert_refused(test, mr_dataset_zip(parts[0], parts[1]), "\"x\"", "mr_dataset_rename");
+        assert_refused(test, mr_dataset_zip(parts[0], parts[0]), "\"x\"", "mr_dataset_rename");
     }
 }
 
@@ -181,9 +181,61 @@ static void equal_seeds_keep_zipped_shuffles_together(void **state)
     mr_dataset *x = numbers(test, test->mr, 0, 20);
     mr_dataset *y = mr_dataset_rename(x, "x", "y");
     mr_dataset *together = mr_dataset_zip(mr_dataset_shuffle(x, .seed = 3), mr_dataset_shuffle(y, .seed = 3));
-    mr_dataset *apart = mr_dataset_zip(mr_dataset_shuffle(x), mr_dataset_shuffle(y));
+    mr_dataset *apart = mr_dataset_zip(mr_dataset_shuffle(x), mr_dataset_shuffle(y), .by_position = true);
     assert_labels(test, together, dataset_text(test, together, "x"));
     assert_string_not_equal(dataset_text(test, apart, "x"), dataset_text(test, apart, "y"));
+}
+
+static void a_zip_of_different_lengths_is_an_error_unless_it_is_asked_for(void **state)
+{
+    fixture *test = *state;
+    for (size_t i = 0; i < 2 * COUNT_OF(sources); i++) {
+        mr_dataset *x = sources[i % 2](test, test->mr, 0, 3);
+        mr_dataset *y = mr_dataset_rename(sources[i / 2](test, test->mr, 0, 4), "x", "y");
+        assert_refused(test, mr_dataset_zip(x, y), ".shortest");
+        assert_refused(test, mr_dataset_skip_bad(mr_dataset_zip(y, x)), ".shortest");
+        assert_labels(test, mr_dataset_zip(x, y, .shortest = true), "0 1 2");
+        assert_labels(test, mr_dataset_zip(x, mr_dataset_take(y, 3)), "0 1 2");
+        assert_labels(test, mr_dataset_zip(x, mr_dataset_repeat(y, MR_FOREVER)), "0 1 2");
+        assert_labels(test, mr_dataset_zip(mr_dataset_repeat(x, MR_FOREVER), y), "0 1 2 3");
+    }
+    mr_dataset *three = mr_dataset_repeat(numbers(test, test->mr, 0, 3), MR_FOREVER);
+    mr_dataset *four = mr_dataset_repeat(numbers(test, test->mr, 0, 4), MR_FOREVER);
+    assert_null(mr_dataset_zip(three, mr_dataset_rename(four, "x", "y")));
+    assert_error(test->mr, "3 elements", "but 4");
+}
+
+static void a_zip_refuses_examples_that_were_parted_from_their_labels(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *x = numbers(test, test->mr, 1, 20);
+    mr_dataset *y = mr_dataset_rename(numbers(test, test->mr, 1, 20), "x", "y");
+    mr_dataset *parted[] = {mr_dataset_shuffle(x), mr_dataset_filter(x, is_not_multiple, &(int){7}),
+                            mr_dataset_skip_bad(mr_dataset_map(x, fail_on_multiple, &(int){7}))};
+    for (size_t i = 0; i < COUNT_OF(parted); i++)
+        assert_refused(test, mr_dataset_zip(parted[i], y, .shortest = true), "do not belong together",
+                       "after the zip");
+    assert_refused(test, mr_dataset_zip(mr_dataset_shuffle(x), mr_dataset_shuffle(y)),
+                   "do not belong together");
+    assert_labels(test, mr_dataset_take(mr_dataset_zip(mr_dataset_skip_bad(x), y), 3), "1 2 3");
+    assert_labels(test, mr_dataset_zip(mr_dataset_take(x, 2), mr_dataset_skip(y, 18)), "19 20");
+    assert_labels(
+        test,
+        mr_dataset_take(mr_dataset_zip(mr_dataset_zip(x, y), mr_dataset_rename(parted[0], "x", "other")), 2),
+        "1 2");
+}
+
+static void a_bare_number_and_the_class_of_that_name_are_one_class(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_dataset *named = mr_dataset_strings(mr, MR_NAMES("", "", ""), 3, .labels = (int64_t[]){0, 1, 2},
+                                           .class_names = MR_NAMES("1", "10", "2"));
+    mr_dataset *bare = mr_dataset_strings(mr, MR_NAMES("", ""), 2, .labels = (int64_t[]){2, 10});
+    assert_labels(test, mr_dataset_concatenate(named, bare), "1 10 2 2 10");
+    mr_dataset *both = mr_dataset_interleave(mr, MR_DATASETS(bare, named));
+    assert_labels(test, both, "2 1 10 10 2");
+    assert_string_equal(mr_dataset_class_names(both)[10], "10");
 }
 
 static void a_split_is_a_partition_that_more_examples_do_not_change(void **state)
@@ -377,6 +429,9 @@ int main(void)
         TEST(each_shuffled_epoch_holds_every_example_once),
         TEST(a_shuffle_favours_no_pair_of_neighbours),
         TEST(equal_seeds_keep_zipped_shuffles_together),
+        TEST(a_zip_of_different_lengths_is_an_error_unless_it_is_asked_for),
+        TEST(a_zip_refuses_examples_that_were_parted_from_their_labels),
+        TEST(a_bare_number_and_the_class_of_that_name_are_one_class),
         TEST(a_split_is_a_partition_that_more_examples_do_not_change),
         TEST(sequences_are_padded_as_keras_and_tensorflow_pad_them),
         TEST(labels_can_be_cast_reshaped_and_made_one_hot),

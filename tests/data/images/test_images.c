@@ -341,6 +341,28 @@ static void a_preview_shows_the_images_with_their_values_stretched(void **state)
     assert_error(test->mr, "images");
 }
 
+static void a_preview_replaces_only_a_png_and_never_becomes_an_example(void **state)
+{
+    fixture *test = *state;
+    const char *photo = scratch_image(test, "photos/cat/1.png", 2, 2, 7);
+    scratch_image(test, "flat/1.png", 2, 2, 7);
+    mr_dataset *photos =
+        mr_dataset_decode_image(mr_dataset_image_folder(test->mr, scratch_path(test, "photos")));
+    mr_dataset *flat =
+        mr_dataset_decode_image(mr_dataset_image_folder(test->mr, scratch_path(test, "flat/")));
+    mr_dataset_preview(photos, photo);
+    assert_error(test->mr, "1.png", "replace the input");
+    mr_dataset_preview(photos, scratch_text(test, "model.png", "no image"));
+    assert_error(test->mr, "model.png", "no PNG");
+    mr_dataset_preview(photos, scratch_path(test, "flat/../photos/cat/sheet.png"));
+    assert_error(test->mr, "sheet.png", "become an example");
+    mr_dataset_preview(flat, scratch_path(test, "flat/sheet.png"));
+    assert_error(test->mr, "sheet.png", "become an example");
+    assert_yields(test, mr_dataset_crop(photos, 1, 1), "[7 7 7]");
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(mr_dataset_preview(photos, scratch_path(test, "sheet.png")), MR_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -354,6 +376,7 @@ int main(void)
         TEST(each_colour_change_keeps_what_its_definition_keeps),
         TEST(an_image_that_is_cut_anywhere_is_reported_and_a_changed_one_does_no_harm),
         TEST(a_preview_shows_the_images_with_their_values_stretched),
+        TEST(a_preview_replaces_only_a_png_and_never_becomes_an_example),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

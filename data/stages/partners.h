@@ -1,0 +1,20 @@
+/* Telling by their names whether files of two folders belong together, as "7.jpg" and "007_mask.png" do. */
+#ifndef DATA_STAGES_PARTNERS_H
+#define DATA_STAGES_PARTNERS_H
+
+#include "data/engine/dataset.h"
+
+/* How many bytes all the names of a folder's files share, apart from their extensions. */
+typedef struct naming {
+    size_t prefix, suffix;
+} naming;
+
+/* Whether a source's examples are the files of a folder. */
+bool source_is_folder(const mr_dataset *source);
+
+naming naming_of(const mr_dataset *folder);
+
+/* Each path is from the folder of the naming at its place. */
+bool are_partners(const naming *namings, const char *first, const char *second);
+
+#endif
