@@ -2,23 +2,18 @@
 #include "checkpoints/model_dir.h"
 
 #include "core/base/context.h"
-#include "core/base/threads/clock.h"
 
 #include <millrace/checkpoints.h>
 
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define PREFIX "ckpt-"
 #define SET_ASIDE ".damaged"
-#define LOCK_NAME ".lock"
 
 const char *model_dir_path(arena *memory, const char *folder, int64_t step)
 {
@@ -159,23 +154,20 @@ bool path_has_checkpoint(const char *path)
     return size > 0 && checkpoint_has_signature(head, (size_t)size);
 }
 
-static int open_lock(const char *folder, int flags)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" LOCK_NAME, folder);
-    return open(path, flags | O_CLOEXEC, 0666);
-}
-
-static bool remove_leftovers(error_state *error, const char *folder)
+/* Only the directory's writer writes checkpoints, so one that is unfinished is dead wherever it came from. */
+static bool prepare_for_writing(error_state *error, const char *folder)
 {
     arena scratch = {.error = error};
     name_list files;
-    const char *probe = model_dir_path(&scratch, folder, 0);
-    bool clean = probe && file_check_writable(error, probe) && folder_list(&scratch, folder, &files);
+    const char *probe = model_dir_path(&scratch, folder, INT64_MAX);
+    bool clean = probe && folder_list(&scratch, folder, &files);
     for (size_t i = 0; clean && i < files.count; i++) {
+        if (strncmp(files.items[i], PREFIX, strlen(PREFIX)) != 0 || !file_is_temporary(files.items[i]))
+            continue;
         const char *path = arena_format(&scratch, "%s/%s", folder, files.items[i]);
-        clean = path && (!file_is_temporary(path) || file_remove(error, path));
+        clean = path && file_remove(error, path);
     }
+    clean = clean && file_check_writable(error, probe);
     arena_free(&scratch);
     return clean;
 }
@@ -184,35 +176,19 @@ int model_dir_lock(error_state *error, const char *folder, double patience)
 {
     if (!folder_create(error, folder))
         return -1;
-    for (double deadline = clock_seconds() + patience;
-         clock_seconds() < deadline && model_dir_has_writer(folder);)
-        clock_sleep(0.05);
-    int descriptor = open_lock(folder, O_RDWR | O_CREAT);
-    /* This kind of lock belongs to the open file, so it also keeps out another context of this process. */
-    if (descriptor >= 0 && fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {
-        if (remove_leftovers(error, folder))
-            return descriptor;
-    } else if (descriptor >= 0 && (errno == EAGAIN || errno == EACCES)) {
+    int lock = folder_lock(error, folder, patience);
+    if (lock == FOLDER_IS_TAKEN)
         error_set(error, MR_IO_ERROR,
                   "%s: another job is training in this model directory; stop it, or use another", folder);
-    } else {
-        error_set(error, MR_IO_ERROR, "%s: cannot write in this model directory: %s; choose another", folder,
-                  strerror(errno));
-    }
-    if (descriptor >= 0)
-        close(descriptor);
+    if (lock >= 0 && prepare_for_writing(error, folder))
+        return lock;
+    folder_unlock(lock);
     return -1;
 }
 
 bool model_dir_has_writer(const char *folder)
 {
-    int descriptor = open_lock(folder, O_RDONLY);
-    if (descriptor < 0)
-        return false;
-    struct flock probe = {.l_type = F_RDLCK};
-    bool locked = fcntl(descriptor, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
-    close(descriptor);
-    return locked;
+    return folder_is_locked(folder);
 }
 
 bool model_dir_prune(error_state *error, const char *folder, int keep)

@@ -3,6 +3,7 @@
 #define CHECKPOINTS_MODEL_DIR_H
 
 #include "checkpoints/checkpoint.h"
+#include "core/storage/lock.h"
 
 #define NO_CHECKPOINT (-1)
 
@@ -32,9 +33,8 @@ bool checkpoint_open_any(mr_context *mr, const char *path, checkpoint *opened);
 /* Whether a path is a checkpoint, or a folder that holds one. */
 bool path_has_checkpoint(const char *path);
 
-/* Makes the folder, becomes its writer, and clears away what a crash left. Returns a descriptor to close when
- * done, or -1. The system lifts the lock if the process dies, for which this waits up to `patience` seconds.
- */
+/* Makes the folder, becomes its writer, and clears away what a crash left. Returns a lock for folder_unlock,
+ * or -1. It waits up to `patience` seconds for another writer to end. */
 int model_dir_lock(error_state *error, const char *folder, double patience);
 bool model_dir_has_writer(const char *folder);
 

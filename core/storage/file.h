@@ -4,6 +4,9 @@
 
 #include "core/base/memory.h"
 
+/* Sets the error "PATH: cannot ACTION: " with errno's cause and a remedy. Returns false. */
+bool file_fail(error_state *error, const char *path, const char *action);
+
 /* Reads a whole file of at most `limit` bytes, and adds a NUL after them. Free it with memory_free. */
 void *file_read(error_state *error, const char *path, size_t limit, size_t *size);
 
@@ -20,11 +23,13 @@ bool file_is_folder(const char *path);
 /* Whether the path ends with `suffix`, in any letter case. */
 bool file_has_suffix(const char *path, const char *suffix);
 
-/* A file that replaces `path` whole or not at all. Its bytes go to a temporary file beside it. */
+/* A file that replaces `path`, or what it links to, whole or not at all, and keeps its owners and
+ * permissions. Its bytes go to a temporary file beside it. Opening one removes what dead writers left in that
+ * folder. */
 typedef struct file_writer {
     error_state *error;
     arena memory;
-    const char *path, *temporary;
+    const char *path, *target, *temporary; /* the target is the path with its links followed */
     int descriptor;
 } file_writer;
 

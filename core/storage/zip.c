@@ -8,6 +8,7 @@
 enum {
     MOST_RATIO = 1100,   /* deflate cannot do better than 1032 to 1 */
     FIRST_DOS_DATE = 33, /* 1 January 1980 */
+    PIECE_BYTES = 32 << 10,
 };
 
 struct zip_reader {
@@ -19,6 +20,7 @@ struct zip_reader {
     const zip_member *current; /* the member that `stream` reads, now at `position` */
     zip_file_t *stream;
     size_t position;
+    bool has_skipped; /* so that libzip cannot check the CRC */
 };
 
 bool zip_has_signature(const void *head, size_t size)
@@ -55,7 +57,7 @@ static bool list_members(error_state *error, zip_reader *reader, size_t archive_
             return FAIL(error, MR_BAD_DATA,
                         "%s: the zip archive is damaged: it cannot hold the %zu bytes of %s", reader->path,
                         (size_t)status.size, status.name);
-        reader->members[i] = (zip_member){status.name, status.size, is_compressed};
+        reader->members[i] = (zip_member){status.name, status.size, is_compressed, false};
     }
     return reader->members != NULL;
 }
@@ -97,6 +99,7 @@ static void close_stream(zip_reader *reader)
         zip_fclose(reader->stream);
     reader->stream = NULL;
     reader->position = 0;
+    reader->has_skipped = false;
 }
 
 void zip_reader_close(zip_reader *reader)
@@ -145,12 +148,13 @@ static bool move_to(error_state *error, zip_reader *reader, const zip_member *me
     if (!reader->stream)
         return cannot_read(error, reader->path, zip_get_error(reader->archive));
     if (!member->is_compressed && offset != reader->position) {
+        reader->has_skipped |= offset > reader->position;
         reader->position = offset;
         return zip_fseek(reader->stream, (zip_int64_t)offset, SEEK_SET) == 0 ||
                cannot_read(error, reader->path, zip_file_get_error(reader->stream));
     }
     while (reader->position < offset) {
-        char skipped[1 << 14];
+        char skipped[PIECE_BYTES];
         size_t size = offset - reader->position < sizeof skipped ? offset - reader->position : sizeof skipped;
         if (!read_exactly(error, reader, skipped, size, size))
             return false;
@@ -167,9 +171,33 @@ bool zip_reader_read(error_state *error, zip_reader *reader, const zip_member *m
     /* libzip looks at the CRC only on a read past the end. */
     bool read = move_to(error, reader, member, offset) && read_exactly(error, reader, bytes, size, size) &&
                 (reader->position < member->size || read_exactly(error, reader, &(char){0}, 1, 0));
+    if (read && reader->position == member->size && !reader->has_skipped)
+        reader->members[member - reader->members].is_verified = true;
     if (!read || reader->position == member->size)
         close_stream(reader);
     return read;
+}
+
+static bool verify_member(error_state *error, zip_reader *reader, const zip_member *member)
+{
+    close_stream(reader);
+    char piece[PIECE_BYTES];
+    for (size_t offset = 0; !member->is_verified; offset += sizeof piece) {
+        size_t size = member->size - offset < sizeof piece ? member->size - offset : sizeof piece;
+        if (!zip_reader_read(error, reader, member, offset, piece, size))
+            return false;
+    }
+    return true;
+}
+
+bool zip_reader_verify(error_state *error, zip_reader *reader, const zip_member *member)
+{
+    if (member)
+        return verify_member(error, reader, member);
+    for (size_t i = 0; i < reader->count; i++)
+        if (!verify_member(error, reader, &reader->members[i]))
+            return false;
+    return true;
 }
 
 void *zip_reader_unpack(error_state *error, zip_reader *reader, const zip_member *member, size_t limit)

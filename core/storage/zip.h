@@ -10,7 +10,7 @@ typedef struct zip_reader zip_reader;
 typedef struct zip_member {
     const char *name;
     size_t size; /* unpacked; reading never yields more */
-    bool is_compressed;
+    bool is_compressed, is_verified;
 } zip_member;
 
 bool zip_has_signature(const void *head, size_t size);
@@ -27,9 +27,13 @@ const zip_member *zip_reader_find(const zip_reader *reader, const char *name);
 void *zip_reader_unpack(error_state *error, zip_reader *reader, const zip_member *member, size_t limit);
 
 /* Reads a piece of a member. Going back in a compressed member, or turning to another, starts again from
- * its beginning. The CRC is checked when pieces that were read in order reach the end. */
+ * its beginning. Only zip_reader_verify vouches for the bytes. */
 bool zip_reader_read(error_state *error, zip_reader *reader, const zip_member *member, size_t offset,
                      void *bytes, size_t size);
+
+/* Checks the CRC of a member, or of each if it is NULL. What was read to its end in order is not read again.
+ */
+bool zip_reader_verify(error_state *error, zip_reader *reader, const zip_member *member);
 
 typedef struct zip_content {
     const char *name;

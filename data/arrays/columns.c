@@ -50,17 +50,6 @@ static void destroy(void *settings)
     hdf5_close(self->file);
 }
 
-static void reverse_bytes(char *values, size_t bytes, size_t size)
-{
-    for (char *value = values; size > 1 && value < values + bytes; value += size) {
-        for (size_t i = 0; i < size / 2; i++) {
-            char swapped = value[i];
-            value[i] = value[size - 1 - i];
-            value[size - 1 - i] = swapped;
-        }
-    }
-}
-
 static bool read_rows(error_state *error, const column *self, byte_file *file, int64_t first, int64_t count,
                       void *values)
 {
@@ -74,10 +63,8 @@ static bool read_rows(error_state *error, const column *self, byte_file *file, i
     if (!byte_file_read(error, file, offset, values, bytes))
         return false;
     if (stored->is_big_endian)
-        reverse_bytes(values, bytes, dtype_size(self->row.dtype));
-    size_t got; /* gzip's checksum lies after the last byte */
-    return first + count < stored->array.shape.dims[0] ||
-           byte_file_read_some(error, file, offset + bytes, &(char){0}, 1, &got);
+        dtype_swap_bytes(values, self->row.dtype, bytes / dtype_size(self->row.dtype));
+    return true;
 }
 
 /* `files` stand in for the columns' own, or are NULL. */
@@ -184,6 +171,12 @@ static bool reorder(error_state *error, column *self)
     return values != NULL;
 }
 
+/* Before any row is used, since a run may read them in any order, and only some. */
+static bool verify(error_state *error, const stored_array *stored)
+{
+    return !stored->file || byte_file_verify(error, stored->file);
+}
+
 static bool read_if_small(mr_dataset *source, column *self)
 {
     error_state *error = dataset_error(source);
@@ -196,10 +189,10 @@ static bool read_if_small(mr_dataset *source, column *self)
                     source->name, self->row.name);
     bool is_stream = stored->file && stored->file->is_compressed;
     if (!stored->is_column_major && bytes > (is_stream ? STREAM_MEMORY_BUDGET : MEMORY_BUDGET))
-        return true;
+        return verify(error, stored);
     self->owned = memory_allocate_aligned(error, bytes, 1);
     if (!self->owned || !read_rows(error, self, stored->file, 0, stored->array.shape.dims[0], self->owned) ||
-        (stored->is_column_major && !reorder(error, self)))
+        !verify(error, stored) || (stored->is_column_major && !reorder(error, self)))
         return false;
     self->row.data = self->owned;
     release_storage(self);

@@ -107,6 +107,14 @@ mr_dataset *npy_source(mr_context *mr, const char *path)
     return columns_finish(self, NULL);
 }
 
+/* NULL for a member that is no array. */
+static const char *array_name(arena *memory, const char *member)
+{
+    return file_has_suffix(member, SUFFIX)
+               ? arena_format(memory, "%.*s", (int)(strlen(member) - strlen(SUFFIX)), member)
+               : NULL;
+}
+
 mr_dataset *npz_source(mr_context *mr, const char *path)
 {
     mr_dataset *self = columns_new(mr, path);
@@ -119,13 +127,12 @@ mr_dataset *npz_source(mr_context *mr, const char *path)
     size_t count;
     const zip_member *members = zip_reader_members(archive, &count);
     for (size_t i = 0; i < count && object_ready(self); i++) {
-        if (!file_has_suffix(members[i].name, SUFFIX))
-            continue;
         const char *member = arena_string(memory, members[i].name);
-        const char *name =
-            arena_format(memory, "%.*s", (int)(strlen(members[i].name) - strlen(SUFFIX)), members[i].name);
-        if (member && name && LIST_PUSH(memory, &names, name) && columns_wants(name))
+        const char *name = member ? array_name(memory, member) : NULL;
+        if (name && LIST_PUSH(memory, &names, name) && columns_wants(name))
             add_array(self, byte_file_open_member(&mr->error, self->name, member), name);
+        else
+            zip_reader_verify(&mr->error, archive, &members[i]);
     }
     zip_reader_close(archive);
     if (!names.count)

@@ -113,7 +113,8 @@ bool byte_file_truncated(error_state *error, const byte_file *file)
     return FAIL(error, MR_BAD_DATA, "%s: the file is truncated; fetch it again", file->path);
 }
 
-/* Unpacks until the output is full or the data ends. A file may be several gzip members, then zeros. */
+/* Unpacks until the output is full or the data ends. A file may be several gzip members, padded with zeros.
+ */
 static bool inflate_some(error_state *error, opened *self)
 {
     inflater *gzip = self->gzip;
@@ -128,8 +129,13 @@ static bool inflate_some(error_state *error, opened *self)
             stream->next_in = gzip->packed;
             stream->avail_in = (uInt)size;
         }
-        if (gzip->is_between_members && (!stream->avail_in || !*stream->next_in))
+        if (gzip->is_between_members && !stream->avail_in)
             return true;
+        if (gzip->is_between_members && !*stream->next_in) {
+            stream->next_in++;
+            stream->avail_in--;
+            continue;
+        }
         int result = inflate(stream, Z_NO_FLUSH);
         gzip->is_between_members = result == Z_STREAM_END;
         if (result == Z_STREAM_END)
@@ -199,6 +205,14 @@ bool byte_file_read(error_state *error, byte_file *file, size_t offset, void *by
     size_t got;
     return byte_file_read_some(error, file, offset, bytes, size, &got) &&
            (got == size || byte_file_truncated(error, file));
+}
+
+bool byte_file_verify(error_state *error, byte_file *file)
+{
+    opened *self = (opened *)file;
+    if (self->archive)
+        return zip_reader_verify(error, self->archive, self->entry);
+    return !self->gzip || read_gzip(error, self, SIZE_MAX - 1, &(uint8_t){0}, 1, &(size_t){0});
 }
 
 bool byte_file_keep(error_state *error, byte_file *file)

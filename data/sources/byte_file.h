@@ -29,6 +29,9 @@ bool byte_file_read_some(error_state *error, byte_file *file, size_t offset, voi
 bool byte_file_read(error_state *error, byte_file *file, size_t offset, void *bytes, size_t size);
 bool byte_file_truncated(error_state *error, const byte_file *file);
 
+/* Checks the checksums of a gzip file or an archive's member, by reading what has not been read in order. */
+bool byte_file_verify(error_state *error, byte_file *file);
+
 /* Serves a plain file from memory from now on, if it is within the budget. */
 bool byte_file_keep(error_state *error, byte_file *file);
 

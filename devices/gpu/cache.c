@@ -2,6 +2,7 @@
 #include "devices/gpu/cache.h"
 
 #include "core/storage/file.h"
+#include "core/storage/temporary.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -86,14 +87,9 @@ bool cache_write(error_state *error, const char *folder, cache_key key, kernel_b
     return written;
 }
 
-/* An entry, or what a writer that crashed left of one. */
-static bool belongs_to_cache(const char *name)
+static bool is_entry(const char *name)
 {
-    if (strspn(name, "0123456789abcdef") != KEY_DIGITS)
-        return false;
-    const char *rest = name + KEY_DIGITS;
-    return strcmp(rest, ENTRY_SUFFIX) == 0 ||
-           (strncmp(rest, ENTRY_SUFFIX, strlen(ENTRY_SUFFIX)) == 0 && file_is_temporary(rest));
+    return strspn(name, "0123456789abcdef") == KEY_DIGITS && strcmp(name + KEY_DIGITS, ENTRY_SUFFIX) == 0;
 }
 
 static int compare_use(const void *a, const void *b)
@@ -110,11 +106,12 @@ void cache_trim(const char *folder, uint64_t most_bytes)
     name_list names;
     LIST(cache_entry) entries = {0};
     uint64_t total = 0;
+    temporary_sweep(folder);
     bool listed = folder_list(&scratch, folder, &names);
     for (size_t i = 0; listed && i < names.count; i++) {
         const char *path = arena_format(&scratch, "%s/%s", folder, names.items[i]);
         struct stat status;
-        if (!path || !belongs_to_cache(names.items[i]) || lstat(path, &status) != 0)
+        if (!path || !is_entry(names.items[i]) || lstat(path, &status) != 0)
             continue;
         cache_entry entry = {path, status.st_size, status.st_mtim.tv_sec + 1e-9 * status.st_mtim.tv_nsec};
         total += LIST_PUSH(&scratch, &entries, entry) ? entry.size : 0;

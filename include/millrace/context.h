@@ -31,9 +31,9 @@ typedef struct mr_context_new_options {
     mr_log_level log_level; /* the least that is logged. Default: MR_LOG_PROGRESS */
     mr_log_fn *log;         /* Default: standard error, with a progress bar if that is a terminal */
     void *user_data;        /* passed to `log` */
-    /* Damage can crash or hang the HDF5 library. With this set, a short-lived child process walks each HDF5
-     * file, checkpoints too, before it is opened, so that either becomes an error. Set it for others' files.
-     */
+    /* HDF5 files are parsed in a child process, since damage can crash or hang the HDF5 library. This extends
+     * that to checkpoints, whose checksum finds any damage but can be forged. Set it for strangers'
+     * checkpoints. */
     bool check_files;
 } mr_context_new_options;
 

@@ -1,7 +1,7 @@
-/* Opening and closing HDF5 files, on disk and in memory. */
-#include "core/storage/hdf5/library.h"
+/* Opening and closing HDF5 files, and reading their bytes. */
+#include "core/storage/hdf5/image.h"
+#include "core/storage/hdf5/parser/parser.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,139 +20,43 @@ hdf5_file *hdf5_file_new(error_state *error, const char *name)
     hdf5_file *file = memory_allocate(error, 1, sizeof *file + length);
     if (!file)
         return NULL;
-    file->id = file->link_access = file->descriptor = -1;
+    file->id = file->descriptor = -1;
+    pthread_mutex_init(&file->parser.lock, NULL);
     memcpy(file->name, name, length);
     return file;
 }
 
-bool hdf5_file_reserve(error_state *error, hdf5_file *file, size_t size)
+bool hdf5_blame(error_state *error, const hdf5_file *file, const char *path)
 {
-    if (size <= file->capacity || size <= file->spare_capacity)
-        return true;
-    size_t capacity = size + size / 2; /* pages that are never touched cost nothing */
-    memory_free(file->spare);
-    file->spare = memory_resize(error, NULL, capacity, 1);
-    file->spare_capacity = file->spare ? capacity : 0;
-    return file->spare;
+    if (path)
+        error_prefix(error, "\"%s\"", path);
+    error_prefix(error, "%s", file->name);
+    return false;
 }
 
-static bool is_being_built(const hdf5_file *file)
+bool hdf5_damaged(error_state *error, const hdf5_file *file, const char *cause)
 {
-    return file->capacity || file->spare;
+    return FAIL(error, MR_BAD_DATA, "%s: the file is damaged: %s; copy or download it again", file->name,
+                cause);
 }
 
-/* Resizing may need no copy. The spare is there in case it fails. */
-static void grow_to_spare(hdf5_file *file)
+bool hdf5_read_bytes(error_state *error, const hdf5_file *file, uint64_t offset, void *bytes, size_t size)
 {
-    char *bytes = memory_resize(&(error_state){0}, file->bytes, file->spare_capacity, 1);
-    if (!bytes && file->size)
-        memcpy(file->spare, file->bytes, file->size);
-    memory_free(bytes ? file->spare : file->bytes);
-    file->bytes = bytes ? bytes : file->spare;
-    file->capacity = file->spare_capacity;
-    file->spare = NULL;
-    file->spare_capacity = 0;
+    if (offset > file->size || size > file->size - offset)
+        return hdf5_damaged(error, file, "it points past its own end");
+    if (file->descriptor >= 0)
+        return file_read_at(error, file->name, file->descriptor, offset, bytes, size);
+    memcpy(bytes, file->bytes + offset, size);
+    return true;
 }
 
-/* Through these callbacks HDF5 works on the file's own bytes, and never copies or frees them. */
-static void *image_resize(void *image, size_t size, H5FD_file_image_op_t operation, void *data)
+static hdf5_file *finish_opening(error_state *error, hdf5_file *file)
 {
-    (void)image;
-    (void)operation;
-    hdf5_file *file = data;
-    if (!is_being_built(file) || !hdf5_file_reserve(&(error_state){0}, file, size))
-        return NULL;
-    if (size > file->capacity)
-        grow_to_spare(file);
-    file->size = size;
-    return file->bytes;
-}
-
-static void *image_allocate(size_t size, H5FD_file_image_op_t operation, void *data)
-{
-    hdf5_file *file = data;
-    return is_being_built(file) ? image_resize(NULL, size, operation, data) : file->bytes;
-}
-
-static void *image_copy(void *to, const void *from, size_t size, H5FD_file_image_op_t operation, void *data)
-{
-    (void)size;
-    (void)operation;
-    (void)data;
-    return to == from ? to : NULL;
-}
-
-static herr_t image_free(void *image, H5FD_file_image_op_t operation, void *data)
-{
-    (void)image;
-    (void)operation;
-    (void)data;
-    return 0;
-}
-
-static void *share_data(void *data)
-{
-    return data;
-}
-
-static herr_t keep_data(void *data)
-{
-    (void)data;
-    return 0;
-}
-
-static bool use_memory(hdf5_call *call, hid_t access)
-{
-    hdf5_file *file = call->file;
-    H5FD_file_image_callbacks_t callbacks = {image_allocate, image_copy, image_resize, image_free,
-                                             share_data,     keep_data,  file};
-    /* Growing a byte at a time makes the last size asked for the exact size of the file. */
-    return hdf5_succeeded(call, H5Pset_fapl_core(access, 1, false)) &&
-           hdf5_succeeded(call, H5Pset_file_image_callbacks(access, &callbacks)) &&
-           (is_being_built(file) || hdf5_succeeded(call, H5Pset_file_image(access, file->bytes, file->size)));
-}
-
-static herr_t refuse_link(const char *from_file, const char *from_group, const char *to_file,
-                          const char *to_object, unsigned *flags, hid_t access, void *data)
-{
-    (void)from_file;
-    (void)from_group;
-    (void)to_file;
-    (void)to_object;
-    (void)flags;
-    (void)access;
-    ((hdf5_file *)data)->met_external_link = true;
-    return -1;
-}
-
-bool hdf5_file_attach(hdf5_call *call, hid_t creation)
-{
-    hdf5_file *file = call->file;
-    file->link_access = H5Pcreate(H5P_LINK_ACCESS);
-    hid_t access = hdf5_keep(call, H5Pcreate(H5P_FILE_ACCESS));
-    bool in_memory = file->descriptor < 0;
-    if (!hdf5_succeeded(call, H5Pset_elink_cb(file->link_access, refuse_link, file)) ||
-        !hdf5_succeeded(call, H5Pset_file_locking(access, false, true)) ||
-        (in_memory && !use_memory(call, access)))
-        return false;
-    /* HDF5 tells files in memory apart by their names, and looks for each on disk too. */
-    char nowhere[48];
-    snprintf(nowhere, sizeof nowhere, "/dev/null/%p", (void *)file);
-    file->id = creation == H5P_DEFAULT ? H5Fopen(in_memory ? nowhere : file->name, H5F_ACC_RDONLY, access)
-                                       : H5Fcreate(nowhere, H5F_ACC_TRUNC, creation, access);
-    return hdf5_succeeded(call, file->id);
-}
-
-static hdf5_file *finish_opening(error_state *error, hdf5_file *file, bool check)
-{
-    bool opened = file->size ? !check || hdf5_check(error, file)
-                             : FAIL(error, MR_BAD_DATA, "%s: the file is empty", file->name);
-    if (opened) {
-        hdf5_call call = hdf5_enter(error, file, NULL);
-        opened = hdf5_file_attach(&call, H5P_DEFAULT);
-        hdf5_leave(&call);
-    }
-    if (opened)
+    hdf5_answer answer;
+    if (!file->size)
+        error_set(error, MR_BAD_DATA, "%s: the file is empty", file->name);
+    else if (hdf5_ask(error, file, (hdf5_question){.topic = HDF5_CATALOG}, "/", &answer) &&
+             hdf5_catalog_adopt(error, file, answer))
         return file;
     hdf5_close(file);
     return NULL;
@@ -165,7 +69,7 @@ hdf5_file *hdf5_open(error_state *error, const char *path)
         return NULL;
     file->descriptor = file_open(error, path, &file->size);
     if (file->descriptor >= 0)
-        return finish_opening(error, file, true);
+        return finish_opening(error, file);
     memory_free(file);
     return NULL;
 }
@@ -177,23 +81,20 @@ hdf5_file *hdf5_open_bytes(error_state *error, const char *name, const void *byt
         return NULL;
     file->bytes = (char *)bytes;
     file->size = size;
-    return finish_opening(error, file, check);
+    file->is_trusted = !check;
+    return finish_opening(error, file);
 }
 
 void hdf5_close(hdf5_file *file)
 {
     if (!file)
         return;
-    hdf5_call call = hdf5_enter(NULL, file, NULL);
-    if (file->id >= 0)
-        H5Fclose(file->id);
-    if (file->link_access >= 0)
-        H5Pclose(file->link_access);
-    hdf5_leave(&call);
+    hdf5_dismiss_parser(file);
+    hdf5_image_free(file);
     if (file->descriptor >= 0)
         close(file->descriptor);
-    if (file->capacity)
-        memory_free(file->bytes);
-    memory_free(file->spare);
+    pthread_mutex_destroy(&file->parser.lock);
+    memory_free(file->catalog.bytes);
+    memory_free(file->entries);
     memory_free(file);
 }

@@ -17,17 +17,18 @@ enum {
 };
 bool hdf5_has_signature(const void *head, size_t size);
 
-/* Damage can crash or hang HDF5. With `check`, a short-lived child process walks the whole file first, so
- * that either becomes an error. Pass the context's `check_files` for any file without a checksum of ours. */
+/* Damage can crash or hang HDF5, so a child process parses the file, and either becomes an error. */
 hdf5_file *hdf5_open(error_state *error, const char *path);
 
-/* The bytes are not copied, and must last until the file is closed. `name` is for messages. */
+/* The bytes are not copied, and must last until the file is closed. `name` is for messages. Without
+ * `check` they are parsed in this process, which is only for bytes under a checksum of ours. */
 hdf5_file *hdf5_open_bytes(error_state *error, const char *name, const void *bytes, size_t size, bool check);
 
 /* Close a file's datasets first. A file that was being built is dropped. NULL is ignored. */
 void hdf5_close(hdf5_file *file);
 
-/* These never fail. What exists but cannot be read is present, so that reading it tells why. */
+/* These never fail, and are for files that were opened. What exists but cannot be read is present, so that
+ * reading it tells why. */
 bool hdf5_has(hdf5_file *file, const char *path);
 bool hdf5_is_group(hdf5_file *file, const char *path);
 bool hdf5_has_attribute(hdf5_file *file, const char *path, const char *name);
@@ -45,7 +46,7 @@ const char *hdf5_read_string(arena *memory, hdf5_file *file, const char *path, c
 typedef struct hdf5_dataset {
     mr_dtype dtype;
     mr_shape shape;
-    int64_t chunk_rows; /* 0 for plain storage, from which any rows are read cheaply and without a lock */
+    int64_t chunk_rows; /* 0 for plain storage, from which any rows are read cheaply */
     bool is_compressed;
 } hdf5_dataset;
 

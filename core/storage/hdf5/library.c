@@ -15,7 +15,6 @@ hdf5_call hdf5_enter(error_state *error, hdf5_file *file, const char *path)
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     H5PLget_loading_state(&call.plugins);
     H5PLset_loading_state(0);
-    file->met_external_link = false;
     return call;
 }
 
@@ -37,24 +36,19 @@ bool hdf5_fail(hdf5_call *call, mr_status code, const char *format, ...)
     va_start(arguments, format);
     error_set_list(call->error, code, format, arguments);
     va_end(arguments);
-    if (call->path)
-        error_prefix(call->error, "\"%s\"", call->path);
-    error_prefix(call->error, "%s", call->file->name);
-    return false;
+    return hdf5_blame(call->error, call->file, call->path);
 }
 
 typedef struct failure {
     char description[200];
-    bool is_missing, is_cut_short;
+    bool is_cut_short;
 } failure;
 
 static herr_t note_cause(unsigned depth, const H5E_error2_t *entry, void *data)
 {
     failure *cause = data;
-    if (depth == 0) {
+    if (depth == 0)
         snprintf(cause->description, sizeof cause->description, "%s", entry->desc ? entry->desc : "");
-        cause->is_missing = entry->min_num == H5E_NOTFOUND;
-    }
     cause->is_cut_short |= entry->min_num == H5E_TRUNCATED;
     return 0;
 }
@@ -67,13 +61,8 @@ bool hdf5_succeeded(hdf5_call *call, int64_t result)
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, &cause);
     if (call->file->capacity)
         return hdf5_fail(call, MR_IO_ERROR, "cannot write it as HDF5: %s", cause.description);
-    if (call->file->met_external_link)
-        return hdf5_fail(call, MR_UNSUPPORTED,
-                         "this is an external link, which is never followed; copy the data into the file");
     if (cause.is_cut_short)
         return hdf5_fail(call, MR_BAD_DATA, "the file is truncated (cut short); copy or download it again");
-    if (cause.is_missing)
-        return hdf5_fail(call, MR_BAD_DATA, "the file lacks it (%s)", cause.description);
     return hdf5_fail(call, MR_BAD_DATA, "the file is damaged (%s); copy or download it again",
                      cause.description);
 }

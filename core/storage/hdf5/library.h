@@ -1,21 +1,11 @@
-/* How the hdf5_*.c files call the HDF5 library: one at a time, quietly, and with its errors as ours. */
+/* How the parser and the writer call the HDF5 library: one at a time, quietly, and with its errors as ours.
+ */
 #ifndef CORE_STORAGE_HDF5_LIBRARY_H
 #define CORE_STORAGE_HDF5_LIBRARY_H
 
-#include "core/storage/hdf5/hdf5.h"
+#include "core/storage/hdf5/file.h"
 
 #include <hdf5.h>
-
-struct hdf5_file {
-    hid_t id, link_access;
-    int descriptor; /* -1 for a file in memory */
-    char *bytes;    /* borrowed if `capacity` is 0 */
-    size_t size, capacity;
-    char *spare; /* see hdf5_file_reserve */
-    size_t spare_capacity;
-    bool met_external_link;
-    char name[];
-};
 
 /* The library is ours from hdf5_enter to hdf5_leave, which closes what was kept and gives the program its
  * settings back. */
@@ -42,23 +32,7 @@ hid_t hdf5_keep(hdf5_call *call, hid_t id);
 /* Sets an error about the call's path, and returns false. */
 bool hdf5_fail(hdf5_call *call, mr_status code, const char *format, ...) PRINTF_LIKE(3);
 
-/* A file that is not yet open. */
-hdf5_file *hdf5_file_new(error_state *error, const char *name);
-
-/* Gives the call's file its identifier, by creating it if `creation` is not H5P_DEFAULT. */
-bool hdf5_file_attach(hdf5_call *call, hid_t creation);
-
-/* Sets memory aside for a file that is being built. HDF5 holds a pointer to the bytes, so they move only when
- * it asks for more. */
-bool hdf5_file_reserve(error_state *error, hdf5_file *file, size_t size);
-
-/* The call's path, which must be a dataset that keeps to its own file. Kept until hdf5_leave. */
-hid_t hdf5_open_dataset(hdf5_call *call);
-
 /* The type that h5py gives a dtype, in the host's byte order. Kept until hdf5_leave. */
 hid_t hdf5_type(hdf5_call *call, mr_dtype dtype);
-
-/* Opens and walks a file that is not yet open, in a child process. */
-bool hdf5_check(error_state *error, hdf5_file *file);
 
 #endif

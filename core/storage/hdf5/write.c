@@ -1,5 +1,5 @@
 /* Building an HDF5 file in memory, where HDF5 cannot meet a full disk. */
-#include "core/storage/hdf5/library.h"
+#include "core/storage/hdf5/image.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ static bool make_room(hdf5_call *call, size_t size)
 {
     hsize_t used = 0;
     return hdf5_succeeded(call, H5Fget_filesize(call->file->id, &used)) &&
-           hdf5_file_reserve(call->error, call->file, used + size + ROOM_FOR_STRUCTURE);
+           hdf5_image_reserve(call->error, call->file, used + size + ROOM_FOR_STRUCTURE);
 }
 
 static hid_t without_times(hdf5_call *call, hid_t class)
@@ -37,9 +37,9 @@ hdf5_file *hdf5_create(error_state *error, const char *name, size_t user_block)
         return NULL;
     hdf5_call call = hdf5_enter(error, file, NULL);
     hid_t creation = without_times(&call, H5P_FILE_CREATE);
-    bool created = hdf5_file_reserve(error, file, user_block + ROOM_FOR_STRUCTURE) &&
+    bool created = hdf5_image_reserve(error, file, user_block + ROOM_FOR_STRUCTURE) &&
                    hdf5_succeeded(&call, H5Pset_userblock(creation, user_block)) &&
-                   hdf5_file_attach(&call, creation);
+                   hdf5_image_create(&call, creation);
     hdf5_leave(&call);
     if (created)
         return file;
@@ -49,13 +49,12 @@ hdf5_file *hdf5_create(error_state *error, const char *name, size_t user_block)
 
 bool hdf5_write_group(error_state *error, hdf5_file *file, const char *path)
 {
-    if (hdf5_has(file, path))
-        return true;
     hdf5_call call = hdf5_enter(error, file, path);
     hid_t links = with_parents(&call);
     hid_t creation = without_times(&call, H5P_GROUP_CREATE);
-    bool written = make_room(&call, 0) &&
-                   hdf5_keep(&call, H5Gcreate2(file->id, path, links, creation, H5P_DEFAULT)) >= 0;
+    bool written = H5Lexists(file->id, path, H5P_DEFAULT) > 0 ||
+                   (make_room(&call, 0) &&
+                    hdf5_keep(&call, H5Gcreate2(file->id, path, links, creation, H5P_DEFAULT)) >= 0);
     hdf5_leave(&call);
     return written;
 }

@@ -1,1 +1,1 @@
-suites += {'core/storage': {'programs': ['file', 'hdf5', 'zip']}}
+suites += {'core/storage': {'programs': ['checksums', 'file', 'hdf5', 'lock', 'zip']}}

@@ -4,10 +4,15 @@
 #include "core/base/random.h"
 #include "core/base/threads/clock.h"
 #include "core/base/threads/pool.h"
-#include "core/storage/hdf5/hdf5.h"
+#include "core/storage/hdf5/file.h"
 
+#include <errno.h>
+#include <hdf5.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #define RAMP MR_SHAPE(10, 3, 2)
 
@@ -54,6 +59,113 @@ static void every_number_type_is_read_in_either_byte_order(void **state)
     assert_true(values[0] == 2.5);
     assert_false(hdf5_read_array(&test->error, file, "alias", MR_FLOAT32, MR_SHAPE(60), values));
     assert_contains(test->error.message, "sound.h5", "10x3x2", "60");
+    hdf5_close(file);
+}
+
+static void expect_rows_of_ramp(fixture *test, hdf5_file *file, const char *path)
+{
+    hdf5_dataset *dataset = hdf5_dataset_open(&test->error, file, path);
+    assert_string_equal(test->error.message, "");
+    for (int first = 0; first < 10; first++) {
+        for (int count = 1; first + count <= 10; count++) {
+            double stored[60];
+            int32_t values[60];
+            assert_true(hdf5_dataset_read_rows(&test->error, dataset, first, count, stored));
+            dtype_convert(values, MR_INT32, stored, dataset->dtype, 6 * count);
+            for (int i = 0; i < 6 * count; i++)
+                assert_int_equal(values[i], 6 * first + i);
+        }
+    }
+    hdf5_dataset_close(dataset);
+}
+
+static void any_rows_are_read_from_every_layout_and_filter(void **state)
+{
+    fixture *test = *state;
+    hdf5_file *file = open_case(test, "layouts.h5");
+    name_list names;
+    assert_true(hdf5_list(&test->memory, file, "ramps", &names));
+    assert_int_equal(names.count, 11);
+    for (size_t i = 0; i < names.count; i++)
+        if (strcmp(names.items[i], "top") != 0)
+            expect_rows_of_ramp(test, file, arena_format(&test->memory, "ramps/%s", names.items[i]));
+    assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
+
+    static int16_t sparse[5000][2];
+    assert_true(hdf5_read_array(&test->error, file, "sparse", MR_INT16, MR_SHAPE(5000, 2), sparse));
+    for (int row = 0; row < 5000; row++)
+        assert_int_equal(sparse[row][1], row == 40 ? 3 : 7);
+    assert_true(hdf5_read_strings(&test->memory, file, "many_words", NULL, &names));
+    assert_int_equal(names.count, 5000);
+    assert_string_equal(names.items[4999], "tea");
+    hdf5_close(file);
+}
+
+static void links_may_share_a_group_form_a_cycle_or_dangle(void **state)
+{
+    fixture *test = *state;
+    hdf5_file *file = open_case(test, "layouts.h5");
+    expect_ramp(test, file, "same/top/./ramps//top/same/tiles");
+    assert_true(hdf5_has(file, "dangling") && !hdf5_has(file, "sam") && !hdf5_has(file, "sparse/x"));
+    assert_null(hdf5_dataset_open(&test->error, file, "dangling"));
+    assert_contains(test->error.message, "layouts.h5", "dangling", "lacks");
+    hdf5_close(file);
+}
+
+static void a_chunk_with_a_wrong_checksum_is_refused(void **state)
+{
+    fixture *test = *state;
+    size_t size;
+    char *bytes = file_read(&test->error, case_path(test, "layouts.h5"), 1 << 20, &size);
+    hdf5_file *file = hdf5_open_bytes(&test->error, "flipped.h5", bytes, size, true);
+    char values[7];
+    assert_true(hdf5_read_array(&test->error, file, "checked", MR_UINT8, MR_SHAPE(7), values));
+    ((char *)memmem(bytes, size, "seven b", 7))[6] ^= 1;
+    assert_false(hdf5_read_array(&test->error, file, "checked", MR_UINT8, MR_SHAPE(7), values));
+    assert_contains(test->error.message, "flipped.h5", "checksum");
+    hdf5_close(file);
+    memory_free(bytes);
+}
+
+static void *call_the_library(void *has_ended)
+{
+    while (!*(atomic_bool *)has_ended)
+        H5Pclose(H5Pcreate(H5P_FILE_ACCESS));
+    return NULL;
+}
+
+static void reap_children(int number)
+{
+    (void)number;
+    int cause = errno;
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+    errno = cause;
+}
+
+static void the_program_may_reap_children_and_call_hdf5_meanwhile(void **state)
+{
+    fixture *test = *state;
+    hbool_t is_thread_safe = false;
+    H5is_library_threadsafe(&is_thread_safe);
+    atomic_bool has_ended = !is_thread_safe;
+    pthread_t thread;
+    assert_true(thread_start(&test->error, &thread, call_the_library, &has_ended));
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = reap_children}, NULL);
+    for (int i = 0; i < 10; i++)
+        hdf5_close(open_case(test, "reaching.h5"));
+    signal(SIGCHLD, SIG_DFL);
+    has_ended = true;
+    pthread_join(thread, NULL);
+}
+
+static void the_library_never_opens_a_foreign_file_in_this_process(void **state)
+{
+    fixture *test = *state;
+    hdf5_file *file = open_case(test, "sound.h5");
+    hdf5_dataset *dataset = hdf5_dataset_open(&test->error, file, "chunked");
+    assert_int_equal(H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL), 0);
+    hdf5_dataset_close(dataset);
     hdf5_close(file);
 }
 
@@ -203,6 +315,28 @@ static void arrays_survive_the_growth_of_a_file_in_memory(void **state)
     }
 }
 
+static void read_whatever_is_there(hdf5_file *file, const char *group, int depth)
+{
+    error_state error = {0};
+    arena memory = {.error = &error};
+    name_list names, strings;
+    hdf5_list(&memory, file, group, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = arena_format(&memory, "%s/%s", group, names.items[i]);
+        if (depth)
+            read_whatever_is_there(file, path, depth - 1);
+        hdf5_read_strings(&memory, file, path, i % 2 ? NULL : "fixed", &strings);
+        error_clear(&error);
+        hdf5_dataset *dataset = hdf5_dataset_open(&error, file, path);
+        float values[100];
+        if (dataset && mr_shape_size(dataset->shape) <= (int64_t)COUNT_OF(values))
+            hdf5_dataset_read(&error, dataset, MR_FLOAT32, values);
+        hdf5_dataset_close(dataset);
+        error_clear(&error);
+    }
+    arena_free(&memory);
+}
+
 static void damage_is_an_error_and_never_a_crash(void **state)
 {
     fixture *test = *state;
@@ -218,6 +352,8 @@ static void damage_is_an_error_and_never_a_crash(void **state)
         hdf5_file *file = hdf5_open_bytes(&test->error, "damaged.h5", damaged, size, true);
         if (!file)
             assert_contains(test->error.message, "damaged.h5");
+        else
+            read_whatever_is_there(file, "", 1);
         refused += !file;
         hdf5_close(file);
         error_clear(&test->error);
@@ -231,16 +367,63 @@ static void damage_is_an_error_and_never_a_crash(void **state)
     memory_free(bytes);
 }
 
+/* Damage may corrupt the parser's memory without ending it. */
+static void a_catalog_of_nonsense_crashes_nothing(void **state)
+{
+    fixture *test = *state;
+    size_t size;
+    char *bytes = file_read(&test->error, case_path(test, "layouts.h5"), 1 << 20, &size);
+    hdf5_file *sound = hdf5_open_bytes(&test->error, "sound", bytes, size, false);
+    random_stream stream = {.key = 5};
+    for (int trial = 0; trial < (getenv("MILLRACE_EXHAUSTIVE") ? 20000 : 200); trial++) {
+        hdf5_answer catalog = {memory_allocate(&test->error, sound->catalog.size + 1, 1),
+                               sound->catalog.size};
+        memcpy(catalog.bytes, sound->catalog.bytes, catalog.size);
+        for (int flip = 0; flip < 8; flip++)
+            catalog.bytes[random_below(&stream, catalog.size)] ^= 1 << random_below(&stream, 8);
+        hdf5_file *file = hdf5_file_new(&test->error, "nonsense");
+        file->bytes = bytes;
+        file->size = size;
+        file->is_trusted = true;
+        if (hdf5_catalog_adopt(&test->error, file, catalog))
+            read_whatever_is_there(file, "", 1);
+        hdf5_close(file);
+        error_clear(&test->error);
+    }
+    hdf5_close(sound);
+    memory_free(bytes);
+}
+
+static void a_damaged_model_is_refused_by_default(void **state)
+{
+    fixture *test = *state;
+    size_t size;
+    const char *path = source_path(test, "tests/checkpoints/keras_cases/adadelta_log_cosh_k2h5/model.h5");
+    char *bytes = file_read(&test->error, path, 1 << 20, &size);
+    char *heap = memmem(bytes, size, "GCOL", 4);
+    heap[27] ^= 0x40;
+    assert_null(mr_model_load(test->mr, scratch_file(test, "model.h5", bytes, size)));
+    assert_error(test->mr, "model.h5", "damaged");
+    memory_free(bytes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(every_number_type_is_read_in_either_byte_order),
+        TEST(any_rows_are_read_from_every_layout_and_filter),
+        TEST(links_may_share_a_group_form_a_cycle_or_dangle),
+        TEST(a_chunk_with_a_wrong_checksum_is_refused),
+        TEST(the_program_may_reap_children_and_call_hdf5_meanwhile),
+        TEST(the_library_never_opens_a_foreign_file_in_this_process),
         TEST(threads_read_rows_while_another_file_is_checked),
         TEST(strings_of_every_kind_are_read),
         TEST(nothing_reaches_outside_the_file),
         TEST(equal_contents_give_equal_bytes_that_read_back),
         TEST(arrays_survive_the_growth_of_a_file_in_memory),
         TEST(damage_is_an_error_and_never_a_crash),
+        TEST(a_catalog_of_nonsense_crashes_nothing),
+        TEST(a_damaged_model_is_refused_by_default),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
