@@ -42,8 +42,7 @@ static const char *obstacle(const char *target, const struct stat *old, const ch
         return S_ISDIR(old->st_mode) ? "it is a folder; give a file's name"
                                      : "it is a device or a pipe; give a file's name";
     uint64_t attributes = attributes_of(target);
-    if (!(old->st_mode & 0222) || faccessat(AT_FDCWD, target, W_OK, AT_EACCESS) != 0 ||
-        attributes & STATX_ATTR_APPEND)
+    if (faccessat(AT_FDCWD, target, W_OK, AT_EACCESS) != 0 || attributes & STATX_ATTR_APPEND)
         return "it is read-only; change its permissions, or give another name";
     if (attributes & STATX_ATTR_MOUNT_ROOT)
         return "it is mounted by itself, so it cannot be replaced; mount its folder instead";

@@ -53,6 +53,33 @@ static void permissions_and_owners_are_kept_from_the_first_byte(void **state)
     }
 }
 
+/* Root may write anything, so it becomes somebody else for this. */
+static bool replace_as_user(fixture *test, const char *path)
+{
+    uid_t user = geteuid();
+    assert_int_equal(seteuid(user ? user : 65534), 0);
+    bool replaced = file_check_writable(&test->error, path) && file_replace(&test->error, path, "new", 3);
+    assert_int_equal(seteuid(user), 0);
+    return replaced;
+}
+
+static void a_read_only_file_is_refused(void **state)
+{
+    fixture *test = *state;
+    const char *path = scratch_file(test, "protected", "old", 3);
+    assert_int_equal(chmod(test->folder, 0777) + chmod(path, 0444), 0);
+    assert_false(replace_as_user(test, path));
+    assert_contains(test->error.message, path, "read-only");
+}
+
+static void a_folder_that_cannot_be_read_takes_files(void **state)
+{
+    fixture *test = *state;
+    assert_int_equal(chmod(test->folder, 0333), 0);
+    assert_true(replace_as_user(test, scratch_path(test, "model")));
+    assert_int_equal(chmod(test->folder, 0700), 0);
+}
+
 static void an_access_list_is_kept(void **state)
 {
     fixture *test = *state;
@@ -128,13 +155,12 @@ static void what_cannot_be_replaced_is_refused_beforehand(void **state)
     const char *const cases[][2] = {{scratch_path(test, "queue"), "a pipe"},
                                     {test->folder, "a folder"},
                                     {"", "empty"},
-                                    {scratch_file(test, "protected", "", 0), "read-only"},
+
                                     {link_to(test, "to-queue", "queue"), "a pipe"},
                                     {link_to(test, "loop", "loop"), "link"},
                                     {link_to(test, "astray", "missing/file"), "check the path"},
                                     {scratch_path(test, "model/"), "check the path"},
                                     {arena_format(&test->memory, "%s/%0300d", test->folder, 7), "shorter"}};
-    assert_int_equal(chmod(cases[3][0], 0444), 0);
     assert_int_equal(mkfifo(cases[0][0], 0600), 0);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_false(file_check_writable(&test->error, cases[i][0]));
@@ -148,6 +174,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(replacing_a_file_leaves_nothing_else_behind),
         TEST(permissions_and_owners_are_kept_from_the_first_byte),
+        TEST(a_read_only_file_is_refused),
+        TEST(a_folder_that_cannot_be_read_takes_files),
         TEST(an_access_list_is_kept),
         TEST(chains_of_links_are_followed_even_to_a_file_that_is_missing),
         TEST(the_longest_name_can_be_written),

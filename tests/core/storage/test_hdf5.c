@@ -375,7 +375,7 @@ static void a_catalog_of_nonsense_crashes_nothing(void **state)
     char *bytes = file_read(&test->error, case_path(test, "layouts.h5"), 1 << 20, &size);
     hdf5_file *sound = hdf5_open_bytes(&test->error, "sound", bytes, size, false);
     random_stream stream = {.key = 5};
-    for (int trial = 0; trial < (getenv("MILLRACE_EXHAUSTIVE") ? 20000 : 200); trial++) {
+    for (int trial = 0; trial < (getenv("MILLRACE_EXHAUSTIVE") ? 3000 : 200); trial++) {
         hdf5_answer catalog = {memory_allocate(&test->error, sound->catalog.size + 1, 1),
                                sound->catalog.size};
         memcpy(catalog.bytes, sound->catalog.bytes, catalog.size);

@@ -1,6 +1,6 @@
-/* Running the parser: in a child process, where a crash or a hang harms nobody, or for a trusted file in this
- * one. */
+/* Asking the parser: in a child process, or in this one for a trusted file. */
 #include "core/base/threads/clock.h"
+#include "core/storage/hdf5/parser/child.h"
 #include "core/storage/hdf5/parser/session.h"
 
 #include <errno.h>
@@ -9,129 +9,17 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    STEP_SECONDS = 3,                  /* of processor time, and one more for each: */
-    FILE_BYTES_PER_SECOND = 256 << 20, /* since one step may read a whole index */
-    UNPACKED_BYTES_PER_SECOND = 4 << 20,
     /* A child may have inherited a lock that another thread held, so one that is silent is replaced, once. */
     FIRST_WAIT_SECONDS = 20,
     LAST_WAIT_SECONDS = 3600,
 };
 
 #define SPARE_MEMORY ((size_t)4 << 30) /* that the child may add to what it inherits */
-
-/* Each is followed by `size` bytes: the path, and the answer or the error's message. */
-typedef struct request {
-    hdf5_question question;
-    uint64_t size;
-} request;
-
-typedef struct reply {
-    uint64_t code, size;
-} reply;
-
-void *hdf5_session_extend(hdf5_session *session, size_t size)
-{
-    hdf5_answer *answer = &session->answer;
-    if (answer->size + size >= session->capacity) {
-        size_t capacity = 2 * answer->size + size + 1;
-        char *bytes = memory_resize(session->error, answer->bytes, capacity, 1);
-        if (!bytes)
-            return NULL;
-        answer->bytes = bytes;
-        session->capacity = capacity;
-    }
-    answer->size += size;
-    return memset(answer->bytes + answer->size - size, 0, size + 1);
-}
-
-void hdf5_session_step(const hdf5_session *session, size_t bytes)
-{
-    time_t seconds =
-        STEP_SECONDS + session->file->size / FILE_BYTES_PER_SECOND + bytes / UNPACKED_BYTES_PER_SECOND;
-    if (!session->file->is_trusted)
-        setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {.tv_sec = seconds}}, NULL);
-}
-
-static bool work_out(hdf5_session *session, hdf5_question question, const char *path)
-{
-    session->answer.size = 0;
-    return hdf5_session_extend(session, 0) &&
-           (question.topic == HDF5_CATALOG ? hdf5_answer_catalog(session)
-                                           : hdf5_answer_dataset(session, question, path));
-}
-
-static bool send_all(int socket, const void *bytes, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t sent = send(socket, (const char *)bytes + done, size - done, MSG_NOSIGNAL);
-        if (sent < 0 && errno != EINTR)
-            return false;
-        done += sent > 0 ? (size_t)sent : 0;
-    }
-    return true;
-}
-
-/* The child's side. It takes no signals but fatal ones, so no call is interrupted. */
-
-static char *receive_question(error_state *error, int socket, hdf5_question *question)
-{
-    request asked;
-    if (recv(socket, &asked, sizeof asked, MSG_WAITALL) != sizeof asked)
-        _exit(0);
-    *question = asked.question;
-    char *path = memory_allocate(error, asked.size, 1);
-    if (path && recv(socket, path, asked.size, MSG_WAITALL) != (ssize_t)asked.size)
-        _exit(0);
-    return path;
-}
-
-static _Noreturn void serve(hdf5_file *file, int socket)
-{
-    error_state error = {0};
-    hdf5_session session;
-    hdf5_session_open(&session, &error, file);
-    for (hdf5_question question = {.topic = HDF5_ROWS}; question.topic == HDF5_ROWS;) {
-        char *path = receive_question(&error, socket, &question);
-        bool answered = !error.code && work_out(&session, question, path);
-        memory_free(path);
-        reply head =
-            answered ? (reply){MR_OK, session.answer.size} : (reply){error.code, strlen(error.message)};
-        if (!send_all(socket, &head, sizeof head) ||
-            !send_all(socket, answered ? session.answer.bytes : error.message, head.size) || !answered)
-            break;
-    }
-    _exit(0);
-}
-
-/* It runs none of the program's handlers, holds none of its files or locks, prints nothing, and leaves no
- * core. */
-static void confine(int descriptor, int socket, rlim_t memory)
-{
-    static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGPROF};
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < COUNT_OF(fatal); i++) {
-        sigdelset(&blocked, fatal[i]);
-        signal(fatal[i], SIG_DFL);
-    }
-    sigprocmask(SIG_SETMASK, &blocked, NULL);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    setrlimit(RLIMIT_AS, &(struct rlimit){memory, memory});
-    int last = descriptor > socket ? descriptor : socket;
-    for (int other = 0; other < last; other++)
-        if (other != descriptor && other != socket)
-            close(other);
-    closefrom(last + 1);
-}
-
-/* The program's side. */
 
 static rlim_t memory_limit(void)
 {
@@ -166,9 +54,8 @@ static herr_t fork_parser(hid_t class, const char *name, void *data)
     pid_t child = fork();
     self->cause = errno;
     if (child == 0) {
-        confine(file->descriptor, self->ends[1], memory);
         hdf5_leave(&self->call);
-        serve(file, self->ends[1]);
+        hdf5_run_child(file, self->ends[1], memory);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     file->parser.process = child > 0 ? child : 0;
@@ -237,7 +124,7 @@ static bool receive_all(const hdf5_file *file, void *bytes, size_t size, double 
 /* Returns false without an error if no sound reply came. */
 static bool receive_answer(error_state *error, const hdf5_file *file, double deadline, hdf5_answer *answer)
 {
-    reply head;
+    hdf5_reply head;
     if (!receive_all(file, &head, sizeof head, deadline) || head.size > SPARE_MEMORY)
         return false;
     char *bytes = memory_resize(error, NULL, head.size + 1, 1);
@@ -260,9 +147,9 @@ static bool ask_child(error_state *error, hdf5_file *file, hdf5_question questio
 {
     if (!file->parser.process && !start_parser(error, file))
         return false;
-    request asked = {question, strlen(path) + 1};
-    if (send_all(file->parser.socket, &asked, sizeof asked)) /* if not, the child may still have said why */
-        send_all(file->parser.socket, path, asked.size);
+    hdf5_request asked = {question, strlen(path) + 1};
+    if (hdf5_send(file->parser.socket, &asked, sizeof asked)) /* if not, the child may still have said why */
+        hdf5_send(file->parser.socket, path, asked.size);
     bool answered = receive_answer(error, file, deadline, answer);
     if (!answered || question.topic != HDF5_ROWS)
         end_parser(file, !answered);
@@ -273,7 +160,7 @@ static bool answer_here(error_state *error, hdf5_file *file, hdf5_question quest
                         hdf5_answer *answer)
 {
     hdf5_session session;
-    bool answered = hdf5_session_open(&session, error, file) && work_out(&session, question, path);
+    bool answered = hdf5_session_open(&session, error, file) && hdf5_session_answer(&session, question, path);
     hdf5_session_close(&session);
     *answer = session.answer;
     if (!answered)

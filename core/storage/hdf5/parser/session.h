@@ -19,10 +19,13 @@ typedef struct hdf5_session {
 bool hdf5_session_open(hdf5_session *session, error_state *error, hdf5_file *file);
 void hdf5_session_close(hdf5_session *session);
 
-/* process.c. Lengthens the answer, and returns its new bytes, which are zeros. */
+/* Replaces the session's answer. */
+bool hdf5_session_answer(hdf5_session *session, hdf5_question question, const char *path);
+
+/* Lengthens the answer, and returns its new bytes, which are zeros. */
 void *hdf5_session_extend(hdf5_session *session, size_t size);
 
-/* process.c. Starts the clock again for a step that unpacks so many bytes. The limit is on each step, so a
+/* Starts the clock again for a step that unpacks so many bytes. The limit is on each step, so a
  * large sound file has all the time it needs, and a hang is found soon. */
 void hdf5_session_step(const hdf5_session *session, size_t bytes);
 
