@@ -1,100 +1,158 @@
-/* Text as people's programs save it, turned into UTF-8. */
+/* Text is UTF-8, or what its byte order mark or its reader declares. iconv does the rest. */
 #include "data/sources/encoding.h"
 
+#include <errno.h>
+#include <iconv.h>
+#include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 enum {
-    REPLACEMENT = 0xfffd,
-    FIRST_HIGH_SURROGATE = 0xd800,
-    FIRST_LOW_SURROGATE = 0xdc00,
-    PAST_SURROGATES = 0xe000,
     LAST_CHARACTER = 0x10ffff,
+    MOST_GROWTH = 4, /* in bytes of UTF-8 for a byte */
 };
 
-/* Where Windows-1252 differs from Latin-1, from 0x80 on. */
-static const uint16_t windows_characters[32] = {
-    0x20ac, 0x0081, 0x201a, 0x0192, 0x201e, 0x2026, 0x2020, 0x2021, 0x02c6, 0x2030, 0x0160,
-    0x2039, 0x0152, 0x008d, 0x017d, 0x008f, 0x0090, 0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-    0x2013, 0x2014, 0x02dc, 0x2122, 0x0161, 0x203a, 0x0153, 0x009d, 0x017e, 0x0178,
-};
-
-encoding encoding_detect(const uint8_t *head, size_t size, size_t *mark_bytes)
+text_encoding encoding_of(const void *head, size_t size, const char *declared)
 {
-    *mark_bytes = 2;
-    if (size >= 2 && memcmp(head, "\xff\xfe", 2) == 0)
-        return ENCODING_UTF16_LITTLE;
-    if (size >= 2 && memcmp(head, "\xfe\xff", 2) == 0)
-        return ENCODING_UTF16_BIG;
-    *mark_bytes = size >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    if (size >= 4 && !head[0] == !head[2] && !head[1] == !head[3] && !head[0] != !head[1])
-        return head[0] ? ENCODING_UTF16_LITTLE : ENCODING_UTF16_BIG;
-    return ENCODING_BYTES;
+    static const struct {
+        const char *bytes;
+        text_encoding means;
+    } marks[] = {
+        {"\xef\xbb\xbf", {NULL, 3}},   {"\xff\xfe\0\0", {"UTF-32LE", 4}}, {"\0\0\xfe\xff", {"UTF-32BE", 4}},
+        {"\xff\xfe", {"UTF-16LE", 2}}, {"\xfe\xff", {"UTF-16BE", 2}},
+    };
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (size >= marks[i].means.mark_bytes && memcmp(head, marks[i].bytes, marks[i].means.mark_bytes) == 0)
+            return marks[i].means;
+    bool is_utf8 =
+        !declared || !*declared || strcasecmp(declared, "utf-8") == 0 || strcasecmp(declared, "utf8") == 0;
+    return (text_encoding){is_utf8 ? NULL : declared, 0};
+}
+
+/* Converts until the input ends or is unsound, or the output is full, and changes the sizes to what it read
+ * and wrote. False, with errno, if there is no such conversion. */
+static bool convert(const char *from, const char *to, const char *input, size_t *input_size, void *output,
+                    size_t *output_size)
+{
+    iconv_t converter = iconv_open(to, from);
+    if ((intptr_t)converter == -1)
+        return false;
+    char *next = (char *)input;
+    char *end = output;
+    size_t unread = *input_size;
+    size_t room = *output_size;
+    iconv(converter, &next, &unread, &end, &room);
+    iconv(converter, NULL, NULL, &end, &room); /* some hold a letter back, in case an accent follows */
+    iconv_close(converter);
+    *input_size -= unread;
+    *output_size -= room;
+    return true;
+}
+
+static bool refuse_name(error_state *error, const char *path, const char *name)
+{
+    if (errno != EINVAL)
+        return error_out_of_memory(error);
+    return FAIL(error, MR_INVALID_ARGUMENT,
+                "%s: there is no encoding \"%s\"; give --encoding (in C, .encoding) a name that `iconv -l` "
+                "lists, such as windows-1252, latin1 or utf-16le",
+                path, name);
+}
+
+bool encoding_check_name(error_state *error, const char *path, const char *name)
+{
+    char nothing;
+    return !name || convert(name, "UTF-8", "", &(size_t){0}, &nothing, &(size_t){0}) ||
+           refuse_name(error, path, name);
+}
+
+/* How many bytes one conversion finds sound. iconv lets numbers beyond Unicode's last through. */
+static size_t check_piece(const char *bytes, size_t size)
+{
+    wchar_t characters[2048];
+    size_t written = sizeof characters;
+    size = size < written ? size : written;
+    if (!convert("UTF-8", "WCHAR_T", bytes, &size, characters, &written))
+        return 0;
+    for (size_t i = 0; i < written / sizeof *characters; i++)
+        if (characters[i] > LAST_CHARACTER) {
+            written = i * sizeof *characters;
+            return convert("UTF-8", "WCHAR_T", bytes, &size, characters, &written) ? size : 0;
+        }
+    return size;
+}
+
+static size_t ascii_length(const char *bytes, size_t size)
+{
+    size_t length = 0;
+    for (uint64_t word; length + sizeof word <= size; length += sizeof word) {
+        memcpy(&word, bytes + length, sizeof word);
+        if (word & 0x8080808080808080)
+            break;
+    }
+    while (length < size && (uint8_t)bytes[length] < 0x80)
+        length++;
+    return length;
+}
+
+static size_t valid_length(const char *bytes, size_t size)
+{
+    size_t length = 0;
+    for (size_t sound = 1; sound && length < size; length += sound) {
+        length += ascii_length(bytes + length, size - length);
+        sound = length < size ? check_piece(bytes + length, size - length) : 0;
+    }
+    return length;
+}
+
+size_t utf8_text_length(const char *bytes, size_t size)
+{
+    return valid_length(bytes, strnlen(bytes, size));
 }
 
 bool utf8_is_valid(const uint8_t *bytes, size_t size)
 {
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    for (size_t i = 0; i < size;) {
-        uint32_t character = bytes[i++];
-        if (character < 0x80)
-            continue;
-        size_t more = character >= 0xf0 ? 3 : character >= 0xe0 ? 2 : 1;
-        if (character < 0xc0 || character >= 0xf8 || more > size - i)
-            return false;
-        character &= 0x3fU >> more;
-        for (size_t end = i + more; i < end; i++) {
-            if ((bytes[i] & 0xc0) != 0x80)
-                return false;
-            character = character << 6 | (bytes[i] & 0x3f);
-        }
-        if (character < least[more] || character > LAST_CHARACTER ||
-            (character >= FIRST_HIGH_SURROGATE && character < PAST_SURROGATES))
-            return false;
+    return valid_length((const char *)bytes, size) == size;
+}
+
+void lines_count(line_counter *lines, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        lines->ended += bytes[i] == '\r' || (bytes[i] == '\n' && lines->last != '\r');
+        lines->last = bytes[i];
     }
-    return true;
 }
 
-static char *put_character(char *to, uint32_t character)
+bool encoding_refuse(error_state *error, const char *path, const char *name, line_counter lines)
 {
-    int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    *to++ = (char)(more ? 0xff80U >> more | character >> 6 * more : character);
-    while (more--)
-        *to++ = (char)(0x80 | (character >> 6 * more & 0x3f));
-    return to;
+    return FAIL(error, MR_BAD_DATA,
+                "%s line %" PRId64
+                ": this is not text in %s; save the file as UTF-8, or name its encoding with "
+                "--encoding (in C, .encoding), such as windows-1252 or utf-16le",
+                path, lines.ended + 1, name ? name : "UTF-8");
 }
 
-static char *put_utf16(char *to, const uint8_t *bytes, size_t size, bool is_big)
+const char *encoding_to_utf8(error_state *error, scratch *memory, const char *path, const char *declared,
+                             const char *bytes, size_t *size)
 {
-    for (size_t i = 0; i + 2 <= size; i += 2) {
-        uint32_t character = (uint32_t)bytes[i + !is_big] << 8 | bytes[i + is_big];
-        uint32_t next = i + 4 <= size ? (uint32_t)bytes[i + 2 + !is_big] << 8 | bytes[i + 2 + is_big] : 0;
-        if (character >= FIRST_HIGH_SURROGATE && character < FIRST_LOW_SURROGATE &&
-            next >= FIRST_LOW_SURROGATE && next < PAST_SURROGATES) {
-            character = 0x10000 + ((character - FIRST_HIGH_SURROGATE) << 10) + next - FIRST_LOW_SURROGATE;
-            i += 2;
-        } else if (character >= FIRST_HIGH_SURROGATE && character < PAST_SURROGATES) {
-            character = REPLACEMENT;
-        }
-        to = put_character(to, character);
+    text_encoding from = encoding_of(bytes, *size, declared);
+    const char *text = bytes + from.mark_bytes;
+    size_t stored = *size - from.mark_bytes;
+    size_t used = stored;
+    *size = stored;
+    if (from.name) {
+        char *converted = scratch_take(error, memory, stored + 1, MOST_GROWTH);
+        *size = (stored + 1) * MOST_GROWTH;
+        if (!converted || !(convert(from.name, "UTF-8", text, &used, converted, size) ||
+                            refuse_name(error, path, from.name)))
+            return NULL;
+        text = converted;
     }
-    return to;
-}
-
-char *encoding_to_utf8(error_state *error, scratch *memory, encoding from, const uint8_t *bytes, size_t *size)
-{
-    bool is_utf8 = from == ENCODING_BYTES && utf8_is_valid(bytes, *size);
-    char *copy = scratch_take(error, memory, *size + 1, is_utf8 ? 1 : 3);
-    char *end = copy;
-    if (!copy)
-        return NULL;
-    if (is_utf8 && *size)
-        end = mempcpy(copy, bytes, *size);
-    else if (from != ENCODING_BYTES)
-        end = put_utf16(copy, bytes, *size, from == ENCODING_UTF16_BIG);
-    else
-        for (size_t i = 0; i < *size; i++)
-            end = put_character(end, bytes[i] >> 5 == 4 ? windows_characters[bytes[i] & 31] : bytes[i]);
-    *end = '\0';
-    *size = (size_t)(end - copy);
-    return copy;
+    size_t sound = utf8_text_length(text, *size);
+    if (used == stored && sound == *size)
+        return text;
+    line_counter lines = {0};
+    lines_count(&lines, text, sound);
+    encoding_refuse(error, path, from.name, lines);
+    return NULL;
 }

@@ -16,7 +16,8 @@
 
 typedef struct files {
     LIST(listed_file) list;
-    bool has_labels;
+    file_labels labels;
+    const char *encoding;
 } files;
 
 bool has_image_suffix(const char *name)
@@ -34,12 +35,12 @@ listed_file *files_at(mr_dataset *self, int64_t index)
     return &((files *)self->settings)->list.items[index];
 }
 
-static const uint8_t *read_file(mr_element *element, const char *path, size_t *size)
+static const char *read_file(mr_element *element, const char *path, size_t *size)
 {
     int descriptor = file_open(element->error, path, size);
     if (descriptor < 0)
         return NULL;
-    uint8_t *bytes = *size <= LARGEST_FILE ? element_take(element, *size, 1) : NULL;
+    char *bytes = *size <= LARGEST_FILE ? element_take(element, *size, 1) : NULL;
     if (!bytes)
         error_set(element->error, MR_UNSUPPORTED, "%s: it is over the limit of 2 GiB for one example", path);
     bool done = bytes && file_read_at(element->error, path, descriptor, 0, bytes, *size);
@@ -47,23 +48,27 @@ static const uint8_t *read_file(mr_element *element, const char *path, size_t *s
     return done ? bytes : NULL;
 }
 
+static bool add_label(const files *all, const listed_file *file, mr_element *element)
+{
+    if (all->labels != LABELS_QUANTITIES)
+        return all->labels == LABELS_NONE || element_add_label(element, file->label);
+    return element_append(element, &(mr_array){"y", MR_FLOAT32, .data = &file->quantity});
+}
+
 static bool load_file(const step *self, mr_element *element)
 {
     const files *all = self->settings;
     const listed_file *file = &all->list.items[self->index];
     size_t size;
-    const uint8_t *bytes = read_file(element, file->path, &size);
+    if (file->fault)
+        error_set(element->error, MR_BAD_DATA, "%s", file->fault);
+    const char *bytes = file->fault ? NULL : read_file(element, file->path, &size);
     if (!bytes && file->line)
         error_prefix(element->error, "%s line %" PRId64, self->name, file->line);
-    if (bytes && self->reader->dataset->is.content == CONTENT_TEXT) {
-        size_t mark_bytes;
-        encoding from = encoding_detect(bytes, size, &mark_bytes);
-        size -= mark_bytes;
-        bytes = (const uint8_t *)encoding_to_utf8(element->error, &element->memory, from, bytes + mark_bytes,
-                                                  &size);
-    }
+    if (bytes && self->reader->dataset->is.content == CONTENT_TEXT)
+        bytes = encoding_to_utf8(element->error, &element->memory, file->path, all->encoding, bytes, &size);
     return bytes && element_append(element, &(mr_array){"x", MR_BYTES, MR_SHAPE((int64_t)size), bytes}) &&
-           (!all->has_labels || element_add_label(element, file->label));
+           add_label(all, file, element);
 }
 
 static void describe(const mr_dataset *self, int64_t index, origin_string *out)
@@ -79,13 +84,17 @@ static uint64_t identify(const mr_dataset *self, int64_t index)
 static const dataset_kind files_kind = {
     .name = "read", .apply = load_file, .describe = describe, .identify = identify};
 
-mr_dataset *files_new(mr_context *mr, const char *name, source_content holds)
+mr_dataset *files_new(mr_context *mr, const char *name, source_content holds, const char *encoding)
 {
     mr_dataset *self = source_new(mr, &files_kind, name, NULL, sizeof(files));
     if (!self)
         return NULL;
     self->is.content = holds;
     self->is.size = 0;
+    ((files *)self->settings)->encoding = arena_string(&self->base.memory, encoding);
+    /* Stored cursors have no note of Windows-1252. */
+    if (encoding && encoding_of("", 0, encoding).name && !strstr(encoding, "1252"))
+        dataset_note(self, "%s", encoding);
     return self;
 }
 
@@ -100,13 +109,18 @@ bool files_add(mr_dataset *self, listed_file file, int64_t size)
     return LIST_PUSH(&self->base.memory, &((files *)self->settings)->list, file);
 }
 
-mr_dataset *files_finish(mr_dataset *self, bool has_labels)
+mr_dataset *files_finish(mr_dataset *self, file_labels labels)
 {
     if (!object_ready(self))
         return NULL;
-    ((files *)self->settings)->has_labels = has_labels;
-    for (int64_t i = 0; has_labels && i < self->is.size; i++)
-        self->hash = random_mix(self->hash, (uint64_t)files_at(self, i)->label);
+    ((files *)self->settings)->labels = labels;
+    for (int64_t i = 0; labels != LABELS_NONE && i < self->is.size; i++) {
+        const listed_file *file = files_at(self, i);
+        self->hash = file->fault ? hash_string(self->hash, "no label")
+                     : labels == LABELS_QUANTITIES
+                         ? hash_bytes(self->hash, &file->quantity, sizeof file->quantity)
+                         : random_mix(self->hash, (uint64_t)file->label);
+    }
     return self;
 }
 
@@ -125,14 +139,15 @@ mr_dataset *mr_dataset_image_files_ex(const mr_dataset_image_files_options *opti
         return NULL;
     if (given.count < 0 || (given.count && !given.paths))
         return dataset_refuse(given.context, "a dataset of files needs a list of paths and their count");
-    mr_dataset *self = files_new(given.context, "files", CONTENT_IMAGES);
+    mr_dataset *self = files_new(given.context, "files", CONTENT_IMAGES, NULL);
     for (int64_t i = 0; object_ready(self) && i < given.count; i++) {
         const char *path = arena_string(&self->base.memory, given.paths[i]);
         if (!path)
             return dataset_refuse(self, "path %" PRId64 " of a dataset of files is NULL", i);
-        files_add(self, (listed_file){path, last_two_parts(path), given.labels ? given.labels[i] : 0, 0},
+        files_add(self,
+                  (listed_file){path, last_two_parts(path), .label = given.labels ? given.labels[i] : 0},
                   MR_UNKNOWN);
     }
     dataset_set_classes(self, given.labels ? given.class_names : NULL, MR_UNKNOWN);
-    return files_finish(self, given.labels != NULL);
+    return files_finish(self, given.labels ? LABELS_WHOLE : LABELS_NONE);
 }

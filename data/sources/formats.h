@@ -16,13 +16,11 @@ mr_dataset *npz_source(mr_context *mr, const char *path);
 mr_dataset *npy_source(mr_context *mr, const char *path);
 
 /* A folder's texts if they are expected, or lie in classes with no images; else its images. */
-mr_dataset *folder_source(mr_context *mr, const char *path, bool expects_text);
+mr_dataset *folder_source(const mr_dataset_open_options *options, bool expects_text);
 
 /* Whether a text file lists images, rather than being a table. False on failure too. */
-bool is_image_list(mr_context *mr, const char *path, const char *label);
-
-/* `label` names the column of labels, or is NULL for the usual names. */
-mr_dataset *list_source(mr_context *mr, const char *path, const char *label);
+bool is_image_list(const mr_dataset_open_options *options);
+mr_dataset *list_source(const mr_dataset_open_options *options);
 
 /* For a model that has learned: the label column may be missing. */
 mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_label);

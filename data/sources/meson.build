@@ -5,5 +5,6 @@ sources += files(
   'folder.c',
   'open.c',
   'program.c',
+  'text_file.c',
   'tfrecord.c',
 )

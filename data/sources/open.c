@@ -74,11 +74,14 @@ mr_dataset *mr_dataset_array_file(mr_context *mr, const char *path)
     return NULL;
 }
 
-static bool is_text(const head *first)
+/* Whatever is said to be text, by its reader, its mark or its name, is refused as text if it is none. */
+static bool is_text(const mr_dataset_open_options *options, const head *first)
 {
-    size_t mark_bytes;
-    return !first->is_gzip && (encoding_detect(first->bytes, first->size, &mark_bytes) != ENCODING_BYTES ||
-                               !memchr(first->bytes, 0, first->size));
+    if (file_has_suffix(options->path, ".csv") || file_has_suffix(options->path, ".tsv"))
+        return true;
+    return !first->is_gzip &&
+           (encoding_of(first->bytes, first->size, options->encoding).name ||
+            file_has_suffix(options->path, ".txt") || !memchr(first->bytes, 0, first->size));
 }
 
 static mr_dataset *open_text(const mr_dataset_open_options *options, const json_t *steps)
@@ -86,8 +89,8 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
     mr_context *mr = options->context;
     const json_t *remembered = steps_find(steps, "table");
     bool has_inputs = options->features || options->text;
-    if (!remembered && !has_inputs && is_image_list(mr, options->path, options->label))
-        return list_source(mr, options->path, options->label);
+    if (!remembered && !has_inputs && is_image_list(options))
+        return list_source(options);
     arena memory = {.error = &mr->error};
     mr_dataset_table_options columns = {
         0, mr, options->path, options->features, options->text, options->label, options->encoding};
@@ -106,7 +109,7 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
     mr_context *mr = options->context;
     const char *path = options->path;
     if (file_is_folder(path))
-        return folder_source(mr, path, options->text || steps_find(steps, "tokenize"));
+        return folder_source(options, options->text || steps_find(steps, "tokenize"));
     if (!file_exists(path) && strpbrk(path, "*?["))
         return mr_dataset_tfrecord(mr, path);
     head first = {0};
@@ -115,7 +118,7 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
         return format ? format->open(mr, path) : NULL;
     if (has_image_suffix(path)) /* decoding it tells what it is instead */
         return image_source(mr, path);
-    if (is_text(&first) || file_has_suffix(path, ".csv") || file_has_suffix(path, ".tsv"))
+    if (is_text(options, &first))
         return open_text(options, steps);
     error_set(&mr->error, MR_UNSUPPORTED,
               "%s: this is %s; give a folder, an image, a CSV, HDF5, NumPy, IDX or TFRecord file", path,
@@ -131,6 +134,8 @@ mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options)
         return NULL;
     if (!given.path)
         return dataset_refuse(given.context, "a source needs a path, and it is NULL");
+    if (!encoding_check_name(&given.context->error, given.path, given.encoding))
+        return NULL;
     json_t *steps = steps_parse(&given.context->error, given.preprocessing);
     mr_dataset *source = steps ? open_path(&given, steps) : NULL;
     json_decref(steps);

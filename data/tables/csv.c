@@ -1,4 +1,7 @@
-/* Delimited text, as spreadsheets and scripts write it. */
+/* Delimited text, as spreadsheets and scripts write it, read row by row.
+ *
+ * Not every writer quotes, so a quote that starts a field may be just the first character of a sentence. It
+ * is taken as that if no quote ends the field, or if the field would swallow what look like other rows. */
 #include "data/tables/csv.h"
 
 #include <inttypes.h>
@@ -6,20 +9,26 @@
 
 enum {
     END = -1,
-    LONGEST_ROW = 64 << 20, /* in bytes */
     MOST_FIELDS = 1 << 20,
-    SAMPLED_ROWS = 200,
 };
 
-bool csv_open(error_state *error, const char *path, csv_file *file)
+/* How far a quoted field may reach. */
+typedef enum reach {
+    REACH_NOTHING,
+    REACH_LINE,
+    REACH_FILE,
+} reach;
+
+bool csv_open(error_state *error, const char *path, const char *encoding, csv_file *file)
 {
-    uint8_t head[4];
-    size_t got;
-    *file = (csv_file){.bytes = byte_file_open(error, path, false), .start.line = 1};
-    if (!file->bytes || !byte_file_read_some(error, file->bytes, 0, head, sizeof head, &got))
-        return false;
-    file->encoding = encoding_detect(head, got, &file->start.offset);
-    return got || FAIL(error, MR_BAD_DATA, "%s: the file is empty; fetch it again", path);
+    *file = (csv_file){.data.line = 1};
+    return text_file_open(error, path, encoding, &file->text);
+}
+
+void csv_close(csv_file *file)
+{
+    text_file_close(&file->text);
+    scratch_free(&file->memory);
 }
 
 void csv_scan(csv_scanner *scanner, const csv_file *file, csv_place from, error_state *error, scratch *memory)
@@ -28,94 +37,117 @@ void csv_scan(csv_scanner *scanner, const csv_file *file, csv_place from, error_
     scanner->error = error;
     scanner->memory = memory;
     scanner->place = from;
-    scanner->end = file->bytes->size;
+    scanner->end = file->text.size;
     scanner->buffer_offset = 0;
     scanner->buffered = 0;
-}
-
-static size_t unit_bytes(const csv_scanner *self)
-{
-    return self->file->encoding == ENCODING_BYTES ? 1 : 2;
 }
 
 static bool refill(csv_scanner *self)
 {
     size_t left = self->end - self->place.offset;
     self->buffer_offset = self->place.offset;
-    if (!byte_file_read_some(self->error, self->file->bytes, self->place.offset, self->buffer,
-                             left < sizeof self->buffer ? left : sizeof self->buffer, &self->buffered))
+    if (!text_file_read(self->error, &self->file->text, self->place.offset, self->buffer,
+                        left < sizeof self->buffer ? left : sizeof self->buffer, &self->buffered))
         self->buffered = 0;
-    return self->buffered >= unit_bytes(self);
+    return self->buffered > 0;
 }
 
-/* The next byte or UTF-16 unit, which stays unread. */
+/* The next byte, which stays unread. */
 static inline int peek(csv_scanner *self)
 {
-    size_t used = self->place.offset - self->buffer_offset;
-    if ((used >= self->buffered || self->buffered - used < unit_bytes(self)) && !refill(self))
+    if (self->place.offset - self->buffer_offset >= self->buffered && !refill(self))
         return END;
-    const uint8_t *unit = self->buffer + (self->place.offset - self->buffer_offset);
-    if (self->file->encoding == ENCODING_BYTES)
-        return *unit;
-    return self->file->encoding == ENCODING_UTF16_BIG ? unit[0] << 8 | unit[1] : unit[1] << 8 | unit[0];
+    return self->buffer[self->place.offset - self->buffer_offset];
 }
 
-/* Reads a unit. Any kind of line end comes as one '\n'. */
+/* Reads a byte. Any kind of line end comes as one '\n'. */
 static inline int take(csv_scanner *self)
 {
-    int unit = peek(self);
-    if (unit == END)
+    int byte = peek(self);
+    if (byte == END)
         return END;
-    self->place.offset += unit_bytes(self);
-    if (unit == '\r' && peek(self) == '\n')
-        self->place.offset += unit_bytes(self);
-    unit = unit == '\r' ? '\n' : unit;
-    self->place.line += unit == '\n';
-    return unit;
+    self->place.offset++;
+    if (byte == '\r' && peek(self) == '\n')
+        self->place.offset++;
+    byte = byte == '\r' ? '\n' : byte;
+    self->place.line += byte == '\n';
+    return byte;
 }
 
-/* A field as it is being read: bytes, or little-endian UTF-16. */
+/* Files that were joined keep their marks, so any row may start with one. */
+static void skip_byte_order_mark(csv_scanner *self)
+{
+    csv_place start = self->place;
+    if (take(self) != 0xef || take(self) != 0xbb || take(self) != 0xbf)
+        self->place = start;
+}
+
+static bool is_space(const csv_scanner *self, int byte)
+{
+    return byte == ' ' || (byte == '\t' && self->file->separator != '\t');
+}
+
+static void skip_spaces(csv_scanner *self)
+{
+    while (is_space(self, peek(self)))
+        self->place.offset++;
+}
+
+static bool ends_field(const csv_scanner *self, int byte)
+{
+    return byte == self->file->separator || byte == '\n' || byte == '\r' || byte == END;
+}
+
+static bool refuse_row(csv_scanner *self, int64_t line)
+{
+    return FAIL(self->error, MR_UNSUPPORTED,
+                "%s line %" PRId64
+                ": the row is over the limit of 64 MiB or 2^20 fields; save such data as HDF5",
+                self->file->text.path, line);
+}
+
+/* A field as it is being read. */
 typedef struct field {
-    uint8_t *bytes;
+    char *bytes;
     size_t length, capacity;
 } field;
 
-static inline bool put(csv_scanner *self, field *out, int unit)
+static bool grow(csv_scanner *self, field *out, size_t more)
 {
-    if (!unit)
-        return FAIL(self->error, MR_BAD_DATA,
-                    "%s line %" PRId64 ": this is not text; save it as CSV in UTF-8", self->file->bytes->path,
-                    self->place.line);
-    if (out->length + 2 > out->capacity) {
-        out->capacity = 2 * out->capacity + 256;
-        uint8_t *bytes = scratch_take(self->error, self->memory, out->capacity, 1);
-        if (!bytes)
-            return false;
-        out->bytes = out->length ? memcpy(bytes, out->bytes, out->length) : bytes;
-    }
-    out->bytes[out->length] = (uint8_t)unit;
-    out->bytes[out->length + 1] = (uint8_t)(unit >> 8);
-    out->length += unit_bytes(self);
+    if (out->length > CSV_LONGEST_ROW)
+        return refuse_row(self, self->place.line);
+    out->capacity = 2 * out->capacity + more + 256;
+    char *bytes = scratch_take(self->error, self->memory, out->capacity, 1);
+    out->bytes = bytes && out->length ? memcpy(bytes, out->bytes, out->length) : bytes;
+    return bytes != NULL;
+}
+
+static inline bool put(csv_scanner *self, field *out, int byte)
+{
+    if (out->length == out->capacity && !grow(self, out, 1))
+        return false;
+    out->bytes[out->length++] = (char)byte;
     return true;
 }
 
-static bool is_space(const csv_scanner *self, int unit)
+static char *finish(csv_scanner *self, field *out)
 {
-    return unit == ' ' || (unit == '\t' && self->file->separator != '\t');
+    return put(self, out, '\0') ? scratch_copy(self->error, self->memory, out->bytes, out->length) : NULL;
 }
 
-static bool read_quoted(csv_scanner *self, field *out)
+/* Moves from an opening quote past the closing one, if there is any. `out`, if given, gets what lies between.
+ */
+static bool pass_quoted(csv_scanner *self, reach most, field *out)
 {
-    csv_place start = self->place;
-    for (int unit; (unit = take(self)) != END && self->place.offset - start.offset < LONGEST_ROW;) {
-        if (unit == '"' && peek(self) != '"')
+    size_t start = self->place.offset++;
+    for (int byte; (byte = take(self)) != END && self->place.offset - start < CSV_LONGEST_ROW;) {
+        if (byte == '"' && peek(self) != '"')
             return true;
-        if (!put(self, out, unit == '"' ? take(self) : unit))
+        self->place.offset += byte == '"';
+        if ((byte == '\n' && most != REACH_FILE) || (out && !put(self, out, byte)))
             return false;
     }
-    return FAIL(self->error, MR_BAD_DATA,
-                "%s line %" PRId64 ": a quote opens here and is never closed; close it",
-                self->file->bytes->path, start.line);
+    return false;
 }
 
 /* Spreadsheets leave no-break spaces around values too. */
@@ -131,54 +163,75 @@ static char *trim(char *text, size_t length)
     return text;
 }
 
-static bool refuse_row(csv_scanner *self, int64_t line)
+/* A field as it is written. No separator ends it before the offset `least`. */
+static char *read_plain(csv_scanner *self, field *out, size_t least)
 {
-    return FAIL(self->error, MR_UNSUPPORTED,
-                "%s line %" PRId64
-                ": the row is over the limit of 64 MiB or 2^20 fields; save such data as HDF5",
-                self->file->bytes->path, line);
+    for (int byte; (byte = peek(self)) != END && (!ends_field(self, byte) || self->place.offset < least);) {
+        const uint8_t *run = self->buffer + (self->place.offset - self->buffer_offset);
+        size_t length = 1;
+        while (run + length < self->buffer + self->buffered && !ends_field(self, run[length]))
+            length++;
+        if (out->length + length > out->capacity && !grow(self, out, length))
+            return NULL;
+        memcpy(out->bytes + out->length, run, length);
+        out->length += length;
+        self->place.offset += length;
+    }
+    while (out->length && is_space(self, out->bytes[out->length - 1]))
+        out->length--;
+    size_t length = out->length;
+    char *text = finish(self, out);
+    return text ? trim(text, length) : NULL;
 }
 
-/* `last` is the separator or line end that followed it. NULL on failure. */
-static char *read_field(csv_scanner *self, field *out, int *last)
+/* Whether the quote here encloses a field. If so, moves to the field's end. */
+static bool pass_quoted_field(csv_scanner *self, reach most, field *out)
+{
+    if (!pass_quoted(self, most, out))
+        return false;
+    skip_spaces(self);
+    return ends_field(self, peek(self));
+}
+
+/* A field whose first quote is part of its text. Commas before a second quote on the line are too. */
+static char *read_bare(csv_scanner *self, field *out, csv_row *row)
+{
+    csv_place start = self->place;
+    bool is_closed = pass_quoted(self, REACH_LINE, NULL);
+    size_t least = is_closed && self->file->separator != '\t' ? self->place.offset : 0;
+    row->open_quote = !is_closed && row->open_quote < 0 ? row->count : row->open_quote;
+    self->place = start;
+    return read_plain(self, out, least);
+}
+
+/* Stops at the separator or the line end. NULL on failure. */
+static char *read_field(csv_scanner *self, reach most, field *out, csv_row *row)
 {
     out->length = 0;
-    int unit = take(self);
-    while (is_space(self, unit))
-        unit = take(self);
-    bool is_quoted = unit == '"';
-    int64_t line = self->place.line;
-    if (is_quoted && !read_quoted(self, out))
-        return NULL;
-    size_t length = out->length;
-    bool spans_lines = self->place.line > line;
-    for (unit = is_quoted ? take(self) : unit; unit != self->file->separator && unit != '\n' && unit != END;
-         unit = take(self)) {
-        if (spans_lines && !is_space(self, unit))
-            error_set(self->error, MR_BAD_DATA,
-                      "%s line %" PRId64
-                      ": a quote opens here and swallows the next line; close it, or write it twice",
-                      self->file->bytes->path, line);
-        if (out->length > LONGEST_ROW)
-            refuse_row(self, line);
-        if (self->error->code || !put(self, out, unit))
-            return NULL;
-        length = is_space(self, unit) ? length : out->length;
-    }
-    *last = unit;
-    encoding from = self->file->encoding == ENCODING_BYTES ? ENCODING_BYTES : ENCODING_UTF16_LITTLE;
-    char *text = encoding_to_utf8(self->error, self->memory, from, out->bytes, &length);
-    return text && !is_quoted ? trim(text, length) : text;
+    skip_spaces(self);
+    if (peek(self) != '"' || most == REACH_NOTHING)
+        return read_plain(self, out, 0);
+    csv_place start = self->place;
+    if (pass_quoted_field(self, REACH_LINE, out))
+        return finish(self, out);
+    self->place = start;
+    out->length = 0;
+    /* Nothing is kept until the end is found, since that may be far or nowhere. */
+    bool spans_lines = most == REACH_FILE && pass_quoted_field(self, REACH_FILE, NULL);
+    self->place = start;
+    if (!spans_lines)
+        return read_bare(self, out, row);
+    row->spans_lines = true;
+    return pass_quoted_field(self, REACH_FILE, out) ? finish(self, out) : NULL;
 }
 
-static bool read_row(csv_scanner *self, csv_row *row)
+static bool read_fields(csv_scanner *self, reach most, csv_row *row)
 {
     field buffer = {0};
     size_t start = self->place.offset;
-    *row = (csv_row){.line = self->place.line};
-    for (int capacity = 0, last = 0; last != '\n' && last != END;) {
-        if (self->place.offset - start > LONGEST_ROW || row->count == MOST_FIELDS)
-            return refuse_row(self, row->line);
+    *row = (csv_row){.line = self->place.line, .open_quote = -1};
+    int capacity = 0;
+    do {
         if (row->count == capacity) {
             capacity = 4 * capacity + 16;
             char **fields = scratch_take(self->error, self->memory, (size_t)capacity, sizeof *fields);
@@ -187,18 +240,122 @@ static bool read_row(csv_scanner *self, csv_row *row)
             row->fields =
                 row->count ? memcpy(fields, row->fields, (size_t)row->count * sizeof *fields) : fields;
         }
-        if (!(row->fields[row->count++] = read_field(self, &buffer, &last)))
+        most = most == REACH_FILE && row->count && row->count == self->file->width ? REACH_LINE : most;
+        char *text = read_field(self, most, &buffer, row);
+        if (!text || self->error->code)
             return false;
-    }
+        if (self->place.offset - start > CSV_LONGEST_ROW || row->count == MOST_FIELDS)
+            return refuse_row(self, row->line);
+        row->fields[row->count++] = text;
+    } while (take(self) == self->file->separator);
     return !self->error->code;
 }
 
-static int count_filled(const csv_row *row)
+/* What the lines of a quoted field would be, if they were rows. */
+typedef struct swallowed {
+    int64_t lines, misfits; /* which have too few or too many fields */
+    int64_t rating;         /* of those fields that the other columns would get */
+} swallowed;
+
+static bool is_digit(char character)
 {
-    int filled = 0;
-    for (int i = 0; i < row->count; i++)
-        filled += row->fields[i][0] && row->fields[i][strspn(row->fields[i], " \t\x1a")];
-    return filled;
+    return character >= '0' && character <= '9';
+}
+
+/* Whether a comma is written as in a sentence or within a number, and not as between fields. */
+static bool is_own_comma(const char *at)
+{
+    return *at == ',' && (at[1] == ' ' || (is_digit(at[-1]) && is_digit(at[1])));
+}
+
+static int rate_piece(const csv_file *file, const csv_row *row, int column, const char *piece, size_t length)
+{
+    char copy[128] = "";
+    strncat(copy, piece, length < sizeof copy ? length : sizeof copy - 1);
+    const char *value = trim(copy, strlen(copy));
+    if (*value && strcmp(value, csv_field(row, column)) == 0)
+        return 1; /* a sorted file's sample may have shown no such value */
+    return sample_rate_field(file->sample, column, value, NULL);
+}
+
+static swallowed study_lines(const csv_file *file, const csv_row *row, int quoted)
+{
+    const char ends[] = {file->separator, '\n', '\0'};
+    swallowed found = {0};
+    int column = quoted;
+    int64_t rating = 0;
+    for (const char *piece = row->fields[quoted];; piece++) {
+        size_t length = strcspn(piece, ends);
+        if (column != quoted && column < file->width && length) {
+            int own = rate_piece(file, row, column, piece, length);
+            const char *beside = column < quoted ? piece + length : piece - 1;
+            rating += own > 0 && beside > row->fields[quoted] && is_own_comma(beside) ? 0 : own;
+        }
+        bool is_blank = !column && !length && *piece == '\n';
+        piece += length;
+        column++;
+        if (*piece == file->separator)
+            continue;
+        bool fits = column + (*piece ? 0 : row->count - quoted - 1) == file->width;
+        found.lines += !is_blank;
+        found.misfits += !is_blank && !fits;
+        found.rating += fits ? rating : 0;
+        if (!*piece)
+            return found;
+        column = 0;
+        rating = 0;
+    }
+}
+
+/* A writer that puts quotes around separators hardly leaves any bare. */
+static bool has_careful_quotes(const csv_file *file, int column)
+{
+    for (int i = 0; i < file->sample.count; i++) {
+        const csv_row *row = &file->sample.rows[i];
+        if (!row->spans_lines && strchr(csv_field(row, column), file->separator))
+            return true;
+    }
+    return false;
+}
+
+/* Sentences often hold commas and seldom tabs, so with tabs it is enough that nothing speaks against it. */
+static bool swallows_rows(const csv_file *file, const csv_row *row)
+{
+    for (int i = 0; i < row->count && i < file->width; i++) {
+        if (!strchr(row->fields[i], '\n'))
+            continue;
+        swallowed found = study_lines(file, row, i);
+        if (4 * found.misfits >= found.lines)
+            continue;
+        if (file->separator == '\t' ? found.rating >= 0
+                                    : found.rating > (found.lines - 1) / 8 + has_careful_quotes(file, i))
+            return true;
+    }
+    return false;
+}
+
+static bool read_row(csv_scanner *self, csv_row *row)
+{
+    const csv_file *file = self->file;
+    skip_byte_order_mark(self);
+    csv_place start = self->place;
+    if (!read_fields(self, REACH_FILE, row))
+        return false;
+    if (file->width > 1 && row->spans_lines && swallows_rows(file, row)) {
+        self->place = start;
+        if (!read_fields(self, REACH_LINE, row))
+            return false;
+    }
+    if (file->separator != '\t' || row->count >= file->width)
+        return true;
+    csv_place end = self->place; /* quotes in two of its sentences may have made them one */
+    csv_row literal;
+    self->place = start;
+    if (read_fields(self, REACH_NOTHING, &literal) && literal.count == file->width)
+        *row = literal;
+    else
+        self->place = end;
+    return !self->error->code;
 }
 
 bool csv_next(csv_scanner *scanner, csv_row *row)
@@ -207,127 +364,22 @@ bool csv_next(csv_scanner *scanner, csv_row *row)
         scratch before = *scanner->memory;
         if (!read_row(scanner, row))
             return false;
-        if (count_filled(row))
+        if (csv_count_filled(row))
             return true;
         scratch_rewind(scanner->memory, before); /* spreadsheets can leave a million blank rows */
     }
     return false;
 }
 
-const char *csv_field(const csv_row *row, int column)
+bool csv_check_quotes(error_state *error, const csv_file *file, const csv_row *row, int label_column)
 {
-    return column >= 0 && column < row->count ? row->fields[column] : "";
-}
-
-/* Besides ASCII, the letters of Latin-1, Greek and Cyrillic. Returns the character, and moves past it. */
-static int next_folded(const char **text)
-{
-    int character = (uint8_t) * (*text)++;
-    if (character >> 5 == 6 && **text)
-        character = 0x100 + ((character & 31) << 6 | (*(*text)++ & 63));
-    int code = character - 0x100;
-    bool is_capital = (character >= 'A' && character <= 'Z') || (code >= 0xc0 && code <= 0xde) ||
-                      (code >= 0x391 && code <= 0x3a9) || (code >= 0x410 && code <= 0x42f);
-    return is_capital ? character + 32 : character;
-}
-
-static bool names_match(const char *a, const char *b)
-{
-    a += strspn(a, " ");
-    b += strspn(b, " ");
-    while (*a && *b) {
-        bool both_gaps = strchr(" _-", *a) && strchr(" _-", *b);
-        if (next_folded(&a) != next_folded(&b) && !both_gaps)
-            return false;
-    }
-    return !a[strspn(a, " ")] && !b[strspn(b, " ")];
-}
-
-int csv_find(const csv_row *header, const char *name)
-{
-    int found = -1;
-    for (int i = header->count - 1; i >= 0; i--)
-        if (names_match(header->fields[i], name) && (found < 0 || strcmp(header->fields[found], name) != 0))
-            found = i;
-    return found;
-}
-
-int csv_find_any(const csv_row *header, const char *const *names)
-{
-    int found = -1;
-    for (; *names && found < 0; names++)
-        found = csv_find(header, *names);
-    return found;
-}
-
-typedef struct sample {
-    csv_row rows[SAMPLED_ROWS];
-    csv_place places[SAMPLED_ROWS];
-    int count;
-} sample;
-
-static int count_as_wide(const sample *first, int from, int width)
-{
-    int count = 0;
-    for (int i = from; i < first->count; i++)
-        count += first->rows[i].count == width;
-    return count;
-}
-
-/* How well a separator fits: a header counts most, then rows of one width, then having several columns. */
-static int rate_layout(const sample *first, csv_file *file, csv_header_fn *is_header, const void *wanted)
-{
-    int width = 1;
-    int alike = 0;
-    int filled = 0;
-    for (int i = 0; i < first->count; i++) {
-        int count = count_as_wide(first, 0, first->rows[i].count);
-        if (first->rows[i].count > 1 && count >= alike) {
-            filled = first->rows[i].count == width && filled > count_filled(&first->rows[i])
-                         ? filled
-                         : count_filled(&first->rows[i]);
-            width = first->rows[i].count;
-            alike = count;
-        }
-    }
-    for (int i = 0; i < first->count; i++) {
-        const csv_row *row = &first->rows[i];
-        bool is_full = count_filled(row) >= (filled > 2 ? filled - 1 : filled);
-        if (is_header(row, is_full, wanted)) {
-            file->start = first->places[i];
-            file->has_header = true;
-            return 4 * SAMPLED_ROWS * (1 + (row->count > 1)) + count_as_wide(first, i, row->count);
-        }
-    }
-    return 2 * alike > first->count / 2 ? alike : 0;
-}
-
-bool csv_find_layout(error_state *error, csv_file *file, csv_header_fn *is_header, const void *wanted)
-{
-    sample *first = memory_allocate(error, 1, sizeof *first);
-    scratch memory = {0};
-    csv_file best = *file;
-    int best_rating = -1;
-    for (const char *separator = CSV_SEPARATORS; first && *separator && !error->code; separator++) {
-        csv_file tried = *file;
-        tried.separator = *separator;
-        error_state fault = {0}; /* reading for good meets it again, if this is the separator */
-        csv_scanner scanner;
-        scratch_reset(&memory);
-        csv_scan(&scanner, &tried, tried.start, &fault, &memory);
-        for (first->count = 0; first->count < SAMPLED_ROWS && memory.taken < LONGEST_ROW; first->count++) {
-            first->places[first->count] = scanner.place;
-            if (!csv_next(&scanner, &first->rows[first->count]))
-                break;
-        }
-        if (fault.code == MR_OUT_OF_MEMORY || fault.code == MR_UNSUPPORTED)
-            error_adopt(error, &fault);
-        int rating = rate_layout(first, &tried, is_header, wanted);
-        best = rating > best_rating ? tried : best;
-        best_rating = rating > best_rating ? rating : best_rating;
-    }
-    *file = best;
-    scratch_free(&memory);
-    memory_free(first);
-    return !error->code;
+    if (row->open_quote < 0)
+        return true;
+    int rating = file->separator == '\t' || row->open_quote == row->count - 1;
+    for (int i = row->open_quote + 1; !rating && i < row->count; i++)
+        rating = sample_rate_field(file->sample, i, row->fields[i], row);
+    return (rating > 0 && row->count == file->width && row->open_quote != label_column) ||
+           FAIL(error, MR_BAD_DATA,
+                "a quote opens here and is never closed; close it, or put the value in quotes and write its "
+                "own quotes twice");
 }

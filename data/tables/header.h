@@ -8,10 +8,8 @@
 #include <millrace/sources.h>
 
 typedef struct table_header {
-    csv_row names;
     LIST(int) features;
     int text, label; /* -1 if there is none */
-    csv_place data;  /* the first row after it */
 } table_header;
 
 /* Sets the file's layout, and makes the columns what the source remembers. They lie in its memory. */

@@ -1,5 +1,7 @@
-/* The class names that a list or a table has gathered. */
+/* What the labels of a list or a table are. */
 #include "data/tables/labels.h"
+
+#include "data/tables/number.h"
 
 #include <string.h>
 
@@ -48,27 +50,81 @@ static void warn_of_lookalikes(mr_dataset *source, const name_list *names)
     arena_free(&memory);
 }
 
-/* One "N/A" among whole numbers would otherwise turn a measurement into classes unnoticed. */
-static void warn_of_word_among_numbers(mr_dataset *source, const name_list *names)
+static bool is_capital(char character)
 {
-    size_t numbers = 0;
-    const char *word = NULL;
-    for (size_t i = 0; i < names->count; i++) {
-        bool is_number = strspn(names->items[i], "+-0123456789") == strlen(names->items[i]);
-        numbers += is_number;
-        word = is_number ? word : names->items[i];
-    }
-    if (word && 2 * numbers > names->count)
-        mr_log(source->base.context, MR_LOG_WARNING,
-               "%s: the label \"%s\" is not a number, so all the labels are names of classes; "
-               "remove its rows if they are measurements",
-               source->name, word);
+    return character >= 'A' && character <= 'Z';
 }
 
-void labels_become_classes(mr_dataset *source, name_index *names)
+static bool is_sign(char character)
 {
-    name_index_sort(names);
-    warn_of_lookalikes(source, &names->names);
-    warn_of_word_among_numbers(source, &names->names);
-    dataset_set_classes(source, names->names.items, (int64_t)names->names.count);
+    return strchr("+-!?.,:;*/=", character) != NULL;
+}
+
+/* Whether what could say "missing" is one of a set of codes: "-" beside "+", or "NA" beside "EU". */
+static bool is_code(const name_list *names, const char *mark)
+{
+    size_t length = strlen(mark);
+    for (size_t i = 0; length <= 2 && i < names->count; i++) {
+        const char *other = names->items[i];
+        bool is_alike = strlen(other) == length && field_is_word(other);
+        for (size_t j = 0; is_alike && j < length; j++)
+            is_alike = is_capital(other[j]) == is_capital(mark[j]) && is_sign(other[j]) == is_sign(mark[j]);
+        if (is_alike)
+            return true;
+    }
+    return false;
+}
+
+/* A few words among many numbers that seldom repeat are mistakes in measurements. */
+static bool are_names(mr_dataset *source, const name_list *written, int64_t rows)
+{
+    int64_t numbers = 0;
+    int64_t words = 0;
+    const char *word = NULL;
+    for (size_t i = 0; i < written->count; i++) {
+        bool is_word = field_is_word(written->items[i]);
+        numbers += number_parse(written->items[i]).is_number;
+        words += is_word;
+        word = is_word ? written->items[i] : word;
+    }
+    if (!words || (numbers >= 10 * words && 2 * numbers > rows))
+        return false;
+    if (numbers > words)
+        mr_log(source->base.context, MR_LOG_WARNING,
+               "%s: the label \"%s\" is not a number, so all the labels are names of classes; "
+               "empty such cells if they are measurements",
+               source->name, word);
+    return true;
+}
+
+void labels_find_classes(mr_dataset *source, const name_index *written, int64_t rows, name_index *classes)
+{
+    if (!are_names(source, &written->names, rows))
+        return;
+    for (size_t i = 0; i < written->names.count; i++) {
+        const char *name = written->names.items[i];
+        if (name_is_missing(name) && !is_code(&written->names, name))
+            continue;
+        if (number_is_missing(name))
+            mr_log(source->base.context, MR_LOG_WARNING,
+                   "%s: \"%s\" is a class; empty its cells if it means that the label is missing",
+                   source->name, name);
+        if (!name_index_append(classes, name, strlen(name)))
+            return;
+    }
+    name_index_sort(classes);
+    warn_of_lookalikes(source, &classes->names);
+    dataset_set_classes(source, classes->names.items, (int64_t)classes->names.count);
+}
+
+bool label_refuse(error_state *error, const char *label)
+{
+    static const char remedy[] = "or leave such rows out with --skip-bad (in C, mr_dataset_skip_bad)";
+    if (!*label)
+        return FAIL(error, MR_BAD_DATA, "it has no label; add one, %s", remedy);
+    if (field_is_word(label))
+        return FAIL(error, MR_BAD_DATA,
+                    "its label \"%.60s\" is not a number, as the others are; correct it, %s", label, remedy);
+    return FAIL(error, MR_BAD_DATA,
+                "it has no label, only \"%.60s\"; add one, rename it if it is a class, %s", label, remedy);
 }

@@ -3,8 +3,10 @@
 
 #include "core/base/text/text.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 enum {
     LONGEST_NUMBER = 100,
@@ -122,5 +124,58 @@ written_number number_parse(const char *field)
         return (written_number){0};
     }
     result.value = minus ? -value_of(&number, exponent) : value_of(&number, exponent);
+    result.exponent = exponent;
     return result;
+}
+
+static bool is_among(const char *field, const char *const *words)
+{
+    field += strspn(field, " ");
+    while (*words && strcasecmp(field, *words) != 0)
+        words++;
+    return *words != NULL;
+}
+
+bool name_is_missing(const char *field)
+{
+    return is_among(field,
+                    MR_NAMES("", "NA", "N/A", "n.a.", "<NA>", "NaN", "-nan", "null", "(null)", "\\N", "?",
+                             "-", "--", "---", "–", "—", ".", "#N/A", "#NA", "#N/A N/A", "#NV", "#N/D",
+                             "#Н/Д", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"));
+}
+
+bool number_is_missing(const char *field)
+{
+    return name_is_missing(field) || field[strspn(field, "#?*-_./ ")] == '\0' ||
+           is_among(field,
+                    MR_NAMES("None", "nil", "missing", "unknown", "undefined", "not available", "no data",
+                             "(blank)", "n.a", "n/d", "n.d.", "ND", "k.A.", "NaT", "TBD", "…", "inf", "+inf",
+                             "-inf", "Infinity", "-Infinity", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"));
+}
+
+bool field_is_word(const char *field)
+{
+    return !number_parse(field).is_number && !number_is_missing(field);
+}
+
+/* The decimal mark of doubtful numbers, or 0 if nothing settles it. */
+static char decimal_mark(marks seen, char separator, char doubtful)
+{
+    if (seen.point != seen.comma)
+        return seen.point ? '.' : ',';
+    /* Semicolons are the separator where the decimal mark is a comma. */
+    return !seen.comma && doubtful == '.' && separator != ';' ? '.' : 0;
+}
+
+bool number_settle(error_state *error, const char *field, written_number number, marks seen, char separator,
+                   double *value)
+{
+    char mark = (char)(number.doubtful_mark ? decimal_mark(seen, separator, number.doubtful_mark) : 0);
+    *value = mark && mark != number.doubtful_mark ? round(number.value * 1000) : number.value;
+    if (number.doubtful_mark && !mark)
+        return FAIL(error, MR_INVALID_ARGUMENT,
+                    "\"%s\" is ambiguous: its mark may be decimal or part thousands; write it as %s0 for the "
+                    "first, or without the mark for the second",
+                    field, field);
+    return isfinite((float)*value) || FAIL(error, MR_BAD_DATA, "%s is too large", field);
 }

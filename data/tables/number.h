@@ -2,15 +2,41 @@
 #ifndef DATA_TABLES_NUMBER_H
 #define DATA_TABLES_NUMBER_H
 
-#include <stdbool.h>
+#include "core/base/error.h"
 
 typedef struct written_number {
     bool is_number;
     char decimal_mark;  /* the one that its writer must have used, or 0 if it does not show */
     char doubtful_mark; /* in "1,234" or "1.234", which may be decimal or part a group; else 0 */
     double value;       /* with a doubtful mark taken as decimal */
+    int exponent;       /* of its last digit's place */
 } written_number;
 
 written_number number_parse(const char *field);
+
+/* Whether a field is empty, or is one of the ways to say that there is no number. */
+bool number_is_missing(const char *field);
+
+/* Whether it is one of those ways that people seldom choose as a name. */
+bool name_is_missing(const char *field);
+
+/* Whether it is neither a number nor missing. */
+bool field_is_word(const char *field);
+
+/* The decimal marks that some numbers are seen to use. */
+typedef struct marks {
+    bool point, comma;
+} marks;
+
+static inline void marks_notice(marks *seen, written_number number)
+{
+    seen->point |= number.decimal_mark == '.';
+    seen->comma |= number.decimal_mark == ',';
+}
+
+/* The value of the number in `field`, whose doubt is settled by other numbers and by the file's separator.
+ * Fails if they leave it open, or if it is too large for float32. */
+bool number_settle(error_state *error, const char *field, written_number number, marks seen, char separator,
+                   double *value);
 
 #endif

@@ -4,7 +4,7 @@
 #include "data/sources/formats.h"
 #include "data/tables/header.h"
 #include "data/tables/labels.h"
-#include "data/tables/number.h"
+#include "data/tables/totals.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -21,23 +21,18 @@ typedef struct row_group {
     csv_place *ends;            /* instead, if any row is not */
 } row_group;
 
-/* The decimal marks that some numbers are seen to use. */
-typedef struct marks {
-    bool point, comma;
-} marks;
-
 typedef struct table {
     csv_file file;
     table_header header;
     marks *column_marks, all_marks;
     LIST(row_group *) groups;
-    bool has_word_labels, has_fraction_labels;
+    bool has_number_labels, has_word_labels, has_fraction_labels;
     name_index classes;
 } table;
 
 static void destroy(void *settings)
 {
-    byte_file_close(((table *)settings)->file.bytes);
+    csv_close(&((table *)settings)->file);
 }
 
 /* The place that follows the group's first `count` rows. */
@@ -58,56 +53,52 @@ static bool read_row(const table *self, int64_t index, error_state *error, scrat
     csv_scanner scanner;
     csv_scan(&scanner, &self->file, place_after(group, earlier), error, memory);
     scanner.end = group->ends ? group->ends[earlier].offset : scanner.place.offset + group->sizes[earlier];
-    return csv_next(&scanner, row) ||
-           FAIL(error, MR_BAD_DATA, "%s: it has changed while being read", self->file.bytes->path);
+    bool found = csv_next(&scanner, row);
+    while (found && scanner.place.offset < scanner.end) /* past the rows that were left out */
+        found = csv_next(&scanner, row);
+    return found || FAIL(error, MR_BAD_DATA, "%s: it has changed while being read", self->file.text.path);
 }
 
-/* The decimal mark of a column's doubtful numbers, or 0 if nothing settles it. */
-static char decimal_mark(const table *self, int column, char doubtful)
+static bool refuse_number(error_state *error, const char *field, const char *name)
 {
-    marks seen = self->column_marks[column];
-    seen = seen.point || seen.comma ? seen : self->all_marks;
-    if (seen.point != seen.comma)
-        return seen.point ? '.' : ',';
-    /* Semicolons are the separator where the decimal mark is a comma. */
-    return !seen.comma && doubtful == '.' && self->file.separator != ';' ? '.' : 0;
+    if (number_is_missing(field))
+        return FAIL(error, MR_BAD_DATA,
+                    "\"%.60s\" in column \"%s\" is a missing value; fill it in, or leave such rows out with "
+                    "--skip-bad (in C, mr_dataset_skip_bad)",
+                    field, name);
+    return FAIL(error, MR_BAD_DATA,
+                "\"%.60s\" in column \"%s\" is not a number; correct it, or choose the columns with "
+                "--features, --text and --label",
+                field, name);
 }
 
 static bool read_number(const table *self, const csv_row *row, int column, error_state *error, double *value)
 {
     const char *field = csv_field(row, column);
-    const char *name = self->header.names.fields[column];
+    const char *name = self->file.header.fields[column];
     written_number number = number_parse(field);
-    *value = number.value;
     if (!number.is_number) {
         *value = strcasecmp(field, "true") == 0;
-        return *value != 0 || strcasecmp(field, "false") == 0 ||
-               FAIL(error, MR_BAD_DATA,
-                    "\"%.60s\" in column \"%s\" is not a number; correct it, or choose the "
-                    "columns with --features, --text and --label",
-                    field, name);
+        return *value != 0 || strcasecmp(field, "false") == 0 || refuse_number(error, field, name);
     }
-    char mark = (char)(number.doubtful_mark ? decimal_mark(self, column, number.doubtful_mark) : 0);
-    if (number.doubtful_mark && !mark)
-        return FAIL(error, MR_INVALID_ARGUMENT,
-                    "\"%s\" in column \"%s\" is ambiguous: its mark may be decimal or part thousands; write "
-                    "it as %s0 "
-                    "for the first, or without the mark for the second",
-                    field, name, field);
-    if (mark != number.doubtful_mark)
-        *value = round(*value * 1000);
-    return isfinite((float)*value) ||
-           FAIL(error, MR_BAD_DATA, "%s in column \"%s\" is too large", field, name);
+    marks seen = self->column_marks[column];
+    if (number_settle(error, field, number, seen.point || seen.comma ? seen : self->all_marks,
+                      self->file.separator, value))
+        return true;
+    error_prefix(error, "column \"%s\"", name);
+    return false;
 }
 
 static bool add_label(const table *self, const csv_row *row, mr_element *element)
 {
     const char *label = csv_field(row, self->header.label);
+    if (self->classes.names.count) {
+        int64_t class = name_index_find(&self->classes, label, strlen(label));
+        return class >= 0 ? element_add_label(element, class) : label_refuse(element->error, label);
+    }
     double number;
-    if (!*label)
-        return FAIL(element->error, MR_BAD_DATA, "it has no label; add one, or remove the row");
-    if (self->classes.names.count)
-        return element_add_label(element, name_index_find(&self->classes, label, strlen(label)));
+    if (field_kind_of(label) != FIELD_NUMBER)
+        return label_refuse(element->error, label);
     if (!read_number(self, row, self->header.label, element->error, &number))
         return false;
     mr_dtype dtype = self->has_fraction_labels ? MR_FLOAT32 : MR_INT64;
@@ -119,10 +110,19 @@ static bool add_label(const table *self, const csv_row *row, mr_element *element
 
 static bool has_extra_fields(const table *self, const csv_row *row)
 {
-    for (int i = self->header.names.count; i < row->count; i++)
+    for (int i = self->file.width; i < row->count; i++)
         if (*row->fields[i])
             return true;
     return false;
+}
+
+static bool check_fields(error_state *error, const table *self, const csv_row *row)
+{
+    return csv_check_quotes(error, &self->file, row, self->header.label) &&
+           (!has_extra_fields(self, row) ||
+            FAIL(error, MR_BAD_DATA,
+                 "it has %d fields, but the header has %d; put quotes around values that hold the separator",
+                 row->count, self->file.width));
 }
 
 static bool load_row(const step *from, mr_element *element)
@@ -130,13 +130,9 @@ static bool load_row(const step *from, mr_element *element)
     const table *self = from->settings;
     const table_header *header = &self->header;
     csv_row row;
-    if (!read_row(self, from->index, element->error, &element->memory, &row))
+    if (!read_row(self, from->index, element->error, &element->memory, &row) ||
+        !check_fields(element->error, self, &row))
         return false;
-    if (has_extra_fields(self, &row))
-        return FAIL(
-            element->error, MR_BAD_DATA,
-            "it has %d fields, but the header has %d; put quotes around values that hold the separator",
-            row.count, header->names.count);
     int64_t count = (int64_t)header->features.count;
     float *features =
         count ? element_add(element, header->text < 0 ? "x" : "inputs/features", MR_FLOAT32, MR_SHAPE(count))
@@ -191,32 +187,43 @@ static const dataset_kind table_kind = {
     .destroy = destroy,
 };
 
-static written_number notice_number(mr_dataset *source, const csv_row *row, int column)
+/* What opening a table needs for a while. */
+typedef struct survey {
+    mr_dataset *source;
+    table *table;
+    arena memory;
+    written_number *numbers; /* of the row, by column */
+    totals *totals;          /* NULL once the strays are known */
+    stray_list strays;
+    size_t strays_passed;
+    name_index labels;
+    int64_t bare_quote_line;
+} survey;
+
+static written_number notice_number(survey *self, const csv_row *row, int column)
 {
-    table *self = source->settings;
     written_number number = number_parse(csv_field(row, column));
-    marks *seen = &self->column_marks[column];
-    seen->point |= number.decimal_mark == '.';
-    seen->comma |= number.decimal_mark == ',';
-    self->all_marks.point |= seen->point;
-    self->all_marks.comma |= seen->comma;
-    source->hash = hash_bytes(source->hash, &number.value, sizeof number.value);
-    return number;
+    marks_notice(&self->table->column_marks[column], number);
+    marks_notice(&self->table->all_marks, number);
+    self->source->hash = hash_bytes(self->source->hash, &number.value, sizeof number.value);
+    return self->numbers[column] = number;
 }
 
-static void notice_row(mr_dataset *source, const csv_row *row)
+static void notice_values(survey *self, const csv_row *row)
 {
-    table *self = source->settings;
-    const table_header *header = &self->header;
+    const table_header *header = &self->table->header;
     for (size_t i = 0; i < header->features.count; i++)
-        notice_number(source, row, header->features.items[i]);
+        notice_number(self, row, header->features.items[i]);
     const char *label = csv_field(row, header->label);
-    source->hash = hash_string(hash_string(source->hash, csv_field(row, header->text)), label);
+    self->source->hash = hash_string(hash_string(self->source->hash, csv_field(row, header->text)), label);
+    if (header->label >= 0)
+        self->numbers[header->label] = (written_number){0};
     if (!*label)
         return;
-    written_number number = notice_number(source, row, header->label);
-    self->has_word_labels |= !number.is_number;
-    self->has_fraction_labels |= number.value != trunc(number.value);
+    written_number number = notice_number(self, row, header->label);
+    self->table->has_number_labels |= number.is_number;
+    self->table->has_word_labels |= !self->table->has_word_labels && field_is_word(label);
+    self->table->has_fraction_labels |= number.value != trunc(number.value);
 }
 
 static bool index_row(mr_dataset *source, csv_place start, csv_place end)
@@ -243,27 +250,131 @@ static bool index_row(mr_dataset *source, csv_place start, csv_place end)
     return true;
 }
 
-/* The first pass indexes the rows and learns how numbers are written. A second gathers names of classes. */
-static void scan_rows(mr_dataset *source, bool gathers_classes)
+/* A heading or a footnote: words alone in a row, of a kind that their column does not hold. */
+static bool is_note(const table *self, const csv_row *row)
 {
-    table *self = source->settings;
+    if (self->file.width < 2 || csv_count_filled(row) > 1)
+        return false;
+    int column = 0;
+    while (!*row->fields[column])
+        column++;
+    const char *field = row->fields[column];
+    if (column == self->header.text || field_kind_of(field) < FIELD_FILE || row->open_quote >= 0)
+        return false;
+    if (column != self->header.label || sample_is_mostly(self->file.sample, column, FIELD_NUMBER))
+        return true;
+    for (const csv_row *other = self->file.sample.rows;
+         other < self->file.sample.rows + self->file.sample.count; other++)
+        if (csv_count_filled(other) > 1 && strcmp(csv_field(other, column), field) == 0)
+            return false;
+    return true;
+}
+
+static bool is_stray(survey *self, const csv_row *row)
+{
+    if (!self->totals) {
+        bool is_next = self->strays_passed < self->strays.count &&
+                       self->strays.items[self->strays_passed].line == row->line;
+        self->strays_passed += is_next;
+        return is_next;
+    }
+    const char *reason = stray_is_header(self->memory.error, &self->table->file, row) ? "repeats the header"
+                         : is_note(self->table, row)                                  ? "holds only a note"
+                                                                                      : NULL;
+    return reason && LIST_PUSH(&self->memory, &self->strays, (stray){row->line, reason});
+}
+
+static bool is_whole(const table *self, const csv_row *row)
+{
+    if (row->open_quote < 0)
+        return !has_extra_fields(self, row);
+    error_state ignored = {0};
+    return check_fields(&ignored, self, row);
+}
+
+static void notice_row(survey *self, const csv_row *row)
+{
+    notice_values(self, row);
+    if (self->totals)
+        totals_add(self->totals, row, self->numbers);
+    if (row->open_quote >= 0 && !self->bare_quote_line)
+        self->bare_quote_line = row->line;
+}
+
+static void gather_label(survey *self, const csv_row *row)
+{
+    const char *label = csv_field(row, self->table->header.label);
+    if (*label)
+        name_index_add(&self->labels, label, strlen(label));
+}
+
+/* Visits each row that is a whole example. The first pass also indexes those that are not whole. */
+static void scan_rows(survey *self, void (*visit)(survey *, const csv_row *), bool indexes)
+{
     scratch memory = {0};
     csv_scanner scanner;
-    csv_scan(&scanner, &self->file, self->header.data, dataset_error(source), &memory);
-    csv_row row;
-    source->is.size = 0;
-    for (csv_place place = scanner.place; csv_next(&scanner, &row);
-         place = scanner.place, source->is.size++) {
-        const char *label = csv_field(&row, self->header.label);
-        if (!gathers_classes && !index_row(source, place, scanner.place))
-            break;
-        if (!gathers_classes && !has_extra_fields(self, &row))
-            notice_row(source, &row);
-        else if (*label && !has_extra_fields(self, &row))
-            name_index_add(&self->classes, label, strlen(label));
-        scratch_reset(&memory);
+    csv_scan(&scanner, &self->table->file, self->table->file.data, self->memory.error, &memory);
+    self->strays_passed = 0;
+    csv_place place = scanner.place;
+    for (csv_row row; csv_next(&scanner, &row); scratch_reset(&memory)) {
+        if (is_stray(self, &row))
+            continue;
+        if (indexes && index_row(self->source, place, scanner.place))
+            self->source->is.size++;
+        if (is_whole(self->table, &row))
+            visit(self, &row);
+        place = scanner.place;
     }
     scratch_free(&memory);
+}
+
+/* Indexes the rows from scratch, and learns how their numbers are written. */
+static bool index_rows(survey *self, uint64_t hash)
+{
+    table *rows = self->table;
+    self->source->hash = hash;
+    self->source->is.size = 0;
+    rows->groups.count = 0;
+    rows->all_marks = (marks){0};
+    rows->has_number_labels = rows->has_word_labels = rows->has_fraction_labels = false;
+    rows->column_marks =
+        arena_allocate(&self->source->base.memory, (size_t)rows->file.width, sizeof *rows->column_marks);
+    if (object_ready(self->source))
+        scan_rows(self, notice_row, true);
+    return object_ready(self->source);
+}
+
+/* A row is known to be totals only after it was indexed, so a table that has any is indexed twice. */
+static bool index_examples(survey *self)
+{
+    const csv_file *file = &self->table->file;
+    uint64_t hash = self->source->hash;
+    self->numbers = arena_allocate(&self->memory, (size_t)file->width, sizeof *self->numbers);
+    self->totals =
+        totals_new(&self->memory, file, self->table->header.label, self->table->header.text, &self->strays);
+    if (!index_rows(self, hash))
+        return false;
+    size_t others = self->strays.count;
+    totals_finish(self->totals);
+    self->totals = NULL;
+    strays_report(self->source->base.context, file, &self->strays);
+    if (self->bare_quote_line)
+        mr_log(self->source->base.context, MR_LOG_INFO,
+               "%s line %" PRId64 ": this quote, like any other that encloses no field, is read as text",
+               file->text.path, self->bare_quote_line);
+    return (self->strays.count == others || index_rows(self, hash)) && object_ready(self->source);
+}
+
+/* Among fractions, a word is a mistake in its row. A column that holds only missing values is no label. */
+static void settle_labels(survey *self, bool needs_label)
+{
+    table *rows = self->table;
+    if (rows->has_word_labels && !rows->has_fraction_labels) {
+        scan_rows(self, gather_label, false);
+        labels_find_classes(self->source, &self->labels, self->source->is.size, &rows->classes);
+    }
+    if (!rows->has_word_labels && !rows->has_number_labels && !needs_label)
+        rows->header.label = -1;
 }
 
 mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_label)
@@ -273,22 +384,19 @@ mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_lab
         return NULL;
     dataset_add_file(source, source->name);
     table *self = source->settings;
-    arena *memory = &source->base.memory;
-    if (!csv_open(memory->error, source->name, &self->file) ||
-        !byte_file_keep(memory->error, self->file.bytes) ||
+    error_state *error = dataset_error(source);
+    text_file *text = &self->file.text;
+    if (!csv_open(error, source->name, options->encoding, &self->file) ||
+        !(text->converted || byte_file_keep(error, text->stored)) || !text_file_check(error, text) ||
         !table_header_read(source, &self->file, options, needs_label, &self->header))
         return NULL;
-    self->column_marks = arena_allocate(memory, (size_t)self->header.names.count, sizeof *self->column_marks);
-    self->classes.memory = memory;
-    if (object_ready(source))
-        scan_rows(source, false);
-    /* Among measurements, a word is a mistake in its row and not the name of a class. */
-    if (object_ready(source) && self->has_word_labels && !self->has_fraction_labels) {
-        scan_rows(source, true);
-        labels_become_classes(source, &self->classes);
-    }
+    self->classes.memory = &source->base.memory;
+    survey found = {source, self, .memory.error = error, .labels.memory = &found.memory};
+    if (index_examples(&found))
+        settle_labels(&found, needs_label);
+    arena_free(&found.memory);
     if (!source->is.size)
-        error_set(memory->error, MR_BAD_DATA, "%s: there are no rows below its header", source->name);
+        error_set(error, MR_BAD_DATA, "%s: there are no rows below its header", source->name);
     source->is.content = self->header.text < 0 ? CONTENT_ARRAYS : CONTENT_TEXT;
     source->is.text_name = self->header.features.count ? "inputs/text" : NULL;
     return dataset_finish(source);

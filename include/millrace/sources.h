@@ -21,7 +21,8 @@ typedef struct mr_dataset_open_options {
 MR_API mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options);
 #define mr_dataset_open(...) MR_CALL(mr_dataset_open, .context = __VA_ARGS__)
 
-/* The images, or the .txt files, in a folder. Each subfolder is a class; with none there are no labels. */
+/* The images, or the .txt files, in a folder. Each subfolder is a class; with none there are no labels.
+ * Model directories are left out. Text is UTF-8, or has a byte order mark; mr_dataset_open takes others. */
 MR_API mr_dataset *mr_dataset_image_folder(mr_context *mr, const char *path);
 MR_API mr_dataset *mr_dataset_text_folder(mr_context *mr, const char *path);
 
@@ -39,7 +40,8 @@ MR_API mr_dataset *mr_dataset_array_file(mr_context *mr, const char *path);
 MR_API mr_dataset *mr_dataset_tfrecord(mr_context *mr, const char *pattern);
 
 /* The rows of a CSV or TSV file with a header. Features become a float32 row "x", or the text becomes "x";
- * with both they are "inputs/features" and "inputs/text". Labels are int64, float32 or names. */
+ * with both they are "inputs/features" and "inputs/text". Labels are int64, float32 or names. A row
+ * with a missing value is a bad example. Totals, notes and repeated headers are left out, with a warning. */
 typedef struct mr_dataset_table_options {
     size_t struct_size;
     mr_context *context;

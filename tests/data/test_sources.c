@@ -57,9 +57,32 @@ static void a_folder_of_texts_comes_as_utf8(void **state)
     scratch_text(test, "pos/2.txt",
                  "\xef\xbb\xbf"
                  "é");
-    mr_dataset *texts = mr_dataset_open(test->mr, test->folder);
+    assert_refused(test, mr_dataset_open(test->mr, test->folder), "neg/1.txt line 1", "--encoding");
+    mr_dataset *texts = mr_dataset_open(test->mr, test->folder, .encoding = "windows-1252");
     assert_yields(test, texts, "<café €> <a\xf0\x9f\x98\x80> <é>");
     assert_labels(test, texts, "0 1 1");
+}
+
+static void a_folder_of_our_outputs_is_no_class(void **state)
+{
+    fixture *test = *state;
+    scratch_image(test, "a/1.png", 1, 1, 1);
+    scratch_image(test, "z/2.png", 1, 1, 2);
+    scratch_image(test, "a/run/preview.png", 1, 1, 3);
+    scratch_image(test, "run/preview.png", 1, 1, 4);
+    for (const char *const *name =
+             MR_NAMES("a/run/ckpt-1.h5", "run/curves.svg", "run/train/events.out.tfevents.1", "new/.lock",
+                      "runs/may/1/ckpt-20.h5", "models/best.keras", "models/notes.txt", "logs/history.csv",
+                      "z/labels.csv", "z/old.keras", "empty/notes.txt");
+         *name; name++)
+        scratch_text(test, *name, "");
+    mr_dataset *folder = mr_dataset_open(test->mr, test->folder);
+    assert_yields(test, mr_dataset_decode_image(folder, 1), "[1] [2]");
+    assert_labels(test, folder, "0 2");
+    assert_string_equal(mr_dataset_class_names(folder)[1], "empty");
+    assert_contains(text_string(&test->log), "/runs: left out", "/a/run: left out");
+    scratch_image(test, "a/run/more.png", 1, 1, 5);
+    assert_refused(test, mr_dataset_open(test->mr, test->folder), "a/run", "model directory", "2 examples");
 }
 
 /* A .npy file's header, with room for the values after it. */
@@ -256,6 +279,7 @@ int main(void)
         TEST(a_folder_keeps_its_cursor_and_its_split_when_it_is_moved_or_grows),
         TEST(links_are_followed_unless_they_lead_back),
         TEST(a_folder_of_texts_comes_as_utf8),
+        TEST(a_folder_of_our_outputs_is_no_class),
         TEST(arrays_reach_a_model_by_name_from_npz_and_hdf5),
         TEST(written_class_names_are_read_back),
         TEST(a_large_plain_file_is_read_by_rows),

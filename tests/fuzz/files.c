@@ -95,14 +95,17 @@ bool fuzz_table(const fuzz_input *input)
     const char *path = fuzz_file(input, "table.csv", input->bytes, input->size);
     if (input->size && input->bytes[0] == 'a')
         return read_table(input, mr_dataset_table(input->mr, path, MR_NAMES("a", "b"), "text", "y"));
-    return read_table(input, mr_dataset_table(input->mr, path));
+    const char *encoding = input->size && input->bytes[0] == 'w' ? "windows-1252" : NULL;
+    return read_table(input, mr_dataset_table(input->mr, path, .encoding = encoding));
 }
 
 /* No example is read, since that would open whichever paths the fuzzer has made up. */
 bool fuzz_list(const fuzz_input *input)
 {
     const char *path = fuzz_file(input, "list.csv", input->bytes, input->size);
-    mr_dataset *list = list_source(input->mr, path, input->size && input->bytes[0] == 'y' ? "y" : NULL);
+    const char *label = input->size && input->bytes[0] == 'y' ? "y" : NULL;
+    mr_dataset *list =
+        list_source(&(mr_dataset_open_options){.context = input->mr, .path = path, .label = label});
     REQUIRE(!list || mr_dataset_size(list) > 0);
     return fuzz_succeeded(input);
 }

@@ -1,0 +1,20 @@
+/* Telling the rows of a table that sum up other rows: totals, subtotals, averages and the like. */
+#ifndef DATA_TABLES_TOTALS_H
+#define DATA_TABLES_TOTALS_H
+
+#include "data/tables/number.h"
+#include "data/tables/strays.h"
+
+typedef struct totals totals;
+
+/* It lives in `memory`, as do the strays that it adds. `label` and `text` are columns, or -1. NULL on
+ * failure. */
+totals *totals_new(arena *memory, const csv_file *file, int label, int text, stray_list *strays);
+
+/* Takes each row in turn, with the number in each of its columns; those that are not read hold none. */
+void totals_add(totals *self, const csv_row *row, const written_number *numbers);
+
+/* Some rows can be judged only after the last. */
+void totals_finish(totals *self);
+
+#endif
