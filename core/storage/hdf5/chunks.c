@@ -7,6 +7,7 @@
 
 enum {
     CHECKSUM_BYTES = 4,
+    MOST_RATIO = 1100,       /* deflate cannot do better than 1032 to 1 */
     WORDS_PER_SUM = 1 << 16, /* few enough that their sums cannot overflow */
 };
 
@@ -114,6 +115,15 @@ static bool make_room(error_state *error, unpacking *chunk, size_t size)
     return chunk->bytes && chunk->spare;
 }
 
+/* So that a damaged shape asks for no memory. */
+static bool can_fill_its_shape(const hdf5_layout *layout, const hdf5_chunk *stored)
+{
+    size_t least = hdf5_layout_chunk_bytes(layout);
+    for (int i = 0; i < layout->filter_count; i++)
+        least /= layout->filters[i] == HDF5_DEFLATE ? MOST_RATIO : 1;
+    return stored->size >= least;
+}
+
 static bool unpack(error_state *error, const hdf5_array *array, const hdf5_chunk *stored, unpacking *chunk)
 {
     const hdf5_layout *layout = array->layout;
@@ -186,8 +196,6 @@ static bool read_unfiltered(error_state *error, const hdf5_array *array, const h
                             const block *part, unpacking *chunk, char *to)
 {
     size_t size = (size_t)part->extent[0] * part->from_step[0];
-    if (stored->size < part->from + size)
-        return hdf5_damaged(error, array->file, "a chunk of an array is too short");
     if (part->rank == 1)
         return hdf5_read_bytes(error, array->file, stored->offset + part->from, to, size);
     if (!make_room(error, chunk, size) ||
@@ -209,6 +217,8 @@ static bool read_block(error_state *error, const hdf5_array *array, uint64_t num
 {
     const hdf5_chunk *stored = bsearch(&number, array->contents.bytes, array->contents.size / sizeof *stored,
                                        sizeof *stored, compare_number);
+    if (stored && !can_fill_its_shape(array->layout, stored))
+        return hdf5_damaged(error, array->file, "a chunk of an array is too short");
     if (stored && !array->layout->filter_count)
         return read_unfiltered(error, array, stored, part, chunk, to);
     if (stored && !unpack(error, array, stored, chunk))
