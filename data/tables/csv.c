@@ -78,7 +78,10 @@ static inline int take(csv_scanner *self)
 static void skip_byte_order_mark(csv_scanner *self)
 {
     csv_place start = self->place;
-    if (take(self) != 0xef || take(self) != 0xbb || take(self) != 0xbf)
+    const char *rest = "\xef\xbb\xbf";
+    while (*rest && take(self) == (uint8_t)*rest)
+        rest++;
+    if (*rest)
         self->place = start;
 }
 

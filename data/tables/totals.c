@@ -78,6 +78,7 @@ struct totals {
     column *columns;
     lead first, latest; /* the table's first row, and the last one with a word. No tally counts them yet */
     LIST(suspect) suspects, held;
+    int64_t examples;
     bool has_plain_rows, has_subtotals, follows_totals;
 };
 
@@ -366,6 +367,7 @@ static void settle_held(totals *self, bool are_examples)
 
 static void add_example(totals *self, int64_t line, signs seen, const written_number *numbers)
 {
+    self->examples += 1 + (int64_t)self->held.count;
     settle_held(self, true);
     if (!self->first.line) {
         start_lead(self, &self->first, line, seen, numbers);
@@ -398,10 +400,23 @@ static bool may_lack_first(const totals *self, const written_number *numbers)
     return self->first.seen.word || same == self->file->width;
 }
 
+/* As in "Total, 150" below 150 examples. An example's own numbers may count the rows too. */
+static bool counts_examples(const totals *self, const csv_row *row, signs seen)
+{
+    for (int i = 0; seen.is_alone && i < self->file->width; i++) {
+        const char *field = csv_field(row, i);
+        if (i != seen.word_column && *field &&
+            (number_parse(field).value != (double)self->examples ||
+             (self->columns[i].is_numeric && is_read(self, seen.word_column))))
+            return false;
+    }
+    return seen.is_alone && self->examples > 1 && csv_count_filled(row) > 1;
+}
+
 void totals_add(totals *self, const csv_row *row, const written_number *numbers)
 {
     signs seen = signs_of(self, row, numbers);
-    verdict best = VERDICT_EXAMPLE;
+    verdict best = counts_examples(self, row, seen) ? VERDICT_AT_AN_END : VERDICT_EXAMPLE;
     for (span over = SPAN_GROUP; over <= SPAN_BELOW_FIRST; over++) {
         bool differs =
             over == SPAN_GROUP || (over == SPAN_ALL ? self->has_subtotals : may_lack_first(self, numbers));

@@ -454,7 +454,7 @@ static void totals_and_footers_are_no_examples(void **state)
              "Total,8,41,37.25\n", "GRAND TOTAL:,8,41,\n", "Total,8,13.67,37\n", "Kokku,8,41,37.25\n",
              ",8,41,37.25\n", ",,,37.25\n", "Total,9,41,39\n", "Average,2.67,13.67,12.42\n",
              "Keskmine,2.67,13.67,12.42\n", "Median,2.5,18,12.5\n", ",Total,41,37.25\n", "Source: a survey\n",
-             "Sum,8,41,37.25\nMean,2.7,13.7,12.4\nMax,4,20,15.25\n");
+             "count,3,3,3\n", "Sum,8,41,37.25\nMean,2.7,13.7,12.4\nMax,4,20,15.25\n");
          *row; row++) {
         if (mr_dataset_size(sheet_of(test, "", *row)) != 3)
             fail_msg("%s is an example", *row);
@@ -474,6 +474,7 @@ static void totals_and_footers_are_no_examples(void **state)
                            "June total,3,5,7\nThu,1,2,3\nFri,2,3,4\n"),
                   "12.5 9.5 15.25 3 4");
     assert_labels(test, sheet_of(test, "Sum,8,41,37.25\nMean,2.7,13.7,12.4\n", ""), "12.5 9.5 15.25");
+    assert_labels(test, table_of(test, "text,label\nfine,pos\ndull,neg\nTotal,2\n"), "1 0");
     mr_dataset *named = table_of(test, "a,label\n5,cat\n7,dog\n12,Total\n");
     assert_labels(test, named, "0 1");
     assert_null(mr_dataset_class_names(named)[2]);
