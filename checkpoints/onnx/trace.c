@@ -95,9 +95,11 @@ static bool lower_layers(probe *self)
     mr_model *model = self->model;
     arena *memory = &self->pass.graph->memory;
     masked *inputs = arena_allocate(memory, model->inputs.count, sizeof *inputs);
-    for (size_t i = 0; inputs && i < model->inputs.count; i++)
-        if (!(inputs[i].tensor = add_input(self, mr_symbol_describe(model->inputs.items[i]))))
+    for (size_t i = 0; inputs && i < model->inputs.count; i++) {
+        mr_array declared = mr_symbol_describe(model->inputs.items[i]);
+        if (!(inputs[i].tensor = tensor_declared(add_input(self, declared), declared.dtype)))
             return false;
+    }
     masked_list outputs;
     if (!inputs || !model_lower(model, &self->pass, false, inputs, &outputs))
         return false;

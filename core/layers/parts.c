@@ -3,6 +3,8 @@
 
 #include "core/base/text/text.h"
 
+#include <math.h>
+
 bool padding_exists(const char *name)
 {
     return text_equal(name, "valid") || text_equal(name, "same");
@@ -57,6 +59,20 @@ bool axes_of(const mr_tensor *x, mr_shape list, unsigned *axes)
         *axes |= 1U << axis;
     }
     return x;
+}
+
+mr_tensor *along_axis_or_all(mr_tensor *(*function)(mr_tensor *, int), mr_tensor *x, int axis)
+{
+    if (axis != MR_ALL_AXES)
+        return function(x, axis);
+    return mr_op_reshape(function(mr_op_reshape(x, MR_SHAPE(MR_UNKNOWN)), 0), mr_tensor_shape(x));
+}
+
+mr_tensor *unit_length(const mr_builder *builder, mr_tensor *x, unsigned axes, double least)
+{
+    mr_tensor *squares = op_sum_axes(mr_op_square(x), axes);
+    return mr_op_multiply(
+        x, op_rsqrt(mr_op_clip(squares, builder->layer->keras2 ? 1e-12 : least * least, INFINITY)));
 }
 
 mr_tensor *crop_axis(mr_tensor *x, int axis, int64_t before, int64_t after)

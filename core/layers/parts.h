@@ -63,6 +63,13 @@ mr_tensor *channels_from_last(mr_tensor *x, const char *data_format);
 /* Sets a bit for each axis in the list. Fails if x lacks one, or if one is listed twice. */
 bool axes_of(const mr_tensor *x, mr_shape list, unsigned *axes);
 
+/* A function such as a softmax, along an axis or over all the values of the batch for MR_ALL_AXES. */
+mr_tensor *along_axis_or_all(mr_tensor *(*function)(mr_tensor *, int), mr_tensor *x, int axis);
+
+/* x over its Euclidean length along the axes. A shorter length counts as 1e-6 in Keras 2, and else as
+ * `least`. */
+mr_tensor *unit_length(const mr_builder *builder, mr_tensor *x, unsigned axes, double least);
+
 /* The positions of an axis from `before` to `after` short of its end. */
 mr_tensor *crop_axis(mr_tensor *x, int axis, int64_t before, int64_t after);
 

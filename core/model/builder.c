@@ -47,12 +47,13 @@ mr_tensor *regularizer_penalty(mr_regularizer penalty, mr_tensor *values)
     return mr_op_sum(linear && square ? mr_op_add(linear, square) : linear ? linear : square, MR_ALL_AXES);
 }
 
-static void penalize_activity(mr_builder *builder, mr_tensor *output)
+mr_tensor *builder_penalize(mr_builder *builder, mr_tensor *values)
 {
-    mr_tensor *penalty = regularizer_penalty(builder->layer->activity_regularizer, output);
-    penalty = penalty ? mr_op_affine(penalty, 1 / (double)tensor_dim(output, 0), 0) : NULL;
+    mr_tensor *penalty = regularizer_penalty(builder->layer->activity_regularizer, values);
+    penalty = penalty ? mr_op_affine(penalty, 1 / (double)tensor_dim(values, 0), 0) : NULL;
     if (penalty)
         (void)LIST_PUSH(&builder->pass->graph->memory, &builder->pass->losses, penalty);
+    return values;
 }
 
 static bool run_layer(mr_builder *builder, masked_list *outputs)
@@ -66,10 +67,11 @@ static bool run_layer(mr_builder *builder, masked_list *outputs)
     mr_tensor *output = type->call(builder, builder->layer->options, first.tensor);
     if (!output || output->graph != builder->pass->graph)
         return builder_fail(builder, "it returned no tensor of this computation");
-    penalize_activity(builder, output);
     bool listed = LIST_PUSH(memory, outputs, (masked){output, builder->output_mask});
     for (size_t i = 0; listed && i < builder->more_outputs.count; i++)
         listed = LIST_PUSH(memory, outputs, builder->more_outputs.items[i]);
+    for (size_t i = 0; !builder->is_penalized && i < outputs->count; i++)
+        builder_penalize(builder, outputs->items[i].tensor);
     return !memory->error->code;
 }
 

@@ -50,6 +50,7 @@ struct mr_builder {
     const masked *inputs;
     mr_tensor *output_mask;
     LIST(masked) more_outputs; /* after the first */
+    bool is_penalized;
 };
 
 /* Starts a probe in an empty graph. */
@@ -65,6 +66,10 @@ bool lowering_call(lowering *pass, mr_layer *layer, bool training, const masked 
 
 /* Gives the layer a further output, after the one that its `call` returns. */
 void builder_add_output(mr_builder *builder, mr_tensor *tensor, mr_tensor *mask);
+
+/* Adds the layer's activity penalty on these values to the loss, and returns them. That on its outputs is
+ * added anyway, unless its `call` sets `is_penalized`. */
+mr_tensor *builder_penalize(mr_builder *builder, mr_tensor *values);
 
 /* For a layer's `call`: leaves an MR_INVALID_ARGUMENT error, and returns NULL. */
 mr_tensor *builder_fail(const mr_builder *builder, const char *format, ...) PRINTF_LIKE(2);

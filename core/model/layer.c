@@ -5,6 +5,8 @@
 #include "core/base/text/text.h"
 #include "core/model/model.h"
 
+#include <millrace/layers.h>
+
 static void destroy_layer(void *handle)
 {
     mr_layer *layer = handle;
@@ -106,6 +108,33 @@ void layer_set_trainable(mr_layer *layer, bool trainable)
         layer_set_trainable(layer->children.items[i], trainable);
     for (size_t i = 0; layer->nested && i < layer->nested->layers.count; i++)
         layer_set_trainable(layer->nested->layers.items[i], trainable);
+}
+
+bool layer_holds(const mr_layer *layer, bool (*test)(const mr_layer *))
+{
+    bool holds = test(layer);
+    for (size_t i = 0; !holds && i < layer->children.count; i++)
+        holds = layer_holds(layer->children.items[i], test);
+    for (size_t i = 0; !holds && layer->nested && i < layer->nested->layers.count; i++)
+        holds = layer_holds(layer->nested->layers.items[i], test);
+    return holds;
+}
+
+bool layer_makes_mask(const mr_layer *layer)
+{
+    if (text_equal(layer->type->class_name, "Embedding"))
+        return ((const mr_embedding_options *)layer->options)->mask_zero;
+    return text_equal(layer->type->class_name, "Masking");
+}
+
+bool layer_penalizes_activity(const mr_layer *layer)
+{
+    return layer->activity_regularizer.l1 != 0 || layer->activity_regularizer.l2 != 0;
+}
+
+bool layer_takes_statistics(const mr_layer *layer)
+{
+    return layer->trainable && text_equal(layer->type->class_name, "BatchNormalization");
 }
 
 float *weight_storage(weight *changed)

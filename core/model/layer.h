@@ -28,6 +28,7 @@ typedef struct layer_type {
     size_t options_size;      /* of the struct that the table describes, which starts with the public one */
     bool many_inputs;         /* else exactly one */
     bool keeps_mask;          /* the output inherits the first input's mask; else `call` sets it, or none */
+    bool takes_any_mask;      /* it gets a mask that a call gives it with its shape and values unchanged */
     const char *const *wraps; /* for a wrapper: the keys of the layers that are its children from the start */
 
     /* Returns the first output. `x` is the first input, and the builder has the rest. */
@@ -75,6 +76,12 @@ const char *layer_class_name(const mr_layer *layer);
 /* Freezes or unfreezes a layer and all the layers inside it. */
 void layer_set_trainable(mr_layer *layer, bool trainable);
 
+/* Whether the layer, or one inside it, passes the test; and some such tests. */
+bool layer_holds(const mr_layer *layer, bool (*test)(const mr_layer *));
+bool layer_makes_mask(const mr_layer *layer);
+bool layer_penalizes_activity(const mr_layer *layer);
+bool layer_takes_statistics(const mr_layer *layer); /* over the batch, in training */
+
 /* The memory to write a weight's new values into; NULL if there is not enough. */
 float *weight_storage(weight *changed);
 
@@ -87,8 +94,15 @@ static inline bool weight_is_trainable(const weight *w)
 extern const layer_type *const layer_types[];
 const layer_type *layer_type_find(const char *class_name);
 
-/* core/layers/recurrent/bidirectional.c. A layer like a recurrent one, which reads the other way. */
+/* core/layers/recurrent/bidirectional.c. A layer like a recurrent one, which reads the other way; and whether
+ * a layer reads step by step, one way or both. */
 mr_layer *layer_going_backward(mr_layer *forward);
+bool layer_is_recurrent(const mr_layer *layer);
+
+/* core/layers/recurrent/time_distributed.c. Makes a TimeDistributed work as Keras 3's does, if that changes
+ * anything; and tells whether a layer is one that does. */
+void layer_take_steps_apart(mr_layer *layer);
+bool layer_takes_steps_apart(const mr_layer *layer);
 
 /* core/applications/own_layers.c. The code of a custom layer of keras.applications; else NULL. */
 mr_layer_fn *application_layer_find(const char *class_name, const json_t *config);
@@ -101,6 +115,8 @@ typedef struct input_options {
     mr_context *context;
     mr_shape shape; /* without the batch */
     const char *dtype, *name;
+    bool casts; /* to its dtype, if that is whole or boolean. The models of checkpoint format 1 only declare
+                   it */
 } input_options;
 
 /* custom.c */

@@ -23,12 +23,21 @@ static bool lower_call(const mr_model *model, lowering *pass, bool training, siz
         inputs[i] = value_of(results, call->inputs[i]);
     if (call->training.set)
         training = call->training.value != 0;
-    if (!lowering_call(pass, call->layer, training, inputs, call->input_count, &results[index]))
+    if (!call_lower(call, pass, training, inputs, &results[index]))
         return false;
     /* A model in there may share calls with this one. */
     if (call->layer->nested || call->layer->children.count)
         model_number_calls(model);
     return true;
+}
+
+static masked as_declared(const mr_symbol *input, masked given)
+{
+    mr_dtype dtype = mr_symbol_describe(input).dtype;
+    bool casts = ((const input_options *)input->call->layer->options)->casts;
+    if (casts && given.tensor && !(given.tensor->is_cast && given.tensor->cast_to == dtype))
+        given.tensor = mr_op_cast(given.tensor, dtype);
+    return given;
 }
 
 bool model_lower(mr_model *model, lowering *pass, bool training, const masked *inputs, masked_list *outputs)
@@ -38,10 +47,13 @@ bool model_lower(mr_model *model, lowering *pass, bool training, const masked *i
     if (!results)
         return false;
     model_number_calls(model);
-    for (size_t i = 0; i < model->inputs.count; i++)
-        if (!LIST_PUSH(&g->memory, &results[model->inputs.items[i]->call->mark], inputs[i]))
-            return false;
     int outer_origin = g->origin;
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        const mr_symbol *input = model->inputs.items[i];
+        g->origin = outer_origin ? outer_origin : (int)input->call->mark + 1;
+        if (!LIST_PUSH(&g->memory, &results[input->call->mark], as_declared(input, inputs[i])))
+            return false;
+    }
     for (size_t i = 0; i < model->calls.count; i++) {
         g->origin = outer_origin ? outer_origin : (int)i + 1;
         if (model->calls.items[i]->input_count && !lower_call(model, pass, training, i, results))

@@ -18,12 +18,27 @@ typedef struct symbol_type {
     mr_shape mask_shape;
 } symbol_type;
 
+/* Which mask a call has for one of its operands. Only a file asks for any but the first. */
+typedef enum mask_source {
+    MASK_OWN, /* the one that travels with the operand. A symbol, if there is one, changes nothing */
+    MASK_NONE,
+    MASK_UNUSED,   /* none, but the operand's own goes on to the outputs that have its positions */
+    MASK_VALUES,   /* the symbol's values */
+    MASK_BORROWED, /* the symbol's mask */
+} mask_source;
+
+typedef struct call_mask {
+    mask_source source;
+    mr_symbol *symbol;
+} call_mask;
+
 /* One call of a layer. An input is a call of an input layer, on nothing. */
 typedef struct layer_call {
     object base;
     mr_layer *layer;
-    size_t input_count, output_count;
-    mr_symbol **inputs;
+    size_t operand_count, input_count, output_count;
+    mr_symbol **inputs; /* the operands, which the layer gets, and then the symbols of their masks */
+    call_mask *masks;   /* one for each operand */
     symbol_type *outputs;
     mr_optional training; /* if set, the layer runs in this mode whatever the model's is */
     bool has_objective;   /* the layer, or one inside it, calls mr_add_loss */
@@ -75,6 +90,15 @@ mr_symbol *symbol_new(layer_call *call, size_t index);
 /* mr_call_ex with a count, and with the mode that a file may have stored for the call. */
 mr_symbol *layer_connect(mr_layer *layer, mr_symbol *const *inputs, size_t count, mr_optional training);
 
+/* The same with a mask for each operand, unless `masks` is NULL. */
+mr_symbol *layer_connect_masked(mr_layer *layer, mr_symbol *const *operands, size_t count,
+                                mr_optional training, const call_mask *masks);
+
+static inline const symbol_type *symbol_type_of(const mr_symbol *symbol)
+{
+    return &symbol->call->outputs[symbol->index];
+}
+
 /* The symbol of a layer of input_layer_type. */
 mr_symbol *layer_connect_input(mr_layer *layer);
 
@@ -112,6 +136,11 @@ void model_reset_optimizer(mr_model *model);
 
 /* Changes whenever anything that a device keeps a copy of does, the set of frozen layers included. */
 uint64_t model_fingerprint(const mr_model *model);
+
+/* call.c */
+
+/* Runs a call's layer. `inputs` has the value of each of the call's, and is overwritten. */
+bool call_lower(const layer_call *call, lowering *pass, bool training, masked *inputs, masked_list *outputs);
 
 /* lower.c */
 

@@ -11,6 +11,7 @@ static bool is_dtype(const char *name)
 static const option input_table[] = {
     {OPTION(input_options, shape, OPTION_SHAPE), .fallback = "[]"},
     {OPTION(input_options, dtype, OPTION_NAME), .fallback = "float32", .accepts = is_dtype},
+    {OPTION(input_options, casts, OPTION_FLAG), .generation = BY_IMPORTER},
     {LAYER_NAME_OPTION(input_options)},
     {0},
 };
@@ -34,23 +35,33 @@ mr_symbol *symbol_new(layer_call *call, size_t index)
     return symbol;
 }
 
-static layer_call *new_call(mr_layer *layer, mr_symbol *const *inputs, size_t count)
+static layer_call *new_call(mr_layer *layer, mr_symbol *const *operands, size_t count, const call_mask *masks)
 {
     layer_call *call = layer ? object_new(layer->base.context, sizeof *call, NULL) : NULL;
     if (!call || !object_hold(call, layer))
         return NULL;
-    for (size_t i = 0; i < count; i++)
-        if (!object_hold(call, inputs[i]))
-            return NULL;
     call->layer = layer;
-    call->input_count = count;
-    call->inputs = arena_copy(&call->base.memory, inputs, count, sizeof *inputs);
-    return call->inputs ? call : NULL;
+    call->operand_count = call->input_count = count;
+    call->inputs = arena_allocate(&call->base.memory, masks ? 2 * count : count, sizeof *call->inputs);
+    call->masks = arena_allocate(&call->base.memory, count, sizeof *call->masks);
+    if (!call->inputs || !call->masks)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        call->inputs[i] = operands[i];
+        if (masks)
+            call->masks[i] = masks[i];
+        if (call->masks[i].symbol)
+            call->inputs[call->input_count++] = call->masks[i].symbol;
+    }
+    for (size_t i = 0; i < call->input_count; i++)
+        if (!object_hold(call, call->inputs[i]))
+            return NULL;
+    return call;
 }
 
 mr_symbol *layer_connect_input(mr_layer *layer)
 {
-    layer_call *call = new_call(layer, NULL, 0);
+    layer_call *call = new_call(layer, NULL, 0, NULL);
     if (!call)
         return NULL;
     mr_shape shape = ((const input_options *)layer->options)->shape;
@@ -74,8 +85,9 @@ mr_symbol *mr_input_ex(const mr_input_options *given)
     mr_input_options options;
     if (!OPTIONS_READ(&options, given))
         return NULL;
-    input_options stored = {sizeof stored, options.context, options.shape, mr_dtype_name(options.dtype),
-                            options.name};
+    input_options stored = {sizeof stored, options.context,
+                            options.shape, mr_dtype_name(options.dtype),
+                            options.name,  .casts = !dtype_is_float(options.dtype)};
     return layer_connect_input(layer_new(&input_layer_type, &stored, sizeof stored));
 }
 
@@ -109,12 +121,12 @@ static bool probe_call(layer_call *call, graph *g, int probe)
     if (!inputs)
         return false;
     for (size_t i = 0; i < call->input_count; i++) {
-        const symbol_type *type = &call->inputs[i]->call->outputs[call->inputs[i]->index];
+        const symbol_type *type = symbol_type_of(call->inputs[i]);
         inputs[i].tensor = stand_in(g, type->shape, probe);
         inputs[i].mask = type->has_mask ? stand_in(g, type->mask_shape, probe) : NULL;
     }
     masked_list outputs;
-    if (!lowering_call(&pass, call->layer, true, inputs, call->input_count, &outputs))
+    if (!call_lower(call, &pass, true, inputs, &outputs))
         return false;
     if (probe == 0) {
         call->has_objective = pass.has_objective;
@@ -146,24 +158,30 @@ static void blame_unknown_size(const layer_call *call)
     }
 }
 
-mr_symbol *layer_connect(mr_layer *layer, mr_symbol *const *inputs, size_t count, mr_optional training)
+mr_symbol *layer_connect_masked(mr_layer *layer, mr_symbol *const *operands, size_t count,
+                                mr_optional training, const call_mask *masks)
 {
     if (layer && !count)
         error_set(layer->base.memory.error, MR_INVALID_ARGUMENT, "a %s layer was called on no input",
                   layer_class_name(layer));
-    layer_call *call = new_call(layer, inputs, count);
+    layer_call *call = new_call(layer, operands, count, masks);
     if (!call)
         return NULL;
     call->training = training;
     bool probed = true;
     for (int probe = 0; probed && probe < 2; probe++) {
-        graph g = {.memory = {.error = layer->base.memory.error}};
+        graph g = {.memory = {.error = call->base.memory.error}};
         probed = probe_call(call, &g, probe);
         arena_free(&g.memory);
         if (!probed && probe == 1)
             blame_unknown_size(call);
     }
     return probed ? symbol_new(call, 0) : NULL;
+}
+
+mr_symbol *layer_connect(mr_layer *layer, mr_symbol *const *inputs, size_t count, mr_optional training)
+{
+    return layer_connect_masked(layer, inputs, count, training, NULL);
 }
 
 mr_symbol *mr_call_ex(mr_layer *layer, mr_symbol *const *inputs)

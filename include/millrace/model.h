@@ -30,7 +30,8 @@ typedef struct mr_input_options {
     mr_context *context;
     mr_shape shape; /* of one example. A size may be MR_UNKNOWN */
     const char *name;
-    mr_dtype dtype; /* what saved files declare. Data of any number type is accepted. Default: MR_FLOAT32 */
+    mr_dtype dtype; /* data of any number type is accepted, and is cast if this is a whole type or MR_BOOL,
+                     * as in Keras. Default: MR_FLOAT32 */
 } mr_input_options;
 
 /* Returns a symbol that the context owns. Fails for over 7 sizes, and for one that is 0. */

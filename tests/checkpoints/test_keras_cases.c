@@ -3,6 +3,7 @@
  * keras_cases/recorder.py gives the layout of a case. Arguments: [FOLDER OF CASES [PATTERN]]. */
 #include "tests/support/support.h"
 
+#include "core/model/model.h"
 #include "core/storage/hdf5/hdf5.h"
 
 #include <fnmatch.h>
@@ -120,6 +121,18 @@ static void check_saving(const keras_case *c, const char *name)
     expect_training(c, saved_and_loaded(c, model, name, &warned), half);
 }
 
+/* As a checkpoint keeps the architecture. */
+static void check_description(const keras_case *c)
+{
+    mr_model *model = load(c, NULL);
+    json_t *description = model_describe(model);
+    mr_model *copy = model_from_description(c->test->mr, description);
+    json_decref(description);
+    for (size_t i = 0; i < model->weights.count; i++)
+        mr_model_set_weight(copy, mr_model_weight(model, i));
+    expect_predictions(c, copy, "outputs", fact(c, "tolerance"));
+}
+
 static void check_case(void **state)
 {
     keras_case *c = *state;
@@ -128,13 +141,15 @@ static void check_case(void **state)
     expect_predictions(c, model, "outputs", fact(c, "tolerance"));
     expect_scores(c, model);
     expect_training(c, model, 0);
-    check_saving(c, "saved.keras");
-    if (json_object_get(c->facts, "only_keras3")) {
-        assert_int_equal(mr_model_save(model, scratch_path(c->test, "saved.h5")), MR_UNSUPPORTED);
-        assert_error(c->test->mr, "as .keras instead");
-    } else {
-        check_saving(c, "saved.h5");
+    for (const char *const *name = MR_NAMES("saved.keras", "saved.h5"); *name; name++) {
+        if (text_equal(*name, json_string_value(json_object_get(c->facts, "refused")))) {
+            assert_int_equal(mr_model_save(model, scratch_path(c->test, *name)), MR_UNSUPPORTED);
+            assert_error(c->test->mr, "save the model as");
+        } else {
+            check_saving(c, *name);
+        }
     }
+    check_description(c);
 }
 
 static int start_case(void **state)

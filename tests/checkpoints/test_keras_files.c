@@ -4,6 +4,7 @@
 #include "core/base/random.h"
 #include "core/storage/hdf5/hdf5.h"
 #include "core/storage/zip.h"
+#include "core/training/setup.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -92,13 +93,15 @@ static void a_file_cut_anywhere_says_so(void **state)
 static void one_error_lists_all_that_is_unsupported(void **state)
 {
     fixture *test = *state;
-    assert_null(load_chain(test,
-                           FIRST ", {'class_name': 'Wavelet', 'config': {'name': 'a'}},"
-                                 "{'class_name': 'Dense', 'config': {'name': 'b', 'units': 2, 'tilt': 1}},"
-                                 "{'class_name': 'ReLU', 'config': {'name': 'c', 'threshold': NaN}},"
-                                 "{'class_name': 'Lambda', 'config': {'name': 'd', 'function': ['x']}}"));
+    assert_null(load_chain(
+        test, FIRST ", {'class_name': 'Wavelet', 'config': {'name': 'a'}},"
+                    "{'class_name': 'Dense', 'config': {'name': 'b', 'units': 2, 'tilt': 1}},"
+                    "{'class_name': 'ReLU', 'config': {'name': 'c', 'threshold': NaN}},"
+                    "{'class_name': 'Rescaling', 'config': {'name': 'e', 'scale': 2, 'dtype': 'uint8'}},"
+                    "{'class_name': 'Lambda', 'config': {'name': 'd', 'function': ['x']}}"));
     assert_int_equal(mr_error_code(test->mr), MR_UNSUPPORTED);
-    assert_error(test->mr, "model.json", "Wavelet", "\"b\"", "tilt", "threshold", "Lambda", "never run");
+    assert_error(test->mr, "model.json", "Wavelet", "\"b\"", "tilt", "threshold", "uint8", "Lambda",
+                 "never run");
 }
 
 static void old_configurations_load(void **state)
@@ -119,7 +122,7 @@ static void a_broken_graph_is_refused(void **state)
     fixture *test = *state;
     const char *calls[][2] = {
         {"['y', 0, 0, {}]", "loop"},          {"['z', 0, 0, {}]", "missing call"},
-        {"['x', 0, 5, {}]", "no output 5"},   {"['x', 0, 0, {'mask': ['x', 0, 0]}]", "mask of its own"},
+        {"['x', 0, 5, {}]", "no output 5"},   {"['x', 0, 0, {'mask': ['x', 0, 0]}]", "argument mask"},
         {"['x', 0, 0, {'gain': 2}]", "gain"},
     };
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
@@ -354,6 +357,93 @@ static void an_activation_with_weights_is_refused(void **state)
     assert_error(test->mr, "\"a\"", "activation has weights");
 }
 
+static mr_model *load_version(fixture *test, const char *version, const char *layer, const char *compiled)
+{
+    return load_config(test,
+                       arena_format(&test->memory,
+                                    "{'class_name': 'Sequential', 'keras_version': '%s', 'config': [" FIRST
+                                    ", %s], 'compile_config': {%s}}",
+                                    version, layer, compiled));
+}
+
+#define ACTIVATION(function) \
+    "{'class_name': 'Activation', 'config': {'name': 'a', 'activation': " function "}}"
+#define FUNCTION(name) "{'module': 'builtins', 'class_name': 'function', 'config': '" name "'}"
+
+static void a_layer_or_activation_of_the_program_is_not_taken_for_keras(void **state)
+{
+    fixture *test = *state;
+    const char *cases[][3] = {
+        {"3.15.1", "{'module': null, 'class_name': 'Flatten', 'config': {'name': 'a'}}", "Flatten"},
+        {"3.15.1", "{'module': 'my_keras.ops.layers', 'class_name': 'Add', 'config': {'name': 'a'}}", "Add"},
+        {"2.19.0", "{'class_name': 'LayerNormalization', 'config': {'name': 'a'}}", "LayerNormalization"},
+        {"2.19.0", "{'class_name': 'Flatten', 'config': {'name': 'a'}}", "Flatten"},
+        {"3.15.1", ACTIVATION(FUNCTION("hard_swish")), "hard_swish"},
+        {"2.19.0", ACTIVATION("'hard_swish'"), "hard_swish"},
+        {"2.2.4", ACTIVATION("'gelu'"), "gelu"},
+        {"3.15.1",
+         ACTIVATION(
+             "'relu', 'activity_regularizer': {'module': null, 'class_name': 'L2', 'config': {'l2': 1}}"),
+         "L2"},
+        {"2.4.0",
+         ACTIVATION("'relu', 'activity_regularizer': {'class_name': 'L2', 'config': {'strength': 1}}"), "L2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_null(load_version(test, cases[i][0], cases[i][1], ""));
+        assert_error(test->mr, "\"a\"", cases[i][2], "program's own");
+    }
+    assert_non_null(load_version(test, "2.4.0", ACTIVATION("'gelu'"), ""));
+    assert_non_null(load_version(test, "2.1.0", "{'class_name': 'Flatten', 'config': {'name': 'a'}}", ""));
+}
+
+static mr_tensor *own_loss(mr_tensor *labels, mr_tensor *predictions, void *user_data)
+{
+    (void)user_data;
+    return mr_op_subtract(labels, predictions);
+}
+
+static void training_code_of_the_program_is_not_taken_for_keras(void **state)
+{
+    fixture *test = *state;
+    const struct {
+        const char *version, *compiled;
+        bool is_own;
+    } cases[] = {
+        {"3.15.1", "'loss': " FUNCTION("huber_loss"), true},
+        {"3.15.1", "'loss': " FUNCTION("mse"), true},
+        {"3.15.1", "'loss': " FUNCTION("Custom>huber"), true},
+        {"3.15.1", "'loss': " FUNCTION("huber"), false},
+        {"3.15.1", "'loss': {'module': null, 'class_name': 'Huber', 'config': {}}", true},
+        {"3.15.1", "'loss': {'module': 'keras.losses', 'class_name': 'Huber', 'config': {}}", false},
+        {"2.19.0", "'loss': {'class_name': 'Huber', 'config': {'reduction': 'auto'}}", true},
+        {"2.19.0", "'loss': {'class_name': 'Custom>Hinge', 'config': {}}", true},
+        {"2.19.0", "'metrics': ['precision']", true},
+        {"3.15.1", "'metrics': ['precision']", false},
+        {"3.15.1", "'metrics': ['rmse']", true},
+        {"2.19.0", "'metrics': [{'class_name': 'MeanMetricWrapper', 'config': {'name': 'mse', 'fn': 'mse'}}]",
+         true},
+        {"2.19.0", "'optimizer': {'class_name': 'Addons>AdamW', 'config': {}}", true},
+        {"2.12.0", "'optimizer': {'class_name': 'Custom>Adam', 'config': {'is_legacy_optimizer': false}}",
+         false},
+        {"3.15.1",
+         "'optimizer': {'class_name': 'SGD', 'config': {'learning_rate': {'module': null, 'class_name': "
+         "'CosineDecay', 'config': {'initial_learning_rate': 1, 'decay_steps': 9}}}}",
+         true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        mr_model *model = load_version(test, cases[i].version, ACTIVATION("'relu'"), cases[i].compiled);
+        assert_ok(test->mr);
+        const compiled_output *output = model->training->outputs;
+        bool is_unknown = model->training->optimizer.problem || output->loss.problem ||
+                          (output->metrics.count && output->metrics.items[0].part.problem);
+        if (is_unknown != cases[i].is_own)
+            fail_msg("%s", cases[i].compiled);
+    }
+    mr_register_loss(test->mr, "huber_loss", own_loss, NULL);
+    assert_non_null(
+        load_version(test, "3.15.1", ACTIVATION("'relu'"), cases[0].compiled)->training->outputs->loss.type);
+}
+
 static void an_architecture_may_start_with_a_byte_order_mark(void **state)
 {
     fixture *test = *state;
@@ -378,6 +468,8 @@ int main(void)
         TEST(the_custom_layers_of_keras_applications_are_built_in),
         TEST(an_operator_may_be_called_twice),
         TEST(an_activation_with_weights_is_refused),
+        TEST(a_layer_or_activation_of_the_program_is_not_taken_for_keras),
+        TEST(training_code_of_the_program_is_not_taken_for_keras),
         TEST(an_architecture_may_start_with_a_byte_order_mark),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,43 +11,105 @@ static mr_symbol *sequence(mr_context *mr)
     return mr_input(mr, MR_SHAPE(3, 2));
 }
 
-static mr_model *as_from_keras2(mr_model *model)
+static const float *predict(mr_model *model)
 {
-    for (size_t i = 0; i < model->layers.count; i++)
-        model->layers.items[i]->keras2 = true;
-    return model;
+    mr_array input = {.shape = MR_SHAPE(1, 3, 2), .data = (float[]){1, 2, 3, 5, 0, 0}};
+    const mr_array *outputs = mr_predict_arrays(mr_estimator_new(model), &input, 1);
+    assert_non_null(outputs);
+    return outputs->data;
 }
 
-static void a_masked_lstm_with_an_initial_state_stays_in_its_generation(void **state)
+/* Loading follows each generation's rules for masks, as test_keras_cases.c shows. */
+static void assert_saved_exactly(fixture *test, mr_model *model, size_t count)
+{
+    for (const char *const *name = MR_NAMES("model.keras", "model.h5"); *name; name++) {
+        mr_model_save(model, scratch_path(test, *name));
+        mr_model *loaded = mr_model_load(test->mr, scratch_path(test, *name));
+        assert_ok(test->mr);
+        assert_close(predict(loaded), predict(model), count, 1e-5);
+    }
+    assert_null(strstr(text_string(&test->log), "warning"));
+}
+
+static mr_model *from_to(mr_symbol *x, mr_symbol *y)
+{
+    return mr_functional(MR_SYMBOLS(x), MR_SYMBOLS(y));
+}
+
+static void a_masked_lstm_with_an_initial_state_is_handed_its_mask(void **state)
 {
     fixture *test = *state;
     mr_context *mr = test->mr;
     mr_symbol *x = sequence(mr);
-    mr_symbol *start = mr_input(mr, MR_SHAPE(4));
-    mr_symbol *y = mr_call(mr_lstm(mr, 4, .name = "decoder"), mr_call(mr_masking(mr), x), start, start);
-    mr_model *model = mr_functional(MR_SYMBOLS(x, start), MR_SYMBOLS(y));
-    assert_int_equal(mr_model_save(model, scratch_path(test, "model.keras")), MR_OK);
-    mr_model_save(model, scratch_path(test, "model.h5"));
-    assert_error(mr, "\"decoder\"", "initial state", "as .keras");
-    assert_int_equal(mr_model_save(as_from_keras2(model), scratch_path(test, "model.h5")), MR_OK);
+    mr_symbol *start = mr_call(mr_global_max_pooling1d(mr), x);
+    mr_layer *nested = mr_model_as_layer(mr_sequential(sequence(mr), mr_masking(mr)), "nested");
+    for (int i = 0; i < 2; i++) {
+        mr_symbol *steps = mr_call(i ? nested : mr_masking(mr), x);
+        assert_saved_exactly(test, from_to(x, mr_call(mr_lstm(mr, 2), steps, start, start)), 2);
+    }
+}
+
+static mr_symbol *attended(mr_context *mr, mr_symbol *x)
+{
+    return mr_call(mr_add(mr), x, mr_call(mr_multi_head_attention(mr, 1, 2), x, x));
+}
+
+static void attention_is_saved_so_that_it_deletes_no_mask(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_symbol *x = sequence(mr);
+    assert_saved_exactly(test, from_to(x, attended(mr, attended(mr, mr_call(mr_masking(mr), x)))), 6);
+    mr_layer *blocks = mr_model_as_layer(from_to(x, attended(mr, attended(mr, x))), "blocks");
+    assert_saved_exactly(test, mr_sequential(sequence(mr), mr_masking(mr), blocks), 6);
+}
+
+static void an_archive_of_release_1_0_keeps_every_mask(void **state)
+{
+    fixture *test = *state;
+    mr_model *model = mr_model_load(test->mr, source_path(test, "tests/checkpoints/attention_of_1.0.keras"));
+    assert_ok(test->mr);
+    assert_close(predict(model), ((float[]){3.919274F, -0.05086786F}), 2,
+                 1e-5); /* as that release predicts */
+}
+
+static void a_mask_goes_round_a_layer_that_would_end_it(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_layer *layers[] = {mr_rescaling(mr, 2, 1), mr_dense(mr, 2, "log_softmax"), mr_softmax(mr),
+                          mr_softmax(mr, .axis = 1)};
+    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+        mr_model *model = mr_sequential(sequence(mr), mr_masking(mr), layers[i], mr_gru(mr, 2));
+        assert_saved_exactly(test, model, 2);
+    }
+}
+
+static void a_mask_that_the_other_generation_cannot_have_is_refused(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *path = scratch_path(test, "model.h5");
+    mr_model *inner = mr_sequential(sequence(mr), mr_rescaling(mr, 2, .name = "twice"), mr_lstm(mr, 4));
+    mr_model_save(mr_sequential(sequence(mr), mr_masking(mr), mr_model_as_layer(inner, "inner")), path);
+    assert_error(mr, "\"twice\"", "another mask", "as .keras");
+    mr_symbol *x = sequence(mr);
+    mr_symbol *steps = mr_call(mr_masking(mr), x);
+    mr_model_save(from_to(x, mr_call(mr_multiply(mr, .name = "gate"), steps, x)), path);
+    assert_error(mr, "\"gate\"", "padded", "as .keras");
+    mr_model_save(from_to(x, mr_call(mr_multi_head_attention(mr, 1, 2, .dropout = 0.1), steps, steps)), path);
+    assert_error(mr, "padded queries", "as .keras");
+}
+
+static void dropout_that_stays_on_is_refused_for_keras3(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_symbol *x = sequence(mr);
+    mr_model *model = from_to(x, layer_connect(mr_dropout(mr, 0.5), &x, 1, (mr_optional)MR_SET(true)));
+    assert_int_equal(mr_model_save(model, scratch_path(test, "model.h5")), MR_OK);
     mr_model_save(model, scratch_path(test, "model.keras"));
-    assert_error(mr, "\"decoder\"", "initial state", "as .h5");
-}
-
-static void a_mask_is_followed_into_a_nested_model(void **state)
-{
-    fixture *test = *state;
-    mr_context *mr = test->mr;
-    mr_layer *inner =
-        mr_model_as_layer(mr_sequential(sequence(mr), mr_rescaling(mr, 2), mr_lstm(mr, 4)), "inner");
-    mr_model_save(mr_sequential(sequence(mr), mr_masking(mr), inner), scratch_path(test, "model.h5"));
-    assert_ok(mr);
-    assert_contains(text_string(&test->log), "\"inner\"", "padded data");
-    mr_symbol *x = sequence(mr);
-    mr_symbol *sum = mr_call(mr_add(mr, .name = "sum"), mr_call(mr_masking(mr), x), x);
-    mr_model_save(mr_functional(MR_SYMBOLS(x), MR_SYMBOLS(mr_call(inner, sum))),
-                  scratch_path(test, "model.h5"));
-    assert_error(mr, "\"sum\"", "with and without a mask");
+    assert_error(mr, "training=True", "as .h5");
 }
 
 static void an_identity_keeps_its_mask_in_keras2(void **state)
@@ -63,13 +125,13 @@ static void an_identity_keeps_its_mask_in_keras2(void **state)
     assert_close(means->data, ((float[]){2, 3}), 2, 1e-6);
 }
 
-static void an_activation_that_would_drop_a_mask_in_keras2_is_refused(void **state)
+static void an_output_that_would_lose_its_mask_in_keras2_is_warned_of(void **state)
 {
     fixture *test = *state;
     mr_context *mr = test->mr;
     mr_model_save(mr_sequential(sequence(mr), mr_masking(mr), mr_dense(mr, 2, "log_softmax", .name = "tags")),
                   scratch_path(test, "model.h5"));
-    assert_error(mr, "\"tags\"", "mask", "as .keras");
+    assert_contains(text_string(&test->log), "\"tags\"", "losses on padded data");
 }
 
 static void statistics_are_saved_in_the_shape_of_their_axes(void **state)
@@ -102,10 +164,14 @@ static void a_strided_and_dilated_convolution_is_refused_for_keras3(void **state
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_masked_lstm_with_an_initial_state_stays_in_its_generation),
-        TEST(a_mask_is_followed_into_a_nested_model),
+        TEST(a_masked_lstm_with_an_initial_state_is_handed_its_mask),
+        TEST(attention_is_saved_so_that_it_deletes_no_mask),
+        TEST(an_archive_of_release_1_0_keeps_every_mask),
+        TEST(a_mask_goes_round_a_layer_that_would_end_it),
+        TEST(a_mask_that_the_other_generation_cannot_have_is_refused),
+        TEST(dropout_that_stays_on_is_refused_for_keras3),
         TEST(an_identity_keeps_its_mask_in_keras2),
-        TEST(an_activation_that_would_drop_a_mask_in_keras2_is_refused),
+        TEST(an_output_that_would_lose_its_mask_in_keras2_is_warned_of),
         TEST(statistics_are_saved_in_the_shape_of_their_axes),
         TEST(a_strided_and_dilated_convolution_is_refused_for_keras3),
     };

@@ -143,6 +143,40 @@ static void a_softmax_along_steps_leaves_padding_out(void **state)
     assert_values(model_output(test, model, FLOATS(MR_SHAPE(1, 3, 1), logf(3), -1, 0)), 0.75F, 0, 0.25F);
 }
 
+static void a_softmax_takes_a_mask_or_all_the_axes(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_symbol *x = mr_input(mr, MR_SHAPE(3));
+    mr_symbol *y = mr_call(mr_softmax(mr), x, mr_call(mr_operation(mr, "less", "x, 2"), x));
+    mr_model *model = mr_functional(MR_SYMBOLS(x), MR_SYMBOLS(y));
+    assert_values(model_output(test, model, FLOATS(MR_SHAPE(1, 3), logf(3), 5, 0)), 0.75F, 0, 0.25F);
+    model = mr_sequential(mr_input(mr, MR_SHAPE(2, 1)),
+                          mr_operation(mr, "softmax", .axes = MR_SHAPE(MR_ALL_AXES)));
+    assert_values(model_output(test, model, FLOATS(MR_SHAPE(1, 2, 1), logf(3), 0)), 0.75F, 0.25F);
+}
+
+static void an_input_casts_to_its_whole_or_boolean_type(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_array values = FLOATS(MR_SHAPE(1, 3), -1.7F, 0, 2.9F);
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(3), .dtype = MR_INT32), mr_rescaling(mr, 2));
+    assert_values(model_output(test, model, values), -2, 0, 4);
+    model = mr_sequential(mr_input(mr, MR_SHAPE(3), .dtype = MR_BOOL), mr_rescaling(mr, 2));
+    assert_values(model_output(test, model, values), 2, 0, 2);
+}
+
+static void a_tiny_vector_has_unit_length_except_in_keras2(void **state)
+{
+    fixture *test = *state;
+    mr_layer *layer = mr_unit_normalization(test->mr);
+    mr_model *model = mr_sequential(mr_input(test->mr, MR_SHAPE(2)), layer);
+    assert_values(model_output(test, model, FLOATS(MR_SHAPE(1, 2), 3e-8F, 4e-8F)), 0.6F, 0.8F);
+    layer->keras2 = true;
+    assert_values(model_output(test, model, FLOATS(MR_SHAPE(1, 2), 3e-8F, 4e-8F)), 0.03F, 0.04F);
+}
+
 static mr_tensor *probe(fixture *test, graph *g, mr_layer *layer)
 {
     lowering pass = lowering_probe(g, MR_TRAIN);
@@ -456,6 +490,9 @@ int main(void)
         TEST(regularizers_reach_their_own_weights),
         TEST(operations_take_numbers_lists_and_indices),
         TEST(a_dense_layer_in_slices_has_the_same_outputs_and_gradients),
+        TEST(a_softmax_takes_a_mask_or_all_the_axes),
+        TEST(an_input_casts_to_its_whole_or_boolean_type),
+        TEST(a_tiny_vector_has_unit_length_except_in_keras2),
         TEST(wrappers_survive_their_description),
         TEST(nonsensical_options_are_refused_by_name),
         TEST(unsuitable_shapes_are_refused_with_the_shapes),

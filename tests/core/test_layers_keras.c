@@ -79,7 +79,11 @@ static mr_model *model_of(fixture *test, const json_t *recorded, run_request *re
         request->inputs[i] = input_of(test, class_of(recorded), shape_with_first(2, shape), i);
         request->masks[i] = mask_of(test, json_object_get(end, "mask"));
     }
-    mr_symbol *first = mr_call_ex(layer_of(test, recorded), inputs);
+    mr_layer *layer = layer_of(test, recorded);
+    /* Keras 3 hands no mask to a recurrent layer with an initial state. */
+    call_mask masks[MOST_RUN_ENDS] = {
+        {.source = i > 1 && layer_is_recurrent(layer) && !layer->keras2 ? MASK_UNUSED : MASK_OWN}};
+    mr_symbol *first = layer_connect_masked(layer, inputs, i, (mr_optional){0}, masks);
     json_array_foreach (json_object_get(recorded, "outputs"), i, end) {
         outputs[i] = mr_symbol_sibling(first, i);
         request->upstream[i] = pattern(test, shape_of(json_object_get(end, "shape")), 20 + i);

@@ -240,6 +240,74 @@ static void a_changed_architecture_is_named_but_freezing_is_no_change(void **sta
         json_decref(descriptions[i]);
 }
 
+static void a_layer_of_the_other_generation_is_a_change(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_layer *gate = mr_activation(mr, "hard_sigmoid", .name = "gate");
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2)), gate);
+    json_t *before = model_describe(model);
+    gate->keras2 = true;
+    json_t *now = model_describe(model);
+    assert_false(descriptions_match(&mr->error, now, before));
+    assert_error(mr, "\"gate\"", "Keras 2 here");
+    json_decref(before);
+    json_decref(now);
+}
+
+/* From a state of 10.5, it adds each step and 100. The last step is padding. */
+static float sum_of_steps(fixture *test, mr_model *model)
+{
+    for (const char *const *name = MR_NAMES("sum/kernel", "sum/recurrent_kernel"); *name; name++)
+        mr_model_set_weight(model, (mr_array){*name, MR_FLOAT32, MR_SHAPE(1, 1), (float[]){1}});
+    mr_model_set_weight(model, (mr_array){"sum/bias", MR_FLOAT32, MR_SHAPE(1), (float[]){100}});
+    run_request request = {.inputs = {FLOATS(MR_SHAPE(1, 3, 1), 2, 3, -1), FLOATS(MR_SHAPE(1, 1), 10.5F)}};
+    return *(const float *)model_run(test, model, request).outputs[0].data;
+}
+
+static void padding_is_skipped_beside_an_initial_state_except_in_format_1(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_symbol *x = mr_input(mr, MR_SHAPE(3, 1));
+    mr_symbol *start = mr_input(mr, MR_SHAPE(1), .dtype = MR_INT32);
+    mr_layer *sum = mr_simple_rnn(mr, 1, .activation = "linear", .name = "sum");
+    mr_symbol *y = mr_call(sum, mr_call(mr_masking(mr, -1), x), start);
+    mr_model *model = mr_functional(MR_SYMBOLS(x, start), MR_SYMBOLS(y));
+    assert_float_equal(sum_of_steps(test, model), 215, 0);
+
+    json_t *now = model_describe(model);
+    json_t *old = json_deep_copy(now);
+    for (size_t i = 0; i < model->calls.count; i++) {
+        json_object_del(json_array_get(json_object_get(json_object_get(old, "model"), "calls"), i), "masks");
+        json_object_del(json_object_get(json_array_get(json_object_get(old, "layers"), i), "config"),
+                        "casts");
+    }
+    assert_true(descriptions_match(&mr->error, now, old));
+    assert_float_equal(sum_of_steps(test, model_from_description(mr, old)), 315.5F, 0);
+    json_decref(now);
+    json_decref(old);
+}
+
+static mr_tensor *negate(mr_builder *builder, mr_tensor *const *inputs, void *user_data)
+{
+    (void)builder;
+    (void)user_data;
+    return mr_op_negative(inputs[0]);
+}
+
+static void a_custom_layer_with_a_built_in_name_stays_custom(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    json_t *description =
+        model_describe(mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_custom_layer(mr, "ReLU", negate)));
+    assert_null(model_from_description(mr, description));
+    assert_error(mr, "ReLU", "mr_register_layer");
+    mr_register_layer(mr, "ReLU", negate, NULL);
+    assert_values(model_output(test, model_from_description(mr, description), FLOATS(MR_SHAPE(1, 1), 2)), -2);
+    json_decref(description);
+}
+
 static void nesting_that_multiplies_the_calls_is_refused(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
@@ -334,6 +402,9 @@ int main(void)
         TEST(a_custom_layer_has_weights_gradients_and_state),
         TEST(a_description_gives_the_same_model),
         TEST(a_changed_architecture_is_named_but_freezing_is_no_change),
+        TEST(a_layer_of_the_other_generation_is_a_change),
+        TEST(padding_is_skipped_beside_an_initial_state_except_in_format_1),
+        TEST(a_custom_layer_with_a_built_in_name_stays_custom),
         TEST(nesting_that_multiplies_the_calls_is_refused),
         TEST(a_sequence_too_long_to_write_out_is_refused),
         TEST(the_layers_that_a_custom_one_applies_keep_their_settings_when_it_is_loaded),

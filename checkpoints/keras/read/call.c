@@ -8,6 +8,7 @@ typedef struct gathering {
     keras_arguments *arguments;
     const json_t *keywords; /* Keras 2 repeats them in each reference */
     const char *key;
+    bool keeps_places; /* a null counts as a reference to no layer */
 } gathering;
 
 bool keras_sorted_keys(arena *memory, const json_t *members, name_list *keys)
@@ -69,16 +70,9 @@ static bool gather(gathering *found, const json_t *value)
             gathered = gather(found, json_object_get(value, keys.items[i]));
     } else if (value && !json_is_null(value)) {
         add_constant(found);
+    } else if (found->keeps_places) {
+        gathered = LIST_PUSH(found->memory, &found->arguments->tensors, (keras_reference){0});
     }
-    return gathered;
-}
-
-static bool gather_mask(gathering *found, const json_t *value)
-{
-    keras_arguments masks = {0};
-    bool gathered = gather(&(gathering){.memory = found->memory, .arguments = &masks}, value);
-    if (masks.tensors.count)
-        found->arguments->mask_source = masks.tensors.items[0].layer;
     return gathered;
 }
 
@@ -86,7 +80,7 @@ bool keras_read_arguments(arena *memory, const json_t *stored, keras_arguments *
 {
     *arguments = (keras_arguments){0};
     const json_t *positional = json_object_get(stored, "kwargs") ? json_object_get(stored, "args") : NULL;
-    gathering found = {memory, arguments, positional ? json_object_get(stored, "kwargs") : NULL, NULL};
+    gathering found = {memory, arguments, .keywords = positional ? json_object_get(stored, "kwargs") : NULL};
     bool gathered = gather(&found, positional ? positional : stored);
     json_t *keywords = (json_t *)found.keywords;
     arguments->positional = positional;
@@ -96,11 +90,13 @@ bool keras_read_arguments(arena *memory, const json_t *stored, keras_arguments *
     json_object_foreach (keywords, found.key, value) {
         if (text_equal(found.key, "training") && json_is_boolean(value))
             arguments->training = (mr_optional){true, json_is_true(value)};
-        else if (text_equal(found.key, "mask"))
-            gathered = gathered && gather_mask(&found, value);
-        else if (!text_equal(found.key, "name"))
+        else if (!text_equal(found.key, "name") && !text_equal(found.key, "mask"))
             gathered = gathered && gather(&found, value);
     }
+    keras_arguments all = {0};
+    found = (gathering){.memory = memory, .arguments = &all};
+    gathered = gathered && gather(&found, positional ? positional : stored) && gather(&found, keywords);
+    arguments->mentioned = all.tensors;
     return gathered;
 }
 
@@ -123,4 +119,12 @@ size_t keras_add_tensors(arena *memory, const json_t *value, keras_arguments *ar
         if (!LIST_PUSH(memory, &arguments->tensors, found.tensors.items[i]))
             return 0;
     return found.has_constant ? 0 : found.tensors.count;
+}
+
+bool keras_add_masks(arena *memory, const json_t *value, keras_arguments *arguments)
+{
+    keras_arguments found = {.tensors = arguments->masks};
+    bool gathered = gather(&(gathering){.memory = memory, .arguments = &found, .keeps_places = true}, value);
+    arguments->masks = found.tensors;
+    return gathered && !found.has_constant;
 }

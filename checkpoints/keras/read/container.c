@@ -18,7 +18,9 @@ static bool read_model(keras_reader *reader, const char *source, const char *ver
     if (!contents->model)
         return false;
     version = version ? version : json_string_at(contents->model, "keras_version");
-    long major = version ? strtol(version, NULL, 10) : strstr(source, "\"batch_shape\"") ? 3 : 2;
+    char *rest = NULL;
+    long major = version ? strtol(version, &rest, 10) : strstr(source, "\"batch_shape\"") ? 3 : 2;
+    reader->minor_version = rest && *rest == '.' ? strtol(rest + 1, NULL, 10) : -1;
     reader->generation = major >= 3 ? KERAS3 : KERAS2;
     return major != 1 ||
            FAIL(reader->memory.error, MR_UNSUPPORTED,
@@ -94,6 +96,7 @@ static bool read_bundled_model(const bundle *source, keras_contents *contents)
                   "; if it holds a model's file, unzip it first");
     else if (read_model(reader, config, json_string_at(metadata, "keras_version"), contents))
         contents->training = json_incref(json_object_get(contents->model, "compile_config"));
+    reader->keeps_every_mask = json_object_size(metadata) == 1; /* Keras adds the date */
     json_decref(metadata);
     memory_free(about);
     memory_free(config);

@@ -9,8 +9,8 @@ bool keras_is_sequential(const json_t *entry)
 bool keras_is_model(const json_t *entry)
 {
     const char *class_name = keras_class_name(entry);
-    return keras_is_sequential(entry) || text_equal(class_name, "Functional") ||
-           text_equal(class_name, "Model");
+    return text_is_among(class_name, MR_NAMES("Sequential", "Functional", "Model")) &&
+           !keras_is_foreign(entry);
 }
 
 const json_t *keras_listed_layers(const json_t *model)

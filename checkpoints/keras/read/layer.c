@@ -4,20 +4,13 @@
 #include "core/base/context.h"
 #include "core/model/options/option_kinds.h"
 
+#include <millrace/layers.h>
+
 #include <stdio.h>
 #include <string.h>
 
 /* What every layer may have, which its own table leaves to us. */
 #define COMMON_KEYS "trainable", "dtype", "activity_regularizer", "batch_input_shape", "batch_shape"
-
-static const struct {
-    const char *old, *current;
-} renamed[] = {
-    {"BatchNormalizationV1", "BatchNormalization"},
-    {"BatchNormalizationV2", "BatchNormalization"},
-    {"Addons>GroupNormalization", "GroupNormalization"},
-    {"Addons>InstanceNormalization", "GroupNormalization"},
-};
 
 void keras_unsupported(keras_reader *reader, const char *layer_name, const char *format, ...)
 {
@@ -32,19 +25,6 @@ void keras_unsupported(keras_reader *reader, const char *layer_name, const char 
         text_append(&reader->unsupported, "\n  layer \"%.80s\": %s", layer_name ? layer_name : "", problem);
 }
 
-/* A program's own class may have the name of one of Keras's. */
-static const layer_type *find_type(const json_t *entry)
-{
-    const char *class_name = json_string_at(entry, "class_name");
-    const char *module = json_string_at(entry, "module");
-    if (json_object_get(entry, "module") && !(module && strstr(module, "keras.")))
-        return NULL;
-    for (size_t i = 0; i < COUNT_OF(renamed); i++)
-        if (text_equal(class_name, renamed[i].old))
-            class_name = renamed[i].current;
-    return text_equal(class_name, "Operation") ? NULL : layer_type_find(class_name);
-}
-
 static mr_layer *registered_layer(keras_reader *reader, const keras_part *part, const json_t *config)
 {
     mr_layer *layer = layer_from_registration(reader->mr, part->class_name, config);
@@ -56,9 +36,10 @@ static mr_layer *registered_layer(keras_reader *reader, const keras_part *part, 
                           "layers, or register C code for \"%.80s\" with mr_register_layer",
                           part->name ? part->name : "");
     else
-        keras_unsupported(reader, part->name,
-                          "the class %.80s is not built in; a C program can supply it with mr_register_layer",
-                          part->class_name);
+        keras_unsupported(
+            reader, part->name, "the class %.80s is %s; a C program can supply it with mr_register_layer",
+            part->class_name,
+            layer_type_find(part->class_name) ? "not Keras's but the program's own" : "not built in");
     return NULL;
 }
 
@@ -94,7 +75,11 @@ static mr_layer *input_layer(keras_reader *reader, const char *name, const json_
     }
     json_t *shape = json_copy((json_t *)batch_shape);
     json_array_remove(shape, 0);
-    json_t *options = json_pack("{so ss? ss?}", "shape", shape, "dtype", dtype_of(config), "name", name);
+    mr_dtype dtype = MR_FLOAT32;
+    if (dtype_of(config))
+        dtype_from_name(dtype_of(config), &dtype);
+    json_t *options = json_pack("{so ss? sb ss?}", "shape", shape, "dtype", dtype_of(config), "casts",
+                                !dtype_is_float(dtype), "name", name);
     if (!options)
         error_out_of_memory(reader->memory.error);
     mr_layer *layer = layer_from_json(reader->mr, &input_layer_type, options, NULL);
@@ -120,6 +105,21 @@ static const precision_policy *read_policy(keras_reader *reader, const char *nam
     return precision_policy_find(dtype);
 }
 
+/* With a whole or boolean dtype, a layer casts its input: in Keras 2 only Rescaling does. One that rearranges
+ * values is given such a dtype for inputs that have it. */
+static void check_dtype(keras_reader *reader, const mr_layer *layer, const char *name)
+{
+    const char *class_name = layer->type->class_name;
+    mr_dtype dtype = MR_FLOAT32;
+    if (name && dtype_from_name(name, &dtype) && !dtype_is_float(dtype) &&
+        layer->type != &custom_layer_type &&
+        (layer->keras2 ? text_equal(class_name, "Rescaling")
+                       : !text_is_among(class_name, MR_NAMES("Concatenate", "Flatten", "Identity", "Permute",
+                                                             "Reshape"))))
+        keras_unsupported(reader, layer->name,
+                          "it computes in %s; give it a floating dtype, and cast its input", name);
+}
+
 static void read_common(keras_reader *reader, const json_t *config, mr_layer *layer)
 {
     layer->trainable = !json_is_false(json_object_get(config, "trainable"));
@@ -128,10 +128,14 @@ static void read_common(keras_reader *reader, const json_t *config, mr_layer *la
     const option_codec *codec = option_codec_of(OPTION_REGULARIZER);
     if (activity && !codec->read(&reader->memory, activity, &layer->activity_regularizer))
         keras_unsupported(reader, layer->name, "activity_regularizer must be %s", codec->expected);
-    if (layer->type != &input_layer_type && !layer->nested)
+    if (layer->type != &input_layer_type && !layer->nested) {
         layer->policy = read_policy(reader, layer->name, config);
+        check_dtype(reader, layer, dtype_of(config));
+    }
     if (layer->type->wraps && !layer->trainable)
         layer_set_trainable(layer, false);
+    if (!layer->keras2 && !reader->keeps_every_mask)
+        layer_take_steps_apart(layer);
 }
 
 /* Where leaving a key out, or null, means something else than our default. */
@@ -140,6 +144,9 @@ static bool spell_out(const keras_reader *reader, const layer_type *type, json_t
     if (text_equal(type->class_name, "GRU") && !json_object_get(config, "reset_after") &&
         reader->generation == KERAS2)
         return json_object_set_new(config, "reset_after", json_false()) == 0;
+    if (text_equal(type->class_name, "Softmax") && json_is_null(json_object_get(config, "axis")))
+        return json_object_set_new(config, "axis",
+                                   json_integer(reader->generation == KERAS3 ? MR_ALL_AXES : -1)) == 0;
     return !json_is_null(json_object_get(config, "merge_mode")) ||
            json_object_set_new(config, "merge_mode", json_string("none")) == 0;
 }
@@ -163,6 +170,16 @@ static mr_layer *make_wrapper(keras_reader *reader, const layer_type *type, cons
     return wrapper;
 }
 
+/* ActivityRegularization is a layer that does nothing, with a penalty. */
+static mr_layer *penalty_layer(keras_reader *reader, const char *name, const json_t *config)
+{
+    mr_layer *layer = mr_activation(reader->mr, "linear", .name = name);
+    if (layer)
+        layer->activity_regularizer = (mr_regularizer){json_number_value(json_object_get(config, "l1")),
+                                                       json_number_value(json_object_get(config, "l2"))};
+    return layer;
+}
+
 static mr_layer *make_layer(keras_reader *reader, const json_t *entry, int depth, keras_part *part)
 {
     const json_t *config = json_object_get(entry, "config");
@@ -172,11 +189,15 @@ static mr_layer *make_layer(keras_reader *reader, const json_t *entry, int depth
         part->name = name;
         return mr_model_as_layer(model, name);
     }
-    const layer_type *type = find_type(entry);
+    if (text_equal(part->class_name, "ActivityRegularization") && !keras_is_foreign(entry) &&
+        json_is_number(json_object_get(config, "l1")) && json_is_number(json_object_get(config, "l2")))
+        return penalty_layer(reader, part->name, config);
+    const layer_type *type = keras_layer_type(reader, entry);
     if (type == &input_layer_type)
         return input_layer(reader, part->name, config);
     if (!type)
         return registered_layer(reader, part, config);
+    keras_check_origins(reader, part->name, config);
     if (json_is_object(config) && !spell_out(reader, type, (json_t *)config))
         error_out_of_memory(reader->memory.error);
     return type->wraps ? make_wrapper(reader, type, config, depth, part->name)
@@ -210,8 +231,8 @@ mr_layer *keras_split_activation(keras_reader *reader, const json_t *entry, bool
     json_t *activation = json_object_get(config, "activation");
     json_t *inner = json_object_get(activation, "config");
     const char *name = json_string_at(config, "name");
-    if (!name || !find_type(entry) || !find_type(activation) || !json_is_object(inner) ||
-        json_object_get(config, "recurrent_initializer"))
+    if (!name || !keras_layer_type(reader, entry) || !keras_layer_type(reader, activation) ||
+        !json_is_object(inner) || json_object_get(config, "recurrent_initializer"))
         return NULL;
     json_t *other_name = json_sprintf("%s_%s", name, is_output ? "linear" : "activation");
     json_t *penalty = json_object_get(config, "activity_regularizer");

@@ -43,9 +43,10 @@ bool keras_is_operator(const keras_reader *reader, const json_t *entry)
     const char *class_name = keras_class_name(entry);
     const char *module = json_string_at(entry, "module");
     if (reader->generation == KERAS2)
-        return text_is_among(class_name, MR_NAMES("TFOpLambda", "SlicingOpLambda"));
+        return text_is_among(class_name, MR_NAMES("TFOpLambda", "SlicingOpLambda")) &&
+               !keras_is_foreign(entry);
     if (json_object_get(entry, "module"))
-        return module && strstr(module, ".ops.");
+        return !keras_is_foreign(entry) && strstr(module, ".ops.");
     /* Keras 3's .h5 files leave out the module, although some operators have the names of layers. */
     const json_t *config = keras_get(entry, "config");
     return keras_get(config, "name") && !keras_get(config, "trainable") && !keras_is_model(entry) &&
@@ -159,14 +160,18 @@ static json_t *read_index(const operator_reader *self)
 }
 
 /* The widths of padding come in pairs. */
-static json_t *read_axes(const json_t *given)
+static json_t *read_axes(const json_t *given, bool may_be_unknown)
 {
+    if (json_is_array(given) && !json_array_size(given)) /* no axes stand for all here */
+        return NULL;
     json_t *axes = json_is_array(given) ? json_array() : json_deep_copy(given);
     for (size_t i = 0; i < json_array_size(given); i++) {
         const json_t *item = option_unwrap(json_array_get(given, i));
         for (size_t j = 0; j < (json_is_array(item) ? json_array_size(item) : 1); j++) {
             const json_t *number = json_is_array(item) ? json_array_get(item, j) : item;
-            axes = json_appended(axes, json_is_integer(number) ? json_deep_copy(number) : NULL);
+            axes = json_appended(axes, json_is_integer(number) || (json_is_null(number) && may_be_unknown)
+                                           ? json_deep_copy(number)
+                                           : NULL);
         }
     }
     return axes;
@@ -177,9 +182,14 @@ static json_t *with_settings(const operator_reader *self, json_t *options)
     const char *function = self->row->function;
     const json_t *axes =
         self->spelling->axes_key ? keras_get(self->settings, self->spelling->axes_key) : NULL;
-    if (axes && !json_is_null(axes))
-        options = json_with(options, "axes", read_axes(axes));
-    else if (text_equal(function, "argmax")) /* whose default is not ours */
+    bool is_over_all =
+        self->reader->generation == KERAS3 && json_is_null(json_object_get(self->settings, "axis"));
+    if (axes)
+        options = json_with(options, "axes", read_axes(axes, text_equal(function, "broadcast_to")));
+    else if (is_over_all && text_is_among(function, MR_NAMES("softmax", "log_softmax")))
+        options = json_with(options, "axes", json_integer(MR_ALL_AXES));
+    else if (text_equal(function, "argmax") ||
+             (is_over_all && text_equal(function, "concatenate"))) /* they flatten */
         options = json_with(options, "axes", NULL);
     if (self->spelling->parts_key) {
         json_t *parts = json_object_get(self->settings, self->spelling->parts_key);
@@ -189,7 +199,8 @@ static json_t *with_settings(const operator_reader *self, json_t *options)
         options = json_with(options, "index", read_index(self));
     if (text_equal(function, "einsum"))
         options = json_with(options, "equation", json_string(json_string_at(self->settings, "subscripts")));
-    if (text_equal(function, "cast"))
+    if (text_equal(function, "cast") ||
+        (strstr(function, "_like") && json_string_at(self->settings, "dtype")))
         options = json_with(options, "dtype", json_string(json_string_at(self->settings, "dtype")));
     return json_with(options, "keepdims",
                      json_boolean(json_is_true(json_object_get(self->settings, "keepdims"))));

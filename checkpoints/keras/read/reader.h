@@ -6,6 +6,7 @@
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "core/storage/hdf5/hdf5.h"
+#include "core/training/component.h"
 
 typedef struct shared_layer {
     json_int_t id;
@@ -17,6 +18,9 @@ typedef struct keras_reader {
     arena memory;
     const char *path;
     keras_generation generation;
+    long minor_version;    /* of Keras; -1 if the file gives no version, as one written by hand does not */
+    bool keeps_every_mask; /* Millrace 1.0 wrote the archive, with no thought of the masks that Keras 3 loses
+                            */
     text unsupported; /* all that was found so far; while there is any, layers are made but not connected */
     LIST(shared_layer) shared;
     bool warned_of_precision;
@@ -54,9 +58,14 @@ typedef struct keras_reference {
     size_t call, output;
 } keras_reference;
 
+typedef LIST(keras_reference) keras_references;
+
 typedef struct keras_arguments {
-    LIST(keras_reference) tensors; /* in Keras's order, without the mask */
-    const char *mask_source;       /* the layer that gives the mask, if one is passed */
+    keras_references mentioned; /* every tensor, in the order in which Keras follows them */
+    keras_references tensors;   /* the operands of our layer */
+    keras_references masks;     /* those given for the first operands; `layer` is NULL where there is none */
+    bool has_mask_by_place;     /* and not by keyword */
+    bool has_null_mask;         /* mask=None */
     mr_optional training;
     bool has_constant;                           /* an argument that is not a tensor */
     const char *constant_key;                    /* of the last of those */
@@ -71,6 +80,9 @@ const json_t *keras_argument(const keras_arguments *arguments, size_t position, 
 
 /* Adds the tensors in a value to the list. Returns how many there were. */
 size_t keras_add_tensors(arena *memory, const json_t *value, keras_arguments *arguments);
+
+/* Adds the masks in a value to the list. Returns false if it holds a constant. */
+bool keras_add_masks(arena *memory, const json_t *value, keras_arguments *arguments);
 
 /* An object's keys in the order in which Keras flattens a dictionary. */
 bool keras_sorted_keys(arena *memory, const json_t *members, name_list *keys);
@@ -95,13 +107,30 @@ mr_layer *keras_split_activation(keras_reader *reader, const json_t *entry, bool
 /* Whether an entry of `layers` is an operation on tensors, and not a layer. */
 bool keras_is_operator(const keras_reader *reader, const json_t *entry);
 
-/* Each puts a call's tensors in the order of our layer's inputs, and returns the options that the call gives
- * that layer: JSON's null, or NULL, if they cannot be had. */
+/* Puts a call's tensors in the order of our layer's inputs, and returns the options that the call gives that
+ * layer: JSON's null, or NULL, if they cannot be had. */
 json_t *keras_bind_operator(keras_reader *reader, const json_t *entry, keras_arguments *arguments);
 
-/* attention.c */
+/* parameters.c */
 
-json_t *keras_bind_attention(keras_reader *reader, keras_arguments *arguments);
+/* The same for any other entry, and it finds the masks. It notes each argument that is not supported. */
+json_t *keras_bind_layer(keras_reader *reader, const json_t *entry, const char *name,
+                         keras_arguments *arguments);
+
+/* origin.c: a program's own class or function may have the name of one of Keras's. */
+
+/* Whether an object says that it comes from elsewhere than Keras. */
+bool keras_is_foreign(const json_t *stored);
+
+/* The built-in kind of layer that an entry is; else NULL. */
+const layer_type *keras_layer_type(const keras_reader *reader, const json_t *entry);
+
+/* Notes each activation, regularizer and constraint of a built-in layer that is the program's own. */
+void keras_check_origins(keras_reader *reader, const char *name, const json_t *config);
+
+/* A copy of a loss, a metric, an optimizer or a schedule. If it is the program's own, its name gets the
+ * package KERAS_OWN_PACKAGE, so that it selects only what a C program registers. */
+json_t *keras_component(const keras_reader *reader, const component_family *family, const json_t *stored);
 
 /* entries.c */
 

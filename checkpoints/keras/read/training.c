@@ -27,16 +27,16 @@ static bool lists_outputs(const keras_reader *reader, const json_t *metrics, siz
     return reader->generation == KERAS3 && output_count > 1 && json_array_size(metrics) == output_count;
 }
 
-/* Keras 2 stores the names of metrics with their output's before them. */
-static json_t *without_prefix(const json_t *metric, const char *output_name)
+/* Keras 2 stores the names of metrics with their output's before them. Takes over `metric`. */
+static json_t *without_prefix(json_t *metric, const char *output_name)
 {
-    json_t *copy = json_deep_copy(metric);
     const char *name = json_string_at(json_object_get(metric, "config"), "name");
     size_t length = strlen(output_name);
     if (!name || strncmp(name, output_name, length) != 0 || name[length] != '_')
-        return copy;
+        return metric;
     json_t *config = json_deep_copy(json_object_get(metric, "config"));
-    return json_with(copy, "config", json_with(config, "name", json_string(name + length + 1)));
+    config = json_with(config, "name", json_string(name + length + 1));
+    return json_with(metric, "config", config);
 }
 
 static json_t *metrics_of(const keras_reader *reader, const json_t *setting, const mr_model *model,
@@ -48,10 +48,10 @@ static json_t *metrics_of(const keras_reader *reader, const json_t *setting, con
     bool has_prefixes = reader->generation == KERAS2 && model->outputs.count > 1;
     json_t *metrics = json_array();
     for (size_t i = 0; i < count; i++) {
-        const json_t *metric = json_is_array(share) ? json_array_get(share, i) : share;
-        metrics =
-            json_appended(metrics, has_prefixes ? without_prefix(metric, model->output_names.items[output])
-                                                : json_deep_copy(metric));
+        json_t *metric =
+            keras_component(reader, &metric_family, json_is_array(share) ? json_array_get(share, i) : share);
+        metrics = json_appended(
+            metrics, has_prefixes ? without_prefix(metric, model->output_names.items[output]) : metric);
     }
     return metrics;
 }
@@ -62,10 +62,12 @@ static json_t *output_of(const keras_reader *reader, const json_t *stored, const
     const json_t *losses = keras_get(stored, "loss");
     const json_t *weights = keras_get(stored, "loss_weights");
     const json_t *share = share_of(weights, json_is_array(weights), model, output);
-    return json_pack("{sO? sf so so}", "loss", share_of(losses, json_is_array(losses), model, output),
-                     "loss_weight", json_is_number(share) ? json_number_value(share) : 1.0, "metrics",
-                     metrics_of(reader, keras_get(stored, "metrics"), model, output), "weighted_metrics",
-                     metrics_of(reader, keras_get(stored, "weighted_metrics"), model, output));
+    return json_pack(
+        "{so sf so so}", "loss",
+        keras_component(reader, &loss_family, share_of(losses, json_is_array(losses), model, output)),
+        "loss_weight", json_is_number(share) ? json_number_value(share) : 1.0, "metrics",
+        metrics_of(reader, keras_get(stored, "metrics"), model, output), "weighted_metrics",
+        metrics_of(reader, keras_get(stored, "weighted_metrics"), model, output));
 }
 
 /* In Keras 2, an optimizer is a legacy one unless it says that it is not. */
@@ -81,7 +83,10 @@ static json_t *optimizer_of(const keras_reader *reader, const json_t *stored)
     config = config ? config : json_object();
     if (reader->generation == KERAS2 && !json_object_get(config, "is_legacy_optimizer"))
         config = json_with(config, "is_legacy_optimizer", json_true());
-    return json_pack("{ss so}", "class_name", keras_class_name(given), "config", config);
+    const json_t *rate = json_object_get(config, "learning_rate");
+    if (json_is_object(rate))
+        config = json_with(config, "learning_rate", keras_component(reader, &schedule_family, rate));
+    return json_with(keras_component(reader, &optimizer_family, given), "config", config);
 }
 
 bool keras_read_training(keras_reader *reader, const json_t *stored, mr_model *model)

@@ -50,9 +50,9 @@ static json_t *with_attention(keras_writer *writer, const layer_call *call, json
                               size_t *positional)
 {
     const mr_multi_head_attention_options *options = call->layer->options;
-    size_t unmasked = call->input_count - options->has_attention_mask;
+    size_t unmasked = call->operand_count - options->has_attention_mask;
     *positional = writer->generation == KERAS2 ? 1 : unmasked;
-    for (size_t i = *positional; i < call->input_count; i++) {
+    for (size_t i = *positional; i < call->operand_count; i++) {
         const char *key = i == unmasked ? "attention_mask" : i == 1 ? "value" : "key";
         keywords = json_with(keywords, key, keras_tensor(writer, call->inputs[i]));
     }
@@ -68,15 +68,20 @@ static json_t *write_call(keras_writer *writer, const layer_call *call)
         return keras_operator_call(writer, call);
     json_t *keywords =
         call->training.set ? json_pack("{sb}", "training", call->training.value != 0) : json_object();
-    size_t positional = call->input_count;
+    size_t positional = call->operand_count;
     bool is_attention = keras_is_attention(call->layer);
     if (is_attention) {
         keywords = with_attention(writer, call, keywords, &positional);
-    } else if (writer->generation == KERAS3 && call->input_count > 1 && keras_is_recurrent(call->layer)) {
-        keywords = json_with(keywords, "initial_state",
-                             tensor_list(writer, call->inputs + 1, call->input_count - 1));
+    } else if (writer->generation == KERAS3 && positional > 1 && layer_is_recurrent(call->layer)) {
+        keywords =
+            json_with(keywords, "initial_state", tensor_list(writer, call->inputs + 1, positional - 1));
         positional = 1;
+    } else if (positional > 1 && text_equal(call->layer->type->class_name, "Softmax")) {
+        keywords = json_with(keywords, "mask", keras_tensor(writer, call->inputs[--positional]));
     }
+    if (call->masks[0].symbol) /* keras_translate leaves no other */
+        keywords = json_with(keywords, is_attention ? "query_mask" : "mask",
+                             keras_tensor(writer, call->masks[0].symbol));
     json_t *tensors = tensor_list(writer, call->inputs, positional);
     if (writer->generation == KERAS3)
         return json_pack(positional > 1 && !is_attention ? "{s[o] so}" : "{so so}", "args", tensors, "kwargs",
@@ -93,14 +98,22 @@ static json_t *write_call(keras_writer *writer, const layer_call *call)
 static void warn_of_differences(keras_writer *writer, const layer_call *call)
 {
     const mr_layer *layer = call->layer;
-    if (writer->generation == KERAS3 && call->training.set)
+    if (writer->generation == KERAS3 && call->training.set && call->training.value != 0)
+        keras_refuse(writer, layer, "Keras 3 ignores a stored training=True when it predicts");
+    else if (writer->generation == KERAS3 && call->training.set)
+        keras_warn(writer, layer, "Keras 3 ignores a stored training=False, so further training will differ");
+    if (text_equal(layer->type->class_name, "TimeDistributed") &&
+        layer_takes_steps_apart(layer) != (writer->generation == KERAS3) &&
+        (layer_holds(layer->children.items[0], layer_penalizes_activity) ||
+         layer_holds(layer, layer_takes_statistics)))
         keras_warn(writer, layer,
-                   call->training.value != 0
-                       ? "Keras 3 ignores a stored training=True, so its predictions will not be random"
-                       : "Keras 3 ignores a stored training=False, so further training will differ");
+                   "only Keras 3 takes the steps one by one, so statistics and penalties inside will differ");
     if (!call->input_count || !keras_is_crossing(writer, layer))
         return;
-    const symbol_type *input = &call->inputs[0]->call->outputs[call->inputs[0]->index];
+    if (keras_is_attention(layer) && layer_penalizes_activity(layer))
+        keras_warn(writer, layer,
+                   "Keras 2 penalizes its outputs, and Keras 3 its projections, so the loss will differ");
+    const symbol_type *input = symbol_type_of(call->inputs[0]);
     if (layer->keras2 && layer->trainable && text_equal(layer->type->class_name, "BatchNormalization") &&
         input->shape.rank >= 4)
         keras_warn(writer, layer,
@@ -120,7 +133,6 @@ static json_t *write_calls(keras_writer *writer, const mr_model *model)
         json_t *list = json_array_get(lists, call->layer->mark);
         call->mark = json_array_size(list);
         warn_of_differences(writer, call);
-        keras_check_mask(writer, model, call);
         if (call->input_count && json_array_append_new(list, write_call(writer, call))) {
             json_decref(lists);
             return NULL;

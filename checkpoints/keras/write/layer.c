@@ -16,10 +16,20 @@ static bool is_allowed(const keras_writer *writer, char letter, bool is_first)
     return (isascii(letter) && isalnum(letter)) || (!is_first && strchr("_.-/", letter));
 }
 
+static bool has_stem(const char *name, const char *stem)
+{
+    size_t length = strlen(stem);
+    return strncmp(name, stem, length) == 0 && (!name[length] || fnmatch("_[0-9]*", name + length, 0) == 0);
+}
+
+/* For the operators that Keras 3 adds on loading, to compute masks. */
 static bool is_reserved(const keras_writer *writer, const char *name)
 {
-    bool reserved = writer->reserves_concatenate &&
-                    (text_equal(name, "concatenate") || fnmatch("concatenate_[0-9]*", name, 0) == 0);
+    bool reserved = writer->reserves_concatenate && has_stem(name, "concatenate");
+    for (const char *const *stem =
+             MR_NAMES("not_equal", "any", "logical_or", "expand_dims", "zeros_like", "ones_like");
+         writer->generation == KERAS3 && writer->has_masks && *stem; stem++)
+        reserved |= has_stem(name, *stem);
     for (size_t i = 0; reserved && i < writer->model->output_names.count; i++)
         reserved = !text_equal(name, writer->model->output_names.items[i]);
     return reserved;
@@ -58,6 +68,9 @@ static json_t *with_regularizers(keras_writer *writer, const mr_layer *layer, js
         else
             config = json_with(config, row->key, json_null());
     }
+    if (layer_penalizes_activity(layer) &&
+        text_equal(layer->type->class_name, writer->generation == KERAS2 ? "EinsumDense" : "SimpleRNN"))
+        keras_warn(writer, layer, "this Keras ignores its activity_regularizer, so the loss will differ");
     const option_codec *codec = option_codec_of(OPTION_REGULARIZER);
     return codec->is_unset(&layer->activity_regularizer)
                ? config
@@ -77,7 +90,7 @@ static json_t *with_input_shapes(const mr_model *model, const mr_layer *layer, j
     layer_call *const *call = model->calls.items;
     while ((*call)->layer != layer)
         call++;
-    size_t key = (*call)->input_count - 1 -
+    size_t key = (*call)->operand_count - 1 -
                  ((const mr_multi_head_attention_options *)layer->options)->has_attention_mask;
     const size_t inputs[] = {0, 1, key};
     const char *const keys[] = {"query_shape", "value_shape", "key_shape"};
@@ -111,6 +124,8 @@ static json_t *with_spellings(const mr_layer *layer, json_t *config)
     if (text_equal(layer->type->class_name, "RandomContrast") && json_is_number(factor))
         return json_with(config, "factor",
                          json_pack("[OO]", factor, factor)); /* one number differs in Keras 3 */
+    if (json_integer_value(json_object_get(config, "axis")) == MR_ALL_AXES)
+        return json_with(config, "axis", json_null());
     bool keeps_both = text_equal(json_string_at(config, "merge_mode"), "none");
     return keeps_both ? json_with(config, "merge_mode", json_null()) : config;
 }
@@ -135,6 +150,8 @@ static json_t *built_in_config(keras_writer *writer, const mr_model *model, cons
         keras_refuse(writer, layer, "Keras 3 cannot load a convolution with both strides and dilation");
     if (writer->generation == KERAS2 && keras_is_attention(layer))
         config = with_input_shapes(model, layer, config);
+    if (writer->generation == KERAS2 && json_integer_value(json_object_get(config, "axis")) == MR_ALL_AXES)
+        keras_refuse(writer, layer, "Keras 2 has no softmax over all the axes");
     check_image_options(writer, layer, config);
     return json_with(with_spellings(layer, config), "dtype",
                      json_string(layer->policy ? layer->policy->name : "float32"));

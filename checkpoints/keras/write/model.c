@@ -67,7 +67,7 @@ static hdf5_file *write_arrays(keras_writer *writer, bool with_optimizer)
 
 static void write_archive(keras_writer *writer)
 {
-    static const char metadata[] = "{\"keras_version\": \"" KERAS3_VERSION "\"}";
+    static const char metadata[] = "{\"keras_version\": \"" KERAS3_VERSION "\", \"saved_by\": \"millrace\"}";
     json_t *model = keras_write_model(writer);
     json_t *training = keras_write_training(writer);
     bool is_compiled = json_is_object(training);
@@ -108,7 +108,9 @@ static bool save(mr_model *model, const char *path, keras_generation generation,
 {
     mr_context *mr = model->base.context;
     keras_writer writer = {mr, {.error = &mr->error}, path, generation, .model = model, .written = model};
+    writer.formulas.memory = &writer.memory;
     writer.reserves_concatenate = generation == KERAS3 && keras_concatenates_masks(model);
+    writer.has_masks = keras_has_masks(model);
     mr_scope *scope = mr_scope_begin(mr);
     if (model->function)
         error_set(&mr->error, MR_UNSUPPORTED,

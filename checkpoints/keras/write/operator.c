@@ -5,11 +5,24 @@
 #include "core/layers/operation/operation.h"
 #include "core/model/options/option_kinds.h"
 
+#include <math.h>
 #include <string.h>
 
-bool keras_is_operation(const mr_layer *layer)
+mr_dtype keras_dtype_of(const mr_symbol *symbol)
 {
-    return layer->type == &operation_type;
+    for (; keras_is_operation(symbol->call->layer); symbol = symbol->call->inputs[0]) {
+        const mr_operation_options *options = symbol->call->layer->options;
+        mr_dtype dtype = MR_FLOAT32;
+        if (options->dtype && dtype_from_name(options->dtype, &dtype))
+            return dtype;
+        if (text_is_among(options->function, MR_NAMES("less", "less_equal", "greater", "greater_equal",
+                                                      "equal", "not_equal", "any", "all")) ||
+            strstr(options->function, "logical_"))
+            return MR_BOOL;
+        if (text_is_among(options->function, MR_NAMES("argmax", "divide", "where")))
+            return text_equal(options->function, "argmax") ? MR_INT64 : MR_FLOAT32;
+    }
+    return mr_symbol_describe(symbol).dtype;
 }
 
 static const keras_operator *find_operator(keras_writer *writer, const mr_layer *layer)
@@ -18,7 +31,11 @@ static const keras_operator *find_operator(keras_writer *writer, const mr_layer 
     const keras_operator *row = keras_operators;
     while (row->function && !text_equal(row->function, function))
         row++;
-    if (keras_spelling_of(row, writer->generation)->names[0])
+    mr_shape axes = ((const mr_operation_options *)layer->options)->axes;
+    if (writer->generation == KERAS2 && axes.rank == 1 && axes.dims[0] == MR_ALL_AXES &&
+        strstr(function, "softmax"))
+        keras_refuse(writer, layer, "Keras 2 has no softmax over all the axes");
+    else if (keras_spelling_of(row, writer->generation)->names[0])
         return row;
     if (!row->function)
         error_set(writer->memory.error, MR_UNSUPPORTED,
@@ -33,7 +50,9 @@ static json_t *write_axes(const keras_writer *writer, const keras_operator *row,
     const char *key = keras_spelling_of(row, writer->generation)->axes_key;
     bool needs_list = writer->generation == KERAS2 && text_equal(row->function, "flip");
     if (axes.rank == 1 && text_equal(key, "axis") && !needs_list)
-        return json_integer(axes.dims[0]);
+        return axes.dims[0] == MR_ALL_AXES ? json_null() : json_integer(axes.dims[0]);
+    if (text_equal(row->function, "broadcast_to"))
+        return option_codec_of(OPTION_OPEN_SHAPE)->write(&axes);
     if (!text_equal(row->function, "pad"))
         return option_codec_of(OPTION_SHAPE)->write(&axes);
     json_t *pairs = json_array();
@@ -51,6 +70,8 @@ static json_t *write_settings(const keras_writer *writer, const keras_operator *
     mr_shape axes = options->axes;
     if (!axes.rank && text_is_among(row->function, MR_NAMES("argmax", "concatenate")))
         axes = MR_SHAPE(text_equal(row->function, "argmax") ? -1 : 0);
+    if (!axes.rank && text_equal(row->function, "normalize")) /* Keras 3 would take the last */
+        axes = MR_SHAPE(MR_ALL_AXES);
     if (spelling->axes_key && axes.rank)
         settings = json_with(settings, spelling->axes_key, write_axes(writer, row, axes));
     if (spelling->parts_key)
@@ -59,7 +80,7 @@ static json_t *write_settings(const keras_writer *writer, const keras_operator *
         settings = json_with(settings, "keepdims", json_true());
     if (text_equal(row->function, "einsum"))
         settings = json_with(settings, "subscripts", json_string(options->equation));
-    if (text_equal(row->function, "cast"))
+    if (options->dtype)
         settings = json_with(settings, "dtype", json_string(options->dtype));
     if (text_equal(row->function, "gelu")) /* Keras 3 would otherwise approximate */
         settings = json_with(settings, "approximate", json_false());
@@ -124,8 +145,13 @@ static json_t *write_index(const keras_writer *writer, const char *index)
     return list;
 }
 
-static json_t *write_constant(const keras_writer *writer, json_t *value)
+/* TensorFlow takes no 1.0 beside whole numbers. */
+static json_t *write_constant(const keras_writer *writer, json_t *value, mr_dtype beside)
 {
+    double number = json_number_value(value);
+    if (writer->generation == KERAS2 && json_is_number(value) && !dtype_is_float(beside) &&
+        beside != MR_BOOL && number == floor(number) && fabs(number) <= INT32_MAX)
+        return json_integer((json_int_t)number);
     if (writer->generation == KERAS2 || !json_is_array(value))
         return json_incref(value);
     return json_pack("{ss s{sO ss}}", "class_name", "__numpy__", "config", "value", value, "dtype",
@@ -175,8 +201,9 @@ json_t *keras_operator_call(keras_writer *writer, const layer_call *call)
     json_t *values = operands ? json_array() : NULL;
     for (size_t i = 0, input = 0; i < json_array_size(operands); i++) {
         json_t *given = json_array_get(operands, i);
-        values = json_appended(values, json_is_null(given) ? keras_tensor(writer, call->inputs[input++])
-                                                           : write_constant(writer, given));
+        values = json_appended(values, json_is_null(given)
+                                           ? keras_tensor(writer, call->inputs[input++])
+                                           : write_constant(writer, given, keras_dtype_of(call->inputs[0])));
     }
     bool starts_with_constant = !json_is_null(json_array_get(operands, 0));
     json_decref(operands);

@@ -3,6 +3,8 @@
 
 #include "core/training/setup.h"
 
+#include <string.h>
+
 /* The losses that both generations also have as a class of metric. */
 static const char *const metric_classes[] = {"BinaryCrossentropy",
                                              "CategoricalCrossentropy",
@@ -83,10 +85,17 @@ static json_t *write_optimizer(keras_writer *writer)
 }
 
 /* The program's own function goes by its name, which Keras will look for in custom_objects. */
+static json_t *own_name(const component *part)
+{
+    size_t length = strlen(KERAS_OWN_PACKAGE);
+    return json_string(part->class_name +
+                       (strncmp(part->class_name, KERAS_OWN_PACKAGE, length) ? 0 : length));
+}
+
 static json_t *write_loss(keras_writer *writer, const component *loss)
 {
     if (!loss->type || loss->stored)
-        return loss->type ? json_string(loss->class_name) : json_null();
+        return loss->type ? own_name(loss) : json_null();
     json_t *config = config_of(writer, loss);
     const char *reduction = json_string_at(config, "reduction");
     bool is_weighted = text_equal(reduction, "mean_with_sample_weight");
@@ -144,7 +153,7 @@ static json_t *write_metric(keras_writer *writer, const compiled_metric *metric,
 {
     const component *part = &metric->part;
     if (part->type && part->stored)
-        return json_string(part->class_name);
+        return own_name(part);
     if (text_equal(part->class_name, "accuracy"))
         return write_accuracy(writer, metric->name, output);
     const char *class_name = metric_class_of(part);

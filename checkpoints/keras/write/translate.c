@@ -75,6 +75,11 @@ static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const 
     return name && writer->generation == KERAS2 && !keras2_activation(name);
 }
 
+bool keras_splits_activation(const keras_writer *writer, const mr_layer *layer)
+{
+    return is_foreign(writer, layer, "activation") && !layer_is_recurrent(layer);
+}
+
 static bool needs_translating(const keras_writer *writer, const mr_model *model);
 
 static bool needs_replacing(const keras_writer *writer, const mr_layer *layer)
@@ -93,10 +98,7 @@ static bool needs_translating(const keras_writer *writer, const mr_model *model)
         if (needs_replacing(writer, model->layers.items[i]) ||
             (model->sequential && keras_is_operation(model->layers.items[i])))
             return true;
-    for (size_t i = 0; i < model->calls.count; i++)
-        if (keras_identities_after(writer, model, i))
-            return true;
-    return false;
+    return writer->has_masks;
 }
 
 static bool refuse(keras_writer *writer, const mr_layer *layer, const char *key)
@@ -166,10 +168,13 @@ static bool replace_recurrent(keras_writer *writer, replacement *made)
     return made->copy;
 }
 
+/* `is_masked` says which inputs of a nested model come with a mask. It may be NULL. */
+static mr_model *rebuild(keras_writer *writer, mr_model *model, const bool *is_masked);
+
 static bool replace_nested(keras_writer *writer, replacement *made)
 {
     const mr_layer *layer = made->original;
-    made->copy = mr_model_as_layer(keras_translate(writer, layer->nested), layer->name);
+    made->copy = mr_model_as_layer(rebuild(writer, layer->nested, made->is_masked), layer->name);
     if (made->copy) {
         made->copy->trainable = layer->trainable;
         made->copy->activity_regularizer = layer->activity_regularizer;
@@ -177,7 +182,7 @@ static bool replace_nested(keras_writer *writer, replacement *made)
     return made->copy;
 }
 
-static const replacement *replacement_for(keras_writer *writer, mr_layer *layer);
+static const replacement *replacement_for(keras_writer *writer, mr_layer *layer, const bool *is_masked);
 
 static bool replace_wrapper(keras_writer *writer, replacement *made)
 {
@@ -186,7 +191,7 @@ static bool replace_wrapper(keras_writer *writer, replacement *made)
     for (size_t i = 0; made->copy && i < layer->children.count; i++) {
         mr_layer *inner = layer->children.items[i];
         if (needs_replacing(writer, inner)) {
-            const replacement *other = replacement_for(writer, inner);
+            const replacement *other = replacement_for(writer, inner, made->is_masked);
             if (!other || other->steps.count)
                 return refuse(writer, inner, "activation");
             inner = other->copy;
@@ -196,15 +201,16 @@ static bool replace_wrapper(keras_writer *writer, replacement *made)
     return made->copy;
 }
 
-static const replacement *replacement_for(keras_writer *writer, mr_layer *layer)
+static const replacement *replacement_for(keras_writer *writer, mr_layer *layer, const bool *is_masked)
 {
     for (size_t i = 0; i < writer->replacements.count; i++)
         if (writer->replacements.items[i]->original == layer)
             return writer->replacements.items[i];
-    replacement *made = arena_copy(&writer->memory, &(replacement){.original = layer}, 1, sizeof *made);
+    replacement *made = arena_copy(&writer->memory, &(replacement){.original = layer, .is_masked = is_masked},
+                                   1, sizeof *made);
     bool replaced = made && (layer->nested               ? replace_nested
                              : layer->type->wraps        ? replace_wrapper
-                             : keras_is_recurrent(layer) ? replace_recurrent
+                             : layer_is_recurrent(layer) ? replace_recurrent
                                                          : split_activation)(writer, made);
     return replaced && LIST_PUSH(&writer->memory, &writer->replacements, made) ? made : NULL;
 }
@@ -228,17 +234,33 @@ static bool copy_weights(const keras_writer *writer, const replacement *made)
     return true;
 }
 
-static mr_symbol *translate_call(keras_writer *writer, const layer_call *call, mr_symbol *const *inputs)
+static const bool *find_masked(keras_writer *writer, const mr_model *model, const layer_call *call,
+                               mr_symbol *const *operands, const call_mask *masks)
 {
-    if (!call->input_count)
-        return layer_connect_input(call->layer);
+    bool *is_masked = arena_allocate(&writer->memory, call->operand_count, sizeof *is_masked);
+    for (size_t i = 0; is_masked && i < call->operand_count; i++) {
+        is_masked[i] = symbol_type_of(operands[i])->has_mask || (masks && masks[i].symbol);
+        for (size_t j = 0; j < model->calls.count; j++) {
+            const layer_call *other = model->calls.items[j];
+            if (other != call && other->layer == call->layer && i < other->operand_count)
+                is_masked[i] |= symbol_type_of(other->inputs[i])->has_mask || other->masks[i].symbol;
+        }
+    }
+    return is_masked;
+}
+
+mr_symbol *keras_connect(keras_writer *writer, const mr_model *model, const layer_call *call,
+                         mr_symbol *const *operands, size_t count, const call_mask *masks)
+{
     if (!needs_replacing(writer, call->layer))
-        return layer_connect(call->layer, inputs, call->input_count, call->training);
-    const replacement *made = replacement_for(writer, call->layer);
+        return layer_connect_masked(call->layer, operands, count, call->training, masks);
+    const bool *is_masked =
+        object_ready(writer->mr) ? find_masked(writer, model, call, operands, masks) : NULL;
+    const replacement *made = is_masked ? replacement_for(writer, call->layer, is_masked) : NULL;
     if (!made)
         return NULL;
     mr_symbol *start =
-        made->copy ? layer_connect(made->copy, inputs, call->input_count, call->training) : inputs[0];
+        made->copy ? layer_connect_masked(made->copy, operands, count, call->training, masks) : operands[0];
     if (!start)
         return NULL;
     mr_symbol *result = start;
@@ -259,10 +281,21 @@ static mr_symbol **translate_symbols(keras_writer *writer, mr_symbol *const *sym
     return list;
 }
 
-mr_model *keras_translate(keras_writer *writer, mr_model *model)
+static mr_symbol *connect_input(const mr_model *model, const layer_call *call, const bool *is_masked)
 {
-    if (!needs_translating(writer, model))
-        return model;
+    mr_symbol *input = layer_connect_input(call->layer);
+    for (size_t i = 0; input && is_masked && i < model->inputs.count; i++) {
+        symbol_type *type = input->call->outputs;
+        if (model->inputs.items[i]->call != call || !is_masked[i])
+            continue;
+        *type = (symbol_type){type->shape, true, type->shape};
+        type->mask_shape.rank--;
+    }
+    return input;
+}
+
+static mr_model *rebuild(keras_writer *writer, mr_model *model, const bool *is_masked)
+{
     size_t first_replacement = writer->replacements.count;
     mr_symbol **results = arena_allocate(&writer->memory, model->calls.count, sizeof *results);
     if (!results)
@@ -271,12 +304,15 @@ mr_model *keras_translate(keras_writer *writer, mr_model *model)
     for (size_t i = 0; i < model->calls.count; i++) {
         const layer_call *call = model->calls.items[i];
         mr_symbol **inputs = translate_symbols(writer, call->inputs, call->input_count, results);
-        results[i] = inputs ? translate_call(writer, call, inputs) : NULL;
+        if (inputs)
+            results[i] = call->input_count ? keras_connect_with_masks(writer, model, call, inputs)
+                                           : connect_input(model, call, is_masked);
         for (size_t left = keras_identities_after(writer, model, i); left; left--)
             results[i] = mr_call(mr_identity(writer->mr), results[i]);
         if (!results[i])
             return NULL;
-        if (call->layer->nested) /* it may share calls with this model */
+        formula_of_mask(&writer->formulas, results[i]);
+        if (call->layer->nested || call->layer->children.count) /* it may share calls with this model */
             model_number_calls(model);
     }
     mr_model *equal =
@@ -293,4 +329,9 @@ mr_model *keras_translate(keras_writer *writer, mr_model *model)
         equal->sequential &=
             equal->calls.items[i]->input_count <= 1 && !keras_is_operation(equal->calls.items[i]->layer);
     return equal;
+}
+
+mr_model *keras_translate(keras_writer *writer, mr_model *model)
+{
+    return needs_translating(writer, model) ? rebuild(writer, model, NULL) : model;
 }

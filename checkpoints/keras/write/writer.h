@@ -2,6 +2,7 @@
 #ifndef CHECKPOINTS_KERAS_WRITE_WRITER_H
 #define CHECKPOINTS_KERAS_WRITE_WRITER_H
 
+#include "checkpoints/keras/formulas.h"
 #include "checkpoints/keras/layout.h"
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
@@ -10,7 +11,8 @@
 /* A layer that the target Keras lacks, and the layers that stand for it, in the order of their calls. */
 typedef struct replacement {
     mr_layer *original;
-    mr_layer *copy; /* takes over the weights; may be NULL */
+    const bool *is_masked; /* for each operand: whether any call has a mask for it */
+    mr_layer *copy;        /* takes over the weights; may be NULL */
     const struct rewrite *rewrite;
     LIST(mr_layer *) steps;
 } replacement;
@@ -25,7 +27,9 @@ typedef struct keras_writer {
     keras_part whole;  /* of `written` */
     LIST(replacement *) replacements;
     bool reserves_concatenate; /* see keras_concatenates_masks */
-    name_list warnings;        /* given so far */
+    bool has_masks;
+    formula_book formulas; /* of the calls of `written` */
+    name_list warnings;    /* given so far */
 } keras_writer;
 
 /* Whether a layer follows the generation of Keras that is not the target. */
@@ -50,18 +54,31 @@ json_t *keras_object(const keras_writer *writer, const char *module, const char 
 
 /* translate.c */
 
-/* The model itself if the target has all its layers. Fails if it has nothing equal to one. */
+/* The model itself if the target has all its layers, and there are no masks. Fails if the target has nothing
+ * equal to a layer. */
 mr_model *keras_translate(keras_writer *writer, mr_model *model);
+
+/* Calls the target's equal of the layer of a model's call. */
+mr_symbol *keras_connect(keras_writer *writer, const mr_model *model, const layer_call *call,
+                         mr_symbol *const *operands, size_t count, const call_mask *masks);
+
+/* Whether layers stand in for its activation. */
+bool keras_splits_activation(const keras_writer *writer, const mr_layer *layer);
 
 /* Keras 2's name for an activation; NULL if it has none. */
 const char *keras2_activation(const char *name);
 
 /* masks.c */
 
-bool keras_is_recurrent(const mr_layer *layer);
+/* Whether any call has a mask, or chooses one, also in a nested model. */
+bool keras_has_masks(const mr_model *model);
 
-/* Warns or fails if the target would give the call's output another mask. */
-void keras_check_mask(keras_writer *writer, const mr_model *model, const layer_call *call);
+/* Makes calls that give in the target what a model's call gives here, its mask included, or fails. `inputs`
+ * has the new symbol for each of the call's. */
+mr_symbol *keras_connect_with_masks(keras_writer *writer, const mr_model *model, const layer_call *call,
+                                    mr_symbol **inputs);
+
+/* mask_operators.c */
 
 /* If so, Keras 3 adds operators on loading whose names are those that Concatenate layers get by default. */
 bool keras_concatenates_masks(const mr_model *model);
@@ -84,7 +101,8 @@ json_t *keras_with_statistics(const mr_model *model, const mr_layer *layer, json
 
 /* operator.c */
 
-bool keras_is_operation(const mr_layer *layer);
+/* The type of a symbol's values in Keras, where it follows from an input's or an operation's. */
+mr_dtype keras_dtype_of(const mr_symbol *symbol);
 
 /* An Operation layer without its calls, and one of those. */
 json_t *keras_write_operator(keras_writer *writer, const mr_layer *layer);

@@ -41,10 +41,10 @@ static mr_tensor *project(const attention *self, const char *name, mr_tensor *x,
     x = mr_op_reshape(x, joined(kept, MR_SHAPE(MR_UNKNOWN)));
     x = mr_op_matmul(x, mr_op_reshape(kernel, MR_SHAPE(mr_shape_size(depth), MR_UNKNOWN)));
     x = mr_op_reshape(x, joined(kept, sizes));
-    if (self->options->use_bias.value == 0)
-        return x;
-    return mr_op_add(
-        x, WEIGHT(self->builder, self->options, bias, arena_format(memory, "%s/bias", name), sizes));
+    if (self->options->use_bias.value != 0)
+        x = mr_op_add(
+            x, WEIGHT(self->builder, self->options, bias, arena_format(memory, "%s/bias", name), sizes));
+    return self->builder->is_penalized ? builder_penalize(self->builder, x) : x;
 }
 
 static bool take_inputs(attention *self)
@@ -141,6 +141,8 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     attention self = {.builder = builder, .options = given};
     if (!take_inputs(&self) || !order_axes(&self))
         return NULL;
+    /* Keras 3 penalizes the activity of the four projections, and Keras 2 that of the outputs. */
+    builder->is_penalized = !builder->layer->keras2;
     mr_shape key_sizes = MR_SHAPE(given->num_heads, given->key_dim);
     mr_shape value_sizes = MR_SHAPE(given->num_heads, given->value_dim ? given->value_dim : given->key_dim);
     mr_tensor *queries = op_transpose(project(&self, "query", x, 1, key_sizes), self.order);

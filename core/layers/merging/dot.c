@@ -6,11 +6,7 @@ static mr_tensor *as_rows(const mr_builder *builder, mr_tensor *x, int axis, boo
 {
     mr_shape shape = MR_SHAPE(tensor_dim(x, 0), MR_UNKNOWN, tensor_dim(x, axis));
     mr_tensor *rows = mr_op_reshape(move_axis(x, axis, -1), shape);
-    if (!normalize)
-        return rows;
-    mr_tensor *squares = op_sum_axes(mr_op_square(rows), 1U << 2);
-    mr_tensor *least = mr_op_scalar(x, builder->layer->keras2 ? 1e-12 : 1e-14);
-    return mr_op_multiply(rows, op_rsqrt(mr_op_maximum(squares, least)));
+    return normalize ? unit_length(builder, rows, 1U << 2, 1e-7) : rows;
 }
 
 static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)

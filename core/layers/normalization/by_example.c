@@ -2,7 +2,6 @@
 #include "core/layers/parts.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 /* clang-format off */
 #define AFFINE_OPTIONS(type) \
@@ -100,11 +99,10 @@ LAYER_CONSTRUCTOR(group_normalization)
 
 static mr_tensor *call_unit(mr_builder *builder, const void *options, mr_tensor *x)
 {
-    (void)builder;
     unsigned axes;
     if (!axes_of(x, ((const mr_unit_normalization_options *)options)->axis, &axes))
         return NULL;
-    return mr_op_multiply(x, op_rsqrt(mr_op_clip(op_sum_axes(mr_op_square(x), axes), 1e-12, INFINITY)));
+    return unit_length(builder, x, axes, 1e-12);
 }
 
 static const option table_unit[] = {

@@ -50,6 +50,11 @@ static mr_tensor *logical_or(mr_tensor *a, mr_tensor *b)
     return mr_op_cast(mr_op_where(a, a, b), MR_BOOL);
 }
 
+static mr_tensor *logical_xor(mr_tensor *a, mr_tensor *b)
+{
+    return not_equal(logical_not(a), logical_not(b));
+}
+
 static mr_tensor *leaky_relu(mr_tensor *x, mr_tensor *slope)
 {
     mr_tensor *below = mr_op_multiply(x, slope);
@@ -74,6 +79,16 @@ static mr_tensor *cast(const operation_call *call)
     return mr_op_cast(call->operands[0], dtype);
 }
 
+static mr_tensor *zeros_like(const operation_call *call)
+{
+    return mr_op_broadcast_to(mr_op_scalar(call->operands[0], 0), call->operands[0]->shape);
+}
+
+static mr_tensor *ones_like(const operation_call *call)
+{
+    return mr_op_affine(zeros_like(call), 1, 1);
+}
+
 bool operation_has_one_axis(const operation_call *call)
 {
     return call->options->axes.rank <= 1 ||
@@ -83,8 +98,8 @@ bool operation_has_one_axis(const operation_call *call)
 static mr_tensor *along_one_axis(const operation_call *call, mr_tensor *(*function)(mr_tensor *, int))
 {
     mr_shape axes = call->options->axes;
-    return operation_has_one_axis(call) ? function(call->operands[0], axes.rank ? (int)axes.dims[0] : -1)
-                                        : NULL;
+    int axis = axes.rank ? (int)axes.dims[0] : -1;
+    return operation_has_one_axis(call) ? along_axis_or_all(function, call->operands[0], axis) : NULL;
 }
 
 static mr_tensor *softmax(const operation_call *call)
@@ -138,14 +153,22 @@ static mr_tensor *norm_axes(mr_tensor *x, unsigned axes)
     return mr_op_sqrt(op_sum_axes(mr_op_square(x), axes));
 }
 
-static mr_tensor *normalize_axes(mr_tensor *x, unsigned axes)
+static mr_tensor *any_axes(mr_tensor *x, unsigned axes)
 {
-    return mr_op_multiply(x, op_rsqrt(mr_op_clip(op_sum_axes(mr_op_square(x), axes), 1e-12, INFINITY)));
+    return mr_op_cast(op_max_axes(mr_op_abs(x), axes), MR_BOOL);
+}
+
+static mr_tensor *all_axes(mr_tensor *x, unsigned axes)
+{
+    return mr_op_cast(min_axes(mr_op_abs(x), axes), MR_BOOL);
 }
 
 static mr_tensor *normalize(const operation_call *call)
 {
-    return reduce(call, normalize_axes, true);
+    unsigned axes;
+    if (!axes_of(call->operands[0], call->options->axes, &axes))
+        return NULL;
+    return unit_length(call->builder, call->operands[0], axes ? axes : ~0U, 1e-7);
 }
 
 #define REDUCTION(name, function) \
@@ -158,6 +181,8 @@ REDUCTION(sum, op_sum_axes)
 REDUCTION(mean, op_mean_axes)
 REDUCTION(max, op_max_axes)
 REDUCTION(min, min_axes)
+REDUCTION(any, any_axes)
+REDUCTION(all, all_axes)
 REDUCTION(norm, norm_axes)
 REDUCTION(variance, variance_axes)
 REDUCTION(deviation, deviation_axes)
@@ -196,10 +221,13 @@ const operation_function arithmetic_functions[] = {
     {"not_equal", .binary = not_equal},
     {"logical_and", .binary = logical_and},
     {"logical_or", .binary = logical_or},
+    {"logical_xor", .binary = logical_xor},
     {"leaky_relu", .binary = leaky_relu},
     {"where", .general = where, .operand_count = 3},
     {"clip", .general = clip, .operand_count = 3},
     {"cast", .general = cast, .operand_count = 1},
+    {"zeros_like", .general = zeros_like, .operand_count = 1},
+    {"ones_like", .general = ones_like, .operand_count = 1},
     {"softmax", .general = softmax, .operand_count = 1},
     {"log_softmax", .general = log_softmax, .operand_count = 1},
     {"argmax", .general = argmax, .operand_count = 1},
@@ -208,6 +236,8 @@ const operation_function arithmetic_functions[] = {
     {"mean", .general = mean, .operand_count = 1},
     {"max", .general = max, .operand_count = 1},
     {"min", .general = min, .operand_count = 1},
+    {"any", .general = any, .operand_count = 1},
+    {"all", .general = all, .operand_count = 1},
     {"norm", .general = norm, .operand_count = 1},
     {"var", .general = variance, .operand_count = 1},
     {"std", .general = deviation, .operand_count = 1},

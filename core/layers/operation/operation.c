@@ -100,7 +100,7 @@ static const char *stray_option(const mr_operation_options *given, operation_fun
         return "index";
     if (given->equation && !text_equal(function.name, "einsum"))
         return "equation";
-    if (given->dtype && !text_equal(function.name, "cast"))
+    if (given->dtype && !text_is_among(function.name, MR_NAMES("cast", "zeros_like", "ones_like")))
         return "dtype";
     return given->axes.rank && !function.general ? "axes" : NULL;
 }

@@ -46,6 +46,16 @@ static mr_tensor *reshape(const operation_call *call)
     return mr_op_reshape(call->operands[0], call->options->axes);
 }
 
+/* An unknown size stays as it is. */
+static mr_tensor *broadcast_to(const operation_call *call)
+{
+    mr_shape shape = call->options->axes;
+    for (int back = 1; back <= shape.rank && back <= call->operands[0]->shape.rank; back++)
+        if (shape.dims[shape.rank - back] == MR_UNKNOWN)
+            shape.dims[shape.rank - back] = tensor_dim(call->operands[0], -back);
+    return mr_op_broadcast_to(call->operands[0], shape);
+}
+
 /* With no order given, the axes are reversed. */
 static mr_tensor *transpose(const operation_call *call)
 {
@@ -155,6 +165,7 @@ const operation_function structure_functions[] = {
     {"einsum", .general = einsum, .operand_count = 2},
     {"get_item", .general = get_item, .operand_count = 1},
     {"reshape", .general = reshape, .operand_count = 1},
+    {"broadcast_to", .general = broadcast_to, .operand_count = 1},
     {"transpose", .general = transpose, .operand_count = 1},
     {"expand_dims", .general = expand_dims, .operand_count = 1},
     {"squeeze", .general = squeeze, .operand_count = 1},

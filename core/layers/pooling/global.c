@@ -36,8 +36,14 @@ static mr_tensor *call_average1d(mr_builder *builder, const void *options, mr_te
     if (!mask)
         return pool_axes(op_mean_axes, 1, pooling, x);
     const unsigned steps = 1U << 1;
-    mr_tensor *sums = op_sum_axes(zero_padded(channels_to_last(x, pooling->data_format, 1), mask), steps);
-    return finish(pooling, op_divide_or_zero(sums, op_sum_axes(mr_op_expand_dims(mask, -1), steps)));
+    x = channels_to_last(x, pooling->data_format, 1);
+    if (x && !shape_equal(mask->shape, MR_SHAPE(tensor_dim(x, 0), tensor_dim(x, 1))))
+        return builder_fail(builder, "its mask is %s, but must have one value for each step",
+                            shape_text(shape_without_first(mask->shape)).text);
+    /* Keras 2 takes the values of a mask for weights. */
+    mr_tensor *weights = mr_op_expand_dims(builder->layer->keras2 ? mask : mr_op_cast(mask, MR_BOOL), -1);
+    mr_tensor *sums = op_sum_axes(mr_op_multiply(zero_padded(x, mask), weights), steps);
+    return finish(pooling, op_divide_or_zero(sums, op_sum_axes(weights, steps)));
 }
 
 static mr_tensor *call_average2d(mr_builder *builder, const void *options, mr_tensor *x)
@@ -55,7 +61,7 @@ static const option table[] = {
 
 #define GLOBAL_POOLING_LAYER(stem, class_name, function) \
     const layer_type stem##_type = {class_name, table, sizeof(mr_global_pooling_options), \
-                                    .call = (function)}; \
+                                    .takes_any_mask = true, .call = (function)}; \
     LAYER_CONSTRUCTOR(stem)
 
 GLOBAL_POOLING_LAYER(global_max_pooling1d, "GlobalMaxPooling1D", call_max1d)

@@ -4,7 +4,7 @@
 #include "core/layers/parts.h"
 #include "core/model/model.h"
 
-static bool is_recurrent(const mr_layer *layer)
+static bool reads_one_way(const mr_layer *layer)
 {
     return text_is_among(layer->type->class_name, MR_NAMES("LSTM", "GRU", "SimpleRNN"));
 }
@@ -12,7 +12,7 @@ static bool is_recurrent(const mr_layer *layer)
 static bool check_layers(const mr_builder *builder)
 {
     mr_layer *const *inner = builder->layer->children.items;
-    if (!is_recurrent(inner[0]) || !is_recurrent(inner[1]))
+    if (!reads_one_way(inner[0]) || !reads_one_way(inner[1]))
         return builder_fail(builder, "it can wrap only an LSTM, a GRU or a SimpleRNN");
     const mr_recurrent_options *forward = inner[0]->options;
     const mr_recurrent_options *backward = inner[1]->options;
@@ -86,9 +86,14 @@ const layer_type bidirectional_type = {"Bidirectional",
                                        .wraps = MR_NAMES("layer", "backward_layer"),
                                        .call = call};
 
+bool layer_is_recurrent(const mr_layer *layer)
+{
+    return layer->type == &bidirectional_type || reads_one_way(layer);
+}
+
 mr_layer *layer_going_backward(mr_layer *forward)
 {
-    if (!object_ready(forward) || !is_recurrent(forward))
+    if (!object_ready(forward) || !reads_one_way(forward))
         return forward; /* which the wrapper refuses when it is called */
     json_t *config = json_with(layer_to_json(forward), "name", json_sprintf("backward_%s", forward->name));
     bool goes_backwards = ((const mr_recurrent_options *)forward->options)->go_backwards;

@@ -37,8 +37,7 @@ bool recurrence_begin(recurrence *self, mr_builder *builder, const mr_recurrent_
     mr_tensor *x = channels_to_last(builder->inputs[0].tensor, "channels_last", 1);
     if (!x || !take_initial_state(builder, &self->scan))
         return false;
-    /* Keras 3 hands a mask only to a call with one tensor. */
-    mr_tensor *mask = builder->layer->keras2 || builder->input_count == 1 ? builder->inputs[0].mask : NULL;
+    mr_tensor *mask = builder->inputs[0].mask;
     self->scan.mask = options->go_backwards ? op_reverse(mask, 1) : mask;
     x = options->go_backwards ? op_reverse(x, 1) : x;
 

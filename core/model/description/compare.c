@@ -15,28 +15,48 @@ static bool differs(error_state *error, const char *layer, const char *what, con
     return false;
 }
 
+/* Only stored keys count, so that one added by a later version is no difference. */
+static const char *differing_key(const json_t *ours, const json_t *stored)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)stored, key, value) {
+        if (!json_equal(json_object_get(ours, key), value))
+            return key;
+    }
+    return NULL;
+}
+
 static bool graphs_match(const json_t *ours, const json_t *stored)
 {
-    for (const char *const *key = MR_NAMES("calls", "inputs", "outputs"); *key; key++)
-        if (!json_equal(json_object_get(ours, *key), json_object_get(stored, *key)))
-            return false;
-    return true;
+    const json_t *now = json_object_get(ours, "calls");
+    const json_t *before = json_object_get(stored, "calls");
+    bool same = json_array_size(now) == json_array_size(before);
+    for (size_t i = 0; same && i < json_array_size(now); i++)
+        same = !differing_key(json_array_get(now, i), json_array_get(before, i));
+    for (const char *const *key = MR_NAMES("inputs", "outputs"); same && *key; key++)
+        same = json_equal(json_object_get(ours, *key), json_object_get(stored, *key));
+    return same;
 }
 
 static bool layers_match(error_state *error, const json_t *ours, const json_t *stored)
 {
     const json_t *config = json_object_get(ours, "config");
+    const json_t *stored_config = json_object_get(stored, "config");
     const char *name = json_string_at(config, "name");
     for (const char *const *key = MR_NAMES("class", "activity_regularizer"); *key; key++)
         if (!json_equal(json_object_get(ours, *key), json_object_get(stored, *key)))
             return differs(error, name, *key, json_object_get(ours, *key), json_object_get(stored, *key));
-    /* Only stored keys count, so that an option added by a later version is no difference. */
-    const char *key;
-    json_t *value;
-    json_object_foreach (json_object_get(stored, "config"), key, value) {
-        if (!json_equal(json_object_get(config, key), value))
-            return differs(error, name, key, json_object_get(config, key), value);
-    }
+    /* Format 1 gives no operation a generation; the layers around it have theirs. */
+    bool keras2 = json_is_true(json_object_get(ours, "keras2"));
+    if (keras2 != json_is_true(json_object_get(stored, "keras2")) &&
+        !text_equal(json_string_at(ours, "class"), "Operation"))
+        return FAIL(error, MR_INVALID_ARGUMENT,
+                    "layer \"%s\" computes as in Keras %d here, but did as in Keras %d", name ? name : "",
+                    keras2 ? 2 : 3, keras2 ? 3 : 2);
+    const char *key = differing_key(config, stored_config);
+    if (key)
+        return differs(error, name, key, json_object_get(config, key), json_object_get(stored_config, key));
     const json_t *nested = json_object_get(ours, "model");
     return !nested || graphs_match(nested, json_object_get(stored, "model")) ||
            FAIL(error, MR_INVALID_ARGUMENT, "the layers inside \"%s\" are connected differently", name);

@@ -2,7 +2,7 @@
 #include "core/base/context.h"
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
-#include "core/model/model.h"
+#include "core/model/description/masks.h"
 
 typedef struct reader {
     mr_context *mr;
@@ -30,6 +30,20 @@ static mr_symbol **read_symbols(reader *self, const json_t *list, mr_symbol *con
     return symbols;
 }
 
+static bool read_mask(reader *self, const json_t *entry, mr_symbol *const *calls, size_t call_count,
+                      call_mask *mask)
+{
+    mr_symbol **symbols = read_symbols(self, json_object_get(entry, "inputs"), calls, call_count);
+    for (size_t i = 0; symbols && i < COUNT_OF(mask_source_names); i++) {
+        *mask = (call_mask){(mask_source)i, symbols[0]};
+        bool needs_symbol = mask->source == MASK_VALUES || mask->source == MASK_BORROWED;
+        if (text_equal(mask_source_names[i], json_string_at(entry, "source")) &&
+            (mask->symbol || !needs_symbol))
+            return true;
+    }
+    return damaged(self);
+}
+
 static mr_symbol *read_call(reader *self, const json_t *entry, mr_symbol *const *calls, size_t call_count)
 {
     size_t number = (size_t)json_integer_value(json_object_get(entry, "layer"));
@@ -38,11 +52,22 @@ static mr_symbol *read_call(reader *self, const json_t *entry, mr_symbol *const 
     if (number >= self->layers.count || !inputs)
         return damaged(self);
     mr_layer *layer = self->layers.items[number];
+    if (layer->type == &input_layer_type)
+        return layer_connect_input(layer);
+    size_t count = json_array_size(sources);
+    const json_t *stored = json_object_get(entry, "masks");
+    call_mask *masks = arena_allocate(&self->memory, count, sizeof *masks);
+    if (!masks || json_array_size(stored) > count)
+        return damaged(self);
+    for (size_t i = 0; i < json_array_size(stored); i++)
+        if (!read_mask(self, json_array_get(stored, i), calls, call_count, &masks[i]))
+            return NULL;
+    /* Format 1 has no masks. There, only Keras 2's recurrent layers obey one beside an initial state. */
+    if (!stored && count > 1 && layer_is_recurrent(layer) && !layer->keras2)
+        masks[0].source = MASK_UNUSED;
     const json_t *training = json_object_get(entry, "training");
-    return layer->type == &input_layer_type
-               ? layer_connect_input(layer)
-               : layer_connect(layer, inputs, json_array_size(sources),
-                               (mr_optional){json_is_boolean(training), json_is_true(training)});
+    return layer_connect_masked(layer, inputs, count,
+                                (mr_optional){json_is_boolean(training), json_is_true(training)}, masks);
 }
 
 static const char **read_keys(mr_model *model, const json_t *list, size_t count)
@@ -86,7 +111,8 @@ static mr_layer *make_layer(reader *self, const json_t *entry)
         return damaged(self);
     if (nested)
         return mr_model_as_layer(read_graph(self, nested), json_string_at(config, "name"));
-    const layer_type *type = layer_type_find(class_name);
+    const layer_type *type =
+        json_is_true(json_object_get(entry, "custom")) ? NULL : layer_type_find(class_name);
     mr_layer *layer = type ? layer_from_json(self->mr, type, config, NULL)
                            : layer_from_registration(self->mr, class_name, config);
     if (layer)

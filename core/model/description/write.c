@@ -1,6 +1,6 @@
 /* A model's architecture as JSON. docs/checkpoints.md gives the format. */
 #include "core/base/text/json.h"
-#include "core/model/model.h"
+#include "core/model/description/masks.h"
 
 /* Layers of every depth of nesting share one table, since two models may share a layer. */
 typedef struct writer {
@@ -40,6 +40,8 @@ static json_int_t layer_number(writer *self, mr_layer *layer)
                               layer_to_json(layer), "trainable", layer->trainable, "keras2", layer->keras2,
                               "policy", layer->policy ? layer->policy->name : NULL, "activity_regularizer",
                               activity.l1, activity.l2);
+    if (layer->type == &custom_layer_type)
+        self->failed |= json_object_set_new(entry, "custom", json_true()) != 0;
     if (layer->nested)
         self->failed |= json_object_set_new(entry, "model", describe_graph(self, layer->nested)) != 0;
     if (layer->type->wraps) {
@@ -65,6 +67,23 @@ static json_t *describe_symbols(writer *self, mr_symbol *const *symbols, size_t 
     return list;
 }
 
+/* Empty if each operand has its own. */
+static json_t *describe_masks(writer *self, const layer_call *call)
+{
+    json_t *list = json_array();
+    bool are_own = true;
+    for (size_t i = 0; i < call->operand_count; i++) {
+        const call_mask *mask = &call->masks[i];
+        are_own &= mask->source == MASK_OWN && !mask->symbol;
+        append(self, list,
+               json_pack("{ss so}", "source", mask_source_names[mask->source], "inputs",
+                         describe_symbols(self, &mask->symbol, mask->symbol != NULL)));
+    }
+    if (are_own)
+        json_array_clear(list);
+    return list;
+}
+
 static json_t *describe_keys(writer *self, const char *const *keys, size_t count)
 {
     json_t *list = json_array();
@@ -82,8 +101,9 @@ static json_t *describe_graph(writer *self, const mr_model *model)
         layer_call *call = model->calls.items[i];
         call->mark = i;
         append(self, calls,
-               json_pack("{sI so so}", "layer", layer_number(self, call->layer), "inputs",
-                         describe_symbols(self, call->inputs, call->input_count), "training",
+               json_pack("{sI so so so}", "layer", layer_number(self, call->layer), "inputs",
+                         describe_symbols(self, call->inputs, call->operand_count), "masks",
+                         describe_masks(self, call), "training",
                          call->training.set ? json_boolean(call->training.value != 0) : json_null()));
     }
     return json_pack("{ss? sb so so so so so}", "name", model->name, "sequential", model->sequential, "calls",

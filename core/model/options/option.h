@@ -48,6 +48,7 @@ typedef enum option_generation {
     ONLY_KERAS2,
     ONLY_KERAS3,
     IN_NEITHER,   /* it changes only how the layer is computed, so no file keeps it */
+    BY_IMPORTER,  /* it stands for a difference between the generations, and only checkpoints keep it */
     IN_EACH_CALL, /* Keras takes it as an argument of the call */
 } option_generation;
 

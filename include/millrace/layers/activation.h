@@ -44,7 +44,8 @@ typedef struct mr_elu_options {
 MR_API mr_layer *mr_elu_ex(const mr_elu_options *options);
 #define mr_elu(...) MR_CALL(mr_elu, .context = __VA_ARGS__)
 
-/* A softmax along any axis. Along the steps of a sequence, padded steps get 0. */
+/* A softmax along any axis. Along the steps of a sequence, padded steps get 0. A second input is a mask
+ * that broadcasts to the first, and is 0 where the result must be. */
 typedef struct mr_softmax_options {
     size_t struct_size;
     mr_context *context;

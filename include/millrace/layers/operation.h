@@ -17,14 +17,15 @@ typedef struct mr_operation_options {
     const char
         *operands; /* numbers, lists of them in brackets, and an x for each input. Default: the inputs */
     /* Or the new shape, the order, the repeats or the padding's widths. Default: the last axis for "argmax"
-     * and the softmaxes, the first for "concatenate", "stack" and "split", and else all, the batch included.
+     * and the softmaxes (which also take MR_ALL_AXES), the first for "concatenate", "stack" and "split", and
+     * else all, the batch included.
      */
     mr_shape axes;
     bool keepdims;        /* of a reduction */
     int parts;            /* of "split": how many outputs of equal size */
     const char *index;    /* of "get_item", as in NumPy: numbers, slices, "None" and "..." */
     const char *equation; /* of "einsum" */
-    const char *dtype;    /* of "cast" */
+    const char *dtype;    /* of "cast", "zeros_like" and "ones_like" */
     const char *name;
 } mr_operation_options;
 MR_API mr_layer *mr_operation_ex(const mr_operation_options *options);

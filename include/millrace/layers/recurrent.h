@@ -6,7 +6,7 @@
 
 /* Each reads steps x features, and gives the last step's output. A padded step keeps the state and repeats
  * the output. To start from a state, call the layer on the sequence and then the states: an LSTM's output and
- * cell, or another's output. As in Keras 3, it then reads padded steps like any others. */
+ * cell, or another's output. */
 typedef struct mr_recurrent_options {
     size_t struct_size;
     mr_context *context;
@@ -42,7 +42,7 @@ MR_API mr_layer *mr_simple_rnn_ex(const mr_simple_rnn_options *options);
 #define mr_simple_rnn(...) MR_CALL(mr_simple_rnn, .context = __VA_ARGS__)
 
 /* Reads a sequence both ways: `mr_bidirectional(mr, mr_lstm(mr, 64))`. States, in and out, are those of the
- * forward layer and then of the backward one. Padded steps give zeros, unless it starts from states. */
+ * forward layer and then of the backward one. Padded steps give zeros. */
 typedef struct mr_bidirectional_options {
     size_t struct_size;
     mr_context *context;

@@ -8,6 +8,7 @@ from pathlib import Path
 import graph_cases  # noqa: F401 (importing registers the cases)
 import h5py
 import keras
+import mask_cases  # noqa: F401
 import numpy as np
 import tf_keras
 import training_cases  # noqa: F401

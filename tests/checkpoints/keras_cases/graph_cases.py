@@ -129,7 +129,7 @@ def masks_reorder_layers(K, L):
     return compiled(K.Model(x, L.Subtract(name="y")([plain, masked])), K.optimizers.Adam(0.03))
 
 
-@case("k3zip", only_keras3=True)
+@case("k3zip")
 def masks_through_merges(K, L):
     """The same for masks through Add and Concatenate, beside a branch without one."""
     tokens, x = K.Input((4,), dtype="int32", name="tokens"), K.Input((4, 3), name="x")

@@ -137,6 +137,6 @@ def record(folder, build, kind, settings):
         "tolerance": 1e-4,
         "train_tolerance": 1e-3,
     }
-    if settings.get("only_keras3"):
-        description["only_keras3"] = True
+    if "refused" in settings:
+        description["refused"] = settings["refused"]
     (folder / "case.json").write_text(json.dumps(description, indent=2) + "\n")
