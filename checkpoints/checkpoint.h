@@ -18,7 +18,7 @@ typedef struct run_record {
     LIST(named_bytes) attachments;
 } run_record;
 
-/* Copies the bytes. */
+/* Copies the bytes, in place of any of that name. */
 bool record_attach(run_record *record, const char *name, const void *bytes, size_t size);
 const named_bytes *record_find(const run_record *record, const char *name);
 void record_clear(run_record *record);
@@ -50,6 +50,9 @@ void checkpoint_close(checkpoint *opened);
 
 /* A new model, complete with its training setup. */
 mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr);
+
+/* Fails, naming the first difference, unless the checkpoint is of the model's architecture. */
+bool checkpoint_check_architecture(checkpoint *opened, const mr_model *model);
 
 /* Gives a model of the same architecture the weights, the memory of its data and, if its optimizer is of the
  * same kind, that one's state. Another architecture is refused before anything changes. */

@@ -108,7 +108,7 @@ static bool weights_match(error_state *error, const mr_model *model, array_list 
                 model->weights.count, stored.count);
 }
 
-static bool check_architecture(checkpoint *opened, const mr_model *model)
+bool checkpoint_check_architecture(checkpoint *opened, const mr_model *model)
 {
     error_state *error = opened->memory.error;
     array_list stored;
@@ -172,7 +172,8 @@ static bool restore_optimizer(checkpoint *opened, mr_model *model)
 
 bool checkpoint_restore(checkpoint *opened, mr_model *model)
 {
-    if (!check_architecture(opened, model))
+    if (!checkpoint_check_architecture(opened, model) ||
+        !model_take_generations(model, json_object_get(opened->contents, "architecture")))
         return false;
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];

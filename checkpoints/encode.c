@@ -6,17 +6,11 @@
 #include "core/base/text/json.h"
 #include "core/training/training.h"
 
-#include <math.h>
-
 static bool write_values(arena *scratch, hdf5_file *file, const char *group, const model_weight *entry,
                          const float *values)
 {
-    int64_t size = mr_shape_size(entry->weight->shape);
-    int finite = 1;
-    for (int64_t i = 0; i < size; i++)
-        finite &= isfinite(values[i]);
     const char *path = arena_format(scratch, "%s/%s", group, entry->path);
-    if (path && !finite)
+    if (path && !floats_are_finite(values, entry->weight->shape))
         return FAIL(scratch->error, MR_NOT_FINITE, "%s is not finite, so no checkpoint was written", path);
     return path && hdf5_write_array(scratch->error, file, path, MR_FLOAT32, entry->weight->shape, values);
 }

@@ -7,7 +7,12 @@ bool record_attach(run_record *record, const char *name, const void *bytes, size
 {
     named_bytes copy = {arena_string(&record->memory, name), arena_copy(&record->memory, bytes, size, 1),
                         size};
-    return copy.name && copy.bytes && LIST_PUSH(&record->memory, &record->attachments, copy);
+    if (!copy.name || !copy.bytes)
+        return false;
+    named_bytes *older = (named_bytes *)record_find(record, name);
+    if (older)
+        *older = copy;
+    return older || LIST_PUSH(&record->memory, &record->attachments, copy);
 }
 
 const named_bytes *record_find(const run_record *record, const char *name)

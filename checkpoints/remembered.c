@@ -1,30 +1,71 @@
-/* What a model remembers of its data, in a checkpoint or a Keras file. */
+/* A model's signature in a checkpoint or a Keras file. */
 #include "checkpoints/remembered.h"
 
+#include "core/base/text/json.h"
 #include "core/base/text/text.h"
 
 #define CLASS_NAMES "millrace/class_names"
 #define PREPROCESSING "millrace/preprocessing"
+#define FACTS "millrace/facts"
+
+static bool write_facts(hdf5_file *file, const mr_model *model)
+{
+    const signature *own = &model->signature;
+    if (!own->preprocessing && !own->has_numbered_classes && !signature_run(model))
+        return true;
+    arena scratch = {.error = model->base.memory.error};
+    json_t *facts = json_pack("{sb sI}", "numbered_classes", own->has_numbered_classes, "run",
+                              (json_int_t)signature_run(model));
+    const char *spelled = json_text(&scratch, facts, JSON_COMPACT);
+    bool written = spelled && hdf5_write_strings(scratch.error, file, FACTS, NULL, &spelled, 1);
+    json_decref(facts);
+    arena_free(&scratch);
+    return written;
+}
 
 bool remembered_write(hdf5_file *file, const mr_model *model)
 {
     error_state *error = model->base.memory.error;
-    size_t count = text_count(model->signature.class_names);
-    return (!count ||
-            hdf5_write_strings(error, file, CLASS_NAMES, NULL, model->signature.class_names, count)) &&
-           (!model->signature.preprocessing ||
-            hdf5_write_strings(error, file, PREPROCESSING, NULL, &model->signature.preprocessing, 1));
+    const signature *own = &model->signature;
+    size_t count = text_count(own->class_names);
+    return (!count || hdf5_write_strings(error, file, CLASS_NAMES, NULL, own->class_names, count)) &&
+           (!own->preprocessing ||
+            hdf5_write_strings(error, file, PREPROCESSING, NULL, &own->preprocessing, 1)) &&
+           write_facts(file, model);
+}
+
+static const char *string_if_present(arena *memory, hdf5_file *file, const char *path)
+{
+    return hdf5_has(file, path) ? hdf5_read_string(memory, file, path, NULL) : NULL;
+}
+
+bool remembered_load(arena *memory, hdf5_file *file, signature *stored)
+{
+    name_list names = {0};
+    if (hdf5_has(file, CLASS_NAMES) && hdf5_read_strings(memory, file, CLASS_NAMES, NULL, &names))
+        (void)LIST_PUSH(memory, &names, NULL);
+    *stored = (signature){.class_names = names.items,
+                          .preprocessing = string_if_present(memory, file, PREPROCESSING)};
+    const char *spelled = string_if_present(memory, file, FACTS);
+    json_t *facts = spelled ? json_parse(memory->error, spelled, 0, NULL) : NULL;
+    /* Format 1 has no facts, but only training left a preprocessing there, and it left any names too. */
+    stored->has_numbered_classes = facts ? json_is_true(json_object_get(facts, "numbered_classes"))
+                                         : stored->preprocessing && !stored->class_names;
+    stored->run = (uint64_t)json_integer_value(json_object_get(facts, "run"));
+    json_decref(facts);
+    return !memory->error->code;
 }
 
 bool remembered_read(hdf5_file *file, mr_model *model)
 {
     arena scratch = {.error = model->base.memory.error};
-    name_list names = {0};
-    if ((!hdf5_has(file, CLASS_NAMES) || hdf5_read_strings(&scratch, file, CLASS_NAMES, NULL, &names)) &&
-        LIST_PUSH(&scratch, &names, NULL))
-        mr_model_set_class_names(model, names.items);
-    mr_model_set_preprocessing(
-        model, hdf5_has(file, PREPROCESSING) ? hdf5_read_string(&scratch, file, PREPROCESSING, NULL) : NULL);
+    signature stored;
+    if (remembered_load(&scratch, file, &stored)) {
+        mr_model_set_class_names(model, stored.class_names);
+        mr_model_set_preprocessing(model, stored.preprocessing);
+        model->signature.has_numbered_classes = stored.has_numbered_classes;
+        signature_set_run(model, stored.run);
+    }
     arena_free(&scratch);
     return object_ready(model);
 }

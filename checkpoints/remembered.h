@@ -1,5 +1,5 @@
-/* What a model remembers of its data, in the group "millrace" of a checkpoint or a Keras file. Keras does not
- * look there. It is not in the JSON, since a folder's name need not be valid UTF-8. */
+/* A model's signature, in the group "millrace" of a checkpoint or a Keras file. Keras does not look there. It
+ * is not in the JSON, since a folder's name need not be valid UTF-8. */
 #ifndef CHECKPOINTS_REMEMBERED_H
 #define CHECKPOINTS_REMEMBERED_H
 
@@ -8,7 +8,10 @@
 
 bool remembered_write(hdf5_file *file, const mr_model *model);
 
-/* What the file lacks, the model forgets. */
+/* Into the arena. What the file lacks is zero. */
+bool remembered_load(arena *memory, hdf5_file *file, signature *stored);
+
+/* For a model that has just got all the file's weights. What the file lacks, the model forgets. */
 bool remembered_read(hdf5_file *file, mr_model *model);
 
 #endif

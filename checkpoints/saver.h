@@ -13,22 +13,29 @@ typedef struct checkpoint_saver {
     const char *folder;
     int keep;
     char path[PATH_MAX]; /* of the checkpoint that was started last */
-    bool busy;           /* from saver_start until saver_finish */
+    int64_t step;
+    bool busy;         /* from saver_start until saver_finish */
+    bool was_withheld; /* after saver_finish: its cue never came */
 
     pthread_t thread;
     void *bytes;
     size_t size;
     error_state error;
-    atomic_bool written;
+    const atomic_bool *cue;
+    atomic_bool is_released, is_dismissed, written;
 } checkpoint_saver;
 
-/* Takes a snapshot, and starts to write it. The saver must not be busy. */
-bool saver_start(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step);
+/* Takes a snapshot, and starts to write it; with a cue, only if that is set or saver_release is called before
+ * saver_finish. The saver must not be busy. */
+bool saver_start(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step,
+                 const atomic_bool *cue);
+void saver_release(checkpoint_saver *saver);
 
 /* Whether saver_finish has a result that it need not wait for. */
 bool saver_is_ready(const checkpoint_saver *saver);
 
-/* Waits for a busy saver. Returns whether its checkpoint is on disk and the old ones are gone. */
+/* Waits for a busy saver. Unless it was withheld, its checkpoint is then on disk and the old ones are gone.
+ */
 bool saver_finish(checkpoint_saver *saver, error_state *error);
 
 #endif

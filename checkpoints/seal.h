@@ -6,7 +6,7 @@
 
 enum {
     SEAL_SIZE = 512,
-    CHECKPOINT_FORMAT = 1,
+    CHECKPOINT_FORMAT = 2,
 };
 
 /* Runs before HDF5 sees a byte. Damage is MR_BAD_DATA, and a newer format MR_UNSUPPORTED. */

@@ -17,7 +17,7 @@ static mr_shape without_batch(mr_shape shape)
 
 static source_defaults defaults_of(mr_model *model)
 {
-    source_defaults defaults = {.preprocessing = mr_model_preprocessing(model)};
+    source_defaults defaults = {0};
     if (!mr_model_input(model, 1))
         defaults.input_shape = without_batch(mr_symbol_describe(mr_model_input(model, 0)).shape);
     const mr_layer_info *layer;
@@ -69,6 +69,10 @@ static void adapt(mr_context *mr, const flags *given, job *opened)
         opened->model = mr_model_new_head(opened->model, found.classes);
         compile_classifier(mr, opened->model, found);
     }
+    if (given->class_names)
+        mr_model_set_class_names(opened->model, given->class_names);
+    if (given->new_preprocessing)
+        mr_model_set_preprocessing(opened->model, NULL);
     for (int i = 0; given->stages && !stage_count(given) && given->stages[i]; i++)
         mr_model_set_stage(opened->model, given->stages[i], i + 1);
     mr_model_set_precision(opened->model, given->precision, .momentum = given->optimizer_state,
@@ -81,26 +85,34 @@ static void adapt(mr_context *mr, const flags *given, job *opened)
                          given->loss, given->metrics, given->learning_rate.value, given->from_logits);
 }
 
-/* A run keeps what its flags no longer mention, and its vocabulary even if the text has changed. */
-static void keep_preprocessing(mr_context *mr, const flags *given, job *opened, source_use use)
+static void take_preprocessing(job *opened, const mr_model *from)
 {
-    const char *now = mr_dataset_preprocessing(opened->batches);
-    mr_scope *scope = mr_scope_begin(mr);
-    const char *before =
-        mr_model_preprocessing(mr_model_load(mr, given->model_dir, .skip_optimizer_state = true));
-    char *copy = before && !(now && strcmp(now, before) == 0) ? strdup(before) : NULL;
+    const char *preprocessing = opened->given->new_preprocessing ? NULL : mr_model_preprocessing(from);
+    free(opened->preprocessing);
+    opened->defaults.preprocessing = opened->preprocessing = preprocessing ? strdup(preprocessing) : NULL;
+    if (preprocessing && !opened->preprocessing)
+        mr_error_raise(opened->context, "out of memory");
+}
+
+/* A run keeps what its flags no longer mention, and its vocabulary even if the text has changed. */
+static void take_preprocessing_of_run(job *opened)
+{
+    mr_scope *scope = mr_scope_begin(opened->context);
+    take_preprocessing(
+        opened, mr_model_load(opened->context, opened->given->model_dir, .skip_optimizer_state = true));
     mr_scope_end(scope); /* that model may be large */
-    if (!copy)
-        return;
-    opened->defaults.preprocessing = copy;
-    opened->batches = source_batches(mr, given, opened->source, opened->defaults, use);
-    opened->defaults.preprocessing = mr_dataset_preprocessing(opened->batches);
-    free(copy);
+}
+
+static void open_data(job *opened, source_use use)
+{
+    const flags *given = opened->given;
+    opened->source = source_open(opened->context, given, given->data, opened->defaults);
+    opened->batches = source_batches(opened->context, given, opened->source, opened->defaults, use);
 }
 
 job job_open(mr_context *mr, const flags *given, source_use use)
 {
-    job opened = {0};
+    job opened = {mr, .given = given};
     /* `train convnet --model-dir convnet` must build the same model and input when it resumes. */
     bool resumes_built_in =
         given->model_dir && mr_is_application(given->argument) && is_folder(given->argument);
@@ -108,15 +120,37 @@ job job_open(mr_context *mr, const flags *given, source_use use)
         opened.model = mr_model_load(mr, given->argument, given->weights,
                                      .skip_optimizer_state = use != SOURCE_TRAINING);
         opened.defaults = defaults_of(opened.model);
+        take_preprocessing(&opened, opened.model);
     }
-    opened.source = source_open(mr, given, given->data, opened.defaults);
-    opened.batches = source_batches(mr, given, opened.source, opened.defaults, use);
     if (is_model_dir(given->model_dir))
-        keep_preprocessing(mr, given, &opened, use);
+        take_preprocessing_of_run(&opened);
+    open_data(&opened, use);
     if (!opened.model)
         opened.model = built_in(mr, given, &opened);
     adapt(mr, given, &opened);
+    if (!is_model_dir(given->model_dir)) /* a built-in network's --weights may have brought one */
+        job_follow_model(&opened, use);
     return opened;
+}
+
+void job_close(job *opened)
+{
+    free(opened->preprocessing);
+}
+
+void job_follow_model(job *opened, source_use use)
+{
+    const char *now = mr_model_preprocessing(opened->model);
+    if (!now || opened->given->new_preprocessing ||
+        (opened->preprocessing && strcmp(now, opened->preprocessing) == 0))
+        return;
+    take_preprocessing(opened, opened->model);
+    open_data(opened, use);
+}
+
+bool job_overrides_model(const flags *given)
+{
+    return given->weights || given->class_names || given->new_preprocessing;
 }
 
 mr_estimator_new_options job_estimator_options(const job *opened, const flags *given)

@@ -7,13 +7,23 @@
 
 /* After a failure the error is on the context, and the rest may be NULL. */
 typedef struct job {
+    mr_context *context;
+    const flags *given;
     mr_model *model;
     mr_dataset *source; /* the raw examples */
     source_defaults defaults;
     mr_dataset *batches;
+    char *preprocessing; /* a copy, which the defaults point to */
 } job;
 
 job job_open(mr_context *mr, const flags *given, source_use use);
+void job_close(job *opened);
+
+/* Opens the source and the batches again if the model has got another preprocessing, as from a warm start. */
+void job_follow_model(job *opened, source_use use);
+
+/* Whether the flags change the model that MODEL names in a way that its checkpoints would undo. */
+bool job_overrides_model(const flags *given);
 
 /* The options that the flags give, for mr_estimator_new_ex. */
 mr_estimator_new_options job_estimator_options(const job *opened, const flags *given);

@@ -1,66 +1,80 @@
-/* Printing the parts of a result as JSON. */
+/* Results as JSON. */
 #include "json.h"
 
+#include "terminal.h"
+
 #include <math.h>
-#include <stdio.h>
+#include <stdlib.h>
 
-/* The bytes of the UTF-8 character that starts here; 0 if there is none. */
-static int character_length(const unsigned char *start)
+json_t *json_of_name(const char *name)
 {
-    int length = *start < 0x80   ? 1
-                 : *start < 0xc2 ? 0
-                 : *start < 0xe0 ? 2
-                 : *start < 0xf0 ? 3
-                 : *start < 0xf5 ? 4
-                                 : 0;
-    for (int i = 1; i < length; i++)
-        if ((start[i] & 0xc0) != 0x80)
-            return 0;
-    return length;
+    json_t *value = name ? json_string(name) : json_null();
+    if (value)
+        return value;
+    char *spelled = printable_name(name);
+    value = json_string(spelled);
+    free(spelled);
+    return value;
 }
 
-/* A file's name may be in another encoding. Its stray bytes are taken for Latin-1, to keep the JSON valid. */
-void print_json_string(const char *string)
+json_t *json_of_number(double number)
 {
-    putchar('"');
-    for (const unsigned char *next = (const unsigned char *)string; *next;) {
-        int length = character_length(next);
-        if (!length || *next < ' ' || *next == '"' || *next == '\\')
-            printf("\\u%04x", *next);
-        else
-            fwrite(next, 1, (size_t)length, stdout);
-        next += length ? length : 1;
-    }
-    putchar('"');
+    if (!isfinite(number))
+        return json_null();
+    return number == trunc(number) && fabs(number) < 1e9 ? json_integer((json_int_t)number)
+                                                         : json_real(number);
 }
 
-void print_json_number(double number)
+json_t *json_of_shape(mr_shape shape)
 {
-    printf(isfinite(number) ? "%.9g" : "null", number);
+    json_t *sizes = json_array();
+    for (int axis = 0; axis < shape.rank; axis++)
+        sizes = json_with_item(sizes,
+                               shape.dims[axis] == MR_UNKNOWN ? json_null() : json_integer(shape.dims[axis]));
+    return sizes;
 }
 
-void print_json_members(const mr_scores *scores)
+json_t *json_of_scores(const mr_scores *scores)
 {
-    for (size_t i = 0; i < scores->count; i++) {
-        printf("%s", i ? ", " : "");
-        print_json_string(scores->names[i]);
-        printf(": ");
-        print_json_number(scores->values[i]);
-    }
+    json_t *members = scores ? json_object() : json_null();
+    for (size_t i = 0; scores && i < scores->count; i++)
+        members = json_with_member(members, scores->names[i], json_of_number(scores->values[i]));
+    return members;
 }
 
-void print_json_scores(const mr_scores *scores)
+json_t *json_with_item(json_t *list, json_t *item)
 {
-    printf("%s", scores ? "{" : "null");
-    if (scores) {
-        print_json_members(scores);
-        printf("}");
-    }
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
 }
 
-void print_json_output(const char *path)
+json_t *json_with_member(json_t *members, const char *name, json_t *value)
 {
-    printf("{\"output\": ");
-    print_json_string(path);
-    printf("}\n");
+    json_t *key = json_of_name(name);
+    bool added = json_object_set_new(members, json_string_value(key), value) == 0;
+    json_decref(key);
+    if (added)
+        return members;
+    json_decref(members);
+    return NULL;
+}
+
+void print_json_part(mr_context *mr, json_t *value)
+{
+    if (json_dumpf(value, stdout, JSON_REAL_PRECISION(9)) != 0 && !ferror(stdout))
+        mr_error_raise(mr, "out of memory for the result");
+    json_decref(value);
+}
+
+void print_json(mr_context *mr, json_t *value)
+{
+    print_json_part(mr, value);
+    putchar('\n');
+}
+
+void print_json_output(mr_context *mr, const char *path)
+{
+    print_json(mr, json_pack("{so}", "output", json_of_name(path)));
 }

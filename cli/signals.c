@@ -1,4 +1,4 @@
-/* Turning SIGINT and SIGTERM into a request to stop. */
+/* Turning SIGINT, SIGTERM and SIGHUP into a request to stop. */
 #include "signals.h"
 
 #include <signal.h>
@@ -18,6 +18,9 @@ static void handle_with(void (*handler)(int))
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    struct sigaction present;
+    if (sigaction(SIGHUP, NULL, &present) == 0 && present.sa_handler != SIG_IGN) /* nohup ignores it */
+        sigaction(SIGHUP, &action, NULL);
 }
 
 void stop_on_signals(mr_estimator *estimator)

@@ -16,7 +16,9 @@ static void destroy_estimator(void *handle)
     scoreboard_free(&estimator->training_scores);
     scoreboard_free(&estimator->validation_scores);
     scoreboard_free(&estimator->evaluation_scores);
+    scoreboard_free(&estimator->best_scores);
     arena_free(&estimator->call_memory);
+    outcome_forget(estimator);
 }
 
 static bool check_options(error_state *error, const mr_estimator_new_options *options)
@@ -89,7 +91,7 @@ mr_estimator *mr_estimator_new_ex(const mr_estimator_new_options *given)
     estimator->checkpoint_step = estimator->awaited_step = NO_CHECKPOINT;
     estimator->record.memory.error = estimator->call_memory.error = &mr->error;
     estimator->training_scores = estimator->validation_scores = estimator->evaluation_scores =
-        (scoreboard){.memory = {.error = &mr->error}};
+        estimator->best_scores = (scoreboard){.memory = {.error = &mr->error}};
     return object_ready(mr) && steps_open(&estimator->steps, &estimator->options) ? estimator : NULL;
 }
 

@@ -4,6 +4,7 @@
 
 #include "checkpoints/model_dir.h"
 #include "estimator/scoreboard.h"
+#include "estimator/training/progress.h"
 
 #include <millrace/estimator.h>
 
@@ -16,6 +17,19 @@ typedef enum weights_state {
     WEIGHTS_CURRENT, /* training goes on from them */
     WEIGHTS_STRAYED, /* they may be used, but training must load the checkpoint again */
 } weights_state;
+
+/* Hashes that tell the source of a warm start from others. */
+typedef struct warm_source {
+    uint64_t weights; /* with the pattern of layers */
+    uint64_t run;     /* as for signature_run */
+} warm_source;
+
+/* Hashes of what an estimator was given, before any checkpoint was loaded. */
+typedef struct run_origin {
+    uint64_t given_weights, run;
+    uint64_t warm_path;
+    warm_source warm; /* once it has been read */
+} run_origin;
 
 struct mr_estimator {
     object base;
@@ -30,11 +44,15 @@ struct mr_estimator {
     int64_t checkpoint_step; /* of the checkpoint that was last loaded or saved, or NO_CHECKPOINT */
     int64_t awaited_step;    /* of the one that mr_wait_for_checkpoint last announced */
     weights_state weights;
-    int64_t open_target; /* without a model directory: see increment.c */
+    run_origin origin;
+    void *last_weights;      /* those of the last update, while the model holds an outcome; else NULL */
+    mr_iterator *live_input; /* of the last call, if a new iterator might lose examples */
+    uint64_t predictions;    /* calls so far, which key their random numbers */
+    int64_t open_target;     /* without a model directory: see increment.c */
 
     /* What the public calls return. */
     mr_train_result train_result;
-    scoreboard training_scores, validation_scores, evaluation_scores;
+    scoreboard training_scores, validation_scores, evaluation_scores, best_scores;
     arena call_memory; /* lasts until the next call */
 };
 
@@ -44,8 +62,40 @@ struct mr_estimator {
  * learns its variables from `first`. */
 bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first);
 
-/* The same, taking the first batch from a dataset only if a model_fn needs it. */
+/* A dataset's first batch if a model_fn needs it, or else an empty one. Fails for a NULL dataset. */
+bool estimator_first_batch(mr_estimator *estimator, mr_dataset *dataset, batch *first);
+
+/* Both of those. */
 bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset);
+
+/* For training in this round: also chooses between the last weights and the outcome. */
+bool estimator_load_to_train(mr_estimator *estimator, const batch *first, int64_t round);
+
+/* origin.c */
+
+/* Before the model first gets other weights. */
+void origin_note(mr_estimator *estimator);
+
+/* For a new run, once the model has all its weights. */
+void origin_record(const mr_estimator *estimator, const mr_dataset *dataset, progress *start);
+
+/* Fails unless the stored run started from what the estimator was given, or gave it. */
+bool origin_check(mr_estimator *estimator, const progress *stored);
+
+/* outcome.c */
+
+/* The model's weights, for outcome_note. NULL if memory ran out. */
+void *outcome_copy_weights(const mr_estimator *estimator);
+
+/* After the hooks' end: takes over the weights from before it. Returns whether the record has changed. */
+bool outcome_note(mr_estimator *estimator, void *last_weights);
+
+/* After that: gives the model the outcome, or else the last weights. */
+void outcome_show(mr_estimator *estimator, bool shows);
+
+/* Gives the model the weights that training goes on from. */
+void outcome_choose(mr_estimator *estimator, bool is_new_round);
+void outcome_forget(mr_estimator *estimator);
 
 /* replicas/sharing.c. Without other ranks, neither does anything. */
 
@@ -64,22 +114,17 @@ mr_dataset *input_open(mr_context *mr, mr_mode mode, mr_input_fn *input_fn, void
 mr_dataset *input_open_for(mr_context *mr, const mr_input_request *request, mr_input_fn *input_fn,
                            mr_dataset *dataset);
 
+/* Replaces the estimator's `live_input`. NULL lets it go. */
+void input_keep(mr_estimator *estimator, mr_iterator *iterator);
+
+/* Before reading all of a dataset. If its stream is the one that training reads, that will start again. */
+void input_will_rewind(mr_estimator *estimator, const mr_dataset *dataset);
+
 /* The first batch; fails if there is none. */
 bool input_peek(mr_context *mr, mr_dataset *dataset, batch *first);
 
 /* Leaves the error for an input that has no batches. Returns false. */
 bool input_is_empty(mr_context *mr);
-
-/* agreement.c */
-
-/* An iterator that numbers named labels as the model does. */
-mr_iterator *input_iterate(const mr_model *model, mr_dataset *dataset, int64_t epochs);
-
-/* Warns if the dataset's vocabulary or scaling is not the one that the model remembers. */
-void input_compare_preprocessing(const mr_model *model, mr_dataset *dataset);
-
-/* For training: makes the model remember the dataset's class names and preprocessing. */
-bool input_remember(mr_model *model, mr_dataset *dataset);
 
 /* evaluate.c */
 
@@ -87,11 +132,16 @@ bool input_remember(mr_model *model, mr_dataset *dataset);
  * the names. */
 bool evaluate_name_scores(const batch_stream *stream, mr_dataset *dataset, scoreboard *board);
 
-/* Scores the weights that the device holds, over one epoch or a number of batches. */
-bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, int64_t batches, scoreboard *board);
+/* Scores the weights that the device holds, over one epoch or a number of batches. `classes` is as for
+ * agreement_reach. */
+bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, const char *const *classes,
+                      int64_t batches, scoreboard *board);
 
 /* warm_start.c */
 
-bool warm_start(mr_model *model, const char *path, const char *layer_pattern);
+/* Takes the weights that fit, and the parts of the signature that go with them. Both leave any failure on the
+ * context. */
+warm_source warm_start(mr_model *model, const char *path, const char *layer_pattern);
+warm_source warm_start_identify(mr_context *mr, const char *path, const char *layer_pattern);
 
 #endif

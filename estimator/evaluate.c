@@ -2,6 +2,9 @@
 #include "estimator/estimator.h"
 
 #include "core/base/integers.h"
+#include "core/base/random.h"
+#include "data/iterator/passes.h"
+#include "estimator/agreement/agreement.h"
 #include "estimator/summaries/summaries.h"
 #include "estimator/training/progress.h"
 
@@ -22,11 +25,12 @@ bool evaluate_name_scores(const batch_stream *stream, mr_dataset *dataset, score
     return step && scoreboard_expect(board, step);
 }
 
-bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, int64_t batches, scoreboard *board)
+bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, const char *const *classes,
+                      int64_t batches, scoreboard *board)
 {
     mr_context *mr = estimator->base.context;
     mr_scope *scope = mr_scope_begin(mr);
-    mr_iterator *iterator = input_iterate(estimator->model, dataset, batches ? 0 : 1);
+    mr_iterator *iterator = mr_iterator_new(dataset, .epochs = batches ? 0 : 1, .class_names = classes);
     batch_stream stream = stream_start(&estimator->steps, iterator, MR_EVALUATE);
     int64_t end = batches ? batches : INT64_MAX;
     scoreboard_reset(board);
@@ -51,6 +55,37 @@ static void log_scores(mr_context *mr, const mr_scores *scores)
     arena_free(&scratch);
 }
 
+static bool evaluate_once(mr_estimator *estimator, mr_dataset *dataset, int64_t batches)
+{
+    scoreboard *board = &estimator->evaluation_scores;
+    arena scratch = {.error = estimator->base.memory.error};
+    const char *const *classes;
+    if (dataset && !batches)
+        input_will_rewind(estimator, dataset);
+    bool scored = estimator_load_for(estimator, MR_EVALUATE, dataset) &&
+                  agreement_reach(estimator->model, dataset, MR_EVALUATE, &scratch, &classes) &&
+                  steps_prepare(&estimator->steps, MR_EVALUATE, (mr_numbers){0}) &&
+                  evaluate_dataset(estimator, dataset, classes, batches, board);
+    if (scored)
+        log_scores(estimator->base.context, scoreboard_finish(board, progress_step(&estimator->record)));
+    arena_free(&scratch);
+    return scored && object_ready(estimator);
+}
+
+/* Scores that were taken in another way, on other data or with another loss, form another series. */
+static void summarize(mr_estimator *estimator, const mr_dataset *dataset, int64_t batches)
+{
+    const scoreboard *board = &estimator->evaluation_scores;
+    bool is_of_checkpoint = estimator->checkpoint_step != NO_CHECKPOINT && !estimator->is_training &&
+                            estimator->weights != WEIGHTS_STRAYED && !estimator->last_weights;
+    uint64_t series = random_mix(dataset_identity(dataset), (uint64_t)batches);
+    for (size_t i = 0; i < board->column_count; i++)
+        series = random_mix(series, board->columns[i].definition);
+    if (is_of_checkpoint)
+        summaries_add_evaluation(estimator->base.context, estimator->options.model_dir, series,
+                                 &board->scores);
+}
+
 const mr_scores *mr_evaluate_ex(const mr_evaluate_options *given)
 {
     mr_evaluate_options options;
@@ -65,14 +100,8 @@ const mr_scores *mr_evaluate_ex(const mr_evaluate_options *given)
     scoreboard_free(board);
     mr_scope *scope = mr_scope_begin(mr);
     mr_dataset *dataset = input_open(mr, MR_EVALUATE, options.input_fn, options.user_data, options.dataset);
-    if (estimator_load_for(estimator, MR_EVALUATE, dataset) &&
-        steps_prepare(&estimator->steps, MR_EVALUATE, (mr_numbers){0}) &&
-        evaluate_dataset(estimator, dataset, options.batches, board))
-        log_scores(mr, scoreboard_finish(board, progress_step(&estimator->record)));
-    bool is_of_checkpoint = estimator->checkpoint_step != NO_CHECKPOINT && !estimator->is_training &&
-                            estimator->weights != WEIGHTS_STRAYED;
-    if (object_ready(mr) && is_of_checkpoint)
-        summaries_add_evaluation(mr, estimator->options.model_dir, &board->scores);
+    if (evaluate_once(estimator, dataset, options.batches))
+        summarize(estimator, dataset, options.batches);
     mr_scope_end(scope);
     return estimator_conclude(estimator) ? &board->scores : NULL;
 }

@@ -1,6 +1,8 @@
 /* Opening the user's input. */
 #include "estimator/estimator.h"
 
+#include "data/iterator/passes.h"
+
 mr_dataset *input_open(mr_context *mr, mr_mode mode, mr_input_fn *input_fn, void *user_data,
                        mr_dataset *dataset)
 {
@@ -30,6 +32,21 @@ bool input_is_empty(mr_context *mr)
     return FAIL(
         &mr->error, MR_BAD_DATA,
         "the dataset is empty; check its source and filters, and that dropping the remainder leaves a batch");
+}
+
+void input_keep(mr_estimator *estimator, mr_iterator *iterator)
+{
+    mr_iterator *old = estimator->live_input;
+    estimator->live_input = iterator && object_hold(estimator, iterator) ? iterator : NULL;
+    if (old)
+        object_let_go(estimator, old);
+}
+
+void input_will_rewind(mr_estimator *estimator, const mr_dataset *dataset)
+{
+    const mr_iterator *kept = estimator->live_input;
+    if (kept && !estimator->is_training && iterator_shares_stream(kept, dataset) && !iterator_is_live(kept))
+        input_keep(estimator, NULL);
 }
 
 bool input_peek(mr_context *mr, mr_dataset *dataset, batch *first)

@@ -6,13 +6,21 @@
 
 #include <millrace/applications.h>
 
+/* A checkpoint of another job is refused before the model changes. */
+static bool suits_training(mr_estimator *estimator, checkpoint *opened)
+{
+    progress stored = progress_read(&(run_record){.facts = json_object_get(opened->contents, "run")});
+    return checkpoint_check_architecture(opened, estimator->model) && origin_check(estimator, &stored);
+}
+
 static bool load_checkpoint(mr_estimator *estimator, bool is_writer)
 {
     mr_context *mr = estimator->base.context;
     checkpoint opened;
     int64_t step;
     if (model_dir_open_newest(mr, estimator->options.model_dir, is_writer, &opened, &step) &&
-        step != NO_CHECKPOINT) {
+        step != NO_CHECKPOINT && (!is_writer || suits_training(estimator, &opened))) {
+        outcome_forget(estimator);
         bool loaded = checkpoint_restore(&opened, estimator->model) &&
                       checkpoint_read_record(&opened, &estimator->record);
         estimator->checkpoint_step = loaded ? step : NO_CHECKPOINT;
@@ -42,13 +50,18 @@ static bool is_pretrained(const mr_model *model)
 static bool load_here(mr_estimator *estimator, mr_mode mode, const batch *first)
 {
     const mr_estimator_new_options *options = &estimator->options;
-    if ((estimator->model->function && !steps_find_variables(&estimator->steps, mode, first)) ||
-        (must_load(estimator, mode) && !load_checkpoint(estimator, mode == MR_TRAIN)))
+    if (estimator->model->function && !steps_find_variables(&estimator->steps, mode, first))
+        return false;
+    if (estimator->weights == WEIGHTS_UNSET)
+        origin_note(estimator);
+    if (must_load(estimator, mode) && !load_checkpoint(estimator, mode == MR_TRAIN))
         return false;
     if (estimator->weights != WEIGHTS_UNSET)
         return object_ready(estimator);
-    if (options->warm_start_from &&
-        !warm_start(estimator->model, options->warm_start_from, options->warm_start_layers))
+    if (options->warm_start_from)
+        estimator->origin.warm =
+            warm_start(estimator->model, options->warm_start_from, options->warm_start_layers);
+    if (!object_ready(estimator))
         return false;
     if (is_pretrained(estimator->model))
         estimator->steps.convention = mr_model_input_convention(estimator->model);
@@ -63,16 +76,29 @@ bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first)
     return load_here(estimator, mode, first) && estimator_share(estimator);
 }
 
+bool estimator_load_to_train(mr_estimator *estimator, const batch *first, int64_t round)
+{
+    if (!load_here(estimator, MR_TRAIN, first))
+        return false;
+    progress stored = progress_read(&estimator->record);
+    if (estimator->weights == WEIGHTS_LOADED && !origin_check(estimator, &stored)) /* by an earlier call */
+        return false;
+    if (!round || round >= stored.round)
+        outcome_choose(estimator, round > stored.round);
+    return estimator_share(estimator);
+}
+
+bool estimator_first_batch(mr_estimator *estimator, mr_dataset *dataset, batch *first)
+{
+    *first = (batch){0};
+    bool is_needed = estimator->model->function && !estimator->steps.found_variables;
+    return dataset && (!is_needed || input_peek(estimator->base.context, dataset, first));
+}
+
 bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset)
 {
-    batch first = {0};
-    if (!dataset || (estimator->model->function && !input_peek(estimator->base.context, dataset, &first)))
-        return false;
-    if (!estimator_load(estimator, mode, &first))
-        return false;
-    if (mode != MR_TRAIN) /* which compares as it remembers */
-        input_compare_preprocessing(estimator->model, dataset);
-    return object_ready(estimator);
+    batch first;
+    return estimator_first_batch(estimator, dataset, &first) && estimator_load(estimator, mode, &first);
 }
 
 static bool await_checkpoint(mr_estimator *estimator, double seconds)

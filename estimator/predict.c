@@ -1,7 +1,20 @@
 /* Prediction: on arrays, and as a stream of examples. */
 #include "estimator/predictions.h"
 
+#include "core/base/context.h"
+#include "core/base/random.h"
+#include "data/iterator/passes.h"
+#include "estimator/agreement/agreement.h"
+
+#include <math.h>
 #include <string.h>
+
+/* A layer that is random even in inference, such as dropout with training=True, draws anew for each call. */
+static uint64_t next_key(mr_estimator *estimator)
+{
+    return random_mix(random_mix(estimator->base.context->seed, RANDOM_FOR_INFERENCE),
+                      ++estimator->predictions);
+}
 
 /* Returns the outputs, in the arena, followed by an array without a name. */
 static const mr_array *predict_batch(mr_estimator *estimator, const batch *inputs, arena *memory)
@@ -20,7 +33,9 @@ static const mr_array *predict_batch(mr_estimator *estimator, const batch *input
         outputs[i] = (mr_array){arena_string(memory, output->name), MR_FLOAT32, output->shape,
                                 result + output->offset};
     }
-    bool queued = object_ready(estimator) && steps_run(steps, step, inputs, 0, 0, result);
+    bool queued =
+        object_ready(estimator) &&
+        steps_run(steps, step, inputs, 0, (step_controls){.random_key = next_key(estimator)}, result);
     return steps_wait(steps) && queued ? outputs : NULL;
 }
 
@@ -48,10 +63,12 @@ static void note_string(text *note, const char *string)
     text_append_bytes(note, string, strlen(string) + 1);
 }
 
-/* The number of outputs, the shape and name of each, and where each example came from. */
+/* The number of outputs, whether the first is a probability, the shape and name of each, and where each
+ * example came from. */
 static void write_note(text *note, const step_program *step, const mr_element *element)
 {
     text_append_bytes(note, &step->columns.count, sizeof step->columns.count);
+    text_append_bytes(note, &step->columns.items->is_probability, sizeof(bool));
     for (size_t i = 0; i < step->columns.count; i++) {
         mr_shape shape = shape_without_first(step->columns.items[i].shape);
         text_append_bytes(note, &shape, sizeof shape);
@@ -67,6 +84,7 @@ static bool open_report(mr_predictions *stream, const batch_report *report)
     size_t count;
     memcpy(&count, note, sizeof count);
     note += sizeof count;
+    stream->kind = *note++ ? OUTPUT_PROBABILITY : training_output_kind(stream->estimator->model, 0);
     mr_array *rows = arena_allocate(&stream->batches.memory, count, sizeof *rows);
     for (size_t i = 0; rows && i < count; i++) {
         memcpy(&rows[i].shape, note, sizeof rows[i].shape);
@@ -87,15 +105,20 @@ static mr_predictions *open_predictions(const mr_predict_options *options)
     mr_estimator *estimator = options->estimator;
     mr_context *mr = estimator->base.context;
     mr_dataset *dataset = input_open(mr, MR_PREDICT, options->input_fn, options->user_data, options->dataset);
-    if (!estimator_load_for(estimator, MR_PREDICT, dataset))
+    const char *const *unused;
+    if (!estimator_load_for(estimator, MR_PREDICT, dataset) ||
+        !agreement_reach(estimator->model, dataset, MR_PREDICT, NULL, &unused))
         return NULL;
-    mr_iterator *iterator = mr_iterator_new(dataset, .epochs = 1);
+    input_will_rewind(estimator, dataset);
+    mr_iterator *iterator = iterator_for_prediction(dataset);
     mr_predictions *stream = object_new(mr, sizeof *stream, destroy_predictions);
     if (!stream || !object_hold(stream, estimator) || !object_hold(stream, iterator))
         return NULL;
     stream->estimator = estimator;
+    stream->dataset = dataset;
     stream->batches = stream_start(&estimator->steps, iterator, MR_PREDICT);
     stream->batches.write_note = write_note;
+    stream->batches.random_key = next_key(estimator);
     return stream;
 }
 
@@ -133,23 +156,59 @@ static bool next_batch(mr_predictions *stream)
     return open_report(stream, batches->reports.items[stream->next_report++]);
 }
 
-static void choose_class(mr_prediction *prediction, const char *const *names)
+/* A single score stands for the second of two classes. Where it divides them depends on its kind. */
+static void choose_of_two(mr_prediction *prediction, output_kind kind, float value)
 {
-    const float *scores = prediction->outputs[0].data;
-    mr_shape shape = prediction->outputs[0].shape;
-    int64_t count = mr_shape_size(shape);
-    int64_t known = (int64_t)text_count(names);
-    int64_t best = -1;
-    if (count == 1 && known == 2) {
-        best = scores[0] > 0.5F;
-        prediction->score = best ? scores[0] : 1 - scores[0];
-    } else if (count > 1 && shape.dims[shape.rank - 1] == count) {
-        for (int64_t i = 0; i < count; i++)
-            best = i == 0 || scores[i] > scores[best] ? i : best;
-        prediction->score = scores[best];
-    }
+    bool has_sign = kind == OUTPUT_LOGIT || kind == OUTPUT_MARGIN;
+    prediction->class_index = value > (has_sign ? 0 : 0.5F);
+    prediction->score = kind == OUTPUT_LOGIT    ? 1 / (1 + expf(-fabsf(value)))
+                        : kind == OUTPUT_MARGIN ? fabsf(value)
+                                                : fmaxf(value, 1 - value);
+}
+
+static void choose_of_many(mr_prediction *prediction, const mr_model *model, output_kind kind, int64_t count)
+{
+    const float *values = prediction->outputs[0].data;
+    int64_t best = 0;
+    for (int64_t i = 1; i < count; i++)
+        best = values[i] > values[best] ? i : best;
     prediction->class_index = best;
-    prediction->class_name = best >= 0 && best < known ? names[best] : NULL;
+    prediction->score = values[best];
+    if (kind != OUTPUT_LOGIT)
+        return;
+    bool stand_alone = training_loss_is_binary(model, 0);
+    double odds = stand_alone ? 1 + exp(-(double)values[best]) : 0;
+    for (int64_t i = 0; !stand_alone && i < count; i++)
+        odds += exp((double)values[i] - values[best]);
+    prediction->score = (float)(1 / odds);
+}
+
+static bool stands_for_classes(const mr_predictions *stream)
+{
+    const char *const *names = stream->estimator->model->signature.class_names;
+    mr_shape shape = stream->current.outputs[0].shape;
+    int64_t count = mr_shape_size(shape);
+    return count == 1 ? stream->kind != OUTPUT_UNKNOWN && text_count(names) == 2
+                      : count > 1 && shape.dims[shape.rank - 1] == count;
+}
+
+static void choose_class(mr_predictions *stream)
+{
+    mr_prediction *prediction = &stream->current;
+    const mr_model *model = stream->estimator->model;
+    const float *values = prediction->outputs[0].data;
+    int64_t count = mr_shape_size(prediction->outputs[0].shape);
+    bool has_class = stream->has_classes;
+    for (int64_t i = 0; has_class && i < count; i++)
+        has_class = !isnan(values[i]);
+    prediction->class_index = -1;
+    prediction->score = 0;
+    if (has_class && count == 1)
+        choose_of_two(prediction, stream->kind, *values);
+    else if (has_class)
+        choose_of_many(prediction, model, stream->kind, count);
+    bool has_name = has_class && prediction->class_index < (int64_t)text_count(model->signature.class_names);
+    prediction->class_name = has_name ? model->signature.class_names[prediction->class_index] : NULL;
 }
 
 const mr_prediction *mr_predictions_next(mr_predictions *predictions)
@@ -168,6 +227,7 @@ const mr_prediction *mr_predictions_next(mr_predictions *predictions)
     stream->next_row++;
     stream->current.origin = stream->next_origin;
     stream->next_origin += strlen(stream->next_origin) + 1;
-    choose_class(&stream->current, stream->estimator->model->signature.class_names);
+    stream->has_classes = stands_for_classes(stream);
+    choose_class(stream);
     return &stream->current;
 }

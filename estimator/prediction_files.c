@@ -3,6 +3,8 @@
 
 #include "core/ranks/ranks.h"
 #include "core/storage/csv.h"
+#include "core/storage/output.h"
+#include "data/engine/files.h"
 
 #include <inttypes.h>
 
@@ -26,9 +28,11 @@ static mr_array *copy_layout(arena *memory, const mr_prediction *first)
     return memory->error->code ? NULL : layout;
 }
 
-static void append_header(text *line, const mr_prediction *first, const char *const *class_names)
+static void append_header(text *line, const mr_predictions *stream)
 {
-    text_append(line, "example%s", first->class_index >= 0 ? ",class,score" : "");
+    const mr_prediction *first = &stream->current;
+    const char *const *class_names = stream->estimator->model->signature.class_names;
+    text_append(line, "example%s", stream->has_classes ? ",class,score" : "");
     size_t known = text_count(class_names);
     for (size_t i = 0; i < first->output_count; i++) {
         const mr_array *output = &first->outputs[i];
@@ -43,7 +47,7 @@ static void append_header(text *line, const mr_prediction *first, const char *co
     text_append(line, "\n");
 }
 
-static void append_row(text *line, const mr_prediction *row)
+static void append_row(text *line, const mr_prediction *row, bool has_classes)
 {
     csv_append_text(line, row->origin);
     if (row->class_name) {
@@ -54,6 +58,8 @@ static void append_row(text *line, const mr_prediction *row)
     }
     if (row->class_index >= 0)
         text_append(line, ",%.9g", row->score);
+    else if (has_classes)
+        text_append(line, ",,");
     for (size_t i = 0; i < row->output_count; i++)
         for (int64_t j = 0; j < mr_shape_size(row->outputs[i].shape); j++)
             text_append(line, ",%.9g", ((const float *)row->outputs[i].data)[j]);
@@ -68,9 +74,9 @@ static void write_table(mr_predictions *stream, const char *path, arena *scratch
     if (!layout || !file_writer_open(&writer, scratch->error, path))
         return;
     text line = {.memory = scratch};
-    append_header(&line, row, stream->estimator->model->signature.class_names);
+    append_header(&line, stream);
     for (; row && check_shapes(scratch->error, row, layout); row = mr_predictions_next(stream)) {
-        append_row(&line, row);
+        append_row(&line, row, stream->has_classes);
         file_writer_append(&writer, line.bytes, line.length);
         line.length = 0;
     }
@@ -88,8 +94,9 @@ static void write_arrays(mr_predictions *stream, const char *path, arena *scratc
     text *gathered = layout ? arena_allocate(scratch, count, sizeof *gathered) : NULL;
     if (!gathered)
         return;
-    int64_t rows = 0;
-    for (; row && check_shapes(scratch->error, row, layout); row = mr_predictions_next(stream), rows++) {
+    name_list examples = {0};
+    for (; row && check_shapes(scratch->error, row, layout); row = mr_predictions_next(stream)) {
+        (void)LIST_PUSH(scratch, &examples, arena_string(scratch, row->origin));
         for (size_t i = 0; i < count; i++) {
             gathered[i].memory = scratch;
             text_append_bytes(&gathered[i], row->outputs[i].data,
@@ -99,10 +106,13 @@ static void write_arrays(mr_predictions *stream, const char *path, arena *scratc
     hdf5_file *file = scratch->error->code ? NULL : hdf5_create(scratch->error, path, 0);
     for (size_t i = 0; file && i < count; i++) {
         const char *name = arena_format(scratch, "outputs/%s", layout[i].name);
-        if (!name || !hdf5_write_array(scratch->error, file, name, MR_FLOAT32,
-                                       shape_with_first(rows, layout[i].shape), gathered[i].bytes))
+        if (!name ||
+            !hdf5_write_array(scratch->error, file, name, MR_FLOAT32,
+                              shape_with_first((int64_t)examples.count, layout[i].shape), gathered[i].bytes))
             break;
     }
+    if (file && !scratch->error->code)
+        hdf5_write_strings(scratch->error, file, "examples", NULL, examples.items, examples.count);
     if (file)
         hdf5_save(scratch->error, file, path);
 }
@@ -119,7 +129,8 @@ mr_status mr_predictions_write(mr_predictions *predictions, const char *path)
     else if (!ranks_is_first(predictions->base.context))
         while (mr_predictions_next(predictions))
             continue;
-    else if (file_check_writable(scratch.error, path))
+    else if (dataset_check_output(predictions->dataset, path) &&
+             output_check(scratch.error, path, FILE_OF_PREDICTIONS))
         (file_has_suffix(path, ".csv") ? write_table : write_arrays)(predictions, path, &scratch);
     arena_free(&scratch);
     estimator_conclude(predictions->estimator);

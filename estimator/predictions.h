@@ -9,12 +9,15 @@
 struct mr_predictions {
     object base;
     mr_estimator *estimator;
+    const mr_dataset *dataset;
     batch_stream batches;
     bool started, has_ended;
     size_t next_report;
 
     /* The batch that is being handed out. */
     const batch_report *report;
+    output_kind kind; /* of the first output */
+    bool has_classes; /* it stands for them, though scores that are not numbers choose none */
     const char *next_origin;
     mr_array *rows;
     int64_t next_row;

@@ -63,6 +63,18 @@ const mr_scores *scoreboard_finish(scoreboard *board, int64_t global_step)
     return &board->scores;
 }
 
+const mr_scores *scoreboard_copy(scoreboard *board, const mr_scores *scores)
+{
+    scoreboard_free(board);
+    const char **names = arena_allocate(&board->memory, scores->count, sizeof *names);
+    for (size_t i = 0; names && i < scores->count; i++)
+        names[i] = arena_string(&board->memory, scores->names[i]);
+    board->scores = *scores;
+    board->scores.names = names;
+    board->scores.values = arena_copy(&board->memory, scores->values, scores->count, sizeof *scores->values);
+    return board->memory.error->code ? NULL : &board->scores;
+}
+
 void scoreboard_reset(scoreboard *board)
 {
     for (size_t i = 0; i < board->sum_count; i++)

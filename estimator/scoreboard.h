@@ -23,6 +23,10 @@ bool scoreboard_restore(scoreboard *board, const void *sums, size_t bytes, int64
 
 bool scoreboard_add(scoreboard *board, const batch_report *report);
 const mr_scores *scoreboard_finish(scoreboard *board, int64_t global_step);
+
+/* Empties the board, and gives it a copy of finished scores. NULL if memory ran out. */
+const mr_scores *scoreboard_copy(scoreboard *board, const mr_scores *scores);
+
 void scoreboard_reset(scoreboard *board); /* the sums, but not the scores */
 void scoreboard_free(scoreboard *board);
 

@@ -1,10 +1,22 @@
 /* Warm starts: taking the weights that fit from another model. */
 #include "estimator/estimator.h"
 
+#include "checkpoints/remembered.h"
+#include "data/preprocessing/compare.h"
+
 #include <millrace/saving.h>
 
 #include <fnmatch.h>
 #include <string.h>
+
+/* The other model, as far as a warm start needs it. */
+typedef struct warm_model {
+    mr_scope *scope;
+    arena memory;
+    checkpoint opened;
+    array_list weights;
+    signature signature;
+} warm_model;
 
 /* Whether `path` is `tail`, or `tail` inside further layers. */
 static bool ends_with_path(const char *path, const char *tail)
@@ -36,17 +48,19 @@ static bool is_chosen(const model_weight *entry, const char *pattern)
            fnmatch(pattern, entry->path, FNM_LEADING_DIR) == 0;
 }
 
-static bool take_weights(mr_model *model, array_list source, const char *path, const char *pattern,
-                         arena *scratch)
+static bool take_weights(mr_model *model, warm_model *from, const char *path, const char *pattern,
+                         bool *is_taken)
 {
-    text taken = {.memory = scratch};
-    text left = {.memory = scratch};
+    arena *memory = &from->memory;
+    text taken = {.memory = memory};
+    text left = {.memory = memory};
     size_t taken_count = 0;
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
-        const mr_array *other = is_chosen(entry, pattern) ? counterpart(source, entry->path) : NULL;
+        const mr_array *other = is_chosen(entry, pattern) ? counterpart(from->weights, entry->path) : NULL;
         if (other && shape_equal(other->shape, entry->weight->shape)) {
             mr_model_set_weight(model, (mr_array){entry->path, other->dtype, other->shape, other->data});
+            is_taken[i] = true;
             text_append(&taken, "%s%s", taken_count++ ? ", " : "", entry->path);
             continue;
         }
@@ -58,7 +72,7 @@ static bool take_weights(mr_model *model, array_list source, const char *path, c
             text_append(&left, is_chosen(entry, pattern) ? " (not there)" : " (not chosen)");
     }
     if (!taken_count)
-        return FAIL(scratch->error, MR_INVALID_ARGUMENT,
+        return FAIL(memory->error, MR_INVALID_ARGUMENT,
                     "%s: no weight suits a warm start of the layers \"%s\": %s", path, pattern,
                     text_string(&left));
     mr_context *mr = model->base.context;
@@ -69,24 +83,53 @@ static bool take_weights(mr_model *model, array_list source, const char *path, c
     return object_ready(mr);
 }
 
-bool warm_start(mr_model *model, const char *path, const char *layer_pattern)
+static bool open_source(warm_model *from, mr_context *mr, const char *path)
 {
-    mr_context *mr = model->base.context;
-    mr_scope *scope = mr_scope_begin(mr);
-    arena scratch = {.error = &mr->error};
-    checkpoint opened = {0};
-    array_list source = {0};
-    if (path_has_checkpoint(path)) { /* read directly, since it may be of a model_fn or of custom layers */
-        if (checkpoint_open_any(mr, path, &opened))
-            checkpoint_read_weights(&opened, &source);
-    } else {
-        mr_model *other = mr_model_load(mr, path);
-        for (mr_array next; (next = mr_model_weight(other, source.count)).data;)
-            (void)LIST_PUSH(&scratch, &source, next);
+    *from = (warm_model){mr_scope_begin(mr), .memory = {.error = &mr->error}};
+    if (path_has_checkpoint(path)) /* read directly, since it may be of a model_fn or of custom layers */
+        return checkpoint_open_any(mr, path, &from->opened) &&
+               checkpoint_read_weights(&from->opened, &from->weights) &&
+               remembered_load(&from->memory, from->opened.file, &from->signature);
+    mr_model *other = mr_model_load(mr, path, .skip_optimizer_state = true);
+    for (mr_array next; (next = mr_model_weight(other, from->weights.count)).data;)
+        (void)LIST_PUSH(&from->memory, &from->weights, next);
+    if (other)
+        from->signature = other->signature;
+    return object_ready(other);
+}
+
+static warm_source close_source(warm_model *from, const char *layer_pattern)
+{
+    warm_source identity = {hash_string(0, layer_pattern), from->signature.run};
+    for (size_t i = 0; !from->memory.error->code && i < from->weights.count; i++)
+        identity.weights =
+            hash_bytes(identity.weights, from->weights.items[i].data, array_bytes(&from->weights.items[i]));
+    checkpoint_close(&from->opened);
+    arena_free(&from->memory);
+    mr_scope_end(from->scope);
+    return identity;
+}
+
+warm_source warm_start(mr_model *model, const char *path, const char *layer_pattern)
+{
+    warm_model from;
+    bool *is_taken = open_source(&from, model->base.context, path)
+                         ? arena_allocate(&from.memory, model->weights.count + 1, sizeof *is_taken)
+                         : NULL;
+    if (is_taken && take_weights(model, &from, path, layer_pattern, is_taken)) {
+        signature carried = from.signature;
+        if (model->inputs.count == 1)
+            carried.preprocessing =
+                preprocessing_fitted(&from.memory, carried.preprocessing,
+                                     shape_without_first(mr_symbol_describe(model->inputs.items[0]).shape));
+        signature_follow_weights(model, &carried, is_taken);
     }
-    bool taken = object_ready(mr) && take_weights(model, source, path, layer_pattern, &scratch);
-    checkpoint_close(&opened);
-    arena_free(&scratch);
-    mr_scope_end(scope);
-    return taken;
+    return close_source(&from, layer_pattern);
+}
+
+warm_source warm_start_identify(mr_context *mr, const char *path, const char *layer_pattern)
+{
+    warm_model from;
+    open_source(&from, mr, path);
+    return close_source(&from, layer_pattern);
 }

@@ -3,6 +3,7 @@
 #define CHECKPOINTS_KERAS_KERAS_H
 
 #include "core/model/model.h"
+#include "core/storage/file.h"
 
 #include <millrace/saving.h>
 
@@ -33,8 +34,9 @@ typedef struct keras_matching {
 
 bool keras_load_weights(mr_model *model, keras_source source, keras_matching matching);
 
-bool keras_save_archive(mr_model *model, const char *path); /* for Keras 3 */
-bool keras_save_hdf5(mr_model *model, const char *path);    /* for Keras 2 */
-bool keras_save_weights(mr_model *model, const char *path); /* for Keras 3 */
+/* Each writes a whole file, which the caller then commits or abandons. */
+bool keras_write_archive_file(mr_model *model, file_writer *out); /* for Keras 3 */
+bool keras_write_hdf5_file(mr_model *model, file_writer *out);    /* for Keras 2 */
+bool keras_write_weights_file(mr_model *model, file_writer *out); /* for Keras 3 */
 
 #endif

@@ -10,9 +10,6 @@ typedef enum keras_generation {
     KERAS3 = ONLY_KERAS3,
 } keras_generation;
 
-/* Before the name of a loss, a metric or an optimizer that only shares its name with a built-in one. */
-#define KERAS_OWN_PACKAGE "own>"
-
 /* A layer as a file lists it. Weights are matched by position, so the file's order counts, not ours. */
 typedef struct keras_part {
     mr_layer *layer; /* NULL for the outermost model */

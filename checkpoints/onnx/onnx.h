@@ -2,8 +2,11 @@
 #ifndef CHECKPOINTS_ONNX_ONNX_H
 #define CHECKPOINTS_ONNX_ONNX_H
 
+#include "core/storage/file.h"
+
 #include <millrace/model.h>
 
-bool onnx_save(mr_model *model, const char *path);
+/* Writes a whole file, which the caller then commits or abandons. */
+bool onnx_write_file(mr_model *model, file_writer *out);
 
 #endif

@@ -32,19 +32,19 @@ static const char *class_names_as_json(arena *memory, const char *const *names)
     return copy;
 }
 
-static bool write_message(error_state *error, const Onnx__ModelProto *message, const char *path)
+static bool write_message(error_state *error, const Onnx__ModelProto *message, file_writer *out)
 {
     size_t size = onnx__model_proto__get_packed_size(message);
     if (size > INT32_MAX)
         return FAIL(error, MR_UNSUPPORTED, "it would take %zu MiB, and an ONNX file holds at most 2 GiB",
                     size >> 20);
     uint8_t *bytes = memory_allocate(error, size, 1);
-    bool written = bytes && file_replace(error, path, bytes, onnx__model_proto__pack(message, bytes));
+    bool written = bytes && file_writer_append(out, bytes, onnx__model_proto__pack(message, bytes));
     memory_free(bytes);
     return written;
 }
 
-static bool write_model(arena *memory, const mr_model *model, Onnx__GraphProto *whole, const char *path)
+static bool write_model(arena *memory, const mr_model *model, Onnx__GraphProto *whole, file_writer *out)
 {
     const char *facts[][2] = {
         {"class_names",
@@ -72,10 +72,10 @@ static bool write_model(arena *memory, const mr_model *model, Onnx__GraphProto *
     message.producer_name = (char *)"Millrace";
     message.producer_version = (char *)MILLRACE_VERSION;
     message.graph = whole;
-    return !memory->error->code && write_message(memory->error, &message, path);
+    return !memory->error->code && write_message(memory->error, &message, out);
 }
 
-bool onnx_save(mr_model *model, const char *path)
+bool onnx_write_file(mr_model *model, file_writer *out)
 {
     error_state *error = model->base.memory.error;
     converter self = {.builder = {.memory = {.error = error}}, .model = model};
@@ -83,9 +83,9 @@ bool onnx_save(mr_model *model, const char *path)
     bool is_traced =
         trace_model(&traced_model, model) && model_list_weights(model) && model_initialize(model);
     Onnx__GraphProto *whole = is_traced ? convert_trace(&self, &traced_model) : NULL;
-    bool saved = whole && write_model(&self.builder.memory, model, whole, path);
+    bool saved = whole && write_model(&self.builder.memory, model, whole, out);
     if (error->code == MR_UNSUPPORTED)
-        error_prefix(error, "%s", path);
+        error_prefix(error, "%s", out->path);
     arena_free(&self.builder.memory);
     trace_free(&traced_model);
     return saved;

@@ -38,6 +38,7 @@ int command_bench(mr_context *mr, const flags *given)
         .iterations_per_loop = numbers_of(&given->loop_lengths),
         .accumulate = numbers_of(&given->accumulations), .batch_size = numbers_of(&given->batch_sizes),
         .repeats = (int)given->repeats, .seconds = given->seconds.value, .plot = given->plot);
+    job_close(&input.opened);
     if (!result)
         return EXIT_FAILURE;
     if (given->json)

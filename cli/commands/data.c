@@ -2,6 +2,7 @@
 #include "commands/commands.h"
 #include "json.h"
 #include "source.h"
+#include "terminal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 
 enum {
     MOST_NUMBERED_CLASSES = 1 << 16, /* larger whole labels are taken for measurements */
+    NAME_WIDTH = 24,
 };
 
 typedef struct tally {
@@ -26,12 +28,12 @@ typedef struct shape_words {
     char text[MR_MAX_RANK * 21];
 } shape_words;
 
-static shape_words row_shape(const mr_array *batch, const char *between)
+static shape_words row_shape(const mr_array *batch)
 {
     shape_words result = {""};
     char *end = result.text;
     for (int axis = 1; axis < batch->shape.rank; axis++)
-        end += sprintf(end, "%s%" PRId64, axis > 1 ? between : "", batch->shape.dims[axis]);
+        end += sprintf(end, "%s%" PRId64, axis > 1 ? "x" : "", batch->shape.dims[axis]);
     return result;
 }
 
@@ -81,7 +83,7 @@ static void count_batch(mr_element *batch, void *user_data)
                (size_t)(first->shape.rank - 1) * sizeof(int64_t)) != 0)
         mr_element_fail(batch,
                         "%s: the image is %s, but the first is %s; give them one size with --image-size",
-                        mr_element_origin(batch, 0), row_shape(array, "x").text, row_shape(first, "x").text);
+                        mr_element_origin(batch, 0), row_shape(array).text, row_shape(first).text);
     self->examples += array->shape.dims[0];
     self->batches++;
     if (mr_element_epoch(batch) == 0)
@@ -91,6 +93,16 @@ static void count_batch(mr_element *batch, void *user_data)
 static bool is_listed(const tally *self, int64_t label)
 {
     return self->has_classes && (self->class_names || self->counts[label]);
+}
+
+typedef struct number_words {
+    char text[24];
+} number_words;
+
+static const char *class_name(const tally *self, int64_t label, number_words *room)
+{
+    snprintf(room->text, sizeof room->text, "%" PRId64, label);
+    return self->class_names ? self->class_names[label] : room->text;
 }
 
 static double stage_share(const mr_iterator *iterator, size_t index)
@@ -110,15 +122,19 @@ static void print_text(const tally *self, const mr_iterator *iterator)
     if (mr_iterator_skipped(iterator))
         printf("%" PRId64 " bad examples skipped\n", mr_iterator_skipped(iterator));
     const mr_array *array;
-    for (size_t i = 0; (array = mr_element_at(self->first, i)); i++)
-        printf("%s  %-24s %s %s\n", i ? "" : "\nEach example\n", array->name, mr_dtype_name(array->dtype),
-               array->shape.rank > 1 ? row_shape(array, "x").text : "scalar");
+    for (size_t i = 0; (array = mr_element_at(self->first, i)); i++) {
+        printf("%s  ", i ? "" : "\nEach example\n");
+        print_name(array->name, NAME_WIDTH);
+        printf(" %s %s\n", mr_dtype_name(array->dtype),
+               array->shape.rank > 1 ? row_shape(array).text : "scalar");
+    }
     printf("%s", self->has_classes ? "\nExamples of each class\n" : "");
     for (int64_t label = 0; label < self->class_limit; label++) {
-        if (is_listed(self, label) && self->class_names)
-            printf("  %-24s %" PRId64 "\n", self->class_names[label], self->counts[label]);
-        else if (is_listed(self, label))
-            printf("  %-24" PRId64 " %" PRId64 "\n", label, self->counts[label]);
+        if (!is_listed(self, label))
+            continue;
+        printf("  ");
+        print_name(class_name(self, label, &(number_words){""}), NAME_WIDTH);
+        printf(" %" PRId64 "\n", self->counts[label]);
     }
     const char *stage;
     for (size_t i = 0; (stage = mr_iterator_stage(iterator, i, NULL)); i++)
@@ -126,35 +142,29 @@ static void print_text(const tally *self, const mr_iterator *iterator)
                100 * stage_share(iterator, i));
 }
 
-static void print_json(const tally *self, const mr_iterator *iterator)
+static json_t *json_of_tally(const tally *self, const mr_iterator *iterator)
 {
-    printf("{\"examples\": %" PRId64 ", \"batches\": %" PRId64 ", \"skipped\": %" PRId64
-           ", \"seconds\": %.6f, \"examples_per_second\": %.1f, \"arrays\": {",
-           self->examples, self->batches, mr_iterator_skipped(iterator), self->seconds,
-           (double)self->examples / self->seconds);
+    json_t *arrays = json_object(), *classes = json_object(), *stages = json_array();
     const mr_array *array;
     for (size_t i = 0; (array = mr_element_at(self->first, i)); i++) {
-        printf("%s", i ? ", " : "");
-        print_json_string(array->name);
-        printf(": {\"dtype\": \"%s\", \"shape\": [%s]}", mr_dtype_name(array->dtype),
-               row_shape(array, ", ").text);
+        json_t *shape = json_of_shape(array->shape);
+        json_array_remove(shape, 0);
+        arrays = json_with_member(arrays, array->name,
+                                  json_pack("{ss so}", "dtype", mr_dtype_name(array->dtype), "shape", shape));
     }
-    printf("}, \"classes\": {");
-    for (int64_t label = 0, printed = 0; label < self->class_limit; label++) {
-        if (!is_listed(self, label))
-            continue;
-        printf("%s", printed++ ? ", " : "");
-        if (self->class_names)
-            print_json_string(self->class_names[label]);
-        else
-            printf("\"%" PRId64 "\"", label);
-        printf(": %" PRId64, self->counts[label]);
-    }
-    printf("}, \"stages\": [");
+    for (int64_t label = 0; label < self->class_limit; label++)
+        if (is_listed(self, label))
+            classes = json_with_member(classes, class_name(self, label, &(number_words){""}),
+                                       json_integer(self->counts[label]));
     const char *stage;
     for (size_t i = 0; (stage = mr_iterator_stage(iterator, i, NULL)); i++)
-        printf("%s{\"name\": \"%s\", \"share\": %.4f}", i ? ", " : "", stage, stage_share(iterator, i));
-    printf("]}\n");
+        stages =
+            json_with_item(stages, json_pack("{ss sf}", "name", stage, "share", stage_share(iterator, i)));
+    return json_pack("{sI sI sI sf so so so so}", "examples", (json_int_t)self->examples, "batches",
+                     (json_int_t)self->batches, "skipped", (json_int_t)mr_iterator_skipped(iterator),
+                     "seconds", self->seconds, "examples_per_second",
+                     json_of_number((double)self->examples / self->seconds), "arrays", arrays, "classes",
+                     classes, "stages", stages);
 }
 
 static double seconds_now(void)
@@ -179,8 +189,10 @@ static void run_pipeline(mr_context *mr, const flags *given, mr_dataset *batches
                        given->drop_remainder ? " for a whole batch; lower --batch-size" : " to read");
     if (given->preview)
         mr_dataset_preview(batches, given->preview);
-    if (!mr_error_code(mr))
-        (given->json ? print_json : print_text)(self, iterator);
+    if (!mr_error_code(mr) && given->json)
+        print_json(mr, json_of_tally(self, iterator));
+    else if (!mr_error_code(mr))
+        print_text(self, iterator);
 }
 
 int command_data(mr_context *mr, const flags *given)

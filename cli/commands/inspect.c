@@ -2,6 +2,7 @@
 #include "commands/commands.h"
 #include "json.h"
 #include "model_argument.h"
+#include "terminal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -36,23 +37,14 @@ static void add_up(mr_model *model, int indent, totals *sum)
 }
 
 /* Returns the number of characters. */
-static int print_shape(mr_shape shape, const char *between, const char *unknown)
+static int print_shape(mr_shape shape)
 {
     int length = 0;
     for (int axis = 0; axis < shape.rank; axis++) {
-        length += printf("%s", axis ? between : "");
-        length +=
-            shape.dims[axis] == MR_UNKNOWN ? printf("%s", unknown) : printf("%" PRId64, shape.dims[axis]);
+        length += printf("%s", axis ? "x" : "");
+        length += shape.dims[axis] == MR_UNKNOWN ? printf("?") : printf("%" PRId64, shape.dims[axis]);
     }
     return length;
-}
-
-/* A name comes from the file, so it must not be able to steer the terminal. */
-static void print_name(const char *name, int width)
-{
-    for (; *name; name++, width--)
-        putchar((unsigned char)*name < ' ' || *name == '\x7f' ? '?' : *name);
-    printf("%*s", width > 0 ? width : 0, "");
 }
 
 static void print_layers(mr_model *model, int indent, const totals *sum)
@@ -63,7 +55,7 @@ static void print_layers(mr_model *model, int indent, const totals *sum)
         print_name(layer->name, sum->name_width - indent);
         printf("  ");
         print_name(layer->class_name, sum->class_width + 2);
-        int length = print_shape(layer->output_shape, "x", "?");
+        int length = print_shape(layer->output_shape);
         printf("%*s %12" PRId64 "%s\n", length < 20 ? 20 - length : 0, "", layer->parameters,
                layer->parameters && !layer->trainable_parameters ? "  not trained" : "");
         print_layers(layer->nested, indent + 2, sum);
@@ -76,7 +68,7 @@ static void print_end(const char *heading, const mr_symbol *symbol, const char *
     printf("%-14s ", heading);
     print_name(end.name, 0);
     printf(": %s ", mr_dtype_name(end.dtype));
-    print_shape(end.shape, "x", "?");
+    print_shape(end.shape);
     printf("%s", loss ? ", with the loss " : "");
     print_name(loss ? loss : "", 0);
     printf("\n");
@@ -110,10 +102,12 @@ typedef const mr_checkpoint_info *const *checkpoint_list;
 
 static void print_checkpoints(checkpoint_list saved)
 {
-    for (; saved && *saved; saved++)
-        printf("%-14s step %" PRId64 ", %s: %s\n", "Checkpoint", (*saved)->global_step,
-               (*saved)->problem ? "not sound" : "sound",
-               (*saved)->problem ? (*saved)->problem : (*saved)->path);
+    for (; saved && *saved; saved++) {
+        printf("%-14s step %" PRId64 ", %s: ", "Checkpoint", (*saved)->global_step,
+               (*saved)->problem ? "not sound" : "sound");
+        print_name((*saved)->problem ? (*saved)->problem : (*saved)->path, 0);
+        printf("\n");
+    }
 }
 
 static void print_text(mr_model *model, const totals *sum)
@@ -134,80 +128,55 @@ static void print_text(mr_model *model, const totals *sum)
                preprocessing && strlen(preprocessing) > 400 ? "stored; --json shows it" : preprocessing);
 }
 
-static void print_member(const char *key, const char *string)
+static json_t *json_of_ends(mr_model *model, bool are_outputs)
 {
-    printf(", \"%s\": ", key);
-    if (string)
-        print_json_string(string);
-    else
-        printf("null");
-}
-
-/* Leaves the object open. */
-static void start_object(size_t index, const char *name, mr_shape shape)
-{
-    printf("%s{\"shape\": [", index ? ", " : "");
-    print_shape(shape, ", ", "null");
-    printf("]");
-    print_member("name", name);
-}
-
-static void print_json_ends(mr_model *model, bool are_outputs)
-{
-    printf("], \"%s\": [", are_outputs ? "outputs" : "inputs");
+    json_t *ends = json_array();
     const mr_symbol *symbol;
     for (size_t i = 0; (symbol = (are_outputs ? mr_model_output : mr_model_input)(model, i)); i++) {
         mr_array end = mr_symbol_describe(symbol);
-        start_object(i, end.name, end.shape);
-        print_member("dtype", mr_dtype_name(end.dtype));
-        if (are_outputs)
-            print_member("loss", mr_model_loss(model, i));
-        printf("}");
+        ends =
+            json_with_item(ends, json_pack("{so so ss so*}", "shape", json_of_shape(end.shape), "name",
+                                           json_of_name(end.name), "dtype", mr_dtype_name(end.dtype), "loss",
+                                           are_outputs ? json_of_name(mr_model_loss(model, i)) : NULL));
     }
+    return ends;
 }
 
-static void print_json_layers(mr_model *model)
+static json_t *json_of_layers(mr_model *model)
 {
+    json_t *layers = json_array();
     const mr_layer_info *layer;
-    for (size_t i = 0; (layer = mr_model_layer(model, i)); i++) {
-        start_object(i, layer->name, layer->output_shape);
-        print_member("class", layer->class_name);
-        printf(", \"parameters\": %" PRId64 ", \"trainable_parameters\": %" PRId64 ", \"layers\": [",
-               layer->parameters, layer->trainable_parameters);
-        print_json_layers(layer->nested);
-        printf("]}");
-    }
+    for (size_t i = 0; (layer = mr_model_layer(model, i)); i++)
+        layers = json_with_item(
+            layers,
+            json_pack("{so so so sI sI so}", "shape", json_of_shape(layer->output_shape), "name",
+                      json_of_name(layer->name), "class", json_of_name(layer->class_name), "parameters",
+                      (json_int_t)layer->parameters, "trainable_parameters",
+                      (json_int_t)layer->trainable_parameters, "layers", json_of_layers(layer->nested)));
+    return layers;
 }
 
-static void print_json_checkpoints(checkpoint_list saved)
+static json_t *json_of_checkpoints(checkpoint_list saved)
 {
-    printf("\"checkpoints\": [");
-    for (size_t i = 0; saved && saved[i]; i++) {
-        printf("%s{\"global_step\": %" PRId64 ", \"sound\": %s", i ? ", " : "", saved[i]->global_step,
-               saved[i]->problem ? "false" : "true");
-        print_member("path", saved[i]->path);
-        print_member("problem", saved[i]->problem);
-        printf("}");
-    }
-    printf("]");
+    json_t *list = json_array();
+    for (; saved && *saved; saved++)
+        list =
+            json_with_item(list, json_pack("{sI sb so so}", "global_step", (json_int_t)(*saved)->global_step,
+                                           "sound", !(*saved)->problem, "path", json_of_name((*saved)->path),
+                                           "problem", json_of_name((*saved)->problem)));
+    return list;
 }
 
-static void print_json(mr_model *model, const totals *sum)
+static json_t *json_of_model(mr_model *model, const totals *sum)
 {
-    printf(", \"layers\": [");
-    print_json_layers(model);
-    print_json_ends(model, false);
-    print_json_ends(model, true);
-    printf("], \"classes\": [");
-    const char *const *names = mr_model_class_names(model);
-    for (size_t i = 0; names && names[i]; i++) {
-        printf("%s", i ? ", " : "");
-        print_json_string(names[i]);
-    }
-    printf("], \"parameters\": %" PRId64 ", \"trainable_parameters\": %" PRId64, sum->parameters,
-           sum->trainable);
-    print_member("optimizer", mr_model_optimizer(model));
-    print_member("preprocessing", mr_model_preprocessing(model));
+    json_t *classes = json_array();
+    for (const char *const *name = mr_model_class_names(model); name && *name; name++)
+        classes = json_with_item(classes, json_of_name(*name));
+    return json_pack("{so so so so sI sI so so}", "layers", json_of_layers(model), "inputs",
+                     json_of_ends(model, false), "outputs", json_of_ends(model, true), "classes", classes,
+                     "parameters", (json_int_t)sum->parameters, "trainable_parameters",
+                     (json_int_t)sum->trainable, "optimizer", json_of_name(mr_model_optimizer(model)),
+                     "preprocessing", json_of_name(mr_model_preprocessing(model)));
 }
 
 /* The checkpoints are listed even if no model can be loaded from them. */
@@ -222,11 +191,8 @@ int command_inspect(mr_context *mr, const flags *given)
             print_text(model, &sum);
         print_checkpoints(saved);
     } else if (model || saved) {
-        printf("{");
-        print_json_checkpoints(saved);
-        if (model)
-            print_json(model, &sum);
-        printf("}\n");
+        print_json(mr, json_with_member(model ? json_of_model(model, &sum) : json_object(), "checkpoints",
+                                        json_of_checkpoints(saved)));
     }
     return EXIT_SUCCESS;
 }

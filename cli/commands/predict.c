@@ -2,6 +2,7 @@
 #include "commands/commands.h"
 #include "job.h"
 #include "json.h"
+#include "terminal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,14 +13,18 @@ enum {
 
 static void print_text(const mr_prediction *row)
 {
-    printf("%s", row->origin);
+    print_name(row->origin, 0);
     if (row->class_name) {
-        printf("\t%s\t%.4f", row->class_name, row->score);
+        printf("\t");
+        print_name(row->class_name, 0);
+        printf("\t%.4f", row->score);
     }
     for (size_t i = row->class_name ? 1 : 0; i < row->output_count; i++) {
         const mr_array *output = &row->outputs[i];
         int64_t count = mr_shape_size(output->shape);
-        printf("\t%s:", output->name);
+        printf("\t");
+        print_name(output->name, 0);
+        printf(":");
         for (int64_t j = 0; j < count && j < MOST_VALUES_SHOWN; j++)
             printf(" %.5g", ((const float *)output->data)[j]);
         if (count > MOST_VALUES_SHOWN)
@@ -30,40 +35,34 @@ static void print_text(const mr_prediction *row)
     printf("\n");
 }
 
-static void print_json(const mr_prediction *row)
+static json_t *json_of_prediction(const mr_prediction *row)
 {
-    printf("{\"example\": ");
-    print_json_string(row->origin);
+    json_t *members = json_pack("{so}", "example", json_of_name(row->origin));
     if (row->class_index >= 0) {
-        printf(", \"class_index\": %" PRId64 ", \"score\": ", row->class_index);
-        print_json_number(row->score);
+        members = json_with_member(members, "class_index", json_integer(row->class_index));
+        members = json_with_member(members, "score", json_of_number(row->score));
     }
-    if (row->class_name) {
-        printf(", \"class\": ");
-        print_json_string(row->class_name);
+    if (row->class_name)
+        members = json_with_member(members, "class", json_of_name(row->class_name));
+    json_t *outputs = json_object();
+    for (const mr_array *output = row->outputs; output < row->outputs + row->output_count; output++) {
+        json_t *values = json_array();
+        for (int64_t i = 0; i < mr_shape_size(output->shape); i++)
+            values = json_with_item(values, json_of_number(((const float *)output->data)[i]));
+        outputs = json_with_member(outputs, output->name, values);
     }
-    printf(", \"outputs\": {");
-    for (size_t i = 0; i < row->output_count; i++) {
-        printf("%s", i ? ", " : "");
-        print_json_string(row->outputs[i].name);
-        for (int64_t j = 0; j < mr_shape_size(row->outputs[i].shape); j++) {
-            printf("%s", j ? ", " : ": [");
-            print_json_number(((const float *)row->outputs[i].data)[j]);
-        }
-        printf("]");
-    }
-    printf("}}");
+    return json_with_member(members, "outputs", outputs);
 }
 
-static void print_all(mr_predictions *predictions, bool as_json)
+/* One at a time, so that memory does not grow with their number. */
+static void print_all_as_json(mr_context *mr, mr_predictions *predictions)
 {
     int64_t count = 0;
     for (const mr_prediction *row; (row = mr_predictions_next(predictions)); count++) {
-        if (as_json)
-            printf("%s", count ? ", " : "{\"predictions\": [");
-        (as_json ? print_json : print_text)(row);
+        printf("%s", count ? ", " : "{\"predictions\": [");
+        print_json_part(mr, json_of_prediction(row));
     }
-    if (as_json && count)
+    if (!mr_error_code(mr))
         printf("]}\n");
 }
 
@@ -72,10 +71,15 @@ int command_predict(mr_context *mr, const flags *given)
     job opened = job_open(mr, given, SOURCE_EVALUATION);
     mr_estimator_new_options options = job_estimator_options(&opened, given);
     mr_predictions *predictions = mr_predict(mr_estimator_new_ex(&options), .dataset = opened.batches);
-    if (!given->output) {
-        print_all(predictions, given->json);
-    } else if (mr_predictions_write(predictions, given->output) == MR_OK && given->json) {
-        print_json_output(given->output);
+    if (given->output) {
+        if (mr_predictions_write(predictions, given->output) == MR_OK && given->json)
+            print_json_output(mr, given->output);
+    } else if (given->json) {
+        print_all_as_json(mr, predictions);
+    } else {
+        for (const mr_prediction *row; (row = mr_predictions_next(predictions));)
+            print_text(row);
     }
+    job_close(&opened);
     return EXIT_SUCCESS;
 }

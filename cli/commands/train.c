@@ -1,37 +1,16 @@
 /* millrace train: trains or resumes, and saves the result. */
 #include "commands/commands.h"
 #include "job.h"
-#include "json.h"
+#include "outputs.h"
 #include "signals.h"
+#include "train_report.h"
 
-#include <errno.h>
-#include <fnmatch.h>
-#include <inttypes.h>
-#include <libgen.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 enum {
     MOST_HOOKS = 8,
     MOST_CLASS_WEIGHTS = 4096,
 };
-
-/* A mistake in the name must not come to light only after the training. */
-static void check_save_path(mr_context *mr, const flags *given)
-{
-    if (fnmatch("*.@(keras|h5|hdf5|onnx)", given->save, FNM_CASEFOLD | FNM_EXTMATCH) != 0)
-        mr_error_raise(mr, "%s: end the name with .keras for Keras 3, .h5 for Keras 2, or .onnx",
-                       given->save);
-    char copy[4096];
-    snprintf(copy, sizeof copy, "%s", given->save);
-    const char *folder = dirname(copy);
-    bool will_be_made = given->model_dir && strncmp(given->model_dir, folder, strlen(folder)) == 0 &&
-                        strchr("/", given->model_dir[strlen(folder)]);
-    if (access(folder, W_OK | X_OK) != 0 && !(will_be_made && errno == ENOENT))
-        mr_error_raise(mr, "%s: cannot write in %s: %s; choose another place", given->save, folder,
-                       strerror(errno));
-}
 
 static bool read_class_weights(const char *const *words, double *values, size_t *count)
 {
@@ -46,130 +25,115 @@ static bool read_class_weights(const char *const *words, double *values, size_t 
     return true;
 }
 
-static mr_dataset *validation_batches(mr_context *mr, const flags *given, const job *opened)
+static bool validates(const flags *given)
 {
+    return given->validation_data || given->validation_split.set;
+}
+
+/* It is called once the model has its checkpoint or warm start, and again once it has taken on the data's
+ * preprocessing. */
+static mr_dataset *batches(mr_context *mr, const mr_input_request *request)
+{
+    job *opened = request->user_data;
+    const flags *given = opened->given;
+    if (request->mode == MR_TRAIN) {
+        job_follow_model(opened, SOURCE_TRAINING);
+        return opened->batches;
+    }
     source_defaults like_training = opened->defaults;
-    like_training.preprocessing = mr_dataset_preprocessing(opened->batches);
+    like_training.preprocessing = mr_model_preprocessing(opened->model);
     mr_dataset *source = given->validation_data
                              ? source_open(mr, given, given->validation_data, like_training)
                              : opened->source;
     return source_batches(mr, given, source, like_training, SOURCE_VALIDATION);
 }
 
-static void list_hooks(mr_context *mr, const flags *given, bool validates, mr_hook *hooks[MOST_HOOKS])
+/* Whatever would stop the saving must come to light before the training. */
+static void check_save(mr_run *run, void *user_data)
 {
+    const job *opened = user_data;
+    (void)run;
+    mr_model_check_save(opened->model, opened->given->save);
+}
+
+static void list_hooks(job *opened, mr_hook *hooks[MOST_HOOKS])
+{
+    mr_context *mr = opened->context;
+    const flags *given = opened->given;
+    mr_optional maximize = {given->monitor_mode != 0, given->monitor_mode - 1};
+    if (given->save)
+        *hooks++ = mr_hook_new(mr, "--save", .begin = check_save, .user_data = opened);
     if (given->reduce_on_plateau)
-        *hooks++ = mr_reduce_on_plateau(mr, (int)given->reduce_on_plateau, .monitor = given->monitor);
+        *hooks++ = mr_reduce_on_plateau(mr, (int)given->reduce_on_plateau, .monitor = given->monitor,
+                                        .maximize = maximize);
     if (given->early_stopping)
-        *hooks++ = mr_early_stopping(mr, (int)given->early_stopping, .monitor = given->monitor);
-    if (validates)
-        *hooks++ = mr_keep_best(mr, .monitor = given->monitor);
+        *hooks++ = mr_early_stopping(mr, (int)given->early_stopping, given->monitor, maximize);
+    if (validates(given))
+        *hooks++ = mr_keep_best(mr, .monitor = given->monitor, .maximize = maximize);
     if (given->history)
         *hooks++ = mr_csv_history(mr, given->history);
     *hooks = NULL;
 }
 
-static void print_json(const mr_train_result *result)
+/* Returns the path of the file that it wrote, or NULL. An interrupted run's work is in its model directory,
+ * but without one, the file is all that keeps it. */
+static const char *save(const job *opened, const mr_train_result *result)
 {
-    static const char *const reasons[] = {"max_steps", "end_of_data", "early_stopping", "interrupted"};
-    static const char *const cache_uses[] = {"off", "hit", "miss"};
-    printf("{\"global_step\": %" PRId64 ", \"examples\": %" PRId64 ", \"loops\": %" PRId64
-           ", \"stop_reason\": \"%s\"",
-           result->global_step, result->examples, result->loops, reasons[result->stop_reason]);
-    printf(result->resumed_from < 0 ? ", \"resumed_from\": null" : ", \"resumed_from\": %" PRId64,
-           result->resumed_from);
-    const struct {
-        const char *key;
-        double value;
-    } numbers[] = {
-        {"loss", result->loss},
-        {"skipped_steps", (double)result->skipped_steps},
-        {"seconds", result->seconds},
-        {"compute_seconds", result->compute_seconds},
-        {"input_seconds", result->input_seconds},
-        {"hook_seconds", result->hook_seconds},
-        {"evaluation_seconds", result->evaluation_seconds},
-        {"save_seconds", result->save_seconds},
-        {"compile_seconds", result->compile_seconds},
-    };
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
-        printf(", \"%s\": ", numbers[i].key);
-        print_json_number(numbers[i].value);
-    }
-    printf(", \"cache\": \"%s\", \"metrics\": ", cache_uses[result->cache]);
-    print_json_scores(result->metrics);
-    printf(", \"evaluation\": ");
-    print_json_scores(result->evaluation);
-    printf(", \"profile\": ");
-    print_json_scores(result->profile);
-    printf(", \"stages\": [");
-    for (size_t i = 0; i < result->stage_count; i++) {
-        const mr_stage_profile *stage = result->stages[i];
-        printf("%s{\"device\": \"%s\", \"seconds\": %.6g, \"idle_share\": %.4f}", i ? ", " : "",
-               stage->device, stage->seconds, stage->idle_share);
-    }
-    printf("]}\n");
+    const flags *given = opened->given;
+    if (!result || !given->save || (result->stop_reason == MR_STOP_INTERRUPTED && given->model_dir))
+        return NULL;
+    if (result->has_other_input && !result->steps && result->stop_reason != MR_STOP_INTERRUPTED)
+        mr_error_raise(opened->context, "%s was not written, since %s holds a finished run on other data",
+                       given->save, given->model_dir);
+    return mr_model_save(opened->model, given->save) == MR_OK ? given->save : NULL;
 }
 
-static void print_share(const char *name, double seconds, double total)
+static int train(job *opened, mr_numbers class_weights)
 {
-    printf("  %-36s %9.3f s %5.1f%%\n", name, seconds, total > 0 ? 100 * seconds / total : 0);
-}
+    mr_context *mr = opened->context;
+    const flags *given = opened->given;
+    mr_hook *hooks[MOST_HOOKS];
+    list_hooks(opened, hooks);
+    mr_estimator_new_options options = job_estimator_options(opened, given);
+    mr_estimator *estimator = mr_estimator_new_ex(&options);
 
-static void print_text(const mr_train_result *result)
-{
-    printf("step %" PRId64, result->global_step);
-    for (size_t i = 0; i < result->metrics->count; i++)
-        printf(", %s %.5g", result->metrics->names[i], result->metrics->values[i]);
-    for (size_t i = 0; result->evaluation && i < result->evaluation->count; i++)
-        printf(", val_%s %.5g", result->evaluation->names[i], result->evaluation->values[i]);
-    printf("\n");
-    if (!result->profile)
-        return;
-    double total = result->compute_seconds + result->input_seconds;
-    print_share("(waiting for input)", result->input_seconds, total);
-    for (size_t i = 0; i < result->profile->count; i++)
-        print_share(result->profile->names[i], result->profile->values[i], total);
-    for (size_t i = 0; i < result->stage_count; i++)
-        printf("  stage %-2zu on %-24s %9.3f s, idle %.1f%%\n", i, result->stages[i]->device,
-               result->stages[i]->seconds, 100 * result->stages[i]->idle_share);
+    stop_on_signals(estimator);
+    const mr_train_result *result = mr_train(
+        estimator, batches, opened, .max_steps = given->max_steps, .steps = given->steps,
+        .epochs = given->epochs || given->max_steps || given->steps ? given->epochs : 1,
+        .steps_per_epoch = given->steps_per_epoch, .class_weights = class_weights, .hooks = hooks,
+        .round = given->round, .evaluate = validates(given), .evaluate_every_steps = given->evaluate_every,
+        .new_preprocessing = given->new_preprocessing);
+    const char *saved = save(opened, result);
+    int status = restore_signals();
+    if (!result || mr_error_code(mr))
+        return EXIT_FAILURE;
+    if (given->json)
+        train_report_json(mr, result, saved);
+    else
+        train_report_text(result, saved);
+    return result->stop_reason == MR_STOP_INTERRUPTED ? status : EXIT_SUCCESS;
 }
 
 int command_train(mr_context *mr, const flags *given)
 {
-    bool validates = given->validation_data || given->validation_split.set;
     double class_weights[MOST_CLASS_WEIGHTS];
     size_t class_count;
     if (given->validation_data && given->validation_split.set)
         return usage_error("give --validation-data or --validation-split, not both");
-    if (!validates &&
-        (given->early_stopping || given->reduce_on_plateau || given->monitor || given->evaluate_every))
+    if (!validates(given) && (given->early_stopping || given->reduce_on_plateau || given->monitor ||
+                              given->monitor_mode || given->evaluate_every))
         return usage_error("watching evaluations needs --validation-data or --validation-split");
     if (!read_class_weights(given->class_weights, class_weights, &class_count))
         return usage_error("--class-weights takes up to %d numbers, one for each class", MOST_CLASS_WEIGHTS);
-    if (given->save && mr_rank() == 0)
-        check_save_path(mr, given);
+    refuse_same_file(mr, given->save, given->warm_start, "the model of the warm start");
+    refuse_same_file(mr, given->save, given->history, "the history");
 
     job opened = job_open(mr, given, SOURCE_TRAINING);
-    mr_dataset *validation = validates ? validation_batches(mr, given, &opened) : NULL;
-    mr_hook *hooks[MOST_HOOKS];
-    list_hooks(mr, given, validates, hooks);
-    mr_estimator_new_options options = job_estimator_options(&opened, given);
-    mr_estimator *estimator = mr_estimator_new_ex(&options);
-
-    stop_on_signals(estimator);
-    const mr_train_result *result =
-        mr_train(estimator, .dataset = opened.batches, .max_steps = given->max_steps, .steps = given->steps,
-                 .epochs = given->epochs || given->max_steps || given->steps ? given->epochs : 1,
-                 .steps_per_epoch = given->steps_per_epoch, .class_weights = {class_count, class_weights},
-                 .hooks = hooks, .round = given->round, .evaluate = validates,
-                 .evaluation_dataset = validation, .evaluate_every_steps = given->evaluate_every);
-    int status = restore_signals();
-    /* An interrupted run's work is in its model directory. Without one, this file is all that keeps it. */
-    if (result && given->save && (result->stop_reason != MR_STOP_INTERRUPTED || !given->model_dir))
-        mr_model_save(opened.model, given->save);
-    if (!result || mr_error_code(mr))
-        return EXIT_FAILURE;
-    (given->json ? print_json : print_text)(result);
-    return result->stop_reason == MR_STOP_INTERRUPTED ? status : EXIT_SUCCESS;
+    const char *outputs[] = {given->model_dir, given->save, given->history};
+    for (size_t i = 0; is_folder(given->data) && i < sizeof outputs / sizeof *outputs; i++)
+        refuse_output_in_class(mr, outputs[i], given->data, opened.source);
+    int status = train(&opened, (mr_numbers){class_count, class_weights});
+    job_close(&opened);
+    return status;
 }

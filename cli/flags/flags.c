@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LONGEST_MESSAGE = 4096
+};
+
 #define FIELD(name) offsetof(flags, name)
 
 static const struct flag {
@@ -90,6 +94,8 @@ static const struct flag {
     {"reduce-on-plateau", "N", read_positive, FIELD(reduce_on_plateau), FOR_TRAIN,
      "Divide the learning rate by 10 after N of them"},
     {"monitor", "NAME", read_text, FIELD(monitor), FOR_TRAIN, "The score that has to improve (loss)"},
+    {"monitor-mode", "min|max", read_choice, FIELD(monitor_mode), FOR_TRAIN,
+     "Whether lower or higher is better (by the kind of score)"},
 
     {"optimizer", "NAME", read_text, FIELD(optimizer), FOR_LEARNING,
      "Such as sgd, rmsprop, adam or adamw (the model's)"},
@@ -141,6 +147,13 @@ static const struct flag {
     {"preprocess", "tf|caffe|torch", read_chosen_text, FIELD(preprocess), FOR_READING,
      "Scale values as keras.applications does"},
 
+    {"new-preprocessing", NULL, read_switch, FIELD(new_preprocessing), FOR_RUNNING,
+     "Forget the model's columns, scaling and vocabulary"},
+    {"class-names", "A,B", read_list, FIELD(class_names), FOR_RUNNING,
+     "The class that each output stands for (the model's)"},
+
+    {"encoding", "NAME", read_text, FIELD(encoding), FOR_READING,
+     "Of text without a byte order mark, such as windows-1252 (UTF-8)"},
     {"features", "A,B", read_list, FIELD(features), FOR_READING,
      "A table's columns of numbers (all but the label)"},
     {"text", "NAME", read_text, FIELD(text), FOR_READING, "A table's column of sentences (text)"},
@@ -166,10 +179,11 @@ int usage_error(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    fputs("millrace: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputs("; see --help\n", stderr);
+    char message[LONGEST_MESSAGE], printable[LONGEST_MESSAGE];
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    mr_printable(printable, sizeof printable, message);
+    fprintf(stderr, "millrace: %s; see --help\n", printable);
     return EXIT_USAGE;
 }
 

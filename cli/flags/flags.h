@@ -62,6 +62,7 @@ typedef struct flags {
     mr_optional save_checkpoints_seconds;
 
     const char *validation_data, *monitor;
+    int monitor_mode; /* 1 for min, 2 for max */
     int64_t evaluate_every, early_stopping, reduce_on_plateau;
 
     const char *optimizer, *loss;
@@ -85,8 +86,11 @@ typedef struct flags {
     mr_optional antialias, rescale, offset;
     const char *preprocess;
 
+    bool new_preprocessing;
+    const char **class_names;
+
     const char **features;
-    const char *text, *label;
+    const char *encoding, *text, *label;
     int64_t sequence_length, max_tokens;
 
     uint64_t seed;

@@ -61,7 +61,7 @@ static mr_symbol *search_inside(search *walk, const mr_symbol *output)
         rest->trainable = call->layer->trainable;
         rest->keras2 = call->layer->keras2;
     }
-    return layer_connect(rest, call->inputs, call->input_count, call->training);
+    return layer_connect_masked(rest, call->inputs, call->operand_count, call->training, call->masks);
 }
 
 static mr_symbol *look_at(search *walk, const mr_symbol *output)

@@ -230,3 +230,12 @@ void dtype_swap_bytes(void *values, mr_dtype dtype, size_t count)
         }
     }
 }
+
+bool floats_are_finite(const float *values, mr_shape shape)
+{
+    int64_t size = mr_shape_size(shape);
+    int finite = 1;
+    for (int64_t i = 0; i < size; i++)
+        finite &= isfinite(values[i]);
+    return finite;
+}

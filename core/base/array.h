@@ -47,4 +47,6 @@ void dtype_convert(void *to, mr_dtype to_type, const void *from, mr_dtype from_t
 /* Turns big-endian values into little-endian ones, or back. */
 void dtype_swap_bytes(void *values, mr_dtype dtype, size_t count);
 
+bool floats_are_finite(const float *values, mr_shape shape);
+
 #endif

@@ -67,6 +67,20 @@ static void release(object *first)
     }
 }
 
+void object_let_go(void *holder, void *held)
+{
+    object *self = holder;
+    object *other = held;
+    size_t place = 0;
+    while (self->held.items[place] != other)
+        place++;
+    self->held.items[place] = self->held.items[--self->held.count];
+    if (other->references > 1) /* it may still be in the context's list */
+        other->references--;
+    else
+        release(other);
+}
+
 void object_release_through(mr_context *mr, const object *last)
 {
     for (bool done = false; mr->newest && !done;) {

@@ -30,6 +30,9 @@ mr_status object_status(const void *handle);
  * Holds must not form a cycle. */
 bool object_hold(void *holder, void *held);
 
+/* Undoes one hold. */
+void object_let_go(void *holder, void *held);
+
 /* Releases the context's handles, newest first, until `last` has gone too. NULL releases them all. */
 void object_release_through(mr_context *mr, const object *last);
 

@@ -11,6 +11,7 @@ enum {
     RANDOM_FOR_WEIGHTS = 1,
     RANDOM_FOR_STEPS,
     RANDOM_FOR_INPUT,
+    RANDOM_FOR_INFERENCE,
 };
 
 /* Derives a new key, or 64 random bits, from a key and a number. The mixing is SplitMix64's. */

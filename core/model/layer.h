@@ -17,7 +17,7 @@ typedef struct weight {
     mr_constraint constraint;
     bool learned;     /* by gradients, unless its layer is frozen */
     float *values;    /* NULL until it is loaded or initialized: see weight_storage, model_initialize */
-    uint64_t version; /* grows whenever the values change, so that a device's copy can be checked */
+    uint64_t version; /* counts the changes since its initializer, so that a copy can be checked */
     size_t mark;      /* scratch: its place in the list being built, if that place points back to it */
 } weight;
 

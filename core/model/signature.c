@@ -29,6 +29,7 @@ static mr_status remember(mr_model *model, const char *const *names, const char 
     arena_free(&model->signature.memory);
     model->signature.memory = fresh;
     model->signature.class_names = copies;
+    model->signature.has_numbered_classes &= !copies;
     model->signature.preprocessing = preprocessing;
     return MR_OK;
 }
@@ -50,4 +51,42 @@ mr_status mr_model_set_preprocessing(mr_model *model, const char *preprocessing)
     }
     return object_ready(model) ? remember(model, model->signature.class_names, preprocessing)
                                : object_status(model);
+}
+
+static uint64_t sum_of_versions(const mr_model *model)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < model->weights.count; i++)
+        sum += model->weights.items[i].weight->version;
+    return sum;
+}
+
+uint64_t signature_run(const mr_model *model)
+{
+    return model->signature.run_versions == sum_of_versions(model) ? model->signature.run : 0;
+}
+
+void signature_set_run(mr_model *model, uint64_t run)
+{
+    model->signature.run = run;
+    model->signature.run_versions = sum_of_versions(model);
+}
+
+bool signature_follow_weights(mr_model *model, const signature *other, const bool *is_taken)
+{
+    size_t count = model->weights.count;
+    bool reads_as_other = false, has_all = true;
+    for (size_t i = 0; i < count; i++) {
+        const char *class_name = model->weights.items[i].weight->layer->type->class_name;
+        reads_as_other |= is_taken[i] && (i == 0 || text_equal(class_name, "Embedding"));
+        has_all &= is_taken[i];
+    }
+    if (reads_as_other && other->preprocessing)
+        mr_model_set_preprocessing(model, other->preprocessing);
+    if (count && is_taken[count - 1] && (other->class_names || other->has_numbered_classes)) {
+        mr_model_set_class_names(model, other->class_names);
+        model->signature.has_numbered_classes = other->has_numbered_classes;
+    }
+    signature_set_run(model, has_all ? other->run : 0);
+    return object_ready(model);
 }

@@ -252,7 +252,7 @@ static bool add_member(zip_t *archive, const zip_content *content)
            zip_file_set_dostime(archive, (zip_uint64_t)index, 0, FIRST_DOS_DATE, 0) == 0;
 }
 
-static bool write_archive(file_writer *writer, const zip_content *contents, size_t count)
+bool zip_write(file_writer *writer, const zip_content *contents, size_t count)
 {
     zip_source_t *source = zip_source_function_create(write_through, writer, NULL);
     zip_t *archive = source ? zip_open_from_source(source, ZIP_TRUNCATE, NULL) : NULL;
@@ -275,7 +275,7 @@ bool zip_save(error_state *error, const char *path, const zip_content *contents,
     file_writer writer;
     if (!file_writer_open(&writer, error, path))
         return false;
-    if (write_archive(&writer, contents, count))
+    if (zip_write(&writer, contents, count))
         return file_writer_commit(&writer);
     file_writer_abandon(&writer);
     return false;

@@ -75,6 +75,12 @@ static bool set_aside(arena *memory, const json_t *source, component *part)
 
 static void complain_of_name(arena *memory, const component *part)
 {
+    if (strncmp(part->class_name, OWN_PREFIX, strlen(OWN_PREFIX)) == 0) {
+        error_set(memory->error, MR_UNSUPPORTED,
+                  "the %s \"%.200s\" is the program's own, and not Keras's of that name", part->family->noun,
+                  part->class_name + strlen(OWN_PREFIX));
+        return;
+    }
     text choices = {.memory = memory};
     for (const component_type *const *type = part->family->types; *type; type++)
         text_append(&choices, "%s%s", choices.length ? ", " : "",

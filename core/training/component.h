@@ -7,6 +7,9 @@
 
 #include "core/model/options/option.h"
 
+/* Before the name of a program's own class or function, so that it selects no built-in. */
+#define OWN_PREFIX "own>"
+
 /* The first member of each family's own type. */
 typedef struct component_type {
     const char *class_name; /* Keras's */

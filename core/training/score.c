@@ -30,22 +30,97 @@ tally tally_of_mean(const char *name, mr_tensor *values, mr_tensor *weights)
     mr_tensor *count = weighted_count(values, weights);
     /* Choosing between them is one instruction, where joining them would be two. */
     mr_tensor *is_first = mr_op_constant(values, MR_SHAPE(2), (const float[]){1, 0});
-    return (tally){name, mr_op_where(is_first, total, count), finish_mean};
+    return (tally){name, mr_op_where(is_first, total, count), .finish = finish_mean};
+}
+
+static bool has_reduction(const component *loss, const char *reduction)
+{
+    return loss->type && text_equal(((const loss_options *)loss->options)->given.reduction, reduction);
+}
+
+typedef struct summed_loss {
+    mr_tensor *values, *total;
+    mr_tensor *count; /* NULL if every value counts once */
+} summed_loss;
+
+static summed_loss sum_loss(const component *loss, const scored_output *output)
+{
+    masked losses = loss_apply(loss, output->labels, output->prediction);
+    mr_tensor *weights = weights_combine(output->weights, losses.mask, losses.tensor);
+    summed_loss sum = {losses.tensor, weighted_sum(losses.tensor, weights), NULL};
+    if (weights && has_reduction(loss, "mean_with_sample_weight"))
+        sum.count = mr_op_sum(weights, MR_ALL_AXES);
+    else if (losses.mask)
+        sum.count = weighted_count(losses.tensor, losses.mask);
+    return sum;
 }
 
 static mr_tensor *reduce_loss(const component *loss, const scored_output *output)
 {
-    masked losses = loss_apply(loss, output->labels, output->prediction);
-    mr_tensor *weights = weights_combine(output->weights, losses.mask, losses.tensor);
-    mr_tensor *total = weighted_sum(losses.tensor, weights);
-    const char *reduction = ((const loss_options *)loss->options)->given.reduction;
-    if (text_equal(reduction, "sum"))
-        return total;
-    if (weights && text_equal(reduction, "mean_with_sample_weight"))
-        return op_divide_or_zero(total, mr_op_sum(weights, MR_ALL_AXES));
-    if (losses.mask)
-        return op_divide_or_zero(total, weighted_count(losses.tensor, losses.mask));
-    return mr_op_affine(total, 1 / (double)tensor_size(losses.tensor), 0);
+    mr_tensor *prediction = output->prediction.tensor;
+    if (has_reduction(loss, "sum") && prediction->shape.rank == 1 && output->labels->shape.rank == 1)
+        return tensor_fail(prediction,
+                           "Keras averages an output that has no axis but the batch, even under the "
+                           "reduction \"sum\"; give it a last axis of 1, or another reduction");
+    summed_loss sum = sum_loss(loss, output);
+    if (output->share)
+        return mr_op_multiply(sum.total, output->share);
+    if (has_reduction(loss, "sum"))
+        return sum.total;
+    return sum.count ? op_divide_or_zero(sum.total, sum.count)
+                     : mr_op_affine(sum.total, 1 / (double)tensor_size(sum.values), 0);
+}
+
+mr_tensor *training_count(const mr_model *model, size_t index, const scored_output *output)
+{
+    const component *loss = &model->training->outputs[index].loss;
+    if (!loss->type)
+        return mr_op_scalar(output->prediction.tensor, 0);
+    summed_loss sum = sum_loss(loss, output);
+    return sum.count ? sum.count : weighted_count(sum.values, NULL);
+}
+
+output_kind training_output_kind(const mr_model *model, size_t output)
+{
+    const component *loss =
+        model->training && output < model->outputs.count ? &model->training->outputs[output].loss : NULL;
+    if (!loss || !loss->type)
+        return OUTPUT_UNKNOWN;
+    bool from_logits = ((const loss_options *)loss->options)->given.from_logits;
+    return from_logits ? OUTPUT_LOGIT : ((const loss_type *)loss->type)->takes;
+}
+
+bool training_loss_is_binary(const mr_model *model, size_t output)
+{
+    const char *name = mr_model_loss(model, output);
+    return text_equal(name, MR_BINARY_CROSSENTROPY) || text_equal(name, MR_BINARY_FOCAL_CROSSENTROPY);
+}
+
+bool training_sums_loss(const mr_model *model, size_t output)
+{
+    return has_reduction(&model->training->outputs[output].loss, "sum");
+}
+
+static bool has_open_size(mr_shape shape)
+{
+    for (int axis = 1; axis < shape.rank; axis++)
+        if (shape.dims[axis] == MR_UNKNOWN)
+            return true;
+    return false;
+}
+
+bool training_counts_vary(const mr_model *model)
+{
+    for (size_t i = 0; model->training && i < model->outputs.count; i++) {
+        const component *loss = &model->training->outputs[i].loss;
+        const mr_symbol *output = model->outputs.items[i];
+        symbol_type type = output->call->outputs[output->index];
+        if (loss->type && (type.has_mask || has_open_size(type.shape) || has_reduction(loss, "sum") ||
+                           has_reduction(loss, "mean_with_sample_weight") ||
+                           ((const loss_options *)loss->options)->given.ignore_class.set))
+            return true;
+    }
+    return false;
 }
 
 /* What is being scored, and where its tallies go. */
@@ -92,9 +167,12 @@ static mr_tensor *score_losses(const scoring *pass)
             return NULL;
         }
         mr_tensor *examples = mr_op_scalar(loss, (double)tensor_dim(pass->outputs[i].prediction.tensor, 0));
-        if (pass->model->outputs.count > 1 &&
-            !record(pass, i, "loss", false, tally_of_mean(NULL, loss, examples)))
-            return NULL;
+        if (pass->model->outputs.count > 1) {
+            tally share = tally_of_mean(NULL, loss, examples);
+            share.goal = GOAL_LOWER;
+            if (!record(pass, i, "loss", false, share))
+                return NULL;
+        }
         loss = mr_op_affine(loss, compiled->loss_weight, 0);
         total = total ? mr_op_add(total, loss) : loss;
     }
@@ -117,6 +195,13 @@ static tally tally_metric(const compiled_metric *metric, const scored_output *ou
     return type->count(batch);
 }
 
+static score_goal goal_of(const component *metric)
+{
+    if (metric->family == &loss_family)
+        return ((const loss_options *)metric->options)->registration ? GOAL_UNKNOWN : GOAL_LOWER;
+    return ((const metric_type *)metric->type)->goal;
+}
+
 static bool score_metrics(const scoring *pass, bool weighted)
 {
     for (size_t i = 0; i < pass->model->outputs.count; i++) {
@@ -124,8 +209,12 @@ static bool score_metrics(const scoring *pass, bool weighted)
         bool keras2 = pass->model->outputs.items[i]->call->layer->keras2;
         for (size_t m = 0; m < compiled->metrics.count; m++) {
             const compiled_metric *metric = &compiled->metrics.items[m];
-            if (metric->part.type && metric->weighted == weighted &&
-                !record(pass, i, metric->name, weighted, tally_metric(metric, &pass->outputs[i], keras2)))
+            if (!metric->part.type || metric->weighted != weighted)
+                continue;
+            tally share = tally_metric(metric, &pass->outputs[i], keras2);
+            share.goal = goal_of(&metric->part);
+            share.metric = &metric->part;
+            if (!record(pass, i, metric->name, weighted, share))
                 return false;
         }
     }

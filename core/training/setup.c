@@ -2,6 +2,10 @@
 #include "core/training/setup.h"
 
 #include "core/base/context.h"
+#include "core/base/text/json.h"
+
+#include <string.h>
+#include <xxhash.h>
 
 static const char *const metric_keys[] = {[false] = "metrics", [true] = "weighted_metrics"};
 
@@ -107,6 +111,29 @@ json_t *training_describe(const mr_model *model)
     if (!description)
         error_out_of_memory(model->base.memory.error);
     return description;
+}
+
+static uint64_t hash_component(error_state *error, uint64_t hash, const component *part)
+{
+    arena scratch = {.error = error};
+    json_t *described = component_to_json(part);
+    const char *text = json_text(&scratch, described, JSON_SORT_KEYS | JSON_ENCODE_ANY);
+    hash = text ? XXH3_64bits_withSeed(text, strlen(text), hash) : hash;
+    json_decref(described);
+    arena_free(&scratch);
+    return hash;
+}
+
+uint64_t training_score_definition(const mr_model *model, const component *metric)
+{
+    error_state *error = model->base.memory.error;
+    uint64_t hash = metric ? hash_component(error, 0, metric) : 0;
+    for (size_t i = 0; !metric && model->training && i < model->outputs.count; i++) {
+        const compiled_output *output = &model->training->outputs[i];
+        hash = XXH3_64bits_withSeed(&output->loss_weight, sizeof output->loss_weight, hash);
+        hash = hash_component(error, hash, &output->loss);
+    }
+    return hash;
 }
 
 static bool check_losses(const mr_model *model)

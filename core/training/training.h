@@ -24,15 +24,38 @@ typedef struct scored_output {
     masked prediction;
     mr_tensor *labels;
     mr_tensor *weights; /* for each example, or each position of it; may be NULL */
+    mr_tensor *share;   /* a scalar that multiplies its summed loss; NULL to divide by the batch's count */
 } scored_output;
+
+/* Which way a score improves. Millrace cannot tell for the user's own. */
+typedef enum score_goal {
+    GOAL_UNKNOWN,
+    GOAL_LOWER,
+    GOAL_HIGHER,
+} score_goal;
 
 /* A metric's share of one batch. The host adds up the sums of all batches, then finishes them. */
 typedef struct tally {
     const char *name; /* Keras's; it lasts as long as the graph */
     mr_tensor *sums;
     double (*finish)(const double *sums, size_t count);
+    score_goal goal;
+    const struct component *metric; /* NULL for a loss, and for a layer's own metric */
 } tally;
 typedef LIST(tally) tally_list;
+
+/* What an output's loss takes its values for. */
+typedef enum output_kind {
+    OUTPUT_UNKNOWN, /* it has no loss, or the user's own */
+    OUTPUT_QUANTITY,
+    OUTPUT_PROBABILITY,
+    OUTPUT_LOGIT,
+    OUTPUT_MARGIN, /* whose sign gives the class */
+} output_kind;
+output_kind training_output_kind(const mr_model *model, size_t output);
+
+/* Whether its loss takes each value for a yes or no of its own. */
+bool training_loss_is_binary(const mr_model *model, size_t output);
 
 /* Whether an output has a loss or a metric, and so needs labels. */
 bool training_needs_labels(const mr_model *model, size_t output);
@@ -41,6 +64,18 @@ bool training_needs_labels(const mr_model *model, size_t output);
  * arena, the tallies of each output's loss (if there are several) and of the metrics. `outputs` has one
  * entry for each output of the model, which must have passed training_check and not be a model_fn. */
 mr_tensor *training_score(const mr_model *model, const scored_output *outputs, tally_list *tallies);
+
+/* Whether a loss counts anything but examples, so that the mean over batches is not the loss of them all. */
+bool training_counts_vary(const mr_model *model);
+
+/* What an output's summed loss is divided by in this batch: its examples, unmasked positions or weights. */
+mr_tensor *training_count(const mr_model *model, size_t index, const scored_output *output);
+
+/* Whether an output's loss is not divided at all. */
+bool training_sums_loss(const mr_model *model, size_t output);
+
+/* A hash of what a score measures: a tally's metric, or else the losses. */
+uint64_t training_score_definition(const mr_model *model, const struct component *metric);
 
 /* A tally for the mean of `values`, each counted `weights` times (which may be NULL). */
 tally tally_of_mean(const char *name, mr_tensor *values, mr_tensor *weights);

@@ -122,7 +122,18 @@ static bool next_row(reader *self, order *out)
     return add_row(self->dataset->settings, *(byte_file ***)self->state, self->position, &out->payload);
 }
 
-static const dataset_kind indexed_kind = {.name = "read", .apply = load_row, .destroy = destroy};
+static uint64_t hash_borrowed(const mr_dataset *self)
+{
+    const columns *all = self->settings;
+    uint64_t hash = 0;
+    for (const column *each = all->list.items; self->borrowed && each < all->list.items + all->list.count;
+         each++)
+        hash = hash_bytes(hash, each->stored.array.data, array_bytes(&each->stored.array));
+    return hash;
+}
+
+static const dataset_kind indexed_kind = {
+    .name = "read", .apply = load_row, .hash_whole = hash_borrowed, .destroy = destroy};
 static const dataset_kind stream_kind = {
     .name = "read",
     .next = next_row,
@@ -321,6 +332,7 @@ static void add_borrowed(mr_dataset *self, mr_array array, const char *name)
         dataset_refuse(self, "each array of a dataset needs a name, a known type, a shape and its values");
         return;
     }
+    dataset_note_borrowed(self, NULL, array.data);
     array.name = name;
     array.data = array.data ? array.data : "";
     columns_add(self, (stored_array){.array = array});

@@ -96,6 +96,30 @@ void dataset_note_bytes(mr_dataset *self, const void *bytes, size_t size)
         self->hash = hash_bytes(self->hash, bytes, size);
 }
 
+void dataset_note_borrowed(mr_dataset *self, void (*function)(void), const void *data)
+{
+    if (!self)
+        return;
+    self->borrowed = hash_bytes(hash_bytes(self->borrowed, &function, sizeof function), &data, sizeof data);
+    self->calls_program |= function != NULL;
+}
+
+bool dataset_has_callbacks(const mr_dataset *self)
+{
+    bool found = self->inputs.count && self->calls_program;
+    for (size_t i = 0; !found && i < self->inputs.count; i++)
+        found = dataset_has_callbacks(self->inputs.items[i]);
+    return found;
+}
+
+const mr_dataset *dataset_live_source(const mr_dataset *self)
+{
+    const mr_dataset *found = self->kind->may_be_live ? self : NULL;
+    for (size_t i = 0; !found && !dataset_is_source(self) && i < self->inputs.count; i++)
+        found = dataset_live_source(self->inputs.items[i]);
+    return found;
+}
+
 void dataset_randomize(mr_dataset *self, uint64_t seed)
 {
     if (!self)
@@ -193,6 +217,16 @@ origin_string origin_text(origin from)
         from.source->kind->describe(from.source, from.index, &result);
     else
         snprintf(result.text, sizeof result.text, "%s row %" PRId64, from.source->name, from.index);
+    return result;
+}
+
+origin_string origin_blame(origin from)
+{
+    origin_string result = origin_text(from);
+    size_t length = strlen(result.text);
+    if (from.partner)
+        snprintf(result.text + length, sizeof result.text - length, " with %s",
+                 origin_text((origin){from.partner, .index = from.partner_index}).text);
     return result;
 }
 

@@ -9,6 +9,7 @@
 
 #include "core/base/object.h"
 #include "data/engine/element.h"
+#include "data/engine/files.h"
 
 typedef struct order order;
 typedef struct reader reader;
@@ -36,11 +37,15 @@ typedef struct dataset_kind {
     void (*close)(reader *self); /* also after a failed open */
     bool keeps_classes_apart;    /* an input whose classes are not the stage's keeps its own numbers */
     bool hides_inputs;           /* no readers are opened for them */
+    bool may_be_live;            /* what `next` has given may never come again */
 
     /* A source's: where an example came from, and a hash of its name that adding others does not change.
      * Default: the dataset's name and the index. */
     void (*describe)(const mr_dataset *self, int64_t index, origin_string *out);
     uint64_t (*identify)(const mr_dataset *self, int64_t index);
+
+    /* A hash of all that a source holds in memory, if its fingerprint has only a sample. */
+    uint64_t (*hash_whole)(const mr_dataset *self);
 
     void (*destroy)(void *settings);
 } dataset_kind;
@@ -70,6 +75,8 @@ typedef struct traits {
     int class_count;
     bool has_renamed_labels; /* the array that the classes are for is no longer "y" */
     int vocabulary_size;
+    bool has_chosen_columns; /* of a table: they were asked for by name */
+    const char *prepared;    /* the preprocessing that a file's examples have been through, or NULL */
 } traits;
 
 struct mr_dataset {
@@ -79,13 +86,18 @@ struct mr_dataset {
     const char *name; /* a source's path, or the array that a transform works on */
     LIST(mr_dataset *) inputs;
     LIST(const char *) files; /* that a source reads */
+    uint64_t reading_hash;    /* of how it reads them, where a cursor need not care but a cache must */
     int stage_count;          /* itself and all above it */
     traits is;
-    uint64_t hash; /* of its own options and contents */
-    uint64_t key;  /* of its random draws */
+    uint64_t hash;     /* of its own options and contents */
+    uint64_t key;      /* of its random draws */
+    uint64_t borrowed; /* a hash of the pointers into the program that it keeps, or 0 */
+    bool calls_program;
     bool has_own_seed;
+    bool is_live; /* a stream that is known not to start again */
     bool skips_bad;
-    bool is_incidental; /* changes no example that the pipeline could take without it */
+    bool makes_input_a_label; /* by renaming "x" */
+    bool is_incidental;       /* changes no example that the pipeline could take without it */
     int prefetch;
     const char *remembered;    /* JSON: its entry in mr_dataset_preprocessing */
     const char *preprocessing; /* these two are kept once they were asked for */
@@ -106,15 +118,14 @@ void dataset_add_input(mr_dataset *self, mr_dataset *input);
 void dataset_note(mr_dataset *self, const char *format, ...) PRINTF_LIKE(2);
 void dataset_note_bytes(mr_dataset *self, const void *bytes, size_t size);
 
-/* Tells that a source reads this file, whose path lasts as long as the source. A cache depends on it, and no
- * output may replace it. */
-void dataset_add_file(mr_dataset *self, const char *path);
+/* Tells that the dataset calls this function of the program's, or reads this memory. Either may be NULL. */
+void dataset_note_borrowed(mr_dataset *self, void (*function)(void), const void *data);
 
-/* Fails if the dataset reads the file at `path`, under whatever name. */
-bool dataset_check_output(const mr_dataset *self, const char *path);
+/* Whether a stage may change examples by a function of the program's. */
+bool dataset_has_callbacks(const mr_dataset *self);
 
-/* A hash of the sizes and times of change of all the files that a dataset reads. */
-uint64_t dataset_files_stamp(const mr_dataset *self);
+/* The first source that may be live, or NULL. */
+const mr_dataset *dataset_live_source(const mr_dataset *self);
 
 /* Gives a stage its key. A seed of 0 stands for the context's. */
 void dataset_randomize(mr_dataset *self, uint64_t seed);
@@ -127,6 +138,12 @@ mr_dataset *dataset_finish(mr_dataset *self);
 
 /* Raises MR_INVALID_ARGUMENT on a handle's context, and returns NULL. */
 mr_dataset *dataset_refuse(void *handle, const char *format, ...) PRINTF_LIKE(2);
+
+/* A cache counts as one: its inputs were read when it was made. */
+static inline bool dataset_is_source(const mr_dataset *self)
+{
+    return !self->inputs.count || (self->kind->hides_inputs && self->kind->apply);
+}
 
 static inline error_state *dataset_error(const mr_dataset *self)
 {
@@ -143,6 +160,7 @@ uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
 uint64_t hash_string(uint64_t seed, const char *string);
 
 origin_string origin_text(origin from);
+origin_string origin_blame(origin from); /* names its partner too, which may be what is at fault */
 uint64_t origin_identity(origin from);
 
 #endif

@@ -168,16 +168,26 @@ int64_t mr_element_epoch(const mr_element *element)
     return element ? element->epoch : 0;
 }
 
-const char *mr_element_origin(const mr_element *element, int64_t row)
+static const char *describe_row(const mr_element *element, int64_t row, origin_string (*describe)(origin))
 {
     if (!element || row < 0 || row >= element->rows)
         return "";
-    origin_string described = origin_text(element->origins[row]);
+    origin_string described = describe(element->origins[row]);
     /* Only the element's spare memory changes. Running out of it must not hide the error being described. */
     error_state ignored = {0};
     scratch *memory = &((mr_element *)element)->memory;
     const char *copy = scratch_copy(&ignored, memory, described.text, strlen(described.text) + 1);
     return copy ? copy : "";
+}
+
+const char *mr_element_origin(const mr_element *element, int64_t row)
+{
+    return describe_row(element, row, origin_text);
+}
+
+const char *element_blame(const mr_element *element, int64_t row)
+{
+    return describe_row(element, row, origin_blame);
 }
 
 void *mr_element_set(mr_element *element, const char *name, mr_dtype dtype, mr_shape shape)

@@ -14,6 +14,8 @@
 typedef struct origin {
     const mr_dataset *source;
     int64_t index;
+    const mr_dataset *partner; /* the source of the first example that a zip has joined to it, or NULL */
+    int64_t partner_index;
 } origin;
 
 struct mr_element {
@@ -51,6 +53,9 @@ mr_array *element_need_numbers(mr_element *element, const char *name);
 
 /* A float32 copy of an array's values, in the element's memory. */
 float *element_floats(mr_element *element, const mr_array *array);
+
+/* Like mr_element_origin, for an error: it names the row's partner too. */
+const char *element_blame(const mr_element *element, int64_t row);
 
 /* In [-1, 1). */
 static inline double random_signed(random_stream *draws)

@@ -37,16 +37,22 @@ static uint64_t mix_time(uint64_t hash, struct timespec time)
 }
 
 /* Copying can keep the time of modification, but nothing keeps the time of the last change. */
-uint64_t dataset_files_stamp(const mr_dataset *self)
+static uint64_t mix_file(uint64_t hash, const char *path)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < self->files.count; i++) {
-        struct stat status;
-        if (stat(self->files.items[i], &status) == 0)
-            hash = mix_time(mix_time(random_mix(hash, (uint64_t)status.st_size), status.st_mtim),
-                            status.st_ctim);
-    }
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return hash;
+    return mix_time(mix_time(random_mix(hash, (uint64_t)status.st_size), status.st_mtim), status.st_ctim);
+}
+
+uint64_t dataset_stamp(const mr_dataset *self)
+{
+    uint64_t hash = self->kind->hash_whole ? self->kind->hash_whole(self) : self->reading_hash;
+    if (self->calls_program)
+        hash = mix_file(hash, "/proc/self/exe");
+    for (size_t i = 0; i < self->files.count; i++)
+        hash = mix_file(hash, self->files.items[i]);
     for (size_t i = 0; i < self->inputs.count; i++)
-        hash = random_mix(hash, dataset_files_stamp(self->inputs.items[i]));
+        hash = random_mix(hash, dataset_stamp(self->inputs.items[i]));
     return hash;
 }

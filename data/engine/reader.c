@@ -2,9 +2,7 @@
 #include "data/engine/reader.h"
 
 #include "core/base/threads/clock.h"
-#include "data/engine/names.h"
-
-#include <string.h>
+#include "data/engine/classes.h"
 
 stopwatch *stopwatch_new(const reading *how, const char *name)
 {
@@ -26,34 +24,11 @@ void stopwatch_stop(stopwatch *watch, double start)
         watch->nanoseconds += (int64_t)((clock_seconds() - start) * 1e9);
 }
 
-static bool number_classes(reader *self)
-{
-    const traits *is = &self->dataset->is;
-    if (self->how.class_names == is->class_names)
-        return true;
-    name_index wanted = {.memory = self->how.memory};
-    for (const char *const *name = self->how.class_names; *name; name++)
-        if (!name_index_append(&wanted, *name, strlen(*name)))
-            return false;
-    int64_t *numbering = arena_allocate(self->how.memory, (size_t)is->class_count, sizeof *numbering);
-    for (int i = 0; numbering && i < is->class_count; i++) {
-        numbering[i] = name_index_find(&wanted, is->class_names[i], strlen(is->class_names[i]));
-        if (numbering[i] != i)
-            self->numbering = numbering;
-    }
-    return numbering != NULL;
-}
-
-static bool is_source(const mr_dataset *dataset)
-{
-    return !dataset->inputs.count || (dataset->kind->hides_inputs && dataset->kind->apply);
-}
-
 static bool open_inputs(reader *self)
 {
     const mr_dataset *dataset = self->dataset;
-    if (is_source(dataset))
-        return number_classes(self);
+    if (dataset_is_source(dataset))
+        return classes_prepare(self);
     if (dataset->kind->hides_inputs)
         return true;
     self->inputs = arena_allocate(self->how.memory, dataset->inputs.count, sizeof *self->inputs);
@@ -83,8 +58,9 @@ reader *reader_open(const mr_dataset *dataset, reading how)
         return NULL;
     *self = (reader){.dataset = dataset, .how = how, .state = state, .epoch = -1};
     self->key = dataset->has_own_seed ? dataset->key : random_mix(dataset->key, how.branch);
+    self->key = how.salt ? random_mix(self->key, how.salt) : self->key;
     if (open_inputs(self) && (!kind->open || kind->open(self))) {
-        self->watch = kind->apply || is_source(dataset) ? stopwatch_new(&how, kind->name) : NULL;
+        self->watch = kind->apply || dataset_is_source(dataset) ? stopwatch_new(&how, kind->name) : NULL;
         return self;
     }
     reader_close(self);
@@ -103,7 +79,7 @@ void reader_close(reader *self)
 
 void reader_issue(const reader *self, int64_t epoch, int64_t index, order *out)
 {
-    out->from = (origin){self->dataset, index};
+    out->from = (origin){self->dataset, .index = index};
     out->ticket = random_mix((uint64_t)epoch, (uint64_t)index);
 }
 
@@ -138,6 +114,15 @@ static bool fetch_in_order(reader *self, int64_t epoch, int64_t slot, order *out
     return !self->has_ended;
 }
 
+/* A stream that makes its examples at once has no step after which that would be done. */
+static bool renumber_payload(const reader *self, order *out)
+{
+    if (out->step_count || classes_renumber(self, &out->payload))
+        return true;
+    error_prefix(self->how.error, "%s", origin_text(out->from).text);
+    return false;
+}
+
 bool reader_fetch(reader *self, int64_t epoch, int64_t slot, order *out)
 {
     const mr_dataset *dataset = self->dataset;
@@ -147,7 +132,7 @@ bool reader_fetch(reader *self, int64_t epoch, int64_t slot, order *out)
     if (kind->fetch)
         return kind->fetch(self, epoch, slot, out);
     if (kind->next)
-        return fetch_in_order(self, epoch, slot, out);
+        return fetch_in_order(self, epoch, slot, out) && renumber_payload(self, out);
     if (!self->inputs)
         reader_issue(self, epoch, slot, out);
     else if (!reader_fetch(self->inputs[0], epoch, slot, out))

@@ -20,8 +20,12 @@ typedef struct reading {
     arena *memory;      /* the iterator's; only for opening */
     error_state *error; /* of fetching */
     const char *const *class_names;
-    uint64_t branch; /* tells the inputs of a combining stage apart */
+    const char *const *names_of_numbers; /* the classes to match labels without names to, or NULL */
+    uint64_t branch;                     /* tells the inputs of a combining stage apart */
+    uint64_t salt;                       /* if not 0, it changes every random draw */
     bool skips_bad;
+    bool needs_no_labels;    /* so one that is missing or bad is 0 */
+    bool spares_live_source; /* takes from it only what is handed on */
     bool is_quiet;           /* about what it skips */
     int prefetch;            /* 0 chooses a depth, and -1 reads nothing ahead */
     stopwatch_list *profile; /* NULL if nothing is measured */
@@ -34,6 +38,7 @@ struct reader {
     void *state;
     uint64_t key;
     const int64_t *numbering; /* a source's: what each class is called for, or -1. NULL if they agree */
+    const struct class_list *numbered; /* the same for one whose labels have no names */
     stopwatch *watch;
     int64_t epoch, position; /* of a kind with `next` */
     bool has_ended;

@@ -3,6 +3,7 @@
 
 #include "core/base/text/text.h"
 #include "data/images/picture.h"
+#include "data/iterator/passes.h"
 #include "data/stages/batch.h"
 
 #include <string.h>
@@ -23,6 +24,11 @@ static const mr_dataset *last_batch(const mr_dataset *stage)
             break;
     }
     return NULL;
+}
+
+uint64_t dataset_identity(const mr_dataset *dataset)
+{
+    return dataset_fingerprint(dataset, last_batch(dataset));
 }
 
 static int64_t visible_size(const mr_dataset *dataset)
@@ -82,7 +88,7 @@ static const char *const *copy_names(arena *memory, const char *const *names)
     return copies;
 }
 
-static void go_to_cursor(mr_iterator *self)
+void iterator_go_to_cursor(mr_iterator *self)
 {
     collector_seek(self->collector, (mark){self->now.epoch, self->now.slot}, self->end_epoch);
     self->collector->skipped = self->now.skipped;
@@ -104,20 +110,21 @@ mr_iterator *iterator_new(const mr_iterator_new_options *options, reading how)
     arena *memory = &self->base.memory;
     self->dataset = dataset;
     self->class_names = dataset->is.class_names;
-    if (self->class_names && options->class_names && options->class_names[0])
+    if (options->class_names && options->class_names[0])
         self->class_names = copy_names(memory, options->class_names);
     how.context = self->base.context;
     how.memory = memory;
     how.error = memory->error;
     how.class_names = self->class_names;
+    how.names_of_numbers = dataset->is.class_names ? NULL : self->class_names;
     how.profile = options->profile ? &self->profile : NULL;
     if (!object_ready(self) || !open_readers(self, batch, how) || !object_ready(self))
         return NULL;
-    int64_t own_epochs = batch ? size_times(body->is.epochs, dataset->is.epochs) : dataset->is.epochs;
-    self->end_epoch = options->epochs ? options->epochs : own_epochs;
-    self->now = (cursor){.version = CURSOR_VERSION, .fingerprint = dataset_fingerprint(dataset, batch)};
+    self->pass_epochs = batch ? size_times(body->is.epochs, dataset->is.epochs) : dataset->is.epochs;
+    self->end_epoch = options->epochs ? options->epochs : self->pass_epochs;
+    self->now = (cursor){.version = CURSOR_VERSION, .fingerprint = dataset_identity(dataset)};
     memcpy(self->now.magic, CURSOR_MAGIC, sizeof self->now.magic);
-    go_to_cursor(self);
+    iterator_go_to_cursor(self);
     return self;
 }
 
@@ -157,7 +164,7 @@ const mr_element *mr_iterator_next(mr_iterator *iterator)
     if (has_element && from->element.rows && iterator->tail && apply_tail(iterator->tail, from))
         picture_settle(&from->element);
     if (!object_ready(iterator)) {
-        go_to_cursor(iterator);
+        iterator_go_to_cursor(iterator);
         return NULL;
     }
     iterator->now.epoch = from->after.epoch;
@@ -182,8 +189,8 @@ const void *mr_iterator_save(mr_iterator *iterator, size_t *size)
     return &iterator->saved;
 }
 
-/* Why a cursor is not for this iterator, or NULL. */
-static const char *read_cursor(const mr_iterator *self, const void *bytes, size_t size, cursor *place)
+/* Why a cursor is not for the dataset with this identity, or NULL. */
+static const char *read_cursor(uint64_t identity, const void *bytes, size_t size, cursor *place)
 {
     if (!bytes || size != sizeof *place)
         return "is damaged, or from another version of Millrace";
@@ -194,13 +201,19 @@ static const char *read_cursor(const mr_iterator *self, const void *bytes, size_
         return "is damaged";
     if (place->version != CURSOR_VERSION)
         return "is from another version of Millrace";
-    return place->fingerprint == self->now.fingerprint ? NULL : "belongs to other data, stages or seeds";
+    return place->fingerprint == identity ? NULL : "belongs to other data, stages or seeds";
+}
+
+bool dataset_accepts_cursor(const mr_dataset *dataset, const void *saved, size_t size)
+{
+    cursor place;
+    return !read_cursor(dataset_identity(dataset), saved, size, &place);
 }
 
 bool mr_iterator_accepts(const mr_iterator *iterator, const void *saved, size_t size)
 {
     cursor place;
-    return iterator && !read_cursor(iterator, saved, size, &place);
+    return iterator && !read_cursor(iterator->now.fingerprint, saved, size, &place);
 }
 
 mr_status mr_iterator_restore(mr_iterator *iterator, const void *saved, size_t size)
@@ -208,13 +221,16 @@ mr_status mr_iterator_restore(mr_iterator *iterator, const void *saved, size_t s
     if (!object_ready(iterator))
         return object_status(iterator);
     cursor place;
-    const char *fault = read_cursor(iterator, saved, size, &place);
+    const char *fault = read_cursor(iterator->now.fingerprint, saved, size, &place);
     if (fault) {
         error_set(iterator->base.memory.error, MR_BAD_DATA, "the cursor %s; start the input afresh", fault);
         return MR_BAD_DATA;
     }
+    const mr_dataset *source = dataset_live_source(iterator->dataset);
+    if (source && source->is_live) /* reading up to the slot would throw new examples away */
+        place.slot = place.epoch == iterator->now.epoch ? iterator->now.slot : 0;
     iterator->now = place;
-    go_to_cursor(iterator);
+    iterator_go_to_cursor(iterator);
     return MR_OK;
 }
 

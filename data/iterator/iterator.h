@@ -25,11 +25,15 @@ struct mr_iterator {
     collector *collector;
     collector single; /* the collector without one */
     int64_t end_epoch;
+    int64_t pass_epochs; /* in one pass over the dataset, or MR_FOREVER */
     cursor now, saved;
     stopwatch_list profile;
 };
 
 /* As mr_iterator_new, where `how` may ask to skip bad examples, to be quiet or to read nothing ahead. */
 mr_iterator *iterator_new(const mr_iterator_new_options *options, reading how);
+
+/* Drops what was read ahead, to read from the cursor until `end_epoch`. */
+void iterator_go_to_cursor(mr_iterator *self);
 
 #endif

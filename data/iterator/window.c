@@ -395,8 +395,12 @@ window *window_open(const mr_dataset *dataset, reading how, int64_t rows)
     if (!self)
         return NULL;
     int64_t in_run = size_times(dataset->is.size, dataset->is.epochs);
+    bool is_sparing = how.spares_live_source && dataset_live_source(dataset);
+    bool goes_by_rows = is_sparing && dataset->is.has_holes; /* a block would hold rows of the next batch */
+    how.prefetch = is_sparing ? -1 : how.prefetch;
     self->is_batching = rows > 0;
-    self->blocks_are_batches = rows > 0 && rows <= MOST_ROWS;
+    self->blocks_are_batches = rows > 0 && rows <= MOST_ROWS && !goes_by_rows;
+    rows = goes_by_rows ? 1 : rows;
     self->rows = clamp(rows, 1, in_run >= 0 && in_run < MOST_ROWS ? in_run : MOST_ROWS);
     self->capacity = self->is_batching ? self->rows : MOST_SINGLE_ROWS;
     self->depth = 1;

@@ -1,8 +1,12 @@
 /* Writing an iterator's elements as an HDF5 file. */
 #include "core/base/text/text.h"
 #include "core/storage/hdf5/hdf5.h"
+#include "core/storage/output.h"
 #include "data/iterator/iterator.h"
 #include "data/iterator/stack.h"
+#include "data/preprocessing/remember.h"
+
+#include <millrace/preprocessing.h>
 
 #include <string.h>
 
@@ -97,8 +101,10 @@ static bool write_pile(error_state *error, hdf5_file *file, const pile *from, in
     return written;
 }
 
-static bool write_file(const piles *all, const char *const *class_names, const char *path)
+static bool write_file(const piles *all, const mr_iterator *from, const char *path)
 {
+    const char *const *class_names = from->class_names;
+    const char *prepared = mr_dataset_preprocessing((mr_dataset *)from->dataset);
     error_state *error = all->memory.error;
     if (!all->rows)
         return FAIL(error, MR_BAD_DATA, "%s: there are no examples to write", path);
@@ -110,6 +116,8 @@ static bool write_file(const piles *all, const char *const *class_names, const c
     size_t class_count = text_count(class_names);
     if (class_count && !error->code)
         hdf5_write_strings(error, file, "classes", NULL, class_names, class_count);
+    if (prepared && !error->code)
+        hdf5_write_strings(error, file, PREPARED_PATH, NULL, &prepared, 1);
     return hdf5_save(error, file, path);
 }
 
@@ -117,7 +125,8 @@ mr_status mr_iterator_write(mr_iterator *iterator, const char *path)
 {
     if (!path)
         dataset_refuse(iterator, "mr_iterator_write needs a path, and it is NULL");
-    if (!object_ready(iterator) || !file_check_writable(iterator->base.memory.error, path))
+    if (!object_ready(iterator) || !dataset_check_output(iterator->dataset, path) ||
+        !output_check(iterator->base.memory.error, path, FILE_OF_EXAMPLES))
         return object_status(iterator);
     piles all = {.memory.error = iterator->base.memory.error};
     bool is_batch = iterator->dataset->is.is_batched;
@@ -125,7 +134,7 @@ mr_status mr_iterator_write(mr_iterator *iterator, const char *path)
         if (all.items || start_piles(&all, element, is_batch))
             add_rows(&all, element, is_batch);
     if (object_ready(iterator))
-        write_file(&all, iterator->class_names, path);
+        write_file(&all, iterator, path);
     for (int i = 0; i < all.count; i++)
         memory_free(all.items[i].values);
     arena_free(&all.memory);

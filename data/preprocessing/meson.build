@@ -1,4 +1,5 @@
 sources += files(
+  'compare.c',
   'prepare.c',
   'remember.c',
   'replay.c',

@@ -2,9 +2,11 @@
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "data/images/geometry.h"
+#include "data/preprocessing/compare.h"
 #include "data/preprocessing/replay.h"
 #include "data/stages/tokenize.h"
 
+#include <millrace/iterator.h>
 #include <millrace/preprocessing.h>
 
 enum {
@@ -15,14 +17,10 @@ enum {
 typedef struct plan {
     const mr_dataset_prepare_options *options;
     json_t *steps;
+    json_t *done;             /* the steps that a prepared file has been through */
     const json_t *incidental; /* a step that only fits new examples to the model, and is not remembered */
     bool has_failed;
 } plan;
-
-static bool is_stage(const json_t *entry, const char *stage)
-{
-    return text_equal(json_string_at(entry, "stage"), stage);
-}
 
 /* A stage's first step. A new one goes where the usual order of stages puts it. */
 static json_t *need_step(plan *self, const char *stage)
@@ -35,7 +33,7 @@ static json_t *need_step(plan *self, const char *stage)
     size_t place = 0;
     for (size_t rank = 0; rank < COUNT_OF(usual_order) && !text_equal(usual_order[rank], stage); rank++)
         for (size_t i = place; i < json_array_size(self->steps); i++)
-            place = is_stage(json_array_get(self->steps, i), usual_order[rank]) ? i + 1 : place;
+            place = step_is(json_array_get(self->steps, i), usual_order[rank]) ? i + 1 : place;
     entry = json_pack("{ss}", "stage", stage);
     self->has_failed |= json_array_insert_new(self->steps, place, entry) != 0;
     return self->has_failed ? NULL : entry;
@@ -187,16 +185,73 @@ static mr_dataset *augment(mr_dataset *data, const char *const *names)
     return data;
 }
 
+/* Whether a prepared file has been through a step. One that cannot be done over must have been the same. */
+static bool is_done(const plan *self, const json_t *entry)
+{
+    const char *stage = json_string_at(entry, "stage");
+    const json_t *done = stage ? steps_find(self->done, stage) : NULL;
+    for (size_t i = 0; i < json_array_size(self->done); i++)
+        if (steps_are_alike(entry, json_array_get(self->done, i)))
+            return true;
+    if (done && (step_scales(entry) || step_is(entry, "tokenize")))
+        dataset_refuse(
+            self->options->dataset,
+            "this file was prepared with another %s stage than is wanted now; write it again with the "
+            "same flags, or give the examples that it came from",
+            stage);
+    return done && step_is(entry, "decode_image") && !step_integer(entry, "channels");
+}
+
+static bool is_scaled(const json_t *steps)
+{
+    return steps_find(steps, "rescale") || steps_find(steps, "normalize");
+}
+
+/* Another program's file does not say how it was prepared, but bytes have no fractions. */
+static void refuse_scaling_twice(const plan *self, const json_t *entry)
+{
+    const double highest_scaled = 3;
+    mr_dataset *source = self->options->dataset;
+    bool is_bare_file = source->files.count && source->is.content == CONTENT_ARRAYS && !source->is.prepared;
+    if (!is_bare_file || !self->options->preprocessing || !steps_find(self->steps, "decode_image") ||
+        !step_shrinks_bytes(entry))
+        return;
+    const mr_element *first = mr_dataset_peek(source);
+    const mr_array *x = first ? mr_element_find(first, "x") : NULL;
+    bool has_fractions = false;
+    for (int64_t i = 0; x && dtype_is_float(x->dtype) && i < mr_shape_size(x->shape); i++) {
+        double value;
+        dtype_convert(&value, MR_FLOAT64, (const char *)x->data + (size_t)i * dtype_size(x->dtype), x->dtype,
+                      1);
+        if (fabs(value) > highest_scaled)
+            return;
+        has_fractions |= value != trunc(value);
+    }
+    if (has_fractions)
+        dataset_refuse(
+            source,
+            "%s: its values are scaled already, but the model scales images from 0 to 255 itself; give "
+            "it such images, or take these as they are with --new-preprocessing",
+            source->name);
+}
+
 static mr_dataset *follow(const plan *self)
 {
     mr_dataset *data = self->options->dataset;
     const char *const *to_augment = self->options->augment;
+    if (to_augment && *to_augment && is_scaled(self->done))
+        return dataset_refuse(data,
+                              "this file holds scaled values, but augmentation comes before scaling; write "
+                              "it without scaling, or give the images that it came from");
     for (size_t i = 0; i < json_array_size(self->steps); i++) {
         const json_t *entry = json_array_get(self->steps, i);
-        if (is_stage(entry, "rescale") || is_stage(entry, "normalize") || is_stage(entry, "reshape")) {
+        if (step_scales(entry) || step_is(entry, "reshape")) {
             data = augment(data, to_augment);
             to_augment = NULL;
         }
+        if (is_done(self, entry))
+            continue;
+        refuse_scaling_twice(self, entry);
         data = step_replay(data, entry);
         if (data && entry == self->incidental) {
             data->is_incidental = true;
@@ -244,6 +299,7 @@ mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options)
     plan self = {.options = &given, .steps = steps_parse(dataset_error(given.dataset), given.preprocessing)};
     if (!self.steps)
         return NULL;
+    self.done = steps_parse(dataset_error(given.dataset), given.dataset->is.prepared);
     source_content holds = content_of(&self);
     bool has_words = steps_find(self.steps, "tokenize") != NULL;
     if (holds == CONTENT_IMAGES ? has_words : holds == CONTENT_TEXT && steps_find(self.steps, "decode_image"))
@@ -257,5 +313,6 @@ mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options)
                   "out of memory for the steps of preprocessing");
     mr_dataset *data = follow(&self);
     json_decref(self.steps);
+    json_decref(self.done);
     return holds == CONTENT_TEXT && !has_words ? learn_words(data, &given) : dataset_finish(data);
 }

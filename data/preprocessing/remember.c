@@ -38,8 +38,10 @@ void dataset_remember(mr_dataset *self, json_t *entry)
 void dataset_set_prepared(mr_dataset *self, const char *preprocessing)
 {
     json_t *steps = steps_parse(dataset_error(self), preprocessing);
-    if (json_array_size(steps))
+    if (json_array_size(steps)) {
         self->remembered = json_text(&self->base.memory, steps, JSON_COMPACT | JSON_EMBED);
+        self->is.prepared = arena_string(&self->base.memory, preprocessing);
+    }
     json_decref(steps);
 }
 
@@ -55,10 +57,11 @@ json_t *json_strings(const char *const *strings, size_t count)
     return list;
 }
 
+/* Those of the first input that has any. Steps of an array that has become a label are no example's. */
 static void append_steps(text *out, const mr_dataset *stage)
 {
-    if (stage->inputs.count)
-        append_steps(out, stage->inputs.items[0]);
+    for (size_t i = 0; !stage->makes_input_a_label && !out->length && i < stage->inputs.count; i++)
+        append_steps(out, stage->inputs.items[i]);
     if (stage->remembered && out->length)
         text_append(out, ",%s", stage->remembered);
     else if (stage->remembered)
@@ -92,10 +95,23 @@ json_t *steps_parse(error_state *error, const char *preprocessing)
     return steps;
 }
 
+const char *steps_text(arena *memory, json_t *steps)
+{
+    json_t *whole = json_pack("{si sO}", "version", PREPROCESSING_VERSION, "steps", steps);
+    const char *spelled = json_text(memory, whole, JSON_COMPACT);
+    json_decref(whole);
+    return spelled;
+}
+
+bool step_is(const json_t *entry, const char *stage)
+{
+    return text_equal(json_string_at(entry, "stage"), stage);
+}
+
 json_t *steps_find(const json_t *steps, const char *stage)
 {
     for (size_t i = 0; i < json_array_size(steps); i++)
-        if (text_equal(json_string_at(json_array_get(steps, i), "stage"), stage))
+        if (step_is(json_array_get(steps, i), stage))
             return json_array_get(steps, i);
     return NULL;
 }
@@ -115,41 +131,4 @@ const char *const *step_strings(arena *memory, const json_t *entry, const char *
             error_set(memory->error, MR_BAD_DATA, "the saved preprocessing has a \"%s\" that is not text",
                       key);
     return strings;
-}
-
-static bool stage_differs(const json_t *first, const json_t *second, const char *stage)
-{
-    const json_t *a = steps_find(first, stage);
-    const json_t *b = steps_find(second, stage);
-    return (a || b) && !json_equal(a, b);
-}
-
-static bool scaling_differs(const json_t *first, const json_t *second)
-{
-    return steps_find(first, "decode_image") && steps_find(second, "decode_image") &&
-           (stage_differs(first, second, "rescale") || stage_differs(first, second, "normalize"));
-}
-
-static bool vocabulary_differs(const json_t *first, const json_t *second)
-{
-    const json_t *a = steps_find(first, "tokenize");
-    const json_t *b = steps_find(second, "tokenize");
-    return a && b && !json_equal(json_object_get(a, "vocabulary"), json_object_get(b, "vocabulary"));
-}
-
-const char *preprocessing_difference(error_state *error, const char *first, const char *second)
-{
-    if (!first || !second || text_equal(first, second))
-        return NULL;
-    error_state problem = {0}; /* one that this version cannot read is no obstacle to data that is ready */
-    json_t *a = steps_parse(&problem, first);
-    json_t *b = steps_parse(&problem, second);
-    const char *difference = vocabulary_differs(a, b) ? "vocabulary"
-                             : scaling_differs(a, b)  ? "scaling"
-                                                      : NULL;
-    json_decref(a);
-    json_decref(b);
-    if (problem.code == MR_OUT_OF_MEMORY)
-        error_adopt(error, &problem);
-    return difference;
 }

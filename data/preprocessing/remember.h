@@ -22,15 +22,16 @@ json_t *json_strings(const char *const *strings, size_t count);
 /* The list of steps in a text from mr_dataset_preprocessing, which is empty for NULL. NULL on failure. */
 json_t *steps_parse(error_state *error, const char *preprocessing);
 
+/* The reverse, in the arena. */
+const char *steps_text(arena *memory, json_t *steps);
+
+bool step_is(const json_t *entry, const char *stage);
+
 /* The first step of a stage, or NULL. */
 json_t *steps_find(const json_t *steps, const char *stage);
 
 /* An option of a step, which may be NULL. What is missing is 0 or empty, and a list ends with NULL. */
 int step_integer(const json_t *entry, const char *key);
 const char *const *step_strings(arena *memory, const json_t *entry, const char *key);
-
-/* "vocabulary" or "scaling" if two preprocessings give the same example other values in that way; else NULL.
- */
-const char *preprocessing_difference(error_state *error, const char *first, const char *second);
 
 #endif

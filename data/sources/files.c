@@ -60,9 +60,9 @@ static bool load_file(const step *self, mr_element *element)
     const files *all = self->settings;
     const listed_file *file = &all->list.items[self->index];
     size_t size;
-    if (file->fault)
+    if (file->fault && !self->reader->how.needs_no_labels)
         error_set(element->error, MR_BAD_DATA, "%s", file->fault);
-    const char *bytes = file->fault ? NULL : read_file(element, file->path, &size);
+    const char *bytes = element->error->code ? NULL : read_file(element, file->path, &size);
     if (!bytes && file->line)
         error_prefix(element->error, "%s line %" PRId64, self->name, file->line);
     if (bytes && self->reader->dataset->is.content == CONTENT_TEXT)
@@ -92,9 +92,7 @@ mr_dataset *files_new(mr_context *mr, const char *name, source_content holds, co
     self->is.content = holds;
     self->is.size = 0;
     ((files *)self->settings)->encoding = arena_string(&self->base.memory, encoding);
-    /* Stored cursors have no note of Windows-1252. */
-    if (encoding && encoding_of("", 0, encoding).name && !strstr(encoding, "1252"))
-        dataset_note(self, "%s", encoding);
+    self->reading_hash = hash_string(0, encoding ? encoding : "");
     return self;
 }
 

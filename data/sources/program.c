@@ -47,7 +47,7 @@ static bool next_streamed(reader *self, order *out)
 
 static const dataset_kind strings_kind = {.name = "read", .apply = load_string, .identify = identify_string};
 static const dataset_kind generate_kind = {.name = "generate", .apply = load_generated};
-static const dataset_kind stream_kind = {.name = "stream", .next = next_streamed};
+static const dataset_kind stream_kind = {.name = "stream", .next = next_streamed, .may_be_live = true};
 
 mr_dataset *mr_dataset_strings_ex(const mr_dataset_strings_options *options)
 {
@@ -91,6 +91,7 @@ mr_dataset *mr_dataset_generate_ex(const mr_dataset_generate_options *options)
     if (!self)
         return NULL;
     self->is.size = given.size;
+    dataset_note_borrowed(self, (void (*)(void))given.generate, given.user_data);
     dataset_note(self, "%" PRId64, given.size);
     dataset_randomize(self, given.seed);
     return dataset_finish(self);
@@ -107,6 +108,8 @@ mr_dataset *mr_dataset_stream_ex(const mr_dataset_stream_options *options)
     if (!self)
         return NULL;
     self->is.is_stream = true;
+    self->is_live = given.live;
+    dataset_note_borrowed(self, (void (*)(void))given.next, given.user_data);
     dataset_randomize(self, given.seed);
     return self;
 }

@@ -130,6 +130,7 @@ mr_dataset *mr_dataset_rename(mr_dataset *dataset, const char *name, const char 
         dataset_note(self, "%s", new_name ? new_name : "");
     if (new_name && (strcmp(name, "y") == 0 || strcmp(new_name, "y") == 0))
         self->is.has_renamed_labels = strcmp(new_name, "y") != 0;
+    self->makes_input_a_label = strcmp(name, "x") == 0 && new_name && is_label_name(new_name);
     if (strcmp(name, "y") == 0 && !new_name) {
         self->is.class_names = NULL;
         self->is.class_count = 0;

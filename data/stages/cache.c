@@ -277,7 +277,7 @@ static void note_incidental_stages(mr_dataset *dataset, const mr_dataset *stage)
 static void open_file(mr_dataset *dataset)
 {
     cache *self = dataset->settings;
-    uint64_t fingerprint = random_mix(dataset_fingerprint(dataset, NULL), dataset_files_stamp(dataset));
+    uint64_t fingerprint = random_mix(dataset_fingerprint(dataset, NULL), dataset_stamp(dataset));
     if (file_exists(dataset->name) && read_index(dataset, fingerprint))
         return;
     byte_file_close(self->file);

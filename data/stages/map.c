@@ -26,6 +26,7 @@ mr_dataset *mr_dataset_map_ex(const mr_dataset_map_options *options)
     if (!given.map)
         return dataset_refuse(given.dataset, "a map needs a function, and it is NULL");
     mr_dataset *self = stage_new(given.dataset, &map_kind, &given, sizeof given);
+    dataset_note_borrowed(self, (void (*)(void))given.map, given.user_data);
     dataset_randomize(self, given.seed);
     return self;
 }
@@ -38,6 +39,7 @@ mr_dataset *mr_dataset_filter_ex(const mr_dataset_filter_options *options)
     if (!given.keep)
         return dataset_refuse(given.dataset, "a filter needs a function, and it is NULL");
     mr_dataset *self = stage_new(given.dataset, &filter_kind, &given, sizeof given);
+    dataset_note_borrowed(self, (void (*)(void))given.keep, given.user_data);
     dataset_randomize(self, given.seed);
     if (self)
         self->is.has_holes = true;

@@ -71,6 +71,8 @@ static bool fetch_zipped(reader *self, int64_t epoch, int64_t slot, order *out)
     if (has_first != has_second && !may_outlast(self, has_second))
         return refuse_unpaired(self->how.error, has_first ? out : joined, pairs->sources[has_first]);
     joined->beside = out->from;
+    if (!out->from.partner)
+        out->from = (origin){out->from.source, out->from.index, joined->from.source, joined->from.index};
     return has_first && has_second &&
            order_add_step(self->how.error, out, (step){.reader = self, .settings = pairs, .joined = joined});
 }

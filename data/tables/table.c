@@ -1,6 +1,6 @@
 /* Tables of features, text and labels as a source. One pass indexes the rows, which are parsed when read. */
 #include "core/base/context.h"
-#include "data/engine/order.h"
+#include "data/engine/reader.h"
 #include "data/sources/formats.h"
 #include "data/tables/header.h"
 #include "data/tables/labels.h"
@@ -108,6 +108,14 @@ static bool add_label(const table *self, const csv_row *row, mr_element *element
     return value != NULL;
 }
 
+static bool add_unneeded_label(const table *self, const csv_row *row, mr_element *element)
+{
+    if (add_label(self, row, element) || element->error->code == MR_OUT_OF_MEMORY)
+        return !element->error->code;
+    error_clear(element->error);
+    return mr_element_set(element, "y", self->has_fraction_labels ? MR_FLOAT32 : MR_INT64, (mr_shape){0});
+}
+
 static bool has_extra_fields(const table *self, const csv_row *row)
 {
     for (int i = self->file.width; i < row->count; i++)
@@ -146,7 +154,8 @@ static bool load_row(const step *from, mr_element *element)
     const char *sentence = csv_field(&row, header->text);
     mr_array words = {count ? "inputs/text" : "x", MR_BYTES, MR_SHAPE((int64_t)strlen(sentence)), sentence};
     return (header->text < 0 || element_append(element, &words)) &&
-           (header->label < 0 || add_label(self, &row, element));
+           (header->label < 0 ||
+            (from->reader->how.needs_no_labels ? add_unneeded_label : add_label)(self, &row, element));
 }
 
 static void describe(const mr_dataset *source, int64_t index, origin_string *out)
@@ -398,6 +407,7 @@ mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_lab
     if (!source->is.size)
         error_set(error, MR_BAD_DATA, "%s: there are no rows below its header", source->name);
     source->is.content = self->header.text < 0 ? CONTENT_ARRAYS : CONTENT_TEXT;
+    source->is.has_chosen_columns = options->features != NULL;
     source->is.text_name = self->header.features.count ? "inputs/text" : NULL;
     return dataset_finish(source);
 }

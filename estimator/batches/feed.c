@@ -1,6 +1,7 @@
 /* Putting a batch into a program's feed. */
 #include "estimator/batches/feed.h"
 
+#include "data/engine/element.h"
 #include "estimator/batches/range.h"
 
 #include <inttypes.h>
@@ -19,7 +20,9 @@ bool feed_fits(const step_program *step, const batch *data)
         const mr_array *ours = &step->arrays[i];
         const mr_array *theirs = batch_array(data, i);
         if (!shape_equal(ours->shape, theirs->shape) ||
-            (ours->dtype == MR_BYTES) != (theirs->dtype == MR_BYTES) || strcmp(ours->name, theirs->name) != 0)
+            (ours->dtype == MR_BYTES) != (theirs->dtype == MR_BYTES) ||
+            dtype_is_float(ours->dtype) != dtype_is_float(theirs->dtype) ||
+            strcmp(ours->name, theirs->name) != 0)
             return false;
     }
     return true;
@@ -48,7 +51,7 @@ static bool check_indices(error_state *error, const step_program *step, const ba
                   batch_array(data, field->array)->name, values[i], field->index_limit - 1);
     int64_t row = (int64_t)i / ((int64_t)field->size / step->examples);
     if (data->element)
-        error_prefix(error, "%s", mr_element_origin(data->element, row));
+        error_prefix(error, "%s", element_blame(data->element, row));
     else
         error_prefix(error, "row %" PRId64, row);
     return false;
@@ -74,11 +77,13 @@ static void check_range_once(step_runner *runner, const float *images, size_t co
 bool feed_fill(step_runner *runner, const step_program *step, const batch *data, step_controls controls,
                feed_target feed)
 {
-    memset(feed.values, 0, FEED_ARRAYS * sizeof *feed.values);
+    memset(feed.values, 0, FEED_SHARES * sizeof *feed.values);
     feed.values[FEED_RANDOM_KEY] = (float)(controls.random_key % MOST_INDEX);
     feed.values[FEED_RANDOM_KEY + 1] = (float)(controls.random_key / MOST_INDEX % MOST_INDEX);
     feed.values[FEED_KEEP] = controls.keep;
     feed.values[FEED_TAKE] = controls.take;
+    for (size_t i = 0; i < step->share_count; i++)
+        feed.values[FEED_SHARES + i] = controls.shares[i];
     for (const feed_field *field = step->fields.items; field < step->fields.items + step->fields.count;
          field++) {
         const float *values = place_field(field, batch_array(data, field->array), feed);

@@ -1,5 +1,6 @@
 /* mr_benchmark: which settings are tried, and in what order. */
 #include "core/ranks/ranks.h"
+#include "core/storage/output.h"
 #include "estimator/benchmark/report.h"
 #include "estimator/benchmark/trial.h"
 #include "estimator/estimator.h"
@@ -84,7 +85,7 @@ static bool complete_options(sweep *self)
                     "the lists make %zu combinations; shorten them to make at most %d", self->run_count,
                     MOST_RUNS);
     options->plot = ranks_is_first(self->mr) ? options->plot : NULL;
-    return !options->plot || file_check_writable(error, options->plot);
+    return !options->plot || output_check(error, options->plot, FILE_OF_PLOT);
 }
 
 static mr_dataset *open_input(const sweep *self, int64_t batch_size)

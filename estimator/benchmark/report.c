@@ -1,6 +1,7 @@
 /* What a benchmark's timings mean, in words, a table, JSON and a plot. */
 #include "estimator/benchmark/report.h"
 
+#include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "estimator/summaries/plot.h"
 
@@ -90,28 +91,25 @@ static void append_table(text *out, const mr_benchmark_result *result)
     }
 }
 
-static void append_run_json(text *out, const mr_benchmark_run *run)
+static json_t *json_of_run(const mr_benchmark_run *run)
 {
-    text_append(
-        out,
-        "{\"iterations_per_loop\": %" PRId64 ", \"accumulate\": %" PRId64 ", \"batch_size\": %" PRId64
-        ", \"examples_per_second\": %.7g, \"slowest\": %.7g, \"fastest\": %.7g, \"input_wait\": %.4f}",
-        run->iterations_per_loop, run->accumulate, run->batch_size, run->examples_per_second, run->slowest,
-        run->fastest, run->input_wait);
+    return json_pack("{sI sI sI sf sf sf sf}", "iterations_per_loop", (json_int_t)run->iterations_per_loop,
+                     "accumulate", (json_int_t)run->accumulate, "batch_size", (json_int_t)run->batch_size,
+                     "examples_per_second", run->examples_per_second, "slowest", run->slowest, "fastest",
+                     run->fastest, "input_wait", run->input_wait);
 }
 
-/* The advice holds nothing that would need escaping. */
-static void append_json(text *out, const mr_benchmark_result *result)
+static const char *json_of_result(arena *memory, const mr_benchmark_result *result)
 {
-    for (size_t i = 0; i < result->run_count; i++) {
-        text_append(out, i ? ", " : "{\"runs\": [");
-        append_run_json(out, result->runs[i]);
-    }
-    text_append(out, "], \"recommended\": ");
-    append_run_json(out, result->recommended);
-    text_append(out, ", \"within_noise\": %s, \"input_bound\": %s, \"advice\": \"%s\"}",
-                result->within_noise ? "true" : "false", result->input_bound ? "true" : "false",
-                result->advice);
+    json_t *runs = json_array();
+    for (size_t i = 0; i < result->run_count; i++)
+        runs = json_appended(runs, json_of_run(result->runs[i]));
+    json_t *whole = json_pack("{so so sb sb ss}", "runs", runs, "recommended",
+                              json_of_run(result->recommended), "within_noise", result->within_noise,
+                              "input_bound", result->input_bound, "advice", result->advice);
+    const char *spelled = json_text(memory, whole, JSON_REAL_PRECISION(7));
+    json_decref(whole);
+    return spelled;
 }
 
 static const char *written_by(void (*append)(text *, const mr_benchmark_result *), arena *memory,
@@ -134,7 +132,7 @@ const mr_benchmark_result *benchmark_report(arena *memory, const mr_benchmark_ru
     recommend(result);
     result->advice = written_by(append_advice, memory, result);
     result->table = written_by(append_table, memory, result);
-    result->json = written_by(append_json, memory, result);
+    result->json = json_of_result(memory, result);
     return memory->error->code ? NULL : result;
 }
 

@@ -62,17 +62,12 @@ bool trial_run(mr_estimator *estimator, mr_dataset *dataset, int64_t iterations_
                trial_speed *speed)
 {
     mr_context *mr = estimator->base.context;
-    mr_model *model = estimator->model;
     stopwatch watch = {.iterations_per_loop = iterations_per_loop, .seconds = seconds, .speed = speed};
-    /* Training would take on the data's classes, so those that the model knows must not refuse them. */
-    const char *const *class_names = model->signature.class_names;
-    model->signature.class_names = NULL;
     mr_scope *scope = mr_scope_begin(mr);
     mr_hook *hook = mr_hook_new(mr, "stopwatch", .after_loop = after_loop, .user_data = &watch);
     const mr_train_result *result =
         mr_train(estimator, .dataset = dataset, .steps_per_epoch = ENDLESS_EPOCH, .hooks = MR_HOOKS(hook));
     mr_scope_end(scope);
-    model->signature.class_names = class_names;
     steps_discard(&estimator->steps);
     return result && ranks_broadcast(mr, speed, sizeof *speed) &&
            (result->stop_reason == MR_STOP_EARLY ||

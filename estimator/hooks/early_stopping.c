@@ -19,7 +19,7 @@ static void after_evaluation(mr_run *run, void *user_data)
         return;
     self->state.waited =
         monitor_improved(&self->monitor, run, &self->state.best) ? 0 : self->state.waited + 1;
-    if (self->state.waited < self->patience || mr_error_code(run->context))
+    if (self->state.waited < self->patience)
         return;
     mr_log(run->context, MR_LOG_INFO, "stopping early: %s has not improved on the %.4g of step %" PRId64,
            self->monitor.score, self->state.best.value, self->state.best.step);

@@ -1,7 +1,7 @@
 /* The history of a run as a CSV file, with a row for each epoch and each evaluation.
  *
- * It keeps no state in checkpoints. A run that begins drops the rows after its step, and later leaves out any
- * row that the file has already. */
+ * A run that begins drops the rows after its step, and later leaves out any row that the file has already. It
+ * knows its own file by the first row, and keeps a copy of any other before it drops rows from that. */
 #include "estimator/hooks/hook.h"
 
 #include "core/base/context.h"
@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define FIRST_COLUMNS "step,epoch,phase,learning_rate"
 
@@ -39,6 +40,7 @@ typedef struct history {
     arena memory;      /* lasts for a run */
     name_list columns; /* the scores' names, as the header spells them */
     row_key last[PHASES];
+    uint64_t first_row; /* the hook's state: a hash, or 0 before there is one */
 } history;
 
 static void close_file(history *self)
@@ -77,15 +79,28 @@ static const char *read_header(history *self, const char *at)
     return at + strspn(at, "\r\n");
 }
 
-/* Copies the whole rows up to `last_step`, each with `new_cells` more cells, and notes the last ones. */
-static void copy_rows(history *self, const char *row, int64_t last_step, size_t new_cells, text *out)
+/* Columns that are added later do not change it. */
+static uint64_t hash_first_row(const char *rows)
 {
+    size_t length = strcspn(rows, "\r\n");
+    while (length && rows[length - 1] == ',')
+        length--;
+    return length ? XXH3_64bits(rows, length) | 1 : 0;
+}
+
+/* Copies the whole rows up to `last_step`, each with `new_cells` more cells, and notes the last ones. Returns
+ * whether it left any out. */
+static bool copy_rows(history *self, const char *row, int64_t last_step, size_t new_cells, text *out)
+{
+    bool has_dropped = false;
     self->last[TRAIN] = self->last[VALIDATION] = (row_key){-1, 0};
     for (size_t length; row[length = strcspn(row, "\r\n")]; row += length + strspn(row + length, "\r\n")) {
         char *at;
         row_key key = {.step = strtoll(row, &at, 10)};
-        if (*at != ',' || key.step > last_step)
+        if (*at != ',' || key.step > last_step) {
+            has_dropped = true;
             continue;
+        }
         key.epoch = strtoll(at + 1, &at, 10);
         self->last[*at && at[1] == *phase_names[VALIDATION] ? VALIDATION : TRAIN] = key;
         text_append_bytes(out, row, length);
@@ -93,6 +108,21 @@ static void copy_rows(history *self, const char *row, int64_t last_step, size_t 
             text_append(out, ",");
         text_append(out, "\n");
     }
+    return has_dropped;
+}
+
+/* As history-1.csv, or under the next number that is free. */
+static void keep_copy(history *self, const char *bytes, size_t size)
+{
+    int stem = (int)strlen(self->path) - (file_has_suffix(self->path, ".csv") ? (int)strlen(".csv") : 0);
+    const char *path;
+    int number = 1;
+    do
+        path = arena_format(&self->memory, "%.*s-%d%s", stem, self->path, number++, self->path + stem);
+    while (path && file_exists(path));
+    if (path && file_replace(self->memory.error, path, bytes, size))
+        mr_log(self->hook.base.context, MR_LOG_INFO,
+               "%s held the history of an earlier run, which is now in %s", self->path, path);
 }
 
 static size_t column_of(const history *self, const char *name)
@@ -110,7 +140,7 @@ static bool rewrite(history *self, int64_t last_step, const char *const *names, 
     close_file(self);
     arena_free(&self->memory);
     self->columns = (name_list){0};
-    size_t size;
+    size_t size = 0;
     char *old = file_exists(self->path) ? file_read(error, self->path, LARGEST_FILE, &size) : NULL;
     const char *rows = error->code ? NULL : read_header(self, old ? old : "");
     if (last_step == 0 && !count) /* a fresh run */
@@ -126,7 +156,13 @@ static bool rewrite(history *self, int64_t last_step, const char *const *names, 
         for (size_t i = 0; i < self->columns.count; i++)
             text_append(&out, ",%s", self->columns.items[i]);
         text_append(&out, "\n");
-        copy_rows(self, rows, last_step || count ? last_step : -1, self->columns.count - known, &out);
+        bool is_own = self->first_row && self->first_row == hash_first_row(rows);
+        bool starts_afresh = !count && (last_step == 0 || (self->first_row && !is_own));
+        size_t header_length = out.length;
+        if (copy_rows(self, rows, starts_afresh ? -1 : last_step, self->columns.count - known, &out) &&
+            !is_own)
+            keep_copy(self, old, size);
+        self->first_row = hash_first_row(text_string(&out) + (error->code ? 0 : header_length));
     }
     if (!error->code && file_replace(error, self->path, out.bytes, out.length))
         self->descriptor = file_open_to_append(error, self->path);
@@ -172,12 +208,15 @@ static void write_row(history *self, const mr_run *run, phase kind, int64_t epoc
     if (!scratch.error->code &&
         file_append(scratch.error, self->path, self->descriptor, row.bytes, row.length))
         self->last[kind] = (row_key){run->global_step, epoch};
+    self->first_row = self->first_row ? self->first_row : hash_first_row(text_string(&row));
     arena_free(&scratch);
 }
 
 static void begin(mr_run *run, void *user_data)
 {
-    rewrite(user_data, run->global_step, NULL, 0);
+    history *self = user_data;
+    if (run_check_output(run, self->path))
+        rewrite(self, run->global_step, NULL, 0);
 }
 
 static void after_epoch(mr_run *run, void *user_data)
@@ -212,6 +251,8 @@ mr_hook *mr_csv_history_ex(const mr_csv_history_options *given)
     self->memory.error = &mr->error;
     self->hook.base.destroy = destroy_history; /* only now, since 0 is a descriptor too */
     self->path = arena_string(&self->hook.base.memory, options.path);
+    self->hook.state = &self->first_row;
+    self->hook.state_size = sizeof self->first_row;
     self->hook.callbacks[BEGIN] = begin;
     self->hook.callbacks[AFTER_EPOCH] = after_epoch;
     self->hook.callbacks[AFTER_EVALUATION] = after_evaluation;

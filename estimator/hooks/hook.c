@@ -18,6 +18,7 @@ void *hook_new(mr_context *mr, const char *name, size_t size, void (*destroy)(vo
         return NULL;
     hook->name = arena_string(&hook->base.memory, name);
     hook->user_data = hook;
+    hook->details.memory = &hook->base.memory;
     return hook->name ? hook : NULL;
 }
 
@@ -44,6 +45,7 @@ mr_hook *mr_hook_new_ex(const mr_hook_new_options *given)
     hook->callbacks[AFTER_EVALUATION] = options.after_evaluation;
     hook->callbacks[AFTER_CHECKPOINT] = options.after_checkpoint;
     hook->callbacks[END] = options.end;
+    hook->may_leave_outcome = options.end != NULL;
     hook->user_data = options.user_data;
     hook->every_steps = options.every_steps;
     hook->state = options.state;
@@ -58,38 +60,63 @@ int64_t hook_identity(const mr_hook *hook)
 }
 
 typedef struct attachment_name {
-    char text[MOST_NAME_LENGTH + 8];
+    char text[MOST_NAME_LENGTH + 16];
 } attachment_name;
 
-static attachment_name attachment_of(const mr_hook *hook)
+static attachment_name name_of(const char *part, const mr_hook *hook)
 {
     attachment_name name;
-    snprintf(name.text, sizeof name.text, "hook %s", hook->name);
+    snprintf(name.text, sizeof name.text, "%s %s", part, hook->name);
     return name;
 }
 
-bool hook_restore(mr_hook *hook, const mr_model *model, const run_record *record)
+static const named_bytes *find_part(const run_record *record, const char *part, const mr_hook *hook)
 {
-    if (hook->fit_state && !hook->fit_state(hook, model))
-        return false;
+    return record ? record_find(record, name_of(part, hook).text) : NULL;
+}
+
+static bool has_other_basis(const mr_hook *hook, const run_record *record)
+{
+    const named_bytes *stored = find_part(record, "basis", hook);
+    return stored &&
+           (stored->size != sizeof hook->basis || memcmp(stored->bytes, &hook->basis, stored->size) != 0);
+}
+
+bool hook_restore(mr_hook *hook, const run_record *record)
+{
+    mr_context *mr = hook->base.context;
     if (!hook->state_size)
         return true;
-    const named_bytes *stored = record ? record_find(record, attachment_of(hook).text) : NULL;
-    if (stored && stored->size != hook->state_size) {
-        mr_log(hook->base.context, MR_LOG_WARNING,
-               "the state of the hook \"%s\" has another size now, so it starts afresh", hook->name);
-        stored = NULL;
-    }
-    const void *source = stored ? stored->bytes : hook->initial_state;
+    const named_bytes *stored = find_part(record, "hook", hook);
+    bool is_stale = has_other_basis(hook, record);
+    if (is_stale)
+        mr_log(mr, MR_LOG_WARNING,
+               "the validation data or what the score measures has changed, so %s starts afresh", hook->name);
+    else if (stored && stored->size != hook->state_size)
+        mr_log(mr, MR_LOG_WARNING, "the state of the hook \"%s\" has another size now, so it starts afresh",
+               hook->name);
+    bool fits = stored && !is_stale && stored->size == hook->state_size;
+    const void *source = fits ? stored->bytes : hook->initial_state;
     if (source)
         memcpy(hook->state, source, hook->state_size);
     else
         memset(hook->state, 0, hook->state_size);
-    return true;
+    const named_bytes *details = fits ? find_part(record, "details", hook) : NULL;
+    hook->details.length = 0;
+    if (details)
+        text_append_bytes(&hook->details, details->bytes, details->size);
+    return !is_stale;
+}
+
+static bool save_part(run_record *record, const char *part, const mr_hook *hook, const void *bytes,
+                      size_t size)
+{
+    return !size || record_attach(record, name_of(part, hook).text, bytes, size);
 }
 
 bool hook_save(const mr_hook *hook, run_record *record)
 {
-    return !hook->state_size ||
-           record_attach(record, attachment_of(hook).text, hook->state, hook->state_size);
+    return save_part(record, "hook", hook, hook->state, hook->state_size) &&
+           save_part(record, "details", hook, hook->details.bytes, hook->details.length) &&
+           save_part(record, "basis", hook, &hook->basis, hook->basis ? sizeof hook->basis : 0);
 }

@@ -3,6 +3,7 @@
 #define ESTIMATOR_HOOKS_HOOK_H
 
 #include "checkpoints/checkpoint.h"
+#include "core/base/text/text.h"
 
 #include <millrace/hooks.h>
 
@@ -26,12 +27,15 @@ struct mr_hook {
     void *user_data;
     int64_t every_steps;
     bool needs_evaluation;
+    bool may_leave_outcome; /* its end may change the weights */
 
     void *state;
     size_t state_size;
     const void *initial_state; /* NULL stands for zeros */
-    /* If set, it runs before the state is restored, to make room that depends on the model. */
-    bool (*fit_state)(mr_hook *hook, const mr_model *model);
+    text details;              /* more state, of any size */
+    uint64_t basis;            /* a hash of the validation that the state depends on, or 0 */
+    /* If set, it runs before the state is restored, to make room for it and to set its basis. */
+    bool (*fit)(mr_hook *hook, const mr_run *run, mr_model *model);
 };
 
 /* A zeroed hook of `size` bytes. `name` is copied, and `destroy` may be NULL. */
@@ -40,13 +44,22 @@ void *hook_new(mr_context *mr, const char *name, size_t size, void (*destroy)(vo
 /* A number, never 0, that stands for the hook's name in a checkpoint. */
 int64_t hook_identity(const mr_hook *hook);
 
-/* Resets the state if the record is NULL or has none that fits. */
-bool hook_restore(mr_hook *hook, const mr_model *model, const run_record *record);
+/* Resets the state if the record is NULL or has none that fits. Returns false if it had another basis. */
+bool hook_restore(mr_hook *hook, const run_record *record);
 bool hook_save(const mr_hook *hook, run_record *record);
 
 /* Whether this is the evaluation or the end that follows the last checkpoint. */
 bool run_is_closing(const mr_run *run);
-bool run_was_interrupted(const mr_run *run);
+
+/* The scores that evaluations give, and a hash of the data that they are taken over. */
+const struct scoreboard *run_validation(const mr_run *run);
+uint64_t run_validation_identity(const mr_run *run);
+
+/* Fails if a file is one of those that the run reads. */
+bool run_check_output(const mr_run *run, const char *path);
+
+/* Copies the scores of the weights that a hook has left in the model into the run's result. */
+void run_report_best(mr_run *run, const mr_scores *scores);
 
 /* The number of the epoch that the last update belongs to, from 1. */
 int64_t run_epochs_begun(const mr_run *run);

@@ -1,6 +1,9 @@
 /* Keeps the weights of the best evaluation, and gives them back to the model at the end. */
 #include "estimator/hooks/monitor.h"
 
+#include "estimator/flat_weights.h"
+#include "estimator/scoreboard.h"
+
 #include <millrace/saving.h>
 
 #include <inttypes.h>
@@ -17,30 +20,48 @@ typedef struct keep_best {
     const char *path;
 } keep_best;
 
-static bool fit_state(mr_hook *hook, const mr_model *model)
+static bool fit(mr_hook *hook, const mr_run *run, mr_model *model)
 {
-    size_t size = sizeof(best_model);
-    for (size_t i = 0; i < model->weights.count; i++)
-        size += (size_t)mr_shape_size(model->weights.items[i].weight->shape) * sizeof(float);
+    size_t size = sizeof(best_model) + flat_weights_bytes(model);
     if (size != hook->state_size) {
         hook->state = arena_allocate(&hook->base.memory, 1, size);
         hook->state_size = hook->state ? size : 0;
     }
     const char *path = ((keep_best *)hook)->path;
-    return hook->state && (!path || file_check_writable(hook->base.memory.error, path));
+    return hook->state && monitor_fit(hook, run, model) &&
+           (!path || (run_check_output(run, path) && mr_model_check_save(model, path) == MR_OK));
 }
 
-static void exchange_weights(const keep_best *self, mr_model *model, bool into_model)
+/* The hook's details are all the scores of the best evaluation: each as a double, then its name. */
+static void note_scores(text *details, const mr_scores *scores)
 {
-    float *kept = ((best_model *)self->monitor.hook.state)->weights;
-    for (size_t i = 0; model && i < model->weights.count; i++) {
-        weight *w = model->weights.items[i].weight;
-        size_t size = (size_t)mr_shape_size(w->shape);
-        memcpy(into_model ? weight_storage(w) : kept, into_model ? kept : w->values, size * sizeof *kept);
-        kept += size;
+    details->length = 0;
+    for (size_t i = 0; i < scores->count; i++) {
+        text_append_bytes(details, &scores->values[i], sizeof(double));
+        text_append_bytes(details, scores->names[i], strlen(scores->names[i]) + 1);
     }
-    if (self->path)
-        mr_model_save(model, self->path);
+}
+
+/* A checkpoint of format 1 has no details, and so only the score that was watched. */
+static void report_scores(const keep_best *self, mr_run *run, const best_score *best)
+{
+    const text *details = &self->monitor.hook.details;
+    arena scratch = {.error = &run->context->error};
+    name_list names = {0};
+    LIST(double) values = {0};
+    for (size_t at = 0; at + sizeof(double) < details->length && !scratch.error->code;) {
+        double value;
+        memcpy(&value, details->bytes + at, sizeof value);
+        const char *name = details->bytes + at + sizeof value;
+        at += sizeof value + strlen(name) + 1;
+        (void)(LIST_PUSH(&scratch, &values, value) && LIST_PUSH(&scratch, &names, name));
+    }
+    const char *const *watched = &run_validation(run)->columns[self->monitor.column].name;
+    mr_scores scores = names.count ? (mr_scores){names.count, names.items, values.items, best->step, 0}
+                                   : (mr_scores){1, watched, &best->value, best->step, 0};
+    scores.examples = run_validation(run)->scores.examples;
+    run_report_best(run, &scores);
+    arena_free(&scratch);
 }
 
 static void after_evaluation(mr_run *run, void *user_data)
@@ -52,19 +73,26 @@ static void after_evaluation(mr_run *run, void *user_data)
     if (!model)
         return;
     kept->best = best;
-    exchange_weights(self, model, false);
+    flat_weights_get(model, kept->weights);
+    note_scores(&self->monitor.hook.details, run->evaluation);
+    if (self->path)
+        mr_model_save(model, self->path);
 }
 
 static void end(mr_run *run, void *user_data)
 {
     keep_best *self = user_data;
-    const best_score *best = &((best_model *)self->monitor.hook.state)->best;
-    if (!best->seen || run_was_interrupted(run))
+    const best_model *kept = self->monitor.hook.state;
+    mr_model *model = kept->best.seen ? mr_run_model(run) : NULL;
+    if (!model)
         return;
-    exchange_weights(self, mr_run_model(run), true);
+    flat_weights_put(model, kept->weights);
+    if (self->path)
+        mr_model_save(model, self->path);
+    report_scores(self, run, &kept->best);
     mr_log(run->context, MR_LOG_INFO,
-           "the model has the weights of step %" PRId64 ", whose %s of %.4g was the best", best->step,
-           self->monitor.score, best->value);
+           "the model has the weights of step %" PRId64 ", whose %s of %.4g was the best", kept->best.step,
+           self->monitor.score, kept->best.value);
 }
 
 mr_hook *mr_keep_best_ex(const mr_keep_best_options *given)
@@ -77,7 +105,8 @@ mr_hook *mr_keep_best_ex(const mr_keep_best_options *given)
     if (!self)
         return NULL;
     self->path = arena_string(&self->monitor.hook.base.memory, options.path);
-    self->monitor.hook.fit_state = fit_state;
+    self->monitor.hook.fit = fit;
+    self->monitor.hook.may_leave_outcome = true;
     self->monitor.hook.callbacks[END] = end;
     return object_ready(self) ? &self->monitor.hook : NULL;
 }

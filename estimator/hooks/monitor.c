@@ -1,18 +1,12 @@
 /* Watching one score of the evaluations for improvement. */
 #include "estimator/hooks/monitor.h"
 
+#include "core/base/random.h"
 #include "estimator/scoreboard.h"
 
-#include <math.h>
 #include <string.h>
 
-static bool higher_is_better(const char *score)
-{
-    for (const char *const *word = MR_NAMES("acc", "auc", "precision", "recall", "similarity"); *word; word++)
-        if (strcasestr(score, *word) && !strstr(score, "loss"))
-            return true;
-    return false;
-}
+#define KERAS_PREFIX "val_"
 
 void *monitor_new(mr_context *mr, const char *name, size_t size, monitor_options options,
                   mr_hook_fn *after_evaluation)
@@ -25,39 +19,64 @@ void *monitor_new(mr_context *mr, const char *name, size_t size, monitor_options
         return NULL;
     const char *score = options.score ? options.score : "loss";
     watcher->score = arena_string(&watcher->hook.base.memory, score);
-    watcher->maximize = optional_or(options.maximize, higher_is_better(score)) != 0;
+    watcher->asked_to_maximize = options.maximize;
     watcher->min_delta = options.min_delta;
     watcher->hook.needs_evaluation = true;
+    watcher->hook.fit = monitor_fit;
     watcher->hook.callbacks[AFTER_EVALUATION] = after_evaluation;
     /* The state of one score means nothing to a hook that watches another. */
     watcher->hook.name = arena_format(&watcher->hook.base.memory, "%s(%.100s)", name, score);
     return object_ready(mr) ? watcher : NULL;
 }
 
-static bool find_score(const monitor *watcher, const mr_run *run, double *value)
+static const column *find_named(const scoreboard *board, const char *name)
 {
-    const mr_scores *scores = run->evaluation;
-    bool has_keras_prefix = strncmp(watcher->score, "val_", 4) == 0;
-    for (size_t i = 0; i < scores->count; i++) {
-        *value = scores->values[i];
-        if (text_equal(scores->names[i], watcher->score) ||
-            (has_keras_prefix && text_equal(scores->names[i], watcher->score + 4)))
-            return true;
-    }
-    arena scratch = {.error = &run->context->error};
+    for (size_t i = 0; i < board->column_count; i++)
+        if (text_equal(board->columns[i].name, name))
+            return &board->columns[i];
+    return NULL;
+}
+
+static const column *find_score(const monitor *watcher, const scoreboard *board)
+{
+    const column *found = find_named(board, watcher->score);
+    if (!found && strncmp(watcher->score, KERAS_PREFIX, strlen(KERAS_PREFIX)) == 0)
+        found = find_named(board, watcher->score + strlen(KERAS_PREFIX));
+    if (found)
+        return found;
+    arena scratch = {.error = board->memory.error};
     text present = {.memory = &scratch};
-    scores_print(scores, &present);
-    error_set(scratch.error, MR_INVALID_ARGUMENT, "there is no score \"%s\" to watch; the evaluation gave %s",
+    for (size_t i = 0; i < board->column_count; i++)
+        text_append(&present, "%s%s", i ? ", " : "", board->columns[i].name);
+    error_set(scratch.error, MR_INVALID_ARGUMENT, "there is no score \"%s\" to watch; an evaluation gives %s",
               watcher->score, text_string(&present));
     arena_free(&scratch);
-    return false;
+    return NULL;
+}
+
+bool monitor_fit(mr_hook *hook, const mr_run *run, mr_model *model)
+{
+    (void)model;
+    monitor *watcher = (monitor *)hook;
+    const scoreboard *board = run_validation(run);
+    const column *score = find_score(watcher, board);
+    if (!score)
+        return false;
+    if (score->goal == GOAL_UNKNOWN && !watcher->asked_to_maximize.set)
+        return FAIL(board->memory.error, MR_INVALID_ARGUMENT,
+                    "\"%s\" is your own metric, so say whether higher is better: give the hook .maximize = "
+                    "MR_SET(true) or MR_SET(false), or the command --monitor-mode max or min",
+                    score->name);
+    watcher->column = (size_t)(score - board->columns);
+    watcher->maximize = optional_or(watcher->asked_to_maximize, score->goal == GOAL_HIGHER) != 0;
+    hook->basis =
+        random_mix(random_mix(run_validation_identity(run), score->definition), watcher->maximize) | 1;
+    return true;
 }
 
 bool monitor_improved(const monitor *watcher, const mr_run *run, best_score *best)
 {
-    double value;
-    if (!find_score(watcher, run, &value) || isnan(value))
-        return false;
+    double value = run->evaluation->values[watcher->column];
     double gain = watcher->maximize ? value - best->value : best->value - value;
     if (best->seen && !(gain > watcher->min_delta))
         return false;

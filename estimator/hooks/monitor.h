@@ -8,8 +8,12 @@
 typedef struct monitor {
     mr_hook hook;
     const char *score;
-    bool maximize;
+    mr_optional asked_to_maximize;
     double min_delta;
+
+    /* For one run. */
+    size_t column;
+    bool maximize;
 } monitor;
 
 /* The first member of such a hook's state. */
@@ -29,7 +33,10 @@ typedef struct monitor_options {
 void *monitor_new(mr_context *mr, const char *name, size_t size, monitor_options options,
                   mr_hook_fn *after_evaluation);
 
-/* Whether the latest evaluation beats `best`, which it then replaces. A score that is missing is an error. */
+/* A monitor's `fit`. Fails if the score is missing, or if nothing tells which way it improves. */
+bool monitor_fit(mr_hook *hook, const mr_run *run, mr_model *model);
+
+/* Whether the latest evaluation beats `best`, which it then replaces. */
 bool monitor_improved(const monitor *watcher, const mr_run *run, best_score *best);
 
 #endif

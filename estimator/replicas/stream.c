@@ -32,12 +32,12 @@ static size_t report_bytes(const batch_report *report)
     return (size_t)round_up((int64_t)bytes, alignof(batch_report));
 }
 
-static batch_report *add_report(batch_stream *self, const step_program *step, const mr_element *element)
+static batch_report *add_report(batch_stream *self, const step_program *step, dealt_batch next)
 {
     text note = {.memory = &self->memory};
     if (self->write_note)
-        self->write_note(&note, step, element);
-    batch_report head = {self->position, step->examples, self->epoch, step->result_size, note.length};
+        self->write_note(&note, step, next.element);
+    batch_report head = {next.position, step->examples, next.epoch, step->result_size, note.length};
     batch_report *report = arena_allocate(&self->memory, 1, report_bytes(&head));
     if (self->memory.error->code || !LIST_PUSH(&self->memory, &self->reports, report))
         return NULL;
@@ -46,7 +46,7 @@ static batch_report *add_report(batch_stream *self, const step_program *step, co
     return report;
 }
 
-bool stream_queue(batch_stream *self, uint64_t random_key)
+bool stream_take(batch_stream *self, dealt_batch *next)
 {
     double start = clock_seconds();
     const mr_element *element = mr_iterator_next(self->iterator);
@@ -54,17 +54,28 @@ bool stream_queue(batch_stream *self, uint64_t random_key)
     if (!element)
         return false;
     self->epoch = mr_element_epoch(element);
-    if (share_has(self->own, self->position) && mr_element_count(element)) {
-        batch data = batch_of(element);
-        const step_program *step = steps_program(self->runner, self->mode, &data);
-        batch_report *report = step ? add_report(self, step, element) : NULL;
-        int replica = (int)(self->position % self->own.count);
-        if (!report || !steps_run(self->runner, step, &data, replica, random_key, report->result))
-            return false;
-        self->last_step = step;
-    }
-    self->position++;
+    bool is_own = share_has(self->own, self->position) && mr_element_count(element);
+    *next = (dealt_batch){is_own ? element : NULL, self->position++, self->epoch};
     return true;
+}
+
+bool stream_submit(batch_stream *self, dealt_batch next, step_controls controls)
+{
+    batch data = batch_of(next.element);
+    const step_program *step = steps_program(self->runner, self->mode, &data);
+    batch_report *report = step ? add_report(self, step, next) : NULL;
+    int replica = (int)(next.position % self->own.count);
+    if (!report || !steps_run(self->runner, step, &data, replica, controls, report->result))
+        return false;
+    self->last_step = step;
+    return true;
+}
+
+bool stream_queue(batch_stream *self, uint64_t random_key)
+{
+    dealt_batch next;
+    return stream_take(self, &next) &&
+           (!next.element || stream_submit(self, next, (step_controls){.random_key = random_key}));
 }
 
 uint64_t stream_place(const batch_stream *self)
@@ -107,10 +118,10 @@ bool stream_gather(batch_stream *self)
 bool stream_run(batch_stream *self, int64_t count)
 {
     int64_t end = self->position + count;
-    while (self->position < end && stream_queue(self, 0))
+    while (self->position < end && stream_queue(self, random_mix(self->random_key, (uint64_t)self->position)))
         continue;
     steps_wait(self->runner);
-    return gather(self, stream_place(self)) && self->position == end;
+    return gather(self, stream_place(self)) && self->position == end && !self->memory.error->code;
 }
 
 void stream_forget(batch_stream *self)

@@ -21,6 +21,7 @@ typedef struct batch_stream {
     mr_iterator *iterator;
     mr_mode mode;
     note_fn *write_note; /* may be NULL */
+    uint64_t random_key; /* with its position, that of each batch of stream_run */
     batch_share own;
     int64_t position, epoch; /* of the next batch; of the last */
     double input_seconds;
@@ -34,7 +35,19 @@ typedef struct batch_stream {
 /* The iterator must not have been read. End the stream with stream_forget. */
 batch_stream stream_start(step_runner *runner, mr_iterator *iterator, mr_mode mode);
 
-/* Takes the next batch, and queues it if it is for this rank. False at the end, and on failure. */
+/* A batch of the stream. Its element lasts until the next is taken. */
+typedef struct dealt_batch {
+    const mr_element *element; /* NULL if it is another rank's, or empty */
+    int64_t position, epoch;
+} dealt_batch;
+
+/* False at the end, and on failure. */
+bool stream_take(batch_stream *self, dealt_batch *next);
+
+/* Queues a batch that has an element, and adds its report. */
+bool stream_submit(batch_stream *self, dealt_batch next, step_controls controls);
+
+/* Takes the next batch, and submits it if it is for this rank. */
 bool stream_queue(batch_stream *self, uint64_t random_key);
 
 /* A hash that ranks have in common if they divide the same input in the same way. */

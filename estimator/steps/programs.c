@@ -16,7 +16,7 @@ static uint64_t key_for(const step_runner *runner, mr_mode mode)
     for (int i = 0; i < runner->device_count; i++)
         key = random_mix(key, runner->devices[i].state.layout);
     mr_numbers weights = runner->class_weights;
-    return mode == MR_TRAIN && weights.count
+    return (mode == MR_TRAIN || mode == MODE_COUNT) && weights.count
                ? key ^ XXH3_64bits(weights.values, weights.count * sizeof(double))
                : key;
 }

@@ -5,14 +5,16 @@
 #include "core/compile/passes/rewrite.h"
 #include "core/training/scaling.h"
 
-static bool add_column(wiring *w, const char *name, mr_tensor *values,
-                       double (*finish)(const double *, size_t))
+/* `next` lacks its place and shape. */
+static bool add_column(wiring *w, column next, mr_tensor *values)
 {
     step_program *step = w->step;
     if (!values)
         return false;
-    column next = {arena_string(&step->memory, name), step->result_size, (size_t)tensor_size(values),
-                   values->shape, finish};
+    next.name = arena_string(&step->memory, next.name);
+    next.offset = step->result_size;
+    next.size = (size_t)tensor_size(values);
+    next.shape = values->shape;
     step->result_size += next.size;
     return next.name && LIST_PUSH(&step->memory, &step->columns, next) &&
            graph_assign(graph_variable(w->pass.graph, SPACE_RESULT, (int64_t)next.offset, values->shape),
@@ -51,7 +53,7 @@ static bool add_predictions(wiring *w, masked_list outputs)
             return tensor_fail(next.tensor,
                                "the prediction \"%s\" is %s, but its first axis must be the batch", next.name,
                                shape_text(next.tensor->shape).text);
-        if (!add_column(w, next.name, next.tensor, NULL))
+        if (!add_column(w, (column){next.name, .is_probability = next.tensor->logits != NULL}, next.tensor))
             return false;
     }
     return predictions->count ||
@@ -85,28 +87,47 @@ static bool weigh_classes(scored_output *output, mr_numbers class_weights)
     return weights;
 }
 
-static mr_tensor *score_outputs(wiring *w, masked_list outputs, mr_numbers class_weights, tally_list *tallies)
+/* Gives each output its labels and weights. NULL on failure. */
+static scored_output *label_outputs(wiring *w, masked_list outputs, mr_numbers class_weights)
 {
     graph *g = w->pass.graph;
     if (class_weights.count && outputs.count != 1)
         error_set(g->memory.error, MR_INVALID_ARGUMENT,
                   "class weights need a compiled model with one output; give example weights instead");
-    if (w->model->function && !w->pass.losses.count)
-        error_set(g->memory.error, MR_INVALID_ARGUMENT, "the model_fn has no loss; call mr_add_loss");
-    if (w->model->function)
-        return graph_scalar(g, 0);
-    scored_output *scored = arena_allocate(&g->memory, outputs.count, sizeof *scored);
+    scored_output *scored = arena_allocate(&g->memory, outputs.count + 1, sizeof *scored);
     for (size_t i = 0; scored && i < outputs.count; i++) {
         scored[i].prediction = outputs.items[i];
         if (training_needs_labels(w->model, i)) {
             scored[i].labels = wiring_labels(w, i, outputs.items[i].tensor);
             scored[i].weights = wiring_weights(w, i);
         }
+        if (w->step->share_count)
+            scored[i].share = graph_variable(g, SPACE_FEED, FEED_SHARES + (int64_t)i, (mr_shape){0});
     }
-    if (g->memory.error->code || !scored || !wiring_check_weights(w) ||
+    if (g->memory.error->code || !scored || (outputs.count && !wiring_check_weights(w)) ||
         (class_weights.count && !weigh_classes(scored, class_weights)))
         return NULL;
-    return training_score(w->model, scored, tallies);
+    return scored;
+}
+
+static bool add_counts(wiring *w, masked_list outputs, mr_numbers class_weights)
+{
+    const scored_output *scored = label_outputs(w, outputs, class_weights);
+    for (size_t i = 0; scored && i < outputs.count; i++)
+        if (!add_column(w, (column){.name = "count"}, training_count(w->model, i, &scored[i])))
+            return false;
+    return scored;
+}
+
+static mr_tensor *score_outputs(wiring *w, masked_list outputs, mr_numbers class_weights, tally_list *tallies)
+{
+    graph *g = w->pass.graph;
+    const scored_output *scored = label_outputs(w, outputs, class_weights);
+    if (w->model->function && !w->pass.losses.count)
+        error_set(g->memory.error, MR_INVALID_ARGUMENT, "the model_fn has no loss; call mr_add_loss");
+    if (!scored)
+        return NULL;
+    return w->model->function ? graph_scalar(g, 0) : training_score(w->model, scored, tallies);
 }
 
 static mr_tensor *add_penalties(const lowering *pass, mr_tensor *loss)
@@ -129,13 +150,17 @@ static mr_tensor *add_scores(wiring *w, masked_list outputs, mr_numbers class_we
 {
     tally_list tallies = {0};
     mr_tensor *loss = add_penalties(&w->pass, score_outputs(w, outputs, class_weights, &tallies));
-    bool added = add_column(w, "loss", loss, NULL);
+    uint64_t of_losses = training_score_definition(w->model, NULL);
+    bool added = add_column(w, (column){"loss", .goal = GOAL_LOWER, .definition = of_losses}, loss);
     for (size_t i = 0; added && i < w->pass.metrics.count; i++) {
         named_tensor metric = w->pass.metrics.items[i];
         added = LIST_PUSH(&w->pass.graph->memory, &tallies, tally_of_mean(metric.name, metric.tensor, NULL));
     }
-    for (size_t i = 0; added && i < tallies.count; i++)
-        added = add_column(w, tallies.items[i].name, tallies.items[i].sums, tallies.items[i].finish);
+    for (size_t i = 0; added && i < tallies.count; i++) {
+        tally next = tallies.items[i];
+        uint64_t definition = next.metric ? training_score_definition(w->model, next.metric) : of_losses;
+        added = add_column(w, (column){next.name, .finish = next.finish, next.goal, definition}, next.sums);
+    }
     return added ? loss : NULL;
 }
 
@@ -197,7 +222,9 @@ bool step_graph_build(const step_runner *runner, graph *g, const batch *like, st
                       size_t *turn)
 {
     mr_model *model = runner->model;
-    lowering pass = {g, step->mode,
+    if (step->mode == MR_TRAIN && steps_share_counts(runner))
+        step->share_count = model->outputs.count;
+    lowering pass = {g, step->mode == MODE_COUNT ? MR_TRAIN : step->mode,
                      .random_key = graph_variable(g, SPACE_FEED, FEED_RANDOM_KEY, MR_SHAPE(2))};
     for (size_t i = 0; i < model->weights.count; i++) {
         weight *next = model->weights.items[i].weight;
@@ -214,6 +241,8 @@ bool step_graph_build(const step_runner *runner, graph *g, const batch *like, st
     bool built;
     if (step->mode == MR_PREDICT) {
         built = add_predictions(&w, outputs);
+    } else if (step->mode == MODE_COUNT) {
+        built = add_counts(&w, outputs, runner->class_weights);
     } else {
         bool training = step->mode == MR_TRAIN;
         mr_tensor *loss = add_scores(&w, outputs, training ? runner->class_weights : (mr_numbers){0});

@@ -77,6 +77,12 @@ bool steps_are_alone(const step_runner *runner)
     return !runner->pipeline && steps_all_replicas(runner) == 1;
 }
 
+bool steps_share_counts(const step_runner *runner)
+{
+    return runner->options->accumulate * steps_all_replicas(runner) > 1 &&
+           runner->options->accumulation != MR_ACCUMULATE_SUM && training_counts_vary(runner->model);
+}
+
 static bool hash_setup(step_runner *runner)
 {
     json_t *setup = training_describe(runner->model);
@@ -99,17 +105,16 @@ bool steps_prepare(step_runner *runner, mr_mode mode, mr_numbers class_weights)
 }
 
 /* `before` is the number of examples that the replica has had in this window. */
-static step_controls controls_for(mr_accumulation method, uint64_t random_key, int64_t before,
-                                  int64_t examples)
+static void weigh_batch(step_controls *controls, mr_accumulation method, int64_t before, int64_t examples)
 {
-    step_controls controls = {random_key, before > 0, 1};
+    controls->keep = before > 0;
+    controls->take = 1;
     if (method == MR_ACCUMULATE_MEAN) {
-        controls.take = (float)examples;
+        controls->take = (float)examples;
     } else if (method == MR_ACCUMULATE_RUNNING_MEAN) {
-        controls.take = (float)examples / (float)(before + examples);
-        controls.keep = 1 - controls.take;
+        controls->take = (float)examples / (float)(before + examples);
+        controls->keep = 1 - controls->take;
     }
-    return controls;
 }
 
 static float *next_feed(step_runner *runner, const step_program *step, int replica)
@@ -123,11 +128,10 @@ static float *next_feed(step_runner *runner, const step_program *step, int repli
 }
 
 bool steps_run(step_runner *runner, const step_program *step, const batch *data, int replica,
-               uint64_t random_key, float *result)
+               step_controls controls, float *result)
 {
     step_device *target = &runner->devices[replica];
-    step_controls controls =
-        controls_for(runner->options->accumulation, random_key, target->examples, step->examples);
+    weigh_batch(&controls, runner->options->accumulation, target->examples, step->examples);
     bool runs_at_once = steps_are_alone(runner);
     feed_target feed = {next_feed(runner, step, replica), runs_at_once ? target->loop : NULL};
     if (!feed.values || !feed_fill(runner, step, data, controls, feed))

@@ -14,6 +14,9 @@ enum {
     MOST_PROGRAMS = 64
 };
 
+/* A mode of the runner's own. Its program gives what each output's loss would count in training. */
+#define MODE_COUNT ((mr_mode)(MR_PREDICT + 1))
+
 /* One array of the batch on its way to the device, as floats. */
 typedef struct feed_field {
     size_t array, offset, size;
@@ -27,6 +30,9 @@ typedef struct column {
     size_t offset, size;
     mr_shape shape;
     double (*finish)(const double *sums, size_t count);
+    score_goal goal;
+    uint64_t definition; /* of a score: see training_score_definition */
+    bool is_probability; /* a prediction that comes from a softmax or a sigmoid */
 } column;
 
 typedef struct step_program {
@@ -39,6 +45,7 @@ typedef struct step_program {
     LIST(feed_field) fields;
     LIST(column) columns;
     size_t feed_size, result_size;
+    size_t share_count;         /* of step_controls' shares that it takes */
     phase_plan *plan;           /* NULL without stages */
     LIST(device_program) parts; /* for each phase of the plan, or else for each replica */
 } step_program;
@@ -46,7 +53,8 @@ typedef struct step_program {
 /* What tells one training batch from another, besides its data. */
 typedef struct step_controls {
     uint64_t random_key;
-    float keep, take; /* with accumulation: gradients = gradients * keep + this batch's * take */
+    const float *shares; /* if steps_share_counts: for each output, as in scored_output */
+    float keep, take;    /* with accumulation: gradients = gradients * keep + this batch's * take */
 } step_controls;
 
 /* Where they lie in the feed. */
@@ -54,7 +62,7 @@ enum {
     FEED_RANDOM_KEY = 0,
     FEED_KEEP = 2,
     FEED_TAKE = 3,
-    FEED_ARRAYS = BUFFER_ALIGNMENT
+    FEED_SHARES = BUFFER_ALIGNMENT, /* the arrays follow them */
 };
 
 typedef struct update_controls {
@@ -119,6 +127,10 @@ static inline bool steps_weigh_gradients(const step_runner *runner)
     return runner->options->accumulate > 1 && runner->options->accumulation == MR_ACCUMULATE_MEAN;
 }
 
+/* Whether the batches of an update must be counted before any is trained on, since weighing them by their
+ * examples would not give the loss of one large batch. */
+bool steps_share_counts(const step_runner *runner);
+
 /* steps.c */
 
 /* Close the runner even after a failure. */
@@ -128,9 +140,10 @@ void steps_close(step_runner *runner);
 /* Checks that the model is compiled for this mode, and puts its state on the devices. */
 bool steps_prepare(step_runner *runner, mr_mode mode, mr_numbers class_weights);
 
-/* Queues a run on one of this process's replicas. Its result is there after steps_wait. */
+/* Queues a run on one of this process's replicas, and fills in `keep` and `take`. Its result is there after
+ * steps_wait. */
 bool steps_run(step_runner *runner, const step_program *step, const batch *data, int replica,
-               uint64_t random_key, float *result);
+               step_controls controls, float *result);
 
 /* Starts the runs that were held back so that the devices could take them together. */
 bool steps_flush(step_runner *runner);

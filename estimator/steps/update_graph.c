@@ -123,6 +123,7 @@ static bool step_weights(const step_runner *runner, const device_state *state, c
     if (!find_row_owners(runner, state, g, &step) || !training_update(runner->model, &step))
         return false;
     /* Checking the sum of everything joins the check to the optimizer's own pass over the weights. */
+    step.weights = constrained(runner, state, step.weights);
     everything = mr_op_add(step.weights, everything);
     for (int slot = 0; slot < state->optimizer.slot_count; slot++) {
         everything = mr_op_add(everything, step.slots[slot]);
@@ -132,7 +133,7 @@ static bool step_weights(const step_runner *runner, const device_state *state, c
     }
     if (scaling->counts)
         everything = mr_op_where(scaling->counts, everything, graph_scalar(g, 0));
-    return assign_unless_skipped(scaling, weights, constrained(runner, state, step.weights)) &&
+    return assign_unless_skipped(scaling, weights, step.weights) &&
            report(g, UPDATE_WEIGHTS_CHECK, finite_check(everything)) && report(g, UPDATE_RATE, step.rate);
 }
 

@@ -80,7 +80,7 @@ bool wiring_start(wiring *w, lowering pass, mr_model *model, const batch *like, 
 {
     *w = (wiring){pass, model, like, .step = step};
     w->pass.find_array = find_for_model_fn;
-    step->feed_size = FEED_ARRAYS;
+    step->feed_size = FEED_SHARES + aligned_size(MR_SHAPE((int64_t)step->share_count));
     step->array_count = like->count;
     step->arrays = arena_allocate(&step->memory, like->count, sizeof *step->arrays);
     for (size_t i = 0; step->arrays && i < like->count; i++) {
@@ -141,10 +141,12 @@ static bool has_one_labelled_output(const mr_model *model)
 }
 
 /* Class numbers, as a folder of classes gives them, suit the losses that want probabilities too. */
-static mr_tensor *adapt_classes(mr_tensor *labels, const char *loss, const mr_tensor *prediction)
+static mr_tensor *adapt_classes(const mr_model *model, size_t output, mr_tensor *labels,
+                                const mr_tensor *prediction)
 {
+    const char *loss = mr_model_loss(model, output);
     int64_t width = tensor_dim(prediction, -1);
-    if (strncmp(loss, "binary_", strlen("binary_")) == 0)
+    if (training_loss_is_binary(model, output))
         tensor_expect_indices(labels, 2);
     if (strncmp(loss, "categorical_", strlen("categorical_")) != 0 || width == 1 ||
         tensor_size(labels) * width != tensor_size(prediction))
@@ -158,9 +160,9 @@ mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction)
     const char *name = w->model->output_names.items[output];
     int index = find(w, "labels", name, has_one_labelled_output(w->model) ? "y" : NULL);
     mr_tensor *labels = feed_or_fail(w, index, "labels", name);
-    const char *loss = mr_model_loss(w->model, output);
     bool are_whole = labels && !dtype_is_float(batch_array(w->batch, (size_t)index)->dtype);
-    return loss && are_whole ? adapt_classes(labels, loss, prediction) : labels;
+    return are_whole && mr_model_loss(w->model, output) ? adapt_classes(w->model, output, labels, prediction)
+                                                        : labels;
 }
 
 mr_tensor *wiring_weights(wiring *w, size_t output)

@@ -5,11 +5,13 @@
 #include "estimator/summaries/events.h"
 #include "estimator/summaries/plot.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
 enum {
-    MOST_SCORES = 14
+    MOST_SCORES = 14,
+    MOST_LINES = 6, /* in a chart */
 };
 
 typedef struct curves {
@@ -53,13 +55,26 @@ static bool add_folder(curves *self, const char *model_dir, const char *name)
     return !scalars.count || LIST_PUSH(&self->memory, &self->figure.legend, name);
 }
 
+name_list curves_folders(arena *memory, const char *model_dir)
+{
+    name_list all = {0}, folders = {0};
+    bool listed = LIST_PUSH(memory, &folders, TRAIN_EVENTS) &&
+                  LIST_PUSH(memory, &folders, VALIDATION_EVENTS) && folder_list(memory, model_dir, &all);
+    for (size_t i = 0; listed && i < all.count; i++)
+        if (text_equal(all.items[i], EVALUATION_EVENTS) ||
+            fnmatch(EVALUATION_EVENTS "-*", all.items[i], 0) == 0)
+            listed = LIST_PUSH(memory, &folders, all.items[i]);
+    return folders;
+}
+
 static bool draw(curves *self, const char *model_dir)
 {
     arena *memory = &self->memory;
     plot *figure = &self->figure;
-    if (!add_folder(self, model_dir, TRAIN_EVENTS) || !add_folder(self, model_dir, VALIDATION_EVENTS) ||
-        !add_folder(self, model_dir, EVALUATION_EVENTS))
-        return false;
+    name_list folders = curves_folders(memory, model_dir);
+    for (size_t i = 0; i < folders.count && figure->legend.count < MOST_LINES; i++)
+        if (!add_folder(self, model_dir, folders.items[i]))
+            return false;
     if (self->rate.lines.count &&
         !(LIST_PUSH(memory, &figure->panels, self->rate) && LIST_PUSH(memory, &figure->panels, self->speed)))
         return false;

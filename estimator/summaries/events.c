@@ -115,6 +115,19 @@ bool events_read(arena *memory, const char *folder, event_scalars *scalars)
     return read;
 }
 
+bool events_move(error_state *error, const char *folder, const char *to)
+{
+    arena scratch = {.error = error};
+    event_files files = {0};
+    bool moved = list_files(&scratch, folder, &files) && (!files.paths.count || folder_create(error, to));
+    for (size_t i = 0; moved && i < files.paths.count; i++) {
+        const char *path = arena_format(&scratch, "%s%s", to, files.paths.items[i] + strlen(folder));
+        moved = path && file_rename(error, files.paths.items[i], path);
+    }
+    arena_free(&scratch);
+    return moved;
+}
+
 static bool write_event(event_writer *writer, arena *memory, Board__Event *event)
 {
     event->wall_time = clock_calendar_seconds();

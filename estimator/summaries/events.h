@@ -14,6 +14,9 @@ typedef LIST(event_scalar) event_scalars;
 /* The scalars in the order of writing, up to the first damaged record. A missing folder has none. */
 bool events_read(arena *memory, const char *folder, event_scalars *scalars);
 
+/* Moves our files, if there are any, to another folder, which it makes. */
+bool events_move(error_state *error, const char *folder, const char *to);
+
 /* It has the folder to itself until it is closed. All zero is closed. */
 typedef struct event_writer {
     arena memory;

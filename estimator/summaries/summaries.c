@@ -7,6 +7,8 @@
 #include "estimator/summaries/curves.h"
 #include "estimator/summaries/events.h"
 
+#include <inttypes.h>
+
 #define MOST_SECONDS_BETWEEN_POINTS 30
 #define SECONDS_BETWEEN_PICTURES 10
 #define MOST_SHARE_FOR_PICTURES 0.005 /* of the run's time */
@@ -62,14 +64,30 @@ static bool open_folder(event_writer *writer, error_state *error, const char *mo
     return opened;
 }
 
-void summaries_add_evaluation(mr_context *mr, const char *model_dir, const mr_scores *scores)
+/* The first series gets the folder with the plain name, and an empty file marks which that is. */
+static const char *folder_of_series(arena *memory, const char *model_dir, uint64_t series)
+{
+    const char *plain = arena_format(memory, "%s/" EVALUATION_EVENTS, model_dir);
+    const char *mark =
+        arena_format(memory, "%s/." EVALUATION_EVENTS "-%08" PRIx32, model_dir, (uint32_t)series);
+    if (!plain || !mark || file_exists(mark))
+        return plain;
+    if (file_is_folder(plain))
+        return arena_format(memory, "%s-%08" PRIx32, plain, (uint32_t)series);
+    return file_replace(memory->error, mark, "", 0) ? plain : NULL;
+}
+
+void summaries_add_evaluation(mr_context *mr, const char *model_dir, uint64_t series, const mr_scores *scores)
 {
     error_state error = {0};
+    arena scratch = {.error = &error};
     event_writer writer = {0};
-    if (!open_folder(&writer, &error, model_dir, EVALUATION_EVENTS, scores->global_step - 1) ||
+    const char *folder = folder_of_series(&scratch, model_dir, series);
+    if (error.code || !event_writer_open(&writer, &error, folder, scores->global_step - 1) ||
         !write_scores(&writer, "", scores, NULL) || !curves_draw(&error, model_dir))
         mr_log(mr, MR_LOG_WARNING, "the summaries lack this evaluation: %s", error.message);
     event_writer_close(&writer);
+    arena_free(&scratch);
 }
 
 static void warn_once(summaries *self, const mr_run *run)
@@ -99,6 +117,26 @@ static void rewind_folder(summaries *self, const mr_run *run, const char *name, 
     arena_free(&scratch);
 }
 
+/* A run that starts at step 0 may find those of one whose checkpoints are gone, or that took none. */
+static void set_earlier_run_aside(summaries *self, const mr_run *run, name_list folders)
+{
+    arena scratch = {.error = &self->error};
+    const char *aside;
+    int number = 1;
+    do
+        aside = arena_format(&scratch, "%s/earlier-%d", self->model_dir, number++);
+    while (aside && file_exists(aside));
+    for (size_t i = 0; i < folders.count && !self->error.code; i++) {
+        const char *folder = arena_format(&scratch, "%s/%s", self->model_dir, folders.items[i]);
+        const char *kept = arena_format(&scratch, "%s/%s", aside, folders.items[i]);
+        if (!self->error.code)
+            events_move(&self->error, folder, kept);
+    }
+    if (!self->error.code && file_exists(aside))
+        mr_log(run->context, MR_LOG_INFO, "the summaries of an earlier run are now in %s", aside);
+    arena_free(&scratch);
+}
+
 static void begin(mr_run *run, void *user_data)
 {
     summaries *self = user_data;
@@ -107,9 +145,16 @@ static void begin(mr_run *run, void *user_data)
     self->epochs = (track){&self->train, EPOCH_TAG_PREFIX, .last_time = now};
     self->evaluations = (track){&self->validation, "", .last_time = now};
     self->next_picture = now + SECONDS_BETWEEN_PICTURES;
-    rewind_folder(self, run, TRAIN_EVENTS, &self->epochs);
-    rewind_folder(self, run, VALIDATION_EVENTS, &self->evaluations);
-    rewind_folder(self, run, EVALUATION_EVENTS, &(track){.prefix = ""});
+    arena scratch = {.error = &self->error};
+    name_list folders = curves_folders(&scratch, self->model_dir);
+    if (!run->global_step)
+        set_earlier_run_aside(self, run, folders);
+    for (size_t i = 0; i < folders.count; i++)
+        rewind_folder(self, run, folders.items[i],
+                      text_equal(folders.items[i], TRAIN_EVENTS)        ? &self->epochs
+                      : text_equal(folders.items[i], VALIDATION_EVENTS) ? &self->evaluations
+                                                                        : &(track){.prefix = ""});
+    arena_free(&scratch);
     warn_once(self, run);
 }
 

@@ -9,7 +9,9 @@
 /* For one run, which `model_dir` must outlast. It keeps no state in checkpoints: the files are its memory. */
 mr_hook *summaries_hook(mr_context *mr, const char *model_dir);
 
-/* Adds the scores of mr_evaluate, in place of any earlier ones of their step. */
-void summaries_add_evaluation(mr_context *mr, const char *model_dir, const mr_scores *scores);
+/* Adds the scores of mr_evaluate, in place of any earlier ones of their step in their series, which is a
+ * hash of the data and of how it is scored. */
+void summaries_add_evaluation(mr_context *mr, const char *model_dir, uint64_t series,
+                              const mr_scores *scores);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "core/base/integers.h"
 #include "core/ranks/ranks.h"
+#include "estimator/agreement/agreement.h"
 #include "estimator/summaries/summaries.h"
 
 #include <inttypes.h>
@@ -105,31 +106,42 @@ static bool open_evaluation(training_run *run)
         options->evaluation_fn || options->evaluation_dataset ? options->evaluation_fn : options->input_fn;
     void *user_data = options->evaluation_user_data ? options->evaluation_user_data : options->user_data;
     run->evaluation_dataset = input_open(mr, MR_EVALUATE, input_fn, user_data, options->evaluation_dataset);
-    input_compare_preprocessing(run->estimator->model, run->evaluation_dataset);
+    agreement_reach(run->estimator->model, run->evaluation_dataset, MR_EVALUATE, &run->memory,
+                    &run->evaluation_classes);
     if (!options->evaluate_every_steps)
         options->evaluate_every_steps =
             steps_in_epoch(run) > 0 ? steps_in_epoch(run) : USUAL_EVALUATION_STEPS;
     batch first;
-    if (run->evaluation_dataset && input_peek(mr, run->evaluation_dataset, &first) &&
-        steps_program(&run->estimator->steps, MR_EVALUATE, &first))
+    const step_program *step = object_ready(mr) && input_peek(mr, run->evaluation_dataset, &first)
+                                   ? steps_program(&run->estimator->steps, MR_EVALUATE, &first)
+                                   : NULL;
+    if (step && scoreboard_expect(&run->estimator->validation_scores, step))
         return true;
     error_prefix(&mr->error, "the input for evaluation");
     return false;
 }
 
 /* A run that is finished must not take on the classes and preprocessing of data that it will never see. */
-static bool open_training_input(training_run *run)
+static bool agree_with_input(training_run *run)
 {
     const mr_train_options *options = &run->options;
-    mr_estimator *estimator = run->estimator;
-    if (options->max_steps && run->progress.global_step >= options->max_steps)
+    mr_model *model = run->estimator->model;
+    run->is_finished = options->max_steps && run->progress.global_step >= options->max_steps;
+    if (run->is_finished || run->estimator->is_trial)
         return true;
-    if (!estimator->is_trial && !input_remember(estimator->model, run->dataset))
-        return false;
-    run->iterator = input_iterate(estimator->model, run->dataset,
-                                  options->steps_per_epoch ? MR_FOREVER : options->epochs);
-    run->stream = stream_start(&estimator->steps, run->iterator, MR_TRAIN);
-    return run->iterator;
+    if (options->new_preprocessing)
+        mr_model_set_preprocessing(model, NULL);
+    return agreement_reach(model, run->dataset, MR_TRAIN, &run->memory, &run->classes);
+}
+
+static bool prepare_steps(training_run *run)
+{
+    step_runner *steps = &run->estimator->steps;
+    uint64_t last_setup = steps->setup_key;
+    bool prepared = steps_prepare(steps, MR_TRAIN, run->options.class_weights);
+    if (prepared && steps->setup_key != last_setup)
+        doubt_losses(steps->model);
+    return prepared;
 }
 
 static bool open_dataset(training_run *run)
@@ -146,9 +158,11 @@ static bool open_dataset(training_run *run)
 static bool load(training_run *run)
 {
     mr_estimator *estimator = run->estimator;
-    if (!estimator->model->function)
-        return estimator_load(estimator, MR_TRAIN, &(batch){0});
-    return open_dataset(run) && estimator_load_for(estimator, MR_TRAIN, run->dataset);
+    batch first = {0};
+    if (estimator->model->function &&
+        !(open_dataset(run) && estimator_first_batch(estimator, run->dataset, &first)))
+        return false;
+    return estimator_load_to_train(estimator, &first, run->options.round);
 }
 
 beginning run_begin(training_run *run)
@@ -164,9 +178,8 @@ beginning run_begin(training_run *run)
         estimator->weights = WEIGHTS_STRAYED; /* the later round may have had another optimizer */
         return RUN_IS_PAST;
     }
-    if (!open_dataset(run) || !open_training_input(run) ||
-        !steps_prepare(&estimator->steps, MR_TRAIN, options->class_weights) || !run_resume(run) ||
-        (options->evaluate && !open_evaluation(run)))
+    if (!open_dataset(run) || !agree_with_input(run) || !prepare_steps(run) ||
+        (options->evaluate && !open_evaluation(run)) || !run_resume(run))
         return RUN_FAILED;
     if (estimator->weights == WEIGHTS_LOADED) {
         run->result->resumed_from = run->progress.global_step;

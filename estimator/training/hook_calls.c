@@ -2,7 +2,10 @@
 #include "estimator/training/run.h"
 
 #include "core/base/context.h"
+#include "core/base/random.h"
 #include "core/base/threads/clock.h"
+#include "data/engine/files.h"
+#include "data/iterator/passes.h"
 
 #include <math.h>
 
@@ -56,9 +59,29 @@ bool run_is_closing(const mr_run *run)
     return ((const training_run *)run)->is_closing;
 }
 
-bool run_was_interrupted(const mr_run *run)
+const scoreboard *run_validation(const mr_run *run)
 {
-    return ((const training_run *)run)->interrupted;
+    return &((const training_run *)run)->estimator->validation_scores;
+}
+
+uint64_t run_validation_identity(const mr_run *run)
+{
+    const training_run *inside = (const training_run *)run;
+    return random_mix(dataset_identity(inside->evaluation_dataset),
+                      (uint64_t)inside->options.evaluation_batches);
+}
+
+bool run_check_output(const mr_run *run, const char *path)
+{
+    const training_run *inside = (const training_run *)run;
+    return dataset_check_output(inside->dataset, path) &&
+           (!inside->evaluation_dataset || dataset_check_output(inside->evaluation_dataset, path));
+}
+
+void run_report_best(mr_run *run, const mr_scores *scores)
+{
+    training_run *inside = (training_run *)run;
+    inside->result->best = scoreboard_copy(&inside->estimator->best_scores, scores);
 }
 
 int64_t run_epochs_begun(const mr_run *run)

@@ -2,7 +2,6 @@
 #include "estimator/training/run.h"
 
 #include "core/base/context.h"
-#include "core/base/random.h"
 #include "core/base/threads/clock.h"
 
 #include <inttypes.h>
@@ -27,17 +26,6 @@ typedef struct training_loop {
     int64_t count, examples;
     int64_t barren_since; /* the epoch since which windows have had no example, or -1 */
 } training_loop;
-
-static bool queue_window(training_run *run, int64_t step)
-{
-    uint64_t key = random_mix(random_mix(run->view.context->seed, RANDOM_FOR_STEPS), (uint64_t)step);
-    for (int64_t position = 0; position < run_window(run) && !run->data_ended; position++)
-        if (!stream_queue(&run->stream, random_mix(key, (uint64_t)position))) {
-            run->data_ended = object_ready(run->estimator);
-            return run->data_ended;
-        }
-    return true;
-}
 
 /* Ranks divide the examples before a filter drops any, so a window can be empty before the data has ended. */
 static void pass_over_window(training_loop *loop)
@@ -73,8 +61,10 @@ static bool queue_update(training_loop *loop)
 {
     training_run *run = loop->run;
     window_summary summary = {.wants_stop = atomic_exchange(&run->estimator->stop_requested, false)};
+    if (summary.wants_stop)
+        saver_release(&run->saver);
     run->interrupted = summary.wants_stop && ranks_place(run->view.context).count == 1;
-    if (run->interrupted || !queue_window(run, run->progress.global_step + loop->count))
+    if (run->interrupted || !run_queue_batches(run, run->progress.global_step + loop->count))
         return false;
     summary.place = stream_place(&run->stream);
     if (!steps_end_window(&run->estimator->steps, &summary))

@@ -11,10 +11,12 @@ static const struct {
     size_t offset;
     bool is_whole;
 } facts[] = {
-    {WHOLE(global_step)},      {WHOLE(round)},      {WHOLE(round_start)},    {WHOLE(target_step)},
-    {WHOLE(target_increment)}, {WHOLE(epoch)},      {WHOLE(epoch_examples)}, {WHOLE(evaluated_step)},
-    {WHOLE(stopped_by)},       {REAL(loss)},        {REAL(learning_rate)},   {REAL(given_learning_rate)},
-    {WHOLE(batch_size)},       {WHOLE(accumulate)}, {WHOLE(frozen_weights)}, {WHOLE(frozen_hash)},
+    {WHOLE(global_step)},      {WHOLE(round)},        {WHOLE(round_start)},    {WHOLE(target_step)},
+    {WHOLE(target_increment)}, {WHOLE(epoch)},        {WHOLE(epoch_examples)}, {WHOLE(evaluated_step)},
+    {WHOLE(stopped_by)},       {REAL(loss)},          {REAL(learning_rate)},   {REAL(given_learning_rate)},
+    {WHOLE(batch_size)},       {WHOLE(accumulate)},   {WHOLE(frozen_weights)}, {WHOLE(frozen_hash)},
+    {WHOLE(input_salt)},       {WHOLE(run_identity)}, {WHOLE(given_weights)},  {WHOLE(first_weights)},
+    {WHOLE(warm_path)},        {WHOLE(warm_weights)},
 };
 
 progress progress_read(const run_record *record)

@@ -11,8 +11,12 @@ typedef struct progress {
     int64_t epoch, epoch_examples;
     int64_t evaluated_step;
     int64_t stopped_by; /* a hash of the name of the hook that ended the run, or 0 */
+    int64_t input_salt; /* the step at which the input last started afresh, which keys its random numbers */
     double loss;
     double learning_rate; /* as hooks have left it */
+
+    /* What the run started from: see origin.c. All are 0 in format 1. */
+    int64_t run_identity, given_weights, first_weights, warm_path, warm_weights;
 
     /* Settings, kept so that a change can be reported. */
     double given_learning_rate;

@@ -2,9 +2,8 @@
 #include "estimator/training/run.h"
 
 #include "core/base/integers.h"
-#include "core/base/random.h"
+#include "data/iterator/passes.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #define CURSOR "cursor"
@@ -13,80 +12,75 @@
 static void start_round(training_run *run)
 {
     progress *now = &run->progress;
-    now->round_start = now->evaluated_step = now->global_step;
+    now->round_start = now->evaluated_step = now->input_salt = now->global_step;
     now->epoch = now->stopped_by = now->target_step = now->target_increment = 0;
     now->learning_rate = now->given_learning_rate;
     now->loss = NAN;
 }
 
-/* Returns whether the run goes on with the stored input. A run that is finished has none to compare. */
-static bool resume_input(training_run *run, const run_record *record)
+/* Whether the record's place in the input, if it has one, is in this call's. */
+static bool has_same_input(training_run *run)
 {
-    const named_bytes *cursor = record_find(record, CURSOR);
-    const named_bytes *sums = record_find(record, EPOCH_SUMS);
-    if (!cursor)
-        return true; /* it stopped before its first update */
-    if (run->iterator && !mr_iterator_accepts(run->iterator, cursor->bytes, cursor->size)) {
+    const named_bytes *cursor = record_find(&run->estimator->record, CURSOR);
+    if (!cursor || dataset_accepts_cursor(run->dataset, cursor->bytes, cursor->size))
+        return true;
+    run->result->has_other_input = true;
+    if (run->is_finished)
+        mr_log(
+            run->view.context, MR_LOG_WARNING,
+            "this input (its files, stages or seed) is not the one that was trained on, and the run has "
+            "taken all its steps, so the model has learned nothing from it; raise the limit, or use another "
+            "model directory");
+    else
         mr_log(run->view.context, MR_LOG_WARNING,
                "the input (its files, stages or seed) is not the one that was trained on, "
                "so it starts afresh; the weights and the optimizer carry on");
-        return false;
+    return false;
+}
+
+/* A stream's callback may have no way back, so the iterator that has read it so far is kept between calls. */
+static mr_iterator *open_iterator(training_run *run, bool continues)
+{
+    mr_estimator *estimator = run->estimator;
+    mr_iterator_new_options reading = {sizeof reading, run->dataset,
+                                       run->options.steps_per_epoch ? MR_FOREVER : run->options.epochs,
+                                       .class_names = run->classes};
+    mr_iterator *kept = estimator->live_input;
+    if (kept && (continues || iterator_is_live(kept)) && iterator_reuse(kept, &reading))
+        return kept;
+    mr_iterator *fresh = iterator_for_training(&reading, (uint64_t)run->progress.input_salt);
+    input_keep(estimator, fresh && iterator_may_be_live(fresh) ? fresh : NULL);
+    return fresh;
+}
+
+/* `record` is NULL for an input that starts afresh. */
+static bool resume_input(training_run *run, const run_record *record)
+{
+    const named_bytes *cursor = record ? record_find(record, CURSOR) : NULL;
+    const named_bytes *sums = record ? record_find(record, EPOCH_SUMS) : NULL;
+    if (cursor) {
+        run->cursor.items = arena_copy(&run->memory, cursor->bytes, cursor->size, 1);
+        run->cursor.count = run->cursor.capacity = cursor->size;
     }
-    run->cursor.items = arena_copy(&run->memory, cursor->bytes, cursor->size, 1);
-    run->cursor.count = run->cursor.capacity = cursor->size;
-    if (run->iterator)
-        mr_iterator_restore(run->iterator, cursor->bytes, cursor->size);
     if (sums)
         scoreboard_restore(&run->estimator->training_scores, sums->bytes, sums->size,
                            run->progress.epoch_examples);
-    return true;
+    if (run->is_finished || !object_ready(run->estimator))
+        return object_ready(run->estimator);
+    run->iterator = open_iterator(run, cursor != NULL);
+    run->stream = stream_start(&run->estimator->steps, run->iterator, MR_TRAIN);
+    return run->iterator &&
+           (!cursor || mr_iterator_restore(run->iterator, cursor->bytes, cursor->size) == MR_OK);
 }
 
-static void report_change(mr_context *mr, const char *what, double before, double now)
+/* A call with `steps` alone goes on in the pass over the data that the last one was in. */
+static void allow_more_passes(training_run *run)
 {
-    if (before != now)
-        mr_log(mr, MR_LOG_INFO, "%s changes from %.6g to %.6g", what, before, now);
-}
-
-static void report_changes(mr_context *mr, const progress *before, const progress *now)
-{
-    if (isnan(before->learning_rate) != isnan(now->learning_rate))
-        mr_log(mr, MR_LOG_INFO, "the learning rate %s follows a schedule",
-               isnan(now->learning_rate) ? "now" : "no longer");
-    else if (!isnan(now->learning_rate))
-        report_change(mr, "the learning rate", before->learning_rate, now->learning_rate);
-    report_change(mr, "the batch size", (double)before->batch_size, (double)now->batch_size);
-    report_change(mr, "the number of batches in an update", (double)before->accumulate,
-                  (double)now->accumulate);
-    if (now->frozen_hash != before->frozen_hash)
-        mr_log(mr, MR_LOG_INFO, "other layers are frozen: %" PRId64 " weights now, %" PRId64 " before",
-               now->frozen_weights, before->frozen_weights);
-}
-
-static void take_settings(training_run *run)
-{
-    const mr_model *model = run->estimator->model;
-    progress *stored = &run->progress;
-    progress now = *stored;
-    now.batch_size = mr_dataset_batch_size(run->dataset);
-    now.accumulate = run_window(run);
-    now.frozen_weights = now.frozen_hash = 0;
-    for (size_t i = 0; i < model->weights.count; i++) {
-        if (model->weights.items[i].weight->layer->trainable)
-            continue;
-        now.frozen_weights++;
-        now.frozen_hash = (int64_t)random_mix((uint64_t)now.frozen_hash, i);
-    }
-    /* The model may hold the rate that a hook left, and that is no new setting. */
-    optimizer_info optimizer = training_optimizer_info(model);
-    double rate = optimizer.has_schedule ? NAN : optimizer.learning_rate;
-    bool same_rate = isnan(rate) ? isnan(stored->learning_rate)
-                                 : rate == stored->given_learning_rate || rate == stored->learning_rate;
-    if (!same_rate)
-        now.given_learning_rate = now.learning_rate = rate;
-    if (!same_rate || now.frozen_hash != stored->frozen_hash)
-        now.stopped_by = 0;
-    *stored = now;
+    const mr_train_options *options = &run->options;
+    if (!run->iterator || !options->steps || options->round || options->epochs || options->steps_per_epoch)
+        return;
+    iterator_finish_pass(run->iterator);
+    run->may_start_pass = run->progress.global_step + options->steps == run->progress.target_step;
 }
 
 static void find_step_limit(training_run *run)
@@ -107,13 +101,13 @@ static bool resume_hooks(training_run *run, const run_record *record)
     bool stopper_is_here = false;
     for (size_t i = 0; i < run->hooks.count; i++) {
         mr_hook *hook = run->hooks.items[i];
-        stopper_is_here |= hook_identity(hook) == run->progress.stopped_by;
-        if (!hook_restore(hook, run->estimator->model, record))
+        if (hook->fit && !hook->fit(hook, &run->view, run->estimator->model))
             return false;
+        stopper_is_here |= hook_restore(hook, record) && hook_identity(hook) == run->progress.stopped_by;
     }
     if (!stopper_is_here)
         run->progress.stopped_by = 0;
-    return true;
+    return object_ready(run->estimator);
 }
 
 bool run_resume(training_run *run)
@@ -122,11 +116,13 @@ bool run_resume(training_run *run)
     const run_record *record = &estimator->record;
     progress *now = &run->progress;
     run->iterations = estimator->model->iterations;
+    if (!record->facts)
+        origin_record(estimator, run->dataset, now);
     progress stored = *now;
-    take_settings(run);
+    run_take_settings(run);
 
-    bool is_new_round = run->iterator && run->options.round > now->round;
-    bool continues = record->facts && !is_new_round && resume_input(run, record);
+    bool is_new_round = !run->is_finished && run->options.round > now->round;
+    bool continues = record->facts && !is_new_round && (has_same_input(run) || run->is_finished);
     if (!continues) {
         /* New data without a new round keeps the rate that hooks have left. */
         progress before = *now;
@@ -136,12 +132,15 @@ bool run_resume(training_run *run)
         else if (record->facts)
             now->learning_rate = before.learning_rate;
     }
+    if (!resume_input(run, continues ? record : NULL))
+        return false;
     find_step_limit(run);
+    allow_more_passes(run);
     run->data_ended =
         run->options.epochs && !run->options.steps_per_epoch && now->epoch >= run->options.epochs;
     if (now->global_step && now->global_step < run->step_limit && !run->data_ended)
-        report_changes(run->view.context, &stored, now);
-    return resume_hooks(run, continues ? record : NULL) && object_ready(estimator);
+        run_report_changes(run, &stored);
+    return resume_hooks(run, continues ? record : NULL);
 }
 
 bool run_fetch_model(training_run *run)
@@ -152,6 +151,8 @@ bool run_fetch_model(training_run *run)
         return false;
     bool agrees = steps_are_current(steps);
     model->iterations = run->iterations;
+    if (run->result->steps)
+        signature_set_run(model, (uint64_t)run->progress.run_identity);
     if (!isnan(run->progress.learning_rate))
         training_set_learning_rate(model, run->progress.learning_rate);
     if (agrees) /* the device gets these two with each update, so it is not out of date */
@@ -166,7 +167,7 @@ bool run_record_progress(training_run *run)
     run->progress.epoch_examples = board->examples;
     run_record record = {.memory = {.error = run->memory.error}};
     bool written =
-        progress_write(&run->progress, &record) &&
+        progress_write(&run->progress, &record) && run_record_settings(run, &record) &&
         (!run->cursor.count || record_attach(&record, CURSOR, run->cursor.items, run->cursor.count)) &&
         (!board->examples ||
          record_attach(&record, EPOCH_SUMS, board->sums, board->sum_count * sizeof(double)));

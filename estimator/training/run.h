@@ -20,10 +20,13 @@ typedef struct training_run {
     int64_t loop_length, next_length; /* the second is the first, cut short where something is due */
 
     mr_dataset *dataset, *evaluation_dataset;
-    mr_iterator *iterator; /* NULL if max_steps was reached before this call */
+    const char *const *classes, *const *evaluation_classes; /* to number their labels by, or NULL */
+    bool is_finished;                                       /* max_steps was reached before this call */
+    mr_iterator *iterator;                                  /* NULL if it was */
     batch_stream stream;
     LIST(char) cursor; /* follows the last batch that was trained on */
     bool data_ended, interrupted;
+    bool may_start_pass; /* it is a call with `steps` that has taken no batch yet */
 
     scoreboard recent_scores; /* see run_take_recent_scores */
     LIST(mr_hook *) hooks;
@@ -34,7 +37,8 @@ typedef struct training_run {
     checkpoint_saver saver;
     char last_checkpoint[PATH_MAX];
     int64_t saved_step;
-    double saved_time;
+    double saved_time, next_standby;
+    double update_seconds, evaluation_seconds; /* the last of each took */
     bool has_unsaved;
     bool is_spoiled; /* the device's state, a hook or the disk has failed: nothing more may be saved */
 } training_run;
@@ -64,6 +68,13 @@ beginning run_begin(training_run *run);
 int64_t increment_open(training_run *run);
 void increment_close(training_run *run);
 
+/* changes.c */
+
+/* Brings the progress up to date with this call's settings. */
+void run_take_settings(training_run *run);
+bool run_record_settings(const training_run *run, run_record *record);
+void run_report_changes(training_run *run, const progress *before);
+
 /* resume.c */
 
 /* Takes up the rest of the estimator's record: the input's position and the hooks' state. Logs what has
@@ -73,6 +84,11 @@ bool run_resume(training_run *run);
 /* Brings the model and the estimator's record up to date with the device. */
 bool run_fetch_model(training_run *run);
 bool run_record_progress(training_run *run);
+
+/* batches.c */
+
+/* Queues the batches of the update that follows `step`, or those that are left. False on failure. */
+bool run_queue_batches(training_run *run, int64_t step);
 
 /* loop.c */
 

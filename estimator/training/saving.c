@@ -2,9 +2,13 @@
 #include "estimator/training/saving.h"
 
 #include "core/base/threads/clock.h"
+#include "core/ranks/ranks.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+#define SECONDS_TO_STAND_BY 0.25    /* mpirun kills its ranks a second after it has asked them to stop */
+#define MOST_SHARE_FOR_STANDBY 0.05 /* of the run's time */
 
 void saving_begin(training_run *run)
 {
@@ -30,11 +34,13 @@ static bool finish_write(training_run *run, bool tell_hooks)
     double start = clock_seconds();
     bool written = saver_finish(&run->saver, run->memory.error);
     run->result->save_seconds += clock_seconds() - start;
+    if (written && run->saver.was_withheld)
+        return true;
     if (!written) {
         run->is_spoiled = true;
         return false;
     }
-    run->estimator->checkpoint_step = run->saved_step;
+    run->estimator->checkpoint_step = run->saver.step;
     run->view.checkpoint = memcpy(run->last_checkpoint, run->saver.path, sizeof run->last_checkpoint);
     mr_log(run->view.context, MR_LOG_DEBUG, "saved %s", run->saver.path);
     return !tell_hooks || run_hooks(run, AFTER_CHECKPOINT);
@@ -46,7 +52,7 @@ static bool start_write(training_run *run)
     double start = clock_seconds();
     bool started = run_record_progress(run) &&
                    (!run->saver.folder || saver_start(&run->saver, estimator->model, &estimator->record,
-                                                      run->progress.global_step));
+                                                      run->progress.global_step, NULL));
     run->is_spoiled |= !started;
     run->has_unsaved = false;
     run->saved_step = run->progress.global_step;
@@ -62,6 +68,24 @@ static bool is_due(const training_run *run)
     double seconds = options->save_checkpoints_seconds;
     return (steps && run->progress.global_step / steps > run->saved_step / steps) ||
            (seconds > 0 && clock_seconds() - run->saved_time >= seconds);
+}
+
+bool saving_stand_by(training_run *run, double seconds_ahead)
+{
+    mr_estimator *estimator = run->estimator;
+    double start = clock_seconds();
+    bool is_needed = run->saver.folder && ranks_place(run->view.context).count > 1 && run->has_unsaved &&
+                     seconds_ahead >= SECONDS_TO_STAND_BY;
+    if (!is_needed || start < run->next_standby)
+        return true;
+    bool started = finish_write(run, true) && run_record_progress(run) &&
+                   saver_start(&run->saver, estimator->model, &estimator->record, run->progress.global_step,
+                               &estimator->stop_requested);
+    run->is_spoiled |= !started;
+    double seconds = clock_seconds() - start;
+    run->result->save_seconds += seconds;
+    run->next_standby = start + seconds / MOST_SHARE_FOR_STANDBY;
+    return started;
 }
 
 bool saving_after_loop(training_run *run)
@@ -86,4 +110,19 @@ void saving_end(training_run *run)
         mr_log(mr, MR_LOG_WARNING, "%s", mr->error.message);
     if (cause.code)
         mr->error = cause;
+}
+
+void saving_outcome(training_run *run)
+{
+    mr_estimator *estimator = run->estimator;
+    /* A checkpoint that a later phase took has that phase's optimizer and settings. */
+    bool is_own = run->progress.global_step <= run->step_limit && estimator->model->iterations;
+    if (!run->saver.folder || estimator->checkpoint_step != run->progress.global_step || !is_own)
+        return;
+    outcome_show(estimator, false);
+    bool started =
+        saver_start(&run->saver, estimator->model, &estimator->record, estimator->checkpoint_step, NULL);
+    outcome_show(estimator, true);
+    if (started)
+        finish_write(run, false);
 }

@@ -14,4 +14,11 @@ bool saving_after_loop(training_run *run);
  * saves the updates before that error if they are sound, and keeps the error. */
 void saving_end(training_run *run);
 
+/* Before work that will take so long. A launcher does not wait for that when it is stopped, so rank 0 holds a
+ * snapshot, which a request to stop writes at once. */
+bool saving_stand_by(training_run *run, double seconds_ahead);
+
+/* Writes the last checkpoint again, now that the record has the call's outcome. */
+void saving_outcome(training_run *run);
+
 #endif

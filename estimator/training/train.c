@@ -3,11 +3,11 @@
 
 #include "core/base/threads/clock.h"
 #include "core/ranks/ranks.h"
+#include "core/storage/lock.h"
 #include "estimator/stages/pipeline.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <unistd.h>
 
 #define AUTOMATIC_LOOP_SECONDS 0.25 /* long enough to hide the host's work, short enough for a lively log */
 
@@ -17,19 +17,33 @@ enum {
     MOST_AUTOMATIC_LOOP = 4096
 };
 
+/* No hook could rank such a score, and training would go on unwatched. */
+static bool check_finite(error_state *error, const mr_scores *scores)
+{
+    for (size_t i = 0; i < scores->count; i++)
+        if (!isfinite(scores->values[i]))
+            return FAIL(error, MR_NOT_FINITE,
+                        "step %" PRId64
+                        ": the validation data's %s is not finite; look for NaN or unscaled values "
+                        "in that data, or lower the learning rate",
+                        scores->global_step, scores->names[i]);
+    return true;
+}
+
 static bool evaluate(training_run *run)
 {
     mr_estimator *estimator = run->estimator;
     scoreboard *board = &estimator->validation_scores;
     double start = clock_seconds();
     double compiling = estimator->steps.compile_seconds;
-    bool scored =
-        evaluate_dataset(estimator, run->evaluation_dataset, run->options.evaluation_batches, board);
+    bool scored = evaluate_dataset(estimator, run->evaluation_dataset, run->evaluation_classes,
+                                   run->options.evaluation_batches, board);
+    run->evaluation_seconds = clock_seconds() - start;
     run->result->evaluation_seconds +=
-        clock_seconds() - start - (estimator->steps.compile_seconds - compiling);
-    if (!scored)
+        run->evaluation_seconds - (estimator->steps.compile_seconds - compiling);
+    if (!scored || !check_finite(run->memory.error, scoreboard_finish(board, run->progress.global_step)))
         return false;
-    run->result->evaluation = run->view.evaluation = scoreboard_finish(board, run->progress.global_step);
+    run->result->evaluation = run->view.evaluation = &board->scores;
     run->progress.evaluated_step = run->progress.global_step;
     run->has_unsaved = true;
     return run_hooks(run, AFTER_EVALUATION);
@@ -41,7 +55,7 @@ static bool evaluate_if_due(training_run *run)
     const progress *now = &run->progress;
     bool is_due = run->options.evaluate && now->global_step > now->evaluated_step &&
                   (now->global_step - now->round_start) % run->options.evaluate_every_steps == 0;
-    return !is_due || evaluate(run);
+    return !is_due || (saving_stand_by(run, run->evaluation_seconds) && evaluate(run));
 }
 
 static int64_t cut_at_multiple(int64_t length, int64_t step, int64_t every)
@@ -79,6 +93,7 @@ static bool train_one_loop(training_run *run)
     double seconds = clock_seconds() - start;
     result->compute_seconds +=
         seconds - (result->input_seconds + result->hook_seconds + *compiling - elsewhere);
+    run->update_seconds = seconds / fmax(1, (double)run->view.loss_count);
     if (run->view.loss_count && !run->estimator->options.iterations_per_loop)
         tune_loop_length(run, seconds);
     if (going && run->data_ended && !run->cursor.count)
@@ -87,7 +102,8 @@ static bool train_one_loop(training_run *run)
         run_end_epoch(run, run->progress.epoch + 1);
     run->view.loss_count = 0;
     stream_forget(&run->stream);
-    return going && evaluate_if_due(run) && saving_after_loop(run);
+    return going && evaluate_if_due(run) && saving_after_loop(run) &&
+           saving_stand_by(run, run->update_seconds);
 }
 
 /* Returns false if the run goes on. */
@@ -100,6 +116,25 @@ static bool find_stop_reason(const training_run *run, mr_stop_reason *reason)
     return *reason != MR_STOP_INTERRUPTED || run->interrupted;
 }
 
+static bool may_leave_outcome(const training_run *run)
+{
+    for (size_t i = 0; i < run->hooks.count; i++)
+        if (run->hooks.items[i]->may_leave_outcome)
+            return true;
+    return false;
+}
+
+static bool end_hooks(training_run *run)
+{
+    mr_estimator *estimator = run->estimator;
+    void *last_weights =
+        object_ready(estimator) && may_leave_outcome(run) ? outcome_copy_weights(estimator) : NULL;
+    run_hooks(run, END);
+    if (last_weights && outcome_note(estimator, last_weights) && object_ready(estimator))
+        saving_outcome(run);
+    return object_ready(estimator);
+}
+
 /* What follows the last checkpoint is left out of it, so a run that is resumed later goes on exactly as one
  * that never stopped here. */
 static void close_run(training_run *run)
@@ -107,18 +142,16 @@ static void close_run(training_run *run)
     mr_estimator *estimator = run->estimator;
     if (!run->result->steps) /* the model still needs the learning rate that hooks once left */
         run_fetch_model(run);
-    uint64_t before = model_fingerprint(estimator->model);
     run->is_closing = true;
     const mr_scores *latest = run->view.evaluation;
     if (run->options.evaluate && !run->interrupted &&
         (!latest || latest->global_step != run->progress.global_step))
         evaluate(run);
-    if (run_hooks(run, END))
+    if (end_hooks(run))
         run_agree(run);
     /* A phase that was over already has loaded the checkpoint under its own optimizer, not the
      * next phase's. */
-    bool was_over = run->result->resumed_from >= 0 && !run->result->steps;
-    if (was_over || before != model_fingerprint(estimator->model))
+    if (run->result->resumed_from >= 0 && !run->result->steps)
         estimator->weights = WEIGHTS_STRAYED;
     if (object_ready(estimator) && !run->interrupted)
         increment_close(run);
@@ -205,6 +238,7 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
                         .estimator = estimator,
                         .options = options,
                         .result = result,
+                        .evaluation_seconds = INFINITY,
                         .recent_scores = {.memory = {.error = &mr->error}},
                         .memory = {.error = &mr->error}};
     if (scope)
@@ -213,8 +247,7 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
     scoreboard_free(&run.recent_scores);
     arena_free(&run.memory);
     mr_scope_end(scope);
-    if (lock >= 0)
-        close(lock);
+    folder_unlock(lock);
 
     result->global_step = run.progress.global_step;
     result->round = run.progress.round;

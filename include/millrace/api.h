@@ -57,8 +57,4 @@ typedef enum mr_status {
     MR_CALLBACK_ERROR,
 } mr_status;
 
-/* Copies a name for a terminal, with \xNN for each byte of a control character and of what is not UTF-8. Like
- * snprintf, it returns the whole length, and writes as much as fits. The default log does this itself. */
-MR_API size_t mr_printable(char *buffer, size_t size, const char *string);
-
 #endif

@@ -57,6 +57,10 @@ MR_API void mr_error_raise(mr_context *mr, const char *format, ...) __attribute_
 MR_API void mr_log(mr_context *mr, mr_log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Copies a name for a terminal, with \xNN for each byte of a control character and of what is not UTF-8. Like
+ * snprintf, it returns the whole length, and writes as much as fits. The default log does this itself. */
+MR_API size_t mr_printable(char *buffer, size_t size, const char *string);
+
 /* Ending a scope frees the handles made since it began, inner scopes included, so that a long-lived
  * process does not grow. What an older handle still uses, such as a layer of a model, lives on with it. */
 MR_API mr_scope *mr_scope_begin(mr_context *mr);

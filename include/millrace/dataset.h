@@ -159,8 +159,8 @@ MR_API mr_dataset *mr_dataset_interleave_ex(const mr_dataset_interleave_options 
 #define MR_DATASETS(...) ((mr_dataset *const[]){__VA_ARGS__, NULL})
 
 /* Reads the dataset to its end now and keeps its elements, to serve every epoch from them. Put random stages
- * after it. A file is used again for as long as the sources and stages before it stay the same; it cannot
- * tell that a callback's code has changed. */
+ * after it. A file is made again when a stage before it changes, a source is rewritten, or a program with
+ * callbacks there is rebuilt. What a callback reads by itself, Millrace cannot see. */
 typedef struct mr_dataset_cache_options {
     size_t struct_size;
     mr_dataset *dataset;

@@ -21,7 +21,7 @@ typedef mr_dataset *mr_input_fn(mr_context *mr, const mr_input_request *request)
 
 /* How the gradients of an update's batches are combined. */
 typedef enum mr_accumulation {
-    MR_ACCUMULATE_MEAN,         /* weighted by examples, so that it equals one large batch */
+    MR_ACCUMULATE_MEAN,         /* weighted by what the loss counts, so that it equals one large batch */
     MR_ACCUMULATE_SUM,          /* of each batch's mean */
     MR_ACCUMULATE_RUNNING_MEAN, /* as MR_ACCUMULATE_MEAN, but never holds a value larger than a gradient */
 } mr_accumulation;
@@ -29,7 +29,8 @@ typedef enum mr_accumulation {
 typedef struct mr_estimator_new_options {
     size_t struct_size;
     mr_model *model;
-    const char *model_dir; /* for checkpoints and summaries. If it holds a checkpoint, that is used */
+    const char *model_dir; /* for checkpoints and summaries. A checkpoint there is used, but training refuses
+                            * one whose run started from other weights */
     /* A name from mr_devices, "auto", "auto:N" or a list such as "cuda:0,cuda:1"; "cpu:0,cpu:1" divides the
      * threads. Several devices are replicas, unless there are stages. Default: "cpu" */
     const char *device;
@@ -41,7 +42,7 @@ typedef struct mr_estimator_new_options {
     double save_checkpoints_seconds;
     int keep_checkpoints; /* Default: 5 */
     /* A model file, checkpoint or model directory from which a run that is not resuming takes the weights
-     * of the same name and shape. The log says which were taken. */
+     * of the same name and shape, with their classes and preprocessing. The log says which were taken. */
     const char *warm_start_from;
     const char *warm_start_layers; /* a shell pattern of layer names. Default: all */
     double log_seconds;            /* between lines of progress, where there is no bar. Default: 10 */
@@ -82,26 +83,31 @@ typedef struct mr_train_options {
     mr_estimator *estimator;
     mr_input_fn *input_fn;
     void *user_data;
-    mr_dataset *dataset;      /* instead of an input_fn */
-    int64_t max_steps;        /* updates in all, counting those of earlier runs */
-    int64_t steps;            /* more updates. A call that was interrupted resumes toward its first target */
-    int64_t epochs;           /* passes over the data in all, repeating it as needed */
-    int64_t steps_per_epoch;  /* makes an epoch this many updates, and repeats the data as needed */
+    mr_dataset *dataset;     /* instead of an input_fn */
+    int64_t max_steps;       /* updates in all, counting those of earlier runs */
+    int64_t steps;           /* more updates, in a new pass if the last call used up the data. A call that was
+                              * interrupted resumes toward its first target */
+    int64_t epochs;          /* passes over the data in all, repeating it as needed */
+    int64_t steps_per_epoch; /* makes an epoch this many updates, and repeats the data as needed */
     mr_numbers class_weights; /* multiply each example's loss by its class's */
     mr_hook *const *hooks;    /* MR_HOOKS(...): see millrace/hooks.h */
     /* For retraining on new data. A higher number than the last starts a new round: the weights and the
-     * optimizer carry on; the input, the epochs and the hooks' state start afresh. The same number resumes
-     * its round, whose `steps` are then a total. */
+     * optimizer carry on; the input, the epochs and the hooks' state start afresh, with new random numbers.
+     * The same number resumes its round, whose `steps` are then a total. */
     int64_t round;
 
     /* mr_train_and_evaluate sets `evaluate`. It evaluates at each multiple of `evaluate_every_steps` and at
-     * the end, and that changes nothing in the training. */
+     * the end, and that changes nothing in the training. A score that is not finite is an error. */
     bool evaluate;
     mr_input_fn *evaluation_fn; /* Default: `input_fn`, asked for MR_EVALUATE */
     void *evaluation_user_data; /* Default: `user_data` */
     mr_dataset *evaluation_dataset;
     int64_t evaluate_every_steps; /* Default: an epoch's steps if they are known, else 1000 */
     int64_t evaluation_batches;   /* Default: all */
+
+    /* Makes the model forget the columns, scaling and vocabulary that it was trained with, and take the
+     * input's. Otherwise an input that was prepared in another way is refused. */
+    bool new_preprocessing;
 } mr_train_options;
 
 typedef enum mr_stop_reason {
@@ -140,6 +146,10 @@ typedef struct mr_train_result {
     size_t stage_count;    /* with `profile` and stages; else 0 */
     const mr_stage_profile *const *stages;
     int64_t round; /* that the run is in, which is later than the one asked for if that was past */
+    /* The step and the scores of the weights that mr_keep_best has put into the model; NULL if it has not,
+     * and on ranks other than 0. */
+    const mr_scores *best;
+    bool has_other_input; /* than the one that the round had been trained on before */
 } mr_train_result;
 
 /* Trains, or resumes. The result lasts until the estimator's next call; NULL on failure. After bad input,

@@ -63,7 +63,8 @@ MR_API void mr_run_set_learning_rate(mr_run *run, double learning_rate);
 
 /* Writes a row for each epoch and each evaluation: step, epoch (from 1), phase ("train" or "validation"),
  * learning_rate and the scores. A run keeps the file's rows up to the step that it starts from, so none is
- * doubled or lost after a crash. The run fails if the file cannot be written, or holds something else. */
+ * doubled or lost after a crash. Another run's rows are first copied to NAME-1.csv. The run fails if the file
+ * cannot be written, or holds something else. */
 typedef struct mr_csv_history_options {
     size_t struct_size;
     mr_context *context;
@@ -73,9 +74,9 @@ typedef struct mr_csv_history_options {
 MR_API mr_hook *mr_csv_history_ex(const mr_csv_history_options *options);
 #define mr_csv_history(...) MR_CALL(mr_csv_history, .context = __VA_ARGS__)
 
-/* The hooks that follow watch one score of mr_train_and_evaluate's evaluations, by default "loss". Lower is
- * better, unless its name holds "acc", "auc", "precision", "recall" or "similarity", and not "loss".
- * `maximize` overrides that. Keras's prefix "val_" may be given too. */
+/* The hooks that follow watch one score of mr_train_and_evaluate's evaluations, by default "loss"; Keras's
+ * prefix "val_" may be given too. Its kind tells whether higher is better, unless `maximize` is set, which a
+ * metric of your own needs. They start afresh when the validation data or the score's definition changes. */
 
 typedef struct mr_early_stopping_options {
     size_t struct_size;
@@ -105,8 +106,8 @@ MR_API mr_hook *mr_reduce_on_plateau_ex(const mr_reduce_on_plateau_options *opti
 #define mr_reduce_on_plateau(...) MR_CALL(mr_reduce_on_plateau, .context = __VA_ARGS__)
 
 /* Keeps the weights of the best evaluation, in checkpoints too, and puts them into the model when the run
- * ends other than by an interruption. Training that resumes from a checkpoint goes on from the
- * last weights. */
+ * ends or is interrupted. More training in the same round goes on from the last weights, and a new round
+ * from the best. */
 typedef struct mr_keep_best_options {
     size_t struct_size;
     mr_context *context;

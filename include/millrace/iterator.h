@@ -11,7 +11,8 @@ typedef struct mr_iterator_new_options {
     size_t struct_size;
     mr_dataset *dataset;
     int64_t epochs; /* end after this many in all, or MR_FOREVER. Default: as the dataset says */
-    /* Numbers labels that are names by this list. A class that has examples and is not in it is an error. */
+    /* Numbers the labels by this list. A label without a name is named by its number, if any class here is. A
+     * class that has examples and is not in the list is an error. */
     const char *const *class_names;
     bool profile; /* measure each stage's time */
 } mr_iterator_new_options;
@@ -41,7 +42,8 @@ MR_API int64_t mr_iterator_skipped(const mr_iterator *iterator);
 MR_API const char *mr_iterator_stage(const mr_iterator *iterator, size_t index, double *seconds);
 
 /* Gathers the remaining elements in memory, as rows, and writes them as an HDF5 file that mr_dataset_open
- * reads. "x" becomes float32, whole labels "y" become int64, and class names are stored as "classes". */
+ * reads. "x" becomes float32, whole labels "y" become int64, and class names are stored as "classes". The
+ * file says how it was prepared. It replaces only a file of examples that the dataset does not read. */
 MR_API mr_status mr_iterator_write(mr_iterator *iterator, const char *path);
 
 #endif

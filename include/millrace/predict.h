@@ -26,8 +26,9 @@ typedef struct mr_prediction {
     const char *origin; /* such as the file's path */
     size_t output_count;
     const mr_array *outputs; /* float32, named as the model's outputs */
-    /* If the first output is a row of scores: the best class, and its score. A single score stands for the
-     * second of two classes, if the model knows their names. Otherwise the index is -1. */
+    /* If the first output is a row of scores: the best class, and its score, which for logits is the
+     * probability. A single probability, logit or margin stands for the second of two classes, if the model
+     * knows their names. Otherwise, and if a score is NaN, the index is -1. */
     int64_t class_index;
     const char *class_name; /* NULL if the model does not know it */
     float score;
@@ -36,7 +37,8 @@ typedef struct mr_prediction {
 /* The next example's, which lasts until the next call. NULL at the end and on failure. */
 MR_API const mr_prediction *mr_predictions_next(mr_predictions *predictions);
 
-/* Writes the rest of the stream: as a table to a .csv file, or as outputs/<name> to an .h5 file. */
+/* Writes the rest of the stream: as a table to a .csv file, or to an .h5 file as outputs/<name> with the
+ * origins in `examples`. It replaces only earlier predictions. */
 MR_API mr_status mr_predictions_write(mr_predictions *predictions, const char *path);
 
 /* Runs one batch. Inputs have the batch as their first axis, and are matched to the model's by name, or in

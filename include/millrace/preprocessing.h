@@ -11,7 +11,8 @@ MR_API const char *mr_dataset_preprocessing(mr_dataset *dataset);
 
 /* Makes a source's raw examples ready for a model: decodes images, tokenizes text, and leaves other arrays
  * as they are unless a setting asks for more. A setting comes from its option here, else from
- * `preprocessing`, else from `input_shape`. */
+ * `preprocessing`, else from `input_shape`. A file from mr_iterator_write gets only the steps that it lacks.
+ */
 typedef struct mr_dataset_prepare_options {
     size_t struct_size;
     mr_dataset *dataset;

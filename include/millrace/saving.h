@@ -18,8 +18,7 @@ typedef struct mr_model_load_options {
 
 /* Returns the model with its weights, what it was compiled with, its optimizer's state, its class names and
  * its preprocessing. No code in the file is run: see mr_register_layer. One error lists all the layers and
- * options that are not supported; an unknown loss, metric or optimizer fails only the work that needs it.
- * For other people's files, set the context's `check_files`. */
+ * options that are not supported; an unknown loss, metric or optimizer fails only the work that needs it. */
 MR_API mr_model *mr_model_load_ex(const mr_model_load_options *options);
 #define mr_model_load(...) MR_CALL(mr_model_load, .context = __VA_ARGS__)
 
@@ -33,14 +32,19 @@ typedef struct mr_model_load_weights_options {
     bool skip_mismatch; /* a layer whose weights have other shapes, such as a new head, keeps them too */
 } mr_model_load_weights_options;
 
-/* Warns of the layers that keep their weights. If the file does not fit, no weight changes. */
+/* Takes the file's preprocessing with the first layer or an embedding, and its classes with the last. Warns
+ * of the layers that keep their weights. If the file does not fit, no weight changes. */
 MR_API mr_status mr_model_load_weights_ex(const mr_model_load_weights_options *options);
 #define mr_model_load_weights(...) MR_CALL(mr_model_load_weights, .model = __VA_ARGS__)
 
 /* Replaces a file whole or not at all, with everything that mr_model_load returns. Its name chooses the
  * format: ".keras" for Keras 3, ".h5" or ".hdf5" for Keras 2 (tf_keras), ".weights.h5" for the weights alone.
  * Fails if that Keras could not make the same predictions, and warns if it would train differently.
- * ".onnx" writes the model for inference alone: see docs/onnx.md. */
+ * ".onnx" writes the model for inference alone: see docs/onnx.md. It never replaces a file of another kind,
+ * and never saves weights that are not finite. */
 MR_API mr_status mr_model_save(mr_model *model, const char *path);
+
+/* Fails as mr_model_save would now, and leaves the file as it is. Call it before a long run. */
+MR_API mr_status mr_model_check_save(mr_model *model, const char *path);
 
 #endif

@@ -107,7 +107,8 @@ MR_API mr_dataset *mr_dataset_generate_ex(const mr_dataset_generate_options *opt
 #define mr_dataset_generate(...) MR_CALL(mr_dataset_generate, .context = __VA_ARGS__)
 
 /* Elements that a callback makes in order, on the iterator's thread, until it returns false. Position 0 asks
- * it to start again, which is how an epoch begins and how a cursor is reached. */
+ * it to start again, which is how an epoch begins and how a cursor is reached. Training takes only the
+ * elements that it uses, and its next call goes on where the last one stopped. */
 typedef bool mr_stream_fn(mr_element *element, int64_t position, void *user_data);
 typedef struct mr_dataset_stream_options {
     size_t struct_size;
@@ -115,6 +116,7 @@ typedef struct mr_dataset_stream_options {
     mr_stream_fn *next;
     void *user_data;
     uint64_t seed; /* of mr_element_random */
+    bool live;     /* it cannot start again, so a run that resumes in a new process skips nothing */
 } mr_dataset_stream_options;
 MR_API mr_dataset *mr_dataset_stream_ex(const mr_dataset_stream_options *options);
 #define mr_dataset_stream(...) MR_CALL(mr_dataset_stream, .context = __VA_ARGS__)

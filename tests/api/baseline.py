@@ -50,7 +50,8 @@ def problems(headers, library, now, before):
     yield from (f"exported, but not declared: {name}" for name in exported - declared if not name.startswith("_"))
     for name, members in headers.structs.items():
         known = sum(line.startswith(f"struct {name} ") for line in before)
-        if name.endswith("_options") and 0 < known < len(members) and not ALIGNED_TO_EIGHT.fullmatch(members[known][0]):
+        has_grown = name.endswith("_options") and 0 < known < len(members)
+        if has_grown and not any(ALIGNED_TO_EIGHT.fullmatch(kind) for kind, *_ in members[known - 1 : known + 1]):
             yield f"{name}.{members[known][1]} may lie in an older program's padding; add a field of 8 bytes first"
 
 

@@ -84,5 +84,5 @@ int main(void)
         TEST(a_killed_rank_ends_the_job_which_then_resumes_exactly),
         TEST(a_bad_file_is_reported_once_with_its_rank),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return suite_status(cmocka_run_group_tests(tests, NULL, NULL));
 }

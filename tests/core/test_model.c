@@ -240,7 +240,7 @@ static void a_changed_architecture_is_named_but_freezing_is_no_change(void **sta
         json_decref(descriptions[i]);
 }
 
-static void a_layer_of_the_other_generation_is_a_change(void **state)
+static void a_layer_takes_the_generation_that_its_run_had(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
     mr_layer *gate = mr_activation(mr, "hard_sigmoid", .name = "gate");
@@ -248,8 +248,9 @@ static void a_layer_of_the_other_generation_is_a_change(void **state)
     json_t *before = model_describe(model);
     gate->keras2 = true;
     json_t *now = model_describe(model);
-    assert_false(descriptions_match(&mr->error, now, before));
-    assert_error(mr, "\"gate\"", "Keras 2 here");
+    assert_true(descriptions_match(&mr->error, now, before));
+    assert_true(model_take_generations(model, before));
+    assert_false(gate->keras2);
     json_decref(before);
     json_decref(now);
 }
@@ -402,7 +403,7 @@ int main(void)
         TEST(a_custom_layer_has_weights_gradients_and_state),
         TEST(a_description_gives_the_same_model),
         TEST(a_changed_architecture_is_named_but_freezing_is_no_change),
-        TEST(a_layer_of_the_other_generation_is_a_change),
+        TEST(a_layer_takes_the_generation_that_its_run_had),
         TEST(padding_is_skipped_beside_an_initial_state_except_in_format_1),
         TEST(a_custom_layer_with_a_built_in_name_stays_custom),
         TEST(nesting_that_multiplies_the_calls_is_refused),

@@ -79,6 +79,17 @@ static void an_images_bytes_are_prepared_from_the_remembered_text_alone(void **s
     assert_null(mr_dataset_preprocessing(raw));
 }
 
+static void the_steps_of_a_label_are_not_remembered_whichever_side_of_a_zip_it_is(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *inputs = mr_dataset_rescale(numbers(test, test->mr, 0, 2), 0.5);
+    mr_dataset *labels = mr_dataset_rename(mr_dataset_rescale(numbers(test, test->mr, 0, 2), 3), "x", "y");
+    assert_string_equal(mr_dataset_preprocessing(mr_dataset_zip(labels, inputs)),
+                        mr_dataset_preprocessing(inputs));
+    assert_string_equal(mr_dataset_preprocessing(mr_dataset_zip(inputs, labels)),
+                        mr_dataset_preprocessing(inputs));
+}
+
 static void options_beat_what_is_remembered_which_beats_the_models_shape(void **state)
 {
     fixture *test = *state;
@@ -165,6 +176,7 @@ int main(void)
         TEST(a_new_sentence_gets_the_remembered_vocabulary_and_length),
         TEST(a_tables_columns_are_remembered_and_its_label_may_be_missing_later),
         TEST(an_images_bytes_are_prepared_from_the_remembered_text_alone),
+        TEST(the_steps_of_a_label_are_not_remembered_whichever_side_of_a_zip_it_is),
         TEST(options_beat_what_is_remembered_which_beats_the_models_shape),
         TEST(pixels_that_were_trained_on_as_they_are_keep_their_channels),
         TEST(a_run_that_is_prepared_again_from_its_model_keeps_its_cursor),

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/time.h>
 
 typedef mr_dataset *source_fn(fixture *test, mr_context *mr, int64_t first, int64_t count);
 static source_fn *const sources[] = {numbers, streamed_numbers};
@@ -340,6 +341,21 @@ static void a_cache_makes_each_element_once(void **state)
     assert_yields(test, mr_dataset_cache(numbers(test, test->mr, 5, 2), paths[1]), "5 6");
 }
 
+/* The fingerprint of a file is its name and size, which this change keeps. */
+static void a_cache_notices_a_rewritten_file(void **state)
+{
+    fixture *test = *state;
+    scratch_text(test, "texts/b/0.txt", "b");
+    const char *const versions[] = {"a", "c"};
+    for (int i = 0; i < 2; i++) {
+        const char *path = scratch_text(test, "texts/a/0.txt", versions[i]);
+        assert_int_equal(utimes(path, (struct timeval[]){{1, 0}, {1 + i, 0}}), 0);
+        mr_dataset *cached = mr_dataset_cache(mr_dataset_text_folder(test->mr, scratch_path(test, "texts")),
+                                              scratch_path(test, "cache"));
+        assert_memory_equal(mr_element_find(mr_dataset_peek(cached), "x")->data, versions[i], 1);
+    }
+}
+
 static void a_damaged_cache_is_made_again_or_reported_and_other_files_are_left_alone(void **state)
 {
     fixture *test = *state;
@@ -437,6 +453,7 @@ int main(void)
         TEST(labels_can_be_cast_reshaped_and_made_one_hot),
         TEST(classes_are_matched_by_name),
         TEST(a_cache_makes_each_element_once),
+        TEST(a_cache_notices_a_rewritten_file),
         TEST(a_damaged_cache_is_made_again_or_reported_and_other_files_are_left_alone),
         TEST(nonsense_is_refused),
         TEST(zipped_labels_keep_their_own_classes),

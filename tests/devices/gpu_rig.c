@@ -17,7 +17,7 @@ void gpu_require(fixture *test)
     for (const mr_device_info *const *info = mr_devices(test->mr); *info; info++)
         if (text_equal((*info)->name, "opencl:0"))
             return;
-    print_message("there is no OpenCL device\n");
+    note_lack("an OpenCL device");
     skip();
 }
 
@@ -52,7 +52,8 @@ void gpu_assert_kernels_suit_cuda(fixture *test, const device_loop *loop)
 {
     const gpu_device *gpu = (gpu_device *)loop_device(loop);
     for (size_t i = 0; i < gpu->kernels.count; i++)
-        gpu_compile_for_cuda(&test->error, gpu->kernels.items[i].source);
+        if (!gpu_compile_for_cuda(&test->error, gpu->kernels.items[i].source))
+            note_lack("NVRTC");
     assert_string_equal(test->error.message, "");
 }
 

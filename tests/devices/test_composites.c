@@ -280,7 +280,9 @@ static mr_tensor *far_from_zero(formula *self)
 {
     int64_t rows = RIG_CHOOSE(self->rig, 5, 17, 300, 4001);
     mr_tensor *x = input(self, MR_SHAPE(rows, RIG_CHOOSE(self->rig, 1, 3, 32, 70)), 1);
-    return normalize(self, mr_op_affine(x, 1, 100));
+    /* A shift changes nothing, so the definition works near zero, where its own plain sums are accurate. */
+    mr_tensor *far = mr_op_affine(x, 1, 100);
+    return normalize(self, self->graph.claims ? far : mr_op_affine(far, 1, -100));
 }
 
 static void moments_are_accurate_far_from_zero(void **state)

@@ -158,5 +158,5 @@ int main(void)
         TEST(the_entries_used_longest_ago_make_room),
         TEST(writers_of_one_entry_never_show_a_reader_a_part),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return suite_status(cmocka_run_group_tests(tests, NULL, NULL));
 }

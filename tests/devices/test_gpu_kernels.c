@@ -77,12 +77,11 @@ static void a_kernel_serves_every_step_and_batch_size(void **state)
     arena_free(&many.memory);
 }
 
-/* If this is skipped, the other tests have not compiled their kernels for CUDA either. */
 static void nvrtc_tells_a_wrong_kernel(void **state)
 {
     fixture *test = *state;
     if (!gpu_compile_for_cuda(&test->error, "KERNEL void run(PARAMETERS) { nonsense(); }")) {
-        print_message("the CUDA toolkit is absent, so no kernel is compiled with NVRTC\n");
+        note_lack("NVRTC");
         skip();
     }
     assert_contains(test->error.message, "NVRTC", "nonsense");
@@ -97,5 +96,5 @@ int main(void)
         TEST(a_kernel_serves_every_step_and_batch_size),
         TEST(nvrtc_tells_a_wrong_kernel),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return suite_status(cmocka_run_group_tests(tests, NULL, NULL));
 }

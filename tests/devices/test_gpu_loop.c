@@ -212,5 +212,5 @@ int main(void)
         TEST(a_failure_of_the_driver_names_the_device_and_the_cause),
 #endif
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return suite_status(cmocka_run_group_tests(tests, NULL, NULL));
 }

@@ -143,5 +143,5 @@ int main(void)
         TEST(after_a_failure_of_the_driver_the_last_checkpoint_is_good),
     };
     setenv("POCL_DEVICES", "pthread pthread", 1);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return suite_status(cmocka_run_group_tests(tests, NULL, NULL));
 }

@@ -101,6 +101,7 @@ def write_inputs(folder):
         (folder / f"{part}-images-idx3-ubyte.gz").write_bytes(gzip.compress(images))
         (folder / f"{part}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(struct.pack(">2I", 0x801, 10) + bytes(range(10))))
     (folder / "reviews.csv").write_text("review,stars\nA fine film,5\nToo long,2\n")
+    (folder / "prices.csv").write_text("größe,label\n1,2\n", encoding="windows-1252")
     run_c(join_fragments([WRITE_MODELS]), folder)
 
 
@@ -148,7 +149,8 @@ def check_links(page):
     for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
         linked = page.parent / target if target else page
         headings = re.findall(r"^#+ (.*)", linked.read_text(), flags=re.M) if anchor else []
-        if not linked.exists() or (anchor and anchor not in [heading.lower().replace(" ", "-") for heading in headings]):
+        anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+        if not linked.exists() or (anchor and anchor not in anchors):
             sys.exit(f"{page.name}: the link to {target}#{anchor} leads nowhere")
 
 

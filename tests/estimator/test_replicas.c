@@ -5,6 +5,7 @@
 #include "tests/estimator/jobs.h"
 
 #include "core/base/context.h"
+#include "core/base/threads/clock.h"
 #include "core/storage/file.h"
 
 #include <math.h>
@@ -64,6 +65,53 @@ static void an_update_is_one_large_batch_even_when_the_data_is_uneven(void **sta
                 assert_int_equal(result->examples, 2 * LINE_POINTS);
                 assert_line(model, line_after(batch_size, accumulate * replicas(), 2));
             }
+}
+
+static void a_summed_loss_is_summed_over_all_replicas(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_model *model = line_model(mr, 0.01);
+    mr_model_set_loss(model, .reduction = "sum");
+    mr_train(mr_estimator_new(model, .device = devices()), .dataset = line_data(mr, line_y, 2));
+    line expected = {1, 0};
+    for (int first = 0; first < LINE_POINTS; first += 2 * replicas()) {
+        int count = LINE_POINTS - first < 2 * replicas() ? LINE_POINTS - first : 2 * replicas();
+        line_step(&expected, 0.01 * count, first, count, NULL);
+    }
+    assert_line(model, expected);
+}
+
+typedef struct slow_input {
+    mr_estimator *estimator;
+    const char *checkpoint;
+    bool saw_checkpoint;
+} slow_input;
+
+/* The first update is slow. In the second, rank 0 is asked to stop, and its input then waits as a heavy model
+ * would, until the first update is on disk. */
+static void delay_batch(mr_element *element, void *user_data)
+{
+    slow_input *input = user_data;
+    float x = *(const float *)mr_element_find(element, "x")->data;
+    if (x == line_x[0])
+        clock_sleep(0.3);
+    if (x != line_x[ranks()])
+        return;
+    mr_estimator_stop(input->estimator);
+    for (int i = 0; i < 2000 && !(input->saw_checkpoint = file_exists(input->checkpoint)); i++)
+        clock_sleep(0.01);
+}
+
+static void a_stopped_launcher_need_not_wait_for_a_slow_update(void **state)
+{
+    fixture *test = *state;
+    if (ranks() == 1)
+        skip();
+    mr_context *mr = test->mr;
+    slow_input input = {mr_estimator_new(line_model(mr, 0.1), scratch_path(test, "run")),
+                        scratch_path(test, "run/ckpt-1.h5"), false};
+    mr_train(input.estimator, .dataset = mr_dataset_map(line_data(mr, line_y, 1), delay_batch, &input));
+    assert_true(input.saw_checkpoint || mr_rank() > 0);
 }
 
 static void replicas_may_have_replicas_or_stages_of_their_own(void **state)
@@ -308,6 +356,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(an_update_is_one_large_batch_even_when_the_data_is_uneven),
+        TEST(a_summed_loss_is_summed_over_all_replicas),
+        TEST(a_stopped_launcher_need_not_wait_for_a_slow_update),
         TEST(replicas_may_have_replicas_or_stages_of_their_own),
         TEST(gradients_of_several_buckets_and_dropout_are_those_of_accumulation),
         TEST(moving_statistics_are_the_mean_over_the_examples),
@@ -321,5 +371,5 @@ int main(void)
         TEST(ranks_that_disagree_are_refused),
         TEST(all_of_this_holds_on_three_and_four_ranks),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return suite_status(cmocka_run_group_tests(tests, NULL, NULL));
 }

@@ -235,6 +235,35 @@ static void evaluations_of_checkpoints_are_recorded_once(void **state)
     assert_string_equal(series(test, "run/evaluation", "loss", false), "2 4");
 }
 
+static void a_second_test_set_gets_a_series_of_its_own(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    train(test, (job){"run", .max_steps = 2});
+    follow(test);
+    const char *first = series(test, "run/evaluation", "loss", true);
+    mr_evaluate(mr_estimator_new(line_model(mr, RATE), scratch_path(test, "run")),
+                .dataset = line_data(mr, line_x, 4));
+    assert_string_equal(series(test, "run/evaluation", "loss", true), first);
+    assert_contains(contents(test, "run/curves.svg").bytes, ">evaluation<", ">evaluation-");
+}
+
+static void a_new_run_sets_the_summaries_and_the_history_of_an_earlier_one_aside(void **state)
+{
+    fixture *test = *state;
+    train(test, (job){"run", .epochs = 2});
+    const char *history = contents(test, "run/history.csv").bytes;
+    lose_checkpoint(test, "run", 6);
+    train(test, (job){"run", .epochs = 1});
+    assert_string_equal(series(test, "run/train", "loss", false), "1 2 3");
+    assert_string_equal(series(test, "run/earlier-1/train", "loss", false), "1 2 3 4 5 6");
+    assert_string_equal(contents(test, "run/history-1.csv").bytes, history);
+    train(test, (job){"run", .epochs = 2});
+    lose_checkpoint(test, "run", 6);
+    train(test, (job){"run", .epochs = 2});
+    assert_false(file_exists(scratch_path(test, "run/history-2.csv")));
+}
+
 static void a_failure_to_write_only_warns(void **state)
 {
     fixture *test = *state;
@@ -341,6 +370,8 @@ int main(void)
         TEST(a_resumed_run_has_the_records_of_an_unbroken_one),
         TEST(torn_ends_and_unfinished_copies_are_harmless),
         TEST(evaluations_of_checkpoints_are_recorded_once),
+        TEST(a_second_test_set_gets_a_series_of_its_own),
+        TEST(a_new_run_sets_the_summaries_and_the_history_of_an_earlier_one_aside),
         TEST(a_failure_to_write_only_warns),
         TEST(the_history_has_a_row_for_each_epoch_and_evaluation),
         TEST(epochs_that_end_just_before_bad_input_are_recorded),

@@ -321,7 +321,7 @@ static mr_dataset *never_asked_for(mr_context *mr, const mr_input_request *reque
     return NULL;
 }
 
-static void another_vocabulary_is_warned_of_and_a_past_round_needs_no_data(void **state)
+static void another_vocabulary_is_refused_and_a_past_round_needs_no_data(void **state)
 {
     fixture *test = *state;
     mr_context *mr = test->mr;
@@ -330,9 +330,9 @@ static void another_vocabulary_is_warned_of_and_a_past_round_needs_no_data(void 
     mr_estimator *estimator = mr_estimator_new(model);
     mr_train(estimator, .dataset = tokenized(mr, "fine film", NULL), .round = 2);
     mr_evaluate(estimator, .dataset = tokenized(mr, "long film", mr_model_preprocessing(model)));
-    assert_null(strstr(text_string(&test->log), "vocabulary than"));
+    assert_ok(mr);
     mr_evaluate(estimator, .dataset = tokenized(mr, "long film", NULL));
-    assert_contains(text_string(&test->log), "another vocabulary than");
+    assert_error(mr, "another vocabulary than");
     const mr_train_result *past = mr_train(estimator, never_asked_for, .round = 1);
     assert_ok(mr);
     assert_int_equal(past->round, 2);
@@ -351,7 +351,7 @@ int main(void)
         TEST(class_weights_scale_the_loss_by_label),
         TEST(evaluation_counts_every_example_once_at_any_batch_size),
         TEST(known_classes_keep_their_outputs_and_too_many_change_nothing),
-        TEST(another_vocabulary_is_warned_of_and_a_past_round_needs_no_data),
+        TEST(another_vocabulary_is_refused_and_a_past_round_needs_no_data),
         TEST(evaluation_matches_classes_by_name),
         TEST(a_loss_that_is_not_finite_names_its_step_and_is_never_saved),
         TEST(a_gradient_or_a_statistic_that_is_not_finite_stops_training),

@@ -227,5 +227,5 @@ int main(void)
         TEST(the_service_ends_up_answering_with_the_last_round),
         TEST(the_sweep_recommends_a_loop_length),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return suite_status(cmocka_run_group_tests(tests, NULL, NULL));
 }

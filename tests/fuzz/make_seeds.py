@@ -109,6 +109,7 @@ SEEDS = {
         "utf-16": "file\nñ.png\n".encode("utf-16"),
         "chosen-label": b"y;image\n1;a.png\n2;b.png\nN/A;c.png\n",
     },
+    "catalog": {"unchanged": bytes(3)},
     "cursor": {f"pipeline-{bits}": cursor(bits, bits >> 6 & 1, 9) for bits in (0, 3, 14, 57, 130, 223, 254)},
     "program_cache": {"binary": b"a compiled kernel"},
     "preprocessing": {

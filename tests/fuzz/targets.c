@@ -16,6 +16,7 @@ const fuzz_target fuzz_targets[] = {
     {"tfrecord", fuzz_tfrecord, false},
     {"table", fuzz_table, false},
     {"list", fuzz_list, false},
+    {"catalog", fuzz_catalog, false},
     {"cursor", fuzz_cursor, false},
     {"program_cache", fuzz_program_cache, false},
     {"preprocessing", fuzz_preprocessing, true},

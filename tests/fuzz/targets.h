@@ -40,6 +40,9 @@ const char *fuzz_text(const fuzz_input *input);
 /* Reads the next few elements, and returns a hash of all their values. */
 uint64_t fuzz_read(mr_iterator *iterator);
 
+/* catalog.c */
+bool fuzz_catalog(const fuzz_input *input);
+
 /* files.c */
 bool fuzz_bmp(const fuzz_input *input);
 bool fuzz_exif(const fuzz_input *input);

@@ -101,16 +101,63 @@ void check_contains(const char *string, const char *const *words, const char *fi
     }
 }
 
+static int compare_floats(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+/* Of those that are finite and not 0. */
+static float median_magnitude(const float *values, size_t count)
+{
+    float *magnitudes = calloc(count + 1, sizeof *magnitudes);
+    assert_non_null(magnitudes);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (isfinite(values[i]) && values[i] != 0)
+            magnitudes[kept++] = fabsf(values[i]);
+    qsort(magnitudes, kept, sizeof *magnitudes, compare_floats);
+    float median = magnitudes[kept ? (kept - 1) / 2 : 0];
+    free(magnitudes);
+    return median;
+}
+
+size_t first_difference(const float *got, const float *expected, size_t count, double tolerance)
+{
+    float median = median_magnitude(expected, count);
+    double least = median != 0 ? median : 1e-6;
+    for (size_t i = 0; i < count; i++) {
+        bool is_close = isfinite(expected[i]) ? fabs((double)got[i] - expected[i]) <=
+                                                    tolerance * fmax(fabsf(expected[i]), least)
+                                              : got[i] == expected[i];
+        if (!is_close)
+            return i;
+    }
+    return count;
+}
+
 void check_close(const float *got, const float *expected, size_t count, double tolerance, const char *file,
                  int line)
 {
-    float largest = 1e-6f; /* as a double, it crashes gcc 12's vectorizer on AArch64 */
-    for (size_t i = 0; i < count; i++)
-        largest = fmaxf(largest, fabsf(expected[i]));
-    for (size_t i = 0; i < count; i++) {
-        if (!(fabs((double)got[i] - expected[i]) <= tolerance * largest)) {
-            print_error("value %zu of %zu is %.9g, expected %.9g\n", i, count, got[i], expected[i]);
-            _fail(file, line);
-        }
-    }
+    size_t i = first_difference(got, expected, count, tolerance);
+    if (i == count)
+        return;
+    print_error("value %zu of %zu is %.9g, expected %.9g\n", i, count, got[i], expected[i]);
+    _fail(file, line);
+}
+
+static bool lacks_something;
+
+void note_lack(const char *what)
+{
+    if (!lacks_something)
+        print_message("this machine lacks %s, so the suite is skipped\n", what);
+    lacks_something = true;
+}
+
+int suite_status(int failures)
+{
+    enum {
+        SKIPPED = 77 /* to meson */
+    };
+    return failures ? failures : lacks_something ? SKIPPED : 0;
 }

@@ -50,9 +50,18 @@ float *random_floats(fixture *test, size_t count, uint64_t seed);
 /* An error is pending whose message holds each of the words. Clears it. */
 #define assert_error(mr, ...) (assert_contains(mr_error_message(mr), __VA_ARGS__), mr_error_clear(mr))
 
-/* No value is further from its expected one than `tolerance` times the largest expected magnitude. */
+/* No value is further from its expected one than `tolerance` times that one's magnitude, or times the median
+ * magnitude if that is more, since a sum that nearly cancels keeps the error of its terms. Infinities are
+ * equal. */
 #define assert_close(got, expected, count, tolerance) \
     check_close((got), (expected), (count), (tolerance), __FILE__, __LINE__)
+
+/* The place of the first value that is not close, or `count`. */
+size_t first_difference(const float *got, const float *expected, size_t count, double tolerance);
+
+/* For a suite that cannot make all its checks here. Its main returns the status, which reports a skip. */
+void note_lack(const char *what);
+int suite_status(int failures);
 
 void check_contains(const char *string, const char *const *words, const char *file, int line);
 void check_close(const float *got, const float *expected, size_t count, double tolerance, const char *file,

@@ -130,8 +130,10 @@ static bool open_bundle(keras_reader *reader, keras_source source, bool with_mod
         return false;
     if (!with_model || read_bundled_model(&opened, contents))
         contents->weights = open_bundled_weights(&opened, contents);
+    bool is_sound =
+        contents->weights && (!opened.zip || zip_reader_verify(reader->memory.error, opened.zip, NULL));
     zip_reader_close(opened.zip);
-    return contents->weights;
+    return is_sound;
 }
 
 static bool open_json(keras_reader *reader, const char *path, keras_contents *contents)

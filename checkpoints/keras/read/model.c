@@ -34,6 +34,25 @@ static mr_model *read_architecture(keras_reader *reader, const json_t *stored, k
     return error->code ? NULL : model;
 }
 
+/* Those parts of the file's signature that go with the weights which the model takes. */
+static bool read_weights_and_signature(keras_reader *reader, hdf5_file *file, const keras_part *whole,
+                                       mr_model *model, keras_matching matching)
+{
+    size_t count = model->weights.count;
+    uint64_t *versions = arena_allocate(&reader->memory, count + 1, sizeof *versions);
+    bool *is_taken = arena_allocate(&reader->memory, count + 1, sizeof *is_taken);
+    signature stored;
+    if (!versions || !is_taken || !remembered_load(&reader->memory, file, &stored))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        versions[i] = model->weights.items[i].weight->version;
+    if (!keras_read_weights(reader, file, whole, matching))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        is_taken[i] = model->weights.items[i].weight->version != versions[i];
+    return signature_follow_weights(model, &stored, is_taken);
+}
+
 static mr_model *read_model(keras_reader *reader, const keras_contents *contents, hdf5_file *weights,
                             bool with_optimizer_state)
 {
@@ -43,10 +62,11 @@ static mr_model *read_model(keras_reader *reader, const keras_contents *contents
         error_set(reader->memory.error, MR_BAD_DATA,
                   "this is an architecture without weights; put them beside it, under the same name with "
                   ".weights.h5 or .h5 for .json");
-    bool read = object_ready(model) && keras_read_weights(reader, weights, &whole, (keras_matching){0}) &&
+    /* The model's own signature holds for weights from another file, unless they bring theirs. */
+    bool read = object_ready(model) && (!contents->weights || remembered_read(contents->weights, model)) &&
+                read_weights_and_signature(reader, weights, &whole, model, (keras_matching){0}) &&
                 keras_read_training(reader, contents->training, model) &&
-                (!with_optimizer_state || keras_read_optimizer_state(reader, weights, &whole, model)) &&
-                remembered_read(weights, model);
+                (!with_optimizer_state || keras_read_optimizer_state(reader, weights, &whole, model));
     return read ? model : NULL;
 }
 
@@ -74,7 +94,7 @@ bool keras_load_weights(mr_model *model, keras_source source, keras_matching mat
     keras_contents contents;
     keras_part whole;
     if (keras_open(&reader, source, false, &contents) && keras_parts_of(&reader.memory, model, &whole))
-        keras_read_weights(&reader, contents.weights, &whole, matching);
+        read_weights_and_signature(&reader, contents.weights, &whole, model, matching);
     keras_close(&contents);
     arena_free(&reader.memory);
     return keras_blame(model->base.memory.error, source.path);

@@ -211,7 +211,7 @@ json_t *keras_component(const keras_reader *reader, const component_family *fami
     if (!type || !is_own(reader, family, type, stored))
         return json_deep_copy(stored);
     const json_t *config = json_object_get(stored, "config");
-    return json_pack("{ss+ so}", "class_name", KERAS_OWN_PACKAGE, name, "config",
+    return json_pack("{ss+ so}", "class_name", OWN_PREFIX, name, "config",
                      json_with(json_is_object(config) ? json_deep_copy(config) : json_object(), "name",
                                json_string(component_name(stored))));
 }

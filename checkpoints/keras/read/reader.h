@@ -129,7 +129,7 @@ const layer_type *keras_layer_type(const keras_reader *reader, const json_t *ent
 void keras_check_origins(keras_reader *reader, const char *name, const json_t *config);
 
 /* A copy of a loss, a metric, an optimizer or a schedule. If it is the program's own, its name gets the
- * package KERAS_OWN_PACKAGE, so that it selects only what a C program registers. */
+ * package OWN_PREFIX, so that it selects only what a C program registers. */
 json_t *keras_component(const keras_reader *reader, const component_family *family, const json_t *stored);
 
 /* entries.c */

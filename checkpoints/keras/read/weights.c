@@ -52,7 +52,8 @@ bool keras_listed_paths(arena *memory, hdf5_file *file, const char *group, name_
         return false;
     for (size_t i = 0; i < paths->count; i++)
         paths->items[i] = arena_format(memory, "%s/%s", group, paths->items[i]);
-    for (bool numbered = !paths->count; numbered;) {
+    const char *variables = arena_format(memory, "%s/vars", group);
+    for (bool numbered = !paths->count && variables && hdf5_is_group(file, variables); numbered;) {
         const char *path = arena_format(memory, "%s/vars/%zu", group, paths->count);
         numbered = path && hdf5_has(file, path) && LIST_PUSH(memory, paths, path);
     }

@@ -65,7 +65,7 @@ static hdf5_file *write_arrays(keras_writer *writer, bool with_optimizer)
     return file;
 }
 
-static void write_archive(keras_writer *writer)
+static void write_archive(keras_writer *writer, file_writer *out)
 {
     static const char metadata[] = "{\"keras_version\": \"" KERAS3_VERSION "\", \"saved_by\": \"millrace\"}";
     json_t *model = keras_write_model(writer);
@@ -78,12 +78,21 @@ static void write_archive(keras_writer *writer)
         const zip_content contents[] = {{KERAS_METADATA_FILE, metadata, strlen(metadata)},
                                         {KERAS_CONFIG_FILE, config, strlen(config)},
                                         {KERAS_WEIGHTS_FILE, weights, size}};
-        zip_save(writer->memory.error, writer->path, contents, COUNT_OF(contents));
+        zip_write(out, contents, COUNT_OF(contents));
     }
     memory_free(weights);
 }
 
-static void write_hdf5(keras_writer *writer)
+static void append_hdf5(file_writer *out, hdf5_file *file)
+{
+    size_t size = 0;
+    void *bytes = hdf5_finish(out->error, file, &size);
+    if (bytes)
+        file_writer_append(out, bytes, size);
+    memory_free(bytes);
+}
+
+static void write_hdf5(keras_writer *writer, file_writer *out)
 {
     error_state *error = writer->memory.error;
     const char *config = as_text(writer, keras_write_model(writer));
@@ -95,17 +104,18 @@ static void write_hdf5(keras_writer *writer)
             hdf5_write_string(error, file, *group, "backend", "tensorflow");
     if (!error->code && hdf5_write_string(error, file, "/", "model_config", config) && training)
         hdf5_write_string(error, file, "/", "training_config", training);
-    hdf5_save(error, file, writer->path);
+    append_hdf5(out, file);
 }
 
-static void write_weights_alone(keras_writer *writer)
+static void write_weights_alone(keras_writer *writer, file_writer *out)
 {
-    hdf5_save(writer->memory.error, write_arrays(writer, false), writer->path);
+    append_hdf5(out, write_arrays(writer, false));
 }
 
-static bool save(mr_model *model, const char *path, keras_generation generation,
-                 void (*write)(keras_writer *))
+static bool write_file(mr_model *model, file_writer *out, keras_generation generation,
+                       void (*write)(keras_writer *, file_writer *))
 {
+    const char *path = out->path;
     mr_context *mr = model->base.context;
     keras_writer writer = {mr, {.error = &mr->error}, path, generation, .model = model, .written = model};
     writer.formulas.memory = &writer.memory;
@@ -118,23 +128,23 @@ static bool save(mr_model *model, const char *path, keras_generation generation,
     if (object_ready(mr) && model_initialize(model) && write != write_weights_alone)
         writer.written = keras_translate(&writer, model);
     if (object_ready(writer.written) && keras_parts_of(&writer.memory, writer.written, &writer.whole))
-        write(&writer);
+        write(&writer, out);
     mr_scope_end(scope);
     arena_free(&writer.memory);
     return keras_blame(&mr->error, path);
 }
 
-bool keras_save_archive(mr_model *model, const char *path)
+bool keras_write_archive_file(mr_model *model, file_writer *out)
 {
-    return save(model, path, KERAS3, write_archive);
+    return write_file(model, out, KERAS3, write_archive);
 }
 
-bool keras_save_hdf5(mr_model *model, const char *path)
+bool keras_write_hdf5_file(mr_model *model, file_writer *out)
 {
-    return save(model, path, KERAS2, write_hdf5);
+    return write_file(model, out, KERAS2, write_hdf5);
 }
 
-bool keras_save_weights(mr_model *model, const char *path)
+bool keras_write_weights_file(mr_model *model, file_writer *out)
 {
-    return save(model, path, KERAS3, write_weights_alone);
+    return write_file(model, out, KERAS3, write_weights_alone);
 }

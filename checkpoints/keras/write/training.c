@@ -87,9 +87,8 @@ static json_t *write_optimizer(keras_writer *writer)
 /* The program's own function goes by its name, which Keras will look for in custom_objects. */
 static json_t *own_name(const component *part)
 {
-    size_t length = strlen(KERAS_OWN_PACKAGE);
-    return json_string(part->class_name +
-                       (strncmp(part->class_name, KERAS_OWN_PACKAGE, length) ? 0 : length));
+    size_t length = strlen(OWN_PREFIX);
+    return json_string(part->class_name + (strncmp(part->class_name, OWN_PREFIX, length) ? 0 : length));
 }
 
 static json_t *write_loss(keras_writer *writer, const component *loss)

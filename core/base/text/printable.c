@@ -1,6 +1,8 @@
 /* Users' names, made fit for a terminal and for formats that take only sound text. */
 #include "core/base/text/printable.h"
 
+#include <millrace/context.h>
+
 #include <iconv.h>
 #include <stdio.h>
 #include <string.h>

@@ -81,6 +81,15 @@ size_t text_count(const char *const *list)
     return count;
 }
 
+bool text_lists_equal(const char *const *a, const char *const *b)
+{
+    size_t count = text_count(a);
+    bool same = count == text_count(b);
+    for (size_t i = 0; same && i < count; i++)
+        same = text_equal(a[i], b[i]);
+    return same;
+}
+
 bool text_is_among(const char *string, const char *const *list)
 {
     while (*list && !text_equal(*list, string))

@@ -28,6 +28,9 @@ bool text_equal(const char *a, const char *b);
 /* The length of a list that ends with NULL, or 0 if the list itself is NULL. */
 size_t text_count(const char *const *list);
 
+/* Whether two such lists hold the same strings in the same order. */
+bool text_lists_equal(const char *const *a, const char *const *b);
+
 /* Whether a string is in a list that ends with NULL. */
 bool text_is_among(const char *string, const char *const *list);
 

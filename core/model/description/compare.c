@@ -47,13 +47,6 @@ static bool layers_match(error_state *error, const json_t *ours, const json_t *s
     for (const char *const *key = MR_NAMES("class", "activity_regularizer"); *key; key++)
         if (!json_equal(json_object_get(ours, *key), json_object_get(stored, *key)))
             return differs(error, name, *key, json_object_get(ours, *key), json_object_get(stored, *key));
-    /* Format 1 gives no operation a generation; the layers around it have theirs. */
-    bool keras2 = json_is_true(json_object_get(ours, "keras2"));
-    if (keras2 != json_is_true(json_object_get(stored, "keras2")) &&
-        !text_equal(json_string_at(ours, "class"), "Operation"))
-        return FAIL(error, MR_INVALID_ARGUMENT,
-                    "layer \"%s\" computes as in Keras %d here, but did as in Keras %d", name ? name : "",
-                    keras2 ? 2 : 3, keras2 ? 3 : 2);
     const char *key = differing_key(config, stored_config);
     if (key)
         return differs(error, name, key, json_object_get(config, key), json_object_get(stored_config, key));

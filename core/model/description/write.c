@@ -1,11 +1,12 @@
 /* A model's architecture as JSON. docs/checkpoints.md gives the format. */
 #include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/model/description/masks.h"
 
 /* Layers of every depth of nesting share one table, since two models may share a layer. */
 typedef struct writer {
     arena memory;
-    LIST(const mr_layer *) layers;
+    LIST(mr_layer *) layers;
     json_t *table;
     bool failed;
 } writer;
@@ -124,4 +125,20 @@ json_t *model_describe(const mr_model *model)
     json_decref(description);
     error_out_of_memory(model->base.memory.error);
     return NULL;
+}
+
+bool model_take_generations(mr_model *model, const json_t *description)
+{
+    writer self = {.memory = {.error = model->base.memory.error}, .table = json_array()};
+    json_decref(describe_graph(&self, model));
+    for (size_t i = 0; !self.failed && i < self.layers.count; i++) {
+        const json_t *entry = json_array_get(json_object_get(description, "layers"), i);
+        bool keras2 = json_is_true(json_object_get(entry, "keras2"));
+        /* Format 1 gives no operation a generation. */
+        if (keras2 || !text_equal(json_string_at(entry, "class"), "Operation"))
+            self.layers.items[i]->keras2 = keras2;
+    }
+    json_decref(self.table);
+    arena_free(&self.memory);
+    return !self.failed || error_out_of_memory(model->base.memory.error);
 }

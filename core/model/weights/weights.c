@@ -52,6 +52,7 @@ bool model_initialize(mr_model *model)
             w->values = NULL;
             return false;
         }
+        w->version = 0;
     }
     return true;
 }

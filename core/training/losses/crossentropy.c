@@ -163,29 +163,38 @@ static const option sparse_table[] = {
 
 const loss_type binary_crossentropy_loss = {
     {"BinaryCrossentropy", {MR_BINARY_CROSSENTROPY, "bce"}, dense_table, check_smoothing},
+    OUTPUT_PROBABILITY,
     LABELS_DENSE,
     binary};
 const loss_type categorical_crossentropy_loss = {
     {"CategoricalCrossentropy", {MR_CATEGORICAL_CROSSENTROPY}, dense_table, check_smoothing},
+    OUTPUT_PROBABILITY,
     LABELS_DENSE,
     categorical};
 const loss_type sparse_categorical_crossentropy_loss = {
     {"SparseCategoricalCrossentropy", {MR_SPARSE_CATEGORICAL_CROSSENTROPY}, sparse_table, NULL},
+    OUTPUT_PROBABILITY,
     LABELS_INDICES,
     sparse};
 const loss_type any_crossentropy_loss = {
-    {"crossentropy", {"crossentropy", "ce"}, dense_table, check_smoothing}, LABELS_ANY, by_shapes};
+    {"crossentropy", {"crossentropy", "ce"}, dense_table, check_smoothing},
+    OUTPUT_PROBABILITY,
+    LABELS_ANY,
+    by_shapes};
 const loss_type binary_focal_crossentropy_loss = {
     {"BinaryFocalCrossentropy", {MR_BINARY_FOCAL_CROSSENTROPY}, binary_focal_table, check_smoothing},
+    OUTPUT_PROBABILITY,
     LABELS_DENSE,
     binary_focal};
 const loss_type categorical_focal_crossentropy_loss = {{"CategoricalFocalCrossentropy",
                                                         {MR_CATEGORICAL_FOCAL_CROSSENTROPY},
                                                         categorical_focal_table,
                                                         check_smoothing},
+                                                       OUTPUT_PROBABILITY,
                                                        LABELS_DENSE,
                                                        categorical_focal};
 const loss_type kl_divergence_loss = {
     {"KLDivergence", {MR_KL_DIVERGENCE, "kld", "kullback_leibler_divergence"}, plain_loss_options, NULL},
+    OUTPUT_PROBABILITY,
     LABELS_DENSE,
     kl_divergence};

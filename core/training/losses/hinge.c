@@ -34,8 +34,12 @@ static mr_tensor *categorical(const loss_options *options, mr_tensor *labels, mr
     return shortfall(mr_op_subtract(mr_op_sum(of_label, -1), best_other));
 }
 
-const loss_type hinge_loss = {{"Hinge", {MR_HINGE}, plain_loss_options, NULL}, LABELS_DENSE, hinge};
+const loss_type hinge_loss = {
+    {"Hinge", {MR_HINGE}, plain_loss_options, NULL}, OUTPUT_MARGIN, LABELS_DENSE, hinge};
 const loss_type squared_hinge_loss = {
-    {"SquaredHinge", {MR_SQUARED_HINGE}, plain_loss_options, NULL}, LABELS_DENSE, squared};
+    {"SquaredHinge", {MR_SQUARED_HINGE}, plain_loss_options, NULL}, OUTPUT_MARGIN, LABELS_DENSE, squared};
 const loss_type categorical_hinge_loss = {
-    {"CategoricalHinge", {MR_CATEGORICAL_HINGE}, plain_loss_options, NULL}, LABELS_DENSE, categorical};
+    {"CategoricalHinge", {MR_CATEGORICAL_HINGE}, plain_loss_options, NULL},
+    OUTPUT_MARGIN,
+    LABELS_DENSE,
+    categorical};

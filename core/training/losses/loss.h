@@ -17,6 +17,7 @@ typedef struct loss_options {
 
 typedef struct loss_type {
     component_type base;
+    output_kind takes; /* without from_logits */
     label_form labels;
     /* The loss at each position: the predictions' shape without their last axis. */
     mr_tensor *(*values)(const loss_options *options, mr_tensor *labels, mr_tensor *predictions);

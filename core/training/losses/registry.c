@@ -74,7 +74,7 @@ static mr_tensor *call_registered(const loss_options *options, mr_tensor *labels
 }
 
 static const loss_type registered_loss = {
-    {"registered", .options = plain_loss_options}, LABELS_ANY, call_registered};
+    {"registered", .options = plain_loss_options}, OUTPUT_UNKNOWN, LABELS_ANY, call_registered};
 
 bool loss_from_json(const mr_context *mr, arena *memory, const json_t *source, component *loss)
 {

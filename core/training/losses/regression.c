@@ -82,21 +82,33 @@ static const option huber_table[] = {LOSS_OPTIONS, {LOSS_OPTION(delta, OPTION_NU
 static const option cosine_table[] = {LOSS_OPTIONS, {LOSS_OPTION(axis, OPTION_INDEX), .fallback = "-1"}, {0}};
 
 const loss_type mean_squared_error_loss = {
-    {"MeanSquaredError", {MR_MEAN_SQUARED_ERROR, "mse"}, plain_loss_options, NULL}, LABELS_DENSE, squared};
+    {"MeanSquaredError", {MR_MEAN_SQUARED_ERROR, "mse"}, plain_loss_options, NULL},
+    OUTPUT_QUANTITY,
+    LABELS_DENSE,
+    squared};
 const loss_type mean_absolute_error_loss = {
-    {"MeanAbsoluteError", {MR_MEAN_ABSOLUTE_ERROR, "mae"}, plain_loss_options, NULL}, LABELS_DENSE, absolute};
+    {"MeanAbsoluteError", {MR_MEAN_ABSOLUTE_ERROR, "mae"}, plain_loss_options, NULL},
+    OUTPUT_QUANTITY,
+    LABELS_DENSE,
+    absolute};
 const loss_type mean_absolute_percentage_error_loss = {
     {"MeanAbsolutePercentageError", {MR_MEAN_ABSOLUTE_PERCENTAGE_ERROR, "mape"}, plain_loss_options, NULL},
+    OUTPUT_QUANTITY,
     LABELS_DENSE,
     percentage};
 const loss_type mean_squared_logarithmic_error_loss = {
     {"MeanSquaredLogarithmicError", {MR_MEAN_SQUARED_LOGARITHMIC_ERROR, "msle"}, plain_loss_options, NULL},
+    OUTPUT_QUANTITY,
     LABELS_DENSE,
     logarithmic};
 const loss_type huber_loss = {
-    {"Huber", {MR_HUBER, "huber_loss"}, huber_table, check_delta}, LABELS_DENSE, huber};
+    {"Huber", {MR_HUBER, "huber_loss"}, huber_table, check_delta}, OUTPUT_QUANTITY, LABELS_DENSE, huber};
 const loss_type log_cosh_loss = {
-    {"LogCosh", {MR_LOG_COSH, "logcosh", "LogCoshError"}, plain_loss_options, NULL}, LABELS_DENSE, log_cosh};
-const loss_type poisson_loss = {{"Poisson", {MR_POISSON}, plain_loss_options, NULL}, LABELS_DENSE, poisson};
+    {"LogCosh", {MR_LOG_COSH, "logcosh", "LogCoshError"}, plain_loss_options, NULL},
+    OUTPUT_QUANTITY,
+    LABELS_DENSE,
+    log_cosh};
+const loss_type poisson_loss = {
+    {"Poisson", {MR_POISSON}, plain_loss_options, NULL}, OUTPUT_QUANTITY, LABELS_DENSE, poisson};
 const loss_type cosine_similarity_loss = {
-    {"CosineSimilarity", {MR_COSINE_SIMILARITY}, cosine_table, NULL}, LABELS_DENSE, cosine};
+    {"CosineSimilarity", {MR_COSINE_SIMILARITY}, cosine_table, NULL}, OUTPUT_QUANTITY, LABELS_DENSE, cosine};

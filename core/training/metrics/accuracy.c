@@ -75,25 +75,31 @@ static const option top_k_table[] = {
 };
 
 /* Keras has no class for this one: it picks one of the next three by the shapes. */
-const metric_type any_accuracy_metric = {
-    {"accuracy", {"accuracy", "acc"}, plain_metric_options, NULL}, LABELS_ANY, .count = by_shapes};
+const metric_type any_accuracy_metric = {{"accuracy", {"accuracy", "acc"}, plain_metric_options, NULL},
+                                         GOAL_HIGHER,
+                                         LABELS_ANY,
+                                         .count = by_shapes};
 const metric_type binary_accuracy_metric = {
-    {"BinaryAccuracy", {"binary_accuracy"}, binary_table, NULL}, LABELS_DENSE, .count = binary};
+    {"BinaryAccuracy", {"binary_accuracy"}, binary_table, NULL}, GOAL_HIGHER, LABELS_DENSE, .count = binary};
 const metric_type categorical_accuracy_metric = {
     {"CategoricalAccuracy", {"categorical_accuracy"}, plain_metric_options, NULL},
+    GOAL_HIGHER,
     LABELS_DENSE,
     .count = categorical};
 const metric_type sparse_categorical_accuracy_metric = {
     {"SparseCategoricalAccuracy", {"sparse_categorical_accuracy"}, plain_metric_options, NULL},
+    GOAL_HIGHER,
     LABELS_INDICES,
     .count = sparse};
 const metric_type top_k_categorical_accuracy_metric = {
     {"TopKCategoricalAccuracy", {"top_k_categorical_accuracy"}, top_k_table, check_k},
+    GOAL_HIGHER,
     LABELS_DENSE,
     .count = categorical_top_k};
 const metric_type sparse_top_k_categorical_accuracy_metric = {
     {"SparseTopKCategoricalAccuracy", {"sparse_top_k_categorical_accuracy"}, top_k_table, check_k},
+    GOAL_HIGHER,
     LABELS_INDICES,
     .count = sparse_top_k};
 const metric_type exact_accuracy_metric = {
-    {"Accuracy", .options = plain_metric_options}, LABELS_DENSE, .count = exact};
+    {"Accuracy", .options = plain_metric_options}, GOAL_HIGHER, LABELS_DENSE, .count = exact};

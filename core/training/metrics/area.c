@@ -130,7 +130,7 @@ static tally count(metric_batch batch)
         [SUMMATION] = (float)summation_of(batch.options->summation_method),
     };
     mr_tensor *start = mr_op_constant(counts, MR_SHAPE(SETTING_COUNT), settings);
-    return (tally){NULL, mr_op_concatenate(TENSORS(start, counts), 0), finish};
+    return (tally){NULL, mr_op_concatenate(TENSORS(start, counts), 0), .finish = finish};
 }
 
 static const char *check(const void *options)
@@ -158,4 +158,4 @@ static const option table[] = {
     {0},
 };
 
-const metric_type auc_metric = {{"AUC", {"auc"}, table, check}, LABELS_DENSE, count, true};
+const metric_type auc_metric = {{"AUC", {"auc"}, table, check}, GOAL_HIGHER, LABELS_DENSE, count, true};

@@ -114,13 +114,20 @@ static const option ratio_table[] = {
 };
 
 const metric_type precision_metric = {
-    {"Precision", {"precision"}, ratio_table, check}, LABELS_DENSE, precision, true};
-const metric_type recall_metric = {{"Recall", {"recall"}, ratio_table, check}, LABELS_DENSE, recall, true};
+    {"Precision", {"precision"}, ratio_table, check}, GOAL_HIGHER, LABELS_DENSE, precision, true};
+const metric_type recall_metric = {
+    {"Recall", {"recall"}, ratio_table, check}, GOAL_HIGHER, LABELS_DENSE, recall, true};
 const metric_type true_positives_metric = {
-    {"TruePositives", {"true_positives"}, cell_table, NULL}, LABELS_DENSE, true_positives, true};
-const metric_type false_positives_metric = {
-    {"FalsePositives", {"false_positives"}, cell_table, NULL}, LABELS_DENSE, false_positives, true};
+    {"TruePositives", {"true_positives"}, cell_table, NULL}, GOAL_HIGHER, LABELS_DENSE, true_positives, true};
+const metric_type false_positives_metric = {{"FalsePositives", {"false_positives"}, cell_table, NULL},
+                                            GOAL_LOWER,
+                                            LABELS_DENSE,
+                                            false_positives,
+                                            true};
 const metric_type true_negatives_metric = {
-    {"TrueNegatives", {"true_negatives"}, cell_table, NULL}, LABELS_DENSE, true_negatives, true};
-const metric_type false_negatives_metric = {
-    {"FalseNegatives", {"false_negatives"}, cell_table, NULL}, LABELS_DENSE, false_negatives, true};
+    {"TrueNegatives", {"true_negatives"}, cell_table, NULL}, GOAL_HIGHER, LABELS_DENSE, true_negatives, true};
+const metric_type false_negatives_metric = {{"FalseNegatives", {"false_negatives"}, cell_table, NULL},
+                                            GOAL_LOWER,
+                                            LABELS_DENSE,
+                                            false_negatives,
+                                            true};

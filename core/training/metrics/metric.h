@@ -21,6 +21,7 @@ typedef struct metric_batch {
 
 typedef struct metric_type {
     component_type base;
+    score_goal goal;
     label_form labels;
     tally (*count)(metric_batch batch); /* the caller names the tally */
     bool ignores_mask;                  /* in Keras 3; in Keras 2, no metric does */

@@ -1,4 +1,6 @@
 /* The built-in metrics. Any loss is a metric too. */
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
 #include "core/training/metrics/metric.h"
 
 /* clang-format off */
@@ -35,6 +37,10 @@ bool metric_from_json(const mr_context *mr, arena *memory, const json_t *source,
     if (!loss_from_json(mr, memory, source, metric))
         return false;
     bool is_registered = metric->type && metric->stored;
-    bool is_loss = component_type_find(&loss_family, name) && !component_type_find(&metric_family, name);
+    /* Cosine similarity is both, with opposite signs. Only the loss is a function, or has a reduction. */
+    bool is_spelled_as_loss = text_equal(json_string_at(source, "class_name"), "function") ||
+                              json_object_get(json_object_get(source, "config"), "reduction");
+    bool is_loss = component_type_find(&loss_family, name) &&
+                   (is_spelled_as_loss || !component_type_find(&metric_family, name));
     return is_registered || is_loss || component_from_json(memory, &metric_family, source, metric);
 }

@@ -30,8 +30,12 @@ static const option cosine_table[] = {
 
 const metric_type root_mean_squared_error_metric = {
     {"RootMeanSquaredError", {"root_mean_squared_error", "rmse"}, plain_metric_options, NULL},
+    GOAL_LOWER,
     LABELS_DENSE,
     root_mean_squared,
     true};
 const metric_type cosine_similarity_metric = {
-    {"CosineSimilarity", {MR_COSINE_SIMILARITY}, cosine_table, NULL}, LABELS_DENSE, .count = cosine};
+    {"CosineSimilarity", {MR_COSINE_SIMILARITY}, cosine_table, NULL},
+    GOAL_HIGHER,
+    LABELS_DENSE,
+    .count = cosine};

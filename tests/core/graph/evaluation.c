@@ -171,10 +171,8 @@ void assert_holds(const workbench *bench, const mr_tensor *variable, const doubl
 {
     const float *got = workbench_values(bench, variable);
     size_t size = (size_t)tensor_size(variable);
-    double largest = 1;
     for (size_t i = 0; i < size; i++)
-        largest = fmax(largest, fabs(expected[i]));
-    for (size_t i = 0; i < size; i++)
-        if (!(fabs(got[i] - expected[i]) <= tolerance * largest))
+        if (!isfinite(expected[i]) ? got[i] != expected[i]
+                                   : !(fabs(got[i] - expected[i]) <= tolerance * fmax(1, fabs(expected[i]))))
             fail_msg("%s: value %zu of %zu is %.8g, not %.8g", name, i, size, got[i], expected[i]);
 }

@@ -10,8 +10,8 @@ double **evaluate(arena *memory, const mr_tensor *last, const double *state);
 /* The workbench's present state, for `evaluate`. */
 double *state_in_doubles(arena *memory, const workbench *bench);
 
-/* Fails unless a variable's values are within `tolerance` of the expected ones, in units of the largest of
- * those or of 1. */
+/* Fails unless a variable's values are within `tolerance` of the expected ones, each in units of itself or
+ * of 1. */
 void assert_holds(const workbench *bench, const mr_tensor *variable, const double *expected, double tolerance,
                   const char *name);
 

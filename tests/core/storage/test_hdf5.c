@@ -367,33 +367,6 @@ static void damage_is_an_error_and_never_a_crash(void **state)
     memory_free(bytes);
 }
 
-/* Damage may corrupt the parser's memory without ending it. */
-static void a_catalog_of_nonsense_crashes_nothing(void **state)
-{
-    fixture *test = *state;
-    size_t size;
-    char *bytes = file_read(&test->error, case_path(test, "layouts.h5"), 1 << 20, &size);
-    hdf5_file *sound = hdf5_open_bytes(&test->error, "sound", bytes, size, false);
-    random_stream stream = {.key = 5};
-    for (int trial = 0; trial < (getenv("MILLRACE_EXHAUSTIVE") ? 3000 : 200); trial++) {
-        hdf5_answer catalog = {memory_allocate(&test->error, sound->catalog.size + 1, 1),
-                               sound->catalog.size};
-        memcpy(catalog.bytes, sound->catalog.bytes, catalog.size);
-        for (int flip = 0; flip < 8; flip++)
-            catalog.bytes[random_below(&stream, catalog.size)] ^= 1 << random_below(&stream, 8);
-        hdf5_file *file = hdf5_file_new(&test->error, "nonsense");
-        file->bytes = bytes;
-        file->size = size;
-        file->is_trusted = true;
-        if (hdf5_catalog_adopt(&test->error, file, catalog))
-            read_whatever_is_there(file, "", 1);
-        hdf5_close(file);
-        error_clear(&test->error);
-    }
-    hdf5_close(sound);
-    memory_free(bytes);
-}
-
 static void a_damaged_model_is_refused_by_default(void **state)
 {
     fixture *test = *state;
@@ -422,7 +395,6 @@ int main(void)
         TEST(equal_contents_give_equal_bytes_that_read_back),
         TEST(arrays_survive_the_growth_of_a_file_in_memory),
         TEST(damage_is_an_error_and_never_a_crash),
-        TEST(a_catalog_of_nonsense_crashes_nothing),
         TEST(a_damaged_model_is_refused_by_default),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

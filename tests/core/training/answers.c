@@ -45,13 +45,10 @@ void answers_compare(fixture *test, const json_t *recorded, const char *key, con
 {
     const float *expected = answers_floats(test, json_object_get(recorded, key));
     size_t count = count_of(json_object_get(recorded, key));
-    float largest = 0; /* as a double, it crashes gcc 12's vectorizer on AArch64 */
-    for (size_t i = 0; i < count; i++)
-        largest = fmaxf(largest, fabsf(expected[i]));
-    for (size_t i = 0; i < count; i++)
-        if (!(fabsf(got[i] - expected[i]) <= tolerance * largest))
-            fail_msg("%s[%zu] is %.8g, not %.8g, in %.600s", key, i, got[i], expected[i],
-                     json_dumps(recorded, 0));
+    size_t i = first_difference(got, expected, count, tolerance);
+    if (i < count)
+        fail_msg("%s[%zu] is %.8g, not %.8g, in %.600s", key, i, got[i], expected[i],
+                 json_dumps(recorded, 0));
 }
 
 mr_model *small_model(mr_context *mr, int outputs)

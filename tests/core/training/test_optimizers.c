@@ -87,7 +87,13 @@ static void optimizers_step_as_keras_does(void **state)
         float *weights = workbench_values(&run.bench, run.weights);
         assert_true(weights[FIRST] == 0 && weights[SIZE - 1] == 0);
         memcpy(weights + FIRST, weights + SECOND_START, SECOND * sizeof *weights);
-        answers_compare(test, recorded, "weights", weights, 5e-6);
+        /* Keras rounds beta_2 to a float in its bias correction, which puts each step off by 6e-6 of itself.
+         * So the error goes with the steps, however small the weight that they end at. */
+        const float *expected = answers_floats(test, json_object_get(recorded, "weights"));
+        for (int i = 0; i < FIRST + SECOND; i++)
+            if (!(fabsf(weights[i] - expected[i]) <= 8e-6f))
+                fail_msg("weight %d is %.8g, not %.8g, in %.600s", i, weights[i], expected[i],
+                         json_dumps(recorded, 0));
         workbench_close(&run.bench);
     }
     json_decref(answers);

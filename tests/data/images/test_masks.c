@@ -334,6 +334,8 @@ static void an_error_about_a_mask_names_its_file(void **state)
     assert_refused(test, mr_dataset_random_flip(data, .mask = "y"), "masks/a.png", "1x2x1", "1x3x1");
     assert_refused(test, mr_dataset_random_flip(data), "masks/a.png", "1x2x1", "1x3x1");
     assert_refused(test, mr_dataset_one_hot(data, 1), "masks/b.png", "not a class");
+    scratch_image(test, "masks/b.png", 1, 5, 0);
+    assert_refused(test, mr_dataset_batch(data, 2), "masks/b.png", "1x5x1");
     scratch_text(test, "masks/b.png", "no image");
     assert_refused(test, data, "masks/b.png");
     assert_refused(test, mr_dataset_decode_image(mr_dataset_zip(images, as_label(masks)), 1, "y"),

@@ -1,0 +1,265 @@
+/* Comparing the preprocessing that a model was trained with to a dataset's. */
+#include "data/preprocessing/compare.h"
+
+#include "core/base/text/json.h"
+#include "core/base/text/text.h"
+#include "data/tables/row.h"
+
+#include <millrace/iterator.h>
+#include <millrace/preprocessing.h>
+
+#define PREPARE_ADVICE \
+    "prepare the data as the model's was (with no such flags, or " \
+    "mr_dataset_prepare); " NEW_PREPROCESSING_ADVICE
+
+typedef struct comparison {
+    mr_dataset *dataset;
+    arena memory;
+    json_t *trained, *given;
+} comparison;
+
+static bool numbers_are_alike(double a, double b)
+{
+    return fabs(a - b) <= 1e-3 * fmax(fabs(a), fabs(b));
+}
+
+bool steps_are_alike(const json_t *first, const json_t *second)
+{
+    if (json_is_real(first) && json_is_real(second))
+        return numbers_are_alike(json_real_value(first), json_real_value(second));
+    if (!json_is_array(first) && !json_is_object(first))
+        return json_equal(first, second);
+    bool alike = json_array_size(first) == json_array_size(second) &&
+                 json_object_size(first) == json_object_size(second);
+    for (size_t i = 0; alike && i < json_array_size(first); i++)
+        alike = steps_are_alike(json_array_get(first, i), json_array_get(second, i));
+    const char *key;
+    const json_t *value;
+    json_object_foreach ((json_t *)first, key, value)
+        alike = alike && steps_are_alike(value, json_object_get(second, key));
+    return alike;
+}
+
+bool step_scales(const json_t *entry)
+{
+    return step_is(entry, "rescale") || step_is(entry, "normalize");
+}
+
+bool scale_is_for_bytes(double scale)
+{
+    return fabs(scale) >= 1.0 / 300 && fabs(scale) <= 1.0 / 50;
+}
+
+bool step_shrinks_bytes(const json_t *entry)
+{
+    const json_t *deviation = json_array_get(json_object_get(entry, "deviation"), 0);
+    return step_scales(entry) &&
+           (json_object_get(entry, "convention") ||
+            scale_is_for_bytes(deviation ? 1 / json_number_value(deviation)
+                                         : json_number_value(json_object_get(entry, "scale"))));
+}
+
+static json_t *steps_of(mr_dataset *dataset)
+{
+    return steps_parse(dataset_error(dataset), mr_dataset_preprocessing(dataset));
+}
+
+bool preprocessing_shrinks_bytes(mr_dataset *dataset)
+{
+    json_t *steps = steps_of(dataset);
+    bool shrinks = false;
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        shrinks |= step_shrinks_bytes(json_array_get(steps, i));
+    json_decref(steps);
+    return shrinks;
+}
+
+bool preprocessing_has_columns(mr_dataset *dataset)
+{
+    json_t *steps = steps_of(dataset);
+    bool has_columns = steps_find(steps, "table") != NULL;
+    json_decref(steps);
+    return has_columns;
+}
+
+/* Whether steps start from files, so that nothing unseen came before them. */
+static bool start_from_files(const json_t *steps)
+{
+    return steps_find(steps, "table") || steps_find(steps, "decode_image") || steps_find(steps, "tokenize");
+}
+
+static bool refuse_column(const comparison *self, size_t place, const char *trained, const char *given)
+{
+    return FAIL(
+        self->memory.error, MR_BAD_DATA,
+        "the model was trained with the column \"%s\" as feature %zu, but this data has \"%s\" there; "
+        "choose the model's columns in its order (with no --features, or mr_dataset_open's "
+        ".preprocessing); " NEW_PREPROCESSING_ADVICE,
+        trained, place + 1, given);
+}
+
+/* Columns that were asked for by name may stand in for the model's, unless one of its own has moved. */
+static bool check_columns(comparison *self)
+{
+    const json_t *trained = steps_find(self->trained, "table");
+    const json_t *given = steps_find(self->given, "table");
+    if (!trained || !given)
+        return true;
+    const char *const *ours = step_strings(&self->memory, trained, "features");
+    const char *const *theirs = step_strings(&self->memory, given, "features");
+    for (size_t i = 0; !self->memory.error->code && ours[i] && theirs[i]; i++) {
+        if (csv_names_match(ours[i], theirs[i]))
+            continue;
+        bool is_wrong = !self->dataset->is.has_chosen_columns;
+        for (size_t j = 0; !is_wrong && ours[j]; j++)
+            is_wrong = csv_names_match(ours[j], theirs[i]);
+        if (is_wrong)
+            return refuse_column(self, i, ours[i], theirs[i]);
+    }
+    return !self->memory.error->code;
+}
+
+static bool have_same(const comparison *self, const char *stage, const char *key)
+{
+    const json_t *trained = steps_find(self->trained, stage);
+    const json_t *given = steps_find(self->given, stage);
+    return !trained || !given || json_equal(json_object_get(trained, key), json_object_get(given, key));
+}
+
+static bool check_words(const comparison *self)
+{
+    if (!have_same(self, "tokenize", "vocabulary"))
+        return FAIL(
+            self->memory.error, MR_BAD_DATA,
+            "this data has another vocabulary than the model was trained with, so its words have other "
+            "ids; " PREPARE_ADVICE);
+    return (have_same(self, "pad_sequences", "pad_end") && have_same(self, "pad_sequences", "value")) ||
+           FAIL(self->memory.error, MR_BAD_DATA,
+                "this data is padded in another way than the model was trained with; " PREPARE_ADVICE);
+}
+
+static json_t *scaling_of(const json_t *steps)
+{
+    json_t *scaling = json_array();
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        if (step_scales(json_array_get(steps, i)))
+            scaling = json_appended(scaling, json_incref(json_array_get(steps, i)));
+    return scaling;
+}
+
+/* Arrays of floats may have been scaled by the program, but whole numbers have not. */
+static bool is_unscaled(const comparison *self)
+{
+    if (start_from_files(self->given) || self->dataset->is.content == CONTENT_PIXELS)
+        return true;
+    const mr_element *first = dataset_live_source(self->dataset) ? NULL : mr_dataset_peek(self->dataset);
+    const mr_array *x = first ? mr_element_find(first, "x") : NULL;
+    return x && !dtype_is_float(x->dtype);
+}
+
+static const char *describe_scaling(comparison *self, const json_t *scaling)
+{
+    return json_array_size(scaling) ? json_text(&self->memory, scaling, JSON_EMBED | JSON_REAL_PRECISION(5))
+                                    : "none";
+}
+
+static bool scalings_conflict(const comparison *self, const json_t *trained, const json_t *given)
+{
+    if (steps_are_alike(trained, given))
+        return false;
+    if (!json_array_size(trained))
+        return start_from_files(self->trained);
+    return json_array_size(given) || is_unscaled(self);
+}
+
+static bool check_scaling(comparison *self)
+{
+    json_t *trained = scaling_of(self->trained);
+    json_t *given = scaling_of(self->given);
+    if (!trained || !given) {
+        error_out_of_memory(self->memory.error);
+    } else if (scalings_conflict(self, trained, given)) {
+        const char *before = describe_scaling(self, trained);
+        const char *now = describe_scaling(self, given);
+        if (!json_array_size(given) && dataset_has_callbacks(self->dataset) && before)
+            mr_log(self->dataset->base.context, MR_LOG_WARNING,
+                   "no stage gives this data the scaling that the model was trained with (%.300s), so its "
+                   "callbacks must",
+                   before);
+        else if (before && now)
+            error_set(self->memory.error, MR_BAD_DATA,
+                      "this data has another scaling (%.200s) than the model was trained with "
+                      "(%.200s); " PREPARE_ADVICE,
+                      now, before);
+    }
+    json_decref(trained);
+    json_decref(given);
+    return !self->memory.error->code;
+}
+
+static comparison comparison_open(const char *trained, mr_dataset *dataset)
+{
+    error_state *error = dataset_error(dataset);
+    error_state problem = {0}; /* one that this version cannot read is no obstacle to data that is ready */
+    comparison self = {dataset, {.error = error}, steps_parse(&problem, trained), steps_of(dataset)};
+    if (problem.code == MR_OUT_OF_MEMORY)
+        error_adopt(error, &problem);
+    return self;
+}
+
+static bool comparison_close(comparison *self)
+{
+    json_decref(self->trained);
+    json_decref(self->given);
+    arena_free(&self->memory);
+    return object_ready(self->dataset);
+}
+
+bool preprocessing_check(const char *trained, mr_dataset *dataset)
+{
+    if (!trained || text_equal(trained, mr_dataset_preprocessing(dataset)))
+        return object_ready(dataset);
+    comparison self = comparison_open(trained, dataset);
+    if (object_ready(dataset) && check_columns(&self) && check_words(&self))
+        check_scaling(&self);
+    return comparison_close(&self);
+}
+
+const char *preprocessing_merged(arena *memory, const char *trained, mr_dataset *dataset)
+{
+    const char *merged = mr_dataset_preprocessing(dataset);
+    if (!trained || !merged || text_equal(trained, merged))
+        return merged ? merged : trained;
+    comparison self = comparison_open(trained, dataset);
+    json_t *columns = steps_find(self.trained, "table");
+    if (start_from_files(self.trained) && !start_from_files(self.given))
+        merged = trained;
+    else if (columns && !steps_find(self.given, "table") && !steps_find(self.given, "decode_image"))
+        merged = steps_text(memory, json_array_insert(self.given, 0, columns) == 0 ? self.given : NULL);
+    return comparison_close(&self) ? merged : NULL;
+}
+
+static bool has_other_size(const json_t *entry, mr_shape example)
+{
+    return example.rank == 3 && example.dims[0] > 0 && example.dims[1] > 0 &&
+           (step_integer(entry, "height") != example.dims[0] ||
+            step_integer(entry, "width") != example.dims[1]);
+}
+
+const char *preprocessing_fitted(arena *memory, const char *trained, mr_shape example)
+{
+    json_t *steps = steps_parse(memory->error, trained);
+    const json_t *last_size =
+        steps_find(steps, "crop") ? steps_find(steps, "crop") : steps_find(steps, "resize");
+    bool drops_sizes = last_size && has_other_size(last_size, example);
+    for (size_t i = json_array_size(steps); i-- > 0;) {
+        json_t *entry = json_array_get(steps, i);
+        if (drops_sizes && (step_is(entry, "crop") || step_is(entry, "resize")))
+            json_array_remove(steps, i);
+        else if (example.rank == 1 && example.dims[0] > 0)
+            json_integer_set(json_object_get(entry, "length"), example.dims[0]);
+    }
+    const char *fitted = json_array_size(steps) ? steps_text(memory, steps) : NULL;
+    json_decref(steps);
+    return fitted;
+}

@@ -1,0 +1,32 @@
+/* Comparing the preprocessing that a model was trained with to a dataset's. */
+#ifndef DATA_PREPROCESSING_COMPARE_H
+#define DATA_PREPROCESSING_COMPARE_H
+
+#include "data/preprocessing/remember.h"
+
+#define NEW_PREPROCESSING_ADVICE "to change it on purpose, give --new-preprocessing or .new_preprocessing"
+
+/* Fails if the dataset gives an example other columns, word ids or scaling than `trained`, which may be NULL.
+ */
+bool preprocessing_check(const char *trained, mr_dataset *dataset);
+
+/* What a model remembers after training on a dataset that passed that check: the dataset's steps, and those
+ * of its own that arrays say nothing about. It may be NULL. */
+const char *preprocessing_merged(arena *memory, const char *trained, mr_dataset *dataset);
+
+/* The preprocessing for a model whose examples have this shape, without sizes that were another model's. */
+const char *preprocessing_fitted(arena *memory, const char *trained, mr_shape example);
+
+bool preprocessing_has_columns(mr_dataset *dataset);
+
+bool step_scales(const json_t *entry);
+
+/* Whether two steps do the same, as far as numbers that were typed can agree. */
+bool steps_are_alike(const json_t *first, const json_t *second);
+
+/* Whether a factor, a step, or any step of a dataset brings values of 0 to 255 down to about 1. */
+bool scale_is_for_bytes(double scale);
+bool step_shrinks_bytes(const json_t *entry);
+bool preprocessing_shrinks_bytes(mr_dataset *dataset);
+
+#endif

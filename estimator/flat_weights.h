@@ -1,0 +1,16 @@
+/* All of a model's weights as one row of floats, in their order. */
+#ifndef ESTIMATOR_FLAT_WEIGHTS_H
+#define ESTIMATOR_FLAT_WEIGHTS_H
+
+#include "core/model/model.h"
+
+size_t flat_weights_bytes(const mr_model *model);
+
+/* The model must have its values. */
+void flat_weights_get(const mr_model *model, void *row);
+bool flat_weights_equal(const mr_model *model, const void *row);
+
+/* For weights from another step of the same run, which the model still counts as that run's. */
+void flat_weights_put(mr_model *model, const void *row);
+
+#endif

@@ -1,0 +1,269 @@
+/* The best model, and state that must not outlive what it describes. */
+#include "tests/estimator/jobs.h"
+
+#include <math.h>
+#include <string.h>
+
+#define RATE 0.05
+
+/* y = w * x from w = 0, trained toward 10. After n updates, w is 10 (1 - 0.9^n). */
+static mr_model *climber(mr_context *mr)
+{
+    mr_model *model = mr_sequential(
+        mr_input(mr, MR_SHAPE(1)), mr_dense(mr, 1, .use_bias = MR_SET(false), .kernel_initializer = "zeros"));
+    mr_model_compile(model, mr_sgd(mr, RATE), MR_MEAN_SQUARED_ERROR, MR_NAMES("mae"));
+    return model;
+}
+
+static float weight_after(int updates)
+{
+    return (float)(10 * (1 - pow(0.9, updates)));
+}
+
+static mr_dataset *point(fixture *test, float y)
+{
+    static const float x = 1;
+    const float *label = arena_copy(&test->memory, &y, 1, sizeof y);
+    return mr_dataset_batch(mr_dataset_arrays(test->mr, .x = {.shape = MR_SHAPE(1, 1), .data = &x},
+                                              .y = {.shape = MR_SHAPE(1, 1), .data = label}),
+                            1);
+}
+
+#define assert_weight(model, expected) \
+    assert_close(mr_model_weight(model, 0).data, &(float){expected}, 1, 1e-5)
+
+/* Validation wants the weight of `best_step`. */
+static const mr_train_result *climb(fixture *test, mr_estimator *estimator, int best_step, int64_t epochs,
+                                    mr_hook *other)
+{
+    return mr_train_and_evaluate(estimator, .dataset = point(test, 10), .epochs = epochs, .round = 1,
+                                 .evaluation_dataset = point(test, weight_after(best_step)),
+                                 .hooks = MR_HOOKS(mr_keep_best(test->mr), other));
+}
+
+static void a_metrics_direction_comes_from_its_kind_and_not_its_name(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const struct {
+        const char *metric, *name;
+        int best_step; /* of 6, where the label is 1 and the weight passes 0.5 at step 1 and 1 at step 2 */
+    } cases[] = {{"true_positives", "tp", 2},
+                 {"recall", "sensitivity", 2},
+                 {"false_negatives", "accuracy", 2},
+                 {"mae", "recall", 1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        mr_model *model = climber(mr);
+        mr_model_add_metric(model, cases[i].metric, .name = cases[i].name,
+                            .threshold = {i < 3, i < 3 ? 1.5 : 0});
+        const mr_train_result *result = mr_train_and_evaluate(
+            mr_estimator_new(model), .dataset = point(test, 10), .evaluation_dataset = point(test, 1),
+            .epochs = 6, .hooks = MR_HOOKS(mr_keep_best(mr, .monitor = cases[i].name)));
+        assert_ok(mr);
+        assert_int_equal(result->best->global_step, cases[i].best_step);
+    }
+}
+
+static mr_tensor *closeness(mr_tensor *labels, mr_tensor *predictions, void *user_data)
+{
+    (void)user_data;
+    return mr_op_negative(mr_op_abs(mr_op_subtract(labels, predictions)));
+}
+
+static void the_users_own_metric_needs_its_direction_before_any_training(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_register_loss(mr, "accuracy_of_mine", closeness, NULL);
+    mr_model *model = climber(mr);
+    mr_model_add_metric(model, "accuracy_of_mine");
+    mr_estimator *estimator = mr_estimator_new(model);
+    assert_null(climb(test, estimator, 3, 6, mr_early_stopping(mr, 1, "accuracy_of_mine")));
+    assert_error(mr, "accuracy_of_mine", ".maximize");
+    assert_weight(model, 0);
+    assert_int_equal(
+        climb(test, estimator, 3, 6, mr_early_stopping(mr, 1, "accuracy_of_mine", MR_SET(true)))->steps, 4);
+}
+
+static void the_result_has_the_best_step_and_its_scores_even_after_resuming(void **state)
+{
+    fixture *test = *state;
+    for (int64_t epochs = 4; epochs <= 6; epochs += 2) {
+        mr_model *model = climber(test->mr);
+        const mr_train_result *result =
+            climb(test, mr_estimator_new(model, scratch_path(test, "run")), 2, epochs, NULL);
+        assert_int_equal(result->best->global_step, 2);
+        assert_true(mr_score(result->best, "mae") < 1e-5);
+        assert_true(mr_score(result->evaluation, "mae") > 1);
+        assert_weight(model, weight_after(2));
+    }
+}
+
+static void a_best_score_belongs_to_its_validation_data_and_its_loss(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *folder = scratch_path(test, "run");
+    assert_int_equal(
+        climb(test, mr_estimator_new(climber(mr), folder), 1, 9, mr_early_stopping(mr))->stop_reason,
+        MR_STOP_EARLY);
+    const mr_train_result *result =
+        climb(test, mr_estimator_new(climber(mr), folder), 20, 5, mr_early_stopping(mr));
+    assert_int_equal(result->best->global_step, 5);
+    assert_contains(text_string(&test->log), "warning: the validation data");
+
+    mr_model *model = climber(mr);
+    mr_model_set_loss(model, .weight = MR_SET(2));
+    assert_int_equal(climb(test, mr_estimator_new(model, folder), 20, 6, NULL)->best->global_step, 6);
+    assert_contains(text_string(&test->log), "the loss changes from");
+}
+
+static void a_validation_score_that_is_not_finite_is_an_error_after_a_checkpoint(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_train_and_evaluate(mr_estimator_new(climber(mr), scratch_path(test, "run")),
+                          .dataset = point(test, 10), .evaluation_dataset = point(test, NAN), .epochs = 5);
+    assert_int_equal(mr_error_code(mr), MR_NOT_FINITE);
+    assert_error(mr, "step 1", "validation", "not finite");
+    assert_weight(mr_model_load(mr, scratch_path(test, "run")), weight_after(1));
+}
+
+static void interrupt_at_five(mr_run *run, void *estimator)
+{
+    if (run->global_step == 5)
+        mr_estimator_stop(estimator);
+}
+
+static void an_interrupted_run_leaves_the_best_weights_and_goes_on_from_the_last(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    for (const char *const *name = MR_NAMES("", "run"); *name; name++) {
+        mr_model *model = climber(mr);
+        mr_estimator *estimator = mr_estimator_new(model, **name ? scratch_path(test, *name) : NULL);
+        mr_hook *stop =
+            mr_hook_new(mr, "stop", .after_evaluation = interrupt_at_five, .user_data = estimator);
+        assert_int_equal(climb(test, estimator, 2, 9, stop)->stop_reason, MR_STOP_INTERRUPTED);
+        assert_weight(model, weight_after(2));
+        mr_train(estimator, .dataset = point(test, 10), .epochs = 9, .round = 1);
+        assert_weight(model, weight_after(9));
+    }
+}
+
+static void the_next_round_starts_from_the_best_weights_however_it_is_reached(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    for (const char *const *way =
+             MR_NAMES("no folder", "same estimator", "new process", "whole program again");
+         *way; way++) {
+        const char *folder = text_equal(*way, "no folder") ? NULL : scratch_path(test, *way);
+        mr_model *model = climber(mr);
+        mr_estimator *estimator = mr_estimator_new(model, folder);
+        climb(test, estimator, 2, 6, NULL);
+        if (text_equal(*way, "new process") || text_equal(*way, "whole program again"))
+            estimator = mr_estimator_new(model = climber(mr), folder);
+        if (text_equal(*way, "whole program again"))
+            climb(test, estimator, 2, 6, NULL);
+        mr_train(estimator, .dataset = point(test, 10), .epochs = 1, .round = 2);
+        assert_weight(model, weight_after(3));
+    }
+}
+
+static const char *saved_with_weight(fixture *test, const char *name, float value)
+{
+    mr_model *model = climber(test->mr);
+    mr_model_set_weight(model, (mr_array){"dense/kernel", MR_FLOAT32, MR_SHAPE(1, 1), &value});
+    assert_int_equal(mr_model_save(model, scratch_path(test, name)), MR_OK);
+    return scratch_path(test, name);
+}
+
+static const mr_train_result *resume(fixture *test, mr_model *model, const char *warm_start,
+                                     int64_t max_steps)
+{
+    mr_estimator *estimator =
+        mr_estimator_new(model, scratch_path(test, "run"), .warm_start_from = warm_start);
+    return mr_train(estimator, .dataset = point(test, 10), .max_steps = max_steps, .epochs = 99);
+}
+
+static void a_directory_takes_only_the_weights_that_it_started_from_or_gave(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *first = saved_with_weight(test, "first.keras", 0), *result = scratch_path(test, "result.h5");
+    mr_model *model = mr_model_load(mr, first);
+    resume(test, model, NULL, 2);
+    mr_model_save(model, result);
+
+    mr_model *other = mr_model_load(mr, saved_with_weight(test, "other.keras", 7));
+    assert_null(resume(test, other, NULL, 3));
+    assert_error(mr, "run", "other weights");
+    assert_weight(other, 7);
+    mr_model_set_weight(model, mr_model_weight(other, 0));
+    assert_null(resume(test, model, NULL, 3));
+    assert_error(mr, "other weights");
+
+    int64_t steps = 2;
+    for (const char *const *path = MR_NAMES(first, result, result, scratch_path(test, "run")); *path; path++)
+        assert_int_equal(resume(test, mr_model_load(mr, *path), NULL, ++steps)->steps, 1);
+    assert_int_equal(resume(test, climber(mr), NULL, ++steps)->steps, 1);
+}
+
+static void a_directory_refuses_another_warm_start(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *first = saved_with_weight(test, "first.keras", 1);
+    resume(test, climber(mr), first, 1);
+    assert_null(resume(test, climber(mr), saved_with_weight(test, "other.keras", 7), 2));
+    assert_error(mr, "other.keras", "warm start");
+    assert_int_equal(resume(test, climber(mr), saved_with_weight(test, "moved.keras", 1), 2)->steps, 1);
+    remove_folder(first);
+    assert_int_equal(resume(test, climber(mr), first, 3)->steps, 1);
+}
+
+static void a_finished_run_says_that_it_has_not_learned_from_other_data(void **state)
+{
+    fixture *test = *state;
+    resume(test, climber(test->mr), NULL, 2);
+    assert_false(resume(test, climber(test->mr), NULL, 2)->has_other_input);
+    const mr_train_result *result = mr_train(mr_estimator_new(climber(test->mr), scratch_path(test, "run")),
+                                             .dataset = point(test, 3), .max_steps = 2);
+    assert_true(result->has_other_input);
+    assert_contains(text_string(&test->log), "warning: this input", "learned nothing");
+}
+
+static void changed_class_weights_and_optimizer_options_are_reported(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_train(mr_estimator_new(image_model(mr), scratch_path(test, "run")), images, .max_steps = 1,
+             .class_weights = MR_NUMBERS(1, 9, 1));
+    mr_train(mr_estimator_new(image_model(mr), scratch_path(test, "run")), images, .max_steps = 2,
+             .class_weights = MR_NUMBERS(1, 9, 1));
+    assert_null(strstr(text_string(&test->log), "changes"));
+    mr_model *model = image_model(mr);
+    mr_model_compile(model, mr_adam(mr, 0.01, .clipnorm = 2));
+    mr_train(mr_estimator_new(model, scratch_path(test, "run")), images, .max_steps = 3);
+    assert_contains(text_string(&test->log), "class weights changes from [1.0, 9.0, 1.0] to []",
+                    "the optimizer changes");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_metrics_direction_comes_from_its_kind_and_not_its_name),
+        TEST(the_users_own_metric_needs_its_direction_before_any_training),
+        TEST(the_result_has_the_best_step_and_its_scores_even_after_resuming),
+        TEST(a_best_score_belongs_to_its_validation_data_and_its_loss),
+        TEST(a_validation_score_that_is_not_finite_is_an_error_after_a_checkpoint),
+        TEST(an_interrupted_run_leaves_the_best_weights_and_goes_on_from_the_last),
+        TEST(the_next_round_starts_from_the_best_weights_however_it_is_reached),
+        TEST(a_directory_takes_only_the_weights_that_it_started_from_or_gave),
+        TEST(a_directory_refuses_another_warm_start),
+        TEST(a_finished_run_says_that_it_has_not_learned_from_other_data),
+        TEST(changed_class_weights_and_optimizer_options_are_reported),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
