@@ -105,14 +105,14 @@ static int train(job *opened, mr_numbers class_weights)
         .round = given->round, .evaluate = validates(given), .evaluate_every_steps = given->evaluate_every,
         .new_preprocessing = given->new_preprocessing);
     const char *saved = save(opened, result);
-    int status = restore_signals();
+    stop_on_signals(NULL);
     if (!result || mr_error_code(mr))
         return EXIT_FAILURE;
     if (given->json)
         train_report_json(mr, result, saved);
     else
         train_report_text(result, saved);
-    return result->stop_reason == MR_STOP_INTERRUPTED ? status : EXIT_SUCCESS;
+    return result->stop_reason == MR_STOP_INTERRUPTED ? signal_status() : EXIT_SUCCESS;
 }
 
 int command_train(mr_context *mr, const flags *given)

@@ -148,7 +148,8 @@ static void a_signal_saves_the_best_model_and_the_result_says_which(void **state
                                "1000000000", "--history", history, "--save", saved, "--json", "--quiet"));
     while (!file_exists(history) || !strstr(text_string((text[]){contents(test, history)}), "\n50,"))
         clock_sleep(0.005);
-    kill(child, SIGTERM);
+    for (int repeat = 0; repeat < 1000; repeat++) /* as `timeout` and launchers repeat it */
+        kill(child, SIGTERM);
     json_t *result = json_loads(program_finish(test, child).output, 0, NULL);
     json_t *scores =
         json_loads(run_millrace(test, "evaluate", saved, "--data", held, "--json").output, 0, NULL);
