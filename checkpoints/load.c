@@ -7,7 +7,6 @@
 #include "core/storage/zip.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #define SAVE_AGAIN "load it in Keras and call model.save(\"model.keras\")"
 
@@ -50,14 +49,8 @@ static bool refuse_content(error_state *error, const char *path, const char *hea
 static bool identify_file(error_state *error, const char *path, keras_container *container)
 {
     char head[HDF5_HEAD_SIZE + 1] = {0};
-    size_t size;
-    int descriptor = file_open(error, path, &size);
-    if (descriptor < 0)
-        return false;
-    size = size < HDF5_HEAD_SIZE ? size : HDF5_HEAD_SIZE;
-    bool read = file_read_at(error, path, descriptor, 0, head, size);
-    close(descriptor);
-    if (!read)
+    size_t size = HDF5_HEAD_SIZE;
+    if (!file_read_head(error, path, head, &size))
         return false;
     if (zip_has_signature(head, size))
         *container = KERAS_ARCHIVE;

@@ -11,11 +11,13 @@
 static bool write_facts(hdf5_file *file, const mr_model *model)
 {
     const signature *own = &model->signature;
-    if (!own->preprocessing && !own->has_numbered_classes && !signature_run(model))
+    run_point run = signature_run(model);
+    if (!own->preprocessing && !own->has_numbered_classes && !own->has_unscaled_input && !run.identity)
         return true;
     arena scratch = {.error = model->base.memory.error};
-    json_t *facts = json_pack("{sb sI}", "numbered_classes", own->has_numbered_classes, "run",
-                              (json_int_t)signature_run(model));
+    json_t *facts =
+        json_pack("{sb sb sI sI}", "numbered_classes", own->has_numbered_classes, "unscaled_input",
+                  own->has_unscaled_input, "run", (json_int_t)run.identity, "step", (json_int_t)run.step);
     const char *spelled = json_text(&scratch, facts, JSON_COMPACT);
     bool written = spelled && hdf5_write_strings(scratch.error, file, FACTS, NULL, &spelled, 1);
     json_decref(facts);
@@ -51,7 +53,9 @@ bool remembered_load(arena *memory, hdf5_file *file, signature *stored)
     /* Format 1 has no facts, but only training left a preprocessing there, and it left any names too. */
     stored->has_numbered_classes = facts ? json_is_true(json_object_get(facts, "numbered_classes"))
                                          : stored->preprocessing && !stored->class_names;
-    stored->run = (uint64_t)json_integer_value(json_object_get(facts, "run"));
+    stored->has_unscaled_input = json_is_true(json_object_get(facts, "unscaled_input"));
+    stored->run = (run_point){(uint64_t)json_integer_value(json_object_get(facts, "run")),
+                              json_integer_value(json_object_get(facts, "step"))};
     json_decref(facts);
     return !memory->error->code;
 }
@@ -64,6 +68,7 @@ bool remembered_read(hdf5_file *file, mr_model *model)
         mr_model_set_class_names(model, stored.class_names);
         mr_model_set_preprocessing(model, stored.preprocessing);
         model->signature.has_numbered_classes = stored.has_numbered_classes;
+        model->signature.has_unscaled_input = stored.has_unscaled_input;
         signature_set_run(model, stored.run);
     }
     arena_free(&scratch);

@@ -74,16 +74,11 @@ mr_status mr_model_save(mr_model *model, const char *path)
     return ranks_await_write(model->base.context);
 }
 
-/* The saving itself will give any warnings. */
 mr_status mr_model_check_save(mr_model *model, const char *path)
 {
     if (!object_ready(model))
         return object_status(model);
-    mr_context *mr = model->base.context;
-    mr_log_level level = mr->log_level;
-    mr->log_level = MR_LOG_ERROR;
-    if (ranks_is_first(mr))
+    if (ranks_is_first(model->base.context))
         save(model, path, true);
-    mr->log_level = level;
-    return ranks_await_write(mr);
+    return ranks_await_write(model->base.context);
 }

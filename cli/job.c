@@ -3,6 +3,7 @@
 
 #include "labels.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,22 @@ static int stage_count(const flags *given)
     return count > INT_MAX ? INT_MAX : (int)count;
 }
 
+static void name_classes(mr_context *mr, mr_model *model, const char *const *names)
+{
+    int64_t count = 0;
+    for (; names[count]; count++)
+        for (int64_t i = 0; i < count; i++)
+            if (strcmp(names[i], names[count]) == 0)
+                mr_error_raise(mr, "--class-names has \"%s\" twice", names[i]);
+    mr_shape output = mr_symbol_describe(mr_model_output(model, 0)).shape;
+    int64_t width = output.rank == 2 ? output.dims[1] : MR_UNKNOWN;
+    if (width != MR_UNKNOWN && count != (width == 1 ? 2 : width))
+        mr_error_raise(mr,
+                       "--class-names has %" PRId64 " names, but the model tells %" PRId64 " classes apart",
+                       count, width == 1 ? 2 : width);
+    mr_model_set_class_names(model, names);
+}
+
 static void adapt(mr_context *mr, const flags *given, job *opened)
 {
     for (const char **pattern = given->freeze; pattern && *pattern; pattern++)
@@ -70,7 +87,7 @@ static void adapt(mr_context *mr, const flags *given, job *opened)
         compile_classifier(mr, opened->model, found);
     }
     if (given->class_names)
-        mr_model_set_class_names(opened->model, given->class_names);
+        name_classes(mr, opened->model, given->class_names);
     if (given->new_preprocessing)
         mr_model_set_preprocessing(opened->model, NULL);
     for (int i = 0; given->stages && !stage_count(given) && given->stages[i]; i++)

@@ -21,12 +21,13 @@ typedef enum weights_state {
 /* Hashes that tell the source of a warm start from others. */
 typedef struct warm_source {
     uint64_t weights; /* with the pattern of layers */
-    uint64_t run;     /* as for signature_run */
+    run_point run;
 } warm_source;
 
 /* Hashes of what an estimator was given, before any checkpoint was loaded. */
 typedef struct run_origin {
-    uint64_t given_weights, run;
+    uint64_t given_weights;
+    run_point run;
     uint64_t warm_path;
     warm_source warm; /* once it has been read */
 } run_origin;
@@ -83,6 +84,8 @@ void origin_record(const mr_estimator *estimator, const mr_dataset *dataset, pro
 bool origin_check(mr_estimator *estimator, const progress *stored);
 
 /* outcome.c */
+
+bool outcome_exists(const mr_estimator *estimator);
 
 /* The model's weights, for outcome_note. NULL if memory ran out. */
 void *outcome_copy_weights(const mr_estimator *estimator);

@@ -73,17 +73,17 @@ static bool evaluate_once(mr_estimator *estimator, mr_dataset *dataset, int64_t 
 }
 
 /* Scores that were taken in another way, on other data or with another loss, form another series. */
-static void summarize(mr_estimator *estimator, const mr_dataset *dataset, int64_t batches)
+static void summarize(mr_estimator *estimator, mr_dataset *dataset, int64_t batches)
 {
     const scoreboard *board = &estimator->evaluation_scores;
     bool is_of_checkpoint = estimator->checkpoint_step != NO_CHECKPOINT && !estimator->is_training &&
                             estimator->weights != WEIGHTS_STRAYED && !estimator->last_weights;
-    uint64_t series = random_mix(dataset_identity(dataset), (uint64_t)batches);
+    if (!is_of_checkpoint)
+        return;
+    uint64_t series = random_mix(dataset_content_identity(dataset), (uint64_t)batches);
     for (size_t i = 0; i < board->column_count; i++)
         series = random_mix(series, board->columns[i].definition);
-    if (is_of_checkpoint)
-        summaries_add_evaluation(estimator->base.context, estimator->options.model_dir, series,
-                                 &board->scores);
+    summaries_add_evaluation(estimator->base.context, estimator->options.model_dir, series, &board->scores);
 }
 
 const mr_scores *mr_evaluate_ex(const mr_evaluate_options *given)

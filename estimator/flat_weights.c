@@ -33,7 +33,7 @@ bool flat_weights_equal(const mr_model *model, const void *row)
 
 void flat_weights_put(mr_model *model, const void *row)
 {
-    uint64_t run = signature_run(model);
+    run_point run = signature_run(model);
     const char *next = row;
     for (size_t i = 0; i < model->weights.count; next += bytes_of(model, i++))
         memcpy(weight_storage(model->weights.items[i].weight), next, bytes_of(model, i));

@@ -1,6 +1,7 @@
 /* What a run started from, so that a model directory is never quietly taken for another job's. */
 #include "estimator/estimator.h"
 
+#include "core/storage/file.h"
 #include "data/engine/dataset.h"
 #include "data/iterator/passes.h"
 
@@ -37,20 +38,28 @@ void origin_record(const mr_estimator *estimator, const mr_dataset *dataset, pro
     start->given_weights = (int64_t)own->given_weights;
     start->warm_path = (int64_t)own->warm_path;
     start->warm_weights = (int64_t)own->warm.weights;
+    start->warm_run = (int64_t)own->warm.run.identity;
 }
 
-/* A source under its old name is not read again: it may be gone, or have been trained further. */
+/* A later point is of another run that started alike, and resuming would drop what that has learned. */
+static bool is_own_result(run_point point, const progress *stored)
+{
+    return point.identity == (uint64_t)stored->run_identity && point.step <= stored->global_step;
+}
+
+/* The source may have gone since, have been trained further, or have been saved over by this run. */
 static bool has_same_warm_start(mr_estimator *estimator, const progress *stored)
 {
     const mr_estimator_new_options *options = &estimator->options;
     run_origin *own = &estimator->origin;
-    if (!own->warm_path || own->warm_path == (uint64_t)stored->warm_path)
+    bool has_same_name = own->warm_path == (uint64_t)stored->warm_path;
+    if (!own->warm_path || (has_same_name && !file_exists(options->warm_start_from)))
         return true;
     if (!own->warm.weights)
         own->warm = warm_start_identify(estimator->base.context, options->warm_start_from,
                                         options->warm_start_layers);
-    return own->warm.weights == (uint64_t)stored->warm_weights ||
-           own->warm.run == (uint64_t)stored->run_identity;
+    return own->warm.weights == (uint64_t)stored->warm_weights || is_own_result(own->warm.run, stored) ||
+           (has_same_name && stored->warm_run && own->warm.run.identity == (uint64_t)stored->warm_run);
 }
 
 bool origin_check(mr_estimator *estimator, const progress *stored)
@@ -60,7 +69,7 @@ bool origin_check(mr_estimator *estimator, const progress *stored)
     if (!stored->run_identity || !estimator->options.model_dir)
         return true;
     if (own->given_weights && own->given_weights != (uint64_t)stored->given_weights &&
-        own->given_weights != (uint64_t)stored->first_weights && own->run != (uint64_t)stored->run_identity)
+        own->given_weights != (uint64_t)stored->first_weights && !is_own_result(own->run, stored))
         return FAIL(
             error, MR_INVALID_ARGUMENT,
             "%s: this run started from other weights than this model's, which resuming would drop; use "
@@ -68,7 +77,8 @@ bool origin_check(mr_estimator *estimator, const progress *stored)
             estimator->options.model_dir);
     return has_same_warm_start(estimator, stored) ||
            FAIL(error, MR_INVALID_ARGUMENT,
-                "%s: this run did not start from %s, and resuming would ignore that warm start; use another "
+                "%s: this run did not start from what is now in %s, and resuming would ignore that warm "
+                "start; use another "
                 "model directory, or leave the warm start out",
                 estimator->options.model_dir, estimator->options.warm_start_from);
 }

@@ -14,6 +14,11 @@ static const void *stored_outcome(const mr_estimator *estimator)
     return outcome && outcome->size == flat_weights_bytes(estimator->model) ? outcome->bytes : NULL;
 }
 
+bool outcome_exists(const mr_estimator *estimator)
+{
+    return stored_outcome(estimator) != NULL;
+}
+
 void outcome_forget(mr_estimator *estimator)
 {
     memory_free(estimator->last_weights);
@@ -32,12 +37,13 @@ void *outcome_copy_weights(const mr_estimator *estimator)
 bool outcome_note(mr_estimator *estimator, void *last_weights)
 {
     estimator->last_weights = last_weights;
-    if (flat_weights_equal(estimator->model, last_weights)) {
-        outcome_forget(estimator);
+    const void *known = stored_outcome(estimator);
+    if (flat_weights_equal(estimator->model, known ? known : last_weights)) {
+        if (flat_weights_equal(estimator->model, last_weights))
+            outcome_forget(estimator);
         return false;
     }
-    const void *known = stored_outcome(estimator);
-    void *row = known && flat_weights_equal(estimator->model, known) ? NULL : outcome_copy_weights(estimator);
+    void *row = outcome_copy_weights(estimator);
     bool is_new =
         row && record_attach(&estimator->record, OUTCOME, row, flat_weights_bytes(estimator->model));
     memory_free(row);

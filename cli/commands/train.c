@@ -6,6 +6,7 @@
 #include "train_report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_HOOKS = 8,
@@ -56,11 +57,30 @@ static void check_save(mr_run *run, void *user_data)
     mr_model_check_save(opened->model, opened->given->save);
 }
 
+/* A checkpoint or a warm start brings its own names, and new classes take outputs. */
+static void check_class_names(mr_run *run, void *user_data)
+{
+    const job *opened = user_data;
+    const char *const *now = mr_model_class_names(opened->model);
+    const char *const *wanted = opened->given->class_names;
+    size_t i = 0;
+    while (now && now[i] && wanted[i] && strcmp(now[i], wanted[i]) == 0)
+        i++;
+    if (wanted[i])
+        mr_error_raise(
+            run->context,
+            "output %zu is to stand for \"%s\", but the run, the warm start or the data has other classes; "
+            "correct --class-names or leave it out",
+            i, wanted[i]);
+}
+
 static void list_hooks(job *opened, mr_hook *hooks[MOST_HOOKS])
 {
     mr_context *mr = opened->context;
     const flags *given = opened->given;
     mr_optional maximize = {given->monitor_mode != 0, given->monitor_mode - 1};
+    if (given->class_names)
+        *hooks++ = mr_hook_new(mr, "--class-names", .begin = check_class_names, .user_data = opened);
     if (given->save)
         *hooks++ = mr_hook_new(mr, "--save", .begin = check_save, .user_data = opened);
     if (given->reduce_on_plateau)

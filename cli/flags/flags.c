@@ -108,7 +108,7 @@ static const struct flag {
     {"metrics", "A,B", read_list, FIELD(metrics), FOR_SCORING, "Such as accuracy, auc or mae (the model's)"},
     {"class-weights", "F,F", read_list, FIELD(class_weights), FOR_TRAIN, "Multiply each class's loss"},
     {"new-head", NULL, read_switch, FIELD(new_head), FOR_LEARNING,
-     "Replace the last layer by one for the data's classes"},
+     "Replace the last layer by one for the data's classes, and use a fresh Adam"},
     {"freeze", "PATTERN,...", read_list, FIELD(freeze), FOR_LEARNING,
      "Leave these layers untrained; '*' is all but a new head"},
     {"unfreeze", "PATTERN,...", read_list, FIELD(unfreeze), FOR_LEARNING,

@@ -3,6 +3,8 @@
 #include "core/base/text/text.h"
 #include "core/model/model.h"
 
+#include <string.h>
+
 const char *const *mr_model_class_names(const mr_model *model)
 {
     return model ? model->signature.class_names : NULL;
@@ -49,8 +51,10 @@ mr_status mr_model_set_preprocessing(mr_model *model, const char *preprocessing)
                       "the preprocessing is not a text from mr_dataset_preprocessing");
         json_decref(parsed);
     }
-    return object_ready(model) ? remember(model, model->signature.class_names, preprocessing)
-                               : object_status(model);
+    if (!object_ready(model))
+        return object_status(model);
+    model->signature.has_unscaled_input = false;
+    return remember(model, model->signature.class_names, preprocessing);
 }
 
 static uint64_t sum_of_versions(const mr_model *model)
@@ -61,12 +65,12 @@ static uint64_t sum_of_versions(const mr_model *model)
     return sum;
 }
 
-uint64_t signature_run(const mr_model *model)
+run_point signature_run(const mr_model *model)
 {
-    return model->signature.run_versions == sum_of_versions(model) ? model->signature.run : 0;
+    return model->signature.run_versions == sum_of_versions(model) ? model->signature.run : (run_point){0};
 }
 
-void signature_set_run(mr_model *model, uint64_t run)
+void signature_set_run(mr_model *model, run_point run)
 {
     model->signature.run = run;
     model->signature.run_versions = sum_of_versions(model);
@@ -75,18 +79,22 @@ void signature_set_run(mr_model *model, uint64_t run)
 bool signature_follow_weights(mr_model *model, const signature *other, const bool *is_taken)
 {
     size_t count = model->weights.count;
-    bool reads_as_other = false, has_all = true;
+    bool meets_input = true, reads_as_other = false, has_head = count > 0, has_all = true;
     for (size_t i = 0; i < count; i++) {
-        const char *class_name = model->weights.items[i].weight->layer->type->class_name;
-        reads_as_other |= is_taken[i] && (i == 0 || text_equal(class_name, "Embedding"));
+        const mr_layer *layer = model->weights.items[i].weight->layer;
+        reads_as_other |= is_taken[i] && (meets_input || text_equal(layer->type->class_name, "Embedding"));
+        meets_input &= strstr(layer->type->class_name, "Normalization") != NULL;
+        has_head &= is_taken[i] || layer != model->weights.items[count - 1].weight->layer;
         has_all &= is_taken[i];
     }
-    if (reads_as_other && other->preprocessing)
+    if (reads_as_other && (other->preprocessing || other->has_unscaled_input)) {
         mr_model_set_preprocessing(model, other->preprocessing);
-    if (count && is_taken[count - 1] && (other->class_names || other->has_numbered_classes)) {
+        model->signature.has_unscaled_input = other->has_unscaled_input;
+    }
+    if (has_head && (other->class_names || other->has_numbered_classes)) {
         mr_model_set_class_names(model, other->class_names);
         model->signature.has_numbered_classes = other->has_numbered_classes;
     }
-    signature_set_run(model, has_all ? other->run : 0);
+    signature_set_run(model, has_all ? other->run : (run_point){0});
     return object_ready(model);
 }

@@ -5,12 +5,20 @@
 
 #include "core/model/layer.h"
 
+/* A point in a training run. Two runs that start alike have one identity, which is never 0. */
+typedef struct run_point {
+    uint64_t identity;
+    int64_t step;
+} run_point;
+
 typedef struct signature {
     arena memory;
     const char *const *class_names; /* by output, or NULL */
     bool has_numbered_classes;      /* it was trained on labels without names: output 3 is the class "3" */
     const char *preprocessing;      /* columns, scaling and vocabulary, from mr_dataset_preprocessing */
-    uint64_t run, run_versions;     /* see signature_run */
+    bool has_unscaled_input;        /* it was trained on whole numbers that no stage scaled */
+    run_point run;                  /* see signature_run */
+    uint64_t run_versions;
 } signature;
 
 /* Whether a weight's values were loaded, set or trained, and are not just its initializer's. */
@@ -19,13 +27,13 @@ static inline bool weight_is_given(const weight *w)
     return w->version > 0;
 }
 
-/* The identity of the training run that gave the model its weights; 0 if none did, or any has changed since.
- */
-uint64_t signature_run(const mr_model *model);
-void signature_set_run(mr_model *model, uint64_t run);
+/* Where training gave the model its weights; zeros if it did not, or any has changed since. */
+run_point signature_run(const mr_model *model);
+void signature_set_run(mr_model *model, run_point run);
 
 /* For a model that has got some of another's weights, as `is_taken` tells for each of its own. The
- * preprocessing goes with the first layer and with embeddings, and the classes with the last layer. */
+ * preprocessing goes with the first layer past any normalizations and with embeddings, and the classes with
+ * the last layer. */
 bool signature_follow_weights(mr_model *model, const signature *other, const bool *is_taken);
 
 #endif

@@ -57,6 +57,18 @@ bool file_read_at(error_state *error, const char *path, int descriptor, size_t o
     return true;
 }
 
+bool file_read_head(error_state *error, const char *path, void *head, size_t *size)
+{
+    size_t whole;
+    int descriptor = file_open(error, path, &whole);
+    if (descriptor < 0)
+        return false;
+    *size = whole < *size ? whole : *size;
+    bool read = file_read_at(error, path, descriptor, 0, head, *size);
+    close(descriptor);
+    return read;
+}
+
 static void *read_contents(error_state *error, const char *path, int descriptor, size_t limit, size_t size)
 {
     if (size > limit) {

@@ -17,6 +17,10 @@ int file_open(error_state *error, const char *path, size_t *size);
 bool file_read_at(error_state *error, const char *path, int descriptor, size_t offset, void *bytes,
                   size_t size);
 
+/* Reads a file's start into `head`, which has room for `*size` bytes, and sets that to how many there were.
+ */
+bool file_read_head(error_state *error, const char *path, void *head, size_t *size);
+
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
 

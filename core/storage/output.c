@@ -6,7 +6,6 @@
 #include "core/storage/zip.h"
 
 #include <string.h>
-#include <unistd.h>
 
 static const char *const kind_names[] = {
     [FILE_OF_OTHER_KIND] = "something else, or is damaged",
@@ -24,7 +23,7 @@ static const struct {
     file_kind kind;
 } starts[] = {
     {"Millrace checkpoint\n", FILE_OF_CHECKPOINT},
-    {"example,", FILE_OF_PREDICTIONS},
+    {"example,class,score,", FILE_OF_PREDICTIONS},
     {"<svg", FILE_OF_PLOT},
     {"\x08", FILE_OF_ONNX}, /* the tag of its version */
 };
@@ -56,11 +55,28 @@ static file_kind kind_of_archive(error_state *error, const char *path)
     return is_model ? FILE_OF_MODEL : FILE_OF_OTHER_KIND;
 }
 
+/* Predictions without classes have numbers for all but their examples' names. A table of labels, whose header
+ * may start alike, ends its first row with a word or a whole number. */
+static bool is_predicted_quantities(const char *head)
+{
+    if (strncmp(head, "example,", strlen("example,")) != 0)
+        return false;
+    const char *header_end = strchr(head, '\n');
+    const char *row_end = header_end ? strchr(header_end + 1, '\n') : NULL;
+    if (!row_end)
+        return strlen(head) == HDF5_HEAD_SIZE; /* only a model's outputs are so many */
+    const char *last = (const char *)memrchr(head, ',', (size_t)(row_end - head)) + 1;
+    return strspn(last, "-+.e0123456789naif") == (size_t)(row_end - last) &&
+           strspn(last, "-0123456789") < (size_t)(row_end - last);
+}
+
 static file_kind kind_of(error_state *error, const char *path, const char *head, size_t size)
 {
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (strncmp(after_byte_order_mark(head), starts[i].start, strlen(starts[i].start)) == 0)
             return starts[i].kind;
+    if (is_predicted_quantities(after_byte_order_mark(head)))
+        return FILE_OF_PREDICTIONS;
     error_state problem = {0};
     file_kind kind = zip_has_signature(head, size)    ? kind_of_archive(&problem, path)
                      : hdf5_has_signature(head, size) ? kind_of_hdf5(&problem, path)
@@ -75,14 +91,9 @@ bool output_check(error_state *error, const char *path, file_kind kind)
     if (!file_check_writable(error, path) || !file_exists(path))
         return !error->code;
     char head[HDF5_HEAD_SIZE + 1] = {0};
-    size_t size;
-    int descriptor = file_open(error, path, &size);
-    if (descriptor < 0)
-        return false;
-    size = size < HDF5_HEAD_SIZE ? size : HDF5_HEAD_SIZE;
-    bool read = file_read_at(error, path, descriptor, 0, head, size);
-    close(descriptor);
-    file_kind present = read && size ? kind_of(error, path, head, size) : kind;
+    size_t size = HDF5_HEAD_SIZE;
+    file_kind present =
+        file_read_head(error, path, head, &size) && size ? kind_of(error, path, head, size) : kind;
     return !error->code &&
            (present == kind ||
             FAIL(error, MR_INVALID_ARGUMENT,

@@ -104,11 +104,19 @@ void dataset_note_borrowed(mr_dataset *self, void (*function)(void), const void 
     self->calls_program |= function != NULL;
 }
 
-bool dataset_has_callbacks(const mr_dataset *self)
+bool dataset_calls_program(const mr_dataset *self)
 {
-    bool found = self->inputs.count && self->calls_program;
+    bool found = self->calls_program;
     for (size_t i = 0; !found && i < self->inputs.count; i++)
-        found = dataset_has_callbacks(self->inputs.items[i]);
+        found = dataset_calls_program(self->inputs.items[i]);
+    return found;
+}
+
+bool dataset_has_maps(const mr_dataset *self)
+{
+    bool found = self->kind->is_users_map;
+    for (size_t i = 0; !found && i < self->inputs.count; i++)
+        found = dataset_has_maps(self->inputs.items[i]);
     return found;
 }
 

@@ -37,6 +37,7 @@ typedef struct dataset_kind {
     void (*close)(reader *self); /* also after a failed open */
     bool keeps_classes_apart;    /* an input whose classes are not the stage's keeps its own numbers */
     bool hides_inputs;           /* no readers are opened for them */
+    bool is_users_map;           /* nothing is known of what it does to an example */
     bool may_be_live;            /* what `next` has given may never come again */
 
     /* A source's: where an example came from, and a hash of its name that adding others does not change.
@@ -77,6 +78,7 @@ typedef struct traits {
     int vocabulary_size;
     bool has_chosen_columns; /* of a table: they were asked for by name */
     const char *prepared;    /* the preprocessing that a file's examples have been through, or NULL */
+    bool is_partly_prepared; /* it joins files that have been through different steps */
 } traits;
 
 struct mr_dataset {
@@ -121,8 +123,10 @@ void dataset_note_bytes(mr_dataset *self, const void *bytes, size_t size);
 /* Tells that the dataset calls this function of the program's, or reads this memory. Either may be NULL. */
 void dataset_note_borrowed(mr_dataset *self, void (*function)(void), const void *data);
 
-/* Whether a stage may change examples by a function of the program's. */
-bool dataset_has_callbacks(const mr_dataset *self);
+/* Whether any source or stage calls a function of the program's, and whether a stage may change examples so.
+ */
+bool dataset_calls_program(const mr_dataset *self);
+bool dataset_has_maps(const mr_dataset *self);
 
 /* The first source that may be live, or NULL. */
 const mr_dataset *dataset_live_source(const mr_dataset *self);

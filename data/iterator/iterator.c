@@ -10,7 +10,8 @@
 
 #define CURSOR_MAGIC "MRIN"
 enum {
-    CURSOR_VERSION = 1 /* also stands for the formulas that order examples and key their random draws */
+    CURSOR_VERSION = 1, /* also stands for the formulas that order examples and key their random draws */
+    SAMPLED_EXAMPLES = 32,
 };
 #define MOST_COUNTED ((int64_t)1 << 56) /* in a cursor, so that arithmetic on it cannot overflow */
 
@@ -29,6 +30,24 @@ static const mr_dataset *last_batch(const mr_dataset *stage)
 uint64_t dataset_identity(const mr_dataset *dataset)
 {
     return dataset_fingerprint(dataset, last_batch(dataset));
+}
+
+uint64_t dataset_content_identity(mr_dataset *dataset)
+{
+    uint64_t hash = dataset_identity(dataset);
+    if (!dataset_calls_program(dataset) || dataset_live_source(dataset))
+        return hash;
+    const mr_dataset *batch = last_batch(dataset);
+    mr_scope *scope = mr_scope_begin(dataset->base.context);
+    mr_iterator *iterator = iterator_new(
+        &(mr_iterator_new_options){.dataset = batch ? batch->inputs.items[0] : dataset, .epochs = 1},
+        (reading){.is_quiet = true, .prefetch = -1});
+    const mr_element *element;
+    for (int i = 0; i < SAMPLED_EXAMPLES && (element = mr_iterator_next(iterator)); i++)
+        for (int j = 0; j < element->count; j++)
+            hash = hash_bytes(hash, element->arrays[j].data, array_bytes(&element->arrays[j]));
+    mr_scope_end(scope);
+    return hash;
 }
 
 static int64_t visible_size(const mr_dataset *dataset)

@@ -7,6 +7,10 @@
 /* A hash of a dataset's sources, stages and seeds, which its last batch stage does not change. */
 uint64_t dataset_identity(const mr_dataset *dataset);
 
+/* That, with the values of the first examples if callbacks make them, which a fingerprint cannot see. It is
+ * for scores. Errors are left on the context. */
+uint64_t dataset_content_identity(mr_dataset *dataset);
+
 /* As mr_iterator_accepts. */
 bool dataset_accepts_cursor(const mr_dataset *dataset, const void *saved, size_t size);
 

@@ -8,14 +8,29 @@
 #include <millrace/iterator.h>
 #include <millrace/preprocessing.h>
 
-#define PREPARE_ADVICE \
-    "prepare the data as the model's was (with no such flags, or " \
-    "mr_dataset_prepare); " NEW_PREPROCESSING_ADVICE
+/* What a dataset is compared with, for messages. */
+typedef struct standard {
+    const char *has, *column_advice, *advice;
+} standard;
+
+static const standard of_model = {
+    "the model was trained with",
+    "choose the model's columns in its order (with no --features, or mr_dataset_open's "
+    ".preprocessing); " NEW_PREPROCESSING_ADVICE,
+    "prepare the data as the model's was (with no such flags, or "
+    "mr_dataset_prepare); " NEW_PREPROCESSING_ADVICE,
+};
+static const standard of_other_part = {
+    "the dataset that it is joined with has",
+    "give both the same .features",
+    "join them before these stages, or give both the same",
+};
 
 typedef struct comparison {
     mr_dataset *dataset;
     arena memory;
     json_t *trained, *given;
+    const standard *against;
 } comparison;
 
 static bool numbers_are_alike(double a, double b)
@@ -90,12 +105,9 @@ static bool start_from_files(const json_t *steps)
 
 static bool refuse_column(const comparison *self, size_t place, const char *trained, const char *given)
 {
-    return FAIL(
-        self->memory.error, MR_BAD_DATA,
-        "the model was trained with the column \"%s\" as feature %zu, but this data has \"%s\" there; "
-        "choose the model's columns in its order (with no --features, or mr_dataset_open's "
-        ".preprocessing); " NEW_PREPROCESSING_ADVICE,
-        trained, place + 1, given);
+    return FAIL(self->memory.error, MR_BAD_DATA,
+                "%s the column \"%s\" as feature %zu, but this data has \"%s\" there; %s", self->against->has,
+                trained, place + 1, given, self->against->column_advice);
 }
 
 /* Columns that were asked for by name may stand in for the model's, unless one of its own has moved. */
@@ -129,13 +141,12 @@ static bool have_same(const comparison *self, const char *stage, const char *key
 static bool check_words(const comparison *self)
 {
     if (!have_same(self, "tokenize", "vocabulary"))
-        return FAIL(
-            self->memory.error, MR_BAD_DATA,
-            "this data has another vocabulary than the model was trained with, so its words have other "
-            "ids; " PREPARE_ADVICE);
+        return FAIL(self->memory.error, MR_BAD_DATA,
+                    "this data has another vocabulary than %s, so its words have other ids; %s",
+                    self->against->has, self->against->advice);
     return (have_same(self, "pad_sequences", "pad_end") && have_same(self, "pad_sequences", "value")) ||
-           FAIL(self->memory.error, MR_BAD_DATA,
-                "this data is padded in another way than the model was trained with; " PREPARE_ADVICE);
+           FAIL(self->memory.error, MR_BAD_DATA, "this data is padded in another way than %s; %s",
+                self->against->has, self->against->advice);
 }
 
 static json_t *scaling_of(const json_t *steps)
@@ -147,14 +158,26 @@ static json_t *scaling_of(const json_t *steps)
     return scaling;
 }
 
+bool preprocessing_scales(mr_dataset *dataset)
+{
+    json_t *steps = steps_of(dataset);
+    bool scales = steps_find(steps, "rescale") || steps_find(steps, "normalize");
+    json_decref(steps);
+    return scales;
+}
+
+bool dataset_gives_whole_numbers(mr_dataset *dataset)
+{
+    const mr_element *first = dataset_live_source(dataset) ? NULL : mr_dataset_peek(dataset);
+    const mr_array *x = first ? mr_element_find(first, "x") : NULL;
+    return x && !dtype_is_float(x->dtype);
+}
+
 /* Arrays of floats may have been scaled by the program, but whole numbers have not. */
 static bool is_unscaled(const comparison *self)
 {
-    if (start_from_files(self->given) || self->dataset->is.content == CONTENT_PIXELS)
-        return true;
-    const mr_element *first = dataset_live_source(self->dataset) ? NULL : mr_dataset_peek(self->dataset);
-    const mr_array *x = first ? mr_element_find(first, "x") : NULL;
-    return x && !dtype_is_float(x->dtype);
+    return start_from_files(self->given) || self->dataset->is.content == CONTENT_PIXELS ||
+           dataset_gives_whole_numbers(self->dataset);
 }
 
 static const char *describe_scaling(comparison *self, const json_t *scaling)
@@ -181,16 +204,14 @@ static bool check_scaling(comparison *self)
     } else if (scalings_conflict(self, trained, given)) {
         const char *before = describe_scaling(self, trained);
         const char *now = describe_scaling(self, given);
-        if (!json_array_size(given) && dataset_has_callbacks(self->dataset) && before)
+        if (!json_array_size(given) && dataset_has_maps(self->dataset) && before)
             mr_log(self->dataset->base.context, MR_LOG_WARNING,
-                   "no stage gives this data the scaling that the model was trained with (%.300s), so its "
-                   "callbacks must",
-                   before);
+                   "no stage gives this data the scaling that %s (%.300s), so its maps must",
+                   self->against->has, before);
         else if (before && now)
             error_set(self->memory.error, MR_BAD_DATA,
-                      "this data has another scaling (%.200s) than the model was trained with "
-                      "(%.200s); " PREPARE_ADVICE,
-                      now, before);
+                      "this data has another scaling (%.200s) than %s (%.200s); %s", now, self->against->has,
+                      before, self->against->advice);
     }
     json_decref(trained);
     json_decref(given);
@@ -201,7 +222,8 @@ static comparison comparison_open(const char *trained, mr_dataset *dataset)
 {
     error_state *error = dataset_error(dataset);
     error_state problem = {0}; /* one that this version cannot read is no obstacle to data that is ready */
-    comparison self = {dataset, {.error = error}, steps_parse(&problem, trained), steps_of(dataset)};
+    comparison self = {
+        dataset, {.error = error}, steps_parse(&problem, trained), steps_of(dataset), &of_model};
     if (problem.code == MR_OUT_OF_MEMORY)
         error_adopt(error, &problem);
     return self;
@@ -225,17 +247,50 @@ bool preprocessing_check(const char *trained, mr_dataset *dataset)
     return comparison_close(&self);
 }
 
+/* Arrays may hold the same quantity in other units, so each may need a scaling of its own. */
+static bool check_part(mr_dataset *standard_part, mr_dataset *dataset)
+{
+    comparison self = comparison_open(mr_dataset_preprocessing(standard_part), dataset);
+    self.against = &of_other_part;
+    bool has_own_units =
+        preprocessing_scales(dataset) && !(start_from_files(self.trained) && start_from_files(self.given));
+    if (object_ready(dataset) && check_columns(&self) && check_words(&self) &&
+        preprocessing_scales(standard_part) && !has_own_units)
+        check_scaling(&self);
+    return comparison_close(&self);
+}
+
+bool preprocessing_check_parts(mr_dataset *first, mr_dataset *second)
+{
+    if (text_equal(mr_dataset_preprocessing(first), mr_dataset_preprocessing(second)))
+        return object_ready(first);
+    return preprocessing_scales(second) ? check_part(second, first) : check_part(first, second);
+}
+
+/* Gives the dataset's steps the model's columns and scaling, where the program has seen to those itself. */
+static bool fill_in_steps(comparison *self)
+{
+    json_t *columns = steps_find(self->trained, "table");
+    if (columns && !steps_find(self->given, "table") && !steps_find(self->given, "decode_image") &&
+        json_array_insert(self->given, 0, columns) != 0)
+        return false;
+    json_t *scaling = scaling_of(self->trained);
+    bool filled =
+        scaling && (preprocessing_scales(self->dataset) || json_array_extend(self->given, scaling) == 0);
+    json_decref(scaling);
+    return filled;
+}
+
 const char *preprocessing_merged(arena *memory, const char *trained, mr_dataset *dataset)
 {
     const char *merged = mr_dataset_preprocessing(dataset);
     if (!trained || !merged || text_equal(trained, merged))
         return merged ? merged : trained;
     comparison self = comparison_open(trained, dataset);
-    json_t *columns = steps_find(self.trained, "table");
     if (start_from_files(self.trained) && !start_from_files(self.given))
         merged = trained;
-    else if (columns && !steps_find(self.given, "table") && !steps_find(self.given, "decode_image"))
-        merged = steps_text(memory, json_array_insert(self.given, 0, columns) == 0 ? self.given : NULL);
+    else
+        merged = steps_text(memory, fill_in_steps(&self) ? self.given : NULL);
     return comparison_close(&self) ? merged : NULL;
 }
 

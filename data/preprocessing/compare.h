@@ -10,6 +10,9 @@
  */
 bool preprocessing_check(const char *trained, mr_dataset *dataset);
 
+/* Likewise for two datasets that are to become one. */
+bool preprocessing_check_parts(mr_dataset *first, mr_dataset *second);
+
 /* What a model remembers after training on a dataset that passed that check: the dataset's steps, and those
  * of its own that arrays say nothing about. It may be NULL. */
 const char *preprocessing_merged(arena *memory, const char *trained, mr_dataset *dataset);
@@ -18,6 +21,10 @@ const char *preprocessing_merged(arena *memory, const char *trained, mr_dataset 
 const char *preprocessing_fitted(arena *memory, const char *trained, mr_shape example);
 
 bool preprocessing_has_columns(mr_dataset *dataset);
+bool preprocessing_scales(mr_dataset *dataset);
+
+/* By its first element. False for a stream, from which nothing may be taken. */
+bool dataset_gives_whole_numbers(mr_dataset *dataset);
 
 bool step_scales(const json_t *entry);
 

@@ -249,6 +249,9 @@ static mr_dataset *follow(const plan *self)
             data = augment(data, to_augment);
             to_augment = NULL;
         }
+        if (step_scales(entry) && self->options->dataset->is.is_partly_prepared)
+            return dataset_refuse(
+                data, "this joins files that were prepared differently; prepare each before joining them");
         if (is_done(self, entry))
             continue;
         refuse_scaling_twice(self, entry);

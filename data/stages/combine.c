@@ -1,8 +1,12 @@
 /* Stages that give all the elements of several inputs: concatenate and interleave. */
 #include "data/stages/combine.h"
 
+#include "core/base/text/text.h"
 #include "data/engine/names.h"
+#include "data/preprocessing/compare.h"
 #include "data/stages/batch.h"
+
+#include <millrace/preprocessing.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -128,6 +132,18 @@ static void merge_classes(mr_dataset *self)
     arena_free(&memory);
 }
 
+/* The whole has the preprocessing of the first part that has any, so that must hold for all. */
+static void check_parts(mr_dataset *self)
+{
+    mr_dataset *const *parts = self->inputs.items;
+    size_t first = 0;
+    while (first + 1 < self->inputs.count && !mr_dataset_preprocessing(parts[first]))
+        first++;
+    for (size_t i = 0; i < self->inputs.count && preprocessing_check_parts(parts[first], parts[i]); i++)
+        self->is.is_partly_prepared |=
+            parts[i]->is.is_partly_prepared || !text_equal(parts[i]->is.prepared, parts[0]->is.prepared);
+}
+
 /* All the elements of the datasets, in the order that `kind` gives them. */
 static mr_dataset *unite(const dataset_kind *kind, mr_dataset *const *datasets, int count,
                          int64_t block_length)
@@ -150,6 +166,7 @@ static mr_dataset *unite(const dataset_kind *kind, mr_dataset *const *datasets, 
     dataset_note(self, "%" PRId64, block_length);
     self->is.is_stream |= kind == &interleave_kind;
     merge_classes(self);
+    check_parts(self);
     return dataset_finish(self);
 }
 

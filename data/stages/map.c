@@ -14,7 +14,7 @@ static bool apply_filter(const step *self, mr_element *element)
     return options->keep(element, options->user_data);
 }
 
-static const dataset_kind map_kind = {.name = "map", .apply = apply_map};
+static const dataset_kind map_kind = {.name = "map", .apply = apply_map, .is_users_map = true};
 static const dataset_kind filter_kind = {.name = "filter", .apply = apply_filter};
 static const dataset_kind skip_bad_kind = {.name = "skip_bad"};
 

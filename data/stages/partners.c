@@ -4,6 +4,7 @@
 #include "core/storage/file.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct span {
@@ -77,4 +78,44 @@ bool are_partners(const naming *namings, const char *first, const char *second)
     span a = stem_of(first);
     span b = stem_of(second);
     return spans_equal(a, b) || spans_equal(own_part(a, namings[0]), own_part(b, namings[1]));
+}
+
+typedef struct placed_name {
+    span own;
+    int64_t place;
+} placed_name;
+
+static int compare_names(const void *first, const void *second)
+{
+    const placed_name *a = first, *b = second;
+    if (a->own.length != b->own.length)
+        return a->own.length < b->own.length ? -1 : 1;
+    int sign = memcmp(a->own.start, b->own.start, a->own.length);
+    return sign ? sign : (a->place > b->place) - (a->place < b->place);
+}
+
+static placed_name *sorted_names(arena *memory, const mr_dataset *folder, naming shared)
+{
+    placed_name *names = arena_allocate(memory, folder->files.count, sizeof *names);
+    for (size_t i = 0; names && i < folder->files.count; i++)
+        names[i] = (placed_name){own_part(stem_of(folder->files.items[i]), shared), (int64_t)i};
+    if (names)
+        qsort(names, folder->files.count, sizeof *names, compare_names);
+    return names;
+}
+
+const int64_t *partner_places(arena *memory, const mr_dataset *const *folders, const naming *namings)
+{
+    arena temporary = {.error = memory->error};
+    const placed_name *first = sorted_names(&temporary, folders[0], namings[0]);
+    const placed_name *second = sorted_names(&temporary, folders[1], namings[1]);
+    size_t count = folders[0]->files.count;
+    int64_t *places = first && second ? arena_allocate(memory, count, sizeof *places) : NULL;
+    for (size_t i = 0; places && i < count; i++) {
+        places[first[i].place] = second[i].place;
+        if (!spans_equal(first[i].own, second[i].own))
+            places = NULL;
+    }
+    arena_free(&temporary);
+    return places;
 }

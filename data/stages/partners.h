@@ -17,4 +17,8 @@ naming naming_of(const mr_dataset *folder);
 /* Each path is from the folder of the naming at its place. */
 bool are_partners(const naming *namings, const char *first, const char *second);
 
+/* For each file of the first folder, the place of its partner in the second, which has as many. NULL if some
+ * file has none, or if memory ran out. */
+const int64_t *partner_places(arena *memory, const mr_dataset *const *folders, const naming *namings);
+
 #endif

@@ -10,6 +10,8 @@ typedef struct pairing {
     const mr_dataset *sources[2]; /* the first of each side */
     bool are_folders;
     naming namings[2];
+    const int64_t *places; /* of each file's partner, where the two folders sort differently */
+    bool is_shuffled;
     bool may_drift;       /* a stage may have given the sides different orders */
     bool are_moved_apart; /* their pixels */
 } pairing;
@@ -64,7 +66,8 @@ static bool fetch_zipped(reader *self, int64_t epoch, int64_t slot, order *out)
     if (reader_failed(self) || (!has_first && may_outlast(self, 1)))
         return false;
     order *joined = order_borrow(self->how.error, out);
-    bool has_second = joined && reader_fetch(self->inputs[1], epoch, slot, joined);
+    int64_t place = pairs->places && has_first ? pairs->places[slot] : slot;
+    bool has_second = joined && reader_fetch(self->inputs[1], epoch, place, joined);
     if (!joined || reader_failed(self))
         return false;
     out->skipped += joined->skipped;
@@ -134,7 +137,19 @@ static void plan_checks(mr_dataset *self)
     for (size_t side = 0; pairs->are_folders && side < 2; side++)
         pairs->namings[side] = naming_of(pairs->sources[side]);
     pairs->may_drift = pasts[0].selects || pasts[1].selects || pasts[0].shuffles != pasts[1].shuffles;
+    pairs->is_shuffled = pasts[0].shuffles || pasts[1].shuffles;
     pairs->are_moved_apart = pasts[0].moves != pasts[1].moves;
+}
+
+/* "1.png" sorts before "10.png", but "1_mask.png" after "10_mask.png". */
+static bool pair_by_name(mr_dataset *self)
+{
+    pairing *pairs = self->settings;
+    if (pairs->is_shuffled || self->is.is_stream || pairs->sources[0]->is.size != pairs->sources[1]->is.size)
+        return false;
+    pairs->places = partner_places(&self->base.memory, pairs->sources, pairs->namings);
+    dataset_note(self, "by name");
+    return pairs->places != NULL;
 }
 
 /* Says where two whole folders part, if they do. */
@@ -148,8 +163,9 @@ static const char *find_stray(mr_dataset *self)
         return NULL;
     for (size_t i = 0; i < folders[0]->files.count && i < folders[1]->files.count; i++)
         if (!are_partners(pairs->namings, folders[0]->files.items[i], folders[1]->files.items[i]))
-            return arena_format(&self->base.memory, "%s would be paired with %s", folders[0]->files.items[i],
-                                folders[1]->files.items[i]);
+            return pair_by_name(self) ? NULL
+                                      : arena_format(&self->base.memory, "%s would be paired with %s",
+                                                     folders[0]->files.items[i], folders[1]->files.items[i]);
     size_t longer = folders[1]->files.count > folders[0]->files.count;
     if (pairs->shortest || folders[0]->files.count == folders[1]->files.count)
         return NULL;

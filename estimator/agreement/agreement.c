@@ -4,13 +4,27 @@
 #include "core/base/text/text.h"
 #include "data/preprocessing/compare.h"
 
+static bool check_preprocessing(const mr_model *model, mr_dataset *dataset)
+{
+    if (model->signature.has_unscaled_input && preprocessing_scales(dataset))
+        return FAIL(dataset_error(dataset), MR_BAD_DATA,
+                    "this data is scaled, but the model was trained on whole numbers as they were; leave out "
+                    "--rescale and --preprocess, or those stages; " NEW_PREPROCESSING_ADVICE);
+    return preprocessing_check(model->signature.preprocessing, dataset);
+}
+
 static bool adopt_preprocessing(mr_model *model, mr_dataset *dataset, arena *memory)
 {
-    const char *merged = preprocessing_merged(memory, model->signature.preprocessing, dataset);
-    if (merged && !text_equal(merged, model->signature.preprocessing)) {
+    signature *own = &model->signature;
+    bool is_unscaled =
+        own->has_unscaled_input || (!signature_run(model).identity && !dataset_calls_program(dataset) &&
+                                    !preprocessing_scales(dataset) && dataset_gives_whole_numbers(dataset));
+    const char *merged = preprocessing_merged(memory, own->preprocessing, dataset);
+    if (merged && !text_equal(merged, own->preprocessing)) {
         doubt_scaling(model, dataset);
         mr_model_set_preprocessing(model, merged);
     }
+    own->has_unscaled_input = is_unscaled;
     return object_ready(model);
 }
 
@@ -18,7 +32,7 @@ bool agreement_reach(mr_model *model, mr_dataset *dataset, mr_mode mode, arena *
                      const char *const **classes)
 {
     *classes = NULL;
-    if (!object_ready(dataset) || !preprocessing_check(model->signature.preprocessing, dataset))
+    if (!object_ready(dataset) || !check_preprocessing(model, dataset))
         return false;
     if (mode == MR_TRAIN &&
         !(classes_adopt(model, dataset, memory) && adopt_preprocessing(model, dataset, memory)))

@@ -33,12 +33,12 @@ static int64_t class_capacity(const mr_model *model)
     return width == 1 ? 2 : width;
 }
 
-/* A callback may turn the labels into something else. */
+/* A map may turn the labels into something else. */
 static bool check_not_quantity(const mr_model *model, const mr_dataset *dataset)
 {
     const traits *is = &dataset->is;
     bool takes_ranks = training_output_kind(model, 0) == OUTPUT_QUANTITY && output_width(model) == 1 &&
-                       is->class_count > 2 && !is->has_renamed_labels && !dataset_has_callbacks(dataset);
+                       is->class_count > 2 && !is->has_renamed_labels && !dataset_has_maps(dataset);
     return !takes_ranks ||
            FAIL(dataset_error(dataset), MR_BAD_DATA,
                 "the labels are names of %d classes, such as \"%s\", but the model predicts a quantity; give "
@@ -232,12 +232,12 @@ bool classes_adopt(mr_model *model, const mr_dataset *dataset, arena *memory)
     }
     if (text_lists_equal(own->class_names, is->class_names) || !check_not_quantity(model, dataset))
         return object_ready(model);
+    bool is_numbered = own->has_numbered_classes || (is_trained(model) && capacity <= SORTED_AS_NUMBERS);
     if (own->class_names)
         merge_classes(model, is, memory);
-    else if (!own->has_numbered_classes || capacity == NO_CLASSIFIER ||
-             !read_numbers(is->class_names, capacity).fit)
-        take_classes(model, is);
-    else
+    else if (is_numbered && capacity != NO_CLASSIFIER && read_numbers(is->class_names, capacity).fit)
         name_numbers(model, is, memory);
+    else
+        take_classes(model, is);
     return object_ready(model);
 }

@@ -40,8 +40,8 @@ static bool check_indices(error_state *error, const step_program *step, const ba
     if (field->is_label)
         error_set(error, MR_BAD_DATA,
                   "its label is %.9g, but the model's classes are 0 to %" PRId64
-                  "; correct the label, or give the "
-                  "model a new head with more outputs",
+                  "; correct the label, name the classes (--class-names), or give the model a new head with "
+                  "more outputs",
                   values[i], field->index_limit - 1);
     else
         error_set(error, MR_BAD_DATA,

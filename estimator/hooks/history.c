@@ -41,6 +41,7 @@ typedef struct history {
     name_list columns; /* the scores' names, as the header spells them */
     row_key last[PHASES];
     uint64_t first_row; /* the hook's state: a hash, or 0 before there is one */
+    bool takes_any;     /* the run has no such state, so the file may be its own */
 } history;
 
 static void close_file(history *self)
@@ -86,6 +87,13 @@ static uint64_t hash_first_row(const char *rows)
     while (length && rows[length - 1] == ',')
         length--;
     return length ? XXH3_64bits(rows, length) | 1 : 0;
+}
+
+/* Before its state has a row, a run can have written only those that follow its checkpoint. */
+static bool is_own(const history *self, const char *rows, int64_t step)
+{
+    return self->first_row ? self->first_row == hash_first_row(rows)
+                           : self->takes_any || strtoll(rows, NULL, 10) >= step;
 }
 
 /* Copies the whole rows up to `last_step`, each with `new_cells` more cells, and notes the last ones. Returns
@@ -143,7 +151,8 @@ static bool rewrite(history *self, int64_t last_step, const char *const *names, 
     size_t size = 0;
     char *old = file_exists(self->path) ? file_read(error, self->path, LARGEST_FILE, &size) : NULL;
     const char *rows = error->code ? NULL : read_header(self, old ? old : "");
-    if (last_step == 0 && !count) /* a fresh run */
+    bool starts_afresh = rows && !count && (last_step == 0 || !is_own(self, rows, last_step));
+    if (starts_afresh)
         self->columns.count = 0;
     size_t known = self->columns.count;
     for (size_t i = 0; i < count; i++)
@@ -156,11 +165,10 @@ static bool rewrite(history *self, int64_t last_step, const char *const *names, 
         for (size_t i = 0; i < self->columns.count; i++)
             text_append(&out, ",%s", self->columns.items[i]);
         text_append(&out, "\n");
-        bool is_own = self->first_row && self->first_row == hash_first_row(rows);
-        bool starts_afresh = !count && (last_step == 0 || (self->first_row && !is_own));
+        bool is_known = self->first_row && self->first_row == hash_first_row(rows);
         size_t header_length = out.length;
         if (copy_rows(self, rows, starts_afresh ? -1 : last_step, self->columns.count - known, &out) &&
-            !is_own)
+            !is_known)
             keep_copy(self, old, size);
         self->first_row = hash_first_row(text_string(&out) + (error->code ? 0 : header_length));
     }
@@ -215,6 +223,7 @@ static void write_row(history *self, const mr_run *run, phase kind, int64_t epoc
 static void begin(mr_run *run, void *user_data)
 {
     history *self = user_data;
+    self->takes_any = run_lacks_origin(run);
     if (run_check_output(run, self->path))
         rewrite(self, run->global_step, NULL, 0);
 }
@@ -251,6 +260,7 @@ mr_hook *mr_csv_history_ex(const mr_csv_history_options *given)
     self->memory.error = &mr->error;
     self->hook.base.destroy = destroy_history; /* only now, since 0 is a descriptor too */
     self->path = arena_string(&self->hook.base.memory, options.path);
+    self->hook.outlasts_round = true;
     self->hook.state = &self->first_row;
     self->hook.state_size = sizeof self->first_row;
     self->hook.callbacks[BEGIN] = begin;

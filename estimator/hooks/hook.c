@@ -7,6 +7,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#define LASTING "lasting"
+
 enum {
     MOST_NAME_LENGTH = 200
 };
@@ -72,7 +74,19 @@ static attachment_name name_of(const char *part, const mr_hook *hook)
 
 static const named_bytes *find_part(const run_record *record, const char *part, const mr_hook *hook)
 {
-    return record ? record_find(record, name_of(part, hook).text) : NULL;
+    return record_find(record, name_of(part, hook).text);
+}
+
+static const char *main_part(const mr_hook *hook)
+{
+    return hook->outlasts_round ? LASTING : "hook";
+}
+
+const char *hook_owning(const named_bytes *attachment, bool continues)
+{
+    const char *gap = strchr(attachment->name, ' ');
+    bool holds = continues || strncmp(attachment->name, LASTING " ", strlen(LASTING " ")) == 0;
+    return gap && holds ? gap + 1 : NULL;
 }
 
 static bool has_other_basis(const mr_hook *hook, const run_record *record)
@@ -82,13 +96,14 @@ static bool has_other_basis(const mr_hook *hook, const run_record *record)
            (stored->size != sizeof hook->basis || memcmp(stored->bytes, &hook->basis, stored->size) != 0);
 }
 
-bool hook_restore(mr_hook *hook, const run_record *record)
+bool hook_restore(mr_hook *hook, const run_record *record, bool continues)
 {
     mr_context *mr = hook->base.context;
     if (!hook->state_size)
         return true;
-    const named_bytes *stored = find_part(record, "hook", hook);
-    bool is_stale = has_other_basis(hook, record);
+    const named_bytes *stored =
+        continues || hook->outlasts_round ? find_part(record, main_part(hook), hook) : NULL;
+    bool is_stale = continues && has_other_basis(hook, record);
     if (is_stale)
         mr_log(mr, MR_LOG_WARNING,
                "the validation data or what the score measures has changed, so %s starts afresh", hook->name);
@@ -116,7 +131,7 @@ static bool save_part(run_record *record, const char *part, const mr_hook *hook,
 
 bool hook_save(const mr_hook *hook, run_record *record)
 {
-    return save_part(record, "hook", hook, hook->state, hook->state_size) &&
+    return save_part(record, main_part(hook), hook, hook->state, hook->state_size) &&
            save_part(record, "details", hook, hook->details.bytes, hook->details.length) &&
            save_part(record, "basis", hook, &hook->basis, hook->basis ? sizeof hook->basis : 0);
 }

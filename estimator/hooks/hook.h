@@ -27,6 +27,7 @@ struct mr_hook {
     void *user_data;
     int64_t every_steps;
     bool needs_evaluation;
+    bool outlasts_round;    /* its state is kept when the input starts afresh */
     bool may_leave_outcome; /* its end may change the weights */
 
     void *state;
@@ -44,9 +45,16 @@ void *hook_new(mr_context *mr, const char *name, size_t size, void (*destroy)(vo
 /* A number, never 0, that stands for the hook's name in a checkpoint. */
 int64_t hook_identity(const mr_hook *hook);
 
-/* Resets the state if the record is NULL or has none that fits. Returns false if it had another basis. */
-bool hook_restore(mr_hook *hook, const run_record *record);
+/* Resets the state if the record has none that fits, or the round does not continue. Returns false if it had
+ * another basis. */
+bool hook_restore(mr_hook *hook, const run_record *record, bool continues);
 bool hook_save(const mr_hook *hook, run_record *record);
+
+/* The name of the hook whose state an attachment is part of, if that state still holds; else NULL. */
+const char *hook_owning(const named_bytes *attachment, bool continues);
+
+/* Whether the run began in format 1, which recorded less. */
+bool run_lacks_origin(const mr_run *run);
 
 /* Whether this is the evaluation or the end that follows the last checkpoint. */
 bool run_is_closing(const mr_run *run);

@@ -59,6 +59,11 @@ bool run_is_closing(const mr_run *run)
     return ((const training_run *)run)->is_closing;
 }
 
+bool run_lacks_origin(const mr_run *run)
+{
+    return !((const training_run *)run)->progress.run_identity;
+}
+
 const scoreboard *run_validation(const mr_run *run)
 {
     return &((const training_run *)run)->estimator->validation_scores;
@@ -67,7 +72,7 @@ const scoreboard *run_validation(const mr_run *run)
 uint64_t run_validation_identity(const mr_run *run)
 {
     const training_run *inside = (const training_run *)run;
-    return random_mix(dataset_identity(inside->evaluation_dataset),
+    return random_mix(dataset_content_identity(inside->evaluation_dataset),
                       (uint64_t)inside->options.evaluation_batches);
 }
 

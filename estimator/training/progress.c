@@ -16,7 +16,7 @@ static const struct {
     {WHOLE(stopped_by)},       {REAL(loss)},          {REAL(learning_rate)},   {REAL(given_learning_rate)},
     {WHOLE(batch_size)},       {WHOLE(accumulate)},   {WHOLE(frozen_weights)}, {WHOLE(frozen_hash)},
     {WHOLE(input_salt)},       {WHOLE(run_identity)}, {WHOLE(given_weights)},  {WHOLE(first_weights)},
-    {WHOLE(warm_path)},        {WHOLE(warm_weights)},
+    {WHOLE(warm_path)},        {WHOLE(warm_weights)}, {WHOLE(warm_run)},
 };
 
 progress progress_read(const run_record *record)

@@ -16,7 +16,7 @@ typedef struct progress {
     double learning_rate; /* as hooks have left it */
 
     /* What the run started from: see origin.c. All are 0 in format 1. */
-    int64_t run_identity, given_weights, first_weights, warm_path, warm_weights;
+    int64_t run_identity, given_weights, first_weights, warm_path, warm_weights, warm_run;
 
     /* Settings, kept so that a change can be reported. */
     double given_learning_rate;

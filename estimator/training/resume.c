@@ -96,14 +96,30 @@ static void find_step_limit(training_run *run)
                                   options->round ? now->round_start + options->steps : increment_open(run));
 }
 
-static bool resume_hooks(training_run *run, const run_record *record)
+/* So that one call without validation does not lose the best weights. */
+static void keep_absent_hooks(training_run *run, const run_record *record, bool continues)
 {
+    for (size_t i = 0; i < record->attachments.count; i++) {
+        const named_bytes *part = &record->attachments.items[i];
+        const char *owner = hook_owning(part, continues);
+        for (size_t j = 0; owner && j < run->hooks.count; j++)
+            owner = text_equal(owner, run->hooks.items[j]->name) ? NULL : owner;
+        if (owner)
+            record_attach(&run->absent_hooks, part->name, part->bytes, part->size);
+    }
+}
+
+static bool resume_hooks(training_run *run, bool continues)
+{
+    const run_record *record = &run->estimator->record;
+    keep_absent_hooks(run, record, continues);
     bool stopper_is_here = false;
     for (size_t i = 0; i < run->hooks.count; i++) {
         mr_hook *hook = run->hooks.items[i];
         if (hook->fit && !hook->fit(hook, &run->view, run->estimator->model))
             return false;
-        stopper_is_here |= hook_restore(hook, record) && hook_identity(hook) == run->progress.stopped_by;
+        stopper_is_here |=
+            hook_restore(hook, record, continues) && hook_identity(hook) == run->progress.stopped_by;
     }
     if (!stopper_is_here)
         run->progress.stopped_by = 0;
@@ -140,7 +156,7 @@ bool run_resume(training_run *run)
         run->options.epochs && !run->options.steps_per_epoch && now->epoch >= run->options.epochs;
     if (now->global_step && now->global_step < run->step_limit && !run->data_ended)
         run_report_changes(run, &stored);
-    return resume_hooks(run, continues ? record : NULL);
+    return resume_hooks(run, continues);
 }
 
 bool run_fetch_model(training_run *run)
@@ -152,7 +168,8 @@ bool run_fetch_model(training_run *run)
     bool agrees = steps_are_current(steps);
     model->iterations = run->iterations;
     if (run->result->steps)
-        signature_set_run(model, (uint64_t)run->progress.run_identity);
+        signature_set_run(model,
+                          (run_point){(uint64_t)run->progress.run_identity, run->progress.global_step});
     if (!isnan(run->progress.learning_rate))
         training_set_learning_rate(model, run->progress.learning_rate);
     if (agrees) /* the device gets these two with each update, so it is not out of date */
@@ -173,6 +190,10 @@ bool run_record_progress(training_run *run)
          record_attach(&record, EPOCH_SUMS, board->sums, board->sum_count * sizeof(double)));
     for (size_t i = 0; written && i < run->hooks.count; i++)
         written = hook_save(run->hooks.items[i], &record);
+    for (size_t i = 0; written && i < run->absent_hooks.attachments.count; i++) {
+        const named_bytes *part = &run->absent_hooks.attachments.items[i];
+        written = record_attach(&record, part->name, part->bytes, part->size);
+    }
     written = written && run_fetch_model(run);
     record_clear(written ? &estimator->record : &record);
     if (written)

@@ -30,7 +30,8 @@ typedef struct training_run {
 
     scoreboard recent_scores; /* see run_take_recent_scores */
     LIST(mr_hook *) hooks;
-    const mr_hook *calling; /* the hook that is running */
+    run_record absent_hooks; /* the states of those that earlier calls had */
+    const mr_hook *calling;  /* the hook that is running */
     bool may_change_training;
     bool is_closing; /* the last checkpoint is taken, so nothing that hooks decide now is kept */
 

@@ -121,7 +121,7 @@ static bool may_leave_outcome(const training_run *run)
     for (size_t i = 0; i < run->hooks.count; i++)
         if (run->hooks.items[i]->may_leave_outcome)
             return true;
-    return false;
+    return outcome_exists(run->estimator); /* which the last weights then replace */
 }
 
 static bool end_hooks(training_run *run)
@@ -239,12 +239,14 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
                         .options = options,
                         .result = result,
                         .evaluation_seconds = INFINITY,
+                        .absent_hooks = {.memory = {.error = &mr->error}},
                         .recent_scores = {.memory = {.error = &mr->error}},
                         .memory = {.error = &mr->error}};
     if (scope)
         train(&run);
     estimator->steps.class_weights = (mr_numbers){0};
     scoreboard_free(&run.recent_scores);
+    record_clear(&run.absent_hooks);
     arena_free(&run.memory);
     mr_scope_end(scope);
     folder_unlock(lock);

@@ -60,6 +60,7 @@ static void no_output_replaces_an_input_or_a_file_of_another_kind(void **state)
     assert_survives(test, model, MR_NAMES("predict", model, "--data", rows, "--output", model));
     assert_survives(test, table, MR_NAMES("predict", model, "--data", table, "--output", table));
     assert_survives(test, rows, MR_NAMES("predict", model, "--data", table, "--output", rows));
+    assert_survives(test, table, MR_NAMES("predict", model, "--data", rows, "--output", table));
     assert_survives(test, data, MR_NAMES("predict", model, "--data", rows, "--output", link));
     assert_survives(test, data, MR_NAMES("data", data, "--output", link));
     assert_survives(test, model, MR_NAMES("data", rows, "--output", model));
@@ -238,6 +239,60 @@ static void names_cannot_steer_the_terminal_or_spoil_the_json(void **state)
     json_decref(parsed);
 }
 
+static void predicted_quantities_replace_earlier_ones(void **state)
+{
+    fixture *test = *state;
+    const char *out = scratch_text(test, "out.csv", "example,dense_7\nrow 0,-1.25e-05\n");
+    assert_int_equal(run_millrace(test, "predict", saved_model(test, "model.keras", "relu"), "--data",
+                                  scratch_text(test, "t.csv", ROWS), "--output", out)
+                         .status,
+                     0);
+}
+
+static void class_names_are_checked_and_never_dropped(void **state)
+{
+    fixture *test = *state;
+    const char *model = saved_model(test, "model.keras", "relu"), *run = scratch_path(test, "run");
+    const char *rows = scratch_text(test, "t.csv", "a,b,label\n1,0,0\n0,1,1\n-1,-1,2\n");
+    const char *const names[][2] = {
+        {"cat,dog", "2 names"}, {"cat,dog,cat", "twice"}, {"cat,dog,eel", "stand for \"dog\""}};
+    assert_int_equal(
+        run_millrace(test, "train", model, "--data", rows, "--model-dir", run, "--class-names", "cat,ant,eel")
+            .status,
+        0);
+    assert_string_equal(mr_model_class_names(mr_model_load(test->mr, run))[1], "ant");
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        command_result refused = run_millrace(test, "train", model, "--data", rows, "--model-dir", run,
+                                              "--epochs", "2", "--class-names", names[i][0]);
+        assert_int_equal(refused.status, 1);
+        assert_contains(refused.errors, names[i][1]);
+    }
+}
+
+static void the_preprocessing_changes_only_on_purpose(void **state)
+{
+    fixture *test = *state;
+    const char *model = saved_model(test, "model.keras", "relu"), *rows = scratch_text(test, "t.csv", ROWS);
+    run_millrace(test, "train", model, "--data", rows, "--rescale", "0.5", "--save", model);
+    assert_contains(run_millrace(test, "train", model, "--data", rows, "--rescale", "2").errors,
+                    "another scaling");
+    assert_int_equal(
+        run_millrace(test, "train", model, "--data", rows, "--new-preprocessing", "--save", model).status, 0);
+    assert_null(strstr(mr_model_preprocessing(mr_model_load(test->mr, model)), "rescale"));
+}
+
+/* The validation loss rises in every step. */
+static void the_direction_of_a_score_can_be_given(void **state)
+{
+    fixture *test = *state;
+    const char *held = scratch_text(test, "held.csv", "a,b,label\n1,0,y\n0,1,z\n-1,-1,x\n");
+    command_result trained =
+        run_millrace(test, "train", saved_model(test, "model.keras", "linear"), "--data",
+                     scratch_text(test, "t.csv", ROWS), "--validation-data", held, "--epochs", "30",
+                     "--monitor-mode", "max", "--save", scratch_path(test, "worst.keras"));
+    assert_contains(trained.output, "worst.keras: step 30,");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +308,10 @@ int main(void)
         TEST(an_output_inside_a_class_is_refused),
         TEST(the_encoding_of_text_can_be_given),
         TEST(names_cannot_steer_the_terminal_or_spoil_the_json),
+        TEST(predicted_quantities_replace_earlier_ones),
+        TEST(class_names_are_checked_and_never_dropped),
+        TEST(the_preprocessing_changes_only_on_purpose),
+        TEST(the_direction_of_a_score_can_be_given),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

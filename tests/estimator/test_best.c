@@ -219,6 +219,8 @@ static void a_directory_refuses_another_warm_start(void **state)
     assert_null(resume(test, climber(mr), saved_with_weight(test, "other.keras", 7), 2));
     assert_error(mr, "other.keras", "warm start");
     assert_int_equal(resume(test, climber(mr), saved_with_weight(test, "moved.keras", 1), 2)->steps, 1);
+    assert_null(resume(test, climber(mr), saved_with_weight(test, "first.keras", 5), 3));
+    assert_error(mr, "first.keras", "warm start");
     remove_folder(first);
     assert_int_equal(resume(test, climber(mr), first, 3)->steps, 1);
 }
@@ -250,6 +252,79 @@ static void changed_class_weights_and_optimizer_options_are_reported(void **stat
                     "the optimizer changes");
 }
 
+static void the_source_of_a_warm_start_may_be_trained_further(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *source = scratch_path(test, "source");
+    for (int steps = 1; steps <= 2; steps++) {
+        mr_train(mr_estimator_new(climber(mr), source), .dataset = point(test, 7), .epochs = steps);
+        assert_int_equal(resume(test, climber(mr), source, steps)->steps, 1);
+    }
+}
+
+static void a_directory_refuses_the_weights_of_a_longer_run_that_started_alike(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *longer = climber(mr);
+    mr_train(mr_estimator_new(longer), .dataset = point(test, 10), .epochs = 9);
+    resume(test, climber(mr), NULL, 2);
+    assert_null(resume(test, longer, NULL, 3));
+    assert_error(mr, "other weights");
+}
+
+static void the_best_weights_outlast_a_call_without_validation(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *folder = scratch_path(test, "run");
+    climb(test, mr_estimator_new(climber(mr), folder), 2, 4, NULL);
+    mr_train(mr_estimator_new(climber(mr), folder), .dataset = point(test, 10), .epochs = 6, .round = 1);
+    mr_model *model = climber(mr);
+    assert_int_equal(climb(test, mr_estimator_new(model, folder), 2, 8, NULL)->best->global_step, 2);
+    assert_weight(model, weight_after(2));
+}
+
+static void the_next_round_starts_from_what_the_last_call_left(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *folder = scratch_path(test, "run");
+    climb(test, mr_estimator_new(climber(mr), folder), 2, 6, NULL);
+    mr_model *model = climber(mr);
+    climb(test, mr_estimator_new(model, folder), 20, 6, NULL);
+    assert_weight(model, weight_after(6));
+    mr_train(mr_estimator_new(model = climber(mr), folder), .dataset = point(test, 10), .epochs = 1,
+             .round = 2);
+    assert_weight(model, weight_after(7));
+}
+
+static void make_point(mr_element *element, int64_t index, void *label)
+{
+    (void)index;
+    *(float *)mr_element_set(element, "x", MR_FLOAT32, MR_SHAPE(1)) = 1;
+    *(float *)mr_element_set(element, "y", MR_FLOAT32, MR_SHAPE(1)) = *(float *)label;
+}
+
+static void generated_validation_data_is_known_by_its_values(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const struct {
+        int wanted_step, epochs, batch_size, best_step;
+    } calls[] = {{1, 3, 2, 1}, {1, 4, 1, 1}, {20, 6, 1, 6}};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        float label = weight_after(calls[i].wanted_step);
+        mr_dataset *held = mr_dataset_generate(mr, make_point, 2, .user_data = &label);
+        const mr_train_result *result = mr_train_and_evaluate(
+            mr_estimator_new(climber(mr), scratch_path(test, "run")), .dataset = point(test, 10),
+            .epochs = calls[i].epochs, .evaluation_dataset = mr_dataset_batch(held, calls[i].batch_size),
+            .hooks = MR_HOOKS(mr_keep_best(mr)));
+        assert_int_equal(result->best->global_step, calls[i].best_step);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,6 +339,11 @@ int main(void)
         TEST(a_directory_refuses_another_warm_start),
         TEST(a_finished_run_says_that_it_has_not_learned_from_other_data),
         TEST(changed_class_weights_and_optimizer_options_are_reported),
+        TEST(the_source_of_a_warm_start_may_be_trained_further),
+        TEST(a_directory_refuses_the_weights_of_a_longer_run_that_started_alike),
+        TEST(the_best_weights_outlast_a_call_without_validation),
+        TEST(the_next_round_starts_from_what_the_last_call_left),
+        TEST(generated_validation_data_is_known_by_its_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -346,6 +346,108 @@ static void predictions_know_logits_and_margins_from_probabilities(void **state)
     }
 }
 
+static void scale_down(mr_element *element, void *user_data)
+{
+    (void)user_data;
+    float *x = (float *)mr_element_find(element, "x")->data;
+    for (int i = 0; i < 3; i++)
+        x[i] /= 255;
+}
+
+static bool keep_all(mr_element *element, void *user_data)
+{
+    (void)element;
+    (void)user_data;
+    return true;
+}
+
+static void a_map_may_stand_in_for_the_scaling_which_is_still_remembered(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *model = pixel_model(test, mr_identity(mr));
+    mr_estimator *estimator = mr_estimator_new(model);
+    mr_dataset *unscaled = mr_dataset_cast(mr_dataset_decode_image(pixels(test)), MR_FLOAT32);
+    assert_null(
+        mr_evaluate(estimator, .dataset = mr_dataset_batch(mr_dataset_filter(unscaled, keep_all), 2)));
+    assert_error(mr, "another scaling");
+    assert_non_null(
+        mr_train(estimator, .dataset = mr_dataset_batch(mr_dataset_map(unscaled, scale_down), 2)));
+    assert_contains(text_string(&test->log), "its maps must");
+    assert_contains(mr_model_preprocessing(model), "rescale");
+}
+
+static void a_model_that_was_trained_on_bytes_refuses_them_scaled(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *model = two_columns(mr);
+    mr_dataset *bytes = mr_dataset_batch(
+        mr_dataset_arrays(mr, .x = {.dtype = MR_UINT8, .shape = MR_SHAPE(2, 2), .data = "abcd"},
+                          .y = {.dtype = MR_INT64, .shape = MR_SHAPE(2), .data = counting}),
+        2);
+    mr_train(mr_estimator_new(model), .dataset = bytes);
+    mr_estimator *estimator = mr_estimator_new(saved_and_loaded(test, model));
+    mr_dataset *scaled = mr_dataset_rescale(bytes, 1 / 255.0);
+    assert_null(mr_evaluate(estimator, .dataset = scaled));
+    assert_error(mr, "this data is scaled");
+    assert_non_null(mr_train(estimator, .dataset = scaled, .new_preprocessing = true));
+    assert_non_null(mr_evaluate(estimator, .dataset = scaled));
+}
+
+static void datasets_that_are_prepared_differently_are_not_joined(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_dataset *table = mr_dataset_table(mr, scratch_text(test, "t.csv", "a,b,label\n1,2,no\n"));
+    const char *swapped = scratch_text(test, "swapped.csv", "b,a,label\n4,3,yes\n");
+    assert_null(mr_dataset_concatenate(table, mr_dataset_table(mr, swapped)));
+    assert_error(mr, "column \"a\"", ".features");
+    assert_yields(
+        test, mr_dataset_concatenate(table, mr_dataset_table(mr, swapped, .features = MR_NAMES("a", "b"))),
+        "[1 2] [3 4]");
+
+    mr_dataset *decoded = mr_dataset_decode_image(pixels(test)), *scaled = mr_dataset_rescale(decoded, 0.5);
+    assert_null(mr_dataset_interleave(mr, MR_DATASETS(decoded, scaled)));
+    assert_error(mr, "another scaling");
+    assert_null(mr_dataset_concatenate(scaled, mr_dataset_rescale(decoded, 0.1)));
+    assert_error(mr, "another scaling");
+    assert_null(mr_dataset_concatenate(sentences(mr, MR_NAMES("good", "bad"), NULL),
+                                       sentences(mr, MR_NAMES("fine", "bad"), NULL)));
+    assert_error(mr, "another vocabulary");
+}
+
+static void training_keeps_the_digits_of_a_model_from_elsewhere_on_their_outputs(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(CLASSES)), mr_dense(mr, 10, "softmax"));
+    mr_model_compile(model, mr_sgd(mr), MR_SPARSE_CATEGORICAL_CROSSENTROPY);
+    model = saved_and_loaded(test, model);
+    mr_train(mr_estimator_new(model),
+             .dataset = lights(test, (const int64_t[CLASSES]){1}, MR_NAMES("3", "7")));
+    assert_string_equal(mr_model_class_names(model)[3], "3");
+    assert_string_equal(mr_model_class_names(model)[7], "7");
+}
+
+static void columns_follow_the_first_layer_past_a_normalization_and_classes_a_whole_head(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *old = scratch_path(test, "old");
+    mr_dataset *table =
+        mr_dataset_table(mr, scratch_text(test, "t.csv", "age,income,label\n20,9,no\n60,7,yes\n"));
+    mr_train(mr_estimator_new(two_columns(mr), old), .dataset = mr_dataset_batch(table, 2));
+    mr_model *normalized =
+        mr_sequential(mr_input(mr, MR_SHAPE(2)), mr_batch_normalization(mr), mr_dense(mr, 1));
+    mr_estimator_compile(mr_estimator_new(normalized, .warm_start_from = old), MR_PREDICT);
+    assert_contains(mr_model_preprocessing(normalized), "income");
+    mr_model *only_bias = mr_sequential(mr_input(mr, MR_SHAPE(3)), mr_dense(mr, 1));
+    mr_estimator_compile(mr_estimator_new(only_bias, .warm_start_from = old), MR_PREDICT);
+    assert_ok(mr);
+    assert_null(mr_model_class_names(only_bias));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -362,6 +464,11 @@ int main(void)
         TEST(scaling_twice_and_cross_entropy_on_a_linear_output_are_pointed_out),
         TEST(a_warm_start_brings_the_vocabulary_and_with_the_head_the_classes),
         TEST(predictions_know_logits_and_margins_from_probabilities),
+        TEST(a_map_may_stand_in_for_the_scaling_which_is_still_remembered),
+        TEST(a_model_that_was_trained_on_bytes_refuses_them_scaled),
+        TEST(datasets_that_are_prepared_differently_are_not_joined),
+        TEST(training_keeps_the_digits_of_a_model_from_elsewhere_on_their_outputs),
+        TEST(columns_follow_the_first_layer_past_a_normalization_and_classes_a_whole_head),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -361,6 +361,24 @@ static void any_numbers_can_be_plotted(void **state)
     assert_null(strstr(picture, "inf"));
 }
 
+static void a_run_that_resumes_does_not_adopt_another_runs_history(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *folder = scratch_path(test, "run"), *path = scratch_path(test, "history.csv");
+    mr_dataset *data = line_data(mr, line_y, 4);
+    mr_train(mr_estimator_new(line_model(mr, RATE), folder), .dataset = data, .epochs = 2);
+    mr_train(mr_estimator_new(line_model(mr, 0.01)), .dataset = data,
+             .hooks = MR_HOOKS(mr_csv_history(mr, path)));
+    for (int round = 0; round <= 1; round++)
+        mr_train(mr_estimator_new(line_model(mr, RATE), folder), .dataset = data, .epochs = round ? 1 : 3,
+                 .round = round, .hooks = MR_HOOKS(mr_csv_history(mr, path)));
+    assert_ok(mr);
+    assert_contains(contents(test, "history-1.csv").bytes, "\n3,1,train,0.01,");
+    assert_contains(contents(test, "history.csv").bytes, "\n9,3,train,", "\n12,1,train,");
+    assert_null(strstr(contents(test, "history.csv").bytes, "\n3,"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -378,6 +396,7 @@ int main(void)
         TEST(the_history_leaves_other_files_alone),
         TEST(names_stay_text),
         TEST(any_numbers_can_be_plotted),
+        TEST(a_run_that_resumes_does_not_adopt_another_runs_history),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -342,6 +342,17 @@ static void an_error_about_a_mask_names_its_file(void **state)
                    "masks/b.png");
 }
 
+static void partners_are_found_where_their_folders_sort_differently(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *images = folder_of(test, "images", MR_NAMES("1.png", "2.png", "10.png"), 1);
+    mr_dataset *masks = folder_of(test, "masks", MR_NAMES("1_mask.png", "2_mask.png", "10_mask.png"), 1);
+    mr_dataset *padded = folder_of(test, "padded", MR_NAMES("001.png", "002.png", "010.png"), 1);
+    assert_yields(test, zip_folders(images, masks), "[0] [2] [1]");
+    assert_labels(test, zip_folders(images, masks), "[0] [2] [1]");
+    assert_labels(test, zip_folders(images, padded), "[0] [2] [1]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -357,6 +368,7 @@ int main(void)
         TEST(a_random_stage_that_cannot_move_a_mask_is_refused),
         TEST(folders_are_zipped_only_if_their_names_pair_up),
         TEST(an_error_about_a_mask_names_its_file),
+        TEST(partners_are_found_where_their_folders_sort_differently),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
