@@ -20,7 +20,7 @@ static mr_status remember(mr_model *model, const char *const *names, const char 
 {
     arena fresh = {.error = model->signature.memory.error};
     size_t count = text_count(names);
-    const char **copies = count ? arena_allocate(&fresh, count + 1, sizeof *copies) : NULL;
+    const char **copies = names && count ? arena_allocate(&fresh, count + 1, sizeof *copies) : NULL;
     for (size_t i = 0; copies && i < count; i++)
         copies[i] = arena_string(&fresh, names[i]);
     preprocessing = arena_string(&fresh, preprocessing);

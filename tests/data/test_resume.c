@@ -311,7 +311,7 @@ int main(void)
         TEST(random_pipelines_resume_to_the_elements_of_a_serial_run),
         TEST(a_cursor_holds_for_another_batch_size_and_more_epochs),
         TEST(the_epochs_option_gives_what_a_repeat_gives),
-        TEST(resuming_a_huge_shuffle_makes_nothing_that_it_skips),
+        HUGE_TEST(resuming_a_huge_shuffle_makes_nothing_that_it_skips),
         TEST(a_cursor_of_other_input_or_with_any_bit_changed_is_not_accepted),
         TEST(an_error_comes_in_its_place_and_leaves_the_cursor_at_the_last_good_batch),
         TEST(skipped_examples_are_counted_through_a_cursor_and_named_once),

@@ -92,7 +92,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_primitive_and_composite_agrees_with_the_reference),
         TEST(large_products_go_to_blas),
-        TEST(positions_may_pass_32_bits),
+        HUGE_TEST(positions_may_pass_32_bits),
         TEST(a_kernel_serves_every_step_and_batch_size),
         TEST(nvrtc_tells_a_wrong_kernel),
     };

@@ -455,7 +455,7 @@ int main(void)
         TEST(a_model_that_was_trained_on_numbers_takes_numbered_names_for_them),
         TEST(a_model_from_elsewhere_must_be_told_the_order_of_numbered_classes),
         TEST(whole_floats_of_a_stream_name_classes_too),
-        TEST(very_many_classes_are_matched),
+        HUGE_TEST(very_many_classes_are_matched),
         TEST(a_quantity_is_never_trained_on_the_places_of_names),
         TEST(columns_and_scaling_survive_retraining_on_arrays),
         TEST(other_columns_are_refused_unless_they_are_chosen_as_stand_ins),

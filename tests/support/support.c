@@ -21,6 +21,12 @@ mr_context *fixture_context(fixture *test, int threads, uint64_t seed)
     return mr_context_new(.threads = threads, .seed = seed, .log = record, .user_data = test);
 }
 
+void skip_test(void **state)
+{
+    (void)state;
+    skip();
+}
+
 int fixture_setup(void **state)
 {
     fixture *test = calloc(1, sizeof *test);

@@ -26,6 +26,13 @@ int fixture_setup(void **state);
 int fixture_teardown(void **state);
 #define TEST(function) cmocka_unit_test_setup_teardown(function, fixture_setup, fixture_teardown)
 
+/* For a test whose point is its size. The sanitizers see the same code run on small cases. */
+void skip_test(void **state);
+#define HUGE_TEST(function) \
+    { \
+#function, IS_SANITIZED ? skip_test : (function), fixture_setup, fixture_teardown, NULL \
+    }
+
 /* Another context that logs to the fixture. The test finishes it. */
 mr_context *fixture_context(fixture *test, int threads, uint64_t seed);
 
