@@ -52,8 +52,8 @@ mr_dataset *hdf5_source(mr_context *mr, const char *path)
     }
     if (done && hdf5_has(file, "y"))
         read_classes(self, file);
-    if (done && hdf5_has(file, PREPARED_PATH))
-        dataset_set_prepared(self, hdf5_read_string(&memory, file, PREPARED_PATH, NULL));
+    if (done && hdf5_has_attribute(file, "/", PREPARED_ATTRIBUTE))
+        dataset_set_prepared(self, hdf5_read_string(&memory, file, "/", PREPARED_ATTRIBUTE));
     self = columns_finish(self, &names);
     arena_free(&memory);
     return self;

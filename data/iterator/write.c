@@ -117,7 +117,7 @@ static bool write_file(const piles *all, const mr_iterator *from, const char *pa
     if (class_count && !error->code)
         hdf5_write_strings(error, file, "classes", NULL, class_names, class_count);
     if (prepared && !error->code)
-        hdf5_write_strings(error, file, PREPARED_PATH, NULL, &prepared, 1);
+        hdf5_write_string(error, file, "/", PREPARED_ATTRIBUTE, prepared);
     return hdf5_save(error, file, path);
 }
 

@@ -10,8 +10,9 @@
  * the fingerprint, and into mr_dataset_preprocessing unless the stage works on labels. */
 void dataset_remember(mr_dataset *self, json_t *entry);
 
-/* Where a file of arrays says how they were prepared. */
-#define PREPARED_PATH "millrace/prepared"
+/* How a file of arrays says how they were prepared. As an attribute of the root, it is not taken for an
+ * array. */
+#define PREPARED_ATTRIBUTE "millrace_prepared"
 
 /* Tells that a source's examples have been through these steps already. NULL is none. */
 void dataset_set_prepared(mr_dataset *self, const char *preprocessing);
