@@ -96,16 +96,27 @@ bool saving_after_loop(training_run *run)
     return !saver_is_ready(&run->saver) || finish_write(run, true);
 }
 
+static void say_where_work_is(training_run *run)
+{
+    int64_t step = run->estimator->checkpoint_step;
+    const char *path = run->saver.folder && step != NO_CHECKPOINT
+                           ? model_dir_path(&run->memory, run->saver.folder, step)
+                           : NULL;
+    if (path)
+        mr_log(run->view.context, MR_LOG_INFO, "the work up to step %" PRId64 " is in %s%s", step, path,
+               run->is_spoiled ? "" : "; run again to go on from there");
+}
+
 void saving_end(training_run *run)
 {
     mr_context *mr = run->view.context;
     error_state cause = mr->error;
     error_clear(&mr->error);
     bool all_is_well = !cause.code;
-    if (finish_write(run, all_is_well) && !run->is_spoiled && run->has_unsaved && start_write(run) &&
-        finish_write(run, all_is_well) && run->saver.folder && (cause.code || run->interrupted))
-        mr_log(mr, MR_LOG_INFO, "the work up to step %" PRId64 " is in %s; run again to go on from there",
-               run->saved_step, run->saver.path);
+    if (finish_write(run, all_is_well) && !run->is_spoiled && run->has_unsaved && start_write(run))
+        finish_write(run, all_is_well);
+    if (cause.code || mr->error.code || run->interrupted)
+        say_where_work_is(run);
     if (cause.code && mr->error.code)
         mr_log(mr, MR_LOG_WARNING, "%s", mr->error.message);
     if (cause.code)
