@@ -73,7 +73,7 @@ bool origin_check(mr_estimator *estimator, const progress *stored)
         return FAIL(
             error, MR_INVALID_ARGUMENT,
             "%s: this run started from other weights than this model's, which resuming would drop; use "
-            "another model directory, or load this one as the model to go on with its run",
+            "another model directory, or to go on with its run, load it as the model and change nothing",
             estimator->options.model_dir);
     return has_same_warm_start(estimator, stored) ||
            FAIL(error, MR_INVALID_ARGUMENT,

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MOST_HOOKS = 8,
@@ -102,6 +103,11 @@ static const char *save(const job *opened, const mr_train_result *result)
     const flags *given = opened->given;
     if (!result || !given->save || (result->stop_reason == MR_STOP_INTERRUPTED && given->model_dir))
         return NULL;
+    if (given->round && given->round < result->round) { /* the model has a later round's weights */
+        if (access(given->save, F_OK) != 0)
+            mr_error_raise(opened->context, "%s was not written, since its round is past", given->save);
+        return NULL;
+    }
     if (result->has_other_input && !result->steps && result->stop_reason != MR_STOP_INTERRUPTED)
         mr_error_raise(opened->context, "%s was not written, since %s holds a finished run on other data",
                        given->save, given->model_dir);

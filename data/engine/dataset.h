@@ -74,6 +74,7 @@ typedef struct traits {
     const char *text_name; /* the array of sentences, with CONTENT_TEXT */
     const char *const *class_names;
     int class_count;
+    bool has_unnamed_part;   /* it joins labels that have only numbers to named ones */
     bool has_renamed_labels; /* the array that the classes are for is no longer "y" */
     int vocabulary_size;
     bool has_chosen_columns; /* of a table: they were asked for by name */

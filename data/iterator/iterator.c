@@ -135,7 +135,8 @@ mr_iterator *iterator_new(const mr_iterator_new_options *options, reading how)
     how.memory = memory;
     how.error = memory->error;
     how.class_names = self->class_names;
-    how.names_of_numbers = dataset->is.class_names ? NULL : self->class_names;
+    how.names_of_numbers =
+        dataset->is.class_names && !dataset->is.has_unnamed_part ? NULL : self->class_names;
     how.profile = options->profile ? &self->profile : NULL;
     if (!object_ready(self) || !open_readers(self, batch, how) || !object_ready(self))
         return NULL;

@@ -25,6 +25,10 @@ mr_iterator *iterator_for_prediction(mr_dataset *dataset);
 bool iterator_may_be_live(const mr_iterator *self);
 bool iterator_is_live(const mr_iterator *self); /* and the stream has said so */
 
+/* Whether it holds a live stream's shuffle buffer, in a pass that has not ended and that no stage cuts short.
+ */
+bool iterator_outlasts_round(const mr_iterator *self);
+
 /* Whether a dataset reads the same callback as the iterator, with the same user data. */
 bool iterator_shares_stream(const mr_iterator *self, const mr_dataset *dataset);
 

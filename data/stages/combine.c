@@ -84,6 +84,7 @@ const mr_dataset *add_branch(mr_dataset *self, mr_dataset *input, bool keeps_hol
     traits *is = &self->is;
     is->is_stream |= input->is.is_stream;
     is->has_holes |= input->is.has_holes;
+    is->has_unnamed_part |= input->is.has_unnamed_part;
     is->is_shuffled |= input->is.is_shuffled;
     is->chunk_rows = is->chunk_rows ? is->chunk_rows : input->is.chunk_rows;
     return input;
@@ -119,6 +120,7 @@ static void merge_classes(mr_dataset *self)
         for (int place = 0; place < is->class_count; place++)
             agree &= name_index_add(&all, is->class_names[place], strlen(is->class_names[place])) == place;
     }
+    self->is.has_unnamed_part |= has_bare_numbers;
     if (!agree)
         name_index_sort(&all);
     /* A label 3 without a name is the class "3", which therefore gets that place. */

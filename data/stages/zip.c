@@ -11,15 +11,15 @@ typedef struct pairing {
     bool are_folders;
     naming namings[2];
     const int64_t *places; /* of each file's partner, where the two folders sort differently */
-    bool is_shuffled;
-    bool may_drift;       /* a stage may have given the sides different orders */
-    bool are_moved_apart; /* their pixels */
+    bool draws_by_place;   /* a shuffle, or random stages that share a seed */
+    bool may_drift;        /* a stage may have given the sides different orders */
+    bool are_moved_apart;  /* their pixels */
 } pairing;
 
 /* What the stages before one side have done. */
 typedef struct history {
     uint64_t shuffles, moves; /* equal for two sides that draw alike */
-    bool selects, has_many_sources;
+    bool selects, has_many_sources, has_seed;
 } history;
 
 static void review(const mr_dataset *stage, uint64_t side, history *past)
@@ -30,6 +30,7 @@ static void review(const mr_dataset *stage, uint64_t side, history *past)
         past->shuffles = random_mix(past->shuffles, stage->hash + apart);
     if (geometry_draws_for_labels(stage))
         past->moves = random_mix(past->moves, stage->key + apart);
+    past->has_seed |= stage->has_own_seed;
     past->selects |= stage->is.has_holes || text_equal(kind, "split");
     bool is_zip = text_equal(kind, "zip");
     past->has_many_sources |= stage->inputs.count > 1 && !is_zip;
@@ -137,7 +138,8 @@ static void plan_checks(mr_dataset *self)
     for (size_t side = 0; pairs->are_folders && side < 2; side++)
         pairs->namings[side] = naming_of(pairs->sources[side]);
     pairs->may_drift = pasts[0].selects || pasts[1].selects || pasts[0].shuffles != pasts[1].shuffles;
-    pairs->is_shuffled = pasts[0].shuffles || pasts[1].shuffles;
+    pairs->draws_by_place =
+        pasts[0].shuffles || pasts[1].shuffles || (pasts[0].has_seed && pasts[1].has_seed);
     pairs->are_moved_apart = pasts[0].moves != pasts[1].moves;
 }
 
@@ -145,7 +147,8 @@ static void plan_checks(mr_dataset *self)
 static bool pair_by_name(mr_dataset *self)
 {
     pairing *pairs = self->settings;
-    if (pairs->is_shuffled || self->is.is_stream || pairs->sources[0]->is.size != pairs->sources[1]->is.size)
+    if (pairs->draws_by_place || self->is.is_stream ||
+        pairs->sources[0]->is.size != pairs->sources[1]->is.size)
         return false;
     pairs->places = partner_places(&self->base.memory, pairs->sources, pairs->namings);
     dataset_note(self, "by name");
@@ -193,9 +196,10 @@ static void check_sides(mr_dataset *self, const mr_dataset *first, const mr_data
                        lengths[0], pairs->sources[0]->name, lengths[1], pairs->sources[1]->name,
                        stray ? ", and " : "", stray ? stray : "");
     else if (stray)
-        dataset_refuse(
-            self, "in a zip, %s; give the files of both folders the same names, or pass .by_position = true",
-            stray);
+        dataset_refuse(self,
+                       "in a zip, %s; give the files of both folders the same names, put random stages after "
+                       "the zip, or pass .by_position = true",
+                       stray);
 }
 
 static void inherit_from_second(traits *is, const traits *other)

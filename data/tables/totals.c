@@ -283,7 +283,8 @@ static verdict judge_by_word(const totals *self, signs seen, agreement found)
         is_likely |= self->follows_totals || is_free;
     else
         is_likely |=
-            2 * found.near_sums > found.misses && (seen.is_alone || !is_read(self, seen.word_column));
+            (is_free && found.evidence_of_sums >= ENOUGH_IF_ODD) ||
+            (2 * found.near_sums > found.misses && (seen.is_alone || !is_read(self, seen.word_column)));
     return is_likely ? VERDICT_AT_AN_END : VERDICT_EXAMPLE;
 }
 

@@ -46,7 +46,7 @@ static mr_iterator *open_iterator(training_run *run, bool continues)
                                        run->options.steps_per_epoch ? MR_FOREVER : run->options.epochs,
                                        .class_names = run->classes};
     mr_iterator *kept = estimator->live_input;
-    if (kept && (continues || iterator_is_live(kept)) && iterator_reuse(kept, &reading))
+    if (kept && (continues || iterator_outlasts_round(kept)) && iterator_reuse(kept, &reading))
         return kept;
     mr_iterator *fresh = iterator_for_training(&reading, (uint64_t)run->progress.input_salt);
     input_keep(estimator, fresh && iterator_may_be_live(fresh) ? fresh : NULL);

@@ -143,8 +143,8 @@ MR_API mr_dataset *mr_dataset_zip_ex(const mr_dataset_zip_options *options);
 MR_API mr_dataset *mr_dataset_zip(mr_dataset *first, mr_dataset *second); /* with the defaults */
 #define mr_dataset_zip(...) MR_CALL(mr_dataset_zip, .first = __VA_ARGS__)
 
-/* One dataset after the other. If their class names differ, the classes are all of them, sorted. Beside
- * labels without names, classes that are named by numbers get those numbers. */
+/* One dataset after the other. If their class names differ, the classes are all of them, sorted. A label
+ * without a name is the class that its number names, or that place if no name is a number. */
 MR_API mr_dataset *mr_dataset_concatenate(mr_dataset *first, mr_dataset *second);
 
 /* Takes elements from each dataset in turn until all have ended. Classes merge as they do above. */

@@ -293,6 +293,22 @@ static void the_direction_of_a_score_can_be_given(void **state)
     assert_contains(trained.output, "worst.keras: step 30,");
 }
 
+static void a_round_that_is_past_leaves_its_saved_model_alone(void **state)
+{
+    fixture *test = *state;
+    const char *model = saved_model(test, "model.keras", "relu"), *rows = scratch_text(test, "t.csv", ROWS);
+    const char *run = scratch_path(test, "run"), *first = scratch_path(test, "first.keras");
+    const char *const *round_1 =
+        MR_NAMES("train", model, "--data", rows, "--model-dir", run, "--round", "1", "--save", first);
+    command_run(test, round_1);
+    text before = contents(test, first);
+    run_millrace(test, "train", model, "--data", rows, "--model-dir", run, "--round", "2");
+    assert_int_equal(command_run(test, round_1).status, 0);
+    assert_memory_equal(contents(test, first).bytes, before.bytes, before.length);
+    remove_folder(first);
+    assert_contains(command_run(test, round_1).errors, "first.keras was not written");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -312,6 +328,7 @@ int main(void)
         TEST(class_names_are_checked_and_never_dropped),
         TEST(the_preprocessing_changes_only_on_purpose),
         TEST(the_direction_of_a_score_can_be_given),
+        TEST(a_round_that_is_past_leaves_its_saved_model_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -203,6 +203,29 @@ static void each_predicted_batch_draws_new_random_numbers(void **state)
             assert_true(drawn[i] != drawn[j]);
 }
 
+/* Like a queue: it is empty after every four examples. */
+static bool read_bursts(mr_element *element, int64_t position, void *user_data)
+{
+    return position < 4 && read_sensor(element, position, user_data);
+}
+
+static void each_round_reads_the_next_part_of_a_live_stream_that_ends(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    for (int way = 0; way < 6; way++) {
+        sensor source = {0};
+        mr_dataset *data =
+            way & 1 ? mr_dataset_stream(mr, read_bursts, &source, .live = true)
+                    : mr_dataset_take(mr_dataset_stream(mr, read_sensor, &source, .live = true), 4);
+        data = way & 4 ? mr_dataset_shuffle(data, .buffer_size = 3) : data;
+        mr_estimator *estimator = mr_estimator_new(silent_model(mr));
+        for (int round = 1; round <= 3; round++)
+            mr_train(estimator, .dataset = mr_dataset_batch(data, 2), .round = round, .steps = way & 2);
+        assert_ok(mr);
+        assert_int_equal(source.taken, 12);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +235,7 @@ int main(void)
         TEST(a_stream_that_says_it_is_live_is_not_replayed_by_another_process),
         TEST(a_stream_that_an_evaluation_has_rewound_is_read_up_to_its_place_again),
         TEST(each_predicted_batch_draws_new_random_numbers),
+        TEST(each_round_reads_the_next_part_of_a_live_stream_that_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

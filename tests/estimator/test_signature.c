@@ -448,6 +448,15 @@ static void columns_follow_the_first_layer_past_a_normalization_and_classes_a_wh
     assert_null(mr_model_class_names(only_bias));
 }
 
+static void numbers_name_their_classes_in_a_table_that_is_joined_to_a_named_one(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *numbered = mr_dataset_table(test->mr, scratch_text(test, "jan.csv", "a,label\n5,1\n6,2\n"));
+    mr_dataset *named =
+        mr_dataset_table(test->mr, scratch_text(test, "feb.csv", "a,label\n5,1\n6,2\n7,other\n"));
+    assert_labels(test, mr_dataset_concatenate(numbered, named), "0 1 0 1 2");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -469,6 +478,7 @@ int main(void)
         TEST(datasets_that_are_prepared_differently_are_not_joined),
         TEST(training_keeps_the_digits_of_a_model_from_elsewhere_on_their_outputs),
         TEST(columns_follow_the_first_layer_past_a_normalization_and_classes_a_whole_head),
+        TEST(numbers_name_their_classes_in_a_table_that_is_joined_to_a_named_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

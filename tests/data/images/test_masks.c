@@ -351,6 +351,9 @@ static void partners_are_found_where_their_folders_sort_differently(void **state
     assert_yields(test, zip_folders(images, masks), "[0] [2] [1]");
     assert_labels(test, zip_folders(images, masks), "[0] [2] [1]");
     assert_labels(test, zip_folders(images, padded), "[0] [2] [1]");
+    assert_null(mr_dataset_zip(mr_dataset_random_flip(grey(images), .seed = 1),
+                               as_label(mr_dataset_random_flip(grey(masks), .seed = 1))));
+    assert_error(test->mr, "after the zip");
 }
 
 int main(void)

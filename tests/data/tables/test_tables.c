@@ -450,11 +450,12 @@ static mr_dataset *sheet_of(fixture *test, const char *above, const char *below)
 static void totals_and_footers_are_no_examples(void **state)
 {
     fixture *test = *state;
-    for (const char *const *row = MR_NAMES(
-             "Total,8,41,37.25\n", "GRAND TOTAL:,8,41,\n", "Total,8,13.67,37\n", "Kokku,8,41,37.25\n",
-             ",8,41,37.25\n", ",,,37.25\n", "Total,9,41,39\n", "Average,2.67,13.67,12.42\n",
-             "Keskmine,2.67,13.67,12.42\n", "Median,2.5,18,12.5\n", ",Total,41,37.25\n", "Source: a survey\n",
-             "count,3,3,3\n", "Sum,8,41,37.25\nMean,2.7,13.7,12.4\nMax,4,20,15.25\n");
+    for (const char *const *row =
+             MR_NAMES("Total,8,41,37.25\n", "GRAND TOTAL:,8,41,\n", "Total,8,13.67,37\n",
+                      "Kokku,8,41,37.25\n", ",8,41,37.25\n", ",,,37.25\n", "Total,9,41,39\n",
+                      "Total,8,14,11\n", "Average,2.67,13.67,12.42\n", "Keskmine,2.67,13.67,12.42\n",
+                      "Median,2.5,18,12.5\n", ",Total,41,37.25\n", "Source: a survey\n", "count,3,3,3\n",
+                      "Sum,8,41,37.25\nMean,2.7,13.7,12.4\nMax,4,20,15.25\n");
          *row; row++) {
         if (mr_dataset_size(sheet_of(test, "", *row)) != 3)
             fail_msg("%s is an example", *row);
