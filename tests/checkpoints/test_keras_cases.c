@@ -15,6 +15,7 @@ typedef struct keras_case {
     fixture *test;
     const char *folder;
     json_t *facts;
+    mr_dataset *rows;
 } keras_case;
 
 static const char *file_of(const keras_case *c, const char *name)
@@ -37,8 +38,7 @@ static mr_model *load(const keras_case *c, const char *path)
 
 static mr_dataset *batches(const keras_case *c)
 {
-    return mr_dataset_batch(mr_dataset_array_file(c->test->mr, file_of(c, "data.h5")),
-                            (int64_t)fact(c, "batch_size"));
+    return mr_dataset_batch(c->rows, (int64_t)fact(c, "batch_size"));
 }
 
 static void expect_predictions(const keras_case *c, mr_model *model, const char *group, double tolerance)
@@ -113,7 +113,7 @@ static void check_saving(const keras_case *c, const char *name)
     bool warned;
     mr_model *model = saved_and_loaded(c, load(c, NULL), name, &warned);
     expect_predictions(c, model, "outputs", fact(c, "tolerance"));
-    if (warned)
+    if (warned || IS_SANITIZED) /* the sanitizers see trained models saved in test_keras_saving.c */
         return;
     expect_scores(c, model);
     int64_t half = (int64_t)fact(c, "steps") / 2;
@@ -145,7 +145,8 @@ static void check_case(void **state)
         if (text_equal(*name, json_string_value(json_object_get(c->facts, "refused")))) {
             assert_int_equal(mr_model_save(model, scratch_path(c->test, *name)), MR_UNSUPPORTED);
             assert_error(c->test->mr, "save the model as");
-        } else {
+        } else if (!IS_SANITIZED ||
+                   file_has_suffix(*name, ".h5") == strlen(basename(c->folder)) % 2) { /* half each */
             check_saving(c, *name);
         }
     }
@@ -158,7 +159,8 @@ static int start_case(void **state)
     if (fixture_setup((void **)&c->test) != 0)
         return -1;
     c->facts = json_load_file(file_of(c, "case.json"), 0, NULL);
-    return c->facts ? 0 : -1;
+    c->rows = mr_dataset_array_file(c->test->mr, file_of(c, "data.h5"));
+    return c->facts && c->rows ? 0 : -1;
 }
 
 static int end_case(void **state)

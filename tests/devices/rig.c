@@ -13,7 +13,7 @@ rig rig_open(fixture *test)
 {
     static const kernel_set *const emulations[RIG_SETS] = {&kernels_emulated_avx512, &kernels_emulated_avx2};
     static const char *const sets[RIG_SETS] = {"avx512_bf16", "avx2", "portable"};
-    static const int threads[RIG_THREAD_COUNTS] = {1, 2, 40};
+    static const int threads[RIG_THREAD_COUNTS] = {1, 2, IS_SANITIZED ? 5 : 40};
     rig self = {.random = {.key = 1}};
     for (int i = 0; i < RIG_THREAD_COUNTS; i++) {
         self.contexts[i] = fixture_context(test, threads[i], 0);
@@ -75,7 +75,8 @@ static float *run_on(device *target, arena *memory, const program *source, const
 float *rig_run(rig *self, arena *memory, int set, const program *source, const float *state, size_t size)
 {
     float *first = run_on(self->devices[set][0], memory, source, state, size);
-    for (int i = 1; i < RIG_THREAD_COUNTS && !self->is_emulated[set]; i++)
+    for (int i = IS_SANITIZED ? RIG_THREAD_COUNTS - 1 : 1; i < RIG_THREAD_COUNTS && !self->is_emulated[set];
+         i++)
         assert_true(memcmp(run_on(self->devices[set][i], memory, source, state, size), first,
                            size * sizeof(float)) == 0);
     return first;

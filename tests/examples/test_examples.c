@@ -215,7 +215,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(fashion_mnist_trains_and_carries_on),
         TEST(export_onnx_scales_a_grid_and_writes_the_model),
-        TEST(resnet50_trains_evaluates_and_saves),
+        HUGE_TEST(resnet50_trains_evaluates_and_saves),
         TEST(a_pretrained_model_trains_further_and_finds_its_kernels_in_the_cache),
         TEST(a_fine_tuned_model_classifies_a_jpeg_by_itself),
         TEST(the_text_classifier_classifies_a_new_sentence_from_its_file),

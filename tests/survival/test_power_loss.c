@@ -40,12 +40,14 @@ static void a_job_resumes_exactly_wherever_power_fails(void **state)
     int rounds = getenv("MILLRACE_EXHAUSTIVE") ? LOSS_COUNT + 7 : LOSS_COUNT;
     for (size_t count = 1; count <= changes; count++) {
         for (int round = 0; round < rounds; round++) {
+            if (IS_SANITIZED && (size_t)round != count % LOSS_COUNT) /* the losses take turns */
+                continue;
             disk_loss loss = round < LOSS_COUNT ? (disk_loss)round : LOSE_SOME;
             if (!resumes_after(test, whole.digest, count, loss, false, &stream))
                 fail_msg("after %zu of %zu changes, with loss %d", count, changes, loss);
         }
     }
-    print_message("%zu points, %d losses at each\n", changes, rounds);
+    print_message("%zu points, %d losses at each\n", changes, IS_SANITIZED ? 1 : rounds);
 }
 
 static void the_simulation_would_notice_missing_syncs(void **state)

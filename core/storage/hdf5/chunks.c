@@ -107,7 +107,7 @@ static bool undo_filter(error_state *error, unpacking *chunk, hdf5_filter filter
 
 static bool make_room(error_state *error, unpacking *chunk, size_t size)
 {
-    if (size <= chunk->capacity)
+    if (chunk->bytes && chunk->spare && size <= chunk->capacity)
         return true;
     memory_free(chunk->bytes);
     memory_free(chunk->spare);

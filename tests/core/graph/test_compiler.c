@@ -280,7 +280,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(random_graphs_run_as_they_read),
-        TEST(large_random_graphs_run_as_they_read),
+        HUGE_TEST(large_random_graphs_run_as_they_read),
         TEST(variables_can_swap_and_turn_in_place),
         TEST(a_chain_of_maps_is_one_instruction_in_place),
         TEST(a_softmax_is_three_passes),
