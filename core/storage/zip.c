@@ -269,14 +269,3 @@ bool zip_write(file_writer *writer, const zip_content *contents, size_t count)
     zip_discard(archive);
     return false;
 }
-
-bool zip_save(error_state *error, const char *path, const zip_content *contents, size_t count)
-{
-    file_writer writer;
-    if (!file_writer_open(&writer, error, path))
-        return false;
-    if (zip_write(&writer, contents, count))
-        return file_writer_commit(&writer);
-    file_writer_abandon(&writer);
-    return false;
-}

@@ -41,9 +41,8 @@ typedef struct zip_content {
     size_t size;
 } zip_content;
 
-/* Writes an uncompressed archive, into an open file or in place of `path`. Equal contents give equal bytes.
+/* Writes an uncompressed archive into an open file. Equal contents give equal bytes.
  */
 bool zip_write(file_writer *writer, const zip_content *contents, size_t count);
-bool zip_save(error_state *error, const char *path, const zip_content *contents, size_t count);
 
 #endif

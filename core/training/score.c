@@ -113,9 +113,8 @@ bool training_counts_vary(const mr_model *model)
 {
     for (size_t i = 0; model->training && i < model->outputs.count; i++) {
         const component *loss = &model->training->outputs[i].loss;
-        const mr_symbol *output = model->outputs.items[i];
-        symbol_type type = output->call->outputs[output->index];
-        if (loss->type && (type.has_mask || has_open_size(type.shape) || has_reduction(loss, "sum") ||
+        const symbol_type *type = symbol_type_of(model->outputs.items[i]);
+        if (loss->type && (type->has_mask || has_open_size(type->shape) || has_reduction(loss, "sum") ||
                            has_reduction(loss, "mean_with_sample_weight") ||
                            ((const loss_options *)loss->options)->given.ignore_class.set))
             return true;

@@ -104,20 +104,32 @@ void dataset_note_borrowed(mr_dataset *self, void (*function)(void), const void 
     self->calls_program |= function != NULL;
 }
 
+bool dataset_holds(const mr_dataset *self, bool (*test)(const mr_dataset *))
+{
+    bool holds = test(self);
+    for (size_t i = 0; !holds && i < self->inputs.count; i++)
+        holds = dataset_holds(self->inputs.items[i], test);
+    return holds;
+}
+
+static bool calls_program(const mr_dataset *stage)
+{
+    return stage->calls_program;
+}
+
 bool dataset_calls_program(const mr_dataset *self)
 {
-    bool found = self->calls_program;
-    for (size_t i = 0; !found && i < self->inputs.count; i++)
-        found = dataset_calls_program(self->inputs.items[i]);
-    return found;
+    return dataset_holds(self, calls_program);
+}
+
+static bool is_users_map(const mr_dataset *stage)
+{
+    return stage->kind->is_users_map;
 }
 
 bool dataset_has_maps(const mr_dataset *self)
 {
-    bool found = self->kind->is_users_map;
-    for (size_t i = 0; !found && i < self->inputs.count; i++)
-        found = dataset_has_maps(self->inputs.items[i]);
-    return found;
+    return dataset_holds(self, is_users_map);
 }
 
 const mr_dataset *dataset_live_source(const mr_dataset *self)

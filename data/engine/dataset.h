@@ -124,6 +124,9 @@ void dataset_note_bytes(mr_dataset *self, const void *bytes, size_t size);
 /* Tells that the dataset calls this function of the program's, or reads this memory. Either may be NULL. */
 void dataset_note_borrowed(mr_dataset *self, void (*function)(void), const void *data);
 
+/* Whether the dataset, or a stage or source before it, passes the test. */
+bool dataset_holds(const mr_dataset *self, bool (*test)(const mr_dataset *));
+
 /* Whether any source or stage calls a function of the program's, and whether a stage may change examples so.
  */
 bool dataset_calls_program(const mr_dataset *self);

@@ -8,7 +8,6 @@
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     MOST_IMAGES = 64,
@@ -153,14 +152,9 @@ static bool check_kind(error_state *error, const char *path)
     static const char signature[4] = "\x89PNG";
     if (!file_exists(path))
         return true;
-    size_t size;
     char head[sizeof signature] = "";
-    int descriptor = file_open(error, path, &size);
-    if (descriptor < 0)
-        return false;
-    bool is_read = size < sizeof head || file_read_at(error, path, descriptor, 0, head, sizeof head);
-    close(descriptor);
-    return is_read &&
+    size_t size = sizeof head;
+    return file_read_head(error, path, head, &size) &&
            (!size || memcmp(head, signature, sizeof head) == 0 ||
             FAIL(error, MR_INVALID_ARGUMENT,
                  "%s: the preview would replace a file that is no PNG image; choose another name", path));

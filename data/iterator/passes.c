@@ -26,18 +26,15 @@ bool iterator_is_live(const mr_iterator *self)
     return iterator_may_be_live(self) && dataset_live_source(self->dataset)->is_live;
 }
 
-static bool has_slice(const mr_dataset *stage)
+static bool is_slice(const mr_dataset *stage)
 {
-    bool found = text_equal(stage->kind->name, "slice");
-    for (size_t i = 0; !found && i < stage->inputs.count; i++)
-        found = has_slice(stage->inputs.items[i]);
-    return found;
+    return text_equal(stage->kind->name, "slice");
 }
 
 bool iterator_outlasts_round(const mr_iterator *self)
 {
     return iterator_is_live(self) && self->dataset->is.is_shuffled && !self->now.epoch &&
-           !has_slice(self->dataset);
+           !dataset_holds(self->dataset, is_slice);
 }
 
 bool iterator_shares_stream(const mr_iterator *self, const mr_dataset *dataset)

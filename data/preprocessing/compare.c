@@ -60,6 +60,11 @@ bool step_scales(const json_t *entry)
     return step_is(entry, "rescale") || step_is(entry, "normalize");
 }
 
+bool steps_scale(const json_t *steps)
+{
+    return steps_find(steps, "rescale") || steps_find(steps, "normalize");
+}
+
 bool scale_is_for_bytes(double scale)
 {
     return fabs(scale) >= 1.0 / 300 && fabs(scale) <= 1.0 / 50;
@@ -161,7 +166,7 @@ static json_t *scaling_of(const json_t *steps)
 bool preprocessing_scales(mr_dataset *dataset)
 {
     json_t *steps = steps_of(dataset);
-    bool scales = steps_find(steps, "rescale") || steps_find(steps, "normalize");
+    bool scales = steps_scale(steps);
     json_decref(steps);
     return scales;
 }
@@ -253,9 +258,9 @@ static bool check_part(mr_dataset *standard_part, mr_dataset *dataset)
     comparison self = comparison_open(mr_dataset_preprocessing(standard_part), dataset);
     self.against = &of_other_part;
     bool has_own_units =
-        preprocessing_scales(dataset) && !(start_from_files(self.trained) && start_from_files(self.given));
-    if (object_ready(dataset) && check_columns(&self) && check_words(&self) &&
-        preprocessing_scales(standard_part) && !has_own_units)
+        steps_scale(self.given) && !(start_from_files(self.trained) && start_from_files(self.given));
+    if (object_ready(dataset) && check_columns(&self) && check_words(&self) && steps_scale(self.trained) &&
+        !has_own_units)
         check_scaling(&self);
     return comparison_close(&self);
 }
@@ -275,8 +280,7 @@ static bool fill_in_steps(comparison *self)
         json_array_insert(self->given, 0, columns) != 0)
         return false;
     json_t *scaling = scaling_of(self->trained);
-    bool filled =
-        scaling && (preprocessing_scales(self->dataset) || json_array_extend(self->given, scaling) == 0);
+    bool filled = scaling && (steps_scale(self->given) || json_array_extend(self->given, scaling) == 0);
     json_decref(scaling);
     return filled;
 }

@@ -26,7 +26,9 @@ bool preprocessing_scales(mr_dataset *dataset);
 /* By its first element. False for a stream, from which nothing may be taken. */
 bool dataset_gives_whole_numbers(mr_dataset *dataset);
 
+/* Whether a step, or any in a list, rescales or normalizes. */
 bool step_scales(const json_t *entry);
+bool steps_scale(const json_t *steps);
 
 /* Whether two steps do the same, as far as numbers that were typed can agree. */
 bool steps_are_alike(const json_t *first, const json_t *second);

@@ -202,11 +202,6 @@ static bool is_done(const plan *self, const json_t *entry)
     return done && step_is(entry, "decode_image") && !step_integer(entry, "channels");
 }
 
-static bool is_scaled(const json_t *steps)
-{
-    return steps_find(steps, "rescale") || steps_find(steps, "normalize");
-}
-
 /* Another program's file does not say how it was prepared, but bytes have no fractions. */
 static void refuse_scaling_twice(const plan *self, const json_t *entry)
 {
@@ -239,7 +234,7 @@ static mr_dataset *follow(const plan *self)
 {
     mr_dataset *data = self->options->dataset;
     const char *const *to_augment = self->options->augment;
-    if (to_augment && *to_augment && is_scaled(self->done))
+    if (to_augment && *to_augment && steps_scale(self->done))
         return dataset_refuse(data,
                               "this file holds scaled values, but augmentation comes before scaling; write "
                               "it without scaling, or give the images that it came from");

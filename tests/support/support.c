@@ -107,6 +107,17 @@ void check_contains(const char *string, const char *const *words, const char *fi
     }
 }
 
+bool zip_save(error_state *error, const char *path, const zip_content *contents, size_t count)
+{
+    file_writer writer;
+    if (!file_writer_open(&writer, error, path))
+        return false;
+    if (zip_write(&writer, contents, count))
+        return file_writer_commit(&writer);
+    file_writer_abandon(&writer);
+    return false;
+}
+
 static int compare_floats(const void *a, const void *b)
 {
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);

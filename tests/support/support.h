@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "core/base/text/text.h"
+#include "core/storage/zip.h"
 
 #include <millrace/millrace.h>
 
@@ -65,6 +66,9 @@ float *random_floats(fixture *test, size_t count, uint64_t seed);
 
 /* The place of the first value that is not close, or `count`. */
 size_t first_difference(const float *got, const float *expected, size_t count, double tolerance);
+
+/* Writes an archive in place of `path`. */
+bool zip_save(error_state *error, const char *path, const zip_content *contents, size_t count);
 
 /* For a suite that cannot make all its checks here. Its main returns the status, which reports a skip. */
 void note_lack(const char *what);
