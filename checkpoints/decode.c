@@ -1,11 +1,11 @@
 /* Reading a checkpoint: as a model of its own, or into one that exists. */
 #include "checkpoints/checkpoint.h"
 
-#include "checkpoints/remembered.h"
 #include "checkpoints/seal.h"
 #include "core/base/context.h"
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "core/model/signature_file.h"
 #include "core/training/training.h"
 
 #include <string.h>

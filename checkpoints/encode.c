@@ -1,9 +1,9 @@
 /* Turning a model and the record of its run into a checkpoint's bytes. */
 #include "checkpoints/checkpoint.h"
 
-#include "checkpoints/remembered.h"
 #include "checkpoints/seal.h"
 #include "core/base/text/json.h"
+#include "core/model/signature_file.h"
 #include "core/training/training.h"
 
 static bool write_values(arena *scratch, hdf5_file *file, const char *group, const model_weight *entry,

@@ -1,7 +1,7 @@
 /* Warm starts: taking the weights that fit from another model. */
 #include "estimator/estimator.h"
 
-#include "checkpoints/remembered.h"
+#include "core/model/signature_file.h"
 #include "data/preprocessing/compare.h"
 
 #include <millrace/saving.h>

@@ -5,7 +5,7 @@
 
 static const char *nested_model(fixture *test)
 {
-    return source_path(test, "tests/checkpoints/keras_cases/nested_model_last_k2h5/model.h5");
+    return source_path(test, "tests/formats/keras_cases/nested_model_last_k2h5/model.h5");
 }
 
 static void an_exported_model_lists_as_the_original_does(void **state)

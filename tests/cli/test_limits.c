@@ -14,7 +14,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define KERAS_CASES "tests/checkpoints/keras_cases/"
+#define KERAS_CASES "tests/formats/keras_cases/"
 #define DATA_CASES "tests/cli/data_cases/"
 
 enum {

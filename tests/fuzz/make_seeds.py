@@ -17,7 +17,7 @@ import h5py
 import numpy
 
 HERE = Path(__file__).parent
-KERAS_CASES = HERE.parent / "checkpoints/keras_cases"
+KERAS_CASES = HERE.parent / "formats/keras_cases"
 
 
 def bmp(bits, height=3, masks=(), is_old=False):

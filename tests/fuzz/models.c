@@ -1,7 +1,7 @@
 /* Fuzz targets for the JSON that describes a model: Keras's, and a checkpoint's own. */
-#include "checkpoints/keras/read/reader.h"
 #include "core/base/context.h"
 #include "core/training/training.h"
+#include "formats/keras/read/reader.h"
 #include "tests/fuzz/targets.h"
 
 /* What a checkpoint would store of the model must give the same model back. */

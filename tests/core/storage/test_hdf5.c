@@ -371,7 +371,7 @@ static void a_damaged_model_is_refused_by_default(void **state)
 {
     fixture *test = *state;
     size_t size;
-    const char *path = source_path(test, "tests/checkpoints/keras_cases/adadelta_log_cosh_k2h5/model.h5");
+    const char *path = source_path(test, "tests/formats/keras_cases/adadelta_log_cosh_k2h5/model.h5");
     char *bytes = file_read(&test->error, path, 1 << 20, &size);
     char *heap = memmem(bytes, size, "GCOL", 4);
     heap[27] ^= 0x40;

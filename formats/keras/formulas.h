@@ -1,0 +1,40 @@
+/* What each mask is computed from, so that two which must be equal are known to be. */
+#ifndef FORMATS_KERAS_FORMULAS_H
+#define FORMATS_KERAS_FORMULAS_H
+
+#include "core/model/model.h"
+
+typedef struct formula {
+    uint64_t hash;    /* 0 for no mask */
+    bool is_spread;   /* repeated along a further last axis */
+    bool is_all;      /* no position is padding */
+    call_mask origin; /* a mask's simplest source: the output of an Embedding or a Masking, or given values */
+} formula;
+
+/* Uses the marks of the calls that it is asked about. Ask in their order, to keep its recursion shallow. */
+typedef struct formula_book {
+    arena *memory;
+    LIST(struct call_formulas) calls;
+} formula_book;
+
+formula formula_of_values(formula_book *book, const mr_symbol *symbol);
+formula formula_of_mask(formula_book *book, mr_symbol *symbol);
+
+/* The mask that an operand has in a call, whether or not the layer is shown it. */
+formula formula_of_operand(formula_book *book, mr_symbol *operand, call_mask mask);
+
+/* The output of an Embedding or a Masking, among the calls so far, that has these values for a mask. */
+mr_symbol *formula_lender(const formula_book *book, formula values);
+
+bool keras_is_operation(const mr_layer *layer);
+bool keras_is_merge(const mr_layer *layer);
+
+/* Whether a call casts a layer's output to the type that it has. In Keras the result then keeps the mask. */
+bool keras_casts_in_vain(const layer_call *call);
+
+/* When Keras predicts, such a layer's output is the same Python object as its input, with the same mask. The
+ * second finds the first symbol that is that object. */
+bool keras_returns_its_input(const mr_layer *layer);
+mr_symbol *keras_same_object(mr_symbol *symbol);
+
+#endif

@@ -1,0 +1,2 @@
+subdir('keras')
+subdir('onnx')

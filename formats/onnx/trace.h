@@ -1,0 +1,32 @@
+/* A model's graph with some sizes left open.
+ *
+ * Graphs have static shapes. So the model is lowered several times, each a probe with other numbers for the
+ * open sizes, and a size is known by what it is in each probe. No layer needs code for an export. */
+#ifndef FORMATS_ONNX_TRACE_H
+#define FORMATS_ONNX_TRACE_H
+
+#include "core/model/model.h"
+#include "formats/onnx/traced.h"
+
+typedef struct traced_end {
+    const char *name;
+    mr_dtype dtype;
+    traced tensor;
+} traced_end;
+typedef LIST(traced_end) traced_ends;
+
+typedef struct trace {
+    graph graphs[PROBES];
+    lowering first_pass; /* its bindings give the weights */
+    traced_ends inputs, outputs;
+    LIST(traced) tensors; /* those that the outputs need, each after its operands */
+} trace;
+
+/* Call trace_free whether or not it succeeds. */
+bool trace_model(trace *made, mr_model *model);
+void trace_free(trace *made);
+
+/* Of the layer that made a tensor. */
+const char *trace_layer_name(const mr_model *model, const mr_tensor *x);
+
+#endif

@@ -1,0 +1,1 @@
+suites += {'formats': {'programs': ['keras_cases', 'keras_files', 'keras_saving', 'keras_weights', 'onnx']}}
