@@ -2,9 +2,9 @@
 #include "checkpoints/checkpoint.h"
 
 #include "checkpoints/seal.h"
-#include "core/base/context.h"
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 #include "core/model/signature_file.h"
 #include "core/training/training.h"
 

@@ -1,7 +1,7 @@
 /* A model directory: its checkpoints, and the one writer that it may have. */
 #include "checkpoints/model_dir.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #include <millrace/checkpoints.h>
 

@@ -6,8 +6,8 @@
 #ifndef DEVICES_BACKEND_H
 #define DEVICES_BACKEND_H
 
-#include "core/base/context.h"
 #include "core/compile/program.h"
+#include "core/context/context.h"
 
 typedef struct backend backend;
 typedef struct device_memory device_memory;

@@ -1,7 +1,7 @@
 /* Making, stopping and freeing an estimator. */
 #include "estimator/estimator.h"
 
-#include "core/ranks/ranks.h"
+#include "core/context/ranks.h"
 
 enum {
     MOST_ITERATIONS_PER_LOOP = 1000000,

@@ -2,7 +2,7 @@
 #include "estimator/estimator.h"
 
 #include "core/base/threads/clock.h"
-#include "core/ranks/ranks.h"
+#include "core/context/ranks.h"
 
 #include <millrace/applications.h>
 

@@ -1,8 +1,8 @@
 /* Prediction: on arrays, and as a stream of examples. */
 #include "estimator/predictions.h"
 
-#include "core/base/context.h"
 #include "core/base/random.h"
+#include "core/context/context.h"
 #include "data/iterator/passes.h"
 #include "estimator/agreement/agreement.h"
 

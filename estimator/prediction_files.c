@@ -1,9 +1,9 @@
 /* Writing a stream of predictions as a table or as HDF5. */
 #include "estimator/predictions.h"
 
-#include "core/ranks/ranks.h"
+#include "core/context/ranks.h"
 #include "core/storage/csv.h"
-#include "core/storage/output.h"
+#include "core/storage/output/check.h"
 #include "data/engine/files.h"
 
 #include <inttypes.h>

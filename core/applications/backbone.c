@@ -1,8 +1,8 @@
 /* What the networks of keras.applications have in common: their input, and how they end. */
 #include "core/applications/backbone.h"
 
-#include "core/base/context.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 
 backbone backbone_start(mr_context *mr, int classes, mr_shape input_shape, mr_optional include_top,
                         const char *pooling)

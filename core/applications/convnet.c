@@ -1,5 +1,5 @@
 /* A small convolutional classifier. */
-#include "core/base/object.h"
+#include "core/context/object.h"
 
 #include <millrace/applications.h>
 #include <millrace/layers.h>

@@ -1,8 +1,8 @@
 /* MobileNetV2 (Sandler and others, 2018), with Keras's layers and names. */
 #include "core/applications/backbone.h"
 
-#include "core/base/context.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* The built-in networks by name. */
-#include "core/base/context.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 
 #include <millrace/applications.h>
 

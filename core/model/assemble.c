@@ -1,6 +1,6 @@
 /* Putting a model together from symbols: the order of its calls and layers, and their names. */
-#include "core/base/context.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 #include "core/model/model.h"
 
 #include <ctype.h>

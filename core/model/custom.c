@@ -1,5 +1,5 @@
 /* Layers and models whose code is the program's own. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"

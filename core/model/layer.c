@@ -1,8 +1,8 @@
 /* Making layers, and the storage of their weights. */
 #include "core/model/layer.h"
 
-#include "core/base/context.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 #include "core/model/model.h"
 
 #include <millrace/layers.h>

@@ -2,7 +2,7 @@
 #ifndef CORE_MODEL_LAYER_H
 #define CORE_MODEL_LAYER_H
 
-#include "core/base/object.h"
+#include "core/context/object.h"
 #include "core/model/options/option.h"
 #include "core/model/precision.h"
 

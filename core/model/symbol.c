@@ -1,5 +1,5 @@
 /* Symbols: calling layers before there is data, to learn their shapes and make their weights. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/model/model.h"
 
 static bool is_dtype(const char *name)

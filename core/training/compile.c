@@ -1,6 +1,6 @@
 /* The public calls that compile a model. Each edits a description of the setup, then restores the whole. */
-#include "core/base/context.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 #include "core/training/losses/loss.h"
 #include "core/training/metrics/metric.h"
 

@@ -1,8 +1,8 @@
 /* A model's setup: reading it from a description, describing it, and checking that it is enough. */
 #include "core/training/setup.h"
 
-#include "core/base/context.h"
 #include "core/base/text/json.h"
+#include "core/context/context.h"
 
 #include <string.h>
 #include <xxhash.h>

@@ -1,5 +1,5 @@
 /* The arrays of an HDF5 file as a source. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "data/arrays/columns.h"
 #include "data/preprocessing/remember.h"
 #include "data/sources/formats.h"

@@ -1,5 +1,5 @@
 /* IDX files, the format of MNIST, as a source. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "data/arrays/columns.h"
 #include "data/codecs/codec.h"
 #include "data/sources/formats.h"

@@ -1,5 +1,5 @@
 /* NumPy's .npy and .npz files as sources. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/storage/zip.h"
 #include "data/arrays/columns.h"
 #include "data/codecs/codec.h"

@@ -1,8 +1,8 @@
 /* Dataset handles: making them, and what can be told about one without reading it. */
 #include "data/engine/dataset.h"
 
-#include "core/base/context.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 
 #include <stdio.h>
 #include <string.h>

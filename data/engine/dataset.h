@@ -7,7 +7,7 @@
 #ifndef DATA_ENGINE_DATASET_H
 #define DATA_ENGINE_DATASET_H
 
-#include "core/base/object.h"
+#include "core/context/object.h"
 #include "data/engine/element.h"
 #include "data/engine/files.h"
 

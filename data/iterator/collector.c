@@ -1,7 +1,7 @@
 /* The collector: it takes a window's rows in order, acts on the dropped and bad ones, and forms batches. */
 #include "data/iterator/collector.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "data/iterator/stack.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* The window: it writes orders ahead of the consumer, has the pool run them, and hands them back in order. */
 #include "data/iterator/window.h"
 
-#include "core/base/context.h"
 #include "core/base/threads/clock.h"
+#include "core/context/context.h"
 #include "data/images/picture.h"
 #include "data/iterator/layout.h"
 #include "data/iterator/stack.h"

@@ -1,5 +1,5 @@
 /* Folders of images or texts, with a subfolder for each class, as sources. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/storage/file.h"
 #include "data/sources/files.h"
 #include "data/sources/formats.h"

@@ -1,6 +1,6 @@
 /* Telling what kind of source a path is, by its content. */
-#include "core/base/context.h"
 #include "core/base/text/json.h"
+#include "core/context/context.h"
 #include "core/storage/hdf5/hdf5.h"
 #include "core/storage/zip.h"
 #include "data/codecs/codec.h"

@@ -1,6 +1,6 @@
 /* TFRecord files of tf.train.Example as a source. Plain ones are indexed, and gzip ones are a stream. */
 #include "core/storage/tfrecord.h"
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "data/codecs/codec.h"
 #include "data/engine/names.h"
 #include "data/sources/byte_file.h"

@@ -1,7 +1,7 @@
 /* Finding the separator and the header of delimited text. */
 #include "data/tables/layout.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #include <inttypes.h>
 

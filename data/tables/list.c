@@ -1,5 +1,5 @@
 /* Lists of image paths and labels as a source. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "data/sources/files.h"
 #include "data/sources/formats.h"
 #include "data/tables/labels.h"

@@ -1,5 +1,5 @@
 /* Tables of features, text and labels as a source. One pass indexes the rows, which are parsed when read. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "data/engine/reader.h"
 #include "data/sources/formats.h"
 #include "data/tables/header.h"

@@ -1,6 +1,6 @@
 /* mr_benchmark: which settings are tried, and in what order. */
-#include "core/ranks/ranks.h"
-#include "core/storage/output.h"
+#include "core/context/ranks.h"
+#include "core/storage/output/check.h"
 #include "estimator/benchmark/report.h"
 #include "estimator/benchmark/trial.h"
 #include "estimator/estimator.h"

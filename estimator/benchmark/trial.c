@@ -2,7 +2,7 @@
 #include "estimator/benchmark/trial.h"
 
 #include "core/base/threads/clock.h"
-#include "core/ranks/ranks.h"
+#include "core/context/ranks.h"
 #include "estimator/training/run.h"
 
 #define WARM_UP_SHARE 0.25             /* of the time that is measured */

@@ -4,8 +4,8 @@
  * knows its own file by the first row, and keeps a copy of any other before it drops rows from that. */
 #include "estimator/hooks/hook.h"
 
-#include "core/base/context.h"
 #include "core/base/text/byte_order_mark.h"
+#include "core/context/context.h"
 #include "core/storage/csv.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Making hooks, and saving and restoring their state. */
 #include "estimator/hooks/hook.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #include <stdio.h>
 #include <string.h>

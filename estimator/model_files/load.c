@@ -1,7 +1,7 @@
 /* Loading a model or its weights: telling files apart by their content. */
 #include "checkpoints/model_dir.h"
-#include "core/base/context.h"
 #include "core/base/text/byte_order_mark.h"
+#include "core/context/context.h"
 #include "core/storage/hdf5/hdf5.h"
 #include "core/storage/zip.h"
 #include "formats/keras/keras.h"

@@ -1,8 +1,8 @@
 /* Saving a model: choosing the format by the file's name, and checking that nothing is lost by it. */
-#include "core/base/context.h"
-#include "core/ranks/ranks.h"
+#include "core/context/context.h"
+#include "core/context/ranks.h"
 #include "core/storage/file.h"
-#include "core/storage/output.h"
+#include "core/storage/output/check.h"
 #include "formats/keras/keras.h"
 #include "formats/onnx/onnx.h"
 

@@ -1,9 +1,9 @@
 /* Making one gradient, and one set of moving statistics, from those of all replicas. */
 #include "estimator/replicas/reduction.h"
 
-#include "core/base/context.h"
 #include "core/base/integers.h"
 #include "core/base/random.h"
+#include "core/context/context.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Giving every rank the model of rank 0, which alone reads the model directory and runs hooks. */
 #include "estimator/estimator.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #define SENDER "the model of rank 0"
 

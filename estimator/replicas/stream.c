@@ -1,10 +1,10 @@
 /* A stream of batches, dealt out to the replicas of all ranks by turns, and what they report of them. */
 #include "estimator/replicas/stream.h"
 
-#include "core/base/context.h"
 #include "core/base/integers.h"
 #include "core/base/random.h"
 #include "core/base/threads/clock.h"
+#include "core/context/context.h"
 
 #include <stdalign.h>
 #include <stdlib.h>

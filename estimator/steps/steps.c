@@ -1,8 +1,8 @@
 /* Opening a runner, and queuing batches on its devices. */
 #include "estimator/steps/steps.h"
 
-#include "core/base/context.h"
 #include "core/base/text/json.h"
+#include "core/context/context.h"
 #include "estimator/batches/feed.h"
 #include "estimator/replicas/reduction.h"
 #include "estimator/stages/pipeline.h"

@@ -1,7 +1,7 @@
 /* The end of a window: the replicas' gradients become one, and each device steps its weights. */
 #include "estimator/steps/steps.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "estimator/replicas/reduction.h"
 
 #include <string.h>

@@ -4,8 +4,8 @@
  * batches are first held and counted, and each is then told the share that makes them one large batch. */
 #include "estimator/training/run.h"
 
-#include "core/base/context.h"
 #include "core/base/random.h"
+#include "core/context/context.h"
 #include "data/engine/element.h"
 #include "data/iterator/passes.h"
 

@@ -2,7 +2,7 @@
 #include "estimator/training/saving.h"
 
 #include "core/base/integers.h"
-#include "core/ranks/ranks.h"
+#include "core/context/ranks.h"
 #include "estimator/agreement/agreement.h"
 #include "estimator/summaries/summaries.h"
 

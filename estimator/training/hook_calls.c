@@ -1,9 +1,9 @@
 /* Calling a run's hooks, and what they may ask of it. */
 #include "estimator/training/run.h"
 
-#include "core/base/context.h"
 #include "core/base/random.h"
 #include "core/base/threads/clock.h"
+#include "core/context/context.h"
 #include "data/engine/files.h"
 #include "data/iterator/passes.h"
 

@@ -1,8 +1,8 @@
 /* One loop of training: queue the updates, wait once, then take in what the devices reported. */
 #include "estimator/training/run.h"
 
-#include "core/base/context.h"
 #include "core/base/threads/clock.h"
+#include "core/context/context.h"
 
 #include <inttypes.h>
 #include <math.h>

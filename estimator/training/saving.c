@@ -2,7 +2,7 @@
 #include "estimator/training/saving.h"
 
 #include "core/base/threads/clock.h"
-#include "core/ranks/ranks.h"
+#include "core/context/ranks.h"
 
 #include <inttypes.h>
 #include <string.h>

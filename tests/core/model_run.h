@@ -4,7 +4,7 @@
 
 #include "tests/support/support.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/model/model.h"
 
 enum {

@@ -2,8 +2,8 @@
 #include "tests/support/support.h"
 
 #include "core/base/array.h"
-#include "core/base/context.h"
 #include "core/base/threads/processor.h"
+#include "core/context/context.h"
 
 #include <string.h>
 

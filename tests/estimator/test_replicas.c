@@ -4,8 +4,8 @@
 #include "tests/cli/command.h"
 #include "tests/estimator/jobs.h"
 
-#include "core/base/context.h"
 #include "core/base/threads/clock.h"
+#include "core/context/context.h"
 #include "core/storage/file.h"
 
 #include <math.h>

@@ -1,6 +1,7 @@
 /* A fuzz target for the catalog of an HDF5 file, which comes from a parser that damage may have corrupted. */
-#include "core/base/context.h"
-#include "core/storage/hdf5/file.h"
+#include "core/context/context.h"
+#include "core/storage/hdf5/file/file.h"
+#include "core/storage/hdf5/hdf5.h"
 #include "tests/fuzz/targets.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Fuzz targets for the files that hold examples. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/storage/tfrecord.h"
 #include "data/codecs/codec.h"
 #include "data/sources/formats.h"

@@ -1,5 +1,5 @@
 /* Fuzz targets for what Millrace writes down for itself: cursors, cached programs and preprocessing. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "data/codecs/codec.h"
 #include "data/iterator/iterator.h"
 #include "devices/gpu/cache.h"

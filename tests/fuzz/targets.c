@@ -1,7 +1,7 @@
 /* The list of fuzz targets, and what they share. */
 #include "tests/fuzz/targets.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "data/engine/element.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* A graph that a test builds by hand, with the memory and the CPU device to run it. */
 #include "tests/support/workbench.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Making a model again from the JSON of its architecture. */
-#include "core/base/context.h"
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 #include "core/model/description/masks.h"
 
 typedef struct reader {

@@ -1,7 +1,7 @@
 /* A model's weights and its optimizer's slots: listing, initializing, reading, setting and freezing. */
-#include "core/base/context.h"
 #include "core/base/random.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 #include "core/model/model.h"
 #include "core/model/weights/initializer.h"
 

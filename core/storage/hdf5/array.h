@@ -2,7 +2,8 @@
 #ifndef CORE_STORAGE_HDF5_ARRAY_H
 #define CORE_STORAGE_HDF5_ARRAY_H
 
-#include "core/storage/hdf5/file.h"
+#include "core/storage/hdf5/contents.h"
+#include "core/storage/hdf5/hdf5.h"
 
 typedef struct hdf5_array {
     hdf5_dataset base;

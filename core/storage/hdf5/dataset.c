@@ -50,7 +50,7 @@ hdf5_dataset *hdf5_dataset_open(error_state *error, hdf5_file *file, const char 
     hdf5_array *array = array_new(error, file, path, &entry->facts->layout);
     if (!array)
         return NULL;
-    if (hdf5_catalog_contents(error, file, path, entry, &array->contents) &&
+    if (hdf5_read_contents(error, file, path, entry, &array->contents) &&
         (lies_in_file(array) || hdf5_damaged(error, file, "an array's values lie outside it")))
         return &array->base;
     hdf5_dataset_close(&array->base);

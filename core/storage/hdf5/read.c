@@ -1,5 +1,6 @@
 /* Reading the groups and strings of an HDF5 file. */
-#include "core/storage/hdf5/file.h"
+#include "core/storage/hdf5/contents.h"
+#include "core/storage/hdf5/hdf5.h"
 
 #include <string.h>
 
@@ -45,7 +46,7 @@ bool hdf5_read_strings(arena *memory, hdf5_file *file, const char *path, const c
     if (!hdf5_layout_check_text(error, &entry->facts->layout))
         return hdf5_blame(error, file, path);
     hdf5_contents text;
-    bool read = hdf5_catalog_contents(error, file, path, entry, &text);
+    bool read = hdf5_read_contents(error, file, path, entry, &text);
     for (size_t start = 0; read && start < text.size; start += strlen(text.bytes + start) + 1)
         read = add_string(memory, strings, text.bytes + start);
     memory_free(text.owned);

@@ -1,4 +1,5 @@
 /* Building an HDF5 file in memory, where HDF5 cannot meet a full disk. */
+#include "core/storage/hdf5/hdf5.h"
 #include "core/storage/hdf5/image.h"
 
 #include <string.h>

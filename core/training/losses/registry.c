@@ -1,6 +1,6 @@
 /* The built-in losses and the user's own: finding one, and applying it. */
-#include "core/base/context.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 #include "core/training/losses/loss.h"
 
 #include <string.h>

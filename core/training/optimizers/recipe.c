@@ -1,5 +1,5 @@
 /* The public handles of optimizers and schedules: checked options, which compiling copies. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/training/optimizers/optimizer.h"
 
 struct mr_schedule {

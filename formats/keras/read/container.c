@@ -1,7 +1,7 @@
 /* Opening a Keras file: finding its configuration and its weights, whichever way they are packed. */
 #include "formats/keras/read/reader.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/storage/zip.h"
 
 #include <stdlib.h>

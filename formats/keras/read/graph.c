@@ -1,7 +1,7 @@
 /* Joining the layers of a Keras configuration into a Sequential or Functional model. */
 #include "formats/keras/read/stored.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/layers/operation/operation.h"
 
 /* A custom layer in a Sequential may have stored no name. */

@@ -1,7 +1,7 @@
 /* Making one layer from its entry in a Keras configuration. */
 #include "formats/keras/read/reader.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/model/options/option_kinds.h"
 
 #include <millrace/layers.h>

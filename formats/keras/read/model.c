@@ -1,7 +1,7 @@
 /* Loading a Keras model, step by step: architecture, weights, training and what it knows of its data. */
 #include "formats/keras/read/reader.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 #include "core/model/signature_file.h"
 
 static keras_reader start_reading(mr_context *mr, const char *path)

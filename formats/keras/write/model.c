@@ -1,8 +1,8 @@
 /* Saving a model for Keras: an archive for Keras 3, or an HDF5 file for Keras 2. */
 #include "formats/keras/write/writer.h"
 
-#include "core/base/context.h"
 #include "core/base/text/json.h"
+#include "core/context/context.h"
 #include "core/model/signature_file.h"
 #include "core/storage/zip.h"
 

@@ -4,7 +4,8 @@
 #include "core/base/random.h"
 #include "core/base/threads/clock.h"
 #include "core/base/threads/pool.h"
-#include "core/storage/hdf5/file.h"
+#include "core/storage/hdf5/file/file.h"
+#include "core/storage/hdf5/hdf5.h"
 
 #include <errno.h>
 #include <hdf5.h>

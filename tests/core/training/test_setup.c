@@ -1,7 +1,7 @@
 /* Compiling changes what it is given and no more, and what Millrace lacks blocks only its own work. */
 #include "tests/core/training/answers.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #include <math.h>
 

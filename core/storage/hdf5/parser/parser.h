@@ -3,7 +3,7 @@
 #ifndef CORE_STORAGE_HDF5_PARSER_PARSER_H
 #define CORE_STORAGE_HDF5_PARSER_PARSER_H
 
-#include "core/storage/hdf5/catalog.h"
+#include "core/storage/hdf5/file/file.h"
 
 typedef enum hdf5_topic {
     HDF5_CATALOG,

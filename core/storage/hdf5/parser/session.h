@@ -2,7 +2,7 @@
 #ifndef CORE_STORAGE_HDF5_PARSER_SESSION_H
 #define CORE_STORAGE_HDF5_PARSER_SESSION_H
 
-#include "core/storage/hdf5/library.h"
+#include "core/storage/hdf5/file/library.h"
 #include "core/storage/hdf5/parser/parser.h"
 
 typedef struct hdf5_session {

@@ -4,11 +4,11 @@
  * gone another way, pairs with whatever the others do next, and all get its error rather than wait for ever.
  * Once an error is shared, meetings fail at once until it is cleared. Without a launcher, a meeting only
  * tells whether an error is pending. */
-#ifndef CORE_RANKS_RANKS_H
-#define CORE_RANKS_RANKS_H
+#ifndef CORE_CONTEXT_RANKS_H
+#define CORE_CONTEXT_RANKS_H
 
 #include "core/base/memory.h"
-#include "core/ranks/transport.h"
+#include "core/mpi/transport.h"
 
 #include <millrace/context.h>
 

@@ -1,9 +1,9 @@
 /* How the parser and the writer call the HDF5 library: one at a time, quietly, and with its errors as ours.
  */
-#ifndef CORE_STORAGE_HDF5_LIBRARY_H
-#define CORE_STORAGE_HDF5_LIBRARY_H
+#ifndef CORE_STORAGE_HDF5_FILE_LIBRARY_H
+#define CORE_STORAGE_HDF5_FILE_LIBRARY_H
 
-#include "core/storage/hdf5/file.h"
+#include "core/storage/hdf5/file/file.h"
 
 #include <hdf5.h>
 

@@ -2,11 +2,11 @@
  *
  * Every rank must make the same calls in the same order. Sizes count bytes. After a failure the transport is
  * closed, and the process leaves without MPI_Finalize, so that the launcher ends the job. */
-#ifndef CORE_RANKS_TRANSPORT_H
-#define CORE_RANKS_TRANSPORT_H
+#ifndef CORE_MPI_TRANSPORT_H
+#define CORE_MPI_TRANSPORT_H
 
 #include "core/base/memory.h"
-#include "core/ranks/launcher.h"
+#include "core/mpi/launcher.h"
 
 /* Where each rank's part of a buffer lies. */
 typedef struct partition {

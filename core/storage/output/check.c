@@ -1,5 +1,5 @@
 /* Telling by its content what a file is, so that no output replaces one of another kind. */
-#include "core/storage/output.h"
+#include "core/storage/output/check.h"
 
 #include "core/base/text/byte_order_mark.h"
 #include "core/storage/hdf5/hdf5.h"

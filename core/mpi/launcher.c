@@ -1,5 +1,5 @@
 /* What a launcher such as mpirun tells a process about its job. */
-#include "core/ranks/launcher.h"
+#include "core/mpi/launcher.h"
 
 #include "core/base/text/text.h"
 #include "core/base/threads/processor.h"

@@ -1,5 +1,5 @@
 /* The transport of a build without MPI: it refuses, since each rank would otherwise train by itself. */
-#include "core/ranks/transport.h"
+#include "core/mpi/transport.h"
 
 const transport *transport_open(error_state *error, rank_place place, void (*farewell)(void))
 {

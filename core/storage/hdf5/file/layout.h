@@ -1,6 +1,6 @@
 /* What an HDF5 dataset or attribute holds, and how its values are stored. */
-#ifndef CORE_STORAGE_HDF5_LAYOUT_H
-#define CORE_STORAGE_HDF5_LAYOUT_H
+#ifndef CORE_STORAGE_HDF5_FILE_LAYOUT_H
+#define CORE_STORAGE_HDF5_FILE_LAYOUT_H
 
 #include "core/base/array.h"
 #include "core/base/error.h"

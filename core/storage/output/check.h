@@ -1,6 +1,6 @@
 /* What an output may replace: nothing, or a file of its own kind. */
-#ifndef CORE_STORAGE_OUTPUT_H
-#define CORE_STORAGE_OUTPUT_H
+#ifndef CORE_STORAGE_OUTPUT_CHECK_H
+#define CORE_STORAGE_OUTPUT_CHECK_H
 
 #include "core/base/error.h"
 

@@ -1,6 +1,6 @@
 /* Handles: how a context owns them, how they keep each other alive, and how their options are read. */
-#ifndef CORE_BASE_OBJECT_H
-#define CORE_BASE_OBJECT_H
+#ifndef CORE_CONTEXT_OBJECT_H
+#define CORE_CONTEXT_OBJECT_H
 
 #include "core/base/memory.h"
 

@@ -1,7 +1,7 @@
 /* How the ranks of a job meet, share their errors, and part. */
-#include "core/ranks/ranks.h"
+#include "core/context/ranks.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #include <millrace/devices.h>
 

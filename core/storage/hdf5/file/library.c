@@ -1,5 +1,5 @@
 /* How the HDF5 library is called: one call at a time, quietly, and with its errors as ours. */
-#include "core/storage/hdf5/library.h"
+#include "core/storage/hdf5/file/library.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,6 +1,5 @@
 /* Checking the parser's catalog of a file, and finding things in it. */
-#include "core/storage/hdf5/file.h"
-#include "core/storage/hdf5/parser/parser.h"
+#include "core/storage/hdf5/file/file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -109,17 +108,4 @@ const hdf5_entry *hdf5_catalog_need(error_state *error, const hdf5_file *file, c
         error_set(error, MR_BAD_DATA, "a %s is needed here", kind == HDF5_GROUP ? "group" : "dataset");
     hdf5_blame(error, file, path);
     return NULL;
-}
-
-bool hdf5_catalog_contents(error_state *error, hdf5_file *file, const char *path, const hdf5_entry *entry,
-                           hdf5_contents *contents)
-{
-    *contents = (hdf5_contents){entry->contents, entry->facts->contents_size, NULL};
-    if (!entry->facts->is_deferred)
-        return true;
-    hdf5_answer answer;
-    if (!hdf5_ask(error, file, (hdf5_question){.topic = HDF5_CONTENTS}, path, &answer))
-        return false;
-    *contents = (hdf5_contents){answer.bytes, answer.size, answer.bytes};
-    return true;
 }

@@ -1,6 +1,6 @@
 # Only Open MPI's header is needed here. Its library is loaded under a launcher.
 mpi = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
-sources += files('launcher.c', 'ranks.c')
+sources += files('launcher.c')
 if mpi.found()
   parts += static_library(
     'open-mpi', 'open_mpi.c',

@@ -2,11 +2,10 @@
  *
  * A catalog is a run of entries, the root's first. Each is its facts, its name and its contents, and the last
  * two are each followed by zeros, at least one, up to a multiple of eight bytes. */
-#ifndef CORE_STORAGE_HDF5_CATALOG_H
-#define CORE_STORAGE_HDF5_CATALOG_H
+#ifndef CORE_STORAGE_HDF5_FILE_CATALOG_H
+#define CORE_STORAGE_HDF5_FILE_CATALOG_H
 
-#include "core/storage/hdf5/hdf5.h"
-#include "core/storage/hdf5/layout.h"
+#include "core/storage/hdf5/file/layout.h"
 
 /* From the parser. A zero follows the bytes, which are for memory_free. */
 typedef struct hdf5_answer {
@@ -45,25 +44,5 @@ static inline size_t hdf5_padded(size_t size)
 {
     return size + 8 - size % 8;
 }
-
-/* Checks a catalog and makes it the file's, which owns its bytes in any case. */
-bool hdf5_catalog_adopt(error_state *error, hdf5_file *file, hdf5_answer catalog);
-
-/* The entry at a path, or its attribute if `name` is not NULL; NULL if there is none. An external link stands
- * for all that may lie behind it. */
-const hdf5_entry *hdf5_catalog_find(const hdf5_file *file, const char *path, const char *name);
-
-/* Likewise, but it is an error unless there is one of this kind. */
-const hdf5_entry *hdf5_catalog_need(error_state *error, const hdf5_file *file, const char *path,
-                                    const char *name, hdf5_kind kind);
-
-typedef struct hdf5_contents {
-    const char *bytes;
-    size_t size;
-    void *owned; /* for memory_free */
-} hdf5_contents;
-
-bool hdf5_catalog_contents(error_state *error, hdf5_file *file, const char *path, const hdf5_entry *entry,
-                           hdf5_contents *contents);
 
 #endif

@@ -1,4 +1,5 @@
-/* Opening and closing HDF5 files, and reading their bytes. */
+/* Opening and closing HDF5 files. */
+#include "core/storage/hdf5/hdf5.h"
 #include "core/storage/hdf5/image.h"
 #include "core/storage/hdf5/parser/parser.h"
 
@@ -12,42 +13,6 @@ bool hdf5_has_signature(const void *head, size_t size)
         if (memcmp((const char *)head + start, signature, sizeof signature) == 0)
             return true;
     return false;
-}
-
-hdf5_file *hdf5_file_new(error_state *error, const char *name)
-{
-    size_t length = strlen(name) + 1;
-    hdf5_file *file = memory_allocate(error, 1, sizeof *file + length);
-    if (!file)
-        return NULL;
-    file->id = file->descriptor = -1;
-    pthread_mutex_init(&file->parser.lock, NULL);
-    memcpy(file->name, name, length);
-    return file;
-}
-
-bool hdf5_blame(error_state *error, const hdf5_file *file, const char *path)
-{
-    if (path)
-        error_prefix(error, "\"%s\"", path);
-    error_prefix(error, "%s", file->name);
-    return false;
-}
-
-bool hdf5_damaged(error_state *error, const hdf5_file *file, const char *cause)
-{
-    return FAIL(error, MR_BAD_DATA, "%s: the file is damaged: %s; copy or download it again", file->name,
-                cause);
-}
-
-bool hdf5_read_bytes(error_state *error, const hdf5_file *file, uint64_t offset, void *bytes, size_t size)
-{
-    if (offset > file->size || size > file->size - offset)
-        return hdf5_damaged(error, file, "it points past its own end");
-    if (file->descriptor >= 0)
-        return file_read_at(error, file->name, file->descriptor, offset, bytes, size);
-    memcpy(bytes, file->bytes + offset, size);
-    return true;
 }
 
 static hdf5_file *finish_opening(error_state *error, hdf5_file *file)

@@ -1,7 +1,7 @@
 /* Handles: how a context owns them, how they keep each other alive, and how their options are read. */
-#include "core/base/object.h"
+#include "core/context/object.h"
 
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The transport over Open MPI, whose library is loaded when ranks first meet. */
-#include "core/ranks/transport.h"
+#include "core/mpi/transport.h"
 
 #include "core/base/memory.h"
 #include "core/base/threads/clock.h"

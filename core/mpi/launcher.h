@@ -1,6 +1,6 @@
 /* What a launcher such as mpirun tells a process about its job, read from the environment without MPI. */
-#ifndef CORE_RANKS_LAUNCHER_H
-#define CORE_RANKS_LAUNCHER_H
+#ifndef CORE_MPI_LAUNCHER_H
+#define CORE_MPI_LAUNCHER_H
 
 typedef struct rank_place {
     int index, count;

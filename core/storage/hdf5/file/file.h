@@ -1,13 +1,14 @@
 /* What an hdf5_file is made of. */
-#ifndef CORE_STORAGE_HDF5_FILE_H
-#define CORE_STORAGE_HDF5_FILE_H
+#ifndef CORE_STORAGE_HDF5_FILE_FILE_H
+#define CORE_STORAGE_HDF5_FILE_FILE_H
 
-#include "core/storage/hdf5/catalog.h"
+#include "core/storage/file.h"
+#include "core/storage/hdf5/file/catalog.h"
 
 #include <pthread.h>
 #include <sys/types.h>
 
-struct hdf5_file {
+typedef struct hdf5_file {
     int descriptor; /* -1 for a file in memory */
     char *bytes;    /* borrowed if `capacity` is 0 */
     size_t size;
@@ -29,7 +30,7 @@ struct hdf5_file {
     size_t spare_capacity;
 
     char name[];
-};
+} hdf5_file;
 
 hdf5_file *hdf5_file_new(error_state *error, const char *name);
 
@@ -41,5 +42,18 @@ bool hdf5_blame(error_state *error, const hdf5_file *file, const char *path);
 
 /* Sets the error, and returns false. */
 bool hdf5_damaged(error_state *error, const hdf5_file *file, const char *cause);
+
+/* catalog.c */
+
+/* Checks a catalog and makes it the file's, which owns its bytes in any case. */
+bool hdf5_catalog_adopt(error_state *error, hdf5_file *file, hdf5_answer catalog);
+
+/* The entry at a path, or its attribute if `name` is not NULL; NULL if there is none. An external link stands
+ * for all that may lie behind it. */
+const hdf5_entry *hdf5_catalog_find(const hdf5_file *file, const char *path, const char *name);
+
+/* Likewise, but it is an error unless there is one of this kind. */
+const hdf5_entry *hdf5_catalog_need(error_state *error, const hdf5_file *file, const char *path,
+                                    const char *name, hdf5_kind kind);
 
 #endif

@@ -1,5 +1,5 @@
 /* A context's life, its pending error and its log. */
-#include "core/base/context.h"
+#include "core/context/context.h"
 
 #include <stdio.h>
 #include <string.h>

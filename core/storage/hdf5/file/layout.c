@@ -1,5 +1,5 @@
 /* Which layouts can be read, and their geometry. */
-#include "core/storage/hdf5/layout.h"
+#include "core/storage/hdf5/file/layout.h"
 
 #include <inttypes.h>
 #include <string.h>

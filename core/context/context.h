@@ -1,10 +1,10 @@
 /* The inside of a context. */
-#ifndef CORE_BASE_CONTEXT_H
-#define CORE_BASE_CONTEXT_H
+#ifndef CORE_CONTEXT_CONTEXT_H
+#define CORE_CONTEXT_CONTEXT_H
 
-#include "core/base/object.h"
 #include "core/base/threads/pool.h"
-#include "core/ranks/ranks.h"
+#include "core/context/object.h"
+#include "core/context/ranks.h"
 
 struct mr_context {
     object base; /* so that a context can stand wherever a handle is checked */

@@ -1,0 +1,5 @@
+sources += files(
+  'context.c',
+  'object.c',
+  'ranks.c',
+)
