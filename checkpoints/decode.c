@@ -5,6 +5,7 @@
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "core/context/context.h"
+#include "core/model/description/description.h"
 #include "core/model/signature_file.h"
 #include "core/training/training.h"
 

@@ -3,6 +3,7 @@
 
 #include "checkpoints/seal.h"
 #include "core/base/text/json.h"
+#include "core/model/description/description.h"
 #include "core/model/signature_file.h"
 #include "core/training/training.h"
 

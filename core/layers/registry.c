@@ -1,6 +1,7 @@
 /* The built-in kinds of layer. A new one adds a line to this list. */
+#include "core/layers/registry.h"
+
 #include "core/base/text/text.h"
-#include "core/model/layer.h"
 
 #define LAYER_TYPES(X) \
     X(activation_type) \

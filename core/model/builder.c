@@ -2,8 +2,8 @@
 #include "core/model/builder.h"
 
 #include "core/base/text/text.h"
-#include "core/model/weights/constraint.h"
-#include "core/model/weights/initializer.h"
+#include "core/model/options/constraint.h"
+#include "core/model/options/initializer.h"
 
 #include <math.h>
 
@@ -20,10 +20,11 @@ lowering lowering_probe(graph *g, mr_mode mode)
     return (lowering){g, mode, graph_variable(g, SPACE_FEED, 0, MR_SHAPE(2)), .is_probe = true};
 }
 
-bool lowering_bind(lowering *pass, weight *bound, mr_tensor *variable)
+bool lowering_add_weight(lowering *pass, weight *added, mr_tensor *variable)
 {
-    bound->mark = pass->bindings.count;
-    return variable && LIST_PUSH(&pass->graph->memory, &pass->bindings, (binding){bound, variable, variable});
+    added->mark = pass->weights.count;
+    return variable &&
+           LIST_PUSH(&pass->graph->memory, &pass->weights, (lowered_weight){added, variable, variable});
 }
 
 mr_tensor *builder_fail(const mr_builder *builder, const char *format, ...)
@@ -140,22 +141,22 @@ static weight *new_weight(mr_builder *builder, const mr_variable_options *option
     return made->name && LIST_PUSH(memory, &layer->weights, made) ? made : NULL;
 }
 
-static binding *binding_of(const lowering *pass, const weight *w)
+static lowered_weight *find_lowered(const lowering *pass, const weight *w)
 {
-    binding *bound = w->mark < pass->bindings.count ? &pass->bindings.items[w->mark] : NULL;
-    return bound && bound->weight == w ? bound : NULL;
+    lowered_weight *lowered = w->mark < pass->weights.count ? &pass->weights.items[w->mark] : NULL;
+    return lowered && lowered->weight == w ? lowered : NULL;
 }
 
 static mr_tensor *value_of(mr_builder *builder, weight *wanted)
 {
     lowering *pass = builder->pass;
-    const binding *bound = binding_of(pass, wanted);
-    if (bound)
-        return bound->value;
+    const lowered_weight *lowered = find_lowered(pass, wanted);
+    if (lowered)
+        return lowered->value;
     if (!pass->is_probe)
         return builder_fail(builder, "the variable \"%s\" is not part of this model", wanted->name);
     mr_tensor *variable = graph_variable(pass->graph, SPACE_STATE, 0, wanted->shape);
-    return lowering_bind(pass, wanted, variable) ? variable : NULL;
+    return lowering_add_weight(pass, wanted, variable) ? variable : NULL;
 }
 
 mr_tensor *mr_variable_ex(const mr_variable_options *given)
@@ -191,12 +192,12 @@ void mr_assign(mr_builder *builder, mr_tensor *variable, mr_tensor *value)
         return;
     for (size_t i = 0; variable && value && i < builder->layer->weights.count; i++) {
         const weight *candidate = builder->layer->weights.items[i];
-        binding *bound = binding_of(builder->pass, candidate);
-        if (!bound || candidate->learned || (bound->value != variable && bound->variable != variable))
+        lowered_weight *lowered = find_lowered(builder->pass, candidate);
+        if (!lowered || candidate->learned || (lowered->value != variable && lowered->variable != variable))
             continue;
         value = mr_op_stop_gradient(mr_op_broadcast_to(value, candidate->shape));
         if (value && builder->training && builder->layer->trainable)
-            bound->value = value;
+            lowered->value = value;
         return;
     }
     builder_fail(builder, "mr_assign needs a non-trainable variable of this layer, and a value");

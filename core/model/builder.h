@@ -17,20 +17,21 @@ typedef struct named_tensor {
 } named_tensor;
 typedef LIST(named_tensor) named_tensors;
 
-typedef struct binding {
+/* A weight as the graph has it. */
+typedef struct lowered_weight {
     weight *weight;
     mr_tensor *variable;
     mr_tensor *value; /* the variable, or what has been assigned to it since */
-} binding;
+} lowered_weight;
 
 /* One pass over a model, for one mode and one shape of batch. */
 typedef struct lowering {
     graph *graph;
     mr_mode mode;
     mr_tensor *random_key;
-    /* A probe only finds shapes, and may create weights. Any other pass binds them all at its start. */
+    /* A probe only finds shapes, and may create weights. Any other pass adds them all at its start. */
     bool is_probe;
-    LIST(binding) bindings;
+    LIST(lowered_weight) weights;
     LIST(mr_tensor *) losses; /* scalars, each a mean over the batch, from layers or a model_fn */
     bool has_objective;       /* one of those came from mr_add_loss, and is no mere penalty */
     named_tensors metrics;
@@ -56,7 +57,7 @@ struct mr_builder {
 /* Starts a probe in an empty graph. */
 lowering lowering_probe(graph *g, mr_mode mode);
 
-bool lowering_bind(lowering *pass, weight *bound, mr_tensor *variable);
+bool lowering_add_weight(lowering *pass, weight *added, mr_tensor *variable);
 
 typedef LIST(masked) masked_list;
 

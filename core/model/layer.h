@@ -90,10 +90,6 @@ static inline bool weight_is_trainable(const weight *w)
     return w->learned && w->layer->trainable;
 }
 
-/* core/layers/registry.c. The built-in kinds, ending with NULL; and one by its class name, or NULL. */
-extern const layer_type *const layer_types[];
-const layer_type *layer_type_find(const char *class_name);
-
 /* core/layers/recurrent/bidirectional.c. A layer like a recurrent one, which reads the other way; and whether
  * a layer reads step by step, one way or both. */
 mr_layer *layer_going_backward(mr_layer *forward);

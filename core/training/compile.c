@@ -1,8 +1,7 @@
 /* The public calls that compile a model. Each edits a description of the setup, then restores the whole. */
 #include "core/base/text/text.h"
 #include "core/context/context.h"
-#include "core/training/losses/loss.h"
-#include "core/training/metrics/metric.h"
+#include "core/training/setup.h"
 
 #include <math.h>
 

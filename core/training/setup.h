@@ -15,7 +15,7 @@
 #ifndef CORE_TRAINING_SETUP_H
 #define CORE_TRAINING_SETUP_H
 
-#include "core/training/component.h"
+#include "core/training/metrics/metric.h"
 #include "core/training/training.h"
 
 #include <millrace/compile.h>
@@ -49,10 +49,10 @@ struct training_setup {
     compiled_output *outputs; /* one for each of the model's */
 };
 
-/* Each reads a COMPONENT as component_from_json does. */
+extern const component_family optimizer_family, schedule_family;
+
+/* Reads a COMPONENT as component_from_json does. */
 bool optimizer_from_json(arena *memory, const json_t *source, component *optimizer, component *schedule);
-bool loss_from_json(const mr_context *mr, arena *memory, const json_t *source, component *loss);
-bool metric_from_json(const mr_context *mr, arena *memory, const json_t *source, component *metric);
 
 /* The optimizer's COMPONENT, with the schedule's inside it. NULL if memory ran out. */
 json_t *optimizer_to_json(const component *optimizer, const component *schedule);

@@ -4,6 +4,8 @@
 #define CORE_TRAINING_TRAINING_H
 
 #include "core/model/model.h"
+#include "core/training/losses/loss.h"
+#include "core/training/metrics/tally.h"
 #include "core/training/slots.h"
 
 typedef struct training_setup training_setup;
@@ -27,31 +29,6 @@ typedef struct scored_output {
     mr_tensor *share;   /* a scalar that multiplies its summed loss; NULL to divide by the batch's count */
 } scored_output;
 
-/* Which way a score improves. Millrace cannot tell for the user's own. */
-typedef enum score_goal {
-    GOAL_UNKNOWN,
-    GOAL_LOWER,
-    GOAL_HIGHER,
-} score_goal;
-
-/* A metric's share of one batch. The host adds up the sums of all batches, then finishes them. */
-typedef struct tally {
-    const char *name; /* Keras's; it lasts as long as the graph */
-    mr_tensor *sums;
-    double (*finish)(const double *sums, size_t count);
-    score_goal goal;
-    const struct component *metric; /* NULL for a loss, and for a layer's own metric */
-} tally;
-typedef LIST(tally) tally_list;
-
-/* What an output's loss takes its values for. */
-typedef enum output_kind {
-    OUTPUT_UNKNOWN, /* it has no loss, or the user's own */
-    OUTPUT_QUANTITY,
-    OUTPUT_PROBABILITY,
-    OUTPUT_LOGIT,
-    OUTPUT_MARGIN, /* whose sign gives the class */
-} output_kind;
 output_kind training_output_kind(const mr_model *model, size_t output);
 
 /* Whether its loss takes each value for a yes or no of its own. */
@@ -76,9 +53,6 @@ bool training_sums_loss(const mr_model *model, size_t output);
 
 /* A hash of what a score measures: a tally's metric, or else the losses. */
 uint64_t training_score_definition(const mr_model *model, const struct component *metric);
-
-/* A tally for the mean of `values`, each counted `weights` times (which may be NULL). */
-tally tally_of_mean(const char *name, mr_tensor *values, mr_tensor *weights);
 
 /* The optimizer */
 

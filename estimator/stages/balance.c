@@ -87,7 +87,7 @@ static bool build_both_passes(graph *g, mr_model *model, claim_fn *claims)
     for (size_t i = 0; i < outputs.count; i++)
         loss = mr_op_add(loss, mr_op_sum(outputs.items[i].tensor, MR_ALL_AXES));
     LIST(mr_tensor *) wanted = {0};
-    for (const binding *bound = pass.bindings.items; bound < pass.bindings.items + pass.bindings.count;
+    for (const lowered_weight *bound = pass.weights.items; bound < pass.weights.items + pass.weights.count;
          bound++)
         if (weight_is_trainable(bound->weight) && !LIST_PUSH(&g->memory, &wanted, bound->variable))
             return false;

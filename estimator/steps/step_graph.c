@@ -134,8 +134,8 @@ static mr_tensor *add_penalties(const lowering *pass, mr_tensor *loss)
 {
     for (size_t i = 0; i < pass->losses.count; i++)
         loss = mr_op_add(loss, pass->losses.items[i]);
-    for (size_t i = 0; i < pass->bindings.count; i++) {
-        const binding *bound = &pass->bindings.items[i];
+    for (size_t i = 0; i < pass->weights.count; i++) {
+        const lowered_weight *bound = &pass->weights.items[i];
         /* Keras 3 leaves out the penalties of frozen weights, and Keras 2 does not. */
         bool counts = weight_is_trainable(bound->weight) || bound->weight->layer->keras2;
         pass->graph->origin = bound->variable->origin;
@@ -188,8 +188,8 @@ static bool add_gradients(const step_runner *runner, const lowering *pass, mr_te
 {
     graph *g = pass->graph;
     LIST(mr_tensor *) wanted = {0};
-    for (size_t i = 0; i < pass->bindings.count; i++) {
-        const binding *bound = &pass->bindings.items[i];
+    for (size_t i = 0; i < pass->weights.count; i++) {
+        const lowered_weight *bound = &pass->weights.items[i];
         g->origin = bound->variable->origin;
         if (weight_is_trainable(bound->weight)
                 ? !LIST_PUSH(&g->memory, &wanted, bound->variable)
@@ -230,7 +230,7 @@ bool step_graph_build(const step_runner *runner, graph *g, const batch *like, st
         weight *next = model->weights.items[i].weight;
         size_t offset = runner->devices[steps_weight_device(runner, i)].state.offsets[i];
         g->origin = steps_weight_origin(runner, i);
-        if (!lowering_bind(&pass, next, graph_variable(g, SPACE_STATE, (int64_t)offset, next->shape)))
+        if (!lowering_add_weight(&pass, next, graph_variable(g, SPACE_STATE, (int64_t)offset, next->shape)))
             return false;
     }
     g->origin = 0;

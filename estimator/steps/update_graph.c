@@ -1,7 +1,7 @@
 /* The graph of one update: the optimizer's step, the commit of the moving weights, and the finite checks. */
 #include "estimator/steps/steps.h"
 
-#include "core/model/weights/constraint.h"
+#include "core/model/options/constraint.h"
 #include "core/training/scaling.h"
 
 #define CONTROL(g, field) \

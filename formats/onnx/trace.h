@@ -17,7 +17,7 @@ typedef LIST(traced_end) traced_ends;
 
 typedef struct trace {
     graph graphs[PROBES];
-    lowering first_pass; /* its bindings give the weights */
+    lowering first_pass; /* it has the weights */
     traced_ends inputs, outputs;
     LIST(traced) tensors; /* those that the outputs need, each after its operands */
 } trace;

@@ -76,14 +76,14 @@ static mr_tensor *weighted_sum(session *run, const masked_list *outputs, const f
 static void fetch_training(session *run, const lowering *pass, const masked *inputs, mr_tensor *loss,
                            run_result *result)
 {
-    size_t count = pass->bindings.count;
+    size_t count = pass->weights.count;
     mr_tensor **sources = arena_allocate(&run->test->memory, count + MOST_RUN_ENDS, sizeof *sources);
     mr_tensor **gradients = arena_allocate(&run->test->memory, count + MOST_RUN_ENDS, sizeof *gradients);
     result->weight_gradients = arena_allocate(&run->test->memory, count, sizeof(mr_array));
     result->new_weights = arena_allocate(&run->test->memory, count, sizeof(mr_array));
     size_t total = 0;
     for (; total < count; total++)
-        sources[total] = pass->bindings.items[total].variable;
+        sources[total] = pass->weights.items[total].variable;
     for (; total < count + MOST_RUN_ENDS && inputs[total - count].tensor; total++)
         sources[total] = inputs[total - count].tensor;
     assert_true(graph_gradients(loss, sources, total, gradients));
@@ -91,7 +91,7 @@ static void fetch_training(session *run, const lowering *pass, const masked *inp
         fetch(run, gradients[i],
               i < count ? &result->weight_gradients[i] : &result->input_gradients[i - count]);
     for (size_t i = 0; i < count; i++)
-        fetch(run, pass->bindings.items[i].value, &result->new_weights[i]);
+        fetch(run, pass->weights.items[i].value, &result->new_weights[i]);
 }
 
 run_result model_run(fixture *test, mr_model *model, run_request request)
@@ -103,8 +103,8 @@ run_result model_run(fixture *test, mr_model *model, run_request request)
                      .random_key = place(&run, MR_SHAPE(2), (const float[]){request.key, 0})};
     for (size_t i = 0; i < model->weights.count; i++) {
         mr_array values = mr_model_weight(model, i);
-        assert_true(
-            lowering_bind(&pass, model->weights.items[i].weight, place(&run, values.shape, values.data)));
+        assert_true(lowering_add_weight(&pass, model->weights.items[i].weight,
+                                        place(&run, values.shape, values.data)));
     }
     masked inputs[MOST_RUN_ENDS] = {0};
     for (size_t i = 0; i < model->inputs.count; i++) {

@@ -2,6 +2,8 @@
 #include "tests/core/model_run.h"
 
 #include "core/layers/activations.h"
+#include "core/layers/registry.h"
+#include "core/model/description/description.h"
 
 #include <math.h>
 #include <string.h>

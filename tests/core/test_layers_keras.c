@@ -1,4 +1,6 @@
 /* Every layer against what Keras 3 and Keras 2 computed: see layer_cases/generate.py. */
+#include "core/layers/registry.h"
+#include "core/model/description/description.h"
 #include "tests/core/model_run.h"
 
 #include <math.h>

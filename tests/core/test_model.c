@@ -1,4 +1,5 @@
 /* Models: their order and names, sharing, nesting, cutting, freezing, custom layers and descriptions. */
+#include "core/model/description/description.h"
 #include "tests/core/model_run.h"
 
 static mr_layer *summing(mr_context *mr, int units, const char *name)

@@ -2,8 +2,9 @@
 #include "tests/support/support.h"
 
 #include "core/layers/activations.h"
-#include "core/model/weights/initializer.h"
-#include "core/training/component.h"
+#include "core/layers/registry.h"
+#include "core/model/options/initializer.h"
+#include "core/training/setup.h"
 
 #include <glob.h>
 #include <stdio.h>

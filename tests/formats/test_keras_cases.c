@@ -3,6 +3,7 @@
  * keras_cases/recorder.py gives the layout of a case. Arguments: [FOLDER OF CASES [PATTERN]]. */
 #include "tests/support/support.h"
 
+#include "core/model/description/description.h"
 #include "core/model/model.h"
 #include "core/storage/hdf5/hdf5.h"
 

@@ -1,5 +1,6 @@
 /* Fuzz targets for the JSON that describes a model: Keras's, and a checkpoint's own. */
 #include "core/context/context.h"
+#include "core/model/description/description.h"
 #include "core/training/training.h"
 #include "formats/keras/read/reader.h"
 #include "tests/fuzz/targets.h"

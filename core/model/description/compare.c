@@ -1,7 +1,7 @@
 /* Finding the first difference between two descriptions of an architecture. */
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
-#include "core/model/model.h"
+#include "core/model/description/description.h"
 
 static bool differs(error_state *error, const char *layer, const char *what, const json_t *ours,
                     const json_t *stored)

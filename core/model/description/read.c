@@ -2,6 +2,8 @@
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "core/context/context.h"
+#include "core/layers/registry.h"
+#include "core/model/description/description.h"
 #include "core/model/description/masks.h"
 
 typedef struct reader {

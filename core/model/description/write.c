@@ -1,6 +1,7 @@
 /* A model's architecture as JSON. docs/checkpoints.md gives the format. */
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "core/model/description/description.h"
 #include "core/model/description/masks.h"
 
 /* Layers of every depth of nesting share one table, since two models may share a layer. */

@@ -3,8 +3,8 @@
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
-#include "core/model/weights/constraint.h"
-#include "core/model/weights/initializer.h"
+#include "core/model/options/constraint.h"
+#include "core/model/options/initializer.h"
 
 #include <limits.h>
 #include <math.h>

@@ -2,11 +2,23 @@
 #ifndef CORE_TRAINING_LOSSES_LOSS_H
 #define CORE_TRAINING_LOSSES_LOSS_H
 
-#include "core/training/labels.h"
-#include "core/training/setup.h"
+#include "core/model/builder.h"
+#include "core/model/options/component.h"
+#include "core/training/losses/labels.h"
+
+#include <millrace/compile.h>
 
 /* Keras keeps probabilities this far from 0 and 1. */
 #define LOSS_EPSILON 1e-7
+
+/* What an output's loss takes its values for. */
+typedef enum output_kind {
+    OUTPUT_UNKNOWN, /* it has no loss, or the user's own */
+    OUTPUT_QUANTITY,
+    OUTPUT_PROBABILITY,
+    OUTPUT_LOGIT,
+    OUTPUT_MARGIN, /* whose sign gives the class */
+} output_kind;
 
 /* The options of loss_family. */
 typedef struct loss_options {
@@ -32,6 +44,11 @@ typedef struct loss_type {
     {LOSS_OPTION(reduction, OPTION_NAME), .fallback = "sum_over_batch_size", .accepts = loss_has_reduction}, \
     {"dtype", OPTION_IGNORED, .generation = ONLY_KERAS3}
 /* clang-format on */
+
+extern const component_family loss_family;
+
+/* As component_from_json, which it extends to the losses that are registered in the context. */
+bool loss_from_json(const mr_context *mr, arena *memory, const json_t *source, component *loss);
 
 bool loss_has_reduction(const char *name);
 extern const option plain_loss_options[]; /* those rows alone */

@@ -2,8 +2,8 @@
 #ifndef CORE_TRAINING_METRICS_METRIC_H
 #define CORE_TRAINING_METRICS_METRIC_H
 
-#include "core/training/labels.h"
-#include "core/training/setup.h"
+#include "core/training/losses/loss.h"
+#include "core/training/metrics/tally.h"
 
 /* The options of metric_family. */
 typedef struct metric_options {
@@ -35,6 +35,11 @@ typedef struct metric_type {
     {METRIC_OPTION(name, OPTION_NAME), .fallback = "null"}, \
     {"dtype", OPTION_IGNORED, .generation = IN_BOTH}
 /* clang-format on */
+
+extern const component_family metric_family;
+
+/* As component_from_json. A loss serves as a metric too. */
+bool metric_from_json(const mr_context *mr, arena *memory, const json_t *source, component *metric);
 
 extern const option plain_metric_options[]; /* those rows alone */
 

@@ -2,6 +2,7 @@
 #include "formats/keras/read/reader.h"
 
 #include "core/context/context.h"
+#include "core/layers/registry.h"
 #include "core/model/options/option_kinds.h"
 
 #include <millrace/layers.h>

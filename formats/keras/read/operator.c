@@ -3,6 +3,7 @@
 
 #include "core/base/text/json.h"
 #include "core/layers/operation/operation.h"
+#include "core/layers/registry.h"
 #include "core/model/options/option_kinds.h"
 #include "formats/keras/operators.h"
 

@@ -4,7 +4,9 @@
  * a key that Keras's class always writes, or a name that no function of that Keras has. */
 #include "formats/keras/read/reader.h"
 
+#include "core/layers/registry.h"
 #include "core/model/options/option_kinds.h"
+#include "core/training/metrics/metric.h"
 
 #include <fnmatch.h>
 

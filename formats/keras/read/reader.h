@@ -4,8 +4,8 @@
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "core/model/options/component.h"
 #include "core/storage/hdf5/hdf5.h"
-#include "core/training/component.h"
 #include "formats/keras/layout.h"
 
 typedef struct shared_layer {

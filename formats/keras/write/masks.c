@@ -3,6 +3,7 @@
 #include "formats/keras/write/writer.h"
 
 #include "core/layers/operation/operation.h"
+#include "core/layers/registry.h"
 
 /* One call of a model, on its way into the written one. */
 typedef struct crossing {

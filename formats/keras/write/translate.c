@@ -1,4 +1,5 @@
 /* Rebuilding a model from layers that the target Keras has, so that it predicts the same there. */
+#include "core/layers/registry.h"
 #include "formats/keras/write/writer.h"
 
 #include <millrace/layers.h>

@@ -61,10 +61,10 @@ static bool convert_weights(converter *self, const lowering *pass)
     const mr_model *model = self->model;
     for (size_t i = 0; i < model->weights.count; i++)
         model->weights.items[i].weight->mark = i;
-    for (size_t i = 0; i < pass->bindings.count; i++) {
-        const weight *w = pass->bindings.items[i].weight;
+    for (size_t i = 0; i < pass->weights.count; i++) {
+        const weight *w = pass->weights.items[i].weight;
         const char *name = arena_format(&self->builder.memory, "%s:0", model->weights.items[w->mark].path);
-        self->values[pass->bindings.items[i].variable->id] =
+        self->values[pass->weights.items[i].variable->id] =
             onnx_floats(&self->builder, name, w->shape, w->values);
     }
     return !self->builder.memory.error->code;

@@ -1,5 +1,5 @@
 /* Fitting labels and weights to the predictions that they go with. */
-#include "core/training/labels.h"
+#include "core/training/losses/labels.h"
 
 static bool has_spare_axis(const mr_tensor *x, int rank)
 {

@@ -2,8 +2,8 @@
  *
  * In JSON a component is a name, or {"class_name": ..., "config": {...}} with the keys of either generation
  * of Keras. Keras's wrappers of a function, such as MeanMetricWrapper, are understood too. */
-#ifndef CORE_TRAINING_COMPONENT_H
-#define CORE_TRAINING_COMPONENT_H
+#ifndef CORE_MODEL_OPTIONS_COMPONENT_H
+#define CORE_MODEL_OPTIONS_COMPONENT_H
 
 #include "core/model/options/option.h"
 
@@ -25,8 +25,6 @@ typedef struct component_family {
     const component_type *const *types; /* ends with NULL */
     size_t options_size;
 } component_family;
-
-extern const component_family optimizer_family, schedule_family, loss_family, metric_family;
 
 /* Zeroed, it is absent. */
 typedef struct component {

@@ -1,6 +1,6 @@
 /* Weight constraints: what they do to a weight, and their form in JSON. */
-#ifndef CORE_MODEL_WEIGHTS_CONSTRAINT_H
-#define CORE_MODEL_WEIGHTS_CONSTRAINT_H
+#ifndef CORE_MODEL_OPTIONS_CONSTRAINT_H
+#define CORE_MODEL_OPTIONS_CONSTRAINT_H
 
 #include "core/graph/graph.h"
 

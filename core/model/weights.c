@@ -3,7 +3,7 @@
 #include "core/base/text/text.h"
 #include "core/context/context.h"
 #include "core/model/model.h"
-#include "core/model/weights/initializer.h"
+#include "core/model/options/initializer.h"
 
 #include <fnmatch.h>
 

@@ -1,5 +1,5 @@
 /* Finding a component's type by name, and its options in JSON. */
-#include "core/training/component.h"
+#include "core/model/options/component.h"
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"

@@ -1,5 +1,5 @@
 /* Weight constraints: what they do to a weight, and their form in JSON. */
-#include "core/model/weights/constraint.h"
+#include "core/model/options/constraint.h"
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"

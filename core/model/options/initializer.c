@@ -1,8 +1,8 @@
 /* Keras's initializers: the first values of weights. */
-#include "core/model/weights/initializer.h"
-#include "core/base/text/json.h"
+#include "core/model/options/initializer.h"
 
 #include "core/base/random.h"
+#include "core/base/text/json.h"
 #include "core/base/text/text.h"
 
 typedef enum distribution {

@@ -1,6 +1,6 @@
 /* Keras's initializers: the first values of weights. */
-#ifndef CORE_MODEL_WEIGHTS_INITIALIZER_H
-#define CORE_MODEL_WEIGHTS_INITIALIZER_H
+#ifndef CORE_MODEL_OPTIONS_INITIALIZER_H
+#define CORE_MODEL_OPTIONS_INITIALIZER_H
 
 #include "core/base/array.h"
 #include "core/base/error.h"

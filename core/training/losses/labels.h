@@ -1,6 +1,6 @@
 /* Fitting labels and weights to the predictions that they go with. */
-#ifndef CORE_TRAINING_LABELS_H
-#define CORE_TRAINING_LABELS_H
+#ifndef CORE_TRAINING_LOSSES_LABELS_H
+#define CORE_TRAINING_LOSSES_LABELS_H
 
 #include "core/graph/graph.h"
 
