@@ -1,7 +1,7 @@
 /* The chunks of a large HDF5 dataset that were unpacked last. */
 #include "data/arrays/chunks.h"
 
-#include "data/stages/shuffle.h"
+#include "data/engine/dataset.h"
 
 #include <pthread.h>
 #include <string.h>

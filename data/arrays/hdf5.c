@@ -1,8 +1,8 @@
 /* The arrays of an HDF5 file as a source. */
 #include "core/context/context.h"
 #include "data/arrays/columns.h"
+#include "data/arrays/formats.h"
 #include "data/preprocessing/remember.h"
-#include "data/sources/formats.h"
 
 static bool add_array(mr_dataset *self, hdf5_file *file, const char *name)
 {

@@ -1,8 +1,8 @@
 /* IDX files, the format of MNIST, as a source. */
 #include "core/context/context.h"
 #include "data/arrays/columns.h"
+#include "data/arrays/formats.h"
 #include "data/codecs/codec.h"
-#include "data/sources/formats.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #include "core/context/context.h"
 #include "core/storage/zip.h"
 #include "data/arrays/columns.h"
+#include "data/arrays/formats.h"
 #include "data/codecs/codec.h"
-#include "data/sources/formats.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,9 @@
 #ifndef DATA_CODECS_CODEC_H
 #define DATA_CODECS_CODEC_H
 
-#include "data/images/picture.h"
+#include "data/engine/element.h"
+
+#define MOST_PIXELS ((int64_t)1 << 28)
 
 typedef enum sample_kind {
     SAMPLES_COLORS,       /* levels from 0 to 255 */

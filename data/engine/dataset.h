@@ -25,7 +25,7 @@ typedef struct dataset_kind {
 
     /* On any thread: loads example `step->index`, or changes the element. False with no error drops it. */
     bool (*apply)(const step *step, mr_element *element);
-    bool takes_pictures; /* `apply` copes with an array whose picture is not rendered yet */
+    bool takes_lazy_arrays; /* `apply` copes with an array whose values are not computed yet */
 
     /* One of these runs on the iterator's thread, to write the order for a slot: any slot, or the one at the
      * reader's `position`, where 0 starts an epoch. False is the epoch's end, or an error on the reader. */
@@ -59,6 +59,11 @@ typedef enum source_content {
     CONTENT_TEXT,
     CONTENT_BYTES, /* encoded images or text */
 } source_content;
+
+/* A source with `chunk_rows` is shuffled in groups of this many chunks, and keeps as many at hand. */
+enum {
+    SHUFFLED_CHUNKS = 16
+};
 
 /* What a stage inherits from its first input, and then corrects. */
 typedef struct traits {

@@ -11,7 +11,7 @@ void element_reset(mr_element *element)
     element->arrays = NULL;
     element->count = 0;
     element->capacity = 0;
-    element->picture = NULL;
+    element->lazy = NULL;
 }
 
 void *element_take(mr_element *element, size_t count, size_t size)
@@ -117,6 +117,22 @@ float *element_floats(mr_element *element, const mr_array *array)
 static bool is_named(const char *name, const char *single, const char *prefix)
 {
     return strcmp(name, single) == 0 || strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+bool element_materialize_into(mr_element *element, void *values)
+{
+    const lazy_array *lazy = element->lazy;
+    element->lazy = NULL;
+    element->arrays[lazy->index].data = values;
+    return lazy->compute(lazy, element, values);
+}
+
+bool element_materialize(mr_element *element)
+{
+    if (!element->lazy)
+        return true;
+    void *values = element_take(element, array_bytes(&element->arrays[element->lazy->index]), 1);
+    return values && element_materialize_into(element, values);
 }
 
 bool is_input_name(const char *name)

@@ -18,12 +18,19 @@ typedef struct origin {
     int64_t partner_index;
 } origin;
 
+/* An array whose values are computed only when they are needed. Embed one in the struct that describes them.
+ */
+typedef struct lazy_array {
+    int index; /* in the element; the array's data is NULL meanwhile */
+    bool (*compute)(const struct lazy_array *self, mr_element *element, void *values);
+} lazy_array;
+
 struct mr_element {
     mr_array *arrays; /* their names and values lie in `memory`, or somewhere that outlasts the element */
     int count, capacity;
     scratch memory;
     error_state *error;
-    struct picture *picture; /* work that is still owed to one array, whose data is NULL meanwhile */
+    lazy_array *lazy; /* at most one, or NULL */
     random_stream random;
     int64_t epoch;
     const origin *origins;
@@ -53,6 +60,12 @@ mr_array *element_need_numbers(mr_element *element, const char *name);
 
 /* A float32 copy of an array's values, in the element's memory. */
 float *element_floats(mr_element *element, const mr_array *array);
+
+/* Computes the lazy array, if there is one, into the element's own memory. */
+bool element_materialize(mr_element *element);
+
+/* Computes the lazy array, which there must be, into `values`. */
+bool element_materialize_into(mr_element *element, void *values);
 
 /* Like mr_element_origin, for an error: it names the row's partner too. */
 const char *element_blame(const mr_element *element, int64_t row);

@@ -1,4 +1,4 @@
-/* A list of names, such as classes or words, in which one is found quickly. */
+/* Names, such as those of classes, columns or words: comparing them, and finding one quickly in a list. */
 #include "data/engine/names.h"
 
 #include "data/engine/dataset.h"
@@ -69,4 +69,33 @@ void name_index_sort(name_index *index)
     qsort(index->names.items, index->names.count, sizeof *index->names.items, names_compare);
     memset(index->buckets, 0, index->bucket_count * sizeof *index->buckets);
     enter(index, 0);
+}
+
+/* Besides ASCII, the letters of Latin-1, Greek and Cyrillic. Returns the character, and moves past it. */
+static int next_folded(const char **text)
+{
+    int character = (uint8_t) * (*text)++;
+    if (character >> 5 == 6 && **text)
+        character = 0x100 + ((character & 31) << 6 | (*(*text)++ & 63));
+    int code = character - 0x100;
+    bool is_capital = (character >= 'A' && character <= 'Z') || (code >= 0xc0 && code <= 0xde) ||
+                      (code >= 0x391 && code <= 0x3a9) || (code >= 0x410 && code <= 0x42f);
+    return is_capital ? character + 32 : character;
+}
+
+static bool is_gap(char character)
+{
+    return character == ' ' || character == '_' || character == '-';
+}
+
+bool names_match(const char *a, const char *b)
+{
+    a += *a == ' ' ? strspn(a, " ") : 0;
+    b += *b == ' ' ? strspn(b, " ") : 0;
+    while (*a && *b) {
+        bool both_gaps = is_gap(*a) && is_gap(*b);
+        if (next_folded(&a) != next_folded(&b) && !both_gaps)
+            return false;
+    }
+    return !a[strspn(a, " ")] && !b[strspn(b, " ")];
 }

@@ -1,4 +1,4 @@
-/* A list of names, such as classes or words, in which one is found quickly. */
+/* Names, such as those of classes, columns or words: comparing them, and finding one quickly in a list. */
 #ifndef DATA_ENGINE_NAMES_H
 #define DATA_ENGINE_NAMES_H
 
@@ -23,6 +23,9 @@ int64_t name_index_add(name_index *index, const char *name, size_t length);
 
 /* Sorts the list bytewise, which changes the places. */
 void name_index_sort(name_index *index);
+
+/* Whether two names are the same but for letter case, and the kind of gap between their words. */
+bool names_match(const char *a, const char *b);
 
 /* For qsort on strings. */
 int names_compare(const void *a, const void *b);

@@ -3,7 +3,6 @@
 
 #include "data/engine/classes.h"
 #include "data/engine/reader.h"
-#include "data/images/picture.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -60,7 +59,7 @@ order *order_borrow(error_state *error, order *self)
 bool step_apply(const step *self, mr_element *element)
 {
     const dataset_kind *kind = self->reader->dataset->kind;
-    if (!kind->takes_pictures && !picture_settle(element))
+    if (!kind->takes_lazy_arrays && !element_materialize(element))
         return false;
     element->random = (random_stream){.key = self->key};
     double start = stopwatch_start(self->reader->watch);
@@ -97,7 +96,7 @@ static verdict blame(const order *self, const step *failed, mr_element *element,
 
 static verdict join(const order *joined, mr_element *element)
 {
-    if (!picture_settle(element))
+    if (!element_materialize(element))
         return VERDICT_FAILED;
     mr_element first = {.arrays = element->arrays, .count = element->count};
     element->count = 0;
@@ -105,7 +104,7 @@ static verdict join(const order *joined, mr_element *element)
     verdict result = order_run(joined, element);
     if (result != VERDICT_MADE)
         return result;
-    if (!picture_settle(element))
+    if (!element_materialize(element))
         return VERDICT_FAILED;
     mr_element second = {.arrays = element->arrays, .count = element->count};
     element->arrays = first.arrays;

@@ -41,7 +41,7 @@ void order_free(order *self);
 step *order_add_step(error_state *error, order *self, step added);
 order *order_borrow(error_state *error, order *self);
 
-/* Fills an empty element, whose picture may be left to render. An error names the example. */
+/* Fills an empty element, one of whose arrays may be left lazy. An error names the example. */
 verdict order_run(const order *self, mr_element *element);
 
 /* Applies one step to an element. */

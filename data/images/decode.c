@@ -1,5 +1,6 @@
 /* The stage that decodes images and gives them the channels that were asked for. */
 #include "data/codecs/codec.h"
+#include "data/images/picture.h"
 #include "data/images/roles.h"
 #include "data/preprocessing/remember.h"
 

@@ -1,6 +1,7 @@
 /* Stages that choose and move pixels: resize, crop, flip and the random resized crop. */
 #include "data/images/geometry.h"
 
+#include "data/codecs/codec.h"
 #include "data/images/masks.h"
 #include "data/preprocessing/remember.h"
 
@@ -119,12 +120,12 @@ static bool resize_one_part(const step *self, mr_element *element, const movemen
 }
 
 static const geometry resize = {
-    {"resize", geometry_apply, .takes_pictures = true}, resize_one, .resamples = true};
-static const geometry crop = {{"crop", geometry_apply, .takes_pictures = true}, .move = crop_one};
+    {"resize", geometry_apply, .takes_lazy_arrays = true}, resize_one, .resamples = true};
+static const geometry crop = {{"crop", geometry_apply, .takes_lazy_arrays = true}, .move = crop_one};
 static const geometry flip = {
-    {"random_flip", geometry_apply, .takes_pictures = true}, flip_one, .suits_any_scale = true};
+    {"random_flip", geometry_apply, .takes_lazy_arrays = true}, flip_one, .suits_any_scale = true};
 static const geometry resized_crop = {
-    {"random_resized_crop", geometry_apply, .takes_pictures = true}, resize_one_part, .resamples = true};
+    {"random_resized_crop", geometry_apply, .takes_lazy_arrays = true}, resize_one_part, .resamples = true};
 
 static bool check_size(mr_dataset *input, int height, int width)
 {

@@ -74,7 +74,7 @@ static bool choose_blending(mr_element *element, const image_stage *stage, movem
     if (!stage->geometry->resamples ||
         (!holds_levels && image_channels(label) == 1 && !dtype_is_float(label->dtype)))
         return true;
-    if (!label->data && !picture_settle(element))
+    if (!label->data && !element_materialize(element))
         return false;
     what->blends = is_continuous(label, holds_levels);
     return true;

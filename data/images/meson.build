@@ -5,7 +5,6 @@ sources += files(
   'geometry.c',
   'masks.c',
   'picture.c',
-  'preview.c',
   'resample.c',
   'roles.c',
   'scale.c',

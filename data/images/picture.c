@@ -27,24 +27,13 @@ const mr_array *image_need(mr_element *element, const char *name)
     return NULL;
 }
 
-bool picture_render(mr_element *element, void *values)
+static bool render(const lazy_array *lazy, mr_element *element, void *values)
 {
-    const picture *owed = element->picture;
-    mr_array *array = &element->arrays[owed->array];
-    element->picture = NULL;
-    array->data = values;
+    const picture *owed = (const picture *)lazy;
     double start = stopwatch_start(owed->watch);
-    bool done = resample(element, owed, array->dtype, values);
+    bool done = resample(element, owed, element->arrays[lazy->index].dtype, values);
     stopwatch_stop(owed->watch, start);
     return done;
-}
-
-bool picture_settle(mr_element *element)
-{
-    if (!element->picture)
-        return true;
-    void *values = element_take(element, array_bytes(&element->arrays[element->picture->array]), 1);
-    return values && picture_render(element, values);
 }
 
 /* The order in which a picture's work is done. */
@@ -65,13 +54,13 @@ static bool can_add(const picture *owed, phase next)
 /* The array's picture, with room for work of the `next` phase. */
 static picture *picture_of(const step *self, mr_element *element, const mr_array *array, phase next)
 {
-    picture *owed = element->picture;
-    if (owed && &element->arrays[owed->array] == array && can_add(owed, next))
+    picture *owed = element->lazy && element->lazy->compute == render ? (picture *)element->lazy : NULL;
+    if (owed && &element->arrays[owed->base.index] == array && can_add(owed, next))
         return owed;
-    owed = picture_settle(element) ? element_take(element, 1, sizeof *owed) : NULL;
+    owed = element_materialize(element) ? element_take(element, 1, sizeof *owed) : NULL;
     if (!owed)
         return NULL;
-    *owed = (picture){.array = (int)(array - element->arrays),
+    *owed = (picture){.base = {(int)(array - element->arrays), render},
                       .watch = self->reader->watch,
                       .pixels = array->data,
                       .dtype = array->dtype};
@@ -80,14 +69,14 @@ static picture *picture_of(const step *self, mr_element *element, const mr_array
     owed->channels = shape->rank >= 3 ? shape->dims[shape->rank - 1] : 1;
     owed->width = mr_shape_size(*shape) / (owed->height * owed->channels);
     owed->stride = (size_t)(owed->width * owed->channels) * dtype_size(array->dtype);
-    element->arrays[owed->array].data = NULL;
-    element->picture = owed;
+    element->arrays[owed->base.index].data = NULL;
+    element->lazy = &owed->base;
     return owed;
 }
 
 static mr_array *set_size(mr_element *element, int64_t height, int64_t width)
 {
-    mr_array *array = &element->arrays[element->picture->array];
+    mr_array *array = &element->arrays[element->lazy->index];
     array->shape.dims[0] = height;
     array->shape.dims[1] = width;
     return array;
@@ -150,11 +139,11 @@ static bool compose(mr_element *element, scaling *first, scaling second)
 /* Below three axes, the last one is not a picture's channels, so its factors need a pass of their own. */
 static bool scale_rows(const step *self, mr_element *element, mr_array *array, scaling values)
 {
-    if (!picture_settle(element))
+    if (!element_materialize(element))
         return false;
     mr_shape shape = array->shape;
     array->shape = MR_SHAPE(1, mr_shape_size(shape) / values.count, values.count);
-    bool done = picture_scale(self, element, values) && picture_settle(element);
+    bool done = picture_scale(self, element, values) && element_materialize(element);
     array->shape = shape;
     return done;
 }

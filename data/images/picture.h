@@ -9,8 +9,6 @@
 
 #include <millrace/images.h>
 
-#define MOST_PIXELS ((int64_t)1 << 28)
-
 typedef struct box {
     int64_t top, left, height, width;
 } box;
@@ -32,7 +30,7 @@ typedef struct scaling {
 
 /* Its work is done in the order of the fields. */
 typedef struct picture {
-    int array; /* its place in the element */
+    lazy_array base;
     stopwatch *watch;
     const char *pixels;
     mr_dtype dtype;
@@ -64,11 +62,5 @@ bool picture_flip(const step *self, mr_element *element, const char *name, bool 
 
 /* For the step's own array, of any shape, along its last axis. The factors are not copied. */
 bool picture_scale(const step *self, mr_element *element, scaling values);
-
-/* Does the work that is owed, into `values`. */
-bool picture_render(mr_element *element, void *values);
-
-/* Does any work that is owed, into the element's own memory. */
-bool picture_settle(mr_element *element);
 
 #endif

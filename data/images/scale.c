@@ -28,8 +28,8 @@ static bool apply_scaling(const step *self, mr_element *element)
     return picture_scale(self, element, *(const scaling *)self->settings);
 }
 
-static const dataset_kind rescale_kind = {"rescale", apply_scaling, .takes_pictures = true};
-static const dataset_kind normalize_kind = {"normalize", apply_scaling, .takes_pictures = true};
+static const dataset_kind rescale_kind = {"rescale", apply_scaling, .takes_lazy_arrays = true};
+static const dataset_kind normalize_kind = {"normalize", apply_scaling, .takes_lazy_arrays = true};
 
 /* Dividing by 255 or by half of it says that values are levels, and so do a mean and a deviation within that
  * range. Other factors, such as from millimetres to metres, are for the numbers that a file stores. */

@@ -2,9 +2,8 @@
 #include "data/iterator/iterator.h"
 
 #include "core/base/text/text.h"
-#include "data/images/picture.h"
+#include "data/iterator/batch.h"
 #include "data/iterator/passes.h"
-#include "data/stages/batch.h"
 
 #include <string.h>
 
@@ -182,7 +181,7 @@ const mr_element *mr_iterator_next(mr_iterator *iterator)
     collector *from = iterator->collector;
     bool has_element = collector_next(from, iterator->base.memory.error);
     if (has_element && from->element.rows && iterator->tail && apply_tail(iterator->tail, from))
-        picture_settle(&from->element);
+        element_materialize(&from->element);
     if (!object_ready(iterator)) {
         iterator_go_to_cursor(iterator);
         return NULL;

@@ -1,8 +1,6 @@
 /* Where the arrays of like elements lie in a block's memory. */
 #include "data/iterator/layout.h"
 
-#include "data/images/picture.h"
-
 #include <string.h>
 
 enum {
@@ -45,13 +43,13 @@ static size_t offset_of(const layout *self, int64_t row, int index)
 
 bool layout_store(const layout *self, char *values, int64_t row, mr_element *element, stopwatch *watch)
 {
-    int rendered = element->picture ? element->picture->array : -1;
+    int rendered = element->lazy ? element->lazy->index : -1;
     double start = stopwatch_start(watch);
     for (int i = 0; i < element->count; i++)
         if (i != rendered && self->columns[i].row_bytes)
             memcpy(values + offset_of(self, row, i), element->arrays[i].data, self->columns[i].row_bytes);
     stopwatch_stop(watch, start);
-    return rendered < 0 || picture_render(element, values + offset_of(self, row, rendered));
+    return rendered < 0 || element_materialize_into(element, values + offset_of(self, row, rendered));
 }
 
 mr_array layout_view(const layout *self, const char *values, int64_t row, int index)

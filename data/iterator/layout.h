@@ -16,7 +16,7 @@ bool layout_set(error_state *error, layout *self, const mr_element *example, int
 /* Whether an element has the example's names, types and shapes. */
 bool layout_fits(const layout *self, const mr_element *element);
 
-/* Copies an element that fits to its row, and renders its picture there. Copying is timed by `watch`. */
+/* Copies an element that fits to its row, and computes its lazy array there. Copying is timed by `watch`. */
 bool layout_store(const layout *self, char *values, int64_t row, mr_element *element, stopwatch *watch);
 
 /* The example's array at `index`, with the data of a row. */

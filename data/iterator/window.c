@@ -3,7 +3,6 @@
 
 #include "core/base/threads/clock.h"
 #include "core/context/context.h"
-#include "data/images/picture.h"
 #include "data/iterator/layout.h"
 #include "data/iterator/stack.h"
 
@@ -91,7 +90,7 @@ static void make_row(block *self, int64_t index, mr_element *element)
     self->is_irregular = true;
     element_reset(&row->own);
     row->own.error = element->error;
-    row->is_apart = result == VERDICT_MADE && !element->error->code && picture_settle(element) &&
+    row->is_apart = result == VERDICT_MADE && !element->error->code && element_materialize(element) &&
                     element_append_copies(&row->own, element);
     row->verdict = result == VERDICT_MADE && !row->is_apart ? VERDICT_FAILED : result;
     error_state *error = element->error;

@@ -3,7 +3,7 @@
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
-#include "data/tables/row.h"
+#include "data/engine/names.h"
 
 #include <millrace/iterator.h>
 #include <millrace/preprocessing.h>
@@ -125,11 +125,11 @@ static bool check_columns(comparison *self)
     const char *const *ours = step_strings(&self->memory, trained, "features");
     const char *const *theirs = step_strings(&self->memory, given, "features");
     for (size_t i = 0; !self->memory.error->code && ours[i] && theirs[i]; i++) {
-        if (csv_names_match(ours[i], theirs[i]))
+        if (names_match(ours[i], theirs[i]))
             continue;
         bool is_wrong = !self->dataset->is.has_chosen_columns;
         for (size_t j = 0; !is_wrong && ours[j]; j++)
-            is_wrong = csv_names_match(ours[j], theirs[i]);
+            is_wrong = names_match(ours[j], theirs[i]);
         if (is_wrong)
             return refuse_column(self, i, ours[i], theirs[i]);
     }

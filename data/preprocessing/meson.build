@@ -1,6 +1,4 @@
 sources += files(
   'compare.c',
-  'prepare.c',
   'remember.c',
-  'replay.c',
 )

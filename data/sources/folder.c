@@ -1,8 +1,9 @@
 /* Folders of images or texts, with a subfolder for each class, as sources. */
+#include "data/sources/folder.h"
+
 #include "core/context/context.h"
 #include "core/storage/file.h"
 #include "data/sources/files.h"
-#include "data/sources/formats.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -3,7 +3,6 @@ sources += files(
   'encoding.c',
   'files.c',
   'folder.c',
-  'open.c',
   'program.c',
   'text_file.c',
   'tfrecord.c',

@@ -1,10 +1,12 @@
 /* TFRecord files of tf.train.Example as a source. Plain ones are indexed, and gzip ones are a stream. */
-#include "core/storage/tfrecord.h"
+#include "data/sources/tfrecord.h"
+
 #include "core/context/context.h"
+#include "core/storage/tfrecord.h"
 #include "data/codecs/codec.h"
 #include "data/engine/names.h"
+#include "data/engine/reader.h"
 #include "data/sources/byte_file.h"
-#include "data/sources/formats.h"
 
 #include "data/example.pb-c.h"
 

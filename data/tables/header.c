@@ -59,8 +59,8 @@ static bool holds_class(const csv_candidate *candidate, const mr_dataset_table_o
     for (int i = 0; i < candidate->row->count; i++) {
         const char *name = candidate->row->fields[i];
         bool is_asked = csv_name_is_among(name, LABEL_NAMES) || csv_name_is_among(name, TEXT_NAMES) ||
-                        (wanted->label && csv_names_match(name, wanted->label)) ||
-                        (wanted->text && csv_names_match(name, wanted->text));
+                        (wanted->label && names_match(name, wanted->label)) ||
+                        (wanted->text && names_match(name, wanted->text));
         if (!is_asked && csv_recurs(candidate, i))
             return !has_word_above_numbers(candidate);
     }

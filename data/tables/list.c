@@ -1,7 +1,8 @@
 /* Lists of image paths and labels as a source. */
+#include "data/tables/list.h"
+
 #include "core/context/context.h"
 #include "data/sources/files.h"
-#include "data/sources/formats.h"
 #include "data/tables/labels.h"
 #include "data/tables/layout.h"
 #include "data/tables/number.h"

@@ -1,6 +1,7 @@
 /* A row of fields, and what some rows show of their columns. */
 #include "data/tables/row.h"
 
+#include "data/engine/names.h"
 #include "data/sources/files.h"
 #include "data/tables/number.h"
 
@@ -19,41 +20,11 @@ int csv_count_filled(const csv_row *row)
     return filled;
 }
 
-/* Besides ASCII, the letters of Latin-1, Greek and Cyrillic. Returns the character, and moves past it. */
-static int next_folded(const char **text)
-{
-    int character = (uint8_t) * (*text)++;
-    if (character >> 5 == 6 && **text)
-        character = 0x100 + ((character & 31) << 6 | (*(*text)++ & 63));
-    int code = character - 0x100;
-    bool is_capital = (character >= 'A' && character <= 'Z') || (code >= 0xc0 && code <= 0xde) ||
-                      (code >= 0x391 && code <= 0x3a9) || (code >= 0x410 && code <= 0x42f);
-    return is_capital ? character + 32 : character;
-}
-
-static bool is_gap(char character)
-{
-    return character == ' ' || character == '_' || character == '-';
-}
-
-bool csv_names_match(const char *a, const char *b)
-{
-    a += *a == ' ' ? strspn(a, " ") : 0;
-    b += *b == ' ' ? strspn(b, " ") : 0;
-    while (*a && *b) {
-        bool both_gaps = is_gap(*a) && is_gap(*b);
-        if (next_folded(&a) != next_folded(&b) && !both_gaps)
-            return false;
-    }
-    return !a[strspn(a, " ")] && !b[strspn(b, " ")];
-}
-
 int csv_find(const csv_row *header, const char *name)
 {
     int found = -1;
     for (int i = header->count - 1; i >= 0; i--)
-        if (csv_names_match(header->fields[i], name) &&
-            (found < 0 || strcmp(header->fields[found], name) != 0))
+        if (names_match(header->fields[i], name) && (found < 0 || strcmp(header->fields[found], name) != 0))
             found = i;
     return found;
 }
@@ -68,7 +39,7 @@ int csv_find_any(const csv_row *header, const char *const *names)
 
 bool csv_name_is_among(const char *name, const char *const *names)
 {
-    while (*names && !csv_names_match(name, *names))
+    while (*names && !names_match(name, *names))
         names++;
     return *names != NULL;
 }
@@ -76,7 +47,7 @@ bool csv_name_is_among(const char *name, const char *const *names)
 bool csv_rows_match(const csv_row *a, const csv_row *b)
 {
     for (int i = 0; i < a->count || i < b->count; i++)
-        if (!csv_names_match(csv_field(a, i), csv_field(b, i)))
+        if (!names_match(csv_field(a, i), csv_field(b, i)))
             return false;
     return true;
 }

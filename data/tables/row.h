@@ -19,8 +19,7 @@ typedef struct csv_row {
 const char *csv_field(const csv_row *row, int column);
 int csv_count_filled(const csv_row *row);
 
-/* Whether two names are the same but for letter case, and the kind of gap between their words. */
-bool csv_names_match(const char *a, const char *b);
+/* As names_match has it. */
 bool csv_name_is_among(const char *name, const char *const *names);
 
 /* The column with a name, or with the first of some names that there is; else -1. */

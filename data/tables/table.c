@@ -1,7 +1,8 @@
 /* Tables of features, text and labels as a source. One pass indexes the rows, which are parsed when read. */
+#include "data/tables/table.h"
+
 #include "core/context/context.h"
 #include "data/engine/reader.h"
-#include "data/sources/formats.h"
 #include "data/tables/header.h"
 #include "data/tables/labels.h"
 #include "data/tables/totals.h"

@@ -1,8 +1,9 @@
 /* Fuzz targets for the files that hold examples. */
 #include "core/context/context.h"
 #include "core/storage/tfrecord.h"
+#include "data/arrays/formats.h"
 #include "data/codecs/codec.h"
-#include "data/sources/formats.h"
+#include "data/tables/list.h"
 #include "tests/fuzz/targets.h"
 
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #include "tests/support/support.h"
 
 #include "core/storage/zip.h"
+#include "data/arrays/formats.h"
 #include "data/sources/byte_file.h"
-#include "data/sources/formats.h"
 
 #include <stdio.h>
 #include <zlib.h>

@@ -1,5 +1,5 @@
 /* Telling by their names whether files of two folders belong together. */
-#include "data/stages/partners.h"
+#include "data/transforms/partners.h"
 
 #include "core/storage/file.h"
 

@@ -1,10 +1,10 @@
 /* Stages that give all the elements of several inputs: concatenate and interleave. */
-#include "data/stages/combine.h"
+#include "data/transforms/combine.h"
 
 #include "core/base/text/text.h"
 #include "data/engine/names.h"
+#include "data/iterator/batch.h"
 #include "data/preprocessing/compare.h"
-#include "data/stages/batch.h"
 
 #include <millrace/preprocessing.h>
 

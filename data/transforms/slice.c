@@ -1,5 +1,5 @@
 /* Stages that choose how much of a dataset is read: repeat, take, skip, shard and prefetch. */
-#include "data/stages/batch.h"
+#include "data/iterator/batch.h"
 
 /* The slots `first`, `first + stride`, ... of the input: at most `most`, unless that is negative. */
 typedef struct slice {

@@ -1,6 +1,6 @@
 /* Writing an iterator's elements as an HDF5 file. */
-#include "core/base/text/text.h"
 #include "core/storage/hdf5/hdf5.h"
+#include "core/base/text/text.h"
 #include "core/storage/output/check.h"
 #include "data/iterator/iterator.h"
 #include "data/iterator/stack.h"

@@ -1,6 +1,6 @@
 /* Batching, and presenting a run of epochs with holes as one epoch without. */
-#ifndef DATA_STAGES_BATCH_H
-#define DATA_STAGES_BATCH_H
+#ifndef DATA_ITERATOR_BATCH_H
+#define DATA_ITERATOR_BATCH_H
 
 #include "data/iterator/collector.h"
 

@@ -1,6 +1,6 @@
 /* What the stages with several inputs have in common. */
-#ifndef DATA_STAGES_COMBINE_H
-#define DATA_STAGES_COMBINE_H
+#ifndef DATA_TRANSFORMS_COMBINE_H
+#define DATA_TRANSFORMS_COMBINE_H
 
 #include "data/engine/reader.h"
 

@@ -1,6 +1,4 @@
 /* Shuffling: a keyed permutation of the slots where any can be reached, and else a buffer of orders. */
-#include "data/stages/shuffle.h"
-
 #include "data/engine/reader.h"
 
 #include <string.h>

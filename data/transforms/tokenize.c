@@ -1,5 +1,5 @@
 /* Turning sentences into token ids, and learning a vocabulary, as Keras's TextVectorization does. */
-#include "data/stages/tokenize.h"
+#include "data/transforms/tokenize.h"
 
 #include "data/engine/names.h"
 #include "data/iterator/iterator.h"

@@ -1,6 +1,6 @@
 /* Turning sentences into token ids. */
-#ifndef DATA_STAGES_TOKENIZE_H
-#define DATA_STAGES_TOKENIZE_H
+#ifndef DATA_TRANSFORMS_TOKENIZE_H
+#define DATA_TRANSFORMS_TOKENIZE_H
 
 #include <millrace/sequences.h>
 

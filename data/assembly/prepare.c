@@ -1,10 +1,10 @@
 /* Making raw examples ready for a model: the remembered steps, with options and defaults applied. */
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "data/assembly/replay.h"
 #include "data/images/geometry.h"
 #include "data/preprocessing/compare.h"
-#include "data/preprocessing/replay.h"
-#include "data/stages/tokenize.h"
+#include "data/transforms/tokenize.h"
 
 #include <millrace/iterator.h>
 #include <millrace/preprocessing.h>

@@ -1,6 +1,5 @@
 sources += files(
   'arrays.c',
-  'batch.c',
   'cache.c',
   'combine.c',
   'map.c',

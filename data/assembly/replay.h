@@ -1,6 +1,6 @@
 /* Making a stage again from its remembered step. */
-#ifndef DATA_PREPROCESSING_REPLAY_H
-#define DATA_PREPROCESSING_REPLAY_H
+#ifndef DATA_ASSEMBLY_REPLAY_H
+#define DATA_ASSEMBLY_REPLAY_H
 
 #include "data/preprocessing/remember.h"
 

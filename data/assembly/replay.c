@@ -1,10 +1,10 @@
 /* Making a stage again from its remembered step. */
-#include "data/preprocessing/replay.h"
+#include "data/assembly/replay.h"
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "data/images/geometry.h"
-#include "data/stages/tokenize.h"
+#include "data/transforms/tokenize.h"
 
 #include <millrace/images.h>
 

@@ -1,9 +1,10 @@
 /* A contact sheet of a dataset's first images, to see what a model would be given. */
 #include "data/codecs/codec.h"
+#include "data/images/picture.h"
 
 #include "core/storage/file.h"
 #include "data/iterator/iterator.h"
-#include "data/stages/partners.h"
+#include "data/transforms/partners.h"
 
 #include <libgen.h>
 #include <string.h>

@@ -3,12 +3,16 @@
 #include "core/context/context.h"
 #include "core/storage/hdf5/hdf5.h"
 #include "core/storage/zip.h"
+#include "data/arrays/formats.h"
 #include "data/codecs/codec.h"
 #include "data/preprocessing/remember.h"
 #include "data/sources/byte_file.h"
 #include "data/sources/encoding.h"
 #include "data/sources/files.h"
-#include "data/sources/formats.h"
+#include "data/sources/folder.h"
+#include "data/sources/tfrecord.h"
+#include "data/tables/list.h"
+#include "data/tables/table.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Batching, and presenting a run of epochs with holes as one epoch without. */
-#include "data/stages/batch.h"
+#include "data/iterator/batch.h"
 
 /* How far apart the runs of an endlessly repeated input start, so that each has its own order. */
 #define ENDLESS_RUN ((int64_t)1 << 24)

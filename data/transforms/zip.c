@@ -1,9 +1,9 @@
 /* The stage that joins two datasets' elements, and refuses those that do not belong together. */
 #include "core/base/text/text.h"
 #include "data/images/masks.h"
-#include "data/stages/batch.h"
-#include "data/stages/combine.h"
-#include "data/stages/partners.h"
+#include "data/iterator/batch.h"
+#include "data/transforms/combine.h"
+#include "data/transforms/partners.h"
 
 typedef struct pairing {
     bool shortest, by_position;

@@ -1,6 +1,6 @@
 /* Telling by their names whether files of two folders belong together, as "7.jpg" and "007_mask.png" do. */
-#ifndef DATA_STAGES_PARTNERS_H
-#define DATA_STAGES_PARTNERS_H
+#ifndef DATA_TRANSFORMS_PARTNERS_H
+#define DATA_TRANSFORMS_PARTNERS_H
 
 #include "data/engine/dataset.h"
 

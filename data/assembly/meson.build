@@ -1,0 +1,5 @@
+sources += files(
+  'open.c',
+  'prepare.c',
+  'replay.c',
+)

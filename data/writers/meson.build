@@ -1,0 +1,4 @@
+sources += files(
+  'hdf5.c',
+  'preview.c',
+)
