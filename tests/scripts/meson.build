@@ -1,0 +1,1 @@
+test('includes', python, args: ['-B', files('test_includes.py')], suite: 'scripts')
