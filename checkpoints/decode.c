@@ -174,7 +174,7 @@ static bool restore_optimizer(checkpoint *opened, mr_model *model)
 bool checkpoint_restore(checkpoint *opened, mr_model *model)
 {
     if (!checkpoint_check_architecture(opened, model) ||
-        !model_take_generations(model, json_object_get(opened->contents, "architecture")))
+        !model_take_conventions(model, json_object_get(opened->contents, "architecture")))
         return false;
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];

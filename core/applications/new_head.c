@@ -59,7 +59,7 @@ static mr_symbol *search_inside(search *walk, const mr_symbol *output)
     mr_layer *rest = mr_model_as_layer(model_ending_at(nested, features), call->layer->name);
     if (rest) {
         rest->trainable = call->layer->trainable;
-        rest->keras2 = call->layer->keras2;
+        rest->conventions = call->layer->conventions;
     }
     return layer_connect_masked(rest, call->inputs, call->operand_count, call->training, call->masks);
 }

@@ -83,7 +83,7 @@ static mr_tensor *hard_sigmoid(mr_tensor *x)
     return mr_op_affine(relu6(mr_op_affine(x, 1, 3)), 1.0 / 6, 0);
 }
 
-static mr_tensor *keras2_hard_sigmoid(mr_tensor *x)
+static mr_tensor *steep_hard_sigmoid(mr_tensor *x)
 {
     return mr_op_clip(mr_op_affine(x, 0.2, 0.5), 0, 1);
 }
@@ -217,5 +217,6 @@ bool activation_exists(const char *name)
 activation_fn *activation_of(const mr_builder *builder, const char *name)
 {
     activation_fn *function = find(name);
-    return function == hard_sigmoid && builder->layer->keras2 ? keras2_hard_sigmoid : function;
+    return function == hard_sigmoid && builder->layer->conventions->steep_hard_sigmoid ? steep_hard_sigmoid
+                                                                                       : function;
 }

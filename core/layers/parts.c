@@ -72,7 +72,8 @@ mr_tensor *unit_length(const mr_builder *builder, mr_tensor *x, unsigned axes, d
 {
     mr_tensor *squares = op_sum_axes(mr_op_square(x), axes);
     return mr_op_multiply(
-        x, op_rsqrt(mr_op_clip(squares, builder->layer->keras2 ? 1e-12 : least * least, INFINITY)));
+        x, op_rsqrt(mr_op_clip(
+               squares, builder->layer->conventions->coarse_unit_length ? 1e-12 : least * least, INFINITY)));
 }
 
 mr_tensor *crop_axis(mr_tensor *x, int axis, int64_t before, int64_t after)
@@ -98,8 +99,8 @@ mr_tensor *dropout_factors(mr_builder *builder, mr_shape shape, double rate)
     return rate < 1 ? mr_op_affine(is_kept, 1 / (1 - rate), 0) : is_kept;
 }
 
-void drop_mask_in_keras2(mr_builder *builder)
+void end_mask_by_convention(mr_builder *builder)
 {
-    if (builder->layer->keras2)
+    if (builder->layer->conventions->preprocessing_ends_mask)
         builder->output_mask = NULL;
 }

@@ -66,8 +66,8 @@ bool axes_of(const mr_tensor *x, mr_shape list, unsigned *axes);
 /* A function such as a softmax, along an axis or over all the values of the batch for MR_ALL_AXES. */
 mr_tensor *along_axis_or_all(mr_tensor *(*function)(mr_tensor *, int), mr_tensor *x, int axis);
 
-/* x over its Euclidean length along the axes. A shorter length counts as 1e-6 in Keras 2, and else as
- * `least`. */
+/* x over its Euclidean length along the axes. A shorter length counts as `least`, or under
+ * coarse_unit_length as 1e-6. */
 mr_tensor *unit_length(const mr_builder *builder, mr_tensor *x, unsigned axes, double least);
 
 /* The positions of an axis from `before` to `after` short of its end. */
@@ -80,7 +80,7 @@ mr_tensor *zero_padded(mr_tensor *x, mr_tensor *mask);
  * training or at a rate of 0. */
 mr_tensor *dropout_factors(mr_builder *builder, mr_shape shape, double rate);
 
-/* For a layer that keeps its input's mask only since Keras 3. */
-void drop_mask_in_keras2(mr_builder *builder);
+/* For a layer that keeps its input's mask, except under preprocessing_ends_mask. */
+void end_mask_by_convention(mr_builder *builder);
 
 #endif

@@ -7,6 +7,8 @@
 
 #include <millrace/layers.h>
 
+const layer_conventions default_conventions = {0};
+
 static void destroy_layer(void *handle)
 {
     mr_layer *layer = handle;
@@ -21,6 +23,7 @@ static mr_layer *empty_layer(mr_context *mr, const layer_type *type)
         return NULL;
     layer->type = type;
     layer->trainable = true;
+    layer->conventions = &default_conventions;
     layer->options = arena_allocate(&layer->base.memory, 1, type->options_size);
     return layer->options ? layer : NULL;
 }
@@ -72,7 +75,7 @@ mr_layer *layer_like(const mr_layer *like, const layer_type *type, json_t *confi
     json_decref(config);
     if (layer) {
         layer->trainable = like->trainable;
-        layer->keras2 = like->keras2;
+        layer->conventions = like->conventions;
         layer->policy = like->policy;
         layer->activity_regularizer = like->activity_regularizer;
     }

@@ -3,6 +3,7 @@
 #define CORE_MODEL_LAYER_H
 
 #include "core/context/object.h"
+#include "core/model/conventions.h"
 #include "core/model/options/option.h"
 #include "core/model/precision.h"
 
@@ -43,9 +44,9 @@ struct mr_layer {
     void *options;
     const char *name; /* NULL until it is given or the layer joins a model */
     bool trainable;
-    int stage;                      /* 1 + the stage of a pipeline that it was put in; 0 if none */
-    bool keras2;                    /* came from Keras 2, whose numbers differ in a few places */
-    const precision_policy *policy; /* NULL for that of the layer around it, or float32 */
+    int stage;                            /* 1 + the stage of a pipeline that it was put in; 0 if none */
+    const layer_conventions *conventions; /* never NULL, and they outlive the layer */
+    const precision_policy *policy;       /* NULL for that of the layer around it, or float32 */
     mr_regularizer activity_regularizer;
     LIST(weight *) weights;    /* in the order in which `call` asks for them, which must be Keras's */
     LIST(mr_layer *) children; /* the layers with weights that it applies */

@@ -147,7 +147,8 @@ static mr_tensor *score_losses(const scoring *pass)
     return total ? total : mr_op_scalar(pass->outputs[0].prediction.tensor, 0);
 }
 
-static tally tally_metric(const compiled_metric *metric, const scored_output *output, bool keras2)
+static tally tally_metric(const compiled_metric *metric, const scored_output *output,
+                          const layer_conventions *conventions)
 {
     mr_tensor *weights = metric->weighted ? output->weights : NULL;
     if (metric->part.family == &loss_family) {
@@ -158,7 +159,7 @@ static tally tally_metric(const compiled_metric *metric, const scored_output *ou
     metric_batch batch = {metric->part.options, output->labels, output->prediction.tensor, NULL};
     if (!labels_fit(type->labels, &batch.labels, &batch.predictions))
         return (tally){0};
-    mr_tensor *mask = type->ignores_mask && !keras2 ? NULL : output->prediction.mask;
+    mr_tensor *mask = type->ignores_mask && !conventions->masks_every_metric ? NULL : output->prediction.mask;
     batch.weights = weights_combine(weights, mask, batch.predictions);
     return type->count(batch);
 }
@@ -174,12 +175,12 @@ static bool score_metrics(const scoring *pass, bool weighted)
 {
     for (size_t i = 0; i < pass->model->outputs.count; i++) {
         const compiled_output *compiled = &pass->model->training->outputs[i];
-        bool keras2 = pass->model->outputs.items[i]->call->layer->keras2;
+        const layer_conventions *conventions = pass->model->outputs.items[i]->call->layer->conventions;
         for (size_t m = 0; m < compiled->metrics.count; m++) {
             const compiled_metric *metric = &compiled->metrics.items[m];
             if (!metric->part.type || metric->weighted != weighted)
                 continue;
-            tally share = tally_metric(metric, &pass->outputs[i], keras2);
+            tally share = tally_metric(metric, &pass->outputs[i], conventions);
             share.goal = goal_of(&metric->part);
             share.metric = &metric->part;
             if (!record(pass, i, metric->name, weighted, share))

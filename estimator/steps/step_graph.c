@@ -136,8 +136,8 @@ static mr_tensor *add_penalties(const lowering *pass, mr_tensor *loss)
         loss = mr_op_add(loss, pass->losses.items[i]);
     for (size_t i = 0; i < pass->weights.count; i++) {
         const lowered_weight *bound = &pass->weights.items[i];
-        /* Keras 3 leaves out the penalties of frozen weights, and Keras 2 does not. */
-        bool counts = weight_is_trainable(bound->weight) || bound->weight->layer->keras2;
+        bool counts =
+            weight_is_trainable(bound->weight) || bound->weight->layer->conventions->penalizes_frozen_weights;
         pass->graph->origin = bound->variable->origin;
         mr_tensor *penalty = counts ? regularizer_penalty(bound->weight->regularizer, bound->variable) : NULL;
         pass->graph->origin = 0;

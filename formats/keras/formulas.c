@@ -155,7 +155,7 @@ static formula of_operation(formula_book *book, const layer_call *call)
 static formula of_merge(formula_book *book, const layer_call *call)
 {
     const mr_layer *layer = call->layer;
-    term kind = layer->keras2 ? TERM_AND : TERM_OR;
+    term kind = layer->conventions->intersects_masks ? TERM_AND : TERM_OR;
     if (text_equal(layer->type->class_name, "Concatenate") &&
         !is_last_axis(call->inputs[0], ((const mr_concatenate_options *)layer->options)->axis))
         kind = TERM_JOINED;

@@ -3,12 +3,18 @@
 #define FORMATS_KERAS_LAYOUT_H
 
 #include "core/base/text/text.h"
+#include "core/model/description/conventions.h"
 #include "formats/keras/keras.h"
 
 typedef enum keras_generation {
     KERAS2 = ONLY_KERAS2,
     KERAS3 = ONLY_KERAS3,
 } keras_generation;
+
+static inline const layer_conventions *keras_conventions(keras_generation generation)
+{
+    return generation == KERAS2 ? &keras2_conventions : &default_conventions;
+}
 
 /* A layer as a file lists it. Weights are matched by position, so the file's order counts, not ours. */
 typedef struct keras_part {

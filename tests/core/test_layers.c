@@ -169,13 +169,13 @@ static void an_input_casts_to_its_whole_or_boolean_type(void **state)
     assert_values(model_output(test, model, values), 2, 0, 2);
 }
 
-static void a_tiny_vector_has_unit_length_except_in_keras2(void **state)
+static void a_tiny_vector_has_unit_length_unless_the_convention_is_coarse(void **state)
 {
     fixture *test = *state;
     mr_layer *layer = mr_unit_normalization(test->mr);
     mr_model *model = mr_sequential(mr_input(test->mr, MR_SHAPE(2)), layer);
     assert_values(model_output(test, model, FLOATS(MR_SHAPE(1, 2), 3e-8F, 4e-8F)), 0.6F, 0.8F);
-    layer->keras2 = true;
+    layer->conventions = &(layer_conventions){.coarse_unit_length = true};
     assert_values(model_output(test, model, FLOATS(MR_SHAPE(1, 2), 3e-8F, 4e-8F)), 0.03F, 0.04F);
 }
 
@@ -494,7 +494,7 @@ int main(void)
         TEST(a_dense_layer_in_slices_has_the_same_outputs_and_gradients),
         TEST(a_softmax_takes_a_mask_or_all_the_axes),
         TEST(an_input_casts_to_its_whole_or_boolean_type),
-        TEST(a_tiny_vector_has_unit_length_except_in_keras2),
+        TEST(a_tiny_vector_has_unit_length_unless_the_convention_is_coarse),
         TEST(wrappers_survive_their_description),
         TEST(nonsensical_options_are_refused_by_name),
         TEST(unsuitable_shapes_are_refused_with_the_shapes),

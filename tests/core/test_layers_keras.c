@@ -1,5 +1,6 @@
 /* Every layer against what Keras 3 and Keras 2 computed: see layer_cases/generate.py. */
 #include "core/layers/registry.h"
+#include "core/model/description/conventions.h"
 #include "core/model/description/description.h"
 #include "tests/core/model_run.h"
 
@@ -26,7 +27,8 @@ static mr_layer *layer_of(fixture *test, const json_t *recorded)
     mr_layer *layer = layer_from_json(test->mr, type, config,
                                       MR_NAMES("trainable", "activity_regularizer", "batch_input_shape"));
     assert_ok(test->mr);
-    layer->keras2 = json_integer_value(json_object_get(recorded, "keras")) == 2;
+    if (json_integer_value(json_object_get(recorded, "keras")) == 2)
+        layer->conventions = &keras2_conventions;
     layer->trainable = json_is_true(json_object_get(config, "trainable"));
     return layer;
 }
@@ -84,7 +86,9 @@ static mr_model *model_of(fixture *test, const json_t *recorded, run_request *re
     mr_layer *layer = layer_of(test, recorded);
     /* Keras 3 hands no mask to a recurrent layer with an initial state. */
     call_mask masks[MOST_RUN_ENDS] = {
-        {.source = i > 1 && layer_is_recurrent(layer) && !layer->keras2 ? MASK_UNUSED : MASK_OWN}};
+        {.source = i > 1 && layer_is_recurrent(layer) && layer->conventions != &keras2_conventions
+                       ? MASK_UNUSED
+                       : MASK_OWN}};
     mr_symbol *first = layer_connect_masked(layer, inputs, i, (mr_optional){0}, masks);
     json_array_foreach (json_object_get(recorded, "outputs"), i, end) {
         outputs[i] = mr_symbol_sibling(first, i);

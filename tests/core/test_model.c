@@ -1,4 +1,5 @@
 /* Models: their order and names, sharing, nesting, cutting, freezing, custom layers and descriptions. */
+#include "core/model/description/conventions.h"
 #include "core/model/description/description.h"
 #include "tests/core/model_run.h"
 
@@ -241,17 +242,17 @@ static void a_changed_architecture_is_named_but_freezing_is_no_change(void **sta
         json_decref(descriptions[i]);
 }
 
-static void a_layer_takes_the_generation_that_its_run_had(void **state)
+static void a_layer_takes_the_conventions_that_its_run_had(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
     mr_layer *gate = mr_activation(mr, "hard_sigmoid", .name = "gate");
     mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2)), gate);
     json_t *before = model_describe(model);
-    gate->keras2 = true;
+    gate->conventions = &keras2_conventions;
     json_t *now = model_describe(model);
     assert_true(descriptions_match(&mr->error, now, before));
-    assert_true(model_take_generations(model, before));
-    assert_false(gate->keras2);
+    assert_true(model_take_conventions(model, before));
+    assert_false(gate->conventions->steep_hard_sigmoid);
     json_decref(before);
     json_decref(now);
 }
@@ -404,7 +405,7 @@ int main(void)
         TEST(a_custom_layer_has_weights_gradients_and_state),
         TEST(a_description_gives_the_same_model),
         TEST(a_changed_architecture_is_named_but_freezing_is_no_change),
-        TEST(a_layer_takes_the_generation_that_its_run_had),
+        TEST(a_layer_takes_the_conventions_that_its_run_had),
         TEST(padding_is_skipped_beside_an_initial_state_except_in_format_1),
         TEST(a_custom_layer_with_a_built_in_name_stays_custom),
         TEST(nesting_that_multiplies_the_calls_is_refused),

@@ -1,6 +1,7 @@
 /* Saving what the two generations of Keras treat differently: it is rewritten, warned of or refused. */
 #include "tests/support/support.h"
 
+#include "core/model/description/conventions.h"
 #include "core/model/model.h"
 #include "core/storage/hdf5/hdf5.h"
 
@@ -154,7 +155,7 @@ static void a_strided_and_dilated_convolution_is_refused_for_keras3(void **state
     fixture *test = *state;
     mr_context *mr = test->mr;
     mr_layer *wide = mr_conv2d(mr, 1, {2}, .strides = {2}, .dilation_rate = {2}, .name = "wide");
-    wide->keras2 = true;
+    wide->conventions = &keras2_conventions;
     mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(8, 8, 1)), wide);
     assert_int_equal(mr_model_save(model, scratch_path(test, "model.h5")), MR_OK);
     mr_model_save(model, scratch_path(test, "model.keras"));

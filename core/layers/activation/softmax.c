@@ -10,7 +10,7 @@ static mr_tensor *softmax_along(mr_tensor *x, int axis)
 static mr_tensor *softmax_of_allowed(const mr_builder *builder, mr_tensor *x, mr_tensor *allowed, int axis)
 {
     allowed = mr_op_broadcast_to(allowed, x->shape);
-    if (builder->layer->keras2 && builder->input_count > 1)
+    if (builder->layer->conventions->adds_mask_to_scores && builder->input_count > 1)
         return softmax_along(mr_op_add(x, mr_op_affine(mr_op_affine(allowed, -1, 1), -1e9, 0)), axis);
     allowed = mr_op_less(mr_op_scalar(x, 0.5), allowed);
     x = softmax_along(mr_op_where(allowed, x, mr_op_scalar(x, -1e9)), axis);

@@ -125,13 +125,13 @@ static mr_tensor *weigh(const attention *self, mr_tensor *queries, mr_tensor *ke
     mr_tensor *allowed = mr_op_broadcast_to(find_allowed(self), mr_tensor_shape(scores));
     if (!allowed)
         return mr_op_softmax(scores, -1);
-    /* Keras 2 adds the penalty, so gradients reach the scores of a query that may attend to nothing. */
+    /* If the penalty is added, gradients reach the scores of a query that may attend to nothing. */
+    bool adds = self->builder->layer->conventions->adds_mask_to_scores;
     mr_tensor *penalty = mr_op_scalar(scores, scores->graph->precision == MR_FLOAT16 ? -3e4 : -1e9);
-    penalty = self->builder->layer->keras2 ? mr_op_add(scores, penalty) : penalty;
+    penalty = adds ? mr_op_add(scores, penalty) : penalty;
     scores = mr_op_softmax(mr_op_where(allowed, scores, penalty), -1);
     /* A query that may attend to nothing attends to all alike, except on this path of Keras 3. */
-    bool gives_zeros =
-        !self->builder->layer->keras2 && (options->dropout > 0 || options->return_attention_scores);
+    bool gives_zeros = !adds && (options->dropout > 0 || options->return_attention_scores);
     return gives_zeros ? mr_op_where(allowed, scores, mr_op_scalar(scores, 0)) : scores;
 }
 
@@ -141,8 +141,7 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     attention self = {.builder = builder, .options = given};
     if (!take_inputs(&self) || !order_axes(&self))
         return NULL;
-    /* Keras 3 penalizes the activity of the four projections, and Keras 2 that of the outputs. */
-    builder->is_penalized = !builder->layer->keras2;
+    builder->is_penalized = !builder->layer->conventions->penalizes_attention_output;
     mr_shape key_sizes = MR_SHAPE(given->num_heads, given->key_dim);
     mr_shape value_sizes = MR_SHAPE(given->num_heads, given->value_dim ? given->value_dim : given->key_dim);
     mr_tensor *queries = op_transpose(project(&self, "query", x, 1, key_sizes), self.order);

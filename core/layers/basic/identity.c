@@ -4,7 +4,7 @@
 static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
 {
     (void)options;
-    drop_mask_in_keras2(builder);
+    end_mask_by_convention(builder);
     return x;
 }
 

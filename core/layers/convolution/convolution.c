@@ -17,8 +17,8 @@ static bool check_window(const mr_builder *builder, window_request request)
 {
     bool is_strided = request.stride[0] > 1 || request.stride[1] > 1;
     bool is_dilated = request.dilation[0] > 1 || request.dilation[1] > 1;
-    /* Some versions of Keras 2 wrote such layers, but Keras 3 would not load one that we saved. */
-    return !is_strided || !is_dilated || builder->layer->keras2 ||
+    /* Keras 3 would not load such a layer, so only a file may bring one. */
+    return !is_strided || !is_dilated || builder->layer->conventions->allows_strided_dilation ||
            builder_fail(builder, "strides and dilation_rate cannot both be above 1");
 }
 

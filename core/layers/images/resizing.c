@@ -93,7 +93,7 @@ static mr_tensor *random_stretch(mr_builder *builder, mr_tensor *images, int axi
 static mr_tensor *call_random(mr_builder *builder, const void *options, mr_tensor *x)
 {
     const mr_crop_layer_options *crop = options;
-    if (!builder->training && !builder->layer->keras2)
+    if (!builder->training && !builder->layer->conventions->crops_outside_training)
         return x;
     x = channels_to_last(x, crop->data_format, 2);
     if (!builder->training || !is_large_enough(x, crop))

@@ -25,13 +25,13 @@ static mr_tensor *mask_column(masked input)
     return mr_op_broadcast_to(mask, shape);
 }
 
-/* Of positions joined along the last axis, Keras 3 keeps those that any input does, Keras 2 that all do. */
+/* Positions that are joined along the last axis get the union of their masks, or the intersection. */
 static mr_tensor *join_masks(const mr_builder *builder, mr_tensor **parts, int axis)
 {
     for (size_t i = 0; i < builder->input_count; i++)
         parts[i] = mask_column(builder->inputs[i]);
     mr_tensor *columns = mr_op_concatenate(parts, builder->input_count, axis);
-    if (builder->layer->keras2)
+    if (builder->layer->conventions->intersects_masks)
         return mr_op_affine(mr_op_max(mr_op_affine(columns, -1, 1), -1), -1, 1);
     return mr_op_max(columns, -1);
 }

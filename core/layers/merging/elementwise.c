@@ -3,12 +3,13 @@
 
 typedef mr_tensor *binary_fn(mr_tensor *a, mr_tensor *b);
 
-/* Keras 3 pads a position only if every input does. Keras 2 pads it if any does. */
+/* Their union or their intersection. A missing mask keeps every position. */
 static mr_tensor *merge_masks(const mr_builder *builder, mr_tensor *a, mr_tensor *b)
 {
+    bool intersects = builder->layer->conventions->intersects_masks;
     if (a && b)
-        return builder->layer->keras2 ? mr_op_minimum(a, b) : mr_op_maximum(a, b);
-    return !builder->layer->keras2 ? NULL : a ? a : b;
+        return intersects ? mr_op_minimum(a, b) : mr_op_maximum(a, b);
+    return !intersects ? NULL : a ? a : b;
 }
 
 /* Adds axes after the batch, where NumPy would add them before it. */
@@ -44,6 +45,7 @@ static mr_tensor *combine_unpadded(binary_fn *combination, masked a, masked b)
 /* With `skips_padding`, Keras 3 leaves each input out where it is padded. */
 static mr_tensor *merge(mr_builder *builder, binary_fn *combination, bool skips_padding)
 {
+    skips_padding &= !builder->layer->conventions->merges_padded_values;
     masked total = builder->inputs[0];
     for (size_t i = 1; total.tensor && i < builder->input_count; i++) {
         masked next = builder->inputs[i];
@@ -51,8 +53,8 @@ static mr_tensor *merge(mr_builder *builder, binary_fn *combination, bool skips_
             return NULL;
         next = with_rank(next, total.tensor->shape.rank);
         total = with_rank(total, mr_tensor_shape(next.tensor).rank);
-        total.tensor = skips_padding && !builder->layer->keras2 ? combine_unpadded(combination, total, next)
-                                                                : combination(total.tensor, next.tensor);
+        total.tensor = skips_padding ? combine_unpadded(combination, total, next)
+                                     : combination(total.tensor, next.tensor);
         total.mask = merge_masks(builder, total.mask, next.mask);
     }
     builder->output_mask = total.mask;
@@ -74,7 +76,8 @@ static mr_tensor *subtract(mr_builder *builder)
 static mr_tensor *multiply(mr_builder *builder)
 {
     mr_tensor *product = merge(builder, mr_op_multiply, true);
-    return builder->layer->keras2 ? product : zero_padded(product, builder->output_mask);
+    return builder->layer->conventions->merges_padded_values ? product
+                                                             : zero_padded(product, builder->output_mask);
 }
 
 static mr_tensor *average(mr_builder *builder)

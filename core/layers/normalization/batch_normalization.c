@@ -6,11 +6,11 @@ typedef struct stored_options {
     mr_optional fused;
 } stored_options;
 
-/* Keras 2 hands images and volumes to a fused kernel, which knows no mask and whose variance is unbiased. */
+/* TensorFlow's fused kernel for images and volumes knows no mask, and its variance is unbiased. */
 static bool is_fused(const mr_builder *builder, const stored_options *stored, int rank, int axis)
 {
-    return builder->layer->keras2 && optional_or(stored->fused, true) != 0 && (rank == 4 || rank == 5) &&
-           (axis == 1 || axis == rank - 1);
+    return builder->layer->conventions->fuses_batch_normalization && optional_or(stored->fused, true) != 0 &&
+           (rank == 4 || rank == 5) && (axis == 1 || axis == rank - 1);
 }
 
 static mr_tensor *unpadded_mean(mr_tensor *x, mr_tensor *is_kept)

@@ -73,7 +73,7 @@ static mr_tensor *call_group(mr_builder *builder, const void *options, mr_tensor
     if (groups < 1 || channels % groups || !axis)
         return builder_fail(builder, "%d groups must divide the %" PRId64 " channels", norm->groups,
                             channels);
-    if (builder->layer->keras2 && builder->inputs[0].mask)
+    if (builder->layer->conventions->masks_group_statistics && builder->inputs[0].mask)
         return builder_fail(builder, "Keras 2's use of a mask here is not supported");
     mr_tensor *gamma = AFFINE_WEIGHT(builder, norm, scale, gamma, MR_SHAPE(channels));
     mr_tensor *beta = AFFINE_WEIGHT(builder, norm, center, beta, MR_SHAPE(channels));

@@ -56,7 +56,7 @@ static mr_tensor *call_normalization(mr_builder *builder, const void *options, m
             mr_op_reshape(mr_variable(builder, "variance", stored, "ones", .non_trainable = true), spread);
         mr_variable(builder, "count", (mr_shape){0}, "zeros", .non_trainable = true); /* for Keras's files */
     }
-    drop_mask_in_keras2(builder);
+    end_mask_by_convention(builder);
     mr_tensor *deviation = mr_op_sqrt(variance);
     deviation = mr_op_maximum(deviation, mr_op_scalar(x, 1e-7));
     return norm->invert ? mr_op_add(mr_op_multiply(x, deviation), mean)
@@ -89,7 +89,7 @@ typedef struct stored_rescaling {
 static mr_tensor *call_rescaling(mr_builder *builder, const void *options, mr_tensor *x)
 {
     const stored_rescaling *rescaling = options;
-    drop_mask_in_keras2(builder);
+    end_mask_by_convention(builder);
     mr_shape channels = MR_SHAPE(tensor_dim(x, -1));
     mr_tensor *scale = constant_of(x, "scale", rescaling->scale, channels);
     mr_tensor *offset = constant_of(x, "offset", rescaling->offset, channels);

@@ -40,8 +40,8 @@ static mr_tensor *call_average1d(mr_builder *builder, const void *options, mr_te
     if (x && !shape_equal(mask->shape, MR_SHAPE(tensor_dim(x, 0), tensor_dim(x, 1))))
         return builder_fail(builder, "its mask is %s, but must have one value for each step",
                             shape_text(shape_without_first(mask->shape)).text);
-    /* Keras 2 takes the values of a mask for weights. */
-    mr_tensor *weights = mr_op_expand_dims(builder->layer->keras2 ? mask : mr_op_cast(mask, MR_BOOL), -1);
+    mr_tensor *weights = mr_op_expand_dims(
+        builder->layer->conventions->mask_weighs_mean ? mask : mr_op_cast(mask, MR_BOOL), -1);
     mr_tensor *sums = op_sum_axes(mr_op_multiply(zero_padded(x, mask), weights), steps);
     return finish(pooling, op_divide_or_zero(sums, op_sum_axes(weights, steps)));
 }

@@ -60,7 +60,7 @@ static mr_tensor *apply_in_turn(mr_builder *builder, masked x)
 static bool runs_twice(const mr_layer *layer)
 {
     const mr_layer *inner = layer->children.items[0];
-    return layer->keras2 && inner->nested &&
+    return layer->conventions->reruns_distributed_model && inner->nested &&
            (layer_holds(inner, layer_penalizes_activity) || layer_holds(inner, layer_takes_statistics));
 }
 

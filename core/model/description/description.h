@@ -10,11 +10,11 @@ json_t *model_describe(const mr_model *model);
 mr_model *model_from_description(mr_context *mr, const json_t *description);
 
 /* Fails, naming the first difference, unless two descriptions are of one architecture. Freezing is none,
- * nor is a layer's generation of Keras. */
+ * and conventions are left to model_take_conventions. */
 bool descriptions_match(error_state *error, const json_t *ours, const json_t *stored);
 
-/* Makes each layer compute as the generation of Keras that it had in a description that matches. A run then
- * goes on with its own numbers, even if its model comes back through the other generation's file. */
-bool model_take_generations(mr_model *model, const json_t *description);
+/* Compares each layer's conventions with those in a description that matches, takes the latter, and logs a
+ * difference. A run then goes on with its own numbers, even if its model comes back through another file. */
+bool model_take_conventions(mr_model *model, const json_t *description);
 
 #endif

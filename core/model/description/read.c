@@ -3,6 +3,7 @@
 #include "core/base/text/text.h"
 #include "core/context/context.h"
 #include "core/layers/registry.h"
+#include "core/model/description/conventions.h"
 #include "core/model/description/description.h"
 #include "core/model/description/masks.h"
 
@@ -65,7 +66,7 @@ static mr_symbol *read_call(reader *self, const json_t *entry, mr_symbol *const 
         if (!read_mask(self, json_array_get(stored, i), calls, call_count, &masks[i]))
             return NULL;
     /* Format 1 has no masks. There, only Keras 2's recurrent layers obey one beside an initial state. */
-    if (!stored && count > 1 && layer_is_recurrent(layer) && !layer->keras2)
+    if (!stored && count > 1 && layer_is_recurrent(layer) && layer->conventions != &keras2_conventions)
         masks[0].source = MASK_UNUSED;
     const json_t *training = json_object_get(entry, "training");
     return layer_connect_masked(layer, inputs, count,
@@ -157,7 +158,7 @@ static bool read_layer(reader *self, const json_t *entry)
         layer_wrap(layer, self->layers.items[json_integer_value(number)]);
     }
     const json_t *activity = json_object_get(entry, "activity_regularizer");
-    layer->keras2 = json_is_true(json_object_get(entry, "keras2"));
+    layer->conventions = conventions_read(entry);
     layer->activity_regularizer = (mr_regularizer){json_number_value(json_array_get(activity, 0)),
                                                    json_number_value(json_array_get(activity, 1))};
     return read_settings(layer, entry) && LIST_PUSH(&self->memory, &self->layers, layer);

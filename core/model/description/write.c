@@ -1,6 +1,7 @@
 /* A model's architecture as JSON. docs/checkpoints.md gives the format. */
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "core/model/description/conventions.h"
 #include "core/model/description/description.h"
 #include "core/model/description/masks.h"
 
@@ -38,10 +39,11 @@ static json_int_t layer_number(writer *self, mr_layer *layer)
     if (layer->mark < self->layers.count && self->layers.items[layer->mark] == layer)
         return (json_int_t)layer->mark;
     mr_regularizer activity = layer->activity_regularizer;
-    json_t *entry = json_pack("{ss so sb sb ss? s[ff]}", "class", layer_class_name(layer), "config",
-                              layer_to_json(layer), "trainable", layer->trainable, "keras2", layer->keras2,
-                              "policy", layer->policy ? layer->policy->name : NULL, "activity_regularizer",
-                              activity.l1, activity.l2);
+    json_t *entry = json_pack("{ss so sb}", "class", layer_class_name(layer), "config", layer_to_json(layer),
+                              "trainable", layer->trainable);
+    self->failed |= !conventions_write(entry, layer->conventions);
+    entry = json_with(entry, "policy", layer->policy ? json_string(layer->policy->name) : json_null());
+    entry = json_with(entry, "activity_regularizer", json_pack("[ff]", activity.l1, activity.l2));
     if (layer->type == &custom_layer_type)
         self->failed |= json_object_set_new(entry, "custom", json_true()) != 0;
     if (layer->nested)
@@ -128,17 +130,26 @@ json_t *model_describe(const mr_model *model)
     return NULL;
 }
 
-bool model_take_generations(mr_model *model, const json_t *description)
+bool model_take_conventions(mr_model *model, const json_t *description)
 {
     writer self = {.memory = {.error = model->base.memory.error}, .table = json_array()};
     json_decref(describe_graph(&self, model));
+    const mr_layer *changed = NULL;
     for (size_t i = 0; !self.failed && i < self.layers.count; i++) {
         const json_t *entry = json_array_get(json_object_get(description, "layers"), i);
-        bool keras2 = json_is_true(json_object_get(entry, "keras2"));
-        /* Format 1 gives no operation a generation. */
-        if (keras2 || !text_equal(json_string_at(entry, "class"), "Operation"))
-            self.layers.items[i]->keras2 = keras2;
+        mr_layer *layer = self.layers.items[i];
+        const layer_conventions *stored = conventions_read(entry);
+        /* Format 1 gives every operation the default. */
+        if (stored == layer->conventions ||
+            (stored == &default_conventions && text_equal(json_string_at(entry, "class"), "Operation")))
+            continue;
+        layer->conventions = stored;
+        changed = changed ? changed : layer;
     }
+    if (changed)
+        mr_log(model->base.context, MR_LOG_INFO,
+               "layer \"%s\" and its like keep computing as in Keras %d, as this run has so far",
+               changed->name, changed->conventions == &keras2_conventions ? 2 : 3);
     json_decref(self.table);
     arena_free(&self.memory);
     return !self.failed || error_out_of_memory(model->base.memory.error);

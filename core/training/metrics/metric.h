@@ -24,7 +24,7 @@ typedef struct metric_type {
     score_goal goal;
     label_form labels;
     tally (*count)(metric_batch batch); /* the caller names the tally */
-    bool ignores_mask;                  /* in Keras 3; in Keras 2, no metric does */
+    bool ignores_mask;                  /* except under masks_every_metric */
 } metric_type;
 
 #define METRIC_OPTION(field, option_kind) OPTION(mr_model_add_metric_options, field, option_kind)

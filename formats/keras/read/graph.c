@@ -67,7 +67,7 @@ static bool make_operator(const stored_graph *stored, stored_layer *layer)
         layer->part.layer = keras_checked(
             reader, layer->name, layer_from_json(reader->mr, &operation_type, layer->call_options, NULL));
     if (layer->part.layer)
-        layer->part.layer->keras2 = reader->generation == KERAS2;
+        layer->part.layer->conventions = keras_conventions(reader->generation);
     return object_ready(reader->mr);
 }
 

@@ -114,9 +114,10 @@ static void check_dtype(keras_reader *reader, const mr_layer *layer, const char 
     mr_dtype dtype = MR_FLOAT32;
     if (name && dtype_from_name(name, &dtype) && !dtype_is_float(dtype) &&
         layer->type != &custom_layer_type &&
-        (layer->keras2 ? text_equal(class_name, "Rescaling")
-                       : !text_is_among(class_name, MR_NAMES("Concatenate", "Flatten", "Identity", "Permute",
-                                                             "Reshape"))))
+        (reader->generation == KERAS2
+             ? text_equal(class_name, "Rescaling")
+             : !text_is_among(class_name,
+                              MR_NAMES("Concatenate", "Flatten", "Identity", "Permute", "Reshape"))))
         keras_unsupported(reader, layer->name,
                           "it computes in %s; give it a floating dtype, and cast its input", name);
 }
@@ -124,7 +125,7 @@ static void check_dtype(keras_reader *reader, const mr_layer *layer, const char 
 static void read_common(keras_reader *reader, const json_t *config, mr_layer *layer)
 {
     layer->trainable = !json_is_false(json_object_get(config, "trainable"));
-    layer->keras2 = reader->generation == KERAS2;
+    layer->conventions = keras_conventions(reader->generation);
     const json_t *activity = keras_get(config, "activity_regularizer");
     const option_codec *codec = option_codec_of(OPTION_REGULARIZER);
     if (activity && !codec->read(&reader->memory, activity, &layer->activity_regularizer))
@@ -135,7 +136,7 @@ static void read_common(keras_reader *reader, const json_t *config, mr_layer *la
     }
     if (layer->type->wraps && !layer->trainable)
         layer_set_trainable(layer, false);
-    if (!layer->keras2 && !reader->keeps_every_mask)
+    if (reader->generation == KERAS3 && !reader->keeps_every_mask)
         layer_take_steps_apart(layer);
 }
 

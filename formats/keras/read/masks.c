@@ -44,6 +44,7 @@ static call_mask given_mask(stored_graph *stored, mr_symbol *operand, mr_symbol 
     return lender ? (call_mask){MASK_BORROWED, lender} : (call_mask){MASK_VALUES, given};
 }
 
+/* In Keras 3. */
 static bool deletes_mask(const mr_layer *layer, size_t operand)
 {
     const mr_model *model = layer->nested;
@@ -54,7 +55,7 @@ static bool deletes_mask(const mr_layer *layer, size_t operand)
                 deletes_mask(call->layer, j))
                 return true;
     }
-    return keras_is_attention(layer) && !layer->keras2;
+    return keras_is_attention(layer);
 }
 
 static void note_changes(stored_graph *stored, const stored_call *source, mr_symbol *result,
@@ -63,7 +64,8 @@ static void note_changes(stored_graph *stored, const stored_call *source, mr_sym
     const layer_call *call = result->call;
     for (size_t i = 0; i < call->operand_count; i++) {
         const mr_symbol *tensor = keras_same_object(call->inputs[i]);
-        if (deletes_mask(call->layer, i) && !stored->reader->keeps_every_mask)
+        if (stored->reader->generation == KERAS3 && deletes_mask(call->layer, i) &&
+            !stored->reader->keeps_every_mask)
             change_mask(stored, tensor, (call_mask){.source = MASK_NONE});
         else if (call->layer->nested && i < source->arguments.masks.count && given[i])
             change_mask(stored, tensor, call->masks[i]);
@@ -91,12 +93,13 @@ static size_t apply_exceptions(stored_graph *stored, const stored_call *call, mr
 {
     const mr_layer *layer = call->owner->part.layer;
     size_t count = call->arguments.tensors.count;
-    if ((layer->keras2 && call->arguments.has_null_mask) ||
+    keras_generation generation = stored->reader->generation;
+    if ((generation == KERAS2 && call->arguments.has_null_mask) ||
         (is_activation_function(stored, call->owner->entry) && may_have_mask(stored, operands[0])))
         for (size_t i = 0; i < count; i++)
             masks[i] = (call_mask){.source = MASK_NONE};
     /* Keras 3 hands a mask only to a call with one tensor, and replaces a query_mask by the queries' own. */
-    if (!layer->keras2 && layer_is_recurrent(layer) && count > 1 && !first_given &&
+    if (generation == KERAS3 && layer_is_recurrent(layer) && count > 1 && !first_given &&
         masks[0].source == MASK_OWN)
         masks[0].source = MASK_UNUSED;
     if (keras_is_attention(layer) && first_given) {

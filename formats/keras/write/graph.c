@@ -108,14 +108,15 @@ static void warn_of_differences(keras_writer *writer, const layer_call *call)
          layer_holds(layer, layer_takes_statistics)))
         keras_warn(writer, layer,
                    "only Keras 3 takes the steps one by one, so statistics and penalties inside will differ");
-    if (!call->input_count || !keras_is_crossing(writer, layer))
+    if (!call->input_count)
         return;
-    if (keras_is_attention(layer) && layer_penalizes_activity(layer))
+    if (keras_is_attention(layer) && KERAS_DIFFERS(writer, layer, penalizes_attention_output) &&
+        layer_penalizes_activity(layer))
         keras_warn(writer, layer,
                    "Keras 2 penalizes its outputs, and Keras 3 its projections, so the loss will differ");
     const symbol_type *input = symbol_type_of(call->inputs[0]);
-    if (layer->keras2 && layer->trainable && text_equal(layer->type->class_name, "BatchNormalization") &&
-        input->shape.rank >= 4)
+    if (writer->generation == KERAS3 && layer->conventions->fuses_batch_normalization && layer->trainable &&
+        text_equal(layer->type->class_name, "BatchNormalization") && input->shape.rank >= 4)
         keras_warn(writer, layer,
                    "Keras 3 keeps a biased moving variance, so further training will differ a little");
 }

@@ -60,9 +60,9 @@ static json_t *with_regularizers(keras_writer *writer, const mr_layer *layer, js
 {
     for (const option *row = layer->type->options; row->key; row++) {
         if (row->kind != OPTION_REGULARIZER || !json_is_object(json_object_get(config, row->key)) ||
-            layer->trainable || !keras_is_crossing(writer, layer))
+            layer->trainable || !KERAS_DIFFERS(writer, layer, penalizes_frozen_weights))
             continue;
-        if (layer->keras2)
+        if (layer->conventions->penalizes_frozen_weights)
             keras_warn(writer, layer,
                        "Keras 3 leaves a frozen layer's regularizers out of the loss that it reports");
         else
@@ -104,7 +104,8 @@ static json_t *with_input_shapes(const mr_model *model, const mr_layer *layer, j
 /* Refuses what only Keras 3's image layers can do. */
 static void check_image_options(keras_writer *writer, const mr_layer *layer, const json_t *config)
 {
-    if (text_equal(layer->type->class_name, "RandomCrop") && keras_is_crossing(writer, layer))
+    if (text_equal(layer->type->class_name, "RandomCrop") &&
+        KERAS_DIFFERS(writer, layer, crops_outside_training))
         keras_refuse(writer, layer, "only Keras 2 resizes its images outside training");
     json_t *all = layer_to_json(layer);
     if (!json_object_get(config, "antialias") && json_is_true(json_object_get(all, "antialias")))
@@ -140,7 +141,7 @@ static json_t *built_in_config(keras_writer *writer, const mr_model *model, cons
             config = json_with(config, *key, json_string(known));
     }
     /* Only its fused kernel makes Keras 2 keep an unbiased moving variance. */
-    if (writer->generation == KERAS2 && !layer->keras2 &&
+    if (writer->generation == KERAS2 && !layer->conventions->fuses_batch_normalization &&
         text_equal(layer->type->class_name, "BatchNormalization"))
         config = json_with(config, "fused", json_false());
     if (text_equal(layer->type->class_name, "Normalization"))
@@ -169,7 +170,8 @@ json_t *keras_write_layer(keras_writer *writer, const mr_model *model, const mr_
         keras_warn(writer, layer,
                    "its code is in this program, so Keras will need its own in custom_objects");
     json_t *config = is_custom ? layer_to_json(layer) : built_in_config(writer, model, layer);
-    if (writer->generation == KERAS2 && !layer->keras2 && !is_custom && text_equal(class_name, "Identity")) {
+    if (writer->generation == KERAS2 && !layer->conventions->preprocessing_ends_mask && !is_custom &&
+        text_equal(class_name, "Identity")) {
         config = json_with(config, "activation", json_string("linear"));
         class_name = "Activation"; /* since Keras 2's Identity would end a mask */
     }

@@ -169,7 +169,7 @@ static bool settle_operand(const crossing *self, size_t i)
         *mask = (call_mask){.symbol = is_given || writer->generation == KERAS2 ? NULL : mask->symbol};
     } else if (takes_argument && (is_given || needs_argument)) {
         *mask = (call_mask){MASK_VALUES, values_of_mask(self, i)};
-        if (!layer->keras2 || !layer->type->takes_any_mask)
+        if (!layer->conventions->mask_weighs_mean || !layer->type->takes_any_mask)
             mask->symbol = as_truth(writer, mask->symbol);
     } else if (is_given) {
         *operand = with_mask(writer, *operand, values_of_mask(self, i));
@@ -203,12 +203,11 @@ static bool passes_otherwise(const crossing *self)
         return writer->generation == KERAS2;
     if (keras_splits_activation(writer, layer))
         return writer->generation == KERAS2;
-    if (!keras_is_crossing(writer, layer))
-        return false;
     if (keras_is_merge(layer))
-        return !merges_alike(self);
-    return is_one_of(layer, MR_NAMES("Normalization", "Rescaling")) ||
-           (layer->keras2 && is_one_of(layer, MR_NAMES("Identity")));
+        return KERAS_DIFFERS(writer, layer, intersects_masks) && !merges_alike(self);
+    return KERAS_DIFFERS(writer, layer, preprocessing_ends_mask) &&
+           (is_one_of(layer, MR_NAMES("Normalization", "Rescaling")) ||
+            (layer->conventions->preprocessing_ends_mask && is_one_of(layer, MR_NAMES("Identity"))));
 }
 
 static void lose_mask(const crossing *self, const char *reason)
@@ -275,13 +274,13 @@ static bool check_values(const crossing *self)
     const mr_layer *layer = self->call->layer;
     if (is_one_of(layer, MR_NAMES("TimeDistributed")))
         check_steps(self);
-    if (!keras_is_crossing(writer, layer))
-        return object_ready(writer->mr);
-    if (keras_is_attention(layer))
+    if (keras_is_attention(layer) && KERAS_DIFFERS(writer, layer, adds_mask_to_scores))
         check_attention(self);
-    if (!layer->keras2 && is_one_of(layer, MR_NAMES("Maximum", "Minimum", "Multiply")) && has_masks(self))
+    if (writer->generation == KERAS2 && !layer->conventions->merges_padded_values &&
+        is_one_of(layer, MR_NAMES("Maximum", "Minimum", "Multiply")) && has_masks(self))
         keras_refuse(writer, layer, "only Keras 3 leaves an input out of the merge where it is padded");
-    if (!keras_is_attention(layer) && has_mask_operand(self->call))
+    if (!keras_is_attention(layer) && KERAS_DIFFERS(writer, layer, adds_mask_to_scores) &&
+        has_mask_operand(self->call))
         keras_warn(writer, layer, "a row whose mask allows nothing gets another result in this Keras");
     return object_ready(writer->mr);
 }

@@ -72,7 +72,7 @@ static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const 
 {
     const char *name = activation_at(layer, key);
     if (text_equal(name, "hard_sigmoid"))
-        return keras_is_crossing(writer, layer);
+        return KERAS_DIFFERS(writer, layer, steep_hard_sigmoid);
     return name && writer->generation == KERAS2 && !keras2_activation(name);
 }
 

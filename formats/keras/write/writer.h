@@ -32,11 +32,9 @@ typedef struct keras_writer {
     name_list warnings;    /* given so far */
 } keras_writer;
 
-/* Whether a layer follows the generation of Keras that is not the target. */
-static inline bool keras_is_crossing(const keras_writer *writer, const mr_layer *layer)
-{
-    return layer->keras2 != (writer->generation == KERAS2);
-}
+/* Whether a layer follows one of layer_conventions otherwise than the target does. */
+#define KERAS_DIFFERS(writer, layer, convention) \
+    ((layer)->conventions->convention != keras_conventions((writer)->generation)->convention)
 
 /* model.c */
 
