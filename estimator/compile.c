@@ -1,6 +1,8 @@
 /* Compiling a program ahead of time. */
 #include "estimator/estimator.h"
 
+#include "estimator/steps/programs.h"
+
 static bool compile_ahead(const mr_estimator_compile_options *options)
 {
     mr_estimator *estimator = options->estimator;

@@ -13,10 +13,10 @@ static void destroy_estimator(void *handle)
     mr_estimator *estimator = handle;
     steps_close(&estimator->steps);
     record_clear(&estimator->record);
-    scoreboard_free(&estimator->training_scores);
-    scoreboard_free(&estimator->validation_scores);
-    scoreboard_free(&estimator->evaluation_scores);
-    scoreboard_free(&estimator->best_scores);
+    score_totals_free(&estimator->training_scores);
+    score_totals_free(&estimator->validation_scores);
+    score_totals_free(&estimator->evaluation_scores);
+    score_totals_free(&estimator->best_scores);
     arena_free(&estimator->call_memory);
     outcome_forget(estimator);
 }
@@ -91,7 +91,7 @@ mr_estimator *mr_estimator_new_ex(const mr_estimator_new_options *given)
     estimator->checkpoint_step = estimator->awaited_step = NO_CHECKPOINT;
     estimator->record.memory.error = estimator->call_memory.error = &mr->error;
     estimator->training_scores = estimator->validation_scores = estimator->evaluation_scores =
-        estimator->best_scores = (scoreboard){.memory = {.error = &mr->error}};
+        estimator->best_scores = (score_totals){.memory = {.error = &mr->error}};
     return object_ready(mr) && steps_open(&estimator->steps, &estimator->options) ? estimator : NULL;
 }
 

@@ -3,8 +3,8 @@
 #define ESTIMATOR_ESTIMATOR_H
 
 #include "checkpoints/model_dir.h"
-#include "estimator/scoreboard.h"
-#include "estimator/training/progress.h"
+#include "estimator/progress.h"
+#include "estimator/reports/score_totals.h"
 
 #include <millrace/estimator.h>
 
@@ -15,7 +15,7 @@ typedef enum weights_state {
     WEIGHTS_UNSET,   /* nothing has looked for a checkpoint yet */
     WEIGHTS_LOADED,  /* from the checkpoint, and not trained since */
     WEIGHTS_CURRENT, /* training goes on from them */
-    WEIGHTS_STRAYED, /* they may be used, but training must load the checkpoint again */
+    WEIGHTS_STALE, /* they may be used, but training must load the checkpoint again */
 } weights_state;
 
 /* Hashes that tell the source of a warm start from others. */
@@ -53,7 +53,7 @@ struct mr_estimator {
 
     /* What the public calls return. */
     mr_train_result train_result;
-    scoreboard training_scores, validation_scores, evaluation_scores, best_scores;
+    score_totals training_scores, validation_scores, evaluation_scores, best_scores;
     arena call_memory; /* lasts until the next call */
 };
 
@@ -100,7 +100,7 @@ void outcome_show(mr_estimator *estimator, bool shows);
 void outcome_choose(mr_estimator *estimator, bool is_new_round);
 void outcome_forget(mr_estimator *estimator);
 
-/* replicas/sharing.c. Without other ranks, neither does anything. */
+/* sharing.c. Without other ranks, neither does anything. */
 
 /* Gives every rank the weights, optimizer and record of rank 0. */
 bool estimator_share(mr_estimator *estimator);
@@ -131,14 +131,14 @@ bool input_is_empty(mr_context *mr);
 
 /* evaluate.c */
 
-/* Makes a board ready for a stream's reports. If the stream has no program, the dataset's first batch gives
+/* Makes totals ready for a stream's reports. If the stream has no program, the dataset's first batch gives
  * the names. */
-bool evaluate_name_scores(const batch_stream *stream, mr_dataset *dataset, scoreboard *board);
+bool evaluate_name_scores(const batch_stream *stream, mr_dataset *dataset, score_totals *totals);
 
 /* Scores the weights that the device holds, over one epoch or a number of batches. `classes` is as for
  * agreement_reach. */
 bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, const char *const *classes,
-                      int64_t batches, scoreboard *board);
+                      int64_t batches, score_totals *totals);
 
 /* warm_start.c */
 

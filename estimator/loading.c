@@ -26,7 +26,7 @@ static bool load_checkpoint(mr_estimator *estimator, bool is_writer)
         estimator->checkpoint_step = loaded ? step : NO_CHECKPOINT;
         /* If its optimizer did not suit the model, the one that training is compiled with later may. */
         bool is_whole = is_writer || estimator->model->iterations;
-        estimator->weights = !loaded ? WEIGHTS_UNSET : is_whole ? WEIGHTS_LOADED : WEIGHTS_STRAYED;
+        estimator->weights = !loaded ? WEIGHTS_UNSET : is_whole ? WEIGHTS_LOADED : WEIGHTS_STALE;
     }
     checkpoint_close(&opened);
     return object_ready(mr);
@@ -37,7 +37,7 @@ static bool must_load(const mr_estimator *estimator, mr_mode mode)
     const char *folder = estimator->options.model_dir;
     return folder &&
            (estimator->weights == WEIGHTS_UNSET ||
-            (estimator->weights == WEIGHTS_STRAYED && mode == MR_TRAIN) ||
+            (estimator->weights == WEIGHTS_STALE && mode == MR_TRAIN) ||
             model_dir_newest_step(estimator->base.memory.error, folder) != estimator->checkpoint_step);
 }
 

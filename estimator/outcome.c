@@ -4,7 +4,7 @@
  * that never ended. Both hold with and without a model directory, since the record has the outcome. */
 #include "estimator/estimator.h"
 
-#include "estimator/flat_weights.h"
+#include "estimator/state/flat_weights.h"
 
 #define OUTCOME "outcome"
 

@@ -5,6 +5,8 @@
 #include "core/context/context.h"
 #include "data/iterator/passes.h"
 #include "estimator/agreement/agreement.h"
+#include "estimator/steps/programs.h"
+#include "estimator/steps/queue.h"
 
 #include <math.h>
 #include <string.h>
@@ -74,7 +76,7 @@ static void write_note(text *note, const step_program *step, const mr_element *e
         text_append_bytes(note, &shape, sizeof shape);
         note_string(note, step->columns.items[i].name);
     }
-    for (int64_t row = 0; row < step->examples; row++)
+    for (int64_t row = 0; row < step->feed.examples; row++)
         note_string(note, mr_element_origin(element, row));
 }
 

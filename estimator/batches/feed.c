@@ -2,7 +2,6 @@
 #include "estimator/batches/feed.h"
 
 #include "data/engine/element.h"
-#include "estimator/batches/range.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,12 +11,12 @@ enum {
     LEAST_LENT = 1 << 10 /* values: a device borrows one field only, so a small one must not take the place */
 };
 
-bool feed_fits(const step_program *step, const batch *data)
+bool feed_fits(const feed_layout *layout, const batch *data)
 {
-    if (step->array_count != data->count)
+    if (layout->array_count != data->count)
         return false;
     for (size_t i = 0; i < data->count; i++) {
-        const mr_array *ours = &step->arrays[i];
+        const mr_array *ours = &layout->arrays[i];
         const mr_array *theirs = batch_array(data, i);
         if (!shape_equal(ours->shape, theirs->shape) ||
             (ours->dtype == MR_BYTES) != (theirs->dtype == MR_BYTES) ||
@@ -28,7 +27,7 @@ bool feed_fits(const step_program *step, const batch *data)
     return true;
 }
 
-static bool check_indices(error_state *error, const step_program *step, const batch *data,
+static bool check_indices(error_state *error, const feed_layout *layout, const batch *data,
                           const feed_field *field, const float *values)
 {
     size_t i = 0;
@@ -49,7 +48,7 @@ static bool check_indices(error_state *error, const step_program *step, const ba
                   "; use a smaller "
                   "vocabulary, or a larger table",
                   batch_array(data, field->array)->name, values[i], field->index_limit - 1);
-    int64_t row = (int64_t)i / ((int64_t)field->size / step->examples);
+    int64_t row = (int64_t)i / ((int64_t)field->size / layout->examples);
     if (data->element)
         error_prefix(error, "%s", element_blame(data->element, row));
     else
@@ -67,14 +66,7 @@ static const float *place_field(const feed_field *field, const mr_array *array, 
     return feed.values + field->offset;
 }
 
-static void check_range_once(step_runner *runner, const float *images, size_t count)
-{
-    if (runner->convention)
-        check_input_range(runner->model->base.context, runner->convention, images, count);
-    runner->convention = NULL;
-}
-
-bool feed_fill(step_runner *runner, const step_program *step, const batch *data, step_controls controls,
+bool feed_fill(error_state *error, const feed_layout *layout, const batch *data, step_controls controls,
                feed_target feed)
 {
     memset(feed.values, 0, FEED_SHARES * sizeof *feed.values);
@@ -82,15 +74,13 @@ bool feed_fill(step_runner *runner, const step_program *step, const batch *data,
     feed.values[FEED_RANDOM_KEY + 1] = (float)(controls.random_key / MOST_INDEX % MOST_INDEX);
     feed.values[FEED_KEEP] = controls.keep;
     feed.values[FEED_TAKE] = controls.take;
-    for (size_t i = 0; i < step->share_count; i++)
+    for (size_t i = 0; i < layout->share_count; i++)
         feed.values[FEED_SHARES + i] = controls.shares[i];
-    for (const feed_field *field = step->fields.items; field < step->fields.items + step->fields.count;
+    for (const feed_field *field = layout->fields.items; field < layout->fields.items + layout->fields.count;
          field++) {
         const float *values = place_field(field, batch_array(data, field->array), feed);
-        if (field->index_limit && !check_indices(runner->error, step, data, field, values))
+        if (field->index_limit && !check_indices(error, layout, data, field, values))
             return false;
-        if (field == step->fields.items)
-            check_range_once(runner, values, field->size);
     }
     return true;
 }

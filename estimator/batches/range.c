@@ -1,7 +1,14 @@
 /* Warning when a pretrained network is fed values in another range than it was trained on. */
 #include "estimator/batches/range.h"
 
+#include "core/base/array.h"
 #include "core/base/text/text.h"
+
+#include <math.h>
+
+enum {
+    CHUNK = 256
+};
 
 static const struct {
     const char *name;
@@ -14,14 +21,25 @@ static const struct {
     {"raw", 0, 255, "do not rescale them"},
 };
 
-void check_input_range(mr_context *mr, const char *convention, const float *values, size_t count)
+static void find_range(const mr_array *images, float *least, float *most)
 {
-    float least = values[0];
-    float most = values[0];
-    for (size_t i = 1; i < count; i++) {
-        least = values[i] < least ? values[i] : least;
-        most = values[i] > most ? values[i] : most;
+    size_t count = (size_t)mr_shape_size(images->shape);
+    for (size_t first = 0; first < count; first += CHUNK) {
+        float values[CHUNK];
+        size_t size = count - first < CHUNK ? count - first : CHUNK;
+        dtype_convert(values, MR_FLOAT32, (const char *)images->data + first * dtype_size(images->dtype),
+                      images->dtype, size);
+        for (size_t i = 0; i < size; i++) {
+            *least = values[i] < *least ? values[i] : *least;
+            *most = values[i] > *most ? values[i] : *most;
+        }
     }
+}
+
+void check_input_range(mr_context *mr, const char *convention, const mr_array *images)
+{
+    float least = INFINITY, most = -INFINITY;
+    find_range(images, &least, &most);
     for (size_t i = 0; i < COUNT_OF(conventions); i++) {
         float lowest = conventions[i].lowest;
         float highest = conventions[i].highest;

@@ -4,7 +4,9 @@
 
 #include "core/context/context.h"
 
-/* `convention` is one of mr_model_input_convention's, and the values are a batch of images. */
-void check_input_range(mr_context *mr, const char *convention, const float *values, size_t count);
+#include <millrace/array.h>
+
+/* `convention` is one of mr_model_input_convention's, and the array is a batch of images. */
+void check_input_range(mr_context *mr, const char *convention, const mr_array *images);
 
 #endif

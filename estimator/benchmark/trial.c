@@ -3,6 +3,7 @@
 
 #include "core/base/threads/clock.h"
 #include "core/context/ranks.h"
+#include "estimator/steps/weights.h"
 #include "estimator/training/run.h"
 
 #define WARM_UP_SHARE 0.25             /* of the time that is measured */

@@ -60,7 +60,7 @@ bool run_lacks_origin(const mr_run *run);
 bool run_is_closing(const mr_run *run);
 
 /* The scores that evaluations give, and a hash of the data that they are taken over. */
-const struct scoreboard *run_validation(const mr_run *run);
+const struct score_totals *run_validation(const mr_run *run);
 uint64_t run_validation_identity(const mr_run *run);
 
 /* Fails if a file is one of those that the run reads. */

@@ -1,8 +1,8 @@
 /* Keeps the weights of the best evaluation, and gives them back to the model at the end. */
 #include "estimator/hooks/monitor.h"
 
-#include "estimator/flat_weights.h"
-#include "estimator/scoreboard.h"
+#include "estimator/reports/score_totals.h"
+#include "estimator/state/flat_weights.h"
 
 #include <millrace/saving.h>
 

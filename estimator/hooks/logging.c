@@ -2,7 +2,7 @@
 #include "estimator/hooks/hook.h"
 
 #include "core/base/threads/clock.h"
-#include "estimator/scoreboard.h"
+#include "estimator/reports/score_totals.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "estimator/hooks/monitor.h"
 
 #include "core/base/random.h"
-#include "estimator/scoreboard.h"
+#include "estimator/reports/score_totals.h"
 
 #include <string.h>
 
@@ -29,25 +29,25 @@ void *monitor_new(mr_context *mr, const char *name, size_t size, monitor_options
     return object_ready(mr) ? watcher : NULL;
 }
 
-static const column *find_named(const scoreboard *board, const char *name)
+static const column *find_named(const score_totals *totals, const char *name)
 {
-    for (size_t i = 0; i < board->column_count; i++)
-        if (text_equal(board->columns[i].name, name))
-            return &board->columns[i];
+    for (size_t i = 0; i < totals->column_count; i++)
+        if (text_equal(totals->columns[i].name, name))
+            return &totals->columns[i];
     return NULL;
 }
 
-static const column *find_score(const monitor *watcher, const scoreboard *board)
+static const column *find_score(const monitor *watcher, const score_totals *totals)
 {
-    const column *found = find_named(board, watcher->score);
+    const column *found = find_named(totals, watcher->score);
     if (!found && strncmp(watcher->score, KERAS_PREFIX, strlen(KERAS_PREFIX)) == 0)
-        found = find_named(board, watcher->score + strlen(KERAS_PREFIX));
+        found = find_named(totals, watcher->score + strlen(KERAS_PREFIX));
     if (found)
         return found;
-    arena scratch = {.error = board->memory.error};
+    arena scratch = {.error = totals->memory.error};
     text present = {.memory = &scratch};
-    for (size_t i = 0; i < board->column_count; i++)
-        text_append(&present, "%s%s", i ? ", " : "", board->columns[i].name);
+    for (size_t i = 0; i < totals->column_count; i++)
+        text_append(&present, "%s%s", i ? ", " : "", totals->columns[i].name);
     error_set(scratch.error, MR_INVALID_ARGUMENT, "there is no score \"%s\" to watch; an evaluation gives %s",
               watcher->score, text_string(&present));
     arena_free(&scratch);
@@ -58,16 +58,16 @@ bool monitor_fit(mr_hook *hook, const mr_run *run, mr_model *model)
 {
     (void)model;
     monitor *watcher = (monitor *)hook;
-    const scoreboard *board = run_validation(run);
-    const column *score = find_score(watcher, board);
+    const score_totals *totals = run_validation(run);
+    const column *score = find_score(watcher, totals);
     if (!score)
         return false;
     if (score->goal == GOAL_UNKNOWN && !watcher->asked_to_maximize.set)
-        return FAIL(board->memory.error, MR_INVALID_ARGUMENT,
+        return FAIL(totals->memory.error, MR_INVALID_ARGUMENT,
                     "\"%s\" is your own metric, so say whether higher is better: give the hook .maximize = "
                     "MR_SET(true) or MR_SET(false), or the command --monitor-mode max or min",
                     score->name);
-    watcher->column = (size_t)(score - board->columns);
+    watcher->column = (size_t)(score - totals->columns);
     watcher->maximize = optional_or(watcher->asked_to_maximize, score->goal == GOAL_HIGHER) != 0;
     hook->basis =
         random_mix(random_mix(run_validation_identity(run), score->definition), watcher->maximize) | 1;

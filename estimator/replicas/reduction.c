@@ -2,7 +2,6 @@
 #include "estimator/replicas/reduction.h"
 
 #include "core/base/integers.h"
-#include "core/base/random.h"
 #include "core/context/context.h"
 
 #include <string.h>
@@ -19,9 +18,7 @@ typedef struct bucket {
 
 struct reduction {
     arena memory;
-    step_runner *runner;
-    uint64_t key; /* of the layout and the ranks that it is for */
-    bool is_planned;
+    reduction_request request;
     rank_place place;
     LIST(bucket) buckets;
     bool overlaps;  /* there is enough to exchange to repay a thread */
@@ -30,10 +27,10 @@ struct reduction {
     partition sent, received;
 
     const transport *link;
-    error_state error; /* the courier's */
+    error_state error; /* the combining thread's */
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    size_t *delivered; /* by device: how many of the buckets it has dealt with */
+    size_t *fetched; /* by device: how many of the buckets it has dealt with */
 };
 
 static bool add_buckets(reduction *self, bucket whole)
@@ -52,17 +49,15 @@ static bool add_buckets(reduction *self, bucket whole)
 
 static bool plan_device(reduction *self, int index)
 {
-    const step_runner *runner = self->runner;
-    const device_state *state = &runner->devices[index].state;
+    const device_state *state = &self->request.devices[index].state;
     self->copies[index] =
         arena_allocate(&self->memory, state->trainable_size + state->moving_size, sizeof(float));
-    if (!self->copies[index] || (index && !runner->pipeline))
+    if (!self->copies[index] || (index && !self->request.is_staged))
         return self->copies[index];
-    int end = runner->pipeline ? index + 1 : runner->device_count;
-    bool is_mean = runner->options->accumulation != MR_ACCUMULATE_SUM && !steps_weigh_gradients(runner);
-    self->overlaps |= !runner->pipeline && state->trainable_size > BUCKET_SIZE;
-    return add_buckets(self,
-                       (bucket){state_gradients(state), 0, state->trainable_size, is_mean, index, end}) &&
+    int end = self->request.is_staged ? index + 1 : team_size(self->request.team);
+    self->overlaps |= !self->request.is_staged && state->trainable_size > BUCKET_SIZE;
+    return add_buckets(self, (bucket){state_gradients(state), 0, state->trainable_size,
+                                      self->request.takes_mean, index, end}) &&
            add_buckets(self, (bucket){state->trainable_size, state->trainable_size, state->moving_size, true,
                                       index, end});
 }
@@ -70,10 +65,10 @@ static bool plan_device(reduction *self, int index)
 static bool plan(reduction *self)
 {
     arena *memory = &self->memory;
-    size_t devices = (size_t)self->runner->device_count;
+    size_t devices = (size_t)team_size(self->request.team);
     size_t ranks = (size_t)self->place.count;
     self->copies = arena_allocate(memory, devices, sizeof *self->copies);
-    self->delivered = arena_allocate(memory, devices, sizeof *self->delivered);
+    self->fetched = arena_allocate(memory, devices, sizeof *self->fetched);
     self->slices = arena_allocate(memory, ranks > 1 ? BUCKET_SIZE + ranks : 0, sizeof(float));
     self->sent = partition_new(memory, ranks);
     self->received = partition_new(memory, ranks);
@@ -92,29 +87,26 @@ void reduction_free(reduction *self)
     memory_free(self);
 }
 
-bool reduction_prepare(step_runner *runner)
+reduction *reduction_new(reduction_request request)
 {
-    rank_place place = ranks_place(runner->model->base.context);
-    uint64_t key = random_mix(runner->update_key, (uint64_t)place.count);
-    if (runner->reduction && runner->reduction->is_planned && runner->reduction->key == key)
-        return true;
-    reduction_free(runner->reduction);
-    reduction *self = runner->reduction = memory_allocate(runner->error, 1, sizeof *self);
+    error_state *error = &request.context->error;
+    reduction *self = memory_allocate(error, 1, sizeof *self);
     if (!self)
-        return false;
-    *self = (reduction){.memory = {.error = runner->error}, runner, .place = place};
+        return NULL;
+    *self = (reduction){.memory = {.error = error}, request, .place = ranks_place(request.context)};
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
-    self->key = key;
-    self->is_planned = plan(self);
-    return self->is_planned;
+    if (plan(self))
+        return self;
+    reduction_free(self);
+    return NULL;
 }
 
-/* The courier */
+/* The combining thread */
 
-/* Takes in a replica's values. A mean is a running one, which leaves equal values exactly as they are. */
-static void take_in(float *into, int64_t *examples, const float *from, int64_t added, size_t size,
-                    bool is_mean)
+/* Adds a replica's values. A mean is a running one, which leaves equal values exactly as they are. */
+static void combine_values(float *into, int64_t *examples, const float *from, int64_t added, size_t size,
+                           bool is_mean)
 {
     if (!added)
         return;
@@ -150,25 +142,26 @@ static bool exchange(reduction *self, const bucket *next, float *values)
     float *own = values + (size_t)self->sent.starts[self->place.index] / sizeof(float);
     int64_t examples = 0;
     for (int i = 0; i < ranks; i++)
-        take_in(own, &examples, self->slices + (size_t)i * size, ranks_note(i).count, size, next->is_mean);
+        combine_values(own, &examples, self->slices + (size_t)i * size, ranks_note(i).count, size,
+                       next->is_mean);
     return self->link->gather(&self->error, values, self->sent);
 }
 
-static void *carry(void *argument)
+static void *combine_buckets(void *argument)
 {
     reduction *self = argument;
     for (size_t index = 0; index < self->buckets.count && !self->error.code; index++) {
         const bucket *next = &self->buckets.items[index];
         pthread_mutex_lock(&self->lock);
         for (int i = next->first_device; i < next->end_device; i++)
-            while (self->delivered[i] <= index)
+            while (self->fetched[i] <= index)
                 pthread_cond_wait(&self->changed, &self->lock);
         pthread_mutex_unlock(&self->lock);
         float *values = self->copies[next->first_device] + next->start;
-        int64_t examples = self->runner->devices->examples;
+        int64_t examples = self->request.devices->examples;
         for (int i = next->first_device + 1; i < next->end_device; i++)
-            take_in(values, &examples, self->copies[i] + next->start, self->runner->devices[i].examples,
-                    next->size, next->is_mean);
+            combine_values(values, &examples, self->copies[i] + next->start,
+                           self->request.devices[i].examples, next->size, next->is_mean);
         if (self->link)
             exchange(self, next, values);
     }
@@ -183,10 +176,10 @@ static bool is_on(const bucket *next, int member)
 }
 
 /* The device goes through every bucket even after a failure, since the other ranks wait for them. */
-static bool deliver(void *argument, int member)
+static bool fetch_buckets(void *argument, int member)
 {
     reduction *self = argument;
-    step_device *source = &self->runner->devices[member];
+    step_device *source = &self->request.devices[member];
     const device_program *held = source->held;
     source->held = NULL;
     bool going = true;
@@ -199,17 +192,17 @@ static bool deliver(void *argument, int member)
             going =
                 loop_fetch_state(source->loop, next->offset, self->copies[member] + next->start, next->size);
         pthread_mutex_lock(&self->lock);
-        self->delivered[member]++;
+        self->fetched[member]++;
         pthread_cond_broadcast(&self->changed);
         pthread_mutex_unlock(&self->lock);
     }
     return going && (!held || loop_run(source->loop, held, source->held_result));
 }
 
-static bool take_back(void *argument, int member)
+static bool store_buckets(void *argument, int member)
 {
     const reduction *self = argument;
-    device_loop *loop = self->runner->devices[member].loop;
+    device_loop *loop = self->request.devices[member].loop;
     bool written = true;
     for (size_t index = 0; written && index < self->buckets.count; index++) {
         const bucket *next = &self->buckets.items[index];
@@ -220,20 +213,19 @@ static bool take_back(void *argument, int member)
     return written;
 }
 
-bool reduction_run(step_runner *runner)
+bool reduction_run(reduction *self)
 {
-    reduction *self = runner->reduction;
-    self->link = self->place.count > 1 ? ranks_transport(runner->model->base.context) : NULL;
-    memset(self->delivered, 0, (size_t)runner->device_count * sizeof *self->delivered);
+    self->link = self->place.count > 1 ? ranks_transport(self->request.context) : NULL;
+    memset(self->fetched, 0, (size_t)team_size(self->request.team) * sizeof *self->fetched);
     error_clear(&self->error);
-    bool going = !runner->pipeline || steps_flush(runner);
-    pthread_t courier;
-    bool has_courier = self->overlaps && (!self->link || self->link->allows_threads) &&
-                       thread_start(&(error_state){0}, &courier, carry, self);
-    going &= team_run(runner->team, deliver, self);
-    if (has_courier)
-        pthread_join(courier, NULL);
+    pthread_t thread;
+    bool has_thread = self->overlaps && (!self->link || self->link->allows_threads) &&
+                      thread_start(&(error_state){0}, &thread, combine_buckets, self);
+    bool going = team_run(self->request.team, fetch_buckets, self);
+    if (has_thread)
+        pthread_join(thread, NULL);
     else
-        carry(self);
-    return error_adopt(runner->error, &self->error) && going && team_run(runner->team, take_back, self);
+        combine_buckets(self);
+    return error_adopt(self->memory.error, &self->error) && going &&
+           team_run(self->request.team, store_buckets, self);
 }

@@ -10,9 +10,9 @@
 
 /* What is known of a tensor of the whole graph. */
 typedef struct route {
-    int phase;       /* that computes it; for a weight, the forward pass of the stage that keeps it */
-    int assigned_in; /* for a variable: 1 + the phase that assigns to it, if any does */
-    size_t parcel;   /* its place there, if another stage reads it; else 0 */
+    int phase;          /* that computes it; for a weight, the forward pass of the stage that keeps it */
+    int assigned_in;    /* for a variable: 1 + the phase that assigns to it, if any does */
+    size_t host_offset; /* its place in the host buffer, if another stage reads it; else 0 */
 } route;
 
 typedef struct cutter {
@@ -61,7 +61,7 @@ static int phase_for(const cutter *self, const mr_tensor *x, bool follows_a_laye
 }
 
 /* A value for a variable of another stage is passed on to that stage's backward pass, which stores it. */
-static bool send_home(cutter *self, mr_tensor *x)
+static bool send_to_keeper(cutter *self, mr_tensor *x)
 {
     mr_tensor *variable = x->destination;
     if (!is_in(variable, SPACE_STATE) ||
@@ -83,7 +83,7 @@ static bool find_phases(cutter *self)
         if (x->base != x)
             continue;
         self->routes[id].phase = phase_for(self, x, follows_a_layer);
-        if (!send_home(self, x))
+        if (!send_to_keeper(self, x))
             return false;
         if (x->destination)
             self->routes[x->destination->id].assigned_in = 1 + self->routes[id].phase;
@@ -110,18 +110,18 @@ static void find_crossings(cutter *self)
         for (size_t i = 0; self->needed[id] && i < x->input_count; i++) {
             const mr_tensor *source = x->inputs[i]->base;
             route *way = &self->routes[source->id];
-            if (!way->parcel && !is_in(source, SPACE_FEED) &&
+            if (!way->host_offset && !is_in(source, SPACE_FEED) &&
                 !is_within_reach(self, source, stage_of(self, x)))
-                way->parcel = take_room(&self->plan->parcel_size, source);
+                way->host_offset = take_room(&self->plan->host_size, source);
             int assigned = way->assigned_in - 1;
             self->plan->is_serial |= assigned > way->phase && assigned != self->routes[id].phase;
         }
     }
 }
 
-static mr_tensor *tray_variable(cutter *self, graph *g, int stage, const mr_tensor *like)
+static mr_tensor *buffer_variable(cutter *self, graph *g, int stage, const mr_tensor *like)
 {
-    return graph_variable(g, SPACE_RESULT, (int64_t)take_room(&self->plan->tray_sizes[stage], like),
+    return graph_variable(g, SPACE_RESULT, (int64_t)take_room(&self->plan->buffer_sizes[stage], like),
                           like->shape);
 }
 
@@ -132,36 +132,37 @@ static bool add_transfer(cutter *self, transfer_list *list, size_t host, const m
                      (transfer){host, (size_t)variable->variable.offset, (size_t)tensor_size(variable)});
 }
 
-static bool let_arrive(cutter *self, graph_copy *copy, const mr_tensor *source, phase *reader)
+static bool add_input(cutter *self, graph_copy *copy, const mr_tensor *source, phase *reader)
 {
     if (copy->copies[source->id] || is_within_reach(self, source, reader->stage))
         return true;
     const route *way = &self->routes[source->id];
-    copy->copies[source->id] = tray_variable(self, copy->into, reader->stage, source);
-    return add_transfer(self, &reader->arrivals, way->parcel ? way->parcel : (size_t)source->variable.offset,
+    copy->copies[source->id] = buffer_variable(self, copy->into, reader->stage, source);
+    return add_transfer(self, &reader->uploads,
+                        way->host_offset ? way->host_offset : (size_t)source->variable.offset,
                         copy->copies[source->id]);
 }
 
-static bool let_leave(cutter *self, mr_tensor *value, int stage, transfer_list *list, size_t host)
+static bool add_output(cutter *self, mr_tensor *value, int stage, transfer_list *list, size_t host)
 {
-    mr_tensor *variable = tray_variable(self, value->graph, stage, value);
+    mr_tensor *variable = buffer_variable(self, value->graph, stage, value);
     return graph_assign(variable, value) && add_transfer(self, list, host, variable);
 }
 
 static bool copy_into_stage(cutter *self, graph_copy *copy, const mr_tensor *x)
 {
     const route *way = &self->routes[x->id];
-    phase *home = &self->plan->phases[way->phase];
+    phase *writer = &self->plan->phases[way->phase];
     for (size_t i = 0; i < x->input_count; i++)
-        if (!let_arrive(self, copy, x->inputs[i]->base, home))
+        if (!add_input(self, copy, x->inputs[i]->base, writer))
             return false;
     bool is_result = is_in(x->destination, SPACE_RESULT);
     mr_tensor *twin = is_result ? tensor_copy(copy, x) : tensor_copy_assigned(copy, x);
     copy->into->origin = x->origin;
     return twin &&
-           (!is_result ||
-            let_leave(self, twin, home->stage, &home->results, (size_t)x->destination->variable.offset)) &&
-           (!way->parcel || let_leave(self, twin, home->stage, &home->departures, way->parcel));
+           (!is_result || add_output(self, twin, writer->stage, &writer->results,
+                                     (size_t)x->destination->variable.offset)) &&
+           (!way->host_offset || add_output(self, twin, writer->stage, &writer->downloads, way->host_offset));
 }
 
 /* Copies the tensors of one phase. Leaves are copied when they are read, unless another stage reads them. */
@@ -171,19 +172,19 @@ static bool copy_phase(cutter *self, graph_copy *copy, int index)
     for (size_t id = 0; id < g->tensors.count; id++) {
         const mr_tensor *x = g->tensors.items[id];
         if (self->needed[id] && self->routes[id].phase == index &&
-            (x->input_count || self->routes[id].parcel) && !copy_into_stage(self, copy, x))
+            (x->input_count || self->routes[id].host_offset) && !copy_into_stage(self, copy, x))
             return false;
     }
     return true;
 }
 
 /* The variable of the backward graph that gives a value of the forward pass. */
-static mr_tensor *keep_in_tray(cutter *self, int stage, mr_tensor *x, graph *backward)
+static mr_tensor *keep_for_backward(cutter *self, int stage, mr_tensor *x, graph *backward)
 {
     mr_tensor *variable = x->destination;
     if (!is_in(variable, SPACE_RESULT)) {
         x->graph->origin = x->origin;
-        variable = tray_variable(self, x->graph, stage, x);
+        variable = buffer_variable(self, x->graph, stage, x);
         if (!graph_assign(variable, x))
             return NULL;
     }
@@ -196,23 +197,23 @@ static bool cut_at_turn(cutter *self, int stage, size_t turn)
     graph *g = &self->plan->phases[stage].graph;
     size_t count = g->tensors.count;
     const bool *needed = graph_find_needed(g, &self->scratch);
-    bool *is_fleeting = arena_allocate(&self->scratch, count, sizeof *is_fleeting);
+    bool *is_transient = arena_allocate(&self->scratch, count, sizeof *is_transient);
     graph_copy copy = {&self->plan->phases[backward_phase(self, stage)].graph,
                        arena_allocate(&self->scratch, count, sizeof(mr_tensor *))};
-    if (!needed || !is_fleeting || !copy.copies)
+    if (!needed || !is_transient || !copy.copies)
         return false;
     for (size_t id = 0; id < turn; id++) {
         const mr_tensor *x = g->tensors.items[id];
-        is_fleeting[id] |= x->input_count > 0;
+        is_transient[id] |= x->input_count > 0;
         if (x->destination) /* the backward pass must see the variable's old value */
-            is_fleeting[x->destination->id] = true;
+            is_transient[x->destination->id] = true;
     }
     for (size_t id = turn; id < count; id++) {
         mr_tensor *x = g->tensors.items[id];
         for (size_t i = 0; needed[id] && i < x->input_count; i++) {
             mr_tensor *source = x->inputs[i]->base;
-            if (is_fleeting[source->id] && !copy.copies[source->id] &&
-                !(copy.copies[source->id] = keep_in_tray(self, stage, source, copy.into)))
+            if (is_transient[source->id] && !copy.copies[source->id] &&
+                !(copy.copies[source->id] = keep_for_backward(self, stage, source, copy.into)))
                 return false;
         }
         if (needed[id] && x->input_count && !tensor_copy_assigned(&copy, x))
@@ -254,7 +255,7 @@ bool phases_cut(phase_plan *plan, arena *memory, const phase_request *request)
 {
     int stages = request->placed->stage_count;
     cutter self = {request, plan, memory, .scratch = {.error = memory->error}};
-    *plan = (phase_plan){request->turn ? 2 * stages - 1 : stages, .parcel_size = request->feed_size};
+    *plan = (phase_plan){request->turn ? 2 * stages - 1 : stages, .host_size = request->feed_size};
     for (int i = 0; i < plan->count; i++) {
         phase *next = &plan->phases[i];
         next->stage = i < stages ? i : backward_phase(&self, i);

@@ -3,9 +3,9 @@
  * With S stages, phase s is the forward pass of stage s, and in training phase 2S - 2 - s is its backward
  * pass, so the last stage does both in one. A phase only reads what earlier ones have written.
  *
- * Each batch in a stage has a tray on that stage's device. It holds what has arrived, what is to leave, and
+ * Each batch in a stage has a buffer on that stage's device. It holds what has arrived, what is to leave, and
  * what the backward pass needs from the forward pass; programs address it as SPACE_RESULT. Between stages,
- * values wait on the host in the batch's parcel, after its feed. */
+ * values wait on the host in the batch's host buffer, after its feed. */
 #ifndef ESTIMATOR_STAGES_PHASES_H
 #define ESTIMATOR_STAGES_PHASES_H
 
@@ -17,21 +17,21 @@ enum {
 
 /* Offsets and a size, in floats. */
 typedef struct transfer {
-    size_t host, tray, size;
+    size_t host, device, size;
 } transfer;
 typedef LIST(transfer) transfer_list;
 
 typedef struct phase {
     int stage;
     graph graph;
-    transfer_list arrivals, departures; /* from and to the parcel */
-    transfer_list results;              /* to the batch's result */
+    transfer_list uploads, downloads; /* from and to the host buffer */
+    transfer_list results;            /* to the batch's result */
 } phase;
 
 typedef struct phase_plan {
     int count;
     phase phases[MOST_PHASES];
-    size_t tray_sizes[MOST_STAGES], parcel_size;
+    size_t buffer_sizes[MOST_STAGES], host_size;
     /* A forward pass reads a weight that a later phase assigns to, as when stages share a normalization
      * layer, so a batch must wait for the one before to finish. */
     bool is_serial;

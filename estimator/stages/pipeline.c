@@ -7,15 +7,15 @@
 #include <string.h>
 
 enum {
-    MOST_QUEUED = 32, /* bounds the parcels' memory. A longer window drains the pipeline on its way */
+    MOST_QUEUED = 32, /* bounds the host's memory. A longer accumulation drains the pipeline on its way */
     NO_PHASE = -1,
 };
 
 typedef struct queued_batch {
-    const step_program *step;
+    pipeline_program program;
     float *result;
-    float *parcel;
-    size_t parcel_room;
+    float *host;
+    size_t host_room;
 } queued_batch;
 
 struct pipeline {
@@ -25,7 +25,7 @@ struct pipeline {
     mr_stage_schedule schedule;
     queued_batch queue[MOST_QUEUED];
     int count;
-    device_buffer trays[MOST_STAGES][MOST_QUEUED];
+    device_buffer buffers[MOST_STAGES][MOST_QUEUED];
     double stage_seconds[MOST_STAGES], seconds;
 
     /* While it runs. */
@@ -56,8 +56,8 @@ void pipeline_trim(pipeline *self)
 {
     for (int i = 0; i < MOST_QUEUED; i++) {
         for (int stage = 0; stage < self->placed->stage_count; stage++)
-            loop_release_tray(team_loop(self->team, self->placed->devices[stage]), &self->trays[stage][i]);
-        memory_free(self->queue[i].parcel);
+            loop_release_tray(team_loop(self->team, self->placed->devices[stage]), &self->buffers[stage][i]);
+        memory_free(self->queue[i].host);
         self->queue[i] = (queued_batch){0};
     }
 }
@@ -71,19 +71,19 @@ void pipeline_free(pipeline *self)
     pthread_mutex_destroy(&self->lock);
 }
 
-float *pipeline_next_feed(pipeline *self, const step_program *step)
+float *pipeline_next_feed(pipeline *self, pipeline_program work)
 {
     if (self->count == MOST_QUEUED && !pipeline_run(self))
         return NULL;
     queued_batch *next = &self->queue[self->count];
-    size_t size = step->plan->parcel_size;
-    if (next->parcel_room < size) {
-        memory_free(next->parcel);
-        next->parcel = memory_allocate_aligned(self->error, size, sizeof(float));
-        next->parcel_room = next->parcel ? size : 0;
+    size_t size = work.plan->host_size;
+    if (next->host_room < size) {
+        memory_free(next->host);
+        next->host = memory_allocate_aligned(self->error, size, sizeof(float));
+        next->host_room = next->host ? size : 0;
     }
-    next->step = step;
-    return next->parcel;
+    next->program = work;
+    return next->host;
 }
 
 void pipeline_add(pipeline *self, float *result)
@@ -98,11 +98,11 @@ void pipeline_drop(pipeline *self)
 
 static int stage_of(const pipeline *self, int phase_index)
 {
-    return self->queue->step->plan->phases[phase_index].stage;
+    return self->queue->program.plan->phases[phase_index].stage;
 }
 
 /* How many batches may be between a stage's forward and backward pass. */
-static int tray_count(const pipeline *self, int stage)
+static int most_in_flight(const pipeline *self, int stage)
 {
     int later = self->placed->stage_count - 1 - stage;
     if (!self->is_training || self->is_serial)
@@ -117,8 +117,8 @@ static bool is_ready(const pipeline *self, int index)
     int last = self->phase_count - 1;
     if (index ? next == finished[index - 1] : self->is_serial && next > finished[last])
         return false;
-    bool takes_tray = self->is_training && index < self->placed->stage_count;
-    return !takes_tray || next - finished[last - index] < tray_count(self, index);
+    bool takes_buffer = self->is_training && index < self->placed->stage_count;
+    return !takes_buffer || next - finished[last - index] < most_in_flight(self, index);
 }
 
 /* Waits for a phase of this device to be ready, unless it has no more to do. */
@@ -142,10 +142,11 @@ static int await_phase(pipeline *self, int member)
     return NO_PHASE;
 }
 
-static bool read_all(device_loop *loop, device_buffer *tray, transfer_list list, float *host)
+static bool read_all(device_loop *loop, device_buffer *buffer, transfer_list list, float *host)
 {
     for (size_t i = 0; i < list.count; i++)
-        if (!loop_read_tray(loop, tray, list.items[i].tray, host + list.items[i].host, list.items[i].size))
+        if (!loop_read_tray(loop, buffer, list.items[i].device, host + list.items[i].host,
+                            list.items[i].size))
             return false;
     return true;
 }
@@ -153,17 +154,17 @@ static bool read_all(device_loop *loop, device_buffer *tray, transfer_list list,
 static bool run_phase(pipeline *self, device_loop *loop, int index, int position)
 {
     const queued_batch *queued = &self->queue[position];
-    const phase *work = &queued->step->plan->phases[index];
-    device_buffer *tray = &self->trays[work->stage][position % tray_count(self, work->stage)];
+    const phase *work = &queued->program.plan->phases[index];
+    device_buffer *buffer = &self->buffers[work->stage][position % most_in_flight(self, work->stage)];
     double start = clock_seconds();
-    bool going = loop_reserve_tray(loop, tray, queued->step->plan->tray_sizes[work->stage]);
-    for (size_t i = 0; going && i < work->arrivals.count; i++) {
-        transfer next = work->arrivals.items[i];
-        going = loop_write_tray(loop, tray, next.tray, queued->parcel + next.host, next.size);
+    bool going = loop_reserve_tray(loop, buffer, queued->program.plan->buffer_sizes[work->stage]);
+    for (size_t i = 0; going && i < work->uploads.count; i++) {
+        transfer next = work->uploads.items[i];
+        going = loop_write_tray(loop, buffer, next.device, queued->host + next.host, next.size);
     }
-    going = going && loop_run_on_tray(loop, &queued->step->parts.items[index], tray) &&
-            read_all(loop, tray, work->departures, queued->parcel) &&
-            read_all(loop, tray, work->results, queued->result);
+    going = going && loop_run_on_tray(loop, &queued->program.phases[index], buffer) &&
+            read_all(loop, buffer, work->downloads, queued->host) &&
+            read_all(loop, buffer, work->results, queued->result);
     going = loop_wait(loop) && going;
     self->stage_seconds[work->stage] += self->is_training ? clock_seconds() - start : 0;
     return going;
@@ -191,11 +192,11 @@ bool pipeline_run(pipeline *self)
 {
     if (!self->count)
         return true;
-    self->phase_count = self->queue->step->plan->count;
-    self->is_training = self->queue->step->mode == MR_TRAIN;
+    self->phase_count = self->queue->program.plan->count;
+    self->is_training = self->queue->program.is_training;
     self->is_serial = self->schedule == MR_STAGES_SEQUENTIAL;
     for (int i = 0; i < self->count; i++)
-        self->is_serial |= self->queue[i].step->plan->is_serial;
+        self->is_serial |= self->queue[i].program.plan->is_serial;
     self->has_failed = false;
     memset(self->finished, 0, sizeof self->finished);
     double start = clock_seconds();

@@ -4,9 +4,15 @@
 #ifndef ESTIMATOR_STAGES_PIPELINE_H
 #define ESTIMATOR_STAGES_PIPELINE_H
 
-#include "estimator/steps/steps.h"
+#include "estimator/stages/phases.h"
 
 typedef struct pipeline pipeline;
+
+typedef struct pipeline_program {
+    const phase_plan *plan;
+    const device_program *phases;
+    bool is_training;
+} pipeline_program;
 
 /* It lies in the arena, and borrows the rest. */
 pipeline *pipeline_new(arena *memory, device_team *team, const stage_placement *placed,
@@ -15,14 +21,14 @@ void pipeline_free(pipeline *self); /* NULL is ignored */
 
 /* The memory for the next batch's feed; fill it, then add the batch. A full queue is run first. All the
  * batches in the queue must be of one mode. */
-float *pipeline_next_feed(pipeline *self, const step_program *step);
+float *pipeline_next_feed(pipeline *self, pipeline_program work);
 void pipeline_add(pipeline *self, float *result);
 
 /* Each empties the queue. After the first, the results are there. */
 bool pipeline_run(pipeline *self);
 void pipeline_drop(pipeline *self);
 
-/* Frees the trays and parcels, which come back when they are next needed. */
+/* Frees the batches' buffers, which come back when they are next needed. */
 void pipeline_trim(pipeline *self);
 
 /* For each stage, its times in training since the last call, in the arena. */

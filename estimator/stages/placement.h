@@ -35,6 +35,12 @@ static inline int placement_stage(const stage_placement *placed, int origin)
     return origin ? placed->call_stages[origin - 1] : placed->stage_count - 1;
 }
 
+/* The origin of the layer in whose stage one of the model's weights is kept, or 0 without stages. */
+static inline int placement_weight_origin(const stage_placement *placed, size_t index)
+{
+    return placed->weight_origins ? placed->weight_origins[index] : 0;
+}
+
 /* The device of a weight's origin. */
 static inline int placement_device(const stage_placement *placed, int origin)
 {

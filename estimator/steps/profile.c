@@ -1,5 +1,5 @@
 /* The time of each layer, from the times of the instructions that came from it. */
-#include "estimator/steps/steps.h"
+#include "estimator/steps/profile.h"
 
 #include <stdlib.h>
 
@@ -44,8 +44,8 @@ const mr_scores *steps_take_profile(step_runner *runner, arena *memory)
         for (size_t j = 0; j < runner->programs[i]->parts.count; j++)
             collect(&runner->programs[i]->parts.items[j], shares, loss);
     for (int i = 0; i < runner->device_count; i++) {
-        collect(&runner->devices[i].measure, shares, optimizer);
-        collect(&runner->devices[i].update, shares, optimizer);
+        collect(&runner->updates[i].measure, shares, optimizer);
+        collect(&runner->updates[i].update, shares, optimizer);
     }
     qsort(shares, count, sizeof *shares, compare_shares);
 

@@ -1,10 +1,11 @@
 /* Compiling a runner's programs, and keeping those that were used last. */
-#include "estimator/steps/steps.h"
+#include "estimator/steps/programs.h"
 
 #include "core/base/random.h"
 #include "core/base/threads/clock.h"
 #include "core/compile/passes/segments.h"
-#include "estimator/batches/feed.h"
+#include "estimator/graphs/step_graph.h"
+#include "estimator/steps/queue.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -57,7 +58,7 @@ static bool compile_replicas(const step_runner *runner, step_program *step, grap
         (turn && runner->options->recompute && !recompute_segments(g, &turn, RECOMPUTE_EARLIER)))
         return false;
     device_program *first = step->parts.items;
-    *first = (device_program){.feed_size = step->feed_size, .result_size = step->result_size};
+    *first = (device_program){.feed_size = step->feed.size, .result_size = step->result_size};
     bool compiled = compile_part(runner, runner->devices->loop, g, step->mode == MR_TRAIN, first);
     for (int i = 1; compiled && i < runner->device_count; i++)
         compiled = loop_share(runner->devices[i].loop, first, &step->parts.items[i]);
@@ -69,10 +70,10 @@ static bool compile_phases(const step_runner *runner, step_program *step, graph 
     phase_plan *plan = step->plan = arena_allocate(&step->memory, 1, sizeof *step->plan);
     if (!plan)
         return false;
-    phase_request request = {&runner->placed, g, turn, step->feed_size, runner->options->recompute};
+    phase_request request = {&runner->placed, g, turn, step->feed.size, runner->options->recompute};
     bool compiled = phases_cut(plan, &step->memory, &request) && add_parts(step, plan->count);
     for (size_t i = 0; compiled && i < step->parts.count; i++) {
-        step->parts.items[i].result_size = plan->tray_sizes[plan->phases[i].stage];
+        step->parts.items[i].result_size = plan->buffer_sizes[plan->phases[i].stage];
         compiled = compile_part(runner, loop_of_part(runner, step, i), &plan->phases[i].graph,
                                 step->mode == MR_TRAIN, &step->parts.items[i]);
     }
@@ -87,7 +88,7 @@ static void log_memory(const step_runner *runner, const step_program *step)
         const device_program *part = &step->parts.items[i];
         mr_log(runner->model->base.context, MR_LOG_DEBUG,
                "a program for %" PRId64 " examples has %zu instructions, and needs %.1f MiB for activations",
-               step->examples, part->source.instructions.count,
+               step->feed.examples, part->source.instructions.count,
                ((double)part->source.arena_size + (step->plan ? (double)part->result_size : 0)) /
                    per_mebibyte);
     }
@@ -111,8 +112,9 @@ static step_program *compile(step_runner *runner, mr_mode mode, const batch *lik
     double start = clock_seconds();
     *step = (step_program){.memory = {.error = runner->error}, .mode = mode, .key = key_for(runner, mode)};
     graph g = new_graph(runner);
+    graph_setup setup = steps_setup(runner, mode);
     size_t turn = 0;
-    bool compiled = step_graph_build(runner, &g, like, step, &turn) &&
+    bool compiled = step_graph_build(&setup, &g, like, step, &turn) &&
                     (runner->pipeline ? compile_phases : compile_replicas)(runner, step, &g, turn);
     arena_free(&g.memory);
     runner->compilations++;
@@ -127,7 +129,7 @@ static step_program *compile(step_runner *runner, mr_mode mode, const batch *lik
 
 static bool suits(const step_program *step, mr_mode mode, uint64_t key, const batch *like)
 {
-    return step && step->mode == mode && step->key == key && feed_fits(step, like);
+    return step && step->mode == mode && step->key == key && feed_fits(&step->feed, like);
 }
 
 const step_program *steps_program(step_runner *runner, mr_mode mode, const batch *like)
@@ -153,18 +155,20 @@ const step_program *steps_program(step_runner *runner, mr_mode mode, const batch
 static void discard_updates(step_runner *runner)
 {
     for (int i = runner->device_count; i-- > 0;) {
-        loop_discard(runner->devices[i].loop, &runner->devices[i].update);
-        loop_discard(runner->devices[i].loop, &runner->devices[i].measure);
+        loop_discard(runner->devices[i].loop, &runner->updates[i].update);
+        loop_discard(runner->devices[i].loop, &runner->updates[i].measure);
     }
 }
 
-static bool compile_update(const step_runner *runner, step_device *target, bool is_measure)
+static bool compile_update(const step_runner *runner, int device, bool is_measure)
 {
-    device_program *part = is_measure ? &target->measure : &target->update;
+    const step_device *target = &runner->devices[device];
+    graph_setup setup = steps_setup(runner, MR_TRAIN);
+    device_program *part = is_measure ? &runner->updates[device].measure : &runner->updates[device].update;
     *part = (device_program){.feed_size = sizeof(update_controls) / sizeof(float),
                              .result_size = is_measure ? 1 : UPDATE_RESULT_SIZE};
     graph g = {.memory = {.error = runner->error}, .claims = loop_graph(target->loop).claims};
-    bool compiled = (is_measure ? measure_graph_build : update_graph_build)(runner, &target->state, &g) &&
+    bool compiled = (is_measure ? measure_graph_build : update_graph_build)(&setup, &target->state, &g) &&
                     compile_part(runner, target->loop, &g, true, part);
     arena_free(&g.memory);
     return compiled;
@@ -172,17 +176,17 @@ static bool compile_update(const step_runner *runner, step_device *target, bool 
 
 bool steps_compile_updates(step_runner *runner)
 {
-    step_device *first = runner->devices;
+    const device_update *first = runner->updates;
     if (first->update.executable && runner->update_key == key_for(runner, MR_TRAIN))
         return true;
     double start = clock_seconds();
     discard_updates(runner);
     bool compiled = true;
-    for (step_device *each = first; compiled && each < first + runner->device_count; each++)
-        compiled = each > first && !runner->pipeline
-                       ? loop_share(each->loop, &first->update, &each->update)
-                       : compile_update(runner, each, false) &&
-                             (!steps_are_measured(runner) || compile_update(runner, each, true));
+    for (int i = 0; compiled && i < runner->device_count; i++)
+        compiled = i > 0 && !runner->pipeline
+                       ? loop_share(runner->devices[i].loop, &first->update, &runner->updates[i].update)
+                       : compile_update(runner, i, false) &&
+                             (!steps_are_measured(runner) || compile_update(runner, i, true));
     runner->update_key = key_for(runner, MR_TRAIN);
     runner->compile_seconds += clock_seconds() - start;
     if (team_check(runner->team) && compiled)

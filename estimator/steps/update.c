@@ -1,12 +1,28 @@
-/* The end of a window: the replicas' gradients become one, and each device steps its weights. */
-#include "estimator/steps/steps.h"
+/* The end of an accumulation: the replicas' gradients become one, and each device steps its weights. */
+#include "estimator/steps/update.h"
 
+#include "core/base/random.h"
 #include "core/context/context.h"
-#include "estimator/replicas/reduction.h"
+#include "estimator/steps/programs.h"
+#include "estimator/steps/queue.h"
 
 #include <string.h>
 
-bool steps_end_window(step_runner *runner, window_summary *summary)
+static bool prepare_reduction(step_runner *runner)
+{
+    mr_context *mr = runner->model->base.context;
+    uint64_t key = random_mix(runner->update_key, (uint64_t)ranks_place(mr).count);
+    if (runner->reduction && runner->reduction_key == key)
+        return true;
+    reduction_free(runner->reduction);
+    bool takes_mean = runner->options->accumulation != MR_ACCUMULATE_SUM && !steps_weigh_gradients(runner);
+    runner->reduction = reduction_new(
+        (reduction_request){mr, runner->team, runner->devices, runner->pipeline != NULL, takes_mean});
+    runner->reduction_key = key;
+    return runner->reduction;
+}
+
+bool steps_end_accumulation(step_runner *runner, accumulation_summary *summary)
 {
     mr_context *mr = runner->model->base.context;
     int ranks = ranks_place(mr).count;
@@ -15,7 +31,7 @@ bool steps_end_window(step_runner *runner, window_summary *summary)
         summary->examples += runner->devices[i].examples;
     if (!summary->examples && ranks == 1)
         return true;
-    if (!steps_compile_updates(runner) || (steps_all_replicas(runner) > 1 && !reduction_prepare(runner)))
+    if (!steps_compile_updates(runner) || (steps_all_replicas(runner) > 1 && !prepare_reduction(runner)))
         return false;
     if (ranks == 1)
         return true;
@@ -47,7 +63,8 @@ static bool measure_device(void *argument, int member)
 {
     const joint_update *job = argument;
     step_device *self = &job->runner->devices[member];
-    bool started = start(self, &self->measure, job->controls, self->outcome);
+    device_update *own = &job->runner->updates[member];
+    bool started = start(self, &own->measure, job->controls, own->outcome);
     return loop_wait(self->loop) && started;
 }
 
@@ -55,29 +72,33 @@ static bool update_device(void *argument, int member)
 {
     const joint_update *job = argument;
     step_device *self = &job->runner->devices[member];
-    bool started = start(self, &self->update, job->controls, self->outcome);
+    device_update *own = &job->runner->updates[member];
+    bool started = start(self, &own->update, job->controls, own->outcome);
     return loop_wait(self->loop) && started;
 }
 
 static bool update_together(joint_update *job, float result[UPDATE_RESULT_SIZE])
 {
     step_runner *runner = job->runner;
-    if (!(steps_all_replicas(runner) > 1 ? reduction_run(runner) : steps_flush(runner)))
+    bool is_ready = !runner->pipeline || steps_flush(runner);
+    if (steps_all_replicas(runner) > 1) /* even after a failure, since the other ranks wait */
+        is_ready &= reduction_run(runner->reduction);
+    if (!is_ready)
         return false;
     if (steps_are_measured(runner)) {
         if (!team_run(runner->team, measure_device, job))
             return false;
         for (int i = 0; i < runner->device_count; i++)
-            job->controls.squares += runner->devices[i].outcome[0];
+            job->controls.squares += runner->updates[i].outcome[0];
     }
     if (!team_run(runner->team, update_device, job))
         return false;
-    memcpy(result, runner->devices->outcome, sizeof runner->devices->outcome);
-    for (const step_device *each = runner->devices + 1; each < runner->devices + runner->device_count;
-         each++) {
+    memcpy(result, runner->updates->outcome, sizeof runner->updates->outcome);
+    for (int i = 1; i < runner->device_count; i++) {
+        const device_update *each = &runner->updates[i];
         result[UPDATE_WEIGHTS_CHECK] += each->outcome[UPDATE_WEIGHTS_CHECK];
         result[UPDATE_MOVING_CHECK] += each->outcome[UPDATE_MOVING_CHECK];
-        if (each->state.trainable_size)
+        if (runner->devices[i].state.trainable_size)
             result[UPDATE_RATE] = each->outcome[UPDATE_RATE];
     }
     return true;
@@ -91,7 +112,7 @@ bool steps_update(step_runner *runner, int64_t iterations, double rate, int64_t 
         iterations -= (int64_t)runner->model->scaling.skipped;
     joint_update job = {runner, {(float)iterations, (float)rate, .scale = scale}};
     bool started = steps_are_alone(runner)
-                       ? start(runner->devices, &runner->devices->update, job.controls, result)
+                       ? start(runner->devices, &runner->updates->update, job.controls, result)
                        : update_together(&job, result);
     for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++) {
         each->examples = 0;

@@ -9,7 +9,7 @@
 #include "core/base/threads/clock.h"
 #include "core/storage/file.h"
 
-#include "estimator/event.pb-c.h"
+#include "estimator/summaries/event.pb-c.h"
 
 #include <errno.h>
 #include <fcntl.h>

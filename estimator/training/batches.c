@@ -8,6 +8,7 @@
 #include "core/context/context.h"
 #include "data/engine/element.h"
 #include "data/iterator/passes.h"
+#include "estimator/steps/queue.h"
 
 typedef struct held_batch {
     dealt_batch dealt;
@@ -47,7 +48,7 @@ static bool hold_and_count(counted_update *self, dealt_batch next, step_controls
     if (!held->copy.origins || !element_append_copies(&held->copy, next.element) ||
         !stream_submit(&self->counts, held->dealt, controls))
         return false;
-    held->examples = self->counts.last_step->examples;
+    held->examples = self->counts.last_step->feed.examples;
     return true;
 }
 
@@ -103,7 +104,8 @@ bool run_queue_batches(training_run *run, int64_t step)
     uint64_t key = random_mix(random_mix(run->view.context->seed, RANDOM_FOR_STEPS), (uint64_t)step);
     bool going = true;
     dealt_batch next;
-    for (int64_t position = 0; going && position < run_window(run) && take(run, &next); position++) {
+    for (int64_t position = 0; going && position < run_batches_per_update(run) && take(run, &next);
+         position++) {
         step_controls controls = {.random_key = random_mix(key, (uint64_t)position)};
         if (next.element)
             going = counts_first ? hold_and_count(&counted, next, controls)

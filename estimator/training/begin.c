@@ -4,6 +4,8 @@
 #include "core/base/integers.h"
 #include "core/context/ranks.h"
 #include "estimator/agreement/agreement.h"
+#include "estimator/steps/programs.h"
+#include "estimator/steps/weights.h"
 #include "estimator/summaries/summaries.h"
 
 #include <inttypes.h>
@@ -81,7 +83,7 @@ static int64_t steps_in_epoch(const training_run *run)
 {
     int64_t batches = mr_dataset_epoch_size(run->dataset);
     return run->options.steps_per_epoch ? run->options.steps_per_epoch
-           : batches > 0                ? divide_up(batches, run_window(run))
+           : batches > 0                ? divide_up(batches, run_batches_per_update(run))
                                         : MR_UNKNOWN;
 }
 
@@ -91,7 +93,7 @@ static int64_t expected_last_step(const training_run *run)
     double batches = options->steps_per_epoch ? -1
                      : options->epochs ? (double)options->epochs * (double)mr_dataset_epoch_size(run->dataset)
                                        : (double)mr_dataset_size(run->dataset);
-    double last = (double)run->progress.round_start + ceil(batches / (double)run_window(run));
+    double last = (double)run->progress.round_start + ceil(batches / (double)run_batches_per_update(run));
     if (batches > 0 && last < (double)run->step_limit)
         return last >= (double)run->progress.global_step ? (int64_t)last : MR_UNKNOWN;
     return run->step_limit == INT64_MAX ? MR_UNKNOWN : run->step_limit;
@@ -115,7 +117,7 @@ static bool open_evaluation(training_run *run)
     const step_program *step = object_ready(mr) && input_peek(mr, run->evaluation_dataset, &first)
                                    ? steps_program(&run->estimator->steps, MR_EVALUATE, &first)
                                    : NULL;
-    if (step && scoreboard_expect(&run->estimator->validation_scores, step))
+    if (step && score_totals_expect(&run->estimator->validation_scores, step))
         return true;
     error_prefix(&mr->error, "the input for evaluation");
     return false;
@@ -170,12 +172,12 @@ beginning run_begin(training_run *run)
     const mr_train_options *options = &run->options;
     mr_estimator *estimator = run->estimator;
     mr_context *mr = run->view.context;
-    scoreboard_free(&estimator->training_scores);
+    score_totals_free(&estimator->training_scores);
     if (!gather_hooks(run) || !load(run))
         return RUN_FAILED;
     run->progress = progress_read(&estimator->record);
     if (options->round && options->round < run->progress.round) {
-        estimator->weights = WEIGHTS_STRAYED; /* the later round may have had another optimizer */
+        estimator->weights = WEIGHTS_STALE; /* the later round may have had another optimizer */
         return RUN_IS_PAST;
     }
     if (!open_dataset(run) || !agree_with_input(run) || !prepare_steps(run) ||

@@ -16,7 +16,7 @@ void run_take_settings(training_run *run)
     progress *stored = &run->progress;
     progress now = *stored;
     now.batch_size = mr_dataset_batch_size(run->dataset);
-    now.accumulate = run_window(run);
+    now.accumulate = run_batches_per_update(run);
     now.frozen_weights = now.frozen_hash = 0;
     for (size_t i = 0; i < model->weights.count; i++) {
         if (model->weights.items[i].weight->layer->trainable)

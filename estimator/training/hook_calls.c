@@ -6,6 +6,7 @@
 #include "core/context/context.h"
 #include "data/engine/files.h"
 #include "data/iterator/passes.h"
+#include "estimator/steps/weights.h"
 
 #include <math.h>
 
@@ -64,7 +65,7 @@ bool run_lacks_origin(const mr_run *run)
     return !((const training_run *)run)->progress.run_identity;
 }
 
-const scoreboard *run_validation(const mr_run *run)
+const score_totals *run_validation(const mr_run *run)
 {
     return &((const training_run *)run)->estimator->validation_scores;
 }
@@ -86,7 +87,7 @@ bool run_check_output(const mr_run *run, const char *path)
 void run_report_best(mr_run *run, const mr_scores *scores)
 {
     training_run *inside = (training_run *)run;
-    inside->result->best = scoreboard_copy(&inside->estimator->best_scores, scores);
+    inside->result->best = score_totals_copy(&inside->estimator->best_scores, scores);
 }
 
 int64_t run_epochs_begun(const mr_run *run)
@@ -96,9 +97,9 @@ int64_t run_epochs_begun(const mr_run *run)
 
 const mr_scores *run_take_recent_scores(mr_run *run)
 {
-    scoreboard *board = &((training_run *)run)->recent_scores;
-    const mr_scores *scores = board->examples ? scoreboard_finish(board, run->global_step) : NULL;
-    scoreboard_reset(board);
+    score_totals *totals = &((training_run *)run)->recent_scores;
+    const mr_scores *scores = totals->examples ? score_totals_finish(totals, run->global_step) : NULL;
+    score_totals_reset(totals);
     return scores;
 }
 

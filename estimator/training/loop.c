@@ -3,6 +3,9 @@
 
 #include "core/base/threads/clock.h"
 #include "core/context/context.h"
+#include "estimator/steps/queue.h"
+#include "estimator/steps/update.h"
+#include "estimator/steps/weights.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -24,18 +27,19 @@ typedef struct training_loop {
     update_report *updates;
     float *losses;
     int64_t count, examples;
-    int64_t barren_since; /* the epoch since which windows have had no example, or -1 */
+    int64_t empty_since; /* the epoch since which accumulations have had no example, or -1 */
 } training_loop;
 
-/* Ranks divide the examples before a filter drops any, so a window can be empty before the data has ended. */
-static void pass_over_window(training_loop *loop)
+/* Ranks divide the examples before a filter drops any, so an accumulation can be empty before the data has
+ * ended. */
+static void skip_accumulation(training_loop *loop)
 {
     int64_t epoch = loop->run->stream.epoch;
-    loop->barren_since = loop->barren_since < 0 ? epoch : loop->barren_since;
-    loop->run->data_ended |= epoch > loop->barren_since + 1;
+    loop->empty_since = loop->empty_since < 0 ? epoch : loop->empty_since;
+    loop->run->data_ended |= epoch > loop->empty_since + 1;
 }
 
-static bool apply_window(training_loop *loop, int64_t examples)
+static bool apply_update(training_loop *loop, int64_t examples)
 {
     training_run *run = loop->run;
     size_t size;
@@ -52,7 +56,7 @@ static bool apply_window(training_loop *loop, int64_t examples)
     run->cursor.count = size;
     loop->count++;
     loop->examples += examples;
-    loop->barren_since = -1;
+    loop->empty_since = -1;
     return true;
 }
 
@@ -60,30 +64,30 @@ static bool apply_window(training_loop *loop, int64_t examples)
 static bool queue_update(training_loop *loop)
 {
     training_run *run = loop->run;
-    window_summary summary = {.wants_stop = atomic_exchange(&run->estimator->stop_requested, false)};
+    accumulation_summary summary = {.wants_stop = atomic_exchange(&run->estimator->stop_requested, false)};
     if (summary.wants_stop)
         saver_release(&run->saver);
     run->interrupted = summary.wants_stop && ranks_place(run->view.context).count == 1;
     if (run->interrupted || !run_queue_batches(run, run->progress.global_step + loop->count))
         return false;
     summary.place = stream_place(&run->stream);
-    if (!steps_end_window(&run->estimator->steps, &summary))
+    if (!steps_end_accumulation(&run->estimator->steps, &summary))
         return false;
     run->interrupted = summary.wants_stop;
     if (!summary.examples)
-        pass_over_window(loop);
-    return !summary.examples || apply_window(loop, summary.examples);
+        skip_accumulation(loop);
+    return !summary.examples || apply_update(loop, summary.examples);
 }
 
 void run_end_epoch(training_run *run, int64_t next)
 {
-    scoreboard *board = &run->estimator->training_scores;
+    score_totals *totals = &run->estimator->training_scores;
     /* A run that resumes at the very end of its data has the epoch's sums, but no batch has named them. */
-    if (board->examples && evaluate_name_scores(&run->stream, run->dataset, board) && board->examples) {
-        run->progress.loss = scoreboard_finish(board, run->progress.global_step)->values[0];
+    if (totals->examples && evaluate_name_scores(&run->stream, run->dataset, totals) && totals->examples) {
+        run->progress.loss = score_totals_finish(totals, run->progress.global_step)->values[0];
         run_hooks(run, AFTER_EPOCH);
     }
-    scoreboard_reset(board);
+    score_totals_reset(totals);
     run->progress.epoch = next;
     run->has_unsaved = true;
 }
@@ -141,8 +145,8 @@ static void take_update(training_run *run, const update_report *report, float *l
         const batch_report *part = report->batches[i];
         if (!steps_per_epoch && part->epoch > now->epoch)
             run_end_epoch(run, part->epoch);
-        run->is_spoiled |= !scoreboard_add(&run->estimator->training_scores, part) ||
-                           !scoreboard_add(&run->recent_scores, part);
+        run->is_spoiled |= !score_totals_add(&run->estimator->training_scores, part) ||
+                           !score_totals_add(&run->recent_scores, part);
     }
     now->global_step++;
     run->iterations++;
@@ -173,8 +177,8 @@ static void take_updates(training_loop *loop, double seconds)
     for (int64_t i = 0; i < loop->count && !run->is_spoiled; i++)
         take_update(run, &loop->updates[i], loop->losses);
     if (loop->count && !run->is_spoiled) {
-        run->progress.loss =
-            mr_score(scoreboard_finish(&run->estimator->training_scores, run->progress.global_step), "loss");
+        run->progress.loss = mr_score(
+            score_totals_finish(&run->estimator->training_scores, run->progress.global_step), "loss");
         run_hooks(run, AFTER_LOOP);
         run_hooks(run, AFTER_STEPS);
     }
@@ -189,7 +193,7 @@ bool run_loop(training_run *run)
     arena *memory = &run->stream.memory;
     training_loop loop = {run, arena_allocate(memory, (size_t)run->next_length, sizeof *loop.updates),
                           arena_allocate(memory, (size_t)run->next_length, sizeof *loop.losses),
-                          .barren_since = -1};
+                          .empty_since = -1};
     run->view.losses = loop.losses;
     run->view.loss_count = 0;
     size_t cursor_size;

@@ -3,6 +3,7 @@
 
 #include "core/base/integers.h"
 #include "data/iterator/passes.h"
+#include "estimator/steps/weights.h"
 
 #include <math.h>
 
@@ -63,8 +64,8 @@ static bool resume_input(training_run *run, const run_record *record)
         run->cursor.count = run->cursor.capacity = cursor->size;
     }
     if (sums)
-        scoreboard_restore(&run->estimator->training_scores, sums->bytes, sums->size,
-                           run->progress.epoch_examples);
+        score_totals_restore(&run->estimator->training_scores, sums->bytes, sums->size,
+                             run->progress.epoch_examples);
     if (run->is_finished || !object_ready(run->estimator))
         return object_ready(run->estimator);
     run->iterator = open_iterator(run, cursor != NULL);
@@ -180,14 +181,14 @@ bool run_fetch_model(training_run *run)
 bool run_record_progress(training_run *run)
 {
     mr_estimator *estimator = run->estimator;
-    const scoreboard *board = &estimator->training_scores;
-    run->progress.epoch_examples = board->examples;
+    const score_totals *totals = &estimator->training_scores;
+    run->progress.epoch_examples = totals->examples;
     run_record record = {.memory = {.error = run->memory.error}};
     bool written =
         progress_write(&run->progress, &record) && run_record_settings(run, &record) &&
         (!run->cursor.count || record_attach(&record, CURSOR, run->cursor.items, run->cursor.count)) &&
-        (!board->examples ||
-         record_attach(&record, EPOCH_SUMS, board->sums, board->sum_count * sizeof(double)));
+        (!totals->examples ||
+         record_attach(&record, EPOCH_SUMS, totals->sums, totals->sum_count * sizeof(double)));
     for (size_t i = 0; written && i < run->hooks.count; i++)
         written = hook_save(run->hooks.items[i], &record);
     for (size_t i = 0; written && i < run->absent_hooks.attachments.count; i++) {

@@ -5,7 +5,7 @@
 #include "checkpoints/saver.h"
 #include "estimator/estimator.h"
 #include "estimator/hooks/hook.h"
-#include "estimator/training/progress.h"
+#include "estimator/progress.h"
 
 typedef struct training_run {
     mr_run view; /* what hooks see. It is first, so that their calls find the rest */
@@ -28,7 +28,7 @@ typedef struct training_run {
     bool data_ended, interrupted;
     bool may_start_pass; /* it is a call with `steps` that has taken no batch yet */
 
-    scoreboard recent_scores; /* see run_take_recent_scores */
+    score_totals recent_scores; /* see run_take_recent_scores */
     LIST(mr_hook *) hooks;
     run_record absent_hooks; /* the states of those that earlier calls had */
     const mr_hook *calling;  /* the hook that is running */
@@ -45,7 +45,7 @@ typedef struct training_run {
 } training_run;
 
 /* The batches in an update, on all replicas. */
-static inline int64_t run_window(const training_run *run)
+static inline int64_t run_batches_per_update(const training_run *run)
 {
     return run->estimator->options.accumulate * steps_all_replicas(&run->estimator->steps);
 }

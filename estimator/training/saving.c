@@ -3,6 +3,7 @@
 
 #include "core/base/threads/clock.h"
 #include "core/context/ranks.h"
+#include "estimator/steps/weights.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -4,7 +4,8 @@
 #include "core/base/threads/clock.h"
 #include "core/context/ranks.h"
 #include "core/storage/lock.h"
-#include "estimator/stages/pipeline.h"
+#include "estimator/steps/profile.h"
+#include "estimator/steps/weights.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -33,17 +34,17 @@ static bool check_finite(error_state *error, const mr_scores *scores)
 static bool evaluate(training_run *run)
 {
     mr_estimator *estimator = run->estimator;
-    scoreboard *board = &estimator->validation_scores;
+    score_totals *totals = &estimator->validation_scores;
     double start = clock_seconds();
     double compiling = estimator->steps.compile_seconds;
     bool scored = evaluate_dataset(estimator, run->evaluation_dataset, run->evaluation_classes,
-                                   run->options.evaluation_batches, board);
+                                   run->options.evaluation_batches, totals);
     run->evaluation_seconds = clock_seconds() - start;
     run->result->evaluation_seconds +=
         run->evaluation_seconds - (estimator->steps.compile_seconds - compiling);
-    if (!scored || !check_finite(run->memory.error, scoreboard_finish(board, run->progress.global_step)))
+    if (!scored || !check_finite(run->memory.error, score_totals_finish(totals, run->progress.global_step)))
         return false;
-    run->result->evaluation = run->view.evaluation = &board->scores;
+    run->result->evaluation = run->view.evaluation = &totals->scores;
     run->progress.evaluated_step = run->progress.global_step;
     run->has_unsaved = true;
     return run_hooks(run, AFTER_EVALUATION);
@@ -152,7 +153,7 @@ static void close_run(training_run *run)
     /* A phase that was over already has loaded the checkpoint under its own optimizer, not the
      * next phase's. */
     if (run->result->resumed_from >= 0 && !run->result->steps)
-        estimator->weights = WEIGHTS_STRAYED;
+        estimator->weights = WEIGHTS_STALE;
     if (object_ready(estimator) && !run->interrupted)
         increment_close(run);
 }
@@ -175,7 +176,7 @@ static void train(training_run *run)
         close_run(run);
     } else {
         steps_discard(&estimator->steps);
-        estimator->weights = run->is_spoiled ? WEIGHTS_STRAYED : estimator->weights;
+        estimator->weights = run->is_spoiled ? WEIGHTS_STALE : estimator->weights;
     }
     estimator->is_training = false;
 }
@@ -229,7 +230,7 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
     mr_scope *scope = mr_scope_begin(mr);
     mr_train_result *result = &estimator->train_result;
     *result = (mr_train_result){.resumed_from = -1, .metrics = &estimator->training_scores.scores};
-    scoreboard_free(&estimator->validation_scores);
+    score_totals_free(&estimator->validation_scores);
     estimator->steps.compile_seconds = 0;
     loop_counts before = team_count(estimator->steps.team);
     double start = clock_seconds();
@@ -245,7 +246,7 @@ const mr_train_result *mr_train_ex(const mr_train_options *given)
     if (scope)
         train(&run);
     estimator->steps.class_weights = (mr_numbers){0};
-    scoreboard_free(&run.recent_scores);
+    score_totals_free(&run.recent_scores);
     record_clear(&run.absent_hooks);
     arena_free(&run.memory);
     mr_scope_end(scope);

@@ -29,8 +29,8 @@ static int replicas(void)
     return ranks() > 1 ? ranks() : 3;
 }
 
-/* The line after the examples of some epochs, in batches that never span two, and windows that do. */
-static line line_after(int batch_size, int window, int epochs)
+/* The line after the examples of some epochs, in batches that never span two, and accumulations that do. */
+static line line_after(int batch_size, int accumulate, int epochs)
 {
     line expected = {1, 0};
     int first = 0;
@@ -41,7 +41,7 @@ static line line_after(int batch_size, int window, int epochs)
         int size = left < batch_size ? left : batch_size;
         done += size;
         count += size;
-        if (++batches % window && done < epochs * LINE_POINTS)
+        if (++batches % accumulate && done < epochs * LINE_POINTS)
             continue;
         line_step(&expected, 0.1, first, count, NULL);
         first = done;

@@ -118,7 +118,7 @@ static void an_interrupted_increment_resumes_toward_its_first_target(void **stat
 static void bad_input_keeps_the_updates_before_it_and_no_trace_of_its_own(void **state)
 {
     fixture *test = *state;
-    int mid_window = 0;
+    int mid_accumulation = 0;
     for (int64_t failing = 0; failing < 8; failing++) {
         const char *folder = scratch_path(test, arena_format(&test->memory, "%d", (int)failing));
         assert_contains(run_job(test, (job){folder, 9, .loop_length = 9, .failing = &failing}).error,
@@ -126,9 +126,9 @@ static void bad_input_keeps_the_updates_before_it_and_no_trace_of_its_own(void *
         outcome resumed = run_job(test, (job){folder, .max_steps = 9});
         outcome unbroken = run_job(test, (job){.max_steps = 9});
         assert_same_bytes(resumed.bytes, unbroken.bytes);
-        mid_window += resumed.result.resumed_from > 0;
+        mid_accumulation += resumed.result.resumed_from > 0;
     }
-    assert_true(mid_window > 0);
+    assert_true(mid_accumulation > 0);
 }
 
 static void checkpoints_come_at_the_first_loop_end_past_each_multiple(void **state)

@@ -73,7 +73,7 @@ static void accumulation_equals_one_large_batch_across_epochs(void **state)
         const mr_train_result *result = mr_train(estimator, .dataset = line_data(mr, line_y, 4), .epochs = 2);
         line expected = {1, 0};
         line_step(&expected, 0.1, 0, 4 + 4 + 3 + 4, NULL);
-        line_step(&expected, 0.1, 4, 4 + 3, NULL); /* the partial window is applied */
+        line_step(&expected, 0.1, 4, 4 + 3, NULL); /* the partial accumulation is applied */
         assert_line(model, expected);
         assert_int_equal(result->global_step, 2);
     }

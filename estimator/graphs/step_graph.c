@@ -1,9 +1,10 @@
 /* The graph of one batch: the forward pass, then the predictions, or the loss, metrics and gradients. */
-#include "estimator/steps/wiring.h"
+#include "estimator/graphs/step_graph.h"
 
 #include "core/base/integers.h"
 #include "core/compile/passes/rewrite.h"
 #include "core/training/scaling.h"
+#include "estimator/graphs/wiring.h"
 
 /* `next` lacks its place and shape. */
 static bool add_column(wiring *w, column next, mr_tensor *values)
@@ -29,8 +30,8 @@ static bool run_forward(wiring *w, mr_model *model, masked_list *outputs)
         bool called = lowering_call(pass, model->function, training, NULL, 0, outputs);
         *outputs = (masked_list){0};
         return called &&
-               (w->step->examples || FAIL(pass->graph->memory.error, MR_INVALID_ARGUMENT,
-                                          "the model_fn reads nothing of the batch; call mr_feature"));
+               (w->step->feed.examples || FAIL(pass->graph->memory.error, MR_INVALID_ARGUMENT,
+                                               "the model_fn reads nothing of the batch; call mr_feature"));
     }
     masked *inputs = arena_allocate(&pass->graph->memory, model->inputs.count, sizeof *inputs);
     for (size_t i = 0; inputs && i < model->inputs.count; i++)
@@ -49,7 +50,7 @@ static bool add_predictions(wiring *w, masked_list outputs)
             return false;
     for (size_t i = 0; i < predictions->count; i++) {
         named_tensor next = predictions->items[i];
-        if (!next.tensor->shape.rank || next.tensor->shape.dims[0] != w->step->examples)
+        if (!next.tensor->shape.rank || next.tensor->shape.dims[0] != w->step->feed.examples)
             return tensor_fail(next.tensor,
                                "the prediction \"%s\" is %s, but its first axis must be the batch", next.name,
                                shape_text(next.tensor->shape).text);
@@ -101,7 +102,7 @@ static scored_output *label_outputs(wiring *w, masked_list outputs, mr_numbers c
             scored[i].labels = wiring_labels(w, i, outputs.items[i].tensor);
             scored[i].weights = wiring_weights(w, i);
         }
-        if (w->step->share_count)
+        if (w->step->feed.share_count)
             scored[i].share = graph_variable(g, SPACE_FEED, FEED_SHARES + (int64_t)i, (mr_shape){0});
     }
     if (g->memory.error->code || !scored || (outputs.count && !wiring_check_weights(w)) ||
@@ -164,17 +165,17 @@ static mr_tensor *add_scores(wiring *w, masked_list outputs, mr_numbers class_we
     return added ? loss : NULL;
 }
 
-static bool store_gradient(const step_runner *runner, int64_t offset, mr_tensor *gradient)
+static bool store_gradient(const graph_setup *setup, int64_t offset, mr_tensor *gradient)
 {
     graph *g = gradient->graph;
     if (gradient->op == OP_CONCATENATE && gradient->axis == 0) { /* of a weight that was used in slices */
         for (size_t i = 0; i < gradient->input_count; offset += tensor_size(gradient->inputs[i++]))
-            if (!store_gradient(runner, offset, gradient->inputs[i]))
+            if (!store_gradient(setup, offset, gradient->inputs[i]))
                 return false;
         return true;
     }
     mr_tensor *stored = graph_variable(g, SPACE_STATE, offset, gradient->shape);
-    if (runner->options->accumulate > 1) {
+    if (setup->accumulates) {
         mr_tensor *keep = graph_variable(g, SPACE_FEED, FEED_KEEP, (mr_shape){0});
         gradient = mr_op_multiply(gradient, graph_variable(g, SPACE_FEED, FEED_TAKE, (mr_shape){0}));
         /* What a skipped update left behind may not be finite. */
@@ -184,7 +185,7 @@ static bool store_gradient(const step_runner *runner, int64_t offset, mr_tensor 
 }
 
 /* Each gradient is stored as soon as it is whole, which frees its memory and lets replicas exchange it. */
-static bool add_gradients(const step_runner *runner, const lowering *pass, mr_tensor *loss, size_t *turn)
+static bool add_gradients(const graph_setup *setup, const lowering *pass, mr_tensor *loss, size_t *turn)
 {
     graph *g = pass->graph;
     LIST(mr_tensor *) wanted = {0};
@@ -198,7 +199,7 @@ static bool add_gradients(const step_runner *runner, const lowering *pass, mr_te
     }
     g->origin = 0;
     const device_state *last =
-        &runner->devices[runner->placed.devices[larger(runner->placed.stage_count - 1, 0)]].state;
+        &setup->devices[setup->placed->devices[larger(setup->placed->stage_count - 1, 0)]].state;
     if (last->optimizer.scales_loss)
         loss = mr_op_multiply(loss, scaling_scale(g, state_scaling(last)));
     *turn = g->tensors.count;
@@ -208,28 +209,25 @@ static bool add_gradients(const step_runner *runner, const lowering *pass, mr_te
     size_t first_store = g->tensors.count;
     for (size_t i = 0; i < wanted.count; i++) {
         const mr_tensor *variable = wanted.items[i];
-        const device_state *state =
-            &runner->devices[placement_device(&runner->placed, variable->origin)].state;
+        const device_state *state = &setup->devices[placement_device(setup->placed, variable->origin)].state;
         g->origin = variable->origin;
-        if (!store_gradient(runner, (int64_t)state_gradients(state) + variable->variable.offset,
-                            gradients[i]))
+        if (!store_gradient(setup, (int64_t)state_gradients(state) + variable->variable.offset, gradients[i]))
             return false;
     }
     return graph_hoist(g, first_store, *turn);
 }
 
-bool step_graph_build(const step_runner *runner, graph *g, const batch *like, step_program *step,
-                      size_t *turn)
+bool step_graph_build(const graph_setup *setup, graph *g, const batch *like, step_program *step, size_t *turn)
 {
-    mr_model *model = runner->model;
-    if (step->mode == MR_TRAIN && steps_share_counts(runner))
-        step->share_count = model->outputs.count;
+    mr_model *model = setup->model;
+    if (setup->shares_counts)
+        step->feed.share_count = model->outputs.count;
     lowering pass = {g, step->mode == MODE_COUNT ? MR_TRAIN : step->mode,
                      .random_key = graph_variable(g, SPACE_FEED, FEED_RANDOM_KEY, MR_SHAPE(2))};
     for (size_t i = 0; i < model->weights.count; i++) {
         weight *next = model->weights.items[i].weight;
-        size_t offset = runner->devices[steps_weight_device(runner, i)].state.offsets[i];
-        g->origin = steps_weight_origin(runner, i);
+        g->origin = placement_weight_origin(setup->placed, i);
+        size_t offset = setup->devices[placement_device(setup->placed, g->origin)].state.offsets[i];
         if (!lowering_add_weight(&pass, next, graph_variable(g, SPACE_STATE, (int64_t)offset, next->shape)))
             return false;
     }
@@ -242,27 +240,24 @@ bool step_graph_build(const step_runner *runner, graph *g, const batch *like, st
     if (step->mode == MR_PREDICT) {
         built = add_predictions(&w, outputs);
     } else if (step->mode == MODE_COUNT) {
-        built = add_counts(&w, outputs, runner->class_weights);
+        built = add_counts(&w, outputs, setup->class_weights);
     } else {
-        bool training = step->mode == MR_TRAIN;
-        mr_tensor *loss = add_scores(&w, outputs, training ? runner->class_weights : (mr_numbers){0});
-        built = loss && (!training || add_gradients(runner, &w.pass, loss, turn));
+        mr_tensor *loss = add_scores(&w, outputs, setup->class_weights);
+        built = loss && (step->mode != MR_TRAIN || add_gradients(setup, &w.pass, loss, turn));
     }
     wiring_finish(&w);
     return built;
 }
 
-bool steps_find_variables(step_runner *runner, mr_mode mode, const batch *like)
+bool step_graph_probe(mr_model *model, mr_mode mode, const batch *like)
 {
-    if (runner->found_variables)
-        return true;
-    graph g = {.memory = {.error = runner->error}};
+    graph g = {.memory = {.error = model->base.memory.error}};
     step_program unused = {.memory = g.memory};
     wiring w;
     masked_list outputs;
-    runner->found_variables = wiring_start(&w, lowering_probe(&g, mode), runner->model, like, &unused) &&
-                              run_forward(&w, runner->model, &outputs) && model_list_weights(runner->model);
+    bool probed = wiring_start(&w, lowering_probe(&g, mode), model, like, &unused) &&
+                  run_forward(&w, model, &outputs) && model_list_weights(model);
     arena_free(&unused.memory);
     arena_free(&g.memory);
-    return runner->found_variables;
+    return probed;
 }

@@ -1,6 +1,6 @@
 /* All of a model's weights as one row of floats, in their order. */
-#ifndef ESTIMATOR_FLAT_WEIGHTS_H
-#define ESTIMATOR_FLAT_WEIGHTS_H
+#ifndef ESTIMATOR_STATE_FLAT_WEIGHTS_H
+#define ESTIMATOR_STATE_FLAT_WEIGHTS_H
 
 #include "core/model/model.h"
 

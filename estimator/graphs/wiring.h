@@ -1,8 +1,8 @@
 /* Connecting a batch's arrays to a model's inputs and outputs, by name, while a step's graph is built. */
-#ifndef ESTIMATOR_STEPS_WIRING_H
-#define ESTIMATOR_STEPS_WIRING_H
+#ifndef ESTIMATOR_GRAPHS_WIRING_H
+#define ESTIMATOR_GRAPHS_WIRING_H
 
-#include "estimator/steps/steps.h"
+#include "estimator/graphs/step_program.h"
 
 typedef struct wiring {
     lowering pass; /* first, so that a model_fn's request finds the rest */

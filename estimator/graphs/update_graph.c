@@ -1,5 +1,5 @@
 /* The graph of one update: the optimizer's step, the commit of the moving weights, and the finite checks. */
-#include "estimator/steps/steps.h"
+#include "estimator/graphs/update_graph.h"
 
 #include "core/model/options/constraint.h"
 #include "core/training/scaling.h"
@@ -24,14 +24,14 @@ static mr_tensor *finite_check(mr_tensor *values)
     return mr_op_sum(mr_op_affine(values, 0, 0), MR_ALL_AXES);
 }
 
-static bool find_row_owners(const step_runner *runner, const device_state *state, graph *g, update *step)
+static bool find_row_owners(const graph_setup *setup, const device_state *state, graph *g, update *step)
 {
     size_t rows = state->trainable_size / BUFFER_ALIGNMENT;
     float *owners = memory_allocate(g->memory.error, rows, sizeof *owners);
-    for (size_t i = 0; owners && i < runner->model->weights.count; i++) {
+    for (size_t i = 0; owners && i < setup->model->weights.count; i++) {
         if (state->offsets[i] >= state->trainable_size)
             continue;
-        size_t end = state->offsets[i] + aligned_size(runner->model->weights.items[i].weight->shape);
+        size_t end = state->offsets[i] + aligned_size(setup->model->weights.items[i].weight->shape);
         for (size_t row = state->offsets[i] / BUFFER_ALIGNMENT; row < end / BUFFER_ALIGNMENT; row++)
             owners[row] = (float)step->weight_count;
         step->weight_count++;
@@ -42,13 +42,13 @@ static bool find_row_owners(const step_runner *runner, const device_state *state
 }
 
 /* A constraint needs its weight's shape, so those weights are cut out of the rows and put back. */
-static mr_tensor *constrained(const step_runner *runner, const device_state *state, mr_tensor *rows)
+static mr_tensor *constrained(const graph_setup *setup, const device_state *state, mr_tensor *rows)
 {
     mr_tensor *flat = mr_op_reshape(rows, MR_SHAPE(MR_UNKNOWN));
     LIST(mr_tensor *) parts = {0};
     int64_t done = 0;
-    for (size_t i = 0; flat && i < runner->model->weights.count; i++) {
-        const model_weight *entry = &runner->model->weights.items[i];
+    for (size_t i = 0; flat && i < setup->model->weights.count; i++) {
+        const model_weight *entry = &setup->model->weights.items[i];
         if (!entry->weight->constraint.kind || state->offsets[i] >= state->trainable_size)
             continue;
         arena *memory = &flat->graph->memory;
@@ -71,7 +71,7 @@ static mr_tensor *constrained(const step_runner *runner, const device_state *sta
 }
 
 /* `loss_scale` is NULL if there is none. The result is NULL too for a device with nothing to train. */
-static mr_tensor *true_gradients(const step_runner *runner, const device_state *state, graph *g,
+static mr_tensor *true_gradients(const graph_setup *setup, const device_state *state, graph *g,
                                  mr_tensor *loss_scale)
 {
     if (!state->trainable_size)
@@ -79,7 +79,7 @@ static mr_tensor *true_gradients(const step_runner *runner, const device_state *
     mr_tensor *stored = state_rows(g, state_gradients(state), state->trainable_size);
     if (loss_scale)
         return mr_op_multiply(stored, mr_op_divide(CONTROL(g, scale), loss_scale));
-    return steps_weigh_gradients(runner) ? mr_op_multiply(stored, CONTROL(g, scale)) : stored;
+    return setup->weighs_gradients ? mr_op_multiply(stored, CONTROL(g, scale)) : stored;
 }
 
 static mr_tensor *loss_scale_of(const device_state *state, graph *g)
@@ -87,19 +87,14 @@ static mr_tensor *loss_scale_of(const device_state *state, graph *g)
     return state->optimizer.scales_loss ? scaling_scale(g, state_scaling(state)) : NULL;
 }
 
-static mr_tensor *own_squares(const step_runner *runner, graph *g, mr_tensor *gradients)
+static mr_tensor *own_squares(const graph_setup *setup, graph *g, mr_tensor *gradients)
 {
-    return gradients ? training_squares(runner->model, gradients) : graph_scalar(g, 0);
+    return gradients ? training_squares(setup->model, gradients) : graph_scalar(g, 0);
 }
 
-bool steps_are_measured(const step_runner *runner)
+bool measure_graph_build(const graph_setup *setup, const device_state *state, graph *g)
 {
-    return runner->pipeline && runner->device_count > 1 && training_needs_squares(runner->model);
-}
-
-bool measure_graph_build(const step_runner *runner, const device_state *state, graph *g)
-{
-    return report(g, 0, own_squares(runner, g, true_gradients(runner, state, g, loss_scale_of(state, g))));
+    return report(g, 0, own_squares(setup, g, true_gradients(setup, state, g, loss_scale_of(state, g))));
 }
 
 static bool assign_unless_skipped(const scaling_step *scaling, mr_tensor *variable, mr_tensor *value)
@@ -107,7 +102,7 @@ static bool assign_unless_skipped(const scaling_step *scaling, mr_tensor *variab
     return graph_assign(variable, scaling->fits ? mr_op_where(scaling->fits, value, variable) : value);
 }
 
-static bool step_weights(const step_runner *runner, const device_state *state, const scaling_step *scaling,
+static bool step_weights(const graph_setup *setup, const device_state *state, const scaling_step *scaling,
                          update step)
 {
     graph *g = step.gradients->graph;
@@ -120,10 +115,10 @@ static bool step_weights(const step_runner *runner, const device_state *state, c
                                             everything->shape, formats[slot].dtype);
         step.slots[slot] = slot_values(formats[slot], stored[slot]);
     }
-    if (!find_row_owners(runner, state, g, &step) || !training_update(runner->model, &step))
+    if (!find_row_owners(setup, state, g, &step) || !training_update(setup->model, &step))
         return false;
     /* Checking the sum of everything joins the check to the optimizer's own pass over the weights. */
-    step.weights = constrained(runner, state, step.weights);
+    step.weights = constrained(setup, state, step.weights);
     everything = mr_op_add(step.weights, everything);
     for (int slot = 0; slot < state->optimizer.slot_count; slot++) {
         everything = mr_op_add(everything, step.slots[slot]);
@@ -146,18 +141,17 @@ static bool commit_moving(const device_state *state, graph *g)
            report(g, UPDATE_MOVING_CHECK, finite_check(moving));
 }
 
-bool update_graph_build(const step_runner *runner, const device_state *state, graph *g)
+bool update_graph_build(const graph_setup *setup, const device_state *state, graph *g)
 {
     scaling_step scaling = {.scale = loss_scale_of(state, g)};
-    update step = {.gradients = true_gradients(runner, state, g, scaling.scale)};
+    update step = {.gradients = true_gradients(setup, state, g, scaling.scale)};
     step.iterations = CONTROL(g, iterations);
     step.rate = CONTROL(g, rate);
-    if (training_needs_squares(runner->model))
-        step.squares =
-            steps_are_measured(runner) ? CONTROL(g, squares) : own_squares(runner, g, step.gradients);
-    if (scaling.scale && scaling_advance(runner->model, state_scaling(state), step.squares, &scaling))
+    if (training_needs_squares(setup->model))
+        step.squares = setup->is_measured ? CONTROL(g, squares) : own_squares(setup, g, step.gradients);
+    if (scaling.scale && scaling_advance(setup->model, state_scaling(state), step.squares, &scaling))
         step.iterations = mr_op_subtract(step.iterations, scaling.skipped);
-    bool stepped = step.gradients ? step_weights(runner, state, &scaling, step)
+    bool stepped = step.gradients ? step_weights(setup, state, &scaling, step)
                                   : report(g, UPDATE_WEIGHTS_CHECK, graph_scalar(g, 0)) &&
                                         report(g, UPDATE_RATE, step.rate);
     return stepped && commit_moving(state, g) &&

@@ -1,10 +1,12 @@
 /* A stream of batches, dealt out to the replicas of all ranks by turns, and what they report of them. */
-#include "estimator/replicas/stream.h"
+#include "estimator/reports/stream.h"
 
 #include "core/base/integers.h"
 #include "core/base/random.h"
 #include "core/base/threads/clock.h"
 #include "core/context/context.h"
+#include "estimator/steps/programs.h"
+#include "estimator/steps/queue.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
@@ -37,7 +39,7 @@ static batch_report *add_report(batch_stream *self, const step_program *step, de
     text note = {.memory = &self->memory};
     if (self->write_note)
         self->write_note(&note, step, next.element);
-    batch_report head = {next.position, step->examples, next.epoch, step->result_size, note.length};
+    batch_report head = {next.position, step->feed.examples, next.epoch, step->result_size, note.length};
     batch_report *report = arena_allocate(&self->memory, 1, report_bytes(&head));
     if (self->memory.error->code || !LIST_PUSH(&self->memory, &self->reports, report))
         return NULL;

@@ -1,5 +1,7 @@
 /* Connecting a batch's arrays to a model's inputs and outputs, by name, while a step's graph is built. */
-#include "estimator/steps/wiring.h"
+#include "estimator/graphs/wiring.h"
+
+#include "estimator/state/state.h"
 
 #include <millrace/compile.h>
 
@@ -12,7 +14,7 @@ static error_state *error_of(const wiring *w)
 
 static bool check_array(const wiring *w, const mr_array *array)
 {
-    int64_t examples = w->step->examples;
+    int64_t examples = w->step->feed.examples;
     if (array->dtype == MR_BYTES)
         return FAIL(error_of(w), MR_BAD_DATA,
                     "%s is %s bytes, but the model takes numbers; decode or tokenize it first", array->name,
@@ -28,19 +30,19 @@ static bool check_array(const wiring *w, const mr_array *array)
 static mr_tensor *feed_array(wiring *w, int index, bool is_label)
 {
     step_program *step = w->step;
-    for (size_t i = 0; i < step->fields.count; i++)
-        if (step->fields.items[i].array == (size_t)index)
+    for (size_t i = 0; i < step->feed.fields.count; i++)
+        if (step->feed.fields.items[i].array == (size_t)index)
             return w->variables.items[i];
     const mr_array *array = batch_array(w->batch, (size_t)index);
     if (!check_array(w, array))
         return NULL;
-    step->examples = array->shape.dims[0];
-    feed_field field = {(size_t)index, step->feed_size, (size_t)mr_shape_size(array->shape),
+    step->feed.examples = array->shape.dims[0];
+    feed_field field = {(size_t)index, step->feed.size, (size_t)mr_shape_size(array->shape),
                         .is_label = is_label};
-    step->feed_size += aligned_size(array->shape);
+    step->feed.size += aligned_size(array->shape);
     mr_tensor *variable = graph_variable(w->pass.graph, SPACE_FEED, (int64_t)field.offset, array->shape);
     return variable && LIST_PUSH(&w->pass.graph->memory, &w->variables, variable) &&
-                   LIST_PUSH(&step->memory, &step->fields, field)
+                   LIST_PUSH(&step->memory, &step->feed.fields, field)
                ? variable
                : NULL;
 }
@@ -80,12 +82,12 @@ bool wiring_start(wiring *w, lowering pass, mr_model *model, const batch *like, 
 {
     *w = (wiring){pass, model, like, .step = step};
     w->pass.find_array = find_for_model_fn;
-    step->feed_size = FEED_SHARES + aligned_size(MR_SHAPE((int64_t)step->share_count));
-    step->array_count = like->count;
-    step->arrays = arena_allocate(&step->memory, like->count, sizeof *step->arrays);
-    for (size_t i = 0; step->arrays && i < like->count; i++) {
+    step->feed.size = FEED_SHARES + aligned_size(MR_SHAPE((int64_t)step->feed.share_count));
+    step->feed.array_count = like->count;
+    step->feed.arrays = arena_allocate(&step->memory, like->count, sizeof *step->feed.arrays);
+    for (size_t i = 0; step->feed.arrays && i < like->count; i++) {
         const mr_array *array = batch_array(like, i);
-        step->arrays[i] =
+        step->feed.arrays[i] =
             (mr_array){arena_string(&step->memory, array->name), array->dtype, .shape = array->shape};
     }
     return !error_of(w)->code;
@@ -188,5 +190,5 @@ bool wiring_check_weights(const wiring *w)
 void wiring_finish(const wiring *w)
 {
     for (size_t i = 0; i < w->variables.count; i++)
-        w->step->fields.items[i].index_limit = w->variables.items[i]->variable.index_limit;
+        w->step->feed.fields.items[i].index_limit = w->variables.items[i]->variable.index_limit;
 }

@@ -6,8 +6,8 @@
  * to `committed`, which is what the host reads, so an unfinished update leaves no trace. Only training has
  * the parts after `frozen`. Gradients and slots are laid out like the trainable weights, but a slot of 16
  * bits takes half the room. `scaling` is a row that holds a loss_scaling. */
-#ifndef ESTIMATOR_STEPS_STATE_H
-#define ESTIMATOR_STEPS_STATE_H
+#ifndef ESTIMATOR_STATE_STATE_H
+#define ESTIMATOR_STATE_STATE_H
 
 #include "core/training/training.h"
 #include "devices/loop.h"

@@ -1,8 +1,8 @@
 /* What stays on the device between steps, and its exchange with the model in the host's memory. */
-#include "estimator/steps/state.h"
+#include "estimator/state/state.h"
 
 #include "core/base/random.h"
-#include "estimator/steps/optimizer_state.h"
+#include "estimator/state/optimizer_state.h"
 
 typedef enum role {
     TRAINABLE,

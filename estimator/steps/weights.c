@@ -1,18 +1,5 @@
-/* What a runner does to all of its devices at once. */
-#include "estimator/steps/steps.h"
-
-#include "estimator/replicas/reduction.h"
-#include "estimator/stages/pipeline.h"
-
-int steps_weight_origin(const step_runner *runner, size_t index)
-{
-    return runner->placed.weight_origins ? runner->placed.weight_origins[index] : 0;
-}
-
-int steps_weight_device(const step_runner *runner, size_t index)
-{
-    return placement_device(&runner->placed, steps_weight_origin(runner, index));
-}
+/* The model's weights and optimizer on all of a runner's devices. */
+#include "estimator/steps/weights.h"
 
 bool steps_upload(step_runner *runner, bool training)
 {
@@ -69,15 +56,4 @@ bool steps_are_frozen(const step_runner *runner)
         trainable += each->state.trainable_size;
     }
     return weights && !trainable;
-}
-
-void steps_trim(step_runner *runner)
-{
-    if (runner->pipeline)
-        pipeline_trim(runner->pipeline);
-    reduction_free(runner->reduction);
-    runner->reduction = NULL;
-    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++)
-        loop_trim(each->loop);
-    team_check(runner->team);
 }

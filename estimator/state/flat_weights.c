@@ -1,5 +1,5 @@
 /* All of a model's weights as one row of floats. */
-#include "estimator/flat_weights.h"
+#include "estimator/state/flat_weights.h"
 
 #include <string.h>
 

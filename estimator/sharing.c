@@ -2,6 +2,7 @@
 #include "estimator/estimator.h"
 
 #include "core/context/context.h"
+#include "estimator/steps/weights.h"
 
 #define SENDER "the model of rank 0"
 

@@ -1,8 +1,8 @@
 /* The optimizer's part of a device's state, its slots and its loss scale, to and from the model. */
-#ifndef ESTIMATOR_STEPS_OPTIMIZER_STATE_H
-#define ESTIMATOR_STEPS_OPTIMIZER_STATE_H
+#ifndef ESTIMATOR_STATE_OPTIMIZER_STATE_H
+#define ESTIMATOR_STATE_OPTIMIZER_STATE_H
 
-#include "estimator/steps/state.h"
+#include "estimator/state/state.h"
 
 /* Each waits for the loop. Reading needs the model to have storage for every slot. */
 bool optimizer_state_write(const device_state *state, device_loop *loop, const mr_model *model);

@@ -1,11 +1,11 @@
-/* Opening a runner, and queuing batches on its devices. */
-#include "estimator/steps/steps.h"
+/* Opening a runner, and preparing it for a mode. */
+#include "estimator/steps/runner.h"
 
 #include "core/base/text/json.h"
 #include "core/context/context.h"
-#include "estimator/batches/feed.h"
-#include "estimator/replicas/reduction.h"
-#include "estimator/stages/pipeline.h"
+#include "estimator/graphs/step_graph.h"
+#include "estimator/steps/programs.h"
+#include "estimator/steps/weights.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -20,7 +20,7 @@ static bool open_stages(step_runner *runner)
     for (int i = 0; i < runner->device_count; i++) {
         bool *keeps = arena_allocate(&runner->memory, runner->model->weights.count, sizeof *keeps);
         for (size_t j = 0; keeps && j < runner->model->weights.count; j++)
-            keeps[j] = steps_weight_device(runner, j) == i;
+            keeps[j] = placement_device(&runner->placed, placement_weight_origin(&runner->placed, j)) == i;
         runner->devices[i].state.keeps = keeps;
     }
     runner->pipeline =
@@ -45,10 +45,11 @@ bool steps_open(step_runner *runner, const mr_estimator_new_options *options)
     mr_context *mr = options->model->base.context;
     *runner = (step_runner){options, options->model, &mr->error, .memory = {.error = &mr->error}};
     runner->team = team_open(mr, options->device, options->executable_cache);
-    if (runner->team)
-        runner->devices =
-            arena_allocate(&runner->memory, (size_t)team_size(runner->team), sizeof(step_device));
-    if (!runner->devices)
+    if (!runner->team)
+        return false;
+    runner->devices = arena_allocate(&runner->memory, (size_t)team_size(runner->team), sizeof(step_device));
+    runner->updates = arena_allocate(&runner->memory, (size_t)team_size(runner->team), sizeof(device_update));
+    if (!runner->devices || !runner->updates)
         return false;
     runner->device_count = runner->replica_count = team_size(runner->team);
     for (int i = 0; i < runner->device_count; i++)
@@ -67,6 +68,16 @@ void steps_close(step_runner *runner)
     arena_free(&runner->memory);
 }
 
+void steps_trim(step_runner *runner)
+{
+    if (runner->pipeline)
+        pipeline_trim(runner->pipeline);
+    reduction_free(runner->reduction);
+    runner->reduction = NULL;
+    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++)
+        loop_trim(each->loop);
+    team_check(runner->team);
+}
 int64_t steps_all_replicas(const step_runner *runner)
 {
     return (int64_t)runner->replica_count * ranks_place(runner->model->base.context).count;
@@ -81,6 +92,35 @@ bool steps_share_counts(const step_runner *runner)
 {
     return runner->options->accumulate * steps_all_replicas(runner) > 1 &&
            runner->options->accumulation != MR_ACCUMULATE_SUM && training_counts_vary(runner->model);
+}
+
+bool steps_weigh_gradients(const step_runner *runner)
+{
+    return runner->options->accumulate > 1 && runner->options->accumulation == MR_ACCUMULATE_MEAN;
+}
+
+bool steps_are_measured(const step_runner *runner)
+{
+    return runner->pipeline && runner->device_count > 1 && training_needs_squares(runner->model);
+}
+
+graph_setup steps_setup(const step_runner *runner, mr_mode mode)
+{
+    bool trains = mode == MR_TRAIN || mode == MODE_COUNT;
+    return (graph_setup){.model = runner->model,
+                         .devices = runner->devices,
+                         .placed = &runner->placed,
+                         .class_weights = trains ? runner->class_weights : (mr_numbers){0},
+                         .accumulates = runner->options->accumulate > 1,
+                         .weighs_gradients = steps_weigh_gradients(runner),
+                         .shares_counts = mode == MR_TRAIN && steps_share_counts(runner),
+                         .is_measured = mode == MR_TRAIN && steps_are_measured(runner)};
+}
+
+bool steps_find_variables(step_runner *runner, mr_mode mode, const batch *like)
+{
+    runner->found_variables = runner->found_variables || step_graph_probe(runner->model, mode, like);
+    return runner->found_variables;
 }
 
 static bool hash_setup(step_runner *runner)
@@ -102,72 +142,4 @@ bool steps_prepare(step_runner *runner, mr_mode mode, mr_numbers class_weights)
     if (mode == MR_TRAIN)
         runner->class_weights = class_weights;
     return steps_upload(runner, mode == MR_TRAIN);
-}
-
-/* `before` is the number of examples that the replica has had in this window. */
-static void weigh_batch(step_controls *controls, mr_accumulation method, int64_t before, int64_t examples)
-{
-    controls->keep = before > 0;
-    controls->take = 1;
-    if (method == MR_ACCUMULATE_MEAN) {
-        controls->take = (float)examples;
-    } else if (method == MR_ACCUMULATE_RUNNING_MEAN) {
-        controls->take = (float)examples / (float)(before + examples);
-        controls->keep = 1 - controls->take;
-    }
-}
-
-static float *next_feed(step_runner *runner, const step_program *step, int replica)
-{
-    if (runner->pipeline)
-        return pipeline_next_feed(runner->pipeline, step);
-    if (runner->devices[replica].held && !steps_flush(runner))
-        return NULL;
-    float *feed = loop_next_feed(runner->devices[replica].loop, &step->parts.items[replica]);
-    return team_check(runner->team) ? feed : NULL;
-}
-
-bool steps_run(step_runner *runner, const step_program *step, const batch *data, int replica,
-               step_controls controls, float *result)
-{
-    step_device *target = &runner->devices[replica];
-    weigh_batch(&controls, runner->options->accumulation, target->examples, step->examples);
-    bool runs_at_once = steps_are_alone(runner);
-    feed_target feed = {next_feed(runner, step, replica), runs_at_once ? target->loop : NULL};
-    if (!feed.values || !feed_fill(runner, step, data, controls, feed))
-        return false;
-    target->examples += step->examples;
-    if (runner->pipeline) {
-        pipeline_add(runner->pipeline, result);
-        return true;
-    }
-    target->held = &step->parts.items[replica];
-    target->held_result = result;
-    return !runs_at_once || steps_flush(runner);
-}
-
-static bool start_held(void *argument, int member)
-{
-    step_device *self = &((step_runner *)argument)->devices[member];
-    const device_program *held = self->held;
-    self->held = NULL;
-    return !held || loop_run(self->loop, held, self->held_result);
-}
-
-bool steps_flush(step_runner *runner)
-{
-    return runner->pipeline ? pipeline_run(runner->pipeline) : team_run(runner->team, start_held, runner);
-}
-
-bool steps_wait(step_runner *runner)
-{
-    bool finished = runner->error->code || steps_flush(runner);
-    if (runner->pipeline)
-        pipeline_drop(runner->pipeline);
-    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++) {
-        each->held = NULL;
-        each->examples = 0;
-        finished &= loop_wait(each->loop);
-    }
-    return team_check(runner->team) && finished;
 }

@@ -1,9 +1,9 @@
 /* A stream of batches, dealt out to the replicas of all ranks by turns, and what they report of them. */
-#ifndef ESTIMATOR_REPLICAS_STREAM_H
-#define ESTIMATOR_REPLICAS_STREAM_H
+#ifndef ESTIMATOR_REPORTS_STREAM_H
+#define ESTIMATOR_REPORTS_STREAM_H
 
 #include "data/iterator/share.h"
-#include "estimator/steps/steps.h"
+#include "estimator/steps/runner.h"
 
 /* It holds no pointers, so that it can travel between ranks. */
 typedef struct batch_report {

@@ -1,5 +1,5 @@
 /* Where training stands: the facts of a checkpoint's record. */
-#include "estimator/training/progress.h"
+#include "estimator/progress.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Where training stands: the facts of a checkpoint's record. */
-#ifndef ESTIMATOR_TRAINING_PROGRESS_H
-#define ESTIMATOR_TRAINING_PROGRESS_H
+#ifndef ESTIMATOR_PROGRESS_H
+#define ESTIMATOR_PROGRESS_H
 
 #include "checkpoints/checkpoint.h"
 

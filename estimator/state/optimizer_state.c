@@ -1,5 +1,5 @@
 /* The optimizer's part of a device's state, its slots and its loss scale, to and from the model. */
-#include "estimator/steps/optimizer_state.h"
+#include "estimator/state/optimizer_state.h"
 
 enum {
     SCALING_SIZE = sizeof(loss_scaling) / sizeof(float)

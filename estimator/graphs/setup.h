@@ -1,0 +1,21 @@
+/* What the graphs of steps and updates depend on, besides a batch. */
+#ifndef ESTIMATOR_GRAPHS_SETUP_H
+#define ESTIMATOR_GRAPHS_SETUP_H
+
+#include "estimator/stages/placement.h"
+#include "estimator/state/device.h"
+
+typedef struct graph_setup {
+    mr_model *model;
+    const step_device *devices;
+    const stage_placement *placed;
+    mr_numbers class_weights;
+    bool accumulates;      /* a device adds up the gradients of several batches */
+    bool weighs_gradients; /* into a sum weighted by examples, which the update must divide */
+    /* The batches of an update are counted before any is trained on, since weighing them by their examples
+     * would not give the loss of one large batch. */
+    bool shares_counts;
+    bool is_measured; /* a device's update depends on the gradients of other stages */
+} graph_setup;
+
+#endif

@@ -1,0 +1,82 @@
+/* Queuing batches on a runner's devices. */
+#include "estimator/steps/queue.h"
+
+#include "estimator/batches/range.h"
+
+/* `before` is the number of examples that the replica has had since the last update. */
+static void weigh_batch(step_controls *controls, mr_accumulation method, int64_t before, int64_t examples)
+{
+    controls->keep = before > 0;
+    controls->take = 1;
+    if (method == MR_ACCUMULATE_MEAN) {
+        controls->take = (float)examples;
+    } else if (method == MR_ACCUMULATE_RUNNING_MEAN) {
+        controls->take = (float)examples / (float)(before + examples);
+        controls->keep = 1 - controls->take;
+    }
+}
+
+static float *next_feed(step_runner *runner, const step_program *step, int replica)
+{
+    if (runner->pipeline)
+        return pipeline_next_feed(runner->pipeline,
+                                  (pipeline_program){step->plan, step->parts.items, step->mode == MR_TRAIN});
+    if (runner->devices[replica].held && !steps_flush(runner))
+        return NULL;
+    float *feed = loop_next_feed(runner->devices[replica].loop, &step->parts.items[replica]);
+    return team_check(runner->team) ? feed : NULL;
+}
+
+static void check_range_once(step_runner *runner, const step_program *step, const batch *data)
+{
+    if (runner->convention && step->feed.fields.count)
+        check_input_range(runner->model->base.context, runner->convention,
+                          batch_array(data, step->feed.fields.items->array));
+    runner->convention = NULL;
+}
+
+bool steps_run(step_runner *runner, const step_program *step, const batch *data, int replica,
+               step_controls controls, float *result)
+{
+    step_device *target = &runner->devices[replica];
+    weigh_batch(&controls, runner->options->accumulation, target->examples, step->feed.examples);
+    bool runs_at_once = steps_are_alone(runner);
+    feed_target feed = {next_feed(runner, step, replica), runs_at_once ? target->loop : NULL};
+    if (!feed.values || !feed_fill(runner->error, &step->feed, data, controls, feed))
+        return false;
+    check_range_once(runner, step, data);
+    target->examples += step->feed.examples;
+    if (runner->pipeline) {
+        pipeline_add(runner->pipeline, result);
+        return true;
+    }
+    target->held = &step->parts.items[replica];
+    target->held_result = result;
+    return !runs_at_once || steps_flush(runner);
+}
+
+static bool start_held(void *argument, int member)
+{
+    step_device *self = &((step_runner *)argument)->devices[member];
+    const device_program *held = self->held;
+    self->held = NULL;
+    return !held || loop_run(self->loop, held, self->held_result);
+}
+
+bool steps_flush(step_runner *runner)
+{
+    return runner->pipeline ? pipeline_run(runner->pipeline) : team_run(runner->team, start_held, runner);
+}
+
+bool steps_wait(step_runner *runner)
+{
+    bool finished = runner->error->code || steps_flush(runner);
+    if (runner->pipeline)
+        pipeline_drop(runner->pipeline);
+    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++) {
+        each->held = NULL;
+        each->examples = 0;
+        finished &= loop_wait(each->loop);
+    }
+    return team_check(runner->team) && finished;
+}

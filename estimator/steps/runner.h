@@ -1,0 +1,74 @@
+/* A runner: a model on an estimator's devices, with a program for each mode and shape of batch, and one for
+ * the update. The devices are replicas, each with the whole model, unless the model is cut into stages. */
+#ifndef ESTIMATOR_STEPS_RUNNER_H
+#define ESTIMATOR_STEPS_RUNNER_H
+
+#include "estimator/graphs/setup.h"
+#include "estimator/graphs/step_program.h"
+#include "estimator/graphs/update_graph.h"
+#include "estimator/replicas/reduction.h"
+#include "estimator/stages/pipeline.h"
+
+#include <millrace/estimator.h>
+
+enum {
+    MOST_PROGRAMS = 64
+};
+
+typedef struct device_update {
+    device_program update;
+    device_program measure; /* of its gradients, if the other stages' updates depend on them */
+    float outcome[UPDATE_RESULT_SIZE];
+} device_update;
+
+typedef struct step_runner {
+    const mr_estimator_new_options *options;
+    mr_model *model;
+    error_state *error;
+    arena memory;
+    device_team *team;
+    step_device *devices; /* the team's */
+    device_update *updates;
+    int device_count, replica_count;
+    stage_placement placed;
+    pipeline *pipeline;     /* NULL without stages */
+    reduction *reduction;   /* NULL until replicas first update */
+    uint64_t reduction_key; /* of the layout and the ranks that it is for */
+
+    bool found_variables;
+    const char *convention;   /* of a pretrained network, until the first batch has been checked against it */
+    uint64_t setup_key;       /* of what the model is compiled with */
+    uint64_t update_key;      /* of the devices' updates */
+    mr_numbers class_weights; /* the caller's, for as long as it trains */
+    step_program *programs[MOST_PROGRAMS]; /* the most recently used first */
+    double compile_seconds;
+    int64_t compilations;
+} step_runner;
+
+/* Close the runner even after a failure. */
+bool steps_open(step_runner *runner, const mr_estimator_new_options *options);
+void steps_close(step_runner *runner);
+
+/* Runs a model_fn once, if that has not been done, so that its variables exist. */
+bool steps_find_variables(step_runner *runner, mr_mode mode, const batch *like);
+
+/* Checks that the model is compiled for this mode, and puts its state on the devices. */
+bool steps_prepare(step_runner *runner, mr_mode mode, mr_numbers class_weights);
+
+/* Frees the memory that only running needs. */
+void steps_trim(step_runner *runner);
+
+/* Those of all ranks. */
+int64_t steps_all_replicas(const step_runner *runner);
+
+/* Whether one device does all the work, with no stages and no other replica on any rank. */
+bool steps_are_alone(const step_runner *runner);
+
+/* Each tells the field of graph_setup that has its name. */
+bool steps_weigh_gradients(const step_runner *runner);
+bool steps_share_counts(const step_runner *runner);
+bool steps_are_measured(const step_runner *runner);
+
+graph_setup steps_setup(const step_runner *runner, mr_mode mode);
+
+#endif
