@@ -148,8 +148,8 @@ static uint16_t to_half(double value)
         return (uint16_t)(sign | (isnan(value) ? 0x7e00 : 0x7c00));
     int exponent = magnitude < 0x1p-14 ? -14 : ilogb(magnitude);
     /* A fraction that rounds up to the next power of two carries into the exponent, as it should. */
-    unsigned steps = (unsigned)rint(ldexp(magnitude, 10 - exponent));
-    return (uint16_t)(sign | (((unsigned)(exponent + 14) << 10) + steps));
+    unsigned units = (unsigned)rint(ldexp(magnitude, 10 - exponent));
+    return (uint16_t)(sign | (((unsigned)(exponent + 14) << 10) + units));
 }
 
 static double load(const void *values, mr_dtype dtype, size_t i)

@@ -10,28 +10,28 @@
 #include <string.h>
 #include <xxhash.h>
 
-typedef struct attendee {
+typedef struct participant {
     int64_t purpose;
     uint64_t error; /* a hash of its message; 0 for none */
     rank_note note;
-} attendee;
+} participant;
 
 /* Like MPI, it belongs to the process: the last meeting comes after every context has gone. */
 static struct {
     rank_place place;
-    attendee *attendees;
+    participant *participants;
     atomic_bool is_in_hook;
-} hall; /* NOLINT(cppcoreguidelines-avoid-non-const-global-variables) */
+} job; /* NOLINT(cppcoreguidelines-avoid-non-const-global-variables) */
 
 rank_place ranks_place_of_new_context(void)
 {
-    return hall.is_in_hook ? (rank_place){0, 1} : launcher_place();
+    return job.is_in_hook ? (rank_place){0, 1} : launcher_place();
 }
 
 void ranks_work_alone(mr_context *mr, bool works_alone)
 {
     mr->ranks.works_alone = works_alone;
-    hall.is_in_hook = works_alone;
+    job.is_in_hook = works_alone;
 }
 
 int mr_rank(void)
@@ -50,49 +50,49 @@ bool ranks_is_first(const mr_context *mr)
 }
 
 /* The first rank whose purpose is not rank 0's, or 0. The two ways to end agree with each other. */
-static int first_stray(void)
+static int first_mismatch(void)
 {
-    int64_t expected = hall.attendees[0].purpose;
-    for (int i = 1; i < hall.place.count; i++) {
-        int64_t purpose = hall.attendees[i].purpose;
+    int64_t expected = job.participants[0].purpose;
+    for (int i = 1; i < job.place.count; i++) {
+        int64_t purpose = job.participants[i].purpose;
         if (purpose != expected && (purpose < MEET_TO_END_CONTEXT || expected < MEET_TO_END_CONTEXT))
             return i;
     }
     return 0;
 }
 
-static bool refuse_stray(error_state *error, int stray)
+static bool refuse_mismatch(error_state *error, int other)
 {
-    bool first_has_ended = hall.attendees[0].purpose >= MEET_TO_END_CONTEXT;
-    if (first_has_ended || hall.attendees[stray].purpose >= MEET_TO_END_CONTEXT)
+    bool first_has_ended = job.participants[0].purpose >= MEET_TO_END_CONTEXT;
+    if (first_has_ended || job.participants[other].purpose >= MEET_TO_END_CONTEXT)
         return FAIL(error, MR_INVALID_ARGUMENT,
                     "rank %d has ended while others go on; every rank must make the same calls of Millrace",
-                    first_has_ended ? 0 : stray);
+                    first_has_ended ? 0 : other);
     return FAIL(
         error, MR_INVALID_ARGUMENT,
         "ranks 0 and %d are at different work; every rank must make the same calls of Millrace, with the "
         "same options",
-        stray);
+        other);
 }
 
 /* An error that all ranks have alike is not blamed on one. */
-static bool share_error(const transport *link, error_state *error, int culprit)
+static bool share_error(const transport *link, error_state *error, int failed_rank)
 {
     bool is_common = true;
-    for (int i = 0; i < hall.place.count; i++)
-        is_common &= hall.attendees[i].error == hall.attendees[culprit].error;
+    for (int i = 0; i < job.place.count; i++)
+        is_common &= job.participants[i].error == job.participants[failed_rank].error;
     error_state cause = *error;
-    if (is_common || !link->broadcast(error, &cause, sizeof cause, culprit))
+    if (is_common || !link->broadcast(error, &cause, sizeof cause, failed_rank))
         return false;
     *error = cause;
-    error_prefix(error, "rank %d", culprit);
+    error_prefix(error, "rank %d", failed_rank);
     return false;
 }
 
 static bool check_inputs(error_state *error)
 {
-    for (int i = 1; i < hall.place.count; i++)
-        if (hall.attendees[i].note.input != hall.attendees[0].note.input)
+    for (int i = 1; i < job.place.count; i++)
+        if (job.participants[i].note.input != job.participants[0].note.input)
             return FAIL(error, MR_INVALID_ARGUMENT,
                         "ranks 0 and %d cannot divide the input, because they differ in its files, stages or "
                         "seed, or in their batch size, accumulation or number of devices; give all the same",
@@ -102,56 +102,56 @@ static bool check_inputs(error_state *error)
 
 static bool anyone_writes(void)
 {
-    for (int i = 0; i < hall.place.count; i++)
-        if (hall.attendees[i].purpose == MEET_TO_WRITE)
+    for (int i = 0; i < job.place.count; i++)
+        if (job.participants[i].purpose == MEET_TO_WRITE)
             return true;
     return false;
 }
 
-static bool attend(const transport *link, error_state *error, meeting purpose, rank_note own)
+static bool exchange_notes(const transport *link, error_state *error, meeting purpose, rank_note own)
 {
     uint64_t hash = error->code ? XXH3_64bits(error->message, strlen(error->message)) | 1 : 0;
     do {
-        hall.attendees[hall.place.index] = (attendee){purpose, hash, own};
-        if (!link->gather_equal(error, hall.attendees, sizeof *hall.attendees))
+        job.participants[job.place.index] = (participant){purpose, hash, own};
+        if (!link->gather_equal(error, job.participants, sizeof *job.participants))
             return false;
-        for (int i = 0; i < hall.place.count; i++)
-            if (hall.attendees[i].error)
+        for (int i = 0; i < job.place.count; i++)
+            if (job.participants[i].error)
                 return share_error(link, error, i);
         if (purpose == MEET_TO_WRITE)
             return true;
     } while (anyone_writes());
-    return first_stray() ? refuse_stray(error, first_stray()) : check_inputs(error);
+    return first_mismatch() ? refuse_mismatch(error, first_mismatch()) : check_inputs(error);
 }
 
-static void say_farewell(void);
+static void end_process(void);
 
-static const transport *open_hall(error_state *error, rank_place place)
+static const transport *open_job(error_state *error, rank_place place)
 {
-    if (!hall.attendees) {
-        hall.place = place;
-        hall.attendees = memory_allocate(error, (size_t)place.count, sizeof *hall.attendees);
+    if (!job.participants) {
+        job.place = place;
+        job.participants = memory_allocate(error, (size_t)place.count, sizeof *job.participants);
     }
-    return hall.attendees ? transport_open(error, place, say_farewell) : NULL;
+    return job.participants ? transport_open(error, place, end_process) : NULL;
 }
 
 /* Fails the others' meetings until they come to an end too. Returns false if they cannot be reached. */
 static bool wait_for_the_end(error_state *error, rank_place place, meeting ending)
 {
-    for (const transport *link; (link = open_hall(error, place));) {
-        attend(link, error, ending, (rank_note){0});
+    for (const transport *link; (link = open_job(error, place));) {
+        exchange_notes(link, error, ending, (rank_note){0});
         bool all_have_come = true;
         for (int i = 0; i < place.count; i++)
-            all_have_come &= hall.attendees[i].purpose >= ending;
+            all_have_come &= job.participants[i].purpose >= ending;
         if (all_have_come)
             return true;
     }
     return false;
 }
 
-static void say_farewell(void)
+static void end_process(void)
 {
-    wait_for_the_end(&(error_state){0}, hall.place, MEET_TO_END_PROCESS);
+    wait_for_the_end(&(error_state){0}, job.place, MEET_TO_END_PROCESS);
 }
 
 bool ranks_leave(mr_context *mr)
@@ -160,15 +160,15 @@ bool ranks_leave(mr_context *mr)
     if (place.count == 1 || (!mr->ranks.has_met && (!mr->error.code || transport_is_borrowed())))
         return true;
     /* A program may finalize MPI before it finishes its context. */
-    if (!open_hall(&(error_state){0}, place))
-        return !mr->ranks.failed_in_step || place.index == 0;
+    if (!open_job(&(error_state){0}, place))
+        return !mr->ranks.failed_together || place.index == 0;
     return !wait_for_the_end(&mr->error, place, MEET_TO_END_CONTEXT) || place.index == 0 ||
-           hall.attendees[0].purpose == MEET_TO_END_PROCESS;
+           job.participants[0].purpose == MEET_TO_END_PROCESS;
 }
 
 const transport *ranks_transport(mr_context *mr)
 {
-    return open_hall(&mr->error, mr->ranks.place);
+    return open_job(&mr->error, mr->ranks.place);
 }
 
 bool ranks_meet(mr_context *mr, meeting purpose, rank_note own)
@@ -178,14 +178,14 @@ bool ranks_meet(mr_context *mr, meeting purpose, rank_note own)
         return !mr->error.code;
     const transport *link = ranks_transport(mr);
     state->has_met = true;
-    state->error_is_shared = !link || !attend(link, &mr->error, purpose, own);
-    state->failed_in_step = state->error_is_shared && link && !first_stray();
+    state->error_is_shared = !link || !exchange_notes(link, &mr->error, purpose, own);
+    state->failed_together = state->error_is_shared && link && !first_mismatch();
     return !state->error_is_shared;
 }
 
 rank_note ranks_note(int rank)
 {
-    return hall.attendees[rank].note;
+    return job.participants[rank].note;
 }
 
 bool ranks_broadcast(mr_context *mr, void *bytes, size_t size)
@@ -205,11 +205,11 @@ const void *ranks_share(mr_context *mr, meeting purpose, const void *own, size_t
     return ranks_meet(mr, purpose, (rank_note){0}) && ranks_broadcast(mr, bytes, *size) ? bytes : NULL;
 }
 
-static char *make_room(arena *memory, partition *parts, size_t *total)
+static char *allocate_parts(arena *memory, partition *parts, size_t *total)
 {
-    *parts = partition_new(memory, (size_t)hall.place.count);
+    *parts = partition_new(memory, (size_t)job.place.count);
     *total = 0;
-    for (int i = 0; parts->starts && parts->sizes && i < hall.place.count; i++) {
+    for (int i = 0; parts->starts && parts->sizes && i < job.place.count; i++) {
         parts->starts[i] = (int)*total;
         parts->sizes[i] = (int)ranks_note(i).count;
         *total += (size_t)ranks_note(i).count;
@@ -227,11 +227,11 @@ void *ranks_gather(mr_context *mr, uint64_t input, const void *own, size_t *size
     if (!ranks_meet(mr, MEET_OVER_RESULTS, (rank_note){input, .count = (int64_t)own_size}))
         return NULL;
     partition parts;
-    char *all = make_room(memory, &parts, size);
+    char *all = allocate_parts(memory, &parts, size);
     if (!ranks_meet(mr, MEET_OVER_RESULTS, (rank_note){0}) || !all) /* one rank may have had no room */
         return NULL;
     if (own_size)
-        memcpy(all + parts.starts[hall.place.index], own, own_size);
+        memcpy(all + parts.starts[job.place.index], own, own_size);
     return ranks_transport(mr)->gather(&mr->error, all, parts) ? all : NULL;
 }
 

@@ -18,7 +18,7 @@ typedef struct rank_state {
     bool works_alone;
     bool has_met;
     bool error_is_shared;
-    bool failed_in_step; /* all ranks were at the same meeting when it was shared */
+    bool failed_together; /* all ranks were at the same meeting when it was shared */
 } rank_state;
 
 typedef enum meeting {

@@ -46,7 +46,7 @@ static struct {
         CLOSED
     } state;
     pid_t starter; /* the process, if Millrace called MPI_Init */
-    void (*farewell)(void);
+    void (*before_finalize)(void);
     transport calls;
 } mpi; /* NOLINT(cppcoreguidelines-avoid-non-const-global-variables) */
 
@@ -144,7 +144,7 @@ static int on_finalize(MPI_Comm communicator, int key, void *value, void *state)
     (void)value;
     (void)state;
     if (mpi.state == OPEN)
-        mpi.farewell();
+        mpi.before_finalize();
     mpi.state = CLOSED;
     return MPI_SUCCESS;
 }
@@ -208,10 +208,10 @@ static bool join(error_state *error, rank_place place)
            check(error, mpi.MPI_Comm_set_attr(mpi.self, key, NULL));
 }
 
-const transport *transport_open(error_state *error, rank_place place, void (*farewell)(void))
+const transport *transport_open(error_state *error, rank_place place, void (*before_finalize)(void))
 {
     if (mpi.state == UNOPENED) {
-        mpi.farewell = farewell;
+        mpi.before_finalize = before_finalize;
         mpi.state = load(error) && start(error) && join(error, place) ? OPEN : CLOSED;
     }
     if (mpi.state == OPEN)

@@ -32,9 +32,10 @@ typedef struct transport {
     bool (*broadcast)(error_state *error, void *bytes, size_t size, int sender);
 } transport;
 
-/* Loads MPI and starts it, unless that is done. `farewell` runs when MPI is finalized, while it still works.
+/* Loads MPI and starts it, unless that is done. `before_finalize` runs when MPI is finalized, while it still
+ * works.
  */
-const transport *transport_open(error_state *error, rank_place place, void (*farewell)(void));
+const transport *transport_open(error_state *error, rank_place place, void (*before_finalize)(void));
 
 /* Whether the program has called MPI_Init itself. */
 bool transport_is_borrowed(void);

@@ -1,9 +1,9 @@
 /* The transport of a build without MPI: it refuses, since each rank would otherwise train by itself. */
 #include "core/mpi/transport.h"
 
-const transport *transport_open(error_state *error, rank_place place, void (*farewell)(void))
+const transport *transport_open(error_state *error, rank_place place, void (*before_finalize)(void))
 {
-    (void)farewell;
+    (void)before_finalize;
     error_set(
         error, MR_UNSUPPORTED,
         "a launcher started %d ranks, but this Millrace was built without MPI; build it with -Dmpi=enabled, "

@@ -88,7 +88,7 @@ static bool add_row(const columns *all, byte_file *const *files, int64_t index, 
     return true;
 }
 
-static bool load_row(const step *self, mr_element *element)
+static bool load_row(const invocation *self, mr_element *element)
 {
     return add_row(self->settings, NULL, self->index, element);
 }
@@ -116,7 +116,7 @@ static void close_files(reader *self)
         byte_file_close(files[i]);
 }
 
-static bool next_row(reader *self, order *out)
+static bool next_row(reader *self, element_plan *out)
 {
     reader_issue(self, self->epoch, self->position, out);
     return add_row(self->dataset->settings, *(byte_file ***)self->state, self->position, &out->payload);

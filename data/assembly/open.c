@@ -88,10 +88,10 @@ static bool is_text(const mr_dataset_open_options *options, const head *first)
             file_has_suffix(options->path, ".txt") || !memchr(first->bytes, 0, first->size));
 }
 
-static mr_dataset *open_text(const mr_dataset_open_options *options, const json_t *steps)
+static mr_dataset *open_text(const mr_dataset_open_options *options, const json_t *transforms)
 {
     mr_context *mr = options->context;
-    const json_t *remembered = steps_find(steps, "table");
+    const json_t *remembered = remembered_find(transforms, "table");
     bool has_inputs = options->features || options->text;
     if (!remembered && !has_inputs && is_image_list(options))
         return list_source(options);
@@ -99,7 +99,7 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
     mr_dataset_table_options columns = {
         0, mr, options->path, options->features, options->text, options->label, options->encoding};
     if (remembered && !has_inputs) {
-        columns.features = step_strings(&memory, remembered, "features");
+        columns.features = remembered_strings(&memory, remembered, "features");
         columns.text = json_string_at(remembered, "text");
     }
     columns.label = columns.label ? columns.label : json_string_at(remembered, "label");
@@ -108,12 +108,12 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
     return table;
 }
 
-static mr_dataset *open_path(const mr_dataset_open_options *options, const json_t *steps)
+static mr_dataset *open_path(const mr_dataset_open_options *options, const json_t *transforms)
 {
     mr_context *mr = options->context;
     const char *path = options->path;
     if (file_is_folder(path))
-        return folder_source(options, options->text || steps_find(steps, "tokenize"));
+        return folder_source(options, options->text || remembered_find(transforms, "tokenize"));
     if (!file_exists(path) && strpbrk(path, "*?["))
         return mr_dataset_tfrecord(mr, path);
     head first = {0};
@@ -123,7 +123,7 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
     if (has_image_suffix(path)) /* decoding it tells what it is instead */
         return image_source(mr, path);
     if (is_text(options, &first))
-        return open_text(options, steps);
+        return open_text(options, transforms);
     error_set(&mr->error, MR_UNSUPPORTED,
               "%s: this is %s; give a folder, an image, a CSV, HDF5, NumPy, IDX or TFRecord file", path,
               first.is_gzip ? "gzip that must be unpacked first, or is truncated"
@@ -140,8 +140,8 @@ mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options)
         return dataset_refuse(given.context, "a source needs a path, and it is NULL");
     if (!encoding_check_name(&given.context->error, given.path, given.encoding))
         return NULL;
-    json_t *steps = steps_parse(&given.context->error, given.preprocessing);
-    mr_dataset *source = steps ? open_path(&given, steps) : NULL;
-    json_decref(steps);
+    json_t *transforms = remembered_parse(&given.context->error, given.preprocessing);
+    mr_dataset *source = transforms ? open_path(&given, transforms) : NULL;
+    json_decref(transforms);
     return source;
 }

@@ -1,4 +1,4 @@
-/* Making raw examples ready for a model: the remembered steps, with options and defaults applied. */
+/* Making raw examples ready for a model: the remembered transforms, with options and defaults applied. */
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "data/assembly/replay.h"
@@ -16,32 +16,32 @@ enum {
 
 typedef struct plan {
     const mr_dataset_prepare_options *options;
-    json_t *steps;
-    json_t *done;             /* the steps that a prepared file has been through */
-    const json_t *incidental; /* a step that only fits new examples to the model, and is not remembered */
+    json_t *transforms;
+    json_t *done;             /* the transforms that a prepared file has been through */
+    const json_t *incidental; /* only fits new examples to the model, and is not remembered */
     bool has_failed;
 } plan;
 
-/* A stage's first step. A new one goes where the usual order of stages puts it. */
-static json_t *need_step(plan *self, const char *stage)
+/* The first entry for a transform. A new one goes where the usual order puts it. */
+static json_t *need_transform(plan *self, const char *transform)
 {
     static const char *const usual_order[] = {"table", "decode_image", "resize",
                                               "crop",  "rescale",      "normalize"};
-    json_t *entry = steps_find(self->steps, stage);
+    json_t *entry = remembered_find(self->transforms, transform);
     if (entry)
         return entry;
     size_t place = 0;
-    for (size_t rank = 0; rank < COUNT_OF(usual_order) && !text_equal(usual_order[rank], stage); rank++)
-        for (size_t i = place; i < json_array_size(self->steps); i++)
-            place = step_is(json_array_get(self->steps, i), usual_order[rank]) ? i + 1 : place;
-    entry = json_pack("{ss}", "stage", stage);
-    self->has_failed |= json_array_insert_new(self->steps, place, entry) != 0;
+    for (size_t rank = 0; rank < COUNT_OF(usual_order) && !text_equal(usual_order[rank], transform); rank++)
+        for (size_t i = place; i < json_array_size(self->transforms); i++)
+            place = remembered_is(json_array_get(self->transforms, i), usual_order[rank]) ? i + 1 : place;
+    entry = json_pack("{ss}", "stage", transform);
+    self->has_failed |= json_array_insert_new(self->transforms, place, entry) != 0;
     return self->has_failed ? NULL : entry;
 }
 
-static void set(plan *self, const char *stage, const char *key, json_t *value)
+static void set(plan *self, const char *transform, const char *key, json_t *value)
 {
-    self->has_failed |= json_object_set_new(need_step(self, stage), key, value) != 0;
+    self->has_failed |= json_object_set_new(need_transform(self, transform), key, value) != 0;
 }
 
 static int known_size(mr_shape shape, int axis)
@@ -55,18 +55,20 @@ static void plan_size(plan *self)
     const mr_dataset_prepare_options *options = self->options;
     int height = options->height;
     int width = options->width;
-    bool is_remembered = steps_find(self->steps, "resize") || steps_find(self->steps, "crop");
+    bool is_remembered =
+        remembered_find(self->transforms, "resize") || remembered_find(self->transforms, "crop");
     if (!height && !width && !is_remembered && known_size(options->input_shape, 0) &&
         known_size(options->input_shape, 1) && options->input_shape.rank <= 3) {
         height = known_size(options->input_shape, 0);
         width = known_size(options->input_shape, 1);
-        self->incidental = steps_find(self->steps, "decode_image") ? need_step(self, "resize") : NULL;
+        self->incidental =
+            remembered_find(self->transforms, "decode_image") ? need_transform(self, "resize") : NULL;
     }
     if (height || width) {
         set(self, "resize", "height", json_integer(height));
         set(self, "resize", "width", json_integer(width));
     }
-    if (!steps_find(self->steps, "resize"))
+    if (!remembered_find(self->transforms, "resize"))
         return;
     if (options->interpolation)
         set(self, "resize", "interpolation", json_string(interpolation_name(options->interpolation)));
@@ -83,12 +85,12 @@ static void plan_images(plan *self)
     mr_shape shape = options->input_shape;
     bool is_flat = shape.rank == 1 || shape.rank == 2;
     plan_size(self);
-    if (options->channels || !steps_find(self->steps, "decode_image"))
+    if (options->channels || !remembered_find(self->transforms, "decode_image"))
         set(self, "decode_image", "channels",
             json_integer(options->channels ? options->channels
                          : is_flat         ? 1
                                            : known_size(shape, 2)));
-    if (is_flat && mr_shape_size(shape) > 0 && !steps_find(self->steps, "reshape"))
+    if (is_flat && mr_shape_size(shape) > 0 && !remembered_find(self->transforms, "reshape"))
         set(self, "reshape", "shape", json_string(shape_text(shape).text));
 }
 
@@ -101,7 +103,7 @@ static void plan_values(plan *self)
         set(self, "rescale", "offset", json_real(options->offset.value));
     if (options->convention)
         set(self, "normalize", "convention", json_string(options->convention));
-    if (options->length && steps_find(self->steps, "tokenize"))
+    if (options->length && remembered_find(self->transforms, "tokenize"))
         set(self, "tokenize", "length", json_integer(options->length));
 }
 
@@ -112,15 +114,15 @@ static source_content content_of(const plan *self)
     bool asks_for_images = options->channels || options->height || options->width;
     if (holds ==
         CONTENT_PIXELS) { /* which keep their channels, if they did in training and nothing asks for others */
-        bool stay =
-            options->preprocessing && !options->input_shape.rank && !steps_find(self->steps, "tokenize");
+        bool stay = options->preprocessing && !options->input_shape.rank &&
+                    !remembered_find(self->transforms, "tokenize");
         holds = stay ? CONTENT_ARRAYS : CONTENT_IMAGES;
     }
     if (holds == CONTENT_ARRAYS)
-        return asks_for_images || steps_find(self->steps, "decode_image") ? CONTENT_IMAGES : holds;
+        return asks_for_images || remembered_find(self->transforms, "decode_image") ? CONTENT_IMAGES : holds;
     if (holds != CONTENT_BYTES)
         return holds;
-    if (asks_for_images || steps_find(self->steps, "decode_image") || options->input_shape.rank > 1)
+    if (asks_for_images || remembered_find(self->transforms, "decode_image") || options->input_shape.rank > 1)
         return CONTENT_IMAGES;
     return CONTENT_TEXT;
 }
@@ -185,21 +187,21 @@ static mr_dataset *augment(mr_dataset *data, const char *const *names)
     return data;
 }
 
-/* Whether a prepared file has been through a step. One that cannot be done over must have been the same. */
+/* Whether a prepared file has been through a transform. One that cannot be redone must be the same. */
 static bool is_done(const plan *self, const json_t *entry)
 {
-    const char *stage = json_string_at(entry, "stage");
-    const json_t *done = stage ? steps_find(self->done, stage) : NULL;
+    const char *transform = json_string_at(entry, "stage");
+    const json_t *done = transform ? remembered_find(self->done, transform) : NULL;
     for (size_t i = 0; i < json_array_size(self->done); i++)
-        if (steps_are_alike(entry, json_array_get(self->done, i)))
+        if (remembered_are_alike(entry, json_array_get(self->done, i)))
             return true;
-    if (done && (step_scales(entry) || step_is(entry, "tokenize")))
+    if (done && (remembered_scales(entry) || remembered_is(entry, "tokenize")))
         dataset_refuse(
             self->options->dataset,
             "this file was prepared with another %s stage than is wanted now; write it again with the "
             "same flags, or give the examples that it came from",
-            stage);
-    return done && step_is(entry, "decode_image") && !step_integer(entry, "channels");
+            transform);
+    return done && remembered_is(entry, "decode_image") && !remembered_integer(entry, "channels");
 }
 
 /* Another program's file does not say how it was prepared, but bytes have no fractions. */
@@ -208,8 +210,8 @@ static void refuse_scaling_twice(const plan *self, const json_t *entry)
     const double highest_scaled = 3;
     mr_dataset *source = self->options->dataset;
     bool is_bare_file = source->files.count && source->is.content == CONTENT_ARRAYS && !source->is.prepared;
-    if (!is_bare_file || !self->options->preprocessing || !steps_find(self->steps, "decode_image") ||
-        !step_shrinks_bytes(entry))
+    if (!is_bare_file || !self->options->preprocessing ||
+        !remembered_find(self->transforms, "decode_image") || !remembered_shrinks_bytes(entry))
         return;
     const mr_element *first = mr_dataset_peek(source);
     const mr_array *x = first ? mr_element_find(first, "x") : NULL;
@@ -234,23 +236,23 @@ static mr_dataset *follow(const plan *self)
 {
     mr_dataset *data = self->options->dataset;
     const char *const *to_augment = self->options->augment;
-    if (to_augment && *to_augment && steps_scale(self->done))
+    if (to_augment && *to_augment && remembered_any_scales(self->done))
         return dataset_refuse(data,
                               "this file holds scaled values, but augmentation comes before scaling; write "
                               "it without scaling, or give the images that it came from");
-    for (size_t i = 0; i < json_array_size(self->steps); i++) {
-        const json_t *entry = json_array_get(self->steps, i);
-        if (step_scales(entry) || step_is(entry, "reshape")) {
+    for (size_t i = 0; i < json_array_size(self->transforms); i++) {
+        const json_t *entry = json_array_get(self->transforms, i);
+        if (remembered_scales(entry) || remembered_is(entry, "reshape")) {
             data = augment(data, to_augment);
             to_augment = NULL;
         }
-        if (step_scales(entry) && self->options->dataset->is.is_partly_prepared)
+        if (remembered_scales(entry) && self->options->dataset->is.is_partly_prepared)
             return dataset_refuse(
                 data, "this joins files that were prepared differently; prepare each before joining them");
         if (is_done(self, entry))
             continue;
         refuse_scaling_twice(self, entry);
-        data = step_replay(data, entry);
+        data = remembered_replay(data, entry);
         if (data && entry == self->incidental) {
             data->is_incidental = true;
             data->remembered = NULL;
@@ -294,13 +296,15 @@ mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options)
     mr_dataset_prepare_options given;
     if (!OPTIONS_READ(&given, options) || !check_options(&given))
         return NULL;
-    plan self = {.options = &given, .steps = steps_parse(dataset_error(given.dataset), given.preprocessing)};
-    if (!self.steps)
+    plan self = {.options = &given,
+                 .transforms = remembered_parse(dataset_error(given.dataset), given.preprocessing)};
+    if (!self.transforms)
         return NULL;
-    self.done = steps_parse(dataset_error(given.dataset), given.dataset->is.prepared);
+    self.done = remembered_parse(dataset_error(given.dataset), given.dataset->is.prepared);
     source_content holds = content_of(&self);
-    bool has_words = steps_find(self.steps, "tokenize") != NULL;
-    if (holds == CONTENT_IMAGES ? has_words : holds == CONTENT_TEXT && steps_find(self.steps, "decode_image"))
+    bool has_words = remembered_find(self.transforms, "tokenize") != NULL;
+    if (holds == CONTENT_IMAGES ? has_words
+                                : holds == CONTENT_TEXT && remembered_find(self.transforms, "decode_image"))
         dataset_refuse(given.dataset, "the data holds %s, but the model was trained on %s",
                        has_words ? "images" : "text", has_words ? "text" : "images");
     if (holds == CONTENT_IMAGES)
@@ -310,7 +314,7 @@ mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options)
         error_set(dataset_error(given.dataset), MR_OUT_OF_MEMORY,
                   "out of memory for the steps of preprocessing");
     mr_dataset *data = follow(&self);
-    json_decref(self.steps);
+    json_decref(self.transforms);
     json_decref(self.done);
     return holds == CONTENT_TEXT && !has_words ? learn_words(data, &given) : dataset_finish(data);
 }

@@ -1,4 +1,4 @@
-/* Making a stage again from its remembered step. */
+/* Making a transform again from its remembered entry. */
 #include "data/assembly/replay.h"
 
 #include "core/base/text/json.h"
@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-/* What one step is replayed with. */
+/* What one entry is replayed with. */
 typedef struct replay {
     mr_dataset *input;
     const json_t *entry;
@@ -46,7 +46,7 @@ static mr_dataset *replay_table(replay *self)
 
 static mr_dataset *replay_decode_image(replay *self)
 {
-    return mr_dataset_decode_image(self->input, step_integer(self->entry, "channels"), self->name);
+    return mr_dataset_decode_image(self->input, remembered_integer(self->entry, "channels"), self->name);
 }
 
 static mr_dataset *replay_resize(replay *self)
@@ -55,11 +55,11 @@ static mr_dataset *replay_resize(replay *self)
     const char *fit = json_string_at(self->entry, "fit");
     mr_dataset_resize_options options = {sizeof options,
                                          self->input,
-                                         step_integer(self->entry, "height"),
-                                         step_integer(self->entry, "width"),
+                                         remembered_integer(self->entry, "height"),
+                                         remembered_integer(self->entry, "width"),
                                          .antialias = flag(self, "antialias"),
                                          .name = self->name};
-    /* An unknown name ends on a value that the stage refuses. */
+    /* An unknown name ends on a value that the transform refuses. */
     while (!text_equal(interpolation_name(options.interpolation), interpolation))
         if (!interpolation_name(++options.interpolation))
             break;
@@ -71,8 +71,8 @@ static mr_dataset *replay_resize(replay *self)
 
 static mr_dataset *replay_crop(replay *self)
 {
-    return mr_dataset_crop(self->input, step_integer(self->entry, "height"),
-                           step_integer(self->entry, "width"), .name = self->name);
+    return mr_dataset_crop(self->input, remembered_integer(self->entry, "height"),
+                           remembered_integer(self->entry, "width"), .name = self->name);
 }
 
 static mr_dataset *replay_rescale(replay *self)
@@ -91,15 +91,16 @@ static mr_dataset *replay_normalize(replay *self)
 
 static mr_dataset *replay_tokenize(replay *self)
 {
-    return mr_dataset_tokenize(self->input, step_integer(self->entry, "length"),
-                               .vocabulary = step_strings(&self->memory, self->entry, "vocabulary"),
+    return mr_dataset_tokenize(self->input, remembered_integer(self->entry, "length"),
+                               .vocabulary = remembered_strings(&self->memory, self->entry, "vocabulary"),
                                .name = self->name);
 }
 
 static mr_dataset *replay_pad_sequences(replay *self)
 {
-    return mr_dataset_pad_sequences(self->input, step_integer(self->entry, "length"), flag(self, "pad_end"),
-                                    flag(self, "truncate_end"), number(self, "value"), self->name);
+    return mr_dataset_pad_sequences(self->input, remembered_integer(self->entry, "length"),
+                                    flag(self, "pad_end"), flag(self, "truncate_end"), number(self, "value"),
+                                    self->name);
 }
 
 static mr_dataset *replay_rename(replay *self)
@@ -126,9 +127,9 @@ static mr_dataset *replay_reshape(replay *self)
 }
 
 static const struct {
-    const char *stage;
+    const char *transform;
     mr_dataset *(*replay)(replay *self);
-} stages[] = {
+} transforms[] = {
     {"table", replay_table},       {"decode_image", replay_decode_image},
     {"resize", replay_resize},     {"crop", replay_crop},
     {"rescale", replay_rescale},   {"normalize", replay_normalize},
@@ -137,21 +138,21 @@ static const struct {
     {"reshape", replay_reshape},
 };
 
-mr_dataset *step_replay(mr_dataset *input, const json_t *entry)
+mr_dataset *remembered_replay(mr_dataset *input, const json_t *entry)
 {
     if (!object_ready(input))
         return NULL;
-    const char *stage = json_string_at(entry, "stage");
-    for (size_t i = 0; i < COUNT_OF(stages); i++) {
-        if (!text_equal(stage, stages[i].stage))
+    const char *transform = json_string_at(entry, "stage");
+    for (size_t i = 0; i < COUNT_OF(transforms); i++) {
+        if (!text_equal(transform, transforms[i].transform))
             continue;
         replay self = {input, entry, json_string_at(entry, "name"), {.error = dataset_error(input)}};
-        mr_dataset *result = stages[i].replay(&self);
+        mr_dataset *result = transforms[i].replay(&self);
         arena_free(&self.memory);
         return result;
     }
     error_set(dataset_error(input), MR_UNSUPPORTED,
               "the saved preprocessing has a stage \"%s\", which Millrace " MILLRACE_VERSION " lacks",
-              stage ? stage : "");
+              transform ? transform : "");
     return NULL;
 }

@@ -51,11 +51,11 @@ static bool find_frame(GifFileType *gif)
 static bool read_indices(GifFileType *gif, uint8_t *indices, int64_t width)
 {
     static const struct {
-        int first, step;
+        int first, stride;
     } passes[] = {{0, 1}, {0, 8}, {4, 8}, {2, 4}, {1, 2}};
     const GifImageDesc *frame = &gif->Image;
     for (size_t pass = frame->Interlace; pass < (frame->Interlace ? COUNT_OF(passes) : 1); pass++)
-        for (int y = passes[pass].first; frame->Width && y < frame->Height; y += passes[pass].step)
+        for (int y = passes[pass].first; frame->Width && y < frame->Height; y += passes[pass].stride)
             if (!DGifGetLine(gif, indices + (frame->Top + y) * width + frame->Left, frame->Width))
                 return false;
     return true;

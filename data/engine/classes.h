@@ -24,7 +24,7 @@ int64_t class_list_find(const class_list *self, const char *name);
 /* For a source's reader, as it is opened. */
 bool classes_prepare(reader *source);
 
-/* Called after every step with the step's reader. Does nothing where the numbers agree already. */
+/* Called after every invocation, with its reader. Does nothing where the numbers agree already. */
 bool classes_renumber(const reader *source, mr_element *element);
 
 #endif

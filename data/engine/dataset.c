@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 enum {
-    MOST_STAGES = 4096, /* readers recurse through them */
+    MOST_TRANSFORMS = 4096, /* readers recurse through them */
     MOST_CLASSES = 1 << 24,
 };
 
@@ -29,7 +29,7 @@ static mr_dataset *dataset_new(mr_context *mr, const dataset_kind *kind, const v
     arena *memory = &self->base.memory;
     self->kind = kind;
     self->settings = settings ? arena_copy(memory, settings, 1, size) : arena_allocate(memory, 1, size + 1);
-    self->stage_count = 1;
+    self->transform_count = 1;
     self->hash = hash_string(0, kind->name);
     return dataset_finish(self);
 }
@@ -47,7 +47,7 @@ mr_dataset *source_new(mr_context *mr, const dataset_kind *kind, const char *nam
     return dataset_finish(self);
 }
 
-mr_dataset *stage_new(mr_dataset *input, const dataset_kind *kind, const void *settings, size_t size)
+mr_dataset *transform_new(mr_dataset *input, const dataset_kind *kind, const void *settings, size_t size)
 {
     mr_dataset *self = input ? dataset_new(input->base.context, kind, settings, size) : NULL;
     if (!self)
@@ -57,10 +57,10 @@ mr_dataset *stage_new(mr_dataset *input, const dataset_kind *kind, const void *s
     return dataset_finish(self);
 }
 
-mr_dataset *transform_new(mr_dataset *input, const dataset_kind *kind, const char *name, const void *settings,
-                          size_t size)
+mr_dataset *array_transform_new(mr_dataset *input, const dataset_kind *kind, const char *name,
+                                const void *settings, size_t size)
 {
-    mr_dataset *self = stage_new(input, kind, settings, size);
+    mr_dataset *self = transform_new(input, kind, settings, size);
     if (!self)
         return NULL;
     self->name = arena_string(&self->base.memory, name ? name : "x");
@@ -73,9 +73,10 @@ void dataset_add_input(mr_dataset *self, mr_dataset *input)
     if (!object_ready(self) || !object_hold(self, input) ||
         !LIST_PUSH(&self->base.memory, &self->inputs, input))
         return;
-    self->stage_count += input->stage_count;
-    if (self->stage_count > MOST_STAGES)
-        error_set(dataset_error(self), MR_UNSUPPORTED, "a pipeline may have at most %d stages", MOST_STAGES);
+    self->transform_count += input->transform_count;
+    if (self->transform_count > MOST_TRANSFORMS)
+        error_set(dataset_error(self), MR_UNSUPPORTED, "a pipeline may have at most %d stages",
+                  MOST_TRANSFORMS);
 }
 
 void dataset_note(mr_dataset *self, const char *format, ...)
@@ -112,9 +113,9 @@ bool dataset_holds(const mr_dataset *self, bool (*test)(const mr_dataset *))
     return holds;
 }
 
-static bool calls_program(const mr_dataset *stage)
+static bool calls_program(const mr_dataset *transform)
 {
-    return stage->calls_program;
+    return transform->calls_program;
 }
 
 bool dataset_calls_program(const mr_dataset *self)
@@ -122,9 +123,9 @@ bool dataset_calls_program(const mr_dataset *self)
     return dataset_holds(self, calls_program);
 }
 
-static bool is_users_map(const mr_dataset *stage)
+static bool is_users_map(const mr_dataset *transform)
 {
-    return stage->kind->is_users_map;
+    return transform->kind->is_users_map;
 }
 
 bool dataset_has_maps(const mr_dataset *self)
@@ -147,8 +148,8 @@ void dataset_randomize(mr_dataset *self, uint64_t seed)
     uint64_t shared = random_mix(self->base.context->seed, RANDOM_FOR_INPUT);
     self->has_own_seed = seed != 0;
     self->key =
-        seed ? hash_string(seed, self->kind->name) : random_mix(shared, (uint64_t)self->is.random_stages);
-    self->is.random_stages++;
+        seed ? hash_string(seed, self->kind->name) : random_mix(shared, (uint64_t)self->is.random_transforms);
+    self->is.random_transforms++;
     dataset_note_bytes(self, &self->key, sizeof self->key);
 }
 
@@ -192,7 +193,7 @@ mr_dataset *dataset_refuse(void *handle, const char *format, ...)
     return NULL;
 }
 
-/* Such a stage neither moves nor changes an example, so a cursor holds with or without it. */
+/* Such a transform neither moves nor changes an example, so a cursor holds with or without it. */
 static bool is_transparent(const mr_dataset *self)
 {
     return self->is_incidental || (!self->kind->apply && !self->kind->fetch && !self->kind->next);
@@ -240,7 +241,7 @@ origin_string origin_text(origin from)
     return result;
 }
 
-origin_string origin_blame(origin from)
+origin_string origin_text_with_partner(origin from)
 {
     origin_string result = origin_text(from);
     size_t length = strlen(result.text);

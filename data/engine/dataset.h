@@ -1,9 +1,9 @@
-/* The inside of a dataset, and what a kind of source or stage supplies.
+/* The inside of a dataset, and what a kind of source or transform supplies.
  *
  * Every dataset is an endless series of epochs, of which `epochs` make up one run; repeat only changes that
- * number. An epoch is a row of slots. Fetching a slot does no real work: it writes an order, which says what
- * to load and which steps to apply, and which any thread can run later. So a stage that reorders or selects
- * is arithmetic on slot numbers, and a place in the input is an epoch and a slot. */
+ * number. An epoch is a row of slots. Fetching a slot does no real work: it writes a plan, which says what
+ * to load and which transforms to apply, and which any thread can run later. So a transform that reorders or
+ * selects is arithmetic on slot numbers, and a place in the input is an epoch and a slot. */
 #ifndef DATA_ENGINE_DATASET_H
 #define DATA_ENGINE_DATASET_H
 
@@ -11,31 +11,31 @@
 #include "data/engine/element.h"
 #include "data/engine/files.h"
 
-typedef struct order order;
+typedef struct element_plan element_plan;
 typedef struct reader reader;
-typedef struct step step;
+typedef struct invocation invocation;
 
 typedef struct origin_string {
     char text[4096];
 } origin_string;
 
-/* Every function is optional. A source or a transform needs only `apply`. */
+/* Every function is optional. A source, or a transform of single elements, needs only `apply`. */
 typedef struct dataset_kind {
     const char *name;
 
-    /* On any thread: loads example `step->index`, or changes the element. False with no error drops it. */
-    bool (*apply)(const step *step, mr_element *element);
+    /* On any thread: loads example `self->index`, or changes the element. False with no error drops it. */
+    bool (*apply)(const invocation *self, mr_element *element);
     bool takes_lazy_arrays; /* `apply` copes with an array whose values are not computed yet */
 
-    /* One of these runs on the iterator's thread, to write the order for a slot: any slot, or the one at the
+    /* One of these runs on the iterator's thread, to write the plan for a slot: any slot, or the one at the
      * reader's `position`, where 0 starts an epoch. False is the epoch's end, or an error on the reader. */
-    bool (*fetch)(reader *self, int64_t epoch, int64_t slot, order *out);
-    bool (*next)(reader *self, order *out);
+    bool (*fetch)(reader *self, int64_t epoch, int64_t slot, element_plan *out);
+    bool (*next)(reader *self, element_plan *out);
 
     size_t state_size; /* of each reader's zeroed `state` */
     bool (*open)(reader *self);
     void (*close)(reader *self); /* also after a failed open */
-    bool keeps_classes_apart;    /* an input whose classes are not the stage's keeps its own numbers */
+    bool keeps_classes_apart;    /* an input whose classes are not the transform's keeps its own numbers */
     bool hides_inputs;           /* no readers are opened for them */
     bool is_users_map;           /* nothing is known of what it does to an example */
     bool may_be_live;            /* what `next` has given may never come again */
@@ -47,6 +47,9 @@ typedef struct dataset_kind {
 
     /* A hash of all that a source holds in memory, if its fingerprint has only a sample. */
     uint64_t (*hash_whole)(const mr_dataset *self);
+
+    /* Of a transform that has read its input already: makes another like it, over a revised input. */
+    mr_dataset *(*remake)(const mr_dataset *self, mr_dataset *input);
 
     void (*destroy)(void *settings);
 } dataset_kind;
@@ -65,16 +68,16 @@ enum {
     SHUFFLED_CHUNKS = 16
 };
 
-/* What a stage inherits from its first input, and then corrects. */
+/* What a transform inherits from its first input, and then corrects. */
 typedef struct traits {
     int64_t size;   /* slots in an epoch, MR_UNKNOWN or MR_FOREVER */
     int64_t epochs; /* in a run, or MR_FOREVER */
     bool is_stream; /* slots are cheap to reach only in order */
-    bool has_holes; /* a slot's example may be dropped when its order is run */
+    bool has_holes; /* a slot's example may be dropped when its plan is run */
     bool is_shuffled;
     bool is_batched;
     int64_t chunk_rows; /* if not 0, slots are cheap to reach only in a few runs of this many at a time */
-    int random_stages;
+    int random_transforms;
     source_content content;
     const char *text_name; /* the array of sentences, with CONTENT_TEXT */
     const char *const *class_names;
@@ -84,7 +87,7 @@ typedef struct traits {
     int vocabulary_size;
     bool has_chosen_columns; /* of a table: they were asked for by name */
     const char *prepared;    /* the preprocessing that a file's examples have been through, or NULL */
-    bool is_partly_prepared; /* it joins files that have been through different steps */
+    bool is_partly_prepared; /* it joins files that have been through different transforms */
 } traits;
 
 struct mr_dataset {
@@ -95,7 +98,7 @@ struct mr_dataset {
     LIST(mr_dataset *) inputs;
     LIST(const char *) files; /* that a source reads */
     uint64_t reading_hash;    /* of how it reads them, where a cursor need not care but a cache must */
-    int stage_count;          /* itself and all above it */
+    int transform_count;      /* itself and all above it */
     traits is;
     uint64_t hash;     /* of its own options and contents */
     uint64_t key;      /* of its random draws */
@@ -115,9 +118,9 @@ struct mr_dataset {
 /* Each copies `settings`, or zeroes that many bytes if it is NULL. They return NULL on failure. */
 mr_dataset *source_new(mr_context *mr, const dataset_kind *kind, const char *name, const void *settings,
                        size_t size);
-mr_dataset *stage_new(mr_dataset *input, const dataset_kind *kind, const void *settings, size_t size);
-mr_dataset *transform_new(mr_dataset *input, const dataset_kind *kind, const char *name, const void *settings,
-                          size_t size); /* a NULL name is "x" */
+mr_dataset *transform_new(mr_dataset *input, const dataset_kind *kind, const void *settings, size_t size);
+mr_dataset *array_transform_new(mr_dataset *input, const dataset_kind *kind, const char *name,
+                                const void *settings, size_t size); /* a NULL name is "x" */
 
 /* The rest accept a NULL dataset, and leave any failure on the context for dataset_finish. */
 void dataset_add_input(mr_dataset *self, mr_dataset *input);
@@ -129,18 +132,17 @@ void dataset_note_bytes(mr_dataset *self, const void *bytes, size_t size);
 /* Tells that the dataset calls this function of the program's, or reads this memory. Either may be NULL. */
 void dataset_note_borrowed(mr_dataset *self, void (*function)(void), const void *data);
 
-/* Whether the dataset, or a stage or source before it, passes the test. */
+/* Whether the dataset, or a transform or source before it, passes the test. */
 bool dataset_holds(const mr_dataset *self, bool (*test)(const mr_dataset *));
 
-/* Whether any source or stage calls a function of the program's, and whether a stage may change examples so.
- */
+/* Whether any source or transform calls the program, and whether a transform may change examples so. */
 bool dataset_calls_program(const mr_dataset *self);
 bool dataset_has_maps(const mr_dataset *self);
 
 /* The first source that may be live, or NULL. */
 const mr_dataset *dataset_live_source(const mr_dataset *self);
 
-/* Gives a stage its key. A seed of 0 stands for the context's. */
+/* Gives a transform its key. A seed of 0 stands for the context's. */
 void dataset_randomize(mr_dataset *self, uint64_t seed);
 
 /* Copies class names, which end with NULL if `count` is MR_UNKNOWN. NULL is none. */
@@ -163,7 +165,7 @@ static inline error_state *dataset_error(const mr_dataset *self)
     return self->base.memory.error;
 }
 
-/* A hash of everything that decides a dataset's epochs, without the stage `ignored`, which may be NULL. */
+/* A hash of everything that decides a dataset's epochs, but for the transform `ignored`, if not NULL. */
 uint64_t dataset_fingerprint(const mr_dataset *self, const mr_dataset *ignored);
 
 /* A size times a count, either of which may be MR_UNKNOWN or MR_FOREVER. */
@@ -173,7 +175,8 @@ uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
 uint64_t hash_string(uint64_t seed, const char *string);
 
 origin_string origin_text(origin from);
-origin_string origin_blame(origin from); /* names its partner too, which may be what is at fault */
+origin_string
+origin_text_with_partner(origin from); /* names its partner too, which may be what is at fault */
 uint64_t origin_identity(origin from);
 
 #endif

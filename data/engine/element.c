@@ -201,9 +201,9 @@ const char *mr_element_origin(const mr_element *element, int64_t row)
     return describe_row(element, row, origin_text);
 }
 
-const char *element_blame(const mr_element *element, int64_t row)
+const char *element_origin_with_partner(const mr_element *element, int64_t row)
 {
-    return describe_row(element, row, origin_blame);
+    return describe_row(element, row, origin_text_with_partner);
 }
 
 void *mr_element_set(mr_element *element, const char *name, mr_dtype dtype, mr_shape shape)

@@ -18,8 +18,7 @@ typedef struct origin {
     int64_t partner_index;
 } origin;
 
-/* An array whose values are computed only when they are needed. Embed one in the struct that describes them.
- */
+/* An array whose values are computed only when needed. Embed one in the struct that describes them. */
 typedef struct lazy_array {
     int index; /* in the element; the array's data is NULL meanwhile */
     bool (*compute)(const struct lazy_array *self, mr_element *element, void *values);
@@ -54,7 +53,7 @@ bool element_add_label(mr_element *element, int64_t label);
 /* Appends copies of another element's arrays and their names. */
 bool element_append_copies(mr_element *element, const mr_element *from);
 
-/* The array that a stage works on. Fails if there is none, or, for the second, if it is not numbers. */
+/* The array that a transform works on. Fails if there is none, or, for the second, if it is not numbers. */
 mr_array *element_need(mr_element *element, const char *name);
 mr_array *element_need_numbers(mr_element *element, const char *name);
 
@@ -68,7 +67,7 @@ bool element_materialize(mr_element *element);
 bool element_materialize_into(mr_element *element, void *values);
 
 /* Like mr_element_origin, for an error: it names the row's partner too. */
-const char *element_blame(const mr_element *element, int64_t row);
+const char *element_origin_with_partner(const mr_element *element, int64_t row);
 
 /* In [-1, 1). */
 static inline double random_signed(random_stream *draws)

@@ -4,7 +4,7 @@ sources += files(
   'element.c',
   'files.c',
   'names.c',
-  'order.c',
+  'plan.c',
   'reader.c',
   'scratch.c',
 )

@@ -1,4 +1,4 @@
-/* Readers: one iterator's state for each stage of a pipeline. */
+/* Readers: one iterator's state for each transform of a pipeline. */
 #include "data/engine/reader.h"
 
 #include "core/base/threads/clock.h"
@@ -77,24 +77,24 @@ void reader_close(reader *self)
         reader_close(self->inputs[i]);
 }
 
-void reader_issue(const reader *self, int64_t epoch, int64_t index, order *out)
+void reader_issue(const reader *self, int64_t epoch, int64_t index, element_plan *out)
 {
     out->from = (origin){self->dataset, .index = index};
     out->ticket = random_mix((uint64_t)epoch, (uint64_t)index);
 }
 
-step *reader_add_step(const reader *self, order *out)
+invocation *reader_add_invocation(const reader *self, element_plan *out)
 {
-    return order_add_step(self->how.error, out,
-                          (step){.reader = self,
-                                 .settings = self->dataset->settings,
-                                 .name = self->dataset->name,
-                                 .key = random_mix(self->key, out->ticket),
-                                 .index = out->from.index});
+    return element_plan_add(self->how.error, out,
+                            (invocation){.reader = self,
+                                         .settings = self->dataset->settings,
+                                         .name = self->dataset->name,
+                                         .key = random_mix(self->key, out->ticket),
+                                         .index = out->from.index});
 }
 
-/* Reaches a slot by writing the orders before it and throwing them away, which decodes nothing. */
-static bool fetch_in_order(reader *self, int64_t epoch, int64_t slot, order *out)
+/* Reaches a slot by writing the plans before it and throwing them away, which decodes nothing. */
+static bool fetch_in_order(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     if (epoch != self->epoch || slot < self->position) {
         self->epoch = epoch;
@@ -103,7 +103,7 @@ static bool fetch_in_order(reader *self, int64_t epoch, int64_t slot, order *out
     }
     double start = stopwatch_start(self->watch);
     while (!self->has_ended && self->position <= slot) {
-        order_reset(out);
+        element_plan_reset(out);
         out->payload.error = self->how.error;
         self->has_ended = !self->dataset->kind->next(self, out);
         self->position += !self->has_ended;
@@ -114,16 +114,16 @@ static bool fetch_in_order(reader *self, int64_t epoch, int64_t slot, order *out
     return !self->has_ended;
 }
 
-/* A stream that makes its examples at once has no step after which that would be done. */
-static bool renumber_payload(const reader *self, order *out)
+/* A stream that makes its examples at once has no invocation after which that would be done. */
+static bool renumber_payload(const reader *self, element_plan *out)
 {
-    if (out->step_count || classes_renumber(self, &out->payload))
+    if (out->invocation_count || classes_renumber(self, &out->payload))
         return true;
     error_prefix(self->how.error, "%s", origin_text(out->from).text);
     return false;
 }
 
-bool reader_fetch(reader *self, int64_t epoch, int64_t slot, order *out)
+bool reader_fetch(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     const mr_dataset *dataset = self->dataset;
     const dataset_kind *kind = dataset->kind;
@@ -137,5 +137,5 @@ bool reader_fetch(reader *self, int64_t epoch, int64_t slot, order *out)
         reader_issue(self, epoch, slot, out);
     else if (!reader_fetch(self->inputs[0], epoch, slot, out))
         return false;
-    return !kind->apply || reader_add_step(self, out);
+    return !kind->apply || reader_add_invocation(self, out);
 }

@@ -1,12 +1,12 @@
-/* Readers: one iterator's state for each stage of a pipeline. They write orders, on the iterator's thread. */
+/* Readers: one iterator's state for each source and transform. They write plans, on its thread. */
 #ifndef DATA_ENGINE_READER_H
 #define DATA_ENGINE_READER_H
 
-#include "data/engine/order.h"
+#include "data/engine/plan.h"
 
 #include <stdatomic.h>
 
-/* The time that all threads have spent in one stage. */
+/* The time that all threads have spent in one transform. */
 typedef struct stopwatch {
     const char *name;
     _Atomic int64_t nanoseconds;
@@ -14,14 +14,14 @@ typedef struct stopwatch {
 
 typedef LIST(stopwatch *) stopwatch_list;
 
-/* What a reader inherits from the stages after it. */
+/* What a reader inherits from the transforms after it. */
 typedef struct reading {
     mr_context *context;
     arena *memory;      /* the iterator's; only for opening */
     error_state *error; /* of fetching */
     const char *const *class_names;
     const char *const *names_of_numbers; /* the classes to match labels without names to, or NULL */
-    uint64_t branch;                     /* tells the inputs of a combining stage apart */
+    uint64_t branch;                     /* tells the inputs of a combining transform apart */
     uint64_t salt;                       /* if not 0, it changes every random draw */
     bool skips_bad;
     bool needs_no_labels;    /* so one that is missing or bad is 0 */
@@ -48,19 +48,19 @@ struct reader {
 reader *reader_open(const mr_dataset *dataset, reading how);
 void reader_close(reader *self); /* NULL is ignored */
 
-/* Writes the order for a slot into an empty one. False is the epoch's end, unless reader_failed. */
-bool reader_fetch(reader *self, int64_t epoch, int64_t slot, order *out);
+/* Writes the plan for a slot into an empty one. False is the epoch's end, unless reader_failed. */
+bool reader_fetch(reader *self, int64_t epoch, int64_t slot, element_plan *out);
 
 static inline bool reader_failed(const reader *self)
 {
     return self->how.error->code != MR_OK;
 }
 
-/* Names the example that an order starts from. A stream calls it, and puts the example in the payload. */
-void reader_issue(const reader *self, int64_t epoch, int64_t index, order *out);
+/* Names the example that a plan starts from. A stream calls it, and puts the example in the payload. */
+void reader_issue(const reader *self, int64_t epoch, int64_t index, element_plan *out);
 
-/* Adds this reader's `apply` to an order. */
-step *reader_add_step(const reader *self, order *out);
+/* Adds this reader's `apply` to a plan. */
+invocation *reader_add_invocation(const reader *self, element_plan *out);
 
 /* NULL if nothing is measured, which the two after it accept. */
 stopwatch *stopwatch_new(const reading *how, const char *name);

@@ -25,7 +25,7 @@ typedef struct group {
 } group;
 
 /* False if one load cannot reach all the inputs of a half. */
-static bool plan_half(group *self, int half, const int64_t *inputs, const picture *from)
+static bool plan_half(group *self, int half, const int64_t *inputs, const lazy_image *from)
 {
     int64_t start = from->width * from->channels - LOADED_BYTES;
     for (int lane = half * HALF; lane < (half + 1) * HALF; lane++)
@@ -40,7 +40,7 @@ static bool plan_half(group *self, int half, const int64_t *inputs, const pictur
     return start >= 0;
 }
 
-static bool plan_group(group *self, const picture *from, const taps *columns, const float *scale,
+static bool plan_group(group *self, const lazy_image *from, const taps *columns, const float *scale,
                        const float *offset)
 {
     int64_t inputs[LANES];
@@ -82,7 +82,7 @@ __attribute__((target("avx2"))) static void render_row(const group *groups, int6
     }
 }
 
-bool bilinear_render(mr_element *element, const picture *from, const taps *rows, const taps *columns,
+bool bilinear_render(mr_element *element, const lazy_image *from, const taps *rows, const taps *columns,
                      const float *scale, const float *offset, float *values)
 {
     const resizing *to = &from->resize;
@@ -115,7 +115,7 @@ bool bilinear_render(mr_element *element, const picture *from, const taps *rows,
 
 #else
 
-bool bilinear_render(mr_element *element, const picture *from, const taps *rows, const taps *columns,
+bool bilinear_render(mr_element *element, const lazy_image *from, const taps *rows, const taps *columns,
                      const float *scale, const float *offset, float *values)
 {
     (void)element, (void)from, (void)rows, (void)columns, (void)scale, (void)offset, (void)values;

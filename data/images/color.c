@@ -1,5 +1,5 @@
 /* Random changes of brightness, contrast, saturation and hue, in that order and as tf.image defines them. */
-#include "data/images/picture.h"
+#include "data/images/lazy_image.h"
 
 typedef struct jitter {
     float brightness, contrast, saturation, hue, white;
@@ -40,7 +40,7 @@ static void adjust_pixel(const jitter *by, float *rgb)
     }
 }
 
-static bool apply_color(const step *self, mr_element *element)
+static bool apply_color(const invocation *self, mr_element *element)
 {
     const mr_dataset_random_color_options *options = self->settings;
     const mr_array *image = image_need(element, self->name);
@@ -77,7 +77,7 @@ mr_dataset *mr_dataset_random_color_ex(const mr_dataset_random_color_options *op
         return dataset_refuse(given.dataset,
                               "brightness, contrast and saturation must lie from 0 to 1, hue from 0 "
                               "to 0.5, and white above 0");
-    mr_dataset *self = transform_new(given.dataset, &color_kind, given.name, &given, sizeof given);
+    mr_dataset *self = array_transform_new(given.dataset, &color_kind, given.name, &given, sizeof given);
     dataset_note(self, "%.17g %.17g %.17g %.17g %.17g", given.brightness, given.contrast, given.saturation,
                  given.hue, given.white);
     dataset_randomize(self, given.seed);

@@ -1,6 +1,6 @@
-/* The stage that decodes images and gives them the channels that were asked for. */
+/* The transform that decodes images and gives them the channels that were asked for. */
 #include "data/codecs/codec.h"
-#include "data/images/picture.h"
+#include "data/images/lazy_image.h"
 #include "data/images/roles.h"
 #include "data/preprocessing/remember.h"
 
@@ -82,10 +82,10 @@ static bool set_channels(mr_element *element, mr_array *array, int wanted, bool 
     return to != NULL;
 }
 
-static bool apply_decode(const step *self, mr_element *element)
+static bool apply_decode(const invocation *self, mr_element *element)
 {
-    const image_stage *stage = self->settings;
-    bool keeps_numbers = stage->heeds_role && stage->role == ROLE_NUMBERS;
+    const image_transform *transform = self->settings;
+    bool keeps_numbers = transform->heeds_role && transform->role == ROLE_NUMBERS;
     mr_array *array = element_need(element, self->name);
     if (array && array->dtype == MR_BYTES) {
         decoded image = {.samples = keeps_numbers ? SAMPLES_NUMBERS : SAMPLES_COLORS};
@@ -98,14 +98,14 @@ static bool apply_decode(const step *self, mr_element *element)
                             MR_SHAPE(image.height, image.width, image.channels), image.pixels};
     }
     return array && image_need(element, self->name) &&
-           set_channels(element, array, *(const int *)stage->options, keeps_numbers);
+           set_channels(element, array, *(const int *)transform->options, keeps_numbers);
 }
 
 static const dataset_kind decode_kind = {.name = "decode_image", .apply = apply_decode};
 
-const image_stage *decode_of(const mr_dataset *stage)
+const image_transform *decode_of(const mr_dataset *transform)
 {
-    return stage->kind == &decode_kind ? stage->settings : NULL;
+    return transform->kind == &decode_kind ? transform->settings : NULL;
 }
 
 mr_dataset *mr_dataset_decode_image_ex(const mr_dataset_decode_image_options *options)
@@ -116,13 +116,14 @@ mr_dataset *mr_dataset_decode_image_ex(const mr_dataset_decode_image_options *op
     int channels = given.channels ? given.channels : 3;
     if (channels != 1 && channels != 3 && channels != 4)
         return dataset_refuse(given.dataset, "an image has 1, 3 or 4 channels, not %d", channels);
-    mr_dataset *self = transform_new(given.dataset, &decode_kind, given.name, NULL, sizeof(image_stage));
+    mr_dataset *self =
+        array_transform_new(given.dataset, &decode_kind, given.name, NULL, sizeof(image_transform));
     if (!self)
         return NULL;
-    *(image_stage *)self->settings =
-        (image_stage){.role = is_label_name(self->name) ? ROLE_NUMBERS : ROLE_IMAGE,
-                      .heeds_role = channels == 1,
-                      .options = arena_copy(&self->base.memory, &channels, 1, sizeof channels)};
+    *(image_transform *)self->settings =
+        (image_transform){.role = is_label_name(self->name) ? ROLE_NUMBERS : ROLE_IMAGE,
+                          .heeds_role = channels == 1,
+                          .options = arena_copy(&self->base.memory, &channels, 1, sizeof channels)};
     dataset_remember(self, json_pack("{ss si}", "stage", "decode_image", "channels", channels));
     return dataset_finish(self);
 }

@@ -1,4 +1,4 @@
-/* Stages that choose and move pixels: resize, crop, flip and the random resized crop. */
+/* Transforms that choose and move pixels: resize, crop, flip and the random resized crop. */
 #include "data/images/geometry.h"
 
 #include "data/codecs/codec.h"
@@ -41,15 +41,15 @@ static resizing resizing_to(const movement *what, int64_t height, int64_t width,
 }
 
 /* The box is in the image's pixels. */
-static bool keep_part(const step *self, mr_element *element, const movement *what, box part)
+static bool keep_part(const invocation *self, mr_element *element, const movement *what, box part)
 {
     int64_t factor = what->factor;
-    return picture_crop(
+    return lazy_image_crop(
         self, element, what->array->name,
         (box){part.top * factor, part.left * factor, part.height * factor, part.width * factor});
 }
 
-static bool resize_one(const step *self, mr_element *element, const movement *what)
+static bool resize_one(const invocation *self, mr_element *element, const movement *what)
 {
     const mr_dataset_resize_options *options = what->options;
     resizing to =
@@ -59,7 +59,7 @@ static bool resize_one(const step *self, mr_element *element, const movement *wh
     if (options->fit == MR_FIT_CROP &&
         !keep_part(self, element, what, crop_to_fit(what->image_dims, to.height, to.width)))
         return false;
-    return picture_resize(self, element, what->array->name, to);
+    return lazy_image_resize(self, element, what->array->name, to);
 }
 
 static box place_at_random(mr_element *element, const int64_t *dims, int64_t height, int64_t width)
@@ -69,7 +69,7 @@ static box place_at_random(mr_element *element, const int64_t *dims, int64_t hei
     return (box){top, left, height, width};
 }
 
-static bool crop_one(const step *self, mr_element *element, const movement *what)
+static bool crop_one(const invocation *self, mr_element *element, const movement *what)
 {
     const mr_dataset_crop_options *options = what->options;
     const int64_t *dims = what->image_dims;
@@ -82,12 +82,12 @@ static bool crop_one(const step *self, mr_element *element, const movement *what
                                      : middle(dims[0], dims[1], options->height, options->width));
 }
 
-static bool flip_one(const step *self, mr_element *element, const movement *what)
+static bool flip_one(const invocation *self, mr_element *element, const movement *what)
 {
     const mr_dataset_random_flip_options *options = what->options;
     uint64_t bits = random_bits(&element->random);
-    return picture_flip(self, element, what->array->name, options->vertical && bits & 1,
-                        options->horizontal && bits & 2);
+    return lazy_image_flip(self, element, what->array->name, options->vertical && bits & 1,
+                           options->horizontal && bits & 2);
 }
 
 static box draw_part(const mr_dataset_random_resized_crop_options *options, mr_element *element,
@@ -109,14 +109,14 @@ static box draw_part(const mr_dataset_random_resized_crop_options *options, mr_e
     return crop_to_fit(dims, to_height, to_width);
 }
 
-static bool resize_one_part(const step *self, mr_element *element, const movement *what)
+static bool resize_one_part(const invocation *self, mr_element *element, const movement *what)
 {
     const mr_dataset_random_resized_crop_options *options = what->options;
     int64_t height = options->height ? options->height : what->image_dims[0];
     int64_t width = options->width ? options->width : what->image_dims[1];
     return keep_part(self, element, what, draw_part(options, element, what->image_dims, height, width)) &&
-           picture_resize(self, element, what->array->name,
-                          resizing_to(what, height, width, options->interpolation, options->antialias));
+           lazy_image_resize(self, element, what->array->name,
+                             resizing_to(what, height, width, options->interpolation, options->antialias));
 }
 
 static const geometry resize = {

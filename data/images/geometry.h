@@ -2,7 +2,7 @@
 #ifndef DATA_IMAGES_GEOMETRY_H
 #define DATA_IMAGES_GEOMETRY_H
 
-#include "data/images/picture.h"
+#include "data/images/lazy_image.h"
 
 #include <millrace/images.h>
 

@@ -1,4 +1,4 @@
-/* Rendering a picture: each output row is blended from input rows, then from the columns of that blend. */
+/* Rendering a lazy image: each output row is blended from input rows, then from the columns of that blend. */
 #include "data/images/resample.h"
 
 #include "data/images/bilinear.h"
@@ -14,8 +14,8 @@ enum {
 typedef float lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float)), may_alias));
 
 typedef struct pass {
-    picture from; /* uint8 or float32, unless pixels are only moved */
-    resizing to;  /* with the content's place after flipping */
+    lazy_image from; /* uint8 or float32, unless pixels are only moved */
+    resizing to;     /* with the content's place after flipping */
     taps rows, columns;
     float *scale, *offset; /* for each channel */
     float *blend, *line;   /* one row before and after its columns are resampled */
@@ -23,7 +23,7 @@ typedef struct pass {
 
 static bool plan_geometry(mr_element *element, pass *self)
 {
-    const picture *from = &self->from;
+    const lazy_image *from = &self->from;
     box *content = &self->to.content;
     taps rows;
     taps columns;
@@ -178,7 +178,7 @@ static void blend_pixels(const pass *self, float *values)
     blend_all(self, values);
 }
 
-static bool convert_source(mr_element *element, picture *from)
+static bool convert_source(mr_element *element, lazy_image *from)
 {
     if (from->dtype == MR_UINT8 || from->dtype == MR_FLOAT32)
         return true;
@@ -218,7 +218,7 @@ static bool plan_values(mr_element *element, pass *self)
 }
 
 /* With one factor and no change of geometry along a row, no tables are needed. */
-static void scale_evenly(const picture *from, float *values)
+static void scale_evenly(const lazy_image *from, float *values)
 {
     size_t count = (size_t)(from->width * from->channels);
     size_t rows = (size_t)from->height;
@@ -236,7 +236,7 @@ static void scale_evenly(const picture *from, float *values)
     }
 }
 
-bool resample(mr_element *element, const picture *from, mr_dtype dtype, void *values)
+bool resample(mr_element *element, const lazy_image *from, mr_dtype dtype, void *values)
 {
     pass self = {.from = *from, .to = from->resize};
     const resizing *to = &from->resize;

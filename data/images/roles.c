@@ -1,67 +1,58 @@
-/* What a later stage tells the image stages before it about an array. */
+/* What a later transform tells the image transforms before it about an array. */
 #include "data/images/roles.h"
 
 #include "core/base/text/text.h"
 
-/* What an array is called in a stage's inputs. NULL if it cannot come from there. */
-static const char *name_before(const mr_dataset *stage, const char *name)
+/* What an array is called in a transform's inputs. NULL if it cannot come from there. */
+static const char *name_before(const mr_dataset *transform, const char *name)
 {
-    if (!name || !text_equal(stage->kind->name, "rename"))
+    if (!name || !text_equal(transform->kind->name, "rename"))
         return name;
-    if (text_equal(*(const char *const *)stage->settings, name))
-        return stage->name;
-    return text_equal(stage->name, name) ? NULL : name;
+    if (text_equal(*(const char *const *)transform->settings, name))
+        return transform->name;
+    return text_equal(transform->name, name) ? NULL : name;
 }
 
 /* Shares all with the original, which it keeps alive, but its list of inputs. */
-static mr_dataset *copy_stage(mr_dataset *stage)
+static mr_dataset *copy_transform(mr_dataset *transform)
 {
-    mr_dataset *copy = object_new(stage->base.context, sizeof *copy, stage->base.destroy);
-    if (!copy || !object_hold(copy, stage))
+    mr_dataset *copy = object_new(transform->base.context, sizeof *copy, transform->base.destroy);
+    if (!copy || !object_hold(copy, transform))
         return NULL;
     object base = copy->base;
-    *copy = *stage;
+    *copy = *transform;
     copy->base = base;
     copy->first = (mr_element){0};
-    copy->inputs.capacity = stage->inputs.count;
-    copy->inputs.items =
-        arena_copy(&copy->base.memory, stage->inputs.items, stage->inputs.count, sizeof(mr_dataset *));
+    copy->inputs.capacity = transform->inputs.count;
+    copy->inputs.items = arena_copy(&copy->base.memory, transform->inputs.items, transform->inputs.count,
+                                    sizeof(mr_dataset *));
     return dataset_finish(copy);
 }
 
-static mr_dataset *revise(mr_dataset *stage, revision change);
-
-/* A cache has read its input already. The new one's file lies beside the old, so that both stay valid. */
-static mr_dataset *revise_cache(mr_dataset *cache, revision change)
+/* The transform itself where nothing changes, and NULL on failure. */
+static mr_dataset *revise(mr_dataset *transform, revision change)
 {
-    mr_dataset *input = revise(cache->inputs.items[0], change);
-    if (!input || input == cache->inputs.items[0])
-        return input ? cache : NULL;
-    bool is_in_memory = text_equal(cache->name, cache->kind->name);
-    return mr_dataset_cache(
-        input, is_in_memory ? NULL : arena_format(&input->base.memory, "%s.labels", cache->name));
-}
-
-/* The stage itself where nothing changes, and NULL on failure. */
-static mr_dataset *revise(mr_dataset *stage, revision change)
-{
-    if (!change.name || !stage->inputs.count)
-        return stage;
-    if (text_equal(stage->kind->name, "cache"))
-        return revise_cache(stage, change);
-    const image_stage *own = decode_of(stage) ? decode_of(stage) : geometry_of(stage);
-    image_stage settings = own ? *own : (image_stage){0};
-    mr_dataset *result = change.edit(&change, stage, &settings) ? copy_stage(stage) : stage;
-    if (result && result != stage) {
+    if (!change.name || !transform->inputs.count)
+        return transform;
+    if (transform->kind->remake) {
+        mr_dataset *input = revise(transform->inputs.items[0], change);
+        if (!input || input == transform->inputs.items[0])
+            return input ? transform : NULL;
+        return transform->kind->remake(transform, input);
+    }
+    const image_transform *own = decode_of(transform) ? decode_of(transform) : geometry_of(transform);
+    image_transform settings = own ? *own : (image_transform){0};
+    mr_dataset *result = change.edit(&change, transform, &settings) ? copy_transform(transform) : transform;
+    if (result && result != transform) {
         settings.spared = arena_string(&result->base.memory, settings.spared);
         result->settings = arena_copy(&result->base.memory, &settings, 1, sizeof settings);
     }
-    change.name = name_before(stage, change.name);
-    for (size_t i = 0; object_ready(result) && i < stage->inputs.count; i++) {
-        mr_dataset *input = revise(stage->inputs.items[i], change);
-        if (!input || input == stage->inputs.items[i])
+    change.name = name_before(transform, change.name);
+    for (size_t i = 0; object_ready(result) && i < transform->inputs.count; i++) {
+        mr_dataset *input = revise(transform->inputs.items[i], change);
+        if (!input || input == transform->inputs.items[i])
             continue;
-        result = result == stage ? copy_stage(stage) : result;
+        result = result == transform ? copy_transform(transform) : result;
         if (result && object_hold(result, input))
             result->inputs.items[i] = input;
     }
@@ -75,11 +66,11 @@ void dataset_revise_inputs(mr_dataset *self, revision change)
         self->inputs.items[0] = input;
 }
 
-static bool give_role(revision *self, const mr_dataset *stage, image_stage *settings)
+static bool give_role(revision *self, const mr_dataset *transform, image_transform *settings)
 {
-    if (!text_equal(stage->name, self->name))
+    if (!text_equal(transform->name, self->name))
         return false;
-    if (self->role == ROLE_NUMBERS && scales_levels(stage))
+    if (self->role == ROLE_NUMBERS && scales_levels(transform))
         self->role = ROLE_LEVELS;
     bool differs = settings->heeds_role && settings->role != self->role;
     settings->role = self->role;

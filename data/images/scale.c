@@ -1,6 +1,6 @@
-/* Stages that scale values: rescale and normalize. */
+/* Transforms that scale values: rescale and normalize. */
 #include "core/base/text/text.h"
-#include "data/images/picture.h"
+#include "data/images/lazy_image.h"
 #include "data/images/roles.h"
 #include "data/preprocessing/remember.h"
 
@@ -23,9 +23,9 @@ static const struct convention {
      false},
 };
 
-static bool apply_scaling(const step *self, mr_element *element)
+static bool apply_scaling(const invocation *self, mr_element *element)
 {
-    return picture_scale(self, element, *(const scaling *)self->settings);
+    return lazy_image_scale(self, element, *(const scaling *)self->settings);
 }
 
 static const dataset_kind rescale_kind = {"rescale", apply_scaling, .takes_lazy_arrays = true};
@@ -33,13 +33,13 @@ static const dataset_kind normalize_kind = {"normalize", apply_scaling, .takes_l
 
 /* Dividing by 255 or by half of it says that values are levels, and so do a mean and a deviation within that
  * range. Other factors, such as from millimetres to metres, are for the numbers that a file stores. */
-bool scales_levels(const mr_dataset *stage)
+bool scales_levels(const mr_dataset *transform)
 {
-    if (stage->kind->apply != apply_scaling)
+    if (transform->kind->apply != apply_scaling)
         return false;
-    const scaling *values = stage->settings;
+    const scaling *values = transform->settings;
     float divisor = 1 / values->scale[0];
-    if (stage->kind == &normalize_kind)
+    if (transform->kind == &normalize_kind)
         return divisor < 256 && fabsf(values->offset[0] * divisor) < 256;
     return fabsf(divisor - 255.5F) < 1.5F || fabsf(divisor - 127.5F) < 1;
 }
@@ -68,7 +68,7 @@ mr_dataset *mr_dataset_rescale_ex(const mr_dataset_rescale_options *options)
     given.scale = given.scale != 0 ? given.scale : 1;
     if (!isfinite((float)given.scale) || !isfinite((float)given.offset))
         return dataset_refuse(given.dataset, "a rescale needs a finite scale and offset");
-    mr_dataset *self = transform_new(given.dataset, &rescale_kind, given.name, NULL, sizeof(scaling));
+    mr_dataset *self = array_transform_new(given.dataset, &rescale_kind, given.name, NULL, sizeof(scaling));
     float *factors = make_factors(self, 1, false);
     if (!factors)
         return NULL;
@@ -131,7 +131,7 @@ mr_dataset *mr_dataset_normalize_ex(const mr_dataset_normalize_options *options)
     if (!count)
         return dataset_refuse(given.dataset,
                               "normalize needs a convention, or means and deviations that are equally many");
-    mr_dataset *self = transform_new(given.dataset, &normalize_kind, given.name, NULL, sizeof(scaling));
+    mr_dataset *self = array_transform_new(given.dataset, &normalize_kind, given.name, NULL, sizeof(scaling));
     float *factors = make_factors(self, count, known && known->swaps_red_and_blue);
     if (!factors)
         return NULL;

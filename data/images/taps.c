@@ -30,17 +30,17 @@ static const struct kernel {
 /* How one axis is sampled. */
 typedef struct sampling {
     const struct kernel *kernel; /* NULL for the nearest pixel */
-    float step;                  /* in inputs, from one output to the next */
+    float stride;                /* in inputs, from one output to the next */
     float stretch;               /* of the kernel */
 } sampling;
 
 static int64_t first_input(const sampling *axis, int64_t output)
 {
-    float centre = ((float)output + 0.5F) * axis->step;
+    float centre = ((float)output + 0.5F) * axis->stride;
     if (!axis->kernel)
         return (int64_t)centre;
     if (!axis->kernel->weight)
-        return (int64_t)((float)output * axis->step);
+        return (int64_t)((float)output * axis->stride);
     return (int64_t)floorf(centre - 0.5F - axis->kernel->radius * axis->stretch) + 1;
 }
 
@@ -49,10 +49,10 @@ static float weight_of(const sampling *axis, int64_t output, int64_t input)
     if (!axis->kernel)
         return 1;
     if (!axis->kernel->weight) {
-        float from = fmaxf((float)output * axis->step, (float)input);
-        return fmaxf(fminf((float)(output + 1) * axis->step, (float)(input + 1)) - from, 0);
+        float from = fmaxf((float)output * axis->stride, (float)input);
+        return fmaxf(fminf((float)(output + 1) * axis->stride, (float)(input + 1)) - from, 0);
     }
-    float distance = fabsf((float)input + 0.5F - ((float)output + 0.5F) * axis->step) / axis->stretch;
+    float distance = fabsf((float)input + 0.5F - ((float)output + 0.5F) * axis->stride) / axis->stretch;
     return distance < axis->kernel->radius ? axis->kernel->weight(distance) : 0;
 }
 
@@ -72,13 +72,13 @@ bool taps_make(mr_element *element, const resizing *how, int64_t inputs, int64_t
                taps *out)
 {
     bool is_copy = inputs == outputs;
-    sampling axis = {.step = (float)inputs / (float)outputs};
+    sampling axis = {.stride = (float)inputs / (float)outputs};
     axis.kernel =
         is_copy || how->interpolation == MR_INTERPOLATE_NEAREST ? NULL : &kernels[how->interpolation];
-    axis.stretch = how->antialias && axis.step > 1 ? axis.step : 1;
+    axis.stretch = how->antialias && axis.stride > 1 ? axis.stride : 1;
     float reach = !axis.kernel          ? 1
                   : axis.kernel->weight ? 2 * axis.kernel->radius * axis.stretch
-                                        : axis.step + 1;
+                                        : axis.stride + 1;
     out->count = (int64_t)ceilf(reach) < inputs ? (int64_t)ceilf(reach) : inputs;
     out->first = element_take(element, (size_t)outputs, sizeof *out->first);
     out->weights = element_take(element, (size_t)outputs, (size_t)out->count * sizeof *out->weights);

@@ -2,7 +2,7 @@
 #ifndef DATA_IMAGES_TAPS_H
 #define DATA_IMAGES_TAPS_H
 
-#include "data/images/picture.h"
+#include "data/images/lazy_image.h"
 
 typedef struct taps {
     int64_t count;  /* consecutive inputs for each output */

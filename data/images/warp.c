@@ -72,7 +72,7 @@ static inline void blend_pixel(const canvas *from, double y, double x, float *to
     }
 }
 
-static bool warp_one(const step *self, mr_element *element, const movement *what)
+static bool warp_one(const invocation *self, mr_element *element, const movement *what)
 {
     (void)self;
     const mr_dataset_random_warp_options *options = what->options;

@@ -10,7 +10,7 @@ static int64_t first_epoch(const mr_dataset *input, int64_t run)
     return (int64_t)((uint64_t)run * length & INT64_MAX >> 1);
 }
 
-static bool fetch_across_epochs(reader *self, int64_t epoch, int64_t slot, order *out)
+static bool fetch_across_epochs(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     const mr_dataset *input = self->inputs[0]->dataset;
     return reader_fetch(self->inputs[0], first_epoch(input, epoch) + slot / input->is.size,
@@ -39,19 +39,19 @@ static void seek(reader *self, int64_t run, int64_t slot)
 {
     const mr_dataset *input = self->dataset->inputs.items[0];
     const mr_dataset_batch_options *options = self->dataset->settings;
-    mark from = {first_epoch(input, run), 0};
+    slot_position from = {first_epoch(input, run), 0};
     int64_t end_epoch = input->is.epochs == MR_FOREVER ? MR_FOREVER : from.epoch + input->is.epochs;
     int64_t example = size_times(slot, options->batch_size);
     self->epoch = run;
     self->position = 0;
     if (example > 0 && input->is.size > 0 && !input->is.has_holes && !self->how.skips_bad) {
-        from = (mark){from.epoch + example / input->is.size, example % input->is.size};
+        from = (slot_position){from.epoch + example / input->is.size, example % input->is.size};
         self->position = slot;
     }
     collector_seek(self->state, from, end_epoch);
 }
 
-static bool fetch_collected(reader *self, int64_t epoch, int64_t slot, order *out)
+static bool fetch_collected(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     collector *from = self->state;
     if (epoch != self->epoch || slot < self->position)
@@ -79,16 +79,16 @@ static const dataset_kind collect_kind = {
     .hides_inputs = true,
 };
 
-const mr_dataset_batch_options *batch_options(const mr_dataset *stage)
+const mr_dataset_batch_options *batch_options(const mr_dataset *transform)
 {
-    const mr_dataset_batch_options *options = stage->settings;
-    return stage->kind == &collect_kind && options->batch_size ? options : NULL;
+    const mr_dataset_batch_options *options = transform->settings;
+    return transform->kind == &collect_kind && options->batch_size ? options : NULL;
 }
 
 static mr_dataset *collect(const mr_dataset_batch_options *options)
 {
     int64_t size = mr_dataset_size(options->dataset);
-    mr_dataset *self = stage_new(options->dataset, &collect_kind, options, sizeof *options);
+    mr_dataset *self = transform_new(options->dataset, &collect_kind, options, sizeof *options);
     if (!self)
         return NULL;
     dataset_note(self, "%" PRId64 " %" PRId64 " %d %d %.17g", self->is.epochs, options->batch_size,
@@ -113,7 +113,7 @@ mr_dataset *dataset_flatten(mr_dataset *dataset, bool keeps_holes)
         return dataset;
     if (must_fill || is->size < 0)
         return collect(&(mr_dataset_batch_options){.dataset = dataset});
-    mr_dataset *self = stage_new(dataset, &unroll_kind, NULL, 0);
+    mr_dataset *self = transform_new(dataset, &unroll_kind, NULL, 0);
     if (!self)
         return NULL;
     dataset_note(self, "%" PRId64, is->epochs);

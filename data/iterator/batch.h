@@ -4,13 +4,13 @@
 
 #include "data/iterator/collector.h"
 
-/* NULL for any other stage than a batch. */
-const mr_dataset_batch_options *batch_options(const mr_dataset *stage);
+/* NULL for any other transform than a batch. */
+const mr_dataset_batch_options *batch_options(const mr_dataset *transform);
 
 collector *batch_collector(const reader *batch);
 
-/* For a stage that counts elements: the dataset with its whole run as one epoch, and without holes unless it
- * `keeps_holes`. It is the dataset itself if that is so already. */
+/* For a transform that counts elements: the dataset with its whole run as one epoch, and without holes unless
+ * it `keeps_holes`. It is the dataset itself if that is so already. */
 mr_dataset *dataset_flatten(mr_dataset *dataset, bool keeps_holes);
 
 #endif

@@ -1,4 +1,4 @@
-/* The collector: it takes a window's rows in order, acts on the dropped and bad ones, and forms batches. */
+/* The collector: it takes prefetched rows in order, acts on dropped and bad ones, and forms batches. */
 #include "data/iterator/collector.h"
 
 #include "core/context/context.h"
@@ -9,8 +9,8 @@
 
 /* A dataset that repeats counts as empty after a whole epoch without an element, once either is reached. */
 enum {
-    MOST_BARREN_ROWS = 1000,
-    MOST_BARREN_EPOCHS = 100,
+    MOST_UNPRODUCTIVE_ROWS = 1000,
+    MOST_UNPRODUCTIVE_EPOCHS = 100,
 };
 
 /* Where an epoch may never end, dropping too many rows in a row is an error. */
@@ -49,21 +49,21 @@ bool collector_open(collector *self, const mr_dataset *dataset, reading how,
         self->batching = *batching;
     self->log = how.is_quiet ? NULL : how.context;
     self->most_dropped = most_dropped(dataset);
-    self->window = window_open(dataset, how, self->batching.batch_size);
-    return self->window != NULL;
+    self->prefetcher = prefetcher_open(dataset, how, self->batching.batch_size);
+    return self->prefetcher != NULL;
 }
 
 void collector_close(collector *self)
 {
-    window_close(self->window);
+    prefetcher_close(self->prefetcher);
     scratch_free(&self->element.memory);
     scratch_free(&self->parts.memory);
     memory_free(self->origins);
 }
 
-void collector_seek(collector *self, mark from, int64_t end_epoch)
+void collector_seek(collector *self, slot_position from, int64_t end_epoch)
 {
-    window_seek(self->window, from, end_epoch);
+    prefetcher_seek(self->prefetcher, from, end_epoch);
     self->after = from;
     self->block = NULL;
     self->has_ended = false;
@@ -84,7 +84,7 @@ static void warn_of_skip(collector *self, const char *message)
 
 static bool deliver(collector *self, const origin *origins, int64_t rows)
 {
-    self->owes_batch = false;
+    self->has_batch_due = false;
     self->element.origins = origins;
     self->element.rows = rows;
     self->element.epoch = self->after.epoch;
@@ -105,7 +105,7 @@ static bool deliver_block(collector *self)
 {
     const block *rows = self->block;
     self->row = rows->count;
-    self->ticket = rows->rows[0].order.ticket;
+    self->ticket = rows->rows[0].plan.ticket;
     self->after = rows->rows[rows->count - 1].after;
     return block_view(rows, WHOLE_BLOCK, &self->element) && deliver(self, rows->origins, rows->count);
 }
@@ -149,10 +149,11 @@ static progress outcome(bool delivered)
     return delivered ? DELIVERED : STOPPED;
 }
 
-static bool is_barren(const collector *self, int64_t epoch)
+static bool is_unproductive(const collector *self, int64_t epoch)
 {
-    int64_t whole_epochs = epoch - self->fruitful_epoch - 1;
-    return whole_epochs > 0 && (self->barren_rows >= MOST_BARREN_ROWS || whole_epochs >= MOST_BARREN_EPOCHS);
+    int64_t whole_epochs = epoch - self->productive_epoch - 1;
+    return whole_epochs > 0 &&
+           (self->unproductive_rows >= MOST_UNPRODUCTIVE_ROWS || whole_epochs >= MOST_UNPRODUCTIVE_EPOCHS);
 }
 
 /* The rows gathered so far are a short batch, or a remainder to drop. */
@@ -160,7 +161,7 @@ static progress end_run(collector *self)
 {
     if (self->gathered && !self->batching.drop_remainder)
         return outcome(deliver_gathered(self));
-    self->fruitful_epoch = self->gathered ? self->delivered.epoch : self->fruitful_epoch;
+    self->productive_epoch = self->gathered ? self->delivered.epoch : self->productive_epoch;
     self->gathered = 0;
     element_reset(&self->parts);
     return GO_ON;
@@ -181,44 +182,44 @@ static progress take_row(collector *self)
 {
     int64_t index = self->row++;
     const block_row *row = &self->block->rows[index];
-    if (is_barren(self, row->after.epoch))
+    if (is_unproductive(self, row->after.epoch))
         return give_up(self);
-    self->skipped += row->order.skipped;
-    self->barren_rows++;
-    if (row->verdict == VERDICT_FAILED)
+    self->skipped += row->plan.skipped;
+    self->unproductive_rows++;
+    if (row->status == ELEMENT_FAILED)
         return outcome(FAIL(self->element.error, row->code, "%s", row->message));
-    if (row->verdict == VERDICT_SKIPPED)
+    if (row->status == ELEMENT_SKIPPED)
         warn_of_skip(self, row->message);
     self->after = row->after;
-    self->dropped_in_a_row = row->verdict == VERDICT_MADE ? 0 : self->dropped_in_a_row + 1;
+    self->dropped_in_a_row = row->status == ELEMENT_MADE ? 0 : self->dropped_in_a_row + 1;
     if (self->dropped_in_a_row > self->most_dropped)
         return outcome(FAIL(self->element.error, MR_INVALID_ARGUMENT,
                             "over %" PRId64
                             " examples in a row were dropped from a dataset that may never end; "
                             "check its filter, split or skip_bad, or put that stage before the repeat",
                             self->most_dropped));
-    if (row->verdict != VERDICT_MADE)
+    if (row->status != ELEMENT_MADE)
         return GO_ON;
     if (!self->gathered)
-        self->ticket = row->order.ticket;
+        self->ticket = row->plan.ticket;
     if (!self->batching.batch_size)
         return outcome(block_view(self->block, index, &self->element) &&
                        deliver(self, &self->block->origins[index], 1));
     if (!gather(self, index))
         return STOPPED;
-    self->fruitful_epoch = row->after.epoch;
+    self->productive_epoch = row->after.epoch;
     return self->gathered == self->batching.batch_size ? outcome(deliver_gathered(self)) : GO_ON;
 }
 
 static progress leave_block(collector *self)
 {
     const block *rows = self->block;
-    if (self->owes_batch && !rows->failure)
+    if (self->has_batch_due && !rows->failure)
         return outcome(self->gathered ? deliver_gathered(self) : deliver(self, NULL, 0));
     self->block = NULL;
     if (rows->failure)
         return outcome(error_adopt(self->element.error, rows->failure));
-    if (is_barren(self, rows->end.epoch))
+    if (is_unproductive(self, rows->end.epoch))
         return give_up(self);
     self->skipped += rows->skipped_at_end;
     if (!rows->ends_run)
@@ -230,11 +231,11 @@ static progress leave_block(collector *self)
 
 static progress enter_block(collector *self)
 {
-    self->block = self->has_ended ? NULL : window_next(self->window, self->element.error);
+    self->block = self->has_ended ? NULL : prefetcher_next(self->prefetcher, self->element.error);
     self->row = 0;
     if (!self->block)
         return STOPPED;
-    self->owes_batch = self->block->is_dealt;
+    self->has_batch_due = self->block->is_assigned;
     if (!self->block->is_unmade)
         return is_a_batch(self, self->block) ? outcome(deliver_block(self)) : GO_ON;
     self->row = self->block->count;
@@ -251,8 +252,8 @@ bool collector_next(collector *self, error_state *error)
     self->gathered = 0;
     self->delivered = self->after;
     self->delivered_skipped = self->skipped;
-    self->fruitful_epoch = self->after.epoch;
-    self->barren_rows = 0;
+    self->productive_epoch = self->after.epoch;
+    self->unproductive_rows = 0;
     self->dropped_in_a_row = 0;
     progress state = GO_ON;
     while (state == GO_ON) {

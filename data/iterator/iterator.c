@@ -14,13 +14,13 @@ enum {
 };
 #define MOST_COUNTED ((int64_t)1 << 56) /* in a cursor, so that arithmetic on it cannot overflow */
 
-/* The batch stage that only a tail follows, or NULL. */
-static const mr_dataset *last_batch(const mr_dataset *stage)
+/* The batch transform that only a tail follows, or NULL. */
+static const mr_dataset *last_batch(const mr_dataset *transform)
 {
-    for (; stage->inputs.count == 1 && !stage->is.has_holes; stage = stage->inputs.items[0]) {
-        if (batch_options(stage))
-            return stage;
-        if (stage->kind->fetch || stage->kind->next || stage->kind->hides_inputs)
+    for (; transform->inputs.count == 1 && !transform->is.has_holes; transform = transform->inputs.items[0]) {
+        if (batch_options(transform))
+            return transform;
+        if (transform->kind->fetch || transform->kind->next || transform->kind->hides_inputs)
             break;
     }
     return NULL;
@@ -90,11 +90,11 @@ static bool open_readers(mr_iterator *self, const mr_dataset *batch, reading how
         return collector_open(&self->single, self->dataset, how, NULL);
     }
     self->tail = reader_open(self->dataset, how);
-    const reader *stage = self->tail;
-    while (stage && stage->dataset != batch)
-        stage = stage->inputs[0];
-    self->collector = stage ? batch_collector(stage) : NULL;
-    return stage != NULL;
+    const reader *transform = self->tail;
+    while (transform && transform->dataset != batch)
+        transform = transform->inputs[0];
+    self->collector = transform ? batch_collector(transform) : NULL;
+    return transform != NULL;
 }
 
 static const char *const *copy_names(arena *memory, const char *const *names)
@@ -108,7 +108,7 @@ static const char *const *copy_names(arena *memory, const char *const *names)
 
 void iterator_go_to_cursor(mr_iterator *self)
 {
-    collector_seek(self->collector, (mark){self->now.epoch, self->now.slot}, self->end_epoch);
+    collector_seek(self->collector, (slot_position){self->now.epoch, self->now.slot}, self->end_epoch);
     self->collector->skipped = self->now.skipped;
 }
 
@@ -156,7 +156,7 @@ mr_iterator *mr_iterator_new_ex(const mr_iterator_new_options *options)
 void iterator_share(mr_iterator *self, batch_share own)
 {
     const mr_dataset_batch_options *batching = &self->collector->batching;
-    window_share(self->collector->window, own, batching->drop_remainder ? batching->batch_size : 1);
+    prefetcher_share(self->collector->prefetcher, own, batching->drop_remainder ? batching->batch_size : 1);
 }
 
 uint64_t iterator_place(const mr_iterator *self)
@@ -165,13 +165,15 @@ uint64_t iterator_place(const mr_iterator *self)
     return hash_bytes(self->now.fingerprint, place, sizeof place);
 }
 
-static bool apply_tail(const reader *stage, collector *from)
+static bool apply_tail(const reader *transform, collector *from)
 {
-    const mr_dataset *dataset = stage->dataset;
+    const mr_dataset *dataset = transform->dataset;
     if (batch_options(dataset))
         return true;
-    step next = {stage, dataset->settings, dataset->name, random_mix(stage->key, from->ticket), 0, NULL};
-    return apply_tail(stage->inputs[0], from) && (!dataset->kind->apply || step_apply(&next, &from->element));
+    invocation next = {
+        transform, dataset->settings, dataset->name, random_mix(transform->key, from->ticket), 0, NULL};
+    return apply_tail(transform->inputs[0], from) &&
+           (!dataset->kind->apply || invocation_apply(&next, &from->element));
 }
 
 const mr_element *mr_iterator_next(mr_iterator *iterator)

@@ -15,13 +15,13 @@ typedef struct cursor {
     uint64_t checksum; /* of the rest */
 } cursor;
 
-/* Where a pipeline ends in a batch stage and a tail that only changes batches, the iterator drives that
- * stage's collector itself. Its cursor then counts examples, and so holds for any batch size. */
+/* Where a pipeline ends in a batch transform and a tail that only changes batches, the iterator drives that
+ * transform's collector itself. Its cursor then counts examples, and so holds for any batch size. */
 struct mr_iterator {
     object base;
     const mr_dataset *dataset;
     const char *const *class_names;
-    reader *tail; /* NULL without such a batch stage */
+    reader *tail; /* NULL without such a batch transform */
     collector *collector;
     collector single; /* the collector without one */
     int64_t end_epoch;

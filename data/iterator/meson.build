@@ -4,6 +4,6 @@ sources += files(
   'iterator.c',
   'layout.c',
   'passes.c',
+  'prefetcher.c',
   'stack.c',
-  'window.c',
 )

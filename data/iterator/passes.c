@@ -26,9 +26,9 @@ bool iterator_is_live(const mr_iterator *self)
     return iterator_may_be_live(self) && dataset_live_source(self->dataset)->is_live;
 }
 
-static bool is_slice(const mr_dataset *stage)
+static bool is_slice(const mr_dataset *transform)
 {
-    return text_equal(stage->kind->name, "slice");
+    return text_equal(transform->kind->name, "slice");
 }
 
 bool iterator_outlasts_round(const mr_iterator *self)

@@ -4,7 +4,7 @@
 
 #include <millrace/iterator.h>
 
-/* A hash of a dataset's sources, stages and seeds, which its last batch stage does not change. */
+/* A hash of a dataset's sources, transforms and seeds, which its last batch transform does not change. */
 uint64_t dataset_identity(const mr_dataset *dataset);
 
 /* That, with the values of the first examples if callbacks make them, which a fingerprint cannot see. It is
@@ -25,8 +25,7 @@ mr_iterator *iterator_for_prediction(mr_dataset *dataset);
 bool iterator_may_be_live(const mr_iterator *self);
 bool iterator_is_live(const mr_iterator *self); /* and the stream has said so */
 
-/* Whether it holds a live stream's shuffle buffer, in a pass that has not ended and that no stage cuts short.
- */
+/* Whether it holds a live stream's shuffle buffer, in an unfinished pass that no transform cuts short. */
 bool iterator_outlasts_round(const mr_iterator *self);
 
 /* Whether a dataset reads the same callback as the iterator, with the same user data. */

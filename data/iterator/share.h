@@ -17,7 +17,7 @@ static inline bool share_has(batch_share own, int64_t position)
 
 /* Before reading: divides the examples before any is decoded or dropped. Another rank's batch, and one whose
  * examples were all dropped, comes as an element without arrays. A pipeline that does not end in a batch
- * stage still makes every element. */
+ * transform still makes every element. */
 void iterator_share(mr_iterator *self, batch_share own);
 
 /* A hash that ranks have in common when they are at the same place in the same input. */

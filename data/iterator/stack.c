@@ -40,9 +40,9 @@ static bool refuse_row(error_state *error, const mr_array *array, origin from, c
                              ? "resize the images, with --image-size or mr_dataset_resize"
                              : "pad them, or batch with .padded";
     return FAIL(error, MR_BAD_DATA, "%s: its \"%s\" is %s %s, but that of %s is %s %s; %s",
-                origin_blame(from).text, array->name, shape_text(array->shape).text,
-                mr_dtype_name(array->dtype), origin_blame(first_from).text, shape_text(first->shape).text,
-                mr_dtype_name(first->dtype), advice);
+                origin_text_with_partner(from).text, array->name, shape_text(array->shape).text,
+                mr_dtype_name(array->dtype), origin_text_with_partner(first_from).text,
+                shape_text(first->shape).text, mr_dtype_name(first->dtype), advice);
 }
 
 /* Copies an array into the corner of a larger one. */

@@ -38,7 +38,7 @@ static bool numbers_are_alike(double a, double b)
     return fabs(a - b) <= 1e-3 * fmax(fabs(a), fabs(b));
 }
 
-bool steps_are_alike(const json_t *first, const json_t *second)
+bool remembered_are_alike(const json_t *first, const json_t *second)
 {
     if (json_is_real(first) && json_is_real(second))
         return numbers_are_alike(json_real_value(first), json_real_value(second));
@@ -47,22 +47,22 @@ bool steps_are_alike(const json_t *first, const json_t *second)
     bool alike = json_array_size(first) == json_array_size(second) &&
                  json_object_size(first) == json_object_size(second);
     for (size_t i = 0; alike && i < json_array_size(first); i++)
-        alike = steps_are_alike(json_array_get(first, i), json_array_get(second, i));
+        alike = remembered_are_alike(json_array_get(first, i), json_array_get(second, i));
     const char *key;
     const json_t *value;
     json_object_foreach ((json_t *)first, key, value)
-        alike = alike && steps_are_alike(value, json_object_get(second, key));
+        alike = alike && remembered_are_alike(value, json_object_get(second, key));
     return alike;
 }
 
-bool step_scales(const json_t *entry)
+bool remembered_scales(const json_t *entry)
 {
-    return step_is(entry, "rescale") || step_is(entry, "normalize");
+    return remembered_is(entry, "rescale") || remembered_is(entry, "normalize");
 }
 
-bool steps_scale(const json_t *steps)
+bool remembered_any_scales(const json_t *transforms)
 {
-    return steps_find(steps, "rescale") || steps_find(steps, "normalize");
+    return remembered_find(transforms, "rescale") || remembered_find(transforms, "normalize");
 }
 
 bool scale_is_for_bytes(double scale)
@@ -70,42 +70,43 @@ bool scale_is_for_bytes(double scale)
     return fabs(scale) >= 1.0 / 300 && fabs(scale) <= 1.0 / 50;
 }
 
-bool step_shrinks_bytes(const json_t *entry)
+bool remembered_shrinks_bytes(const json_t *entry)
 {
     const json_t *deviation = json_array_get(json_object_get(entry, "deviation"), 0);
-    return step_scales(entry) &&
+    return remembered_scales(entry) &&
            (json_object_get(entry, "convention") ||
             scale_is_for_bytes(deviation ? 1 / json_number_value(deviation)
                                          : json_number_value(json_object_get(entry, "scale"))));
 }
 
-static json_t *steps_of(mr_dataset *dataset)
+static json_t *transforms_of(mr_dataset *dataset)
 {
-    return steps_parse(dataset_error(dataset), mr_dataset_preprocessing(dataset));
+    return remembered_parse(dataset_error(dataset), mr_dataset_preprocessing(dataset));
 }
 
 bool preprocessing_shrinks_bytes(mr_dataset *dataset)
 {
-    json_t *steps = steps_of(dataset);
+    json_t *transforms = transforms_of(dataset);
     bool shrinks = false;
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        shrinks |= step_shrinks_bytes(json_array_get(steps, i));
-    json_decref(steps);
+    for (size_t i = 0; i < json_array_size(transforms); i++)
+        shrinks |= remembered_shrinks_bytes(json_array_get(transforms, i));
+    json_decref(transforms);
     return shrinks;
 }
 
 bool preprocessing_has_columns(mr_dataset *dataset)
 {
-    json_t *steps = steps_of(dataset);
-    bool has_columns = steps_find(steps, "table") != NULL;
-    json_decref(steps);
+    json_t *transforms = transforms_of(dataset);
+    bool has_columns = remembered_find(transforms, "table") != NULL;
+    json_decref(transforms);
     return has_columns;
 }
 
-/* Whether steps start from files, so that nothing unseen came before them. */
-static bool start_from_files(const json_t *steps)
+/* Whether transforms start from files, so that nothing unseen came before them. */
+static bool start_from_files(const json_t *transforms)
 {
-    return steps_find(steps, "table") || steps_find(steps, "decode_image") || steps_find(steps, "tokenize");
+    return remembered_find(transforms, "table") || remembered_find(transforms, "decode_image") ||
+           remembered_find(transforms, "tokenize");
 }
 
 static bool refuse_column(const comparison *self, size_t place, const char *trained, const char *given)
@@ -118,12 +119,12 @@ static bool refuse_column(const comparison *self, size_t place, const char *trai
 /* Columns that were asked for by name may stand in for the model's, unless one of its own has moved. */
 static bool check_columns(comparison *self)
 {
-    const json_t *trained = steps_find(self->trained, "table");
-    const json_t *given = steps_find(self->given, "table");
+    const json_t *trained = remembered_find(self->trained, "table");
+    const json_t *given = remembered_find(self->given, "table");
     if (!trained || !given)
         return true;
-    const char *const *ours = step_strings(&self->memory, trained, "features");
-    const char *const *theirs = step_strings(&self->memory, given, "features");
+    const char *const *ours = remembered_strings(&self->memory, trained, "features");
+    const char *const *theirs = remembered_strings(&self->memory, given, "features");
     for (size_t i = 0; !self->memory.error->code && ours[i] && theirs[i]; i++) {
         if (names_match(ours[i], theirs[i]))
             continue;
@@ -136,10 +137,10 @@ static bool check_columns(comparison *self)
     return !self->memory.error->code;
 }
 
-static bool have_same(const comparison *self, const char *stage, const char *key)
+static bool have_same(const comparison *self, const char *transform, const char *key)
 {
-    const json_t *trained = steps_find(self->trained, stage);
-    const json_t *given = steps_find(self->given, stage);
+    const json_t *trained = remembered_find(self->trained, transform);
+    const json_t *given = remembered_find(self->given, transform);
     return !trained || !given || json_equal(json_object_get(trained, key), json_object_get(given, key));
 }
 
@@ -154,20 +155,20 @@ static bool check_words(const comparison *self)
                 self->against->has, self->against->advice);
 }
 
-static json_t *scaling_of(const json_t *steps)
+static json_t *scaling_of(const json_t *transforms)
 {
     json_t *scaling = json_array();
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        if (step_scales(json_array_get(steps, i)))
-            scaling = json_appended(scaling, json_incref(json_array_get(steps, i)));
+    for (size_t i = 0; i < json_array_size(transforms); i++)
+        if (remembered_scales(json_array_get(transforms, i)))
+            scaling = json_appended(scaling, json_incref(json_array_get(transforms, i)));
     return scaling;
 }
 
 bool preprocessing_scales(mr_dataset *dataset)
 {
-    json_t *steps = steps_of(dataset);
-    bool scales = steps_scale(steps);
-    json_decref(steps);
+    json_t *transforms = transforms_of(dataset);
+    bool scales = remembered_any_scales(transforms);
+    json_decref(transforms);
     return scales;
 }
 
@@ -193,7 +194,7 @@ static const char *describe_scaling(comparison *self, const json_t *scaling)
 
 static bool scalings_conflict(const comparison *self, const json_t *trained, const json_t *given)
 {
-    if (steps_are_alike(trained, given))
+    if (remembered_are_alike(trained, given))
         return false;
     if (!json_array_size(trained))
         return start_from_files(self->trained);
@@ -228,7 +229,7 @@ static comparison comparison_open(const char *trained, mr_dataset *dataset)
     error_state *error = dataset_error(dataset);
     error_state problem = {0}; /* one that this version cannot read is no obstacle to data that is ready */
     comparison self = {
-        dataset, {.error = error}, steps_parse(&problem, trained), steps_of(dataset), &of_model};
+        dataset, {.error = error}, remembered_parse(&problem, trained), transforms_of(dataset), &of_model};
     if (problem.code == MR_OUT_OF_MEMORY)
         error_adopt(error, &problem);
     return self;
@@ -257,10 +258,10 @@ static bool check_part(mr_dataset *standard_part, mr_dataset *dataset)
 {
     comparison self = comparison_open(mr_dataset_preprocessing(standard_part), dataset);
     self.against = &of_other_part;
-    bool has_own_units =
-        steps_scale(self.given) && !(start_from_files(self.trained) && start_from_files(self.given));
-    if (object_ready(dataset) && check_columns(&self) && check_words(&self) && steps_scale(self.trained) &&
-        !has_own_units)
+    bool has_own_units = remembered_any_scales(self.given) &&
+                         !(start_from_files(self.trained) && start_from_files(self.given));
+    if (object_ready(dataset) && check_columns(&self) && check_words(&self) &&
+        remembered_any_scales(self.trained) && !has_own_units)
         check_scaling(&self);
     return comparison_close(&self);
 }
@@ -272,15 +273,16 @@ bool preprocessing_check_parts(mr_dataset *first, mr_dataset *second)
     return preprocessing_scales(second) ? check_part(second, first) : check_part(first, second);
 }
 
-/* Gives the dataset's steps the model's columns and scaling, where the program has seen to those itself. */
-static bool fill_in_steps(comparison *self)
+/* Gives the dataset's transforms the model's columns and scaling, where the program has seen to those. */
+static bool fill_in_transforms(comparison *self)
 {
-    json_t *columns = steps_find(self->trained, "table");
-    if (columns && !steps_find(self->given, "table") && !steps_find(self->given, "decode_image") &&
+    json_t *columns = remembered_find(self->trained, "table");
+    if (columns && !remembered_find(self->given, "table") && !remembered_find(self->given, "decode_image") &&
         json_array_insert(self->given, 0, columns) != 0)
         return false;
     json_t *scaling = scaling_of(self->trained);
-    bool filled = scaling && (steps_scale(self->given) || json_array_extend(self->given, scaling) == 0);
+    bool filled =
+        scaling && (remembered_any_scales(self->given) || json_array_extend(self->given, scaling) == 0);
     json_decref(scaling);
     return filled;
 }
@@ -294,31 +296,31 @@ const char *preprocessing_merged(arena *memory, const char *trained, mr_dataset 
     if (start_from_files(self.trained) && !start_from_files(self.given))
         merged = trained;
     else
-        merged = steps_text(memory, fill_in_steps(&self) ? self.given : NULL);
+        merged = remembered_text(memory, fill_in_transforms(&self) ? self.given : NULL);
     return comparison_close(&self) ? merged : NULL;
 }
 
 static bool has_other_size(const json_t *entry, mr_shape example)
 {
     return example.rank == 3 && example.dims[0] > 0 && example.dims[1] > 0 &&
-           (step_integer(entry, "height") != example.dims[0] ||
-            step_integer(entry, "width") != example.dims[1]);
+           (remembered_integer(entry, "height") != example.dims[0] ||
+            remembered_integer(entry, "width") != example.dims[1]);
 }
 
 const char *preprocessing_fitted(arena *memory, const char *trained, mr_shape example)
 {
-    json_t *steps = steps_parse(memory->error, trained);
-    const json_t *last_size =
-        steps_find(steps, "crop") ? steps_find(steps, "crop") : steps_find(steps, "resize");
+    json_t *transforms = remembered_parse(memory->error, trained);
+    const json_t *last_size = remembered_find(transforms, "crop") ? remembered_find(transforms, "crop")
+                                                                  : remembered_find(transforms, "resize");
     bool drops_sizes = last_size && has_other_size(last_size, example);
-    for (size_t i = json_array_size(steps); i-- > 0;) {
-        json_t *entry = json_array_get(steps, i);
-        if (drops_sizes && (step_is(entry, "crop") || step_is(entry, "resize")))
-            json_array_remove(steps, i);
+    for (size_t i = json_array_size(transforms); i-- > 0;) {
+        json_t *entry = json_array_get(transforms, i);
+        if (drops_sizes && (remembered_is(entry, "crop") || remembered_is(entry, "resize")))
+            json_array_remove(transforms, i);
         else if (example.rank == 1 && example.dims[0] > 0)
             json_integer_set(json_object_get(entry, "length"), example.dims[0]);
     }
-    const char *fitted = json_array_size(steps) ? steps_text(memory, steps) : NULL;
-    json_decref(steps);
+    const char *fitted = json_array_size(transforms) ? remembered_text(memory, transforms) : NULL;
+    json_decref(transforms);
     return fitted;
 }

@@ -13,8 +13,8 @@ bool preprocessing_check(const char *trained, mr_dataset *dataset);
 /* Likewise for two datasets that are to become one. */
 bool preprocessing_check_parts(mr_dataset *first, mr_dataset *second);
 
-/* What a model remembers after training on a dataset that passed that check: the dataset's steps, and those
- * of its own that arrays say nothing about. It may be NULL. */
+/* What a model remembers after training on a dataset that passed that check: the dataset's transforms, and
+ * those of its own that arrays say nothing about. It may be NULL. */
 const char *preprocessing_merged(arena *memory, const char *trained, mr_dataset *dataset);
 
 /* The preprocessing for a model whose examples have this shape, without sizes that were another model's. */
@@ -26,16 +26,16 @@ bool preprocessing_scales(mr_dataset *dataset);
 /* By its first element. False for a stream, from which nothing may be taken. */
 bool dataset_gives_whole_numbers(mr_dataset *dataset);
 
-/* Whether a step, or any in a list, rescales or normalizes. */
-bool step_scales(const json_t *entry);
-bool steps_scale(const json_t *steps);
+/* Whether a transform, or any in a list, rescales or normalizes. */
+bool remembered_scales(const json_t *entry);
+bool remembered_any_scales(const json_t *transforms);
 
-/* Whether two steps do the same, as far as numbers that were typed can agree. */
-bool steps_are_alike(const json_t *first, const json_t *second);
+/* Whether two transforms do the same, as far as numbers that were typed can agree. */
+bool remembered_are_alike(const json_t *first, const json_t *second);
 
-/* Whether a factor, a step, or any step of a dataset brings values of 0 to 255 down to about 1. */
+/* Whether a factor, a transform, or any transform of a dataset brings values of 0 to 255 down to about 1. */
 bool scale_is_for_bytes(double scale);
-bool step_shrinks_bytes(const json_t *entry);
+bool remembered_shrinks_bytes(const json_t *entry);
 bool preprocessing_shrinks_bytes(mr_dataset *dataset);
 
 #endif

@@ -1,4 +1,4 @@
-/* The steps of preprocessing as JSON: how a stage leaves its own, and how they are read back. */
+/* Preprocessing as JSON: how a transform leaves its entry, and how the entries are read back. */
 #include "data/preprocessing/remember.h"
 
 #include "core/base/text/json.h"
@@ -37,12 +37,12 @@ void dataset_remember(mr_dataset *self, json_t *entry)
 
 void dataset_set_prepared(mr_dataset *self, const char *preprocessing)
 {
-    json_t *steps = steps_parse(dataset_error(self), preprocessing);
-    if (json_array_size(steps)) {
-        self->remembered = json_text(&self->base.memory, steps, JSON_COMPACT | JSON_EMBED);
+    json_t *transforms = remembered_parse(dataset_error(self), preprocessing);
+    if (json_array_size(transforms)) {
+        self->remembered = json_text(&self->base.memory, transforms, JSON_COMPACT | JSON_EMBED);
         self->is.prepared = arena_string(&self->base.memory, preprocessing);
     }
-    json_decref(steps);
+    json_decref(transforms);
 }
 
 json_t *json_strings(const char *const *strings, size_t count)
@@ -57,22 +57,22 @@ json_t *json_strings(const char *const *strings, size_t count)
     return list;
 }
 
-/* Those of the first input that has any. Steps of an array that has become a label are no example's. */
-static void append_steps(text *out, const mr_dataset *stage)
+/* Those of the first input that has any. Transforms of an array that has become a label are no example's. */
+static void append_transforms(text *out, const mr_dataset *transform)
 {
-    for (size_t i = 0; !stage->makes_input_a_label && !out->length && i < stage->inputs.count; i++)
-        append_steps(out, stage->inputs.items[i]);
-    if (stage->remembered && out->length)
-        text_append(out, ",%s", stage->remembered);
-    else if (stage->remembered)
-        text_append(out, "{\"version\":%d,\"steps\":[%s", PREPROCESSING_VERSION, stage->remembered);
+    for (size_t i = 0; !transform->makes_input_a_label && !out->length && i < transform->inputs.count; i++)
+        append_transforms(out, transform->inputs.items[i]);
+    if (transform->remembered && out->length)
+        text_append(out, ",%s", transform->remembered);
+    else if (transform->remembered)
+        text_append(out, "{\"version\":%d,\"steps\":[%s", PREPROCESSING_VERSION, transform->remembered);
 }
 
 const char *mr_dataset_preprocessing(mr_dataset *dataset)
 {
     if (object_ready(dataset) && !dataset->preprocessing) {
         text out = {.memory = &dataset->base.memory};
-        append_steps(&out, dataset);
+        append_transforms(&out, dataset);
         if (out.length)
             text_append(&out, "]}");
         dataset->preprocessing = out.length && object_ready(dataset) ? text_string(&out) : NULL;
@@ -80,49 +80,49 @@ const char *mr_dataset_preprocessing(mr_dataset *dataset)
     return object_ready(dataset) ? dataset->preprocessing : NULL;
 }
 
-json_t *steps_parse(error_state *error, const char *preprocessing)
+json_t *remembered_parse(error_state *error, const char *preprocessing)
 {
     json_t *whole = preprocessing ? json_parse(error, preprocessing, 0, NULL)
                                   : json_pack("{si s[]}", "version", PREPROCESSING_VERSION, "steps");
-    json_t *steps = json_object_get(whole, "steps");
-    if (step_integer(whole, "version") > PREPROCESSING_VERSION)
+    json_t *transforms = json_object_get(whole, "steps");
+    if (remembered_integer(whole, "version") > PREPROCESSING_VERSION)
         error_set(error, MR_UNSUPPORTED,
                   "the saved preprocessing needs a newer Millrace than " MILLRACE_VERSION);
-    else if (step_integer(whole, "version") < 1 || !json_is_array(steps))
+    else if (remembered_integer(whole, "version") < 1 || !json_is_array(transforms))
         error_set(error, MR_BAD_DATA, "the saved preprocessing is not a text from mr_dataset_preprocessing");
-    steps = error->code ? NULL : json_incref(steps);
+    transforms = error->code ? NULL : json_incref(transforms);
     json_decref(whole);
-    return steps;
+    return transforms;
 }
 
-const char *steps_text(arena *memory, json_t *steps)
+const char *remembered_text(arena *memory, json_t *transforms)
 {
-    json_t *whole = json_pack("{si sO}", "version", PREPROCESSING_VERSION, "steps", steps);
+    json_t *whole = json_pack("{si sO}", "version", PREPROCESSING_VERSION, "steps", transforms);
     const char *spelled = json_text(memory, whole, JSON_COMPACT);
     json_decref(whole);
     return spelled;
 }
 
-bool step_is(const json_t *entry, const char *stage)
+bool remembered_is(const json_t *entry, const char *transform)
 {
-    return text_equal(json_string_at(entry, "stage"), stage);
+    return text_equal(json_string_at(entry, "stage"), transform);
 }
 
-json_t *steps_find(const json_t *steps, const char *stage)
+json_t *remembered_find(const json_t *transforms, const char *transform)
 {
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        if (step_is(json_array_get(steps, i), stage))
-            return json_array_get(steps, i);
+    for (size_t i = 0; i < json_array_size(transforms); i++)
+        if (remembered_is(json_array_get(transforms, i), transform))
+            return json_array_get(transforms, i);
     return NULL;
 }
 
-int step_integer(const json_t *entry, const char *key)
+int remembered_integer(const json_t *entry, const char *key)
 {
     json_int_t number = json_integer_value(json_object_get(entry, key));
     return number < 0 || number > INT32_MAX ? -1 : (int)number;
 }
 
-const char *const *step_strings(arena *memory, const json_t *entry, const char *key)
+const char *const *remembered_strings(arena *memory, const json_t *entry, const char *key)
 {
     const json_t *list = json_object_get(entry, key);
     const char **strings = arena_allocate(memory, json_array_size(list) + 1, sizeof *strings);

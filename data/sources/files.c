@@ -55,7 +55,7 @@ static bool add_label(const files *all, const listed_file *file, mr_element *ele
     return element_append(element, &(mr_array){"y", MR_FLOAT32, .data = &file->quantity});
 }
 
-static bool load_file(const step *self, mr_element *element)
+static bool load_file(const invocation *self, mr_element *element)
 {
     const files *all = self->settings;
     const listed_file *file = &all->list.items[self->index];

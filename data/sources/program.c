@@ -10,7 +10,7 @@ typedef struct strings {
     const int64_t *labels;
 } strings;
 
-static bool load_string(const step *self, mr_element *element)
+static bool load_string(const invocation *self, mr_element *element)
 {
     const strings *all = self->settings;
     return element_append(element, &all->items[self->index]) &&
@@ -23,14 +23,14 @@ static uint64_t identify_string(const mr_dataset *self, int64_t index)
     return hash_bytes(0, string->data, array_bytes(string));
 }
 
-static bool load_generated(const step *self, mr_element *element)
+static bool load_generated(const invocation *self, mr_element *element)
 {
     const mr_dataset_generate_options *options = self->settings;
     options->generate(element, self->index, options->user_data);
     return true;
 }
 
-static bool next_streamed(reader *self, order *out)
+static bool next_streamed(reader *self, element_plan *out)
 {
     const mr_dataset_stream_options *options = self->dataset->settings;
     reader_issue(self, self->epoch, self->position, out);

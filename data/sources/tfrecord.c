@@ -97,7 +97,7 @@ static const Wire__Value *find_feature(const Wire__Example *example, const char 
     return other_name ? find_feature(example, other_name, NULL) : NULL;
 }
 
-static bool parse_record(const step *self, mr_element *element)
+static bool parse_record(const invocation *self, mr_element *element)
 {
     mr_array *x = &element->arrays[element->count - 1];
     size_t size = array_bytes(x) - TFRECORD_CHECKSUM_BYTES;
@@ -125,7 +125,7 @@ static const shard *shard_of(const records *all, int64_t index, int64_t *record)
     return &all->shards[index >> RECORD_BITS];
 }
 
-static bool fetch_indexed(reader *self, int64_t epoch, int64_t slot, order *out)
+static bool fetch_indexed(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     const records *all = self->dataset->settings;
     size_t number = 0;
@@ -134,10 +134,10 @@ static bool fetch_indexed(reader *self, int64_t epoch, int64_t slot, order *out)
         *(all->shards[middle].first_slot <= slot ? &number : &after) = middle;
     }
     reader_issue(self, epoch, (int64_t)number << RECORD_BITS | (slot - all->shards[number].first_slot), out);
-    return reader_add_step(self, out) != NULL;
+    return reader_add_invocation(self, out) != NULL;
 }
 
-static bool load_indexed(const step *self, mr_element *element)
+static bool load_indexed(const invocation *self, mr_element *element)
 {
     int64_t record;
     const shard *from = shard_of(self->settings, self->index, &record);
@@ -161,7 +161,7 @@ static void close_shard(reader *self)
     *at = (position){.shard = at->shard};
 }
 
-static bool next_streamed(reader *self, order *out)
+static bool next_streamed(reader *self, element_plan *out)
 {
     const records *all = self->dataset->settings;
     position *at = self->state;
@@ -173,7 +173,7 @@ static bool next_streamed(reader *self, order *out)
         at->file = at->file ? at->file : open_shard(self->how.error, all->shards[at->shard].path);
         if (at->file && read_record(at->file, &at->offset, &out->payload)) {
             reader_issue(self, self->epoch, (int64_t)at->shard << RECORD_BITS | at->record++, out);
-            return reader_add_step(self, out) != NULL;
+            return reader_add_invocation(self, out) != NULL;
         }
     }
     return false;

@@ -3,10 +3,10 @@
 
 #include "core/context/context.h"
 #include "data/sources/files.h"
+#include "data/tables/ignored_rows.h"
 #include "data/tables/labels.h"
 #include "data/tables/layout.h"
 #include "data/tables/number.h"
-#include "data/tables/strays.h"
 
 #include <errno.h>
 #include <math.h>
@@ -194,7 +194,7 @@ static bool is_note(const list *self, const csv_row *row, listed_file file)
 
 static const char *reason_to_leave_out(const list *self, const csv_row *row, listed_file file)
 {
-    if (stray_is_header(self->scanner.error, &self->file, row))
+    if (row_repeats_header(self->scanner.error, &self->file, row))
         return "repeats the header";
     return is_note(self, row, file) ? "names no image" : NULL;
 }
@@ -202,13 +202,13 @@ static const char *reason_to_leave_out(const list *self, const csv_row *row, lis
 static void read_rows(mr_dataset *self, list *from, name_index *labels)
 {
     error_state *error = dataset_error(self);
-    stray_list strays = {0};
+    ignored_row_list ignored = {0};
     for (int i = 0; i < from->file.sample.count; i++)
         from->has_suffixes |= has_image_suffix(csv_field(&from->file.sample.rows[i], from->path_column));
     for (csv_row row; csv_next(&from->scanner, &row); scratch_reset(&from->rows)) {
         listed_file file = file_of(&self->base.memory, from, &row);
         const char *reason = reason_to_leave_out(from, &row, file);
-        if (reason && LIST_PUSH(labels->memory, &strays, (stray){row.line, reason}))
+        if (reason && LIST_PUSH(labels->memory, &ignored, (ignored_row){row.line, reason}))
             continue;
         if (error->code)
             return;
@@ -221,7 +221,7 @@ static void read_rows(mr_dataset *self, list *from, name_index *labels)
         if (file.label < 0 || !files_add(self, file, MR_UNKNOWN))
             return;
     }
-    strays_report(self->base.context, &from->file, &strays);
+    ignored_rows_report(self->base.context, &from->file, &ignored);
     if (!self->is.size)
         error_set(error, MR_BAD_DATA, "%s: it lists no images", self->name);
 }

@@ -1,12 +1,12 @@
 sources += files(
   'csv.c',
   'header.c',
+  'ignored_rows.c',
   'labels.c',
   'layout.c',
   'list.c',
   'number.c',
   'row.c',
-  'strays.c',
   'table.c',
   'totals.c',
 )

@@ -134,7 +134,7 @@ static bool check_fields(error_state *error, const table *self, const csv_row *r
                  row->count, self->file.width));
 }
 
-static bool load_row(const step *from, mr_element *element)
+static bool load_row(const invocation *from, mr_element *element)
 {
     const table *self = from->settings;
     const table_header *header = &self->header;
@@ -203,9 +203,9 @@ typedef struct survey {
     table *table;
     arena memory;
     written_number *numbers; /* of the row, by column */
-    totals *totals;          /* NULL once the strays are known */
-    stray_list strays;
-    size_t strays_passed;
+    totals *totals;          /* NULL once the ignored rows are known */
+    ignored_row_list ignored;
+    size_t ignored_passed;
     name_index labels;
     int64_t bare_quote_line;
 } survey;
@@ -280,18 +280,19 @@ static bool is_note(const table *self, const csv_row *row)
     return true;
 }
 
-static bool is_stray(survey *self, const csv_row *row)
+static bool is_ignored(survey *self, const csv_row *row)
 {
     if (!self->totals) {
-        bool is_next = self->strays_passed < self->strays.count &&
-                       self->strays.items[self->strays_passed].line == row->line;
-        self->strays_passed += is_next;
+        bool is_next = self->ignored_passed < self->ignored.count &&
+                       self->ignored.items[self->ignored_passed].line == row->line;
+        self->ignored_passed += is_next;
         return is_next;
     }
-    const char *reason = stray_is_header(self->memory.error, &self->table->file, row) ? "repeats the header"
-                         : is_note(self->table, row)                                  ? "holds only a note"
-                                                                                      : NULL;
-    return reason && LIST_PUSH(&self->memory, &self->strays, (stray){row->line, reason});
+    const char *reason = row_repeats_header(self->memory.error, &self->table->file, row)
+                             ? "repeats the header"
+                         : is_note(self->table, row) ? "holds only a note"
+                                                     : NULL;
+    return reason && LIST_PUSH(&self->memory, &self->ignored, (ignored_row){row->line, reason});
 }
 
 static bool is_whole(const table *self, const csv_row *row)
@@ -324,10 +325,10 @@ static void scan_rows(survey *self, void (*visit)(survey *, const csv_row *), bo
     scratch memory = {0};
     csv_scanner scanner;
     csv_scan(&scanner, &self->table->file, self->table->file.data, self->memory.error, &memory);
-    self->strays_passed = 0;
+    self->ignored_passed = 0;
     csv_place place = scanner.place;
     for (csv_row row; csv_next(&scanner, &row); scratch_reset(&memory)) {
-        if (is_stray(self, &row))
+        if (is_ignored(self, &row))
             continue;
         if (indexes && index_row(self->source, place, scanner.place))
             self->source->is.size++;
@@ -361,18 +362,18 @@ static bool index_examples(survey *self)
     uint64_t hash = self->source->hash;
     self->numbers = arena_allocate(&self->memory, (size_t)file->width, sizeof *self->numbers);
     self->totals =
-        totals_new(&self->memory, file, self->table->header.label, self->table->header.text, &self->strays);
+        totals_new(&self->memory, file, self->table->header.label, self->table->header.text, &self->ignored);
     if (!index_rows(self, hash))
         return false;
-    size_t others = self->strays.count;
+    size_t others = self->ignored.count;
     totals_finish(self->totals);
     self->totals = NULL;
-    strays_report(self->source->base.context, file, &self->strays);
+    ignored_rows_report(self->source->base.context, file, &self->ignored);
     if (self->bare_quote_line)
         mr_log(self->source->base.context, MR_LOG_INFO,
                "%s line %" PRId64 ": this quote, like any other that encloses no field, is read as text",
                file->text.path, self->bare_quote_line);
-    return (self->strays.count == others || index_rows(self, hash)) && object_ready(self->source);
+    return (self->ignored.count == others || index_rows(self, hash)) && object_ready(self->source);
 }
 
 /* Among fractions, a word is a mistake in its row. A column that holds only missing values is no label. */

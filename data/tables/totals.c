@@ -71,7 +71,7 @@ typedef struct suspect {
 struct totals {
     arena *memory;
     const csv_file *file;
-    stray_list *strays;
+    ignored_row_list *ignored;
     int label, text;
     name_index words;
     LIST(heading) meanings;
@@ -97,13 +97,13 @@ static lead lead_new(arena *memory, size_t width)
                   .below = arena_allocate(memory, width, sizeof(tally))};
 }
 
-totals *totals_new(arena *memory, const csv_file *file, int label, int text, stray_list *strays)
+totals *totals_new(arena *memory, const csv_file *file, int label, int text, ignored_row_list *ignored)
 {
     size_t width = (size_t)file->width;
     totals *self = arena_allocate(memory, 1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (totals){memory, file, strays, label, text, .words.memory = memory};
+    *self = (totals){memory, file, ignored, label, text, .words.memory = memory};
     self->columns = arena_allocate(memory, width, sizeof *self->columns);
     self->first = lead_new(memory, width);
     self->latest = lead_new(memory, width);
@@ -447,6 +447,6 @@ void totals_finish(totals *self)
     for (size_t i = 0; i < self->suspects.count; i++) {
         suspect next = self->suspects.items[i];
         if (next.word_column < 0 || !self->columns[next.word_column].has_plain_headings)
-            (void)LIST_PUSH(self->memory, self->strays, (stray){next.line, "sums up other rows"});
+            (void)LIST_PUSH(self->memory, self->ignored, (ignored_row){next.line, "sums up other rows"});
     }
 }

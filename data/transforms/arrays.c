@@ -1,4 +1,4 @@
-/* Stages that change an array's name, type or shape: rename, cast, reshape, one_hot and pad_sequences. */
+/* Transforms that change an array's name, type or shape: rename, cast, reshape, one_hot and pad_sequences. */
 #include "data/engine/reader.h"
 #include "data/images/roles.h"
 #include "data/preprocessing/remember.h"
@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static bool apply_rename(const step *self, mr_element *element)
+static bool apply_rename(const invocation *self, mr_element *element)
 {
     const char *new_name = *(const char *const *)self->settings;
     mr_array *array = element_need(element, self->name);
@@ -23,7 +23,7 @@ static bool apply_rename(const step *self, mr_element *element)
     return true;
 }
 
-static bool apply_cast(const step *self, mr_element *element)
+static bool apply_cast(const invocation *self, mr_element *element)
 {
     mr_dtype dtype = *(const mr_dtype *)self->settings;
     const mr_array *array = element_need(element, self->name);
@@ -36,7 +36,7 @@ static bool apply_cast(const step *self, mr_element *element)
     return values != NULL;
 }
 
-static bool apply_reshape(const step *self, mr_element *element)
+static bool apply_reshape(const invocation *self, mr_element *element)
 {
     const mr_shape *shape = self->settings;
     mr_array *array = element_need(element, self->name);
@@ -58,7 +58,7 @@ static bool open_one_hot(reader *self)
     return true;
 }
 
-static bool apply_one_hot(const step *self, mr_element *element)
+static bool apply_one_hot(const invocation *self, mr_element *element)
 {
     int classes = *(const int *)self->reader->state;
     const mr_array *array = element_need_numbers(element, self->name);
@@ -83,7 +83,7 @@ static bool apply_one_hot(const step *self, mr_element *element)
     return rows != NULL;
 }
 
-static bool apply_pad_sequences(const step *self, mr_element *element)
+static bool apply_pad_sequences(const invocation *self, mr_element *element)
 {
     const mr_dataset_pad_sequences_options *options = self->settings;
     const mr_array *array = element_need_numbers(element, self->name);
@@ -120,7 +120,7 @@ mr_dataset *mr_dataset_rename(mr_dataset *dataset, const char *name, const char 
 {
     if (!name)
         return dataset_refuse(dataset, "a rename needs the name of an array, and it is NULL");
-    mr_dataset *self = transform_new(dataset, &rename_kind, name, NULL, sizeof new_name);
+    mr_dataset *self = array_transform_new(dataset, &rename_kind, name, NULL, sizeof new_name);
     if (!self)
         return NULL;
     *(const char **)self->settings = arena_string(&self->base.memory, new_name);
@@ -147,7 +147,8 @@ mr_dataset *mr_dataset_cast_ex(const mr_dataset_cast_options *options)
         return NULL;
     if (!dtype_is_valid(given.dtype))
         return dataset_refuse(given.dataset, "a cast needs a known type");
-    mr_dataset *self = transform_new(given.dataset, &cast_kind, given.name, &given.dtype, sizeof given.dtype);
+    mr_dataset *self =
+        array_transform_new(given.dataset, &cast_kind, given.name, &given.dtype, sizeof given.dtype);
     dataset_remember(self, json_pack("{ss ss}", "stage", "cast", "dtype", mr_dtype_name(given.dtype)));
     return dataset_finish(self);
 }
@@ -160,7 +161,7 @@ mr_dataset *mr_dataset_reshape_ex(const mr_dataset_reshape_options *options)
     if (mr_shape_size(given.shape) < 0)
         return dataset_refuse(given.dataset, "a reshape needs a shape whose sizes are all known");
     mr_dataset *self =
-        transform_new(given.dataset, &reshape_kind, given.name, &given.shape, sizeof given.shape);
+        array_transform_new(given.dataset, &reshape_kind, given.name, &given.shape, sizeof given.shape);
     dataset_remember(self, json_pack("{ss ss}", "stage", "reshape", "shape", shape_text(given.shape).text));
     return dataset_finish(self);
 }
@@ -173,8 +174,8 @@ mr_dataset *mr_dataset_one_hot_ex(const mr_dataset_one_hot_options *options)
     if (given.classes < 0 || (!given.classes && !given.dataset->is.class_count))
         return dataset_refuse(given.dataset,
                               "one_hot needs a positive number of classes, or labels that are names");
-    mr_dataset *self = transform_new(given.dataset, &one_hot_kind, given.name ? given.name : "y",
-                                     &given.classes, sizeof given.classes);
+    mr_dataset *self = array_transform_new(given.dataset, &one_hot_kind, given.name ? given.name : "y",
+                                           &given.classes, sizeof given.classes);
     dataset_note(self, "%d", given.classes);
     return dataset_finish(self);
 }
@@ -186,7 +187,8 @@ mr_dataset *mr_dataset_pad_sequences_ex(const mr_dataset_pad_sequences_options *
         return NULL;
     if (given.length < 1 || !isfinite(given.value))
         return dataset_refuse(given.dataset, "pad_sequences needs a positive length and a finite value");
-    mr_dataset *self = transform_new(given.dataset, &pad_sequences_kind, given.name, &given, sizeof given);
+    mr_dataset *self =
+        array_transform_new(given.dataset, &pad_sequences_kind, given.name, &given, sizeof given);
     dataset_remember(self, json_pack("{ss si sb sb sf}", "stage", "pad_sequences", "length", given.length,
                                      "pad_end", given.pad_end, "truncate_end", given.truncate_end, "value",
                                      given.value));

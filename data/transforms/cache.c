@@ -109,7 +109,7 @@ static const entry_head *read_entry(const mr_dataset *dataset, int64_t index, mr
     return NULL;
 }
 
-static bool load_entry(const step *self, mr_element *element)
+static bool load_entry(const invocation *self, mr_element *element)
 {
     const mr_dataset *dataset = self->reader->dataset;
     pieces rest;
@@ -146,6 +146,14 @@ static uint64_t identify(const mr_dataset *self, int64_t index)
     return recall(self, index, &unused);
 }
 
+/* The new one's file lies beside the old, so that both stay valid. */
+static mr_dataset *remake(const mr_dataset *self, mr_dataset *input)
+{
+    bool is_in_memory = strcmp(self->name, self->kind->name) == 0;
+    return mr_dataset_cache(input,
+                            is_in_memory ? NULL : arena_format(&input->base.memory, "%s.labels", self->name));
+}
+
 static const dataset_kind cache_kind = {
     .name = "cache",
     .apply = load_entry,
@@ -153,6 +161,7 @@ static const dataset_kind cache_kind = {
     .describe = describe,
     .identify = identify,
     .destroy = destroy,
+    .remake = remake,
 };
 
 static bool put_piece(error_state *error, cache *self, const void *bytes, size_t size)
@@ -265,13 +274,13 @@ static bool read_index(mr_dataset *dataset, uint64_t fingerprint)
     return true;
 }
 
-/* A cursor holds with or without an incidental stage, but what is kept does not. */
-static void note_incidental_stages(mr_dataset *dataset, const mr_dataset *stage)
+/* A cursor holds with or without an incidental transform, but what is kept does not. */
+static void note_incidental_transforms(mr_dataset *dataset, const mr_dataset *transform)
 {
-    if (stage->is_incidental)
-        dataset_note_bytes(dataset, &stage->hash, sizeof stage->hash);
-    for (size_t i = 0; i < stage->inputs.count; i++)
-        note_incidental_stages(dataset, stage->inputs.items[i]);
+    if (transform->is_incidental)
+        dataset_note_bytes(dataset, &transform->hash, sizeof transform->hash);
+    for (size_t i = 0; i < transform->inputs.count; i++)
+        note_incidental_transforms(dataset, transform->inputs.items[i]);
 }
 
 static void open_file(mr_dataset *dataset)
@@ -294,12 +303,12 @@ mr_dataset *mr_dataset_cache_ex(const mr_dataset_cache_options *options)
     if (mr_dataset_size(given.dataset) == MR_FOREVER)
         return dataset_refuse(given.dataset,
                               "a dataset without end cannot be cached; repeat after the cache");
-    mr_dataset *self = stage_new(given.dataset, &cache_kind, NULL, sizeof(cache));
+    mr_dataset *self = transform_new(given.dataset, &cache_kind, NULL, sizeof(cache));
     if (!self)
         return NULL;
     self->name = given.path ? arena_string(&self->base.memory, given.path) : "cache";
     dataset_note(self, "%" PRId64 " %d", self->is.epochs, self->is.has_holes);
-    note_incidental_stages(self, given.dataset);
+    note_incidental_transforms(self, given.dataset);
     if (object_ready(self) && given.path)
         open_file(self);
     else if (object_ready(self))

@@ -1,4 +1,4 @@
-/* Stages that give all the elements of several inputs: concatenate and interleave. */
+/* Transforms that give all the elements of several inputs: concatenate and interleave. */
 #include "data/transforms/combine.h"
 
 #include "core/base/text/text.h"
@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool fetch_branch(reader *self, size_t branch, int64_t epoch, int64_t slot, order *out)
+bool fetch_branch(reader *self, size_t branch, int64_t epoch, int64_t slot, element_plan *out)
 {
     if (!reader_fetch(self->inputs[branch], epoch, slot, out))
         return false;
@@ -19,7 +19,7 @@ bool fetch_branch(reader *self, size_t branch, int64_t epoch, int64_t slot, orde
     return true;
 }
 
-static bool fetch_concatenated(reader *self, int64_t epoch, int64_t slot, order *out)
+static bool fetch_concatenated(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     int64_t first_size = self->inputs[0]->dataset->is.size;
     bool is_second = first_size >= 0 && slot >= first_size;
@@ -39,7 +39,7 @@ static bool open_rotation(reader *self)
     return state->fetched != NULL;
 }
 
-static bool next_in_turn(reader *self, order *out)
+static bool next_in_turn(reader *self, element_plan *out)
 {
     rotation *state = self->state;
     size_t count = self->dataset->inputs.count;
@@ -47,23 +47,23 @@ static bool next_in_turn(reader *self, order *out)
     if (self->position == 0)
         *state = (rotation){.fetched = memset(state->fetched, 0, count * sizeof *state->fetched)};
     int64_t skipped = 0;
-    bool has_order = false;
-    while (!has_order && state->ended < count && !reader_failed(self)) {
+    bool has_plan = false;
+    while (!has_plan && state->ended < count && !reader_failed(self)) {
         int64_t *fetched = &state->fetched[state->turn];
         if (*fetched >= 0) {
-            order_reset(out);
-            has_order = fetch_branch(self, state->turn, self->epoch, (*fetched)++, out);
+            element_plan_reset(out);
+            has_plan = fetch_branch(self, state->turn, self->epoch, (*fetched)++, out);
             skipped += out->skipped;
-            *fetched = has_order ? *fetched : -1;
-            state->ended += !has_order;
+            *fetched = has_plan ? *fetched : -1;
+            state->ended += !has_plan;
         }
-        if (!has_order || ++state->in_turn == block_length) {
+        if (!has_plan || ++state->in_turn == block_length) {
             state->turn = (state->turn + 1) % count;
             state->in_turn = 0;
         }
     }
     out->skipped = skipped;
-    return has_order;
+    return has_plan;
 }
 
 static const dataset_kind concatenate_kind = {.name = "concatenate", .fetch = fetch_concatenated};
@@ -152,7 +152,7 @@ static mr_dataset *unite(const dataset_kind *kind, mr_dataset *const *datasets, 
 {
     bool keeps_holes = block_length == MR_FOREVER;
     mr_dataset *self =
-        stage_new(dataset_flatten(datasets[0], keeps_holes), kind, &block_length, sizeof block_length);
+        transform_new(dataset_flatten(datasets[0], keeps_holes), kind, &block_length, sizeof block_length);
     for (int i = 1; i < count; i++) {
         const mr_dataset *input = add_branch(self, datasets[i], keeps_holes);
         if (!input)

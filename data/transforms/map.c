@@ -1,14 +1,14 @@
-/* Stages that run the user's callbacks, and the one that forgives bad examples. */
-#include "data/engine/order.h"
+/* Transforms that run the user's callbacks, and the one that forgives bad examples. */
+#include "data/engine/plan.h"
 
-static bool apply_map(const step *self, mr_element *element)
+static bool apply_map(const invocation *self, mr_element *element)
 {
     const mr_dataset_map_options *options = self->settings;
     options->map(element, options->user_data);
     return true;
 }
 
-static bool apply_filter(const step *self, mr_element *element)
+static bool apply_filter(const invocation *self, mr_element *element)
 {
     const mr_dataset_filter_options *options = self->settings;
     return options->keep(element, options->user_data);
@@ -25,7 +25,7 @@ mr_dataset *mr_dataset_map_ex(const mr_dataset_map_options *options)
         return NULL;
     if (!given.map)
         return dataset_refuse(given.dataset, "a map needs a function, and it is NULL");
-    mr_dataset *self = stage_new(given.dataset, &map_kind, &given, sizeof given);
+    mr_dataset *self = transform_new(given.dataset, &map_kind, &given, sizeof given);
     dataset_note_borrowed(self, (void (*)(void))given.map, given.user_data);
     dataset_randomize(self, given.seed);
     return self;
@@ -38,7 +38,7 @@ mr_dataset *mr_dataset_filter_ex(const mr_dataset_filter_options *options)
         return NULL;
     if (!given.keep)
         return dataset_refuse(given.dataset, "a filter needs a function, and it is NULL");
-    mr_dataset *self = stage_new(given.dataset, &filter_kind, &given, sizeof given);
+    mr_dataset *self = transform_new(given.dataset, &filter_kind, &given, sizeof given);
     dataset_note_borrowed(self, (void (*)(void))given.keep, given.user_data);
     dataset_randomize(self, given.seed);
     if (self)
@@ -48,7 +48,7 @@ mr_dataset *mr_dataset_filter_ex(const mr_dataset_filter_options *options)
 
 mr_dataset *mr_dataset_skip_bad(mr_dataset *dataset)
 {
-    mr_dataset *self = stage_new(dataset, &skip_bad_kind, NULL, 0);
+    mr_dataset *self = transform_new(dataset, &skip_bad_kind, NULL, 0);
     if (!self)
         return NULL;
     self->skips_bad = true;

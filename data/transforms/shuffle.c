@@ -1,4 +1,4 @@
-/* Shuffling: a keyed permutation of the slots where any can be reached, and else a buffer of orders. */
+/* Shuffling: a keyed permutation of the slots where any can be reached, and else a buffer of plans. */
 #include "data/engine/reader.h"
 
 #include <string.h>
@@ -42,19 +42,19 @@ static int64_t permute(uint64_t key, int64_t size, int64_t slot)
     return (int64_t)value;
 }
 
-/* Permutes the whole chunks, and then the rows within each window of them. A short chunk stays last. */
+/* Permutes the whole chunks, and then the rows within each group of them. A short chunk stays last. */
 static int64_t permute_by_chunks(uint64_t key, int64_t size, int64_t chunk_rows, int64_t slot)
 {
-    int64_t window_rows = chunk_rows * SHUFFLED_CHUNKS;
-    int64_t start = slot - slot % window_rows;
-    int64_t rows = size - start < window_rows ? size - start : window_rows;
+    int64_t group_rows = chunk_rows * SHUFFLED_CHUNKS;
+    int64_t start = slot - slot % group_rows;
+    int64_t rows = size - start < group_rows ? size - start : group_rows;
     int64_t row = start + permute(random_mix(key, (uint64_t)start), rows, slot - start);
     int64_t chunk = row / chunk_rows;
     int64_t whole_chunks = size / chunk_rows;
     return chunk < whole_chunks ? permute(key, whole_chunks, chunk) * chunk_rows + row % chunk_rows : row;
 }
 
-static bool fetch_permuted(reader *self, int64_t epoch, int64_t slot, order *out)
+static bool fetch_permuted(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     const traits *is = &self->inputs[0]->dataset->is;
     uint64_t key = random_mix(self->key, (uint64_t)epoch);
@@ -64,11 +64,11 @@ static bool fetch_permuted(reader *self, int64_t epoch, int64_t slot, order *out
 }
 
 typedef struct buffer {
-    order *orders;
+    element_plan *plans;
     int64_t count, capacity;
     size_t bytes;
     int64_t fetched; /* from the input, in this epoch */
-    int64_t skipped; /* before the orders that were fetched since the last one left */
+    int64_t skipped; /* before the plans that were fetched since the last one left */
     bool is_draining;
 } buffer;
 
@@ -77,11 +77,11 @@ static bool make_room(error_state *error, buffer *held)
     if (held->count < held->capacity)
         return true;
     int64_t capacity = 2 * held->capacity + 16;
-    order *orders = memory_resize(error, held->orders, (size_t)capacity, sizeof *orders);
-    if (!orders)
+    element_plan *plans = memory_resize(error, held->plans, (size_t)capacity, sizeof *plans);
+    if (!plans)
         return false;
-    memset(orders + held->capacity, 0, (size_t)(capacity - held->capacity) * sizeof *orders);
-    held->orders = orders;
+    memset(plans + held->capacity, 0, (size_t)(capacity - held->capacity) * sizeof *plans);
+    held->plans = plans;
     held->capacity = capacity;
     return true;
 }
@@ -95,7 +95,7 @@ static bool has_room(const reader *self)
 }
 
 /* Leaves out what the payload's memory happens to cost, which must not decide the order. */
-static size_t payload_bytes(const order *held)
+static size_t payload_bytes(const element_plan *held)
 {
     size_t bytes = 0;
     for (int i = 0; i < held->payload.count; i++)
@@ -109,8 +109,8 @@ static bool fill_buffer(reader *self)
     while (!held->is_draining && has_room(self)) {
         if (!make_room(self->how.error, held))
             return false;
-        order *fresh = &held->orders[held->count];
-        order_reset(fresh);
+        element_plan *fresh = &held->plans[held->count];
+        element_plan_reset(fresh);
         held->is_draining = !reader_fetch(self->inputs[0], self->epoch, held->fetched++, fresh);
         held->skipped += fresh->skipped;
         held->bytes += held->is_draining ? 0 : payload_bytes(fresh);
@@ -119,34 +119,34 @@ static bool fill_buffer(reader *self)
     return !reader_failed(self);
 }
 
-static bool next_buffered(reader *self, order *out)
+static bool next_buffered(reader *self, element_plan *out)
 {
     buffer *held = self->state;
     if (self->position == 0)
-        *held = (buffer){.orders = held->orders, .capacity = held->capacity};
-    bool has_order = fill_buffer(self) && held->count;
-    if (has_order) {
+        *held = (buffer){.plans = held->plans, .capacity = held->capacity};
+    bool has_plan = fill_buffer(self) && held->count;
+    if (has_plan) {
         random_stream draw = {random_mix(self->key, (uint64_t)self->epoch), (uint64_t)self->position};
-        order *chosen = &held->orders[random_below(&draw, (uint64_t)held->count)];
-        order *last = &held->orders[--held->count];
-        order leaving = *chosen;
+        element_plan *chosen = &held->plans[random_below(&draw, (uint64_t)held->count)];
+        element_plan *last = &held->plans[--held->count];
+        element_plan leaving = *chosen;
         *chosen = *last;
         *last = *out;
-        leaving.next = out->next; /* a borrowed order stays in its owner's list */
+        leaving.next = out->next; /* a borrowed plan stays in its owner's list */
         *out = leaving;
         held->bytes -= payload_bytes(out);
     }
     out->skipped = held->skipped;
     held->skipped = 0;
-    return has_order;
+    return has_plan;
 }
 
 static void free_buffer(reader *self)
 {
     buffer *held = self->state;
     for (int64_t i = 0; i < held->capacity; i++)
-        order_free(&held->orders[i]);
-    memory_free(held->orders);
+        element_plan_free(&held->plans[i]);
+    memory_free(held->plans);
 }
 
 static const dataset_kind permutation_kind = {.name = "shuffle", .fetch = fetch_permuted};
@@ -165,8 +165,8 @@ mr_dataset *mr_dataset_shuffle_ex(const mr_dataset_shuffle_options *options)
     if (given.buffer_size < 0)
         return dataset_refuse(given.dataset, "a shuffle's buffer_size cannot be %" PRId64, given.buffer_size);
     bool needs_buffer = given.dataset->is.is_stream || given.dataset->is.size < 0;
-    mr_dataset *self = stage_new(given.dataset, needs_buffer ? &buffer_kind : &permutation_kind,
-                                 &given.buffer_size, sizeof given.buffer_size);
+    mr_dataset *self = transform_new(given.dataset, needs_buffer ? &buffer_kind : &permutation_kind,
+                                     &given.buffer_size, sizeof given.buffer_size);
     if (!self)
         return NULL;
     dataset_randomize(self, given.seed);

@@ -1,4 +1,4 @@
-/* Stages that choose how much of a dataset is read: repeat, take, skip, shard and prefetch. */
+/* Transforms that choose how much of a dataset is read: repeat, take, skip, shard and prefetch. */
 #include "data/iterator/batch.h"
 
 /* The slots `first`, `first + stride`, ... of the input: at most `most`, unless that is negative. */
@@ -6,7 +6,7 @@ typedef struct slice {
     int64_t first, stride, most;
 } slice;
 
-static bool fetch_slice(reader *self, int64_t epoch, int64_t slot, order *out)
+static bool fetch_slice(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     const slice *part = self->dataset->settings;
     int64_t from;
@@ -22,7 +22,7 @@ static const dataset_kind prefetch_kind = {.name = "prefetch"};
 
 static mr_dataset *slice_new(mr_dataset *input, slice part)
 {
-    mr_dataset *self = stage_new(input, &slice_kind, &part, sizeof part);
+    mr_dataset *self = transform_new(input, &slice_kind, &part, sizeof part);
     if (!self)
         return NULL;
     dataset_note_bytes(self, &part, sizeof part);
@@ -64,7 +64,7 @@ mr_dataset *mr_dataset_repeat(mr_dataset *dataset, int64_t count)
         return dataset_refuse(dataset, "cannot repeat %" PRId64 " times; for no end, use MR_FOREVER", count);
     if (count == 0)
         return mr_dataset_take(dataset, 0);
-    mr_dataset *self = stage_new(dataset, &repeat_kind, NULL, 0);
+    mr_dataset *self = transform_new(dataset, &repeat_kind, NULL, 0);
     if (!self)
         return NULL;
     self->is.epochs = size_times(self->is.epochs, count);
@@ -80,7 +80,7 @@ mr_dataset *mr_dataset_prefetch(mr_dataset *dataset, int depth)
     };
     if (depth < 1)
         return dataset_refuse(dataset, "the depth of a prefetch must be at least 1, not %d", depth);
-    mr_dataset *self = stage_new(dataset, &prefetch_kind, NULL, 0);
+    mr_dataset *self = transform_new(dataset, &prefetch_kind, NULL, 0);
     if (self)
         self->prefetch = depth < MOST_DEPTH ? depth : MOST_DEPTH;
     return self;

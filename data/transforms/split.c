@@ -12,13 +12,13 @@ typedef struct split {
     int64_t word_count;
 } split;
 
-static bool is_member(const split *side, const order *example)
+static bool is_member(const split *side, const element_plan *example)
 {
     random_stream draw = {side->key, origin_identity(example->from)};
     return (random_uniform(&draw) < side->share) == side->validation;
 }
 
-static bool fetch_member(reader *self, int64_t epoch, int64_t slot, order *out)
+static bool fetch_member(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     const split *side = self->dataset->settings;
     int64_t word = 0;
@@ -32,23 +32,23 @@ static bool fetch_member(reader *self, int64_t epoch, int64_t slot, order *out)
     return reader_fetch(self->inputs[0], epoch, word * 64 + __builtin_ctzll(bits), out);
 }
 
-static bool next_member(reader *self, order *out)
+static bool next_member(reader *self, element_plan *out)
 {
     int64_t *fetched = self->state;
     *fetched = self->position ? *fetched : 0;
-    for (int64_t skipped = 0;; order_reset(out)) {
-        bool has_order = reader_fetch(self->inputs[0], self->epoch, (*fetched)++, out);
+    for (int64_t skipped = 0;; element_plan_reset(out)) {
+        bool has_plan = reader_fetch(self->inputs[0], self->epoch, (*fetched)++, out);
         skipped += out->skipped;
         out->skipped = skipped;
-        if (!has_order || is_member(self->dataset->settings, out))
-            return has_order;
+        if (!has_plan || is_member(self->dataset->settings, out))
+            return has_plan;
     }
 }
 
 static const dataset_kind indexed_kind = {.name = "split", .fetch = fetch_member};
 static const dataset_kind stream_kind = {.name = "split", .next = next_member, .state_size = sizeof(int64_t)};
 
-/* Writes each order of the input, without running any. */
+/* Writes each plan of the input, without running any. */
 static void find_members(mr_dataset *self)
 {
     const mr_dataset *input = self->inputs.items[0];
@@ -59,9 +59,9 @@ static void find_members(mr_dataset *self)
     arena memory = {.error = dataset_error(self)};
     reading how = {.context = self->base.context, .memory = &memory, .error = memory.error};
     reader *all = object_ready(self) ? reader_open(input, how) : NULL;
-    order example = {0};
+    element_plan example = {0};
     self->is.size = 0;
-    for (int64_t slot = 0; all; slot++, order_reset(&example)) {
+    for (int64_t slot = 0; all; slot++, element_plan_reset(&example)) {
         if (slot % 64 == 0)
             side->counts[slot / 64] = self->is.size;
         if (!reader_fetch(all, 0, slot, &example))
@@ -70,7 +70,7 @@ static void find_members(mr_dataset *self)
         side->members[slot / 64] |= (uint64_t)belongs << slot % 64;
         self->is.size += belongs;
     }
-    order_free(&example);
+    element_plan_free(&example);
     reader_close(all);
     arena_free(&memory);
 }
@@ -90,7 +90,8 @@ mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options)
     bool is_fixed = !is->is_stream && !is->is_shuffled && is->size >= 0;
     split side = {
         .key = random_mix(given.seed, 0), .share = given.validation_share, .validation = given.validation};
-    mr_dataset *self = stage_new(given.dataset, is_fixed ? &indexed_kind : &stream_kind, &side, sizeof side);
+    mr_dataset *self =
+        transform_new(given.dataset, is_fixed ? &indexed_kind : &stream_kind, &side, sizeof side);
     if (!self)
         return NULL;
     dataset_note(self, "%" PRIu64 " %.17g %d", given.seed, side.share, side.validation);

@@ -60,7 +60,7 @@ static bool start_splitting(error_state *error, scratch *memory, const mr_array 
     return out->word != NULL;
 }
 
-static bool apply_tokenize(const step *self, mr_element *element)
+static bool apply_tokenize(const invocation *self, mr_element *element)
 {
     const tokenizer *known = self->settings;
     mr_array *array = element_need(element, self->name);
@@ -162,7 +162,7 @@ mr_dataset *tokenize_new(const mr_dataset_tokenize_options *options, int most_le
         return dataset_refuse(options->dataset,
                               "tokenize needs a positive length, and max_tokens of at least 3");
     mr_dataset *self =
-        transform_new(options->dataset, &tokenize_kind, options->name, NULL, sizeof(tokenizer));
+        array_transform_new(options->dataset, &tokenize_kind, options->name, NULL, sizeof(tokenizer));
     if (!self)
         return NULL;
     tokenizer *known = self->settings;

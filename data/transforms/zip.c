@@ -1,4 +1,4 @@
-/* The stage that joins two datasets' elements, and refuses those that do not belong together. */
+/* The transform that joins two datasets' elements, and refuses those that do not belong together. */
 #include "core/base/text/text.h"
 #include "data/images/masks.h"
 #include "data/iterator/batch.h"
@@ -11,38 +11,38 @@ typedef struct pairing {
     bool are_folders;
     naming namings[2];
     const int64_t *places; /* of each file's partner, where the two folders sort differently */
-    bool draws_by_place;   /* a shuffle, or random stages that share a seed */
-    bool may_drift;        /* a stage may have given the sides different orders */
+    bool draws_by_place;   /* a shuffle, or random transforms that share a seed */
+    bool may_drift;        /* a transform may have given the sides different orders */
     bool are_moved_apart;  /* their pixels */
 } pairing;
 
-/* What the stages before one side have done. */
+/* What the transforms before one side have done. */
 typedef struct history {
     uint64_t shuffles, moves; /* equal for two sides that draw alike */
     bool selects, has_many_sources, has_seed;
 } history;
 
-static void review(const mr_dataset *stage, uint64_t side, history *past)
+static void review(const mr_dataset *transform, uint64_t side, history *past)
 {
-    const char *kind = stage->kind->name;
-    uint64_t apart = stage->has_own_seed ? 0 : side;
+    const char *kind = transform->kind->name;
+    uint64_t apart = transform->has_own_seed ? 0 : side;
     if (text_equal(kind, "shuffle"))
-        past->shuffles = random_mix(past->shuffles, stage->hash + apart);
-    if (geometry_draws_for_labels(stage))
-        past->moves = random_mix(past->moves, stage->key + apart);
-    past->has_seed |= stage->has_own_seed;
-    past->selects |= stage->is.has_holes || text_equal(kind, "split");
+        past->shuffles = random_mix(past->shuffles, transform->hash + apart);
+    if (geometry_draws_for_labels(transform))
+        past->moves = random_mix(past->moves, transform->key + apart);
+    past->has_seed |= transform->has_own_seed;
+    past->selects |= transform->is.has_holes || text_equal(kind, "split");
     bool is_zip = text_equal(kind, "zip");
-    past->has_many_sources |= stage->inputs.count > 1 && !is_zip;
-    for (size_t i = 0; i < stage->inputs.count - is_zip; i++)
-        review(stage->inputs.items[i], side, past);
+    past->has_many_sources |= transform->inputs.count > 1 && !is_zip;
+    for (size_t i = 0; i < transform->inputs.count - is_zip; i++)
+        review(transform->inputs.items[i], side, past);
 }
 
-static const mr_dataset *first_source(const mr_dataset *stage)
+static const mr_dataset *first_source(const mr_dataset *transform)
 {
-    while (stage->inputs.count)
-        stage = stage->inputs.items[0];
-    return stage;
+    while (transform->inputs.count)
+        transform = transform->inputs.items[0];
+    return transform;
 }
 
 /* Whether a side may go on after the other has ended. */
@@ -52,7 +52,7 @@ static bool may_outlast(const reader *self, size_t side)
     return pairs->shortest || self->inputs[side]->dataset->is.size == MR_FOREVER;
 }
 
-static bool refuse_unpaired(error_state *error, const order *unpaired, const mr_dataset *ended)
+static bool refuse_unpaired(error_state *error, const element_plan *unpaired, const mr_dataset *ended)
 {
     return FAIL(error, MR_INVALID_ARGUMENT,
                 "%s: a zip has nothing to pair it with, as %s has ended; give both as many elements, filter "
@@ -60,13 +60,13 @@ static bool refuse_unpaired(error_state *error, const order *unpaired, const mr_
                 origin_text(unpaired->from).text, ended->name);
 }
 
-static bool fetch_zipped(reader *self, int64_t epoch, int64_t slot, order *out)
+static bool fetch_zipped(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     const pairing *pairs = self->dataset->settings;
     bool has_first = fetch_branch(self, 0, epoch, slot, out);
     if (reader_failed(self) || (!has_first && may_outlast(self, 1)))
         return false;
-    order *joined = order_borrow(self->how.error, out);
+    element_plan *joined = element_plan_borrow(self->how.error, out);
     int64_t place = pairs->places && has_first ? pairs->places[slot] : slot;
     bool has_second = joined && reader_fetch(self->inputs[1], epoch, place, joined);
     if (!joined || reader_failed(self))
@@ -78,7 +78,8 @@ static bool fetch_zipped(reader *self, int64_t epoch, int64_t slot, order *out)
     if (!out->from.partner)
         out->from = (origin){out->from.source, out->from.index, joined->from.source, joined->from.index};
     return has_first && has_second &&
-           order_add_step(self->how.error, out, (step){.reader = self, .settings = pairs, .joined = joined});
+           element_plan_add(self->how.error, out,
+                            (invocation){.reader = self, .settings = pairs, .joined = joined});
 }
 
 static bool are_all_labels(const mr_array *arrays, int count)
@@ -98,7 +99,7 @@ static bool belong_together(const pairing *pairs, origin first, origin second)
 }
 
 /* Two sides that each have inputs may be paired at random on purpose. Labels have one rightful partner. */
-static bool check_pair(const step *self, mr_element *element)
+static bool check_pair(const invocation *self, mr_element *element)
 {
     const pairing *pairs = self->settings;
     const mr_array *first = element->arrays;
@@ -156,7 +157,7 @@ static bool pair_by_name(mr_dataset *self)
 }
 
 /* Says where two whole folders part, if they do. */
-static const char *find_stray(mr_dataset *self)
+static const char *find_unpaired(mr_dataset *self)
 {
     const pairing *pairs = self->settings;
     const mr_dataset *const *folders = pairs->sources;
@@ -188,18 +189,18 @@ static void check_sides(mr_dataset *self, const mr_dataset *first, const mr_data
 {
     const pairing *pairs = self->settings;
     int64_t lengths[] = {length_of(first, second), length_of(second, first)};
-    const char *stray = find_stray(self);
+    const char *unpaired = find_unpaired(self);
     if (!pairs->shortest && lengths[0] >= 0 && lengths[1] >= 0 && lengths[0] != lengths[1])
         dataset_refuse(self,
                        "a zip has %" PRId64 " elements from %s, but %" PRId64
                        " from %s%s%s; give both as many, or pass .shortest = true",
                        lengths[0], pairs->sources[0]->name, lengths[1], pairs->sources[1]->name,
-                       stray ? ", and " : "", stray ? stray : "");
-    else if (stray)
+                       unpaired ? ", and " : "", unpaired ? unpaired : "");
+    else if (unpaired)
         dataset_refuse(self,
                        "in a zip, %s; give the files of both folders the same names, put random stages after "
                        "the zip, or pass .by_position = true",
-                       stray);
+                       unpaired);
 }
 
 static void inherit_from_second(traits *is, const traits *other)
@@ -220,7 +221,7 @@ mr_dataset *mr_dataset_zip_ex(const mr_dataset_zip_options *options)
     if (!OPTIONS_READ(&given, options))
         return given.first ? NULL : dataset_refuse(given.second, "the first dataset of a zip is NULL");
     pairing pairs = {given.shortest, .by_position = given.by_position};
-    mr_dataset *self = stage_new(dataset_flatten(given.first, false), &zip_kind, &pairs, sizeof pairs);
+    mr_dataset *self = transform_new(dataset_flatten(given.first, false), &zip_kind, &pairs, sizeof pairs);
     const mr_dataset *other = add_branch(self, given.second, false);
     if (!other)
         return NULL;

@@ -1,6 +1,6 @@
 /* A contact sheet of a dataset's first images, to see what a model would be given. */
 #include "data/codecs/codec.h"
-#include "data/images/picture.h"
+#include "data/images/lazy_image.h"
 
 #include "core/storage/file.h"
 #include "data/iterator/iterator.h"

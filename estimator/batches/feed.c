@@ -50,7 +50,7 @@ static bool check_indices(error_state *error, const feed_layout *layout, const b
                   batch_array(data, field->array)->name, values[i], field->index_limit - 1);
     int64_t row = (int64_t)i / ((int64_t)field->size / layout->examples);
     if (data->element)
-        error_prefix(error, "%s", element_blame(data->element, row));
+        error_prefix(error, "%s", element_origin_with_partner(data->element, row));
     else
         error_prefix(error, "row %" PRId64, row);
     return false;

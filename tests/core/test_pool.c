@@ -80,7 +80,7 @@ static void give_way_until_told(pool_task *task)
 {
     long_task *self = (long_task *)task;
     for (self->has_begun = true; !self->may_end; sched_yield())
-        pool_give_way(self->workers, task);
+        pool_yield(self->workers, task);
 }
 
 /* The first tile holds up its thread until another has taken the second. */

@@ -187,7 +187,7 @@ void pool_submit(pool *workers, pool_task *task)
     pthread_mutex_unlock(&workers->lock);
 }
 
-double pool_give_way(pool *workers, const pool_task *task)
+double pool_yield(pool *workers, const pool_task *task)
 {
     const worker *me = &workers->workers[task->thread];
     if (!task->thread || !has_tiles(me))

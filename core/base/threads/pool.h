@@ -38,9 +38,9 @@ typedef struct pool_task {
 /* Queues an idle task. Tasks start in the order of submission. */
 void pool_submit(pool *workers, pool_task *task);
 
-/* For a running task to call between its steps: runs any tiles that wait for its thread, so that the task
+/* For a running task to call between its parts: runs any tiles that wait for its thread, so that the task
  * only fills the gaps between kernels. Returns the seconds that this took. */
-double pool_give_way(pool *workers, const pool_task *task);
+double pool_yield(pool *workers, const pool_task *task);
 
 /* Returns once the task has run, and runs queued tasks on this thread meanwhile. */
 void pool_finish(pool *workers, pool_task *task);

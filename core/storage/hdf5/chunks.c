@@ -17,11 +17,11 @@ typedef struct unpacking {
     size_t size, capacity;
 } unpacking;
 
-/* The part of a chunk that is wanted, with the steps in bytes along each axis. */
+/* The part of a chunk that is wanted, with the strides in bytes along each axis. */
 typedef struct block {
     int rank;
     int64_t extent[MR_MAX_RANK];
-    size_t from_step[MR_MAX_RANK], to_step[MR_MAX_RANK];
+    size_t from_stride[MR_MAX_RANK], to_stride[MR_MAX_RANK];
     size_t from, to; /* where it starts, in the chunk and in the rows */
 } block;
 
@@ -147,19 +147,19 @@ static block block_of(const hdf5_layout *layout, uint64_t number, int64_t first,
     int64_t origin[MR_MAX_RANK];
     hdf5_layout_chunk_origin(layout, number, origin);
     block part = {.rank = (int)layout->rank};
-    size_t from_step = layout->width, to_step = layout->width;
+    size_t from_stride = layout->width, to_stride = layout->width;
     for (int axis = part.rank - 1; axis >= 0; axis--) {
         int64_t low = axis ? 0 : first;
         int64_t high = axis ? layout->dims[axis] : first + count;
         int64_t start = origin[axis] > low ? origin[axis] : low;
         int64_t end = origin[axis] + layout->chunk[axis];
         part.extent[axis] = (end < high ? end : high) - start;
-        part.from += (size_t)(start - origin[axis]) * from_step;
-        part.to += (size_t)(start - low) * to_step;
-        part.from_step[axis] = from_step;
-        part.to_step[axis] = to_step;
-        from_step *= (size_t)layout->chunk[axis];
-        to_step *= (size_t)layout->dims[axis];
+        part.from += (size_t)(start - origin[axis]) * from_stride;
+        part.to += (size_t)(start - low) * to_stride;
+        part.from_stride[axis] = from_stride;
+        part.to_stride[axis] = to_stride;
+        from_stride *= (size_t)layout->chunk[axis];
+        to_stride *= (size_t)layout->dims[axis];
     }
     return part;
 }
@@ -168,8 +168,8 @@ static block block_of(const hdf5_layout *layout, uint64_t number, int64_t first,
 static block with_long_runs(block part)
 {
     for (int last = part.rank - 1; last > 0; last--, part.rank--) {
-        size_t run = (size_t)part.extent[last] * part.to_step[last];
-        if (run != part.to_step[last - 1] || run != part.from_step[last - 1])
+        size_t run = (size_t)part.extent[last] * part.to_stride[last];
+        if (run != part.to_stride[last - 1] || run != part.from_stride[last - 1])
             break;
     }
     return part;
@@ -181,12 +181,12 @@ static void copy_block(const hdf5_layout *layout, const block *part, int axis, c
     size_t extent = (size_t)part->extent[axis];
     if (axis < part->rank - 1) {
         for (size_t i = 0; i < extent; i++)
-            copy_block(layout, part, axis + 1, from ? from + i * part->from_step[axis] : NULL,
-                       to + i * part->to_step[axis]);
+            copy_block(layout, part, axis + 1, from ? from + i * part->from_stride[axis] : NULL,
+                       to + i * part->to_stride[axis]);
     } else if (from) {
-        memcpy(to, from, extent * part->to_step[axis]);
+        memcpy(to, from, extent * part->to_stride[axis]);
     } else {
-        hdf5_fill(layout, to, extent * part->to_step[axis]);
+        hdf5_fill(layout, to, extent * part->to_stride[axis]);
     }
 }
 
@@ -195,7 +195,7 @@ static void copy_block(const hdf5_layout *layout, const block *part, int axis, c
 static bool read_unfiltered(error_state *error, const hdf5_array *array, const hdf5_chunk *stored,
                             const block *part, unpacking *chunk, char *to)
 {
-    size_t size = (size_t)part->extent[0] * part->from_step[0];
+    size_t size = (size_t)part->extent[0] * part->from_stride[0];
     if (part->rank == 1)
         return hdf5_read_bytes(error, array->file, stored->offset + part->from, to, size);
     if (!make_room(error, chunk, size) ||

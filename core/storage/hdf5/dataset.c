@@ -44,7 +44,7 @@ hdf5_dataset *hdf5_dataset_open(error_state *error, hdf5_file *file, const char 
     if (!entry || error->code)
         return NULL;
     if (!hdf5_layout_check_array(error, &entry->facts->layout)) {
-        hdf5_blame(error, file, path);
+        hdf5_prefix_error(error, file, path);
         return NULL;
     }
     hdf5_array *array = array_new(error, file, path, &entry->facts->layout);
@@ -62,7 +62,7 @@ void hdf5_dataset_close(hdf5_dataset *dataset)
     if (!dataset)
         return;
     hdf5_array *array = (hdf5_array *)dataset;
-    hdf5_dismiss_parser(array->file);
+    hdf5_stop_parser(array->file);
     memory_free(array->contents.owned);
     memory_free(array);
 }

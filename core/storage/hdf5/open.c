@@ -54,7 +54,7 @@ void hdf5_close(hdf5_file *file)
 {
     if (!file)
         return;
-    hdf5_dismiss_parser(file);
+    hdf5_stop_parser(file);
     hdf5_image_free(file);
     if (file->descriptor >= 0)
         close(file->descriptor);

@@ -44,7 +44,7 @@ bool hdf5_read_strings(arena *memory, hdf5_file *file, const char *path, const c
     if (!entry || error->code)
         return false;
     if (!hdf5_layout_check_text(error, &entry->facts->layout))
-        return hdf5_blame(error, file, path);
+        return hdf5_prefix_error(error, file, path);
     hdf5_contents text;
     bool read = hdf5_read_contents(error, file, path, entry, &text);
     for (size_t start = 0; read && start < text.size; start += strlen(text.bytes + start) + 1)

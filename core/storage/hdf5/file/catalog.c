@@ -106,6 +106,6 @@ const hdf5_entry *hdf5_catalog_need(error_state *error, const hdf5_file *file, c
                   "this is an external link, which is never followed; copy the data into the file");
     else
         error_set(error, MR_BAD_DATA, "a %s is needed here", kind == HDF5_GROUP ? "group" : "dataset");
-    hdf5_blame(error, file, path);
+    hdf5_prefix_error(error, file, path);
     return NULL;
 }

@@ -15,7 +15,7 @@ hdf5_file *hdf5_file_new(error_state *error, const char *name)
     return file;
 }
 
-bool hdf5_blame(error_state *error, const hdf5_file *file, const char *path)
+bool hdf5_prefix_error(error_state *error, const hdf5_file *file, const char *path)
 {
     if (path)
         error_prefix(error, "\"%s\"", path);

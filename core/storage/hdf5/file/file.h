@@ -38,7 +38,7 @@ hdf5_file *hdf5_file_new(error_state *error, const char *name);
 bool hdf5_read_bytes(error_state *error, const hdf5_file *file, uint64_t offset, void *bytes, size_t size);
 
 /* Puts the file's name and the path, which may be NULL, before the error. Returns false. */
-bool hdf5_blame(error_state *error, const hdf5_file *file, const char *path);
+bool hdf5_prefix_error(error_state *error, const hdf5_file *file, const char *path);
 
 /* Sets the error, and returns false. */
 bool hdf5_damaged(error_state *error, const hdf5_file *file, const char *cause);

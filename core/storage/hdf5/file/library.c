@@ -36,7 +36,7 @@ bool hdf5_fail(hdf5_call *call, mr_status code, const char *format, ...)
     va_start(arguments, format);
     error_set_list(call->error, code, format, arguments);
     va_end(arguments);
-    return hdf5_blame(call->error, call->file, call->path);
+    return hdf5_prefix_error(call->error, call->file, call->path);
 }
 
 typedef struct failure {

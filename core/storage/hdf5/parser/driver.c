@@ -118,7 +118,7 @@ bool hdf5_session_open(hdf5_session *session, error_state *error, hdf5_file *fil
                               .driver = H5FDregister(&driver),
                               .id = H5I_INVALID_HID,
                               .link_access = H5Pcreate(H5P_LINK_ACCESS)};
-    hdf5_session_step(session, 0);
+    hdf5_session_restart_timer(session, 0);
     hid_t access = hdf5_keep(&call, H5Pcreate(H5P_FILE_ACCESS));
     if (hdf5_succeeded(&call, H5Pset_elink_cb(session->link_access, refuse_link, session)) &&
         hdf5_succeeded(&call, H5Pset_driver(access, session->driver, &session)))

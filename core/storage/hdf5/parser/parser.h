@@ -22,6 +22,6 @@ bool hdf5_ask(error_state *error, hdf5_file *file, hdf5_question question, const
               hdf5_answer *answer);
 
 /* Ends a process that is waiting. Another question starts another. */
-void hdf5_dismiss_parser(hdf5_file *file);
+void hdf5_stop_parser(hdf5_file *file);
 
 #endif

@@ -182,7 +182,7 @@ bool hdf5_ask(error_state *error, hdf5_file *file, hdf5_question question, const
     return answered || hdf5_damaged(error, file, "it made HDF5 crash or hang");
 }
 
-void hdf5_dismiss_parser(hdf5_file *file)
+void hdf5_stop_parser(hdf5_file *file)
 {
     pthread_mutex_lock(&file->parser.lock);
     end_parser(file, false);

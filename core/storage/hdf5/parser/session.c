@@ -6,7 +6,7 @@
 
 enum {
     STEP_SECONDS = 3,                  /* of processor time, and one more for each: */
-    FILE_BYTES_PER_SECOND = 256 << 20, /* since one step may read a whole index */
+    FILE_BYTES_PER_SECOND = 256 << 20, /* since one call may read a whole index */
     UNPACKED_BYTES_PER_SECOND = 4 << 20,
 };
 
@@ -25,7 +25,7 @@ void *hdf5_session_extend(hdf5_session *session, size_t size)
     return memset(answer->bytes + answer->size - size, 0, size + 1);
 }
 
-void hdf5_session_step(const hdf5_session *session, size_t bytes)
+void hdf5_session_restart_timer(const hdf5_session *session, size_t bytes)
 {
     time_t seconds =
         STEP_SECONDS + session->file->size / FILE_BYTES_PER_SECOND + bytes / UNPACKED_BYTES_PER_SECOND;

@@ -25,9 +25,9 @@ bool hdf5_session_answer(hdf5_session *session, hdf5_question question, const ch
 /* Lengthens the answer, and returns its new bytes, which are zeros. */
 void *hdf5_session_extend(hdf5_session *session, size_t size);
 
-/* Starts the clock again for a step that unpacks so many bytes. The limit is on each step, so a
+/* Starts the clock again for a call that unpacks so many bytes. The limit is on each call, so a
  * large sound file has all the time it needs, and a hang is found soon. */
-void hdf5_session_step(const hdf5_session *session, size_t bytes);
+void hdf5_session_restart_timer(const hdf5_session *session, size_t bytes);
 
 /* survey.c */
 bool hdf5_answer_catalog(hdf5_session *session);

@@ -26,7 +26,7 @@ typedef struct survey {
 
 static herr_t add_place(survey *self, place next)
 {
-    hdf5_session_step(self->session, 0);
+    hdf5_session_restart_timer(self->session, 0);
     return next.path && next.name && LIST_PUSH(&self->memory, &self->places, next) ? 0 : -1;
 }
 
@@ -128,7 +128,7 @@ static bool add_entry(survey *self, place at)
     memcpy(head + sizeof facts, at.name, strlen(at.name) + 1);
     size_t contents = session->answer.size;
 
-    hdf5_session_step(session, 0);
+    hdf5_session_restart_timer(session, 0);
     hdf5_call call = hdf5_enter(session->error, session->file, at.path);
     bool described = describe(self, &call, at, &facts);
     hdf5_leave(&call);

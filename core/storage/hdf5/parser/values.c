@@ -157,7 +157,7 @@ static bool add_bytes(hdf5_session *session, const void *bytes, size_t size, siz
 static bool add_strings(const source *self)
 {
     size_t count = self->layout.count, width = self->layout.width;
-    hdf5_session_step(self->session, count * width);
+    hdf5_session_restart_timer(self->session, count * width);
     bool is_variable = H5Tis_variable_str(self->type) > 0;
     string_pool pool = {.memory = {.error = self->call->error}};
     char *cells = arena_allocate(&pool.memory, count, width);
@@ -194,7 +194,7 @@ static bool add_chunks(const source *self)
         if (!add_bytes(session, chunk, sizeof *chunk, 0))
             return false;
         if (--left % MOST_IN_CATALOG == 0)
-            hdf5_session_step(session, 0);
+            hdf5_session_restart_timer(session, 0);
     }
     return !left || hdf5_damaged(session->error, session->file, "some chunks of an array cannot be found");
 }
@@ -207,8 +207,8 @@ static bool add_rows(const source *self, int64_t first, int64_t count)
     for (int axis = 1; axis < layout->rank; axis++)
         sizes[axis] = (hsize_t)layout->dims[axis];
     size_t row_bytes = hdf5_layout_row_bytes(layout);
-    hdf5_session_step(self->session,
-                      (size_t)(count + layout->chunk[0]) * row_bytes); /* whole chunks are unpacked */
+    hdf5_session_restart_timer(self->session, (size_t)(count + layout->chunk[0]) *
+                                                  row_bytes); /* whole chunks are unpacked */
     hdf5_call *call = self->call;
     void *values = hdf5_session_extend(self->session, (size_t)count * row_bytes);
     hid_t to = hdf5_keep(call, H5Screate_simple((int)layout->rank, sizes, NULL));
@@ -248,13 +248,13 @@ static bool answer_rows(hdf5_session *session, hdf5_call *call, hid_t id, hdf5_q
     source self;
     return describe(&self, session, call, id) &&
            (hdf5_layout_check_array(call->error, &self.layout) ||
-            hdf5_blame(call->error, call->file, call->path)) &&
+            hdf5_prefix_error(call->error, call->file, call->path)) &&
            add_rows(&self, question.first, question.count);
 }
 
 bool hdf5_answer_dataset(hdf5_session *session, hdf5_question question, const char *path)
 {
-    hdf5_session_step(session, 0);
+    hdf5_session_restart_timer(session, 0);
     hdf5_call call = hdf5_enter(session->error, session->file, path);
     hid_t id = hdf5_keep(&call, H5Oopen(session->id, path, session->link_access));
     bool answered = id >= 0 && (question.topic == HDF5_ROWS

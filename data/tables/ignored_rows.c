@@ -1,5 +1,5 @@
 /* The rows of a list or a table that are no examples. */
-#include "data/tables/strays.h"
+#include "data/tables/ignored_rows.h"
 
 #include "data/tables/number.h"
 
@@ -19,7 +19,7 @@ static bool is_name(const csv_row *header, const char *field, int column)
            csv_name_is_among(field, TEXT_NAMES);
 }
 
-bool stray_is_header(error_state *error, const csv_file *file, const csv_row *row)
+bool row_repeats_header(error_state *error, const csv_file *file, const csv_row *row)
 {
     const csv_row *header = &file->header;
     int words = 0;
@@ -42,23 +42,23 @@ bool stray_is_header(error_state *error, const csv_file *file, const csv_row *ro
 
 static int compare_lines(const void *a, const void *b)
 {
-    int64_t first = ((const stray *)a)->line;
-    int64_t second = ((const stray *)b)->line;
+    int64_t first = ((const ignored_row *)a)->line;
+    int64_t second = ((const ignored_row *)b)->line;
     return (first > second) - (first < second);
 }
 
-void strays_report(mr_context *mr, const csv_file *file, stray_list *strays)
+void ignored_rows_report(mr_context *mr, const csv_file *file, ignored_row_list *ignored)
 {
     enum {
         MOST_NAMED = 20
     };
-    if (strays->count)
-        qsort(strays->items, strays->count, sizeof *strays->items, compare_lines);
-    for (size_t i = 0; i < strays->count && i < MOST_NAMED; i++)
+    if (ignored->count)
+        qsort(ignored->items, ignored->count, sizeof *ignored->items, compare_lines);
+    for (size_t i = 0; i < ignored->count && i < MOST_NAMED; i++)
         mr_log(mr, MR_LOG_WARNING, "%s line %" PRId64 ": left out this row, which %s", file->text.path,
-               strays->items[i].line, strays->items[i].reason);
-    if (strays->count > MOST_NAMED)
+               ignored->items[i].line, ignored->items[i].reason);
+    if (ignored->count > MOST_NAMED)
         mr_log(mr, MR_LOG_WARNING, "%s: left out %zu more such rows, from line %" PRId64 " to line %" PRId64,
-               file->text.path, strays->count - MOST_NAMED, strays->items[MOST_NAMED].line,
-               strays->items[strays->count - 1].line);
+               file->text.path, ignored->count - MOST_NAMED, ignored->items[MOST_NAMED].line,
+               ignored->items[ignored->count - 1].line);
 }

@@ -1,5 +1,5 @@
-/* The window: it writes orders ahead of the consumer, has the pool run them, and hands them back in order. */
-#include "data/iterator/window.h"
+/* The prefetcher: it writes plans ahead, has the pool run them, and hands the rows back in order. */
+#include "data/iterator/prefetcher.h"
 
 #include "core/base/threads/clock.h"
 #include "core/context/context.h"
@@ -32,29 +32,29 @@ typedef struct job {
 } job;
 
 /* Where one thread makes elements. */
-typedef struct workbench {
+typedef struct workspace {
     alignas(CACHE_LINE) atomic_bool is_taken;
     mr_element element;
     error_state error;
-} workbench;
+} workspace;
 
-struct window {
+struct prefetcher {
     /* These do not change while jobs run. */
     layout layout;
     int64_t capacity; /* the rows that a block has room for */
-    workbench *benches;
+    workspace *workspaces;
     int threads;
     stopwatch *watch;
 
     reader *input;
-    error_state error; /* of ordering */
+    error_state error; /* of planning */
     pool *workers;     /* NULL with one thread */
     bool is_batching;
     int64_t rows; /* that a block is filled with */
     int depth, prefetch;
     size_t apart_bytes; /* of the largest element that did not fit the layout */
     double row_seconds;
-    mark next;
+    slot_position next;
     int64_t end_epoch;
     bool has_ended;
     block *first, *last; /* `first` may be with the consumer */
@@ -64,7 +64,7 @@ struct window {
 
     bool blocks_are_batches;
     batch_share own;
-    int64_t least_rows, dealt;
+    int64_t least_rows, assigned;
 };
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -77,22 +77,22 @@ static bool store(const block *self, int64_t row, mr_element *element)
     return layout_store(&self->owner->layout, self->values, row, element, self->owner->watch);
 }
 
-/* A row that goes well is not written to, so that its cache lines stay with the thread that orders. */
+/* A row that goes well is not written to, so that its cache lines stay with the thread that plans. */
 static void make_row(block *self, int64_t index, mr_element *element)
 {
     block_row *row = &self->rows[index];
     element_reset(element);
     element->epoch = row->after.epoch;
     element->origins = &self->origins[index];
-    verdict result = order_run(&row->order, element);
-    if (result == VERDICT_MADE && layout_fits(&self->owner->layout, element) && store(self, index, element))
+    element_status result = element_plan_run(&row->plan, element);
+    if (result == ELEMENT_MADE && layout_fits(&self->owner->layout, element) && store(self, index, element))
         return;
     self->is_irregular = true;
     element_reset(&row->own);
     row->own.error = element->error;
-    row->is_apart = result == VERDICT_MADE && !element->error->code && element_materialize(element) &&
+    row->is_apart = result == ELEMENT_MADE && !element->error->code && element_materialize(element) &&
                     element_append_copies(&row->own, element);
-    row->verdict = result == VERDICT_MADE && !row->is_apart ? VERDICT_FAILED : result;
+    row->status = result == ELEMENT_MADE && !row->is_apart ? ELEMENT_FAILED : result;
     error_state *error = element->error;
     if (!error->code)
         return;
@@ -105,22 +105,22 @@ static void make_row(block *self, int64_t index, mr_element *element)
 static void run_job(pool_task *task)
 {
     job *self = (job *)task;
-    /* No more jobs run at once than there are threads, so a bench is free. */
-    const window *owner = self->block->owner;
+    /* No more jobs run at once than there are threads, so a workspace is free. */
+    const prefetcher *owner = self->block->owner;
     int place = 0;
-    while (atomic_exchange(&owner->benches[place].is_taken, true))
+    while (atomic_exchange(&owner->workspaces[place].is_taken, true))
         place = (place + 1) % owner->threads;
     double start = clock_seconds();
     for (int64_t row = self->first; row < self->first + self->count; row++) {
         if (owner->workers)
-            start += pool_give_way(owner->workers, task); /* time spent on tiles is not the job's */
-        make_row(self->block, row, &owner->benches[place].element);
+            start += pool_yield(owner->workers, task); /* time spent on tiles is not the job's */
+        make_row(self->block, row, &owner->workspaces[place].element);
     }
     self->seconds = clock_seconds() - start;
-    owner->benches[place].is_taken = false;
+    owner->workspaces[place].is_taken = false;
 }
 
-static void choose_depth(window *self)
+static void choose_depth(prefetcher *self)
 {
     int64_t bytes =
         (int64_t)self->layout.bytes + self->rows * (int64_t)(sizeof(block_row) + self->apart_bytes);
@@ -133,7 +133,7 @@ static void choose_depth(window *self)
         self->depth = (int)clamp(SMALL_BYTES / bytes, for_threads, SMALL_DEPTH);
 }
 
-static bool set_layout(window *self, const mr_element *example)
+static bool set_layout(prefetcher *self, const mr_element *example)
 {
     if (self->is_batching && !stack_has_room(&self->error, example))
         return false;
@@ -148,7 +148,7 @@ static bool set_layout(window *self, const mr_element *example)
     return true;
 }
 
-static bool give_columns(window *self, block *fresh)
+static bool give_columns(prefetcher *self, block *fresh)
 {
     if (self->layout.columns && !fresh->values)
         fresh->values = memory_allocate_aligned(&self->error, self->layout.bytes, 1);
@@ -156,7 +156,7 @@ static bool give_columns(window *self, block *fresh)
 }
 
 /* Makes rows on this thread until one has set the layout. `done` is how many that took. */
-static bool learn_layout(window *self, block *fresh, int64_t *done)
+static bool learn_layout(prefetcher *self, block *fresh, int64_t *done)
 {
     while (!self->layout.columns && *done < fresh->count) {
         job alone = {.block = fresh, .first = (*done)++, .count = 1};
@@ -174,13 +174,13 @@ static bool learn_layout(window *self, block *fresh, int64_t *done)
     return true;
 }
 
-static bool start_jobs(window *self, block *fresh)
+static bool start_jobs(prefetcher *self, block *fresh)
 {
     int64_t done = 0;
     if (!give_columns(self, fresh) || !learn_layout(self, fresh, &done))
         return false;
     for (int64_t row = 0; row < fresh->count; row++)
-        if (fresh->rows[row].order.skipped)
+        if (fresh->rows[row].plan.skipped)
             fresh->is_irregular = true;
     int64_t suited = self->workers ? (int64_t)(JOB_SECONDS / (self->row_seconds + 1e-9)) : fresh->count;
     int64_t grain = clamp(suited, (fresh->count + MOST_JOBS - 1) / MOST_JOBS, fresh->count);
@@ -197,33 +197,33 @@ static bool start_jobs(window *self, block *fresh)
 }
 
 /* Returns whether the block goes on into the next epoch. */
-static bool turn_epoch(window *self, block *fresh)
+static bool turn_epoch(prefetcher *self, block *fresh)
 {
     int64_t run = self->input->dataset->is.epochs;
     bool was_empty = self->next.slot == 0;
-    self->next = (mark){self->next.epoch + 1, 0};
+    self->next = (slot_position){self->next.epoch + 1, 0};
     self->has_ended = self->next.epoch == self->end_epoch;
     fresh->ends_run = self->has_ended || (run != MR_FOREVER && self->next.epoch % run == 0);
     return !fresh->ends_run && !was_empty && !fresh->skipped_at_end;
 }
 
-static void write_orders(window *self, block *fresh)
+static void write_plans(prefetcher *self, block *fresh)
 {
     int64_t size = self->input->dataset->is.size;
     /* Where the size is known, a full block also takes the end of its epoch along. */
     while (fresh->count < self->rows || self->next.slot == size) {
         if (self->next.slot != size) {
             block_row *row = &fresh->rows[fresh->count];
-            order_reset(&row->order);
-            if (reader_fetch(self->input, self->next.epoch, self->next.slot, &row->order)) {
+            element_plan_reset(&row->plan);
+            if (reader_fetch(self->input, self->next.epoch, self->next.slot, &row->plan)) {
                 self->next.slot++;
                 row->after = self->next;
-                row->verdict = VERDICT_MADE;
+                row->status = ELEMENT_MADE;
                 row->is_apart = false;
-                fresh->origins[fresh->count++] = row->order.from;
+                fresh->origins[fresh->count++] = row->plan.from;
                 continue;
             }
-            fresh->skipped_at_end = row->order.skipped;
+            fresh->skipped_at_end = row->plan.skipped;
         }
         if (self->error.code || !turn_epoch(self, fresh))
             break;
@@ -231,10 +231,10 @@ static void write_orders(window *self, block *fresh)
     fresh->end = self->next;
 }
 
-static void free_block(const window *self, block *old)
+static void free_block(const prefetcher *self, block *old)
 {
     for (int64_t row = 0; old->rows && row < self->capacity; row++) {
-        order_free(&old->rows[row].order);
+        element_plan_free(&old->rows[row].plan);
         scratch_free(&old->rows[row].own.memory);
     }
     memory_free(old->rows);
@@ -244,9 +244,9 @@ static void free_block(const window *self, block *old)
     memory_free(old);
 }
 
-static block *take_block(window *self, error_state *error)
+static block *take_block(prefetcher *self, error_state *error)
 {
-    block **unused = &self->unused[!share_has(self->own, self->dealt)];
+    block **unused = &self->unused[!share_has(self->own, self->assigned)];
     block *fresh = *unused;
     if (fresh) {
         *unused = fresh->next;
@@ -267,18 +267,18 @@ static block *take_block(window *self, error_state *error)
 
 static bool is_foreign(const block *rows)
 {
-    return rows->is_dealt && rows->is_unmade;
+    return rows->is_assigned && rows->is_unmade;
 }
 
-static void deal(window *self, block *fresh)
+static void assign_to_rank(prefetcher *self, block *fresh)
 {
-    fresh->is_dealt = self->own.period && fresh->count >= self->least_rows && !self->error.code;
-    fresh->is_unmade = self->own.period && !(fresh->is_dealt && share_has(self->own, self->dealt));
-    self->dealt += fresh->is_dealt;
+    fresh->is_assigned = self->own.period && fresh->count >= self->least_rows && !self->error.code;
+    fresh->is_unmade = self->own.period && !(fresh->is_assigned && share_has(self->own, self->assigned));
+    self->assigned += fresh->is_assigned;
     self->queued += !is_foreign(fresh);
 }
 
-static bool add_block(window *self, error_state *error)
+static bool add_block(prefetcher *self, error_state *error)
 {
     block *fresh = take_block(self, error);
     if (!fresh)
@@ -291,8 +291,8 @@ static bool add_block(window *self, error_state *error)
     fresh->next = NULL;
     *(self->first ? &self->last->next : &self->first) = fresh;
     self->last = fresh;
-    write_orders(self, fresh);
-    deal(self, fresh);
+    write_plans(self, fresh);
+    assign_to_rank(self, fresh);
     if (!fresh->is_unmade && !start_jobs(self, fresh))
         fresh->count = 0;
     fresh->failure = self->error.code ? &self->error : NULL;
@@ -301,7 +301,7 @@ static bool add_block(window *self, error_state *error)
 }
 
 /* Elements that are larger than the first take more room than was planned, so fewer are read ahead. */
-static void notice_sizes(window *self, const block *ready)
+static void notice_sizes(prefetcher *self, const block *ready)
 {
     for (const block_row *row = ready->rows; row < ready->rows + ready->count; row++) {
         if (!row->is_apart || row->own.memory.taken <= self->apart_bytes)
@@ -313,7 +313,7 @@ static void notice_sizes(window *self, const block *ready)
     }
 }
 
-static void retire_first(window *self)
+static void retire_first(prefetcher *self)
 {
     block *old = self->first;
     self->first = old->next;
@@ -323,7 +323,7 @@ static void retire_first(window *self)
     self->first_is_lent = false;
 }
 
-const block *window_next(window *self, error_state *error)
+const block *prefetcher_next(prefetcher *self, error_state *error)
 {
     if (self->first_is_lent)
         retire_first(self);
@@ -344,7 +344,7 @@ const block *window_next(window *self, error_state *error)
 }
 
 /* The newest go first, or the workers would start each job just before its turn came. */
-static void cancel_jobs(window *self, block *from)
+static void cancel_jobs(prefetcher *self, block *from)
 {
     for (const block *cancelled = NULL; self->workers && cancelled != from;) {
         block *newest = from;
@@ -356,20 +356,20 @@ static void cancel_jobs(window *self, block *from)
     }
 }
 
-void window_share(window *self, batch_share own, int64_t least_rows)
+void prefetcher_share(prefetcher *self, batch_share own, int64_t least_rows)
 {
     self->own = self->blocks_are_batches ? own : (batch_share){0};
     self->least_rows = least_rows;
 }
 
-void window_seek(window *self, mark from, int64_t end_epoch)
+void prefetcher_seek(prefetcher *self, slot_position from, int64_t end_epoch)
 {
     cancel_jobs(self, self->first);
     while (self->first)
         retire_first(self);
     error_clear(&self->error);
     self->next = from;
-    self->dealt = 0;
+    self->assigned = 0;
     self->end_epoch = end_epoch;
     self->has_ended = end_epoch != MR_FOREVER && from.epoch >= end_epoch;
 }
@@ -388,9 +388,9 @@ bool block_view(const block *self, int64_t row, mr_element *element)
     return true;
 }
 
-window *window_open(const mr_dataset *dataset, reading how, int64_t rows)
+prefetcher *prefetcher_open(const mr_dataset *dataset, reading how, int64_t rows)
 {
-    window *self = arena_allocate(how.memory, 1, sizeof *self);
+    prefetcher *self = arena_allocate(how.memory, 1, sizeof *self);
     if (!self)
         return NULL;
     int64_t in_run = size_times(dataset->is.size, dataset->is.epochs);
@@ -405,35 +405,37 @@ window *window_open(const mr_dataset *dataset, reading how, int64_t rows)
     self->depth = 1;
     self->threads = how.context->threads;
     self->workers = self->threads > 1 ? context_pool(how.context) : NULL;
-    self->benches = memory_allocate_aligned(how.memory->error, (size_t)self->threads, sizeof *self->benches);
-    for (int i = 0; self->benches && i < self->threads; i++)
-        self->benches[i] = (workbench){.element = {.error = &self->benches[i].error, .rows = 1}};
+    self->workspaces =
+        memory_allocate_aligned(how.memory->error, (size_t)self->threads, sizeof *self->workspaces);
+    for (int i = 0; self->workspaces && i < self->threads; i++)
+        self->workspaces[i] = (workspace){.element = {.error = &self->workspaces[i].error, .rows = 1}};
     how.error = &self->error;
     self->input = object_ready(how.context) ? reader_open(dataset, how) : NULL;
     if (!self->input) {
-        window_close(self);
+        prefetcher_close(self);
         return NULL;
     }
-    for (const reader *stage = self->input; stage; stage = stage->inputs ? stage->inputs[0] : NULL)
-        self->prefetch = stage->how.prefetch;
+    for (const reader *transform = self->input; transform;
+         transform = transform->inputs ? transform->inputs[0] : NULL)
+        self->prefetch = transform->how.prefetch;
     self->watch = self->is_batching ? stopwatch_new(&how, "batch") : NULL;
     return self;
 }
 
-void window_close(window *self)
+void prefetcher_close(prefetcher *self)
 {
     if (!self)
         return;
-    window_seek(self, (mark){0}, 0);
+    prefetcher_seek(self, (slot_position){0}, 0);
     for (size_t i = 0; i < COUNT_OF(self->unused); i++)
         while (self->unused[i]) {
             block *old = self->unused[i];
             self->unused[i] = old->next;
             free_block(self, old);
         }
-    for (int i = 0; self->benches && i < self->threads; i++)
-        scratch_free(&self->benches[i].element.memory);
-    memory_free(self->benches);
+    for (int i = 0; self->workspaces && i < self->threads; i++)
+        scratch_free(&self->workspaces[i].element.memory);
+    memory_free(self->workspaces);
     scratch_free(&self->layout.example.memory);
     reader_close(self->input);
 }

@@ -1,9 +1,9 @@
-/* Pictures: cropping, resizing, flipping and scaling that are only noted, and later done in one pass.
+/* Lazy images: cropping, resizing, flipping and scaling that are only noted, and later done in one pass.
  *
- * The array shows its final type and shape at once, and gets its values when a stage needs them or when they
- * can go straight into the batch. Functions that fail set the element's error. */
-#ifndef DATA_IMAGES_PICTURE_H
-#define DATA_IMAGES_PICTURE_H
+ * The array shows its final type and shape at once, and gets its values when a transform needs them or when
+ * they can go straight into the batch. Functions that fail set the element's error. */
+#ifndef DATA_IMAGES_LAZY_IMAGE_H
+#define DATA_IMAGES_LAZY_IMAGE_H
 
 #include "data/engine/reader.h"
 
@@ -29,7 +29,7 @@ typedef struct scaling {
 } scaling;
 
 /* Its work is done in the order of the fields. */
-typedef struct picture {
+typedef struct lazy_image {
     lazy_array base;
     stopwatch *watch;
     const char *pixels;
@@ -39,7 +39,7 @@ typedef struct picture {
     resizing resize; /* none without an interpolation */
     bool flips_rows, flips_columns;
     scaling values; /* none without a count */
-} picture;
+} lazy_image;
 
 /* Whether an array is HxW or HxWxC numbers with at least one pixel. */
 bool holds_image(const mr_array *array);
@@ -55,12 +55,12 @@ static inline int64_t image_channels(const mr_array *image)
     return image->shape.rank == 3 ? image->shape.dims[2] : 1;
 }
 
-/* Each is for an array that image_need has accepted, and charges its time to the step. */
-bool picture_crop(const step *self, mr_element *element, const char *name, box kept);
-bool picture_resize(const step *self, mr_element *element, const char *name, resizing to);
-bool picture_flip(const step *self, mr_element *element, const char *name, bool rows, bool columns);
+/* Each is for an array that image_need has accepted, and charges its time to the invocation. */
+bool lazy_image_crop(const invocation *self, mr_element *element, const char *name, box kept);
+bool lazy_image_resize(const invocation *self, mr_element *element, const char *name, resizing to);
+bool lazy_image_flip(const invocation *self, mr_element *element, const char *name, bool rows, bool columns);
 
-/* For the step's own array, of any shape, along its last axis. The factors are not copied. */
-bool picture_scale(const step *self, mr_element *element, scaling values);
+/* For the invocation's own array, of any shape, along its last axis. The factors are not copied. */
+bool lazy_image_scale(const invocation *self, mr_element *element, scaling values);
 
 #endif

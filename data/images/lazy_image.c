@@ -1,5 +1,5 @@
-/* Pictures: noting work on an image, as long as it still fits into one pass. */
-#include "data/images/picture.h"
+/* Lazy images: noting work on an image, as long as it still fits into one pass. */
+#include "data/images/lazy_image.h"
 
 #include "data/images/resample.h"
 
@@ -29,14 +29,14 @@ const mr_array *image_need(mr_element *element, const char *name)
 
 static bool render(const lazy_array *lazy, mr_element *element, void *values)
 {
-    const picture *owed = (const picture *)lazy;
-    double start = stopwatch_start(owed->watch);
-    bool done = resample(element, owed, element->arrays[lazy->index].dtype, values);
-    stopwatch_stop(owed->watch, start);
+    const lazy_image *pending = (const lazy_image *)lazy;
+    double start = stopwatch_start(pending->watch);
+    bool done = resample(element, pending, element->arrays[lazy->index].dtype, values);
+    stopwatch_stop(pending->watch, start);
     return done;
 }
 
-/* The order in which a picture's work is done. */
+/* The order in which a lazy image's work is done. */
 typedef enum phase {
     PHASE_CROP,
     PHASE_RESIZE,
@@ -44,34 +44,37 @@ typedef enum phase {
     PHASE_SCALE,
 } phase;
 
-static bool can_add(const picture *owed, phase next)
+static bool can_add(const lazy_image *pending, phase next)
 {
     if (next >= PHASE_FLIP)
-        return next == PHASE_FLIP || (!owed->values.swaps_red_and_blue && !owed->resize.keeps_type);
-    return !owed->resize.interpolation && !owed->flips_rows && !owed->flips_columns && !owed->values.count;
+        return next == PHASE_FLIP || (!pending->values.swaps_red_and_blue && !pending->resize.keeps_type);
+    return !pending->resize.interpolation && !pending->flips_rows && !pending->flips_columns &&
+           !pending->values.count;
 }
 
-/* The array's picture, with room for work of the `next` phase. */
-static picture *picture_of(const step *self, mr_element *element, const mr_array *array, phase next)
+/* The array's lazy image, with room for work of the `next` phase. */
+static lazy_image *lazy_image_of(const invocation *self, mr_element *element, const mr_array *array,
+                                 phase next)
 {
-    picture *owed = element->lazy && element->lazy->compute == render ? (picture *)element->lazy : NULL;
-    if (owed && &element->arrays[owed->base.index] == array && can_add(owed, next))
-        return owed;
-    owed = element_materialize(element) ? element_take(element, 1, sizeof *owed) : NULL;
-    if (!owed)
+    lazy_image *pending =
+        element->lazy && element->lazy->compute == render ? (lazy_image *)element->lazy : NULL;
+    if (pending && &element->arrays[pending->base.index] == array && can_add(pending, next))
+        return pending;
+    pending = element_materialize(element) ? element_take(element, 1, sizeof *pending) : NULL;
+    if (!pending)
         return NULL;
-    *owed = (picture){.base = {(int)(array - element->arrays), render},
-                      .watch = self->reader->watch,
-                      .pixels = array->data,
-                      .dtype = array->dtype};
+    *pending = (lazy_image){.base = {(int)(array - element->arrays), render},
+                            .watch = self->reader->watch,
+                            .pixels = array->data,
+                            .dtype = array->dtype};
     const mr_shape *shape = &array->shape;
-    owed->height = shape->rank >= 2 ? shape->dims[0] : 1;
-    owed->channels = shape->rank >= 3 ? shape->dims[shape->rank - 1] : 1;
-    owed->width = mr_shape_size(*shape) / (owed->height * owed->channels);
-    owed->stride = (size_t)(owed->width * owed->channels) * dtype_size(array->dtype);
-    element->arrays[owed->base.index].data = NULL;
-    element->lazy = &owed->base;
-    return owed;
+    pending->height = shape->rank >= 2 ? shape->dims[0] : 1;
+    pending->channels = shape->rank >= 3 ? shape->dims[shape->rank - 1] : 1;
+    pending->width = mr_shape_size(*shape) / (pending->height * pending->channels);
+    pending->stride = (size_t)(pending->width * pending->channels) * dtype_size(array->dtype);
+    element->arrays[pending->base.index].data = NULL;
+    element->lazy = &pending->base;
+    return pending;
 }
 
 static mr_array *set_size(mr_element *element, int64_t height, int64_t width)
@@ -82,41 +85,41 @@ static mr_array *set_size(mr_element *element, int64_t height, int64_t width)
     return array;
 }
 
-bool picture_crop(const step *self, mr_element *element, const char *name, box kept)
+bool lazy_image_crop(const invocation *self, mr_element *element, const char *name, box kept)
 {
-    picture *owed = picture_of(self, element, mr_element_find(element, name), PHASE_CROP);
-    if (!owed)
+    lazy_image *pending = lazy_image_of(self, element, mr_element_find(element, name), PHASE_CROP);
+    if (!pending)
         return false;
-    owed->pixels +=
-        (size_t)kept.top * owed->stride + (size_t)(kept.left * owed->channels) * dtype_size(owed->dtype);
-    owed->height = kept.height;
-    owed->width = kept.width;
+    pending->pixels += (size_t)kept.top * pending->stride +
+                       (size_t)(kept.left * pending->channels) * dtype_size(pending->dtype);
+    pending->height = kept.height;
+    pending->width = kept.width;
     set_size(element, kept.height, kept.width);
     return true;
 }
 
-bool picture_resize(const step *self, mr_element *element, const char *name, resizing to)
+bool lazy_image_resize(const invocation *self, mr_element *element, const char *name, resizing to)
 {
-    picture *owed = picture_of(self, element, mr_element_find(element, name), PHASE_RESIZE);
-    if (!owed)
+    lazy_image *pending = lazy_image_of(self, element, mr_element_find(element, name), PHASE_RESIZE);
+    if (!pending)
         return false;
-    owed->resize = to;
-    owed->watch = self->reader->watch;
+    pending->resize = to;
+    pending->watch = self->reader->watch;
     mr_array *array = set_size(element, to.height, to.width);
     array->dtype = to.keeps_type ? array->dtype : MR_FLOAT32;
     return mr_shape_size(array->shape) >= 0 ||
            FAIL(element->error, MR_UNSUPPORTED, "an image of %s is too large", shape_text(array->shape).text);
 }
 
-bool picture_flip(const step *self, mr_element *element, const char *name, bool rows, bool columns)
+bool lazy_image_flip(const invocation *self, mr_element *element, const char *name, bool rows, bool columns)
 {
     if (!rows && !columns)
         return true;
-    picture *owed = picture_of(self, element, mr_element_find(element, name), PHASE_FLIP);
-    if (!owed)
+    lazy_image *pending = lazy_image_of(self, element, mr_element_find(element, name), PHASE_FLIP);
+    if (!pending)
         return false;
-    owed->flips_rows ^= rows;
-    owed->flips_columns ^= columns;
+    pending->flips_rows ^= rows;
+    pending->flips_columns ^= columns;
     return true;
 }
 
@@ -136,19 +139,19 @@ static bool compose(mr_element *element, scaling *first, scaling second)
     return true;
 }
 
-/* Below three axes, the last one is not a picture's channels, so its factors need a pass of their own. */
-static bool scale_rows(const step *self, mr_element *element, mr_array *array, scaling values)
+/* Below three axes, the last one is not a lazy image's channels, so its factors need a pass of their own. */
+static bool scale_rows(const invocation *self, mr_element *element, mr_array *array, scaling values)
 {
     if (!element_materialize(element))
         return false;
     mr_shape shape = array->shape;
     array->shape = MR_SHAPE(1, mr_shape_size(shape) / values.count, values.count);
-    bool done = picture_scale(self, element, values) && element_materialize(element);
+    bool done = lazy_image_scale(self, element, values) && element_materialize(element);
     array->shape = shape;
     return done;
 }
 
-bool picture_scale(const step *self, mr_element *element, scaling values)
+bool lazy_image_scale(const invocation *self, mr_element *element, scaling values)
 {
     mr_array *array = element_need_numbers(element, self->name);
     if (!array)
@@ -162,12 +165,12 @@ bool picture_scale(const step *self, mr_element *element, scaling values)
         return element_add(element, self->name, MR_FLOAT32, *shape) != NULL;
     if (values.count > 1 && shape->rank < 3)
         return scale_rows(self, element, array, values);
-    picture *owed = picture_of(self, element, array, PHASE_SCALE);
-    if (!owed)
+    lazy_image *pending = lazy_image_of(self, element, array, PHASE_SCALE);
+    if (!pending)
         return false;
     array->dtype = MR_FLOAT32;
-    if (owed->values.count)
-        return compose(element, &owed->values, values);
-    owed->values = values;
+    if (pending->values.count)
+        return compose(element, &pending->values, values);
+    pending->values = values;
     return true;
 }
