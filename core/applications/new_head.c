@@ -5,22 +5,6 @@
 #include <millrace/applications.h>
 #include <millrace/layers.h>
 
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && !text_equal(name, *names))
-        names++;
-    return *names;
-}
-
-/* The value of an option that is a name, or NULL if the layer has no such option. */
-static const char *named_option(const mr_layer *layer, const char *key)
-{
-    for (const option *row = layer->type->options; row->key; row++)
-        if (row->kind == OPTION_NAME && text_equal(row->key, key))
-            return *(const char **)((char *)layer->options + row->offset);
-    return NULL;
-}
-
 static mr_shape shape_of(const mr_symbol *symbol)
 {
     return symbol->call->outputs[symbol->index].shape;
@@ -71,18 +55,18 @@ static mr_symbol *look_at(search *walk, const mr_symbol *output)
         return search_inside(walk, output);
     const char *class_name = layer_class_name(layer);
     const char *activation =
-        text_equal(class_name, "Softmax") ? "softmax" : named_option(layer, "activation");
-    bool is_probability = is_among(activation, MR_NAMES("softmax", "sigmoid", "log_softmax"));
+        text_equal(class_name, "Softmax") ? "softmax" : layer_named_option(layer, "activation");
+    bool is_probability = text_is_among(activation, MR_NAMES("softmax", "sigmoid", "log_softmax"));
     walk->gives_probabilities |= is_probability;
     bool may_classify = is_probability || !activation || text_equal(activation, "linear");
     walk->has_ended =
         !may_classify ||
-        !is_among(class_name, MR_NAMES("Activation", "Softmax", "Identity", "Reshape", "Flatten",
-                                       "GlobalAveragePooling2D", "GlobalMaxPooling2D"));
+        !text_is_among(class_name, MR_NAMES("Activation", "Softmax", "Identity", "Reshape", "Flatten",
+                                            "GlobalAveragePooling2D", "GlobalMaxPooling2D"));
     /* A convolution classifies if it sees one position, or if its maps are pooled into probabilities. */
     bool acts_as_dense = is_one_row(output) || (walk->is_one_row && walk->gives_probabilities);
     bool classifies = text_equal(class_name, "Dense") ||
-                      (is_among(class_name, MR_NAMES("Conv2D", "SeparableConv2D")) && acts_as_dense);
+                      (text_is_among(class_name, MR_NAMES("Conv2D", "SeparableConv2D")) && acts_as_dense);
     return may_classify && classifies ? output->call->inputs[0] : NULL;
 }
 
@@ -103,7 +87,7 @@ static const char *data_format_of(const mr_model *model)
     for (size_t i = model->layers.count; i-- > 0;) {
         const mr_layer *layer = model->layers.items[i];
         const char *format =
-            layer->nested ? data_format_of(layer->nested) : named_option(layer, "data_format");
+            layer->nested ? data_format_of(layer->nested) : layer_named_option(layer, "data_format");
         if (format && !text_equal(layer_class_name(layer), "Flatten"))
             return format;
     }

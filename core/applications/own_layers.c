@@ -1,4 +1,6 @@
 /* The layers that networks of keras.applications define for themselves. They load as custom layers. */
+#include "core/applications/own_layers.h"
+
 #include "core/base/text/text.h"
 #include "core/model/layer.h"
 

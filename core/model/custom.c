@@ -59,14 +59,15 @@ mr_status mr_register_layer(mr_context *mr, const char *name, mr_layer_fn *funct
     return object_status(mr);
 }
 
-mr_layer *layer_from_registration(mr_context *mr, const char *class_name, const json_t *config)
+mr_layer *layer_from_registration(mr_context *mr, const char *class_name, const json_t *config,
+                                  mr_layer_fn *fallback)
 {
     const char *name = json_string_at(config, "name");
     const layer_registration *entry = mr->layers;
     while (entry && !text_equal(entry->layer.class_name, class_name) &&
            !text_equal(entry->layer.class_name, name))
         entry = entry->older;
-    mr_layer_fn *function = entry ? entry->layer.function : application_layer_find(class_name, config);
+    mr_layer_fn *function = entry ? entry->layer.function : fallback;
     if (!function)
         return NULL;
     mr_layer *layer = mr_custom_layer(mr, class_name, function, entry ? entry->layer.user_data : NULL, name);

@@ -5,8 +5,6 @@
 #include "core/context/context.h"
 #include "core/model/model.h"
 
-#include <millrace/layers.h>
-
 const layer_conventions default_conventions = {0};
 
 static void destroy_layer(void *handle)
@@ -30,9 +28,7 @@ static mr_layer *empty_layer(mr_context *mr, const layer_type *type)
 
 static mr_layer *take_name(mr_layer *layer)
 {
-    for (const option *row = layer->type->options; row->key; row++)
-        if (text_equal(row->key, "name"))
-            layer->name = *(const char **)((char *)layer->options + row->offset);
+    layer->name = layer_named_option(layer, "name");
     if (layer->name && !*layer->name)
         layer->name = NULL;
     return layer;
@@ -104,6 +100,31 @@ const char *layer_class_name(const mr_layer *layer)
     return layer->nested && layer->nested->sequential ? "Sequential" : layer->type->class_name;
 }
 
+const void *layer_option(const mr_layer *layer, const char *key, option_kind kind)
+{
+    for (const option *row = layer->type->options; row->key; row++)
+        if (row->kind == kind && text_equal(row->key, key))
+            return (const char *)layer->options + row->offset;
+    return NULL;
+}
+
+const char *layer_named_option(const mr_layer *layer, const char *key)
+{
+    const char *const *name = layer_option(layer, key, OPTION_NAME);
+    return name ? *name : NULL;
+}
+
+bool layer_flag(const mr_layer *layer, const char *key)
+{
+    const bool *flag = layer_option(layer, key, OPTION_FLAG);
+    return flag && *flag;
+}
+
+padding_rule layer_padding(const mr_layer *layer)
+{
+    return layer->type->padding ? layer->type->padding(layer->options) : (padding_rule){0};
+}
+
 void layer_set_trainable(mr_layer *layer, bool trainable)
 {
     layer->trainable = trainable;
@@ -125,9 +146,7 @@ bool layer_holds(const mr_layer *layer, bool (*test)(const mr_layer *))
 
 bool layer_makes_mask(const mr_layer *layer)
 {
-    if (text_equal(layer->type->class_name, "Embedding"))
-        return ((const mr_embedding_options *)layer->options)->mask_zero;
-    return text_equal(layer->type->class_name, "Masking");
+    return layer_padding(layer).kind != PADS_NOTHING;
 }
 
 bool layer_penalizes_activity(const mr_layer *layer)
@@ -137,7 +156,7 @@ bool layer_penalizes_activity(const mr_layer *layer)
 
 bool layer_takes_statistics(const mr_layer *layer)
 {
-    return layer->trainable && text_equal(layer->type->class_name, "BatchNormalization");
+    return layer->trainable && layer->type->takes_statistics;
 }
 
 float *weight_storage(weight *changed)

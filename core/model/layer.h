@@ -3,8 +3,7 @@
 #define CORE_MODEL_LAYER_H
 
 #include "core/context/object.h"
-#include "core/model/conventions.h"
-#include "core/model/options/option.h"
+#include "core/model/keras_traits.h"
 #include "core/model/precision.h"
 
 #include <millrace/custom.h>
@@ -22,6 +21,16 @@ typedef struct weight {
     size_t mark;      /* scratch: its place in the list being built, if that place points back to it */
 } weight;
 
+/* Which inputs a layer takes for padding, and so masks. */
+typedef struct padding_rule {
+    enum {
+        PADS_NOTHING,
+        PADS_IDS,     /* each that has the value */
+        PADS_VECTORS, /* along the last axis, that have it throughout */
+    } kind;
+    double value;
+} padding_rule;
+
 /* A kind of layer. Its file has this, its table of options, and its public constructor. */
 typedef struct layer_type {
     const char *class_name;   /* Keras's */
@@ -31,6 +40,13 @@ typedef struct layer_type {
     bool keeps_mask;          /* the output inherits the first input's mask; else `call` sets it, or none */
     bool takes_any_mask;      /* it gets a mask that a call gives it with its shape and values unchanged */
     const char *const *wraps; /* for a wrapper: the keys of the layers that are its children from the start */
+    padding_rule (*padding)(const void *options); /* if it may make a mask */
+    bool is_recurrent;     /* it reads step by step, one way or both; any further inputs are initial states */
+    bool applies_to_steps; /* a wrapper that gives each step to its layer as an example */
+    bool looks_up_ids;     /* so its weights mean nothing under another vocabulary */
+    bool normalizes;
+    bool takes_statistics; /* over the batch, in training */
+    keras_traits keras;
 
     /* Returns the first output. `x` is the first input, and the builder has the rest. */
     mr_tensor *(*call)(mr_builder *builder, const void *options, mr_tensor *x);
@@ -74,6 +90,14 @@ json_t *layer_to_json(const mr_layer *layer);
 /* Keras's class name, or the one that a custom layer was given. */
 const char *layer_class_name(const mr_layer *layer);
 
+/* The field of the option with this key, if it is of this kind; else NULL. And the value of a name or a flag,
+ * which is NULL or false if there is none. */
+const void *layer_option(const mr_layer *layer, const char *key, option_kind kind);
+const char *layer_named_option(const mr_layer *layer, const char *key);
+bool layer_flag(const mr_layer *layer, const char *key);
+
+padding_rule layer_padding(const mr_layer *layer);
+
 /* Freezes or unfreezes a layer and all the layers inside it. */
 void layer_set_trainable(mr_layer *layer, bool trainable);
 
@@ -91,19 +115,6 @@ static inline bool weight_is_trainable(const weight *w)
     return w->learned && w->layer->trainable;
 }
 
-/* core/layers/recurrent/bidirectional.c. A layer like a recurrent one, which reads the other way; and whether
- * a layer reads step by step, one way or both. */
-mr_layer *layer_going_backward(mr_layer *forward);
-bool layer_is_recurrent(const mr_layer *layer);
-
-/* core/layers/recurrent/time_distributed.c. Makes a TimeDistributed work as Keras 3's does, if that changes
- * anything; and tells whether a layer is one that does. */
-void layer_take_steps_apart(mr_layer *layer);
-bool layer_takes_steps_apart(const mr_layer *layer);
-
-/* core/applications/own_layers.c. The code of a custom layer of keras.applications; else NULL. */
-mr_layer_fn *application_layer_find(const char *class_name, const json_t *config);
-
 /* symbol.c */
 extern const layer_type input_layer_type;
 
@@ -119,9 +130,10 @@ typedef struct input_options {
 /* custom.c */
 extern const layer_type custom_layer_type, model_fn_layer_type;
 
-/* A layer that runs the code registered for the class, or else for the name in `config`. It keeps the
- * configuration, which layer_to_json gives back. NULL, without an error, if nothing is registered. */
-mr_layer *layer_from_registration(mr_context *mr, const char *class_name, const json_t *config);
+/* A layer that runs the code registered for the class, or else for the name in `config`, or else `fallback`.
+ * It keeps the configuration, which layer_to_json gives back. NULL, without an error, if there is no code. */
+mr_layer *layer_from_registration(mr_context *mr, const char *class_name, const json_t *config,
+                                  mr_layer_fn *fallback);
 
 typedef struct custom_options {
     mr_custom_layer_options given;

@@ -82,8 +82,8 @@ bool signature_follow_weights(mr_model *model, const signature *other, const boo
     bool meets_input = true, reads_as_other = false, has_head = count > 0, has_all = true;
     for (size_t i = 0; i < count; i++) {
         const mr_layer *layer = model->weights.items[i].weight->layer;
-        reads_as_other |= is_taken[i] && (meets_input || text_equal(layer->type->class_name, "Embedding"));
-        meets_input &= strstr(layer->type->class_name, "Normalization") != NULL;
+        reads_as_other |= is_taken[i] && (meets_input || layer->type->looks_up_ids);
+        meets_input &= layer->type->normalizes;
         has_head &= is_taken[i] || layer != model->weights.items[count - 1].weight->layer;
         has_all &= is_taken[i];
     }

@@ -60,7 +60,4 @@ json_t *optimizer_to_json(const component *optimizer, const component *schedule)
 /* The COMPONENT that a handle stands for. Fails if the handle belongs to another context. */
 json_t *optimizer_recipe(mr_context *mr, const mr_optimizer *optimizer);
 
-/* Keras's Nadam stores this product of its momenta so far. Millrace computes it from the count. */
-double nadam_momentum_product(const optimizer_options *options, int64_t iterations);
-
 #endif

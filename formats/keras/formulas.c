@@ -3,6 +3,7 @@
 #include "formats/keras/formulas.h"
 
 #include "core/layers/operation/operation.h"
+#include "core/layers/recurrent/wrappers.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -29,10 +30,9 @@ bool keras_is_operation(const mr_layer *layer)
     return layer->type == &operation_type;
 }
 
-bool keras_is_merge(const mr_layer *layer)
+int keras_axis_of(const mr_layer *layer)
 {
-    return text_is_among(layer->type->class_name, MR_NAMES("Add", "Average", "Concatenate", "Maximum",
-                                                           "Minimum", "Multiply", "Subtract"));
+    return *(const int *)layer_option(layer, "axis", OPTION_INT);
 }
 
 bool keras_casts_in_vain(const layer_call *call)
@@ -47,11 +47,9 @@ bool keras_casts_in_vain(const layer_call *call)
 
 bool keras_returns_its_input(const mr_layer *layer)
 {
-    if (text_equal(layer->type->class_name, "Activation"))
-        return text_equal(((const mr_activation_options *)layer->options)->activation, "linear");
-    return text_is_among(layer->type->class_name,
-                         MR_NAMES("Identity", "Dropout", "SpatialDropout1D", "SpatialDropout2D",
-                                  "AlphaDropout", "GaussianDropout", "GaussianNoise"));
+    const keras_traits *traits = &layer->type->keras;
+    return traits->returns_input ||
+           (traits->only_activates && text_equal(layer_named_option(layer, "activation"), "linear"));
 }
 
 mr_symbol *keras_same_object(mr_symbol *symbol)
@@ -156,8 +154,7 @@ static formula of_merge(formula_book *book, const layer_call *call)
 {
     const mr_layer *layer = call->layer;
     term kind = layer->conventions->intersects_masks ? TERM_AND : TERM_OR;
-    if (text_equal(layer->type->class_name, "Concatenate") &&
-        !is_last_axis(call->inputs[0], ((const mr_concatenate_options *)layer->options)->axis))
+    if (layer->type->keras.merges == MERGE_ALONG_AXIS && !is_last_axis(call->inputs[0], keras_axis_of(layer)))
         kind = TERM_JOINED;
     formula total = {0};
     for (size_t i = 0; i < call->operand_count; i++) {
@@ -171,18 +168,16 @@ static formula of_merge(formula_book *book, const layer_call *call)
 static formula of_output_mask(formula_book *book, const layer_call *call)
 {
     const mr_layer *layer = call->layer;
-    if (layer_makes_mask(layer)) {
-        formula input = formula_of_values(book, call->inputs[0]);
-        if (text_equal(layer->type->class_name, "Embedding"))
-            return differs_from(input, 0);
-        input = differs_from(input, ((const mr_masking_options *)layer->options)->mask_value);
-        return input.hash ? any_of(input) : input;
+    padding_rule padding = layer_padding(layer);
+    if (padding.kind != PADS_NOTHING) {
+        formula differs = differs_from(formula_of_values(book, call->inputs[0]), padding.value);
+        return padding.kind == PADS_VECTORS && differs.hash ? any_of(differs) : differs;
     }
-    if (keras_is_merge(layer))
+    if (layer->type->keras.merges)
         return of_merge(book, call);
     bool is_opaque = layer->nested ||
                      (layer_holds(layer, layer_makes_mask) && !layer_takes_steps_apart(layer)) ||
-                     (text_equal(layer->type->class_name, "Softmax") && call->operand_count > 1);
+                     (layer->type->keras.takes_mask_as_input && call->operand_count > 1);
     return is_opaque ? (formula){0} : formula_of_operand(book, call->inputs[0], call->masks[0]);
 }
 

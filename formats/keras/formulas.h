@@ -8,7 +8,7 @@ typedef struct formula {
     uint64_t hash;    /* 0 for no mask */
     bool is_spread;   /* repeated along a further last axis */
     bool is_all;      /* no position is padding */
-    call_mask origin; /* a mask's simplest source: the output of an Embedding or a Masking, or given values */
+    call_mask origin; /* a mask's simplest source: the output of the layer that made it, or given values */
 } formula;
 
 /* Uses the marks of the calls that it is asked about. Ask in their order, to keep its recursion shallow. */
@@ -23,11 +23,13 @@ formula formula_of_mask(formula_book *book, mr_symbol *symbol);
 /* The mask that an operand has in a call, whether or not the layer is shown it. */
 formula formula_of_operand(formula_book *book, mr_symbol *operand, call_mask mask);
 
-/* The output of an Embedding or a Masking, among the calls so far, that has these values for a mask. */
+/* The output of a layer that makes a mask, among the calls so far, that has these values for a mask. */
 mr_symbol *formula_lender(const formula_book *book, formula values);
 
 bool keras_is_operation(const mr_layer *layer);
-bool keras_is_merge(const mr_layer *layer);
+
+/* The value of a layer's whole-number option `axis`, which it must have. */
+int keras_axis_of(const mr_layer *layer);
 
 /* Whether a call casts a layer's output to the type that it has. In Keras the result then keeps the mask. */
 bool keras_casts_in_vain(const layer_call *call);

@@ -2,7 +2,6 @@
 #include "formats/keras/layout.h"
 
 #include "core/base/text/text.h"
-#include "core/training/setup.h"
 
 #include <string.h>
 
@@ -71,15 +70,17 @@ bool keras_listed_weights(arena *memory, const keras_part *part, weight_list *we
     return keras_trainable_weights(memory, part, weights) && add_weights(memory, part, false, weights);
 }
 
-/* Keras makes its four projections layers of their own. */
-static bool add_attention_groups(arena *memory, keras_group whole, keras_spelling spelling,
-                                 keras_groups *groups)
+static bool add_sublayer_groups(arena *memory, keras_group whole, keras_spelling spelling,
+                                keras_groups *groups)
 {
-    static const char *const names[] = {"query_dense", "key_dense", "value_dense", "output_dense"};
     const mr_layer *layer = whole.part->layer;
-    size_t each = layer->weights.count / COUNT_OF(names);
+    const char *const *names = layer->type->keras.sublayers;
+    size_t count = 1;
+    while (names[count])
+        count++;
+    size_t each = layer->weights.count / count;
     bool added = LIST_PUSH(memory, groups, whole);
-    for (size_t i = 0; added && i < COUNT_OF(names); i++) {
+    for (size_t i = 0; added && i < count; i++) {
         keras_group group = {arena_format(memory, "%s%s%s", whole.path, spelling.separator, names[i]),
                              arena_format(memory, "%s%s_%s", whole.path, spelling.separator, names[i]),
                              whole.part,
@@ -93,19 +94,17 @@ static bool add_attention_groups(arena *memory, keras_group whole, keras_spellin
 static bool add_group(arena *memory, const keras_part *part, const char *path, keras_spelling spelling,
                       keras_groups *groups)
 {
-    static const char *const with_cell[] = {"LSTM", "GRU", "SimpleRNN"};
     mr_layer *layer = part->layer;
     if (layer->mark < groups->count && groups->items[layer->mark].part->layer == layer)
         return true;
     layer->mark = groups->count;
     keras_group group = {.path = path, .part = part};
-    if (keras_is_attention(layer))
-        return add_attention_groups(memory, group, spelling, groups);
-    for (size_t i = 0; i < COUNT_OF(with_cell); i++)
-        if (text_equal(part->class_name, with_cell[i]) &&
-            (!LIST_PUSH(memory, groups, group) ||
-             !(group.path = arena_format(memory, "%s%scell", path, spelling.separator))))
-            return false;
+    if (layer->type->keras.sublayers)
+        return add_sublayer_groups(memory, group, spelling, groups);
+    bool has_cell = layer->type->is_recurrent && !layer->type->wraps;
+    if (has_cell && (!LIST_PUSH(memory, groups, group) ||
+                     !(group.path = arena_format(memory, "%s%scell", path, spelling.separator))))
+        return false;
     return add_own_weights(memory, layer, true, &group.weights) &&
            add_own_weights(memory, layer, false, &group.weights) && LIST_PUSH(memory, groups, group);
 }
@@ -144,12 +143,12 @@ keras_state_layout keras_state_layout_of(const mr_model *model, keras_generation
     optimizer_info info = training_optimizer_info(model);
     const optimizer_options *options = model->training->optimizer.options;
     bool is_legacy = generation == KERAS2 && options->is_legacy_optimizer;
-    bool alternates = !is_legacy && info.slot_count > 1 && !text_equal(info.class_name, "RMSprop");
+    const keras_optimizer_traits *traits = keras_optimizer_of(model);
     return (keras_state_layout){
         .has_learning_rate = generation == KERAS3 && !info.has_schedule && options->decay == 0,
-        .has_momentum_product = text_equal(info.class_name, "Nadam") && (is_legacy || generation == KERAS3),
+        .has_momentum_product = traits->momentum_product && (is_legacy || generation == KERAS3),
         .slot_count = (size_t)info.slot_count,
-        .alternating = alternates ? 2 : 0,
+        .alternating = is_legacy ? 0 : (size_t)traits->interleaved_slots,
         .weight_count = weight_count,
     };
 }

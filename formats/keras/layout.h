@@ -4,6 +4,7 @@
 
 #include "core/base/text/text.h"
 #include "core/model/description/conventions.h"
+#include "core/training/optimizers/optimizer.h"
 #include "formats/keras/keras.h"
 
 typedef enum keras_generation {
@@ -14,6 +15,13 @@ typedef enum keras_generation {
 static inline const layer_conventions *keras_conventions(keras_generation generation)
 {
     return generation == KERAS2 ? &keras2_conventions : &default_conventions;
+}
+
+/* The parameters of a kind of layer's call; NULL if it takes only its inputs and `training`. */
+static inline const char *const *keras_parameters(const layer_type *type)
+{
+    static const char *const recurrent[] = {"sequences", "initial_state", "mask", "training", NULL};
+    return type->is_recurrent && !type->keras.parameters ? recurrent : type->keras.parameters;
 }
 
 /* A layer as a file lists it. Weights are matched by position, so the file's order counts, not ours. */
@@ -56,11 +64,17 @@ typedef struct keras_spelling {
 bool keras_add_groups(arena *memory, const keras_part *part, const char *path, keras_spelling spelling,
                       keras_groups *groups);
 
+/* The model must have an optimizer that is known. */
+static inline const keras_optimizer_traits *keras_optimizer_of(const mr_model *model)
+{
+    return &((const optimizer_type *)model->training->optimizer.type)->keras;
+}
+
 /* An optimizer's arrays: its count of updates, perhaps its learning rate, then slots of each kind for each
  * trainable weight. */
 typedef struct keras_state_layout {
     bool has_learning_rate;
-    bool has_momentum_product; /* Nadam's: before the slots in Keras 2, after them in Keras 3 */
+    bool has_momentum_product; /* before the slots in Keras 2, after them in Keras 3 */
     size_t slot_count;
     size_t alternating; /* the first so many kinds take turns weight by weight; the rest come in blocks */
     size_t weight_count;
@@ -77,10 +91,5 @@ void keras_number_weights(const mr_model *model);
 
 /* Puts a file's path before the pending error, unless it is there. Returns whether none is pending. */
 bool keras_blame(error_state *error, const char *path);
-
-static inline bool keras_is_attention(const mr_layer *layer)
-{
-    return text_equal(layer->type->class_name, "MultiHeadAttention");
-}
 
 #endif

@@ -22,7 +22,6 @@ sources += files(
   'write/masks.c',
   'write/model.c',
   'write/operator.c',
-  'write/statistics.c',
   'write/training.c',
   'write/translate.c',
   'write/weights.c',

@@ -86,7 +86,7 @@ static mr_model *model_of(fixture *test, const json_t *recorded, run_request *re
     mr_layer *layer = layer_of(test, recorded);
     /* Keras 3 hands no mask to a recurrent layer with an initial state. */
     call_mask masks[MOST_RUN_ENDS] = {
-        {.source = i > 1 && layer_is_recurrent(layer) && layer->conventions != &keras2_conventions
+        {.source = i > 1 && layer->type->is_recurrent && layer->conventions != &keras2_conventions
                        ? MASK_UNUSED
                        : MASK_OWN}};
     mr_symbol *first = layer_connect_masked(layer, inputs, i, (mr_optional){0}, masks);

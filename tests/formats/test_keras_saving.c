@@ -150,6 +150,16 @@ static void statistics_are_saved_in_the_shape_of_their_axes(void **state)
     assert_non_null(mr_model_load(mr, path));
 }
 
+static void statistics_inside_a_wrapper_are_saved_in_the_shape_of_one_step(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_layer *norm = mr_normalization(mr, MR_NUMBERS(1, 2), MR_NUMBERS(4), MR_SHAPE(1));
+    const char *path = scratch_path(test, "model.h5");
+    mr_model_save(mr_sequential(sequence(mr), mr_time_distributed(mr, norm)), path);
+    assert_close(predict(mr_model_load(mr, path)), ((float[]){0, 0, 1, 1.5F, -0.5F, -1}), 6, 1e-6);
+}
+
 static void a_strided_and_dilated_convolution_is_refused_for_keras3(void **state)
 {
     fixture *test = *state;
@@ -174,6 +184,7 @@ int main(void)
         TEST(an_identity_keeps_its_mask_in_keras2),
         TEST(an_output_that_would_lose_its_mask_in_keras2_is_warned_of),
         TEST(statistics_are_saved_in_the_shape_of_their_axes),
+        TEST(statistics_inside_a_wrapper_are_saved_in_the_shape_of_one_step),
         TEST(a_strided_and_dilated_convolution_is_refused_for_keras3),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

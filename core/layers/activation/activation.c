@@ -13,7 +13,8 @@ static const option table[] = {
     {0},
 };
 
-const layer_type activation_type = {"Activation", table, sizeof(mr_activation_options), .keeps_mask = true,
-                                    .call = call};
+const layer_type activation_type = {
+    "Activation", table, sizeof(mr_activation_options), .keeps_mask = true, .keras.only_activates = true,
+    .call = call};
 
 LAYER_CONSTRUCTOR(activation)

@@ -23,7 +23,11 @@ static const option relu_table[] = {
     {0},
 };
 
-const layer_type relu_type = {"ReLU", relu_table, sizeof(mr_relu_options), .keeps_mask = true,
+const layer_type relu_type = {"ReLU",
+                              relu_table,
+                              sizeof(mr_relu_options),
+                              .keeps_mask = true,
+                              .keras.stands_for_function = true,
                               .call = call_relu};
 
 LAYER_CONSTRUCTOR(relu)

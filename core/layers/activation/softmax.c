@@ -1,4 +1,5 @@
 /* Softmax along any axis. */
+#include "core/base/text/json.h"
 #include "core/layers/parts.h"
 
 static mr_tensor *softmax_along(mr_tensor *x, int axis)
@@ -41,7 +42,31 @@ static const option table[] = {
     {0},
 };
 
-const layer_type softmax_type = {
-    "Softmax", table, sizeof(mr_softmax_options), .many_inputs = true, .keeps_mask = true, .call = call};
+/* An axis of null stands for all of them in Keras 3, and for the last in Keras 2. */
+static json_t *import_config(json_t *config, option_generation generation)
+{
+    if (!json_is_null(json_object_get(config, "axis")))
+        return config;
+    return json_with(config, "axis", json_integer(generation == ONLY_KERAS3 ? MR_ALL_AXES : -1));
+}
+
+static json_t *export_config(json_t *config, keras_export *file)
+{
+    if (((const mr_softmax_options *)file->layer->options)->axis != MR_ALL_AXES)
+        return config;
+    if (file->generation == ONLY_KERAS2)
+        file->refusal = "Keras 2 has no softmax over all the axes";
+    return json_with(config, "axis", json_null());
+}
+
+const layer_type softmax_type = {"Softmax",
+                                 table,
+                                 sizeof(mr_softmax_options),
+                                 .many_inputs = true,
+                                 .keeps_mask = true,
+                                 .keras = {import_config, export_config,
+                                           .parameters = MR_NAMES("inputs", "mask", "training"),
+                                           .takes_mask_as_input = true, .reads_mask = true},
+                                 .call = call};
 
 LAYER_CONSTRUCTOR(softmax)

@@ -1,5 +1,7 @@
 /* MultiHeadAttention. */
+#include "core/base/text/json.h"
 #include "core/layers/parts.h"
+#include "core/model/options/option_kinds.h"
 
 #include <math.h>
 
@@ -195,7 +197,31 @@ static const option table[] = {
     {0},
 };
 
+/* Keras 2 builds the layer from the shapes of its first call. */
+static json_t *export_config(json_t *config, keras_export *file)
+{
+    const GIVEN *given = file->layer->options;
+    const size_t inputs[] = {0, 1, file->input_count - 1 - given->has_attention_mask};
+    const char *const keys[] = {"query_shape", "value_shape", "key_shape"};
+    for (size_t i = 0; file->generation == ONLY_KERAS2 && i < COUNT_OF(keys); i++)
+        config =
+            json_with(config, keys[i], option_codec_of(OPTION_OPEN_SHAPE)->write(&file->inputs[inputs[i]]));
+    return config;
+}
+
 const layer_type multi_head_attention_type = {
-    "MultiHeadAttention", table, sizeof(GIVEN), .many_inputs = true, .keeps_mask = true, .call = call};
+    "MultiHeadAttention",
+    table,
+    sizeof(GIVEN),
+    .many_inputs = true,
+    .keeps_mask = true,
+    .keras = {.export_config = export_config,
+              .parameters =
+                  MR_NAMES("query", "value", "key", "query_mask", "value_mask", "key_mask", "attention_mask",
+                           "return_attention_scores", "training", "use_causal_mask"),
+              .attends = true,
+              .reads_mask = true,
+              .sublayers = MR_NAMES("query_dense", "key_dense", "value_dense", "output_dense")},
+    .call = call};
 
 LAYER_CONSTRUCTOR(multi_head_attention)

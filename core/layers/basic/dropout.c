@@ -41,7 +41,11 @@ static const option dropout_table[] = {
     {0},
 };
 
-const layer_type dropout_type = {"Dropout", dropout_table, sizeof(mr_dropout_options), .keeps_mask = true,
+const layer_type dropout_type = {"Dropout",
+                                 dropout_table,
+                                 sizeof(mr_dropout_options),
+                                 .keeps_mask = true,
+                                 .keras.returns_input = true,
                                  .call = call_dropout};
 
 LAYER_CONSTRUCTOR(dropout)
@@ -70,8 +74,9 @@ static const option table_1d[] = {
     {0},
 };
 
-const layer_type spatial_dropout1d_type = {"SpatialDropout1D", table_1d, sizeof(mr_spatial_dropout1d_options),
-                                           .keeps_mask = true, .call = call_1d};
+const layer_type spatial_dropout1d_type = {
+    "SpatialDropout1D",          table_1d,       sizeof(mr_spatial_dropout1d_options), .keeps_mask = true,
+    .keras.returns_input = true, .call = call_1d};
 
 LAYER_CONSTRUCTOR(spatial_dropout1d)
 
@@ -88,7 +93,8 @@ static const option table_2d[] = {
     {0},
 };
 
-const layer_type spatial_dropout2d_type = {"SpatialDropout2D", table_2d, sizeof(mr_spatial_dropout2d_options),
-                                           .keeps_mask = true, .call = call_2d};
+const layer_type spatial_dropout2d_type = {
+    "SpatialDropout2D",          table_2d,       sizeof(mr_spatial_dropout2d_options), .keeps_mask = true,
+    .keras.returns_input = true, .call = call_2d};
 
 LAYER_CONSTRUCTOR(spatial_dropout2d)

@@ -57,6 +57,7 @@ static const option table[] = {
     {0},
 };
 
-const layer_type einsum_dense_type = {"EinsumDense", table, sizeof(mr_einsum_dense_options), .call = call};
+const layer_type einsum_dense_type = {"EinsumDense", table, sizeof(mr_einsum_dense_options),
+                                      .keras.ignores_activity_in = ONLY_KERAS2, .call = call};
 
 LAYER_CONSTRUCTOR(einsum_dense)

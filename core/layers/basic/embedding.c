@@ -22,6 +22,12 @@ static const option table[] = {
     {0},
 };
 
-const layer_type embedding_type = {"Embedding", table, sizeof(mr_embedding_options), .call = call};
+static padding_rule padding(const void *options)
+{
+    return (padding_rule){((const mr_embedding_options *)options)->mask_zero ? PADS_IDS : PADS_NOTHING, 0};
+}
+
+const layer_type embedding_type = {
+    "Embedding", table, sizeof(mr_embedding_options), .padding = padding, .looks_up_ids = true, .call = call};
 
 LAYER_CONSTRUCTOR(embedding)

@@ -15,6 +15,12 @@ static const option table[] = {
     {0},
 };
 
-const layer_type masking_type = {"Masking", table, sizeof(mr_masking_options), .call = call};
+static padding_rule padding(const void *options)
+{
+    return (padding_rule){PADS_VECTORS, ((const mr_masking_options *)options)->mask_value};
+}
+
+const layer_type masking_type = {"Masking", table, sizeof(mr_masking_options), .padding = padding,
+                                 .call = call};
 
 LAYER_CONSTRUCTOR(masking)

@@ -25,8 +25,12 @@ static const option table_noise[] = {
     {0},
 };
 
-const layer_type gaussian_noise_type = {"GaussianNoise", table_noise, sizeof(mr_gaussian_noise_options),
-                                        .keeps_mask = true, .call = call_noise};
+const layer_type gaussian_noise_type = {"GaussianNoise",
+                                        table_noise,
+                                        sizeof(mr_gaussian_noise_options),
+                                        .keeps_mask = true,
+                                        .keras.returns_input = true,
+                                        .call = call_noise};
 
 LAYER_CONSTRUCTOR(gaussian_noise)
 
@@ -45,8 +49,11 @@ static const option table_gaussian[] = {
     {0},
 };
 
-const layer_type gaussian_dropout_type = {"GaussianDropout", table_gaussian,
-                                          sizeof(mr_gaussian_dropout_options), .keeps_mask = true,
+const layer_type gaussian_dropout_type = {"GaussianDropout",
+                                          table_gaussian,
+                                          sizeof(mr_gaussian_dropout_options),
+                                          .keeps_mask = true,
+                                          .keras.returns_input = true,
                                           .call = call_gaussian};
 
 LAYER_CONSTRUCTOR(gaussian_dropout)
@@ -70,7 +77,11 @@ static const option table_alpha[] = {
     {0},
 };
 
-const layer_type alpha_dropout_type = {"AlphaDropout", table_alpha, sizeof(mr_alpha_dropout_options),
-                                       .keeps_mask = true, .call = call_alpha};
+const layer_type alpha_dropout_type = {"AlphaDropout",
+                                       table_alpha,
+                                       sizeof(mr_alpha_dropout_options),
+                                       .keeps_mask = true,
+                                       .keras.returns_input = true,
+                                       .call = call_alpha};
 
 LAYER_CONSTRUCTOR(alpha_dropout)

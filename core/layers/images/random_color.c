@@ -1,4 +1,5 @@
 /* RandomBrightness and RandomContrast. */
+#include "core/base/text/json.h"
 #include "core/layers/images/images.h"
 
 /* The images with their channels last; NULL, with an error, if the range is not two numbers. */
@@ -61,7 +62,15 @@ static const option table_contrast[] = {
     {0},
 };
 
+/* Keras 3 means something else by one number. */
+static json_t *export_contrast(json_t *config, keras_export *file)
+{
+    (void)file;
+    json_t *factor = json_object_get(config, "factor");
+    return json_is_number(factor) ? json_with(config, "factor", json_pack("[OO]", factor, factor)) : config;
+}
+
 const layer_type random_contrast_type = {"RandomContrast", table_contrast, sizeof(mr_random_contrast_options),
-                                         .call = call_contrast};
+                                         .keras.export_config = export_contrast, .call = call_contrast};
 
 LAYER_CONSTRUCTOR(random_contrast)

@@ -112,7 +112,14 @@ static const option table_random[] = {
     {0},
 };
 
+static json_t *export_random(json_t *config, keras_export *file)
+{
+    if (file->conventions->crops_outside_training != file->layer->conventions->crops_outside_training)
+        file->refusal = "only Keras 2 resizes its images outside training";
+    return config;
+}
+
 const layer_type random_crop_type = {"RandomCrop", table_random, sizeof(mr_random_crop_options),
-                                     .call = call_random};
+                                     .keras.export_config = export_random, .call = call_random};
 
 LAYER_CONSTRUCTOR(random_crop)

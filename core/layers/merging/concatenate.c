@@ -58,7 +58,11 @@ static const option table[] = {
     {0},
 };
 
-const layer_type concatenate_type = {"Concatenate", table, sizeof(mr_concatenate_options),
-                                     .many_inputs = true, .call = call};
+const layer_type concatenate_type = {"Concatenate",
+                                     table,
+                                     sizeof(mr_concatenate_options),
+                                     .many_inputs = true,
+                                     .keras = {.rearranges = true, .merges = MERGE_ALONG_AXIS},
+                                     .call = call};
 
 LAYER_CONSTRUCTOR(concatenate)

@@ -100,23 +100,28 @@ static const option table[] = {
     {0},
 };
 
-#define MERGE_LAYER(function, class_name) \
+#define MERGE_LAYER(function, class_name, merge_kind) \
     static mr_tensor *call_##function(mr_builder *builder, const void *options, mr_tensor *x) \
     { \
         (void)options; \
         (void)x; \
         return function(builder); \
     } \
-    const layer_type function##_type = {class_name, table, sizeof(mr_merge_options), .many_inputs = true, \
-                                        .call = call_##function}; \
+    const layer_type function##_type = { \
+        class_name, \
+        table, \
+        sizeof(mr_merge_options), \
+        .many_inputs = true, \
+        .keras = {.reads_mask = (merge_kind) == MERGE_UNPADDED, .merges = (merge_kind)}, \
+        .call = call_##function}; \
     mr_layer *mr_##function##_ex(const mr_merge_options *options) \
     { \
         return layer_new(&function##_type, options, sizeof *options); \
     }
 
-MERGE_LAYER(add, "Add")
-MERGE_LAYER(subtract, "Subtract")
-MERGE_LAYER(multiply, "Multiply")
-MERGE_LAYER(average, "Average")
-MERGE_LAYER(maximum, "Maximum")
-MERGE_LAYER(minimum, "Minimum")
+MERGE_LAYER(add, "Add", MERGE_ELEMENTWISE)
+MERGE_LAYER(subtract, "Subtract", MERGE_ELEMENTWISE)
+MERGE_LAYER(multiply, "Multiply", MERGE_UNPADDED)
+MERGE_LAYER(average, "Average", MERGE_ELEMENTWISE)
+MERGE_LAYER(maximum, "Maximum", MERGE_UNPADDED)
+MERGE_LAYER(minimum, "Minimum", MERGE_UNPADDED)

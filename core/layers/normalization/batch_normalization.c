@@ -1,4 +1,5 @@
 /* BatchNormalization: by the batch's statistics in training, and by moving ones otherwise. */
+#include "core/base/text/json.h"
 #include "core/layers/parts.h"
 
 typedef struct stored_options {
@@ -87,7 +88,23 @@ static const option table[] = {
     {0},
 };
 
-const layer_type batch_normalization_type = {"BatchNormalization", table, sizeof(stored_options),
-                                             .keeps_mask = true, .call = call};
+static json_t *export_config(json_t *config, keras_export *file)
+{
+    bool would_fuse =
+        file->conventions->fuses_batch_normalization && !file->layer->conventions->fuses_batch_normalization;
+    return would_fuse ? json_with(config, "fused", json_false()) : config;
+}
+
+const layer_type batch_normalization_type = {
+    "BatchNormalization",
+    table,
+    sizeof(stored_options),
+    .keeps_mask = true,
+    .normalizes = true,
+    .takes_statistics = true,
+    .keras = {.export_config = export_config,
+              .old_names = MR_NAMES("BatchNormalizationV1", "BatchNormalizationV2"),
+              .parameters = MR_NAMES("inputs", "training", "mask")},
+    .call = call};
 
 LAYER_CONSTRUCTOR(batch_normalization)

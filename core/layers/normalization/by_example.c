@@ -56,9 +56,9 @@ static const option table_layer[] = {
     {0},
 };
 
-const layer_type layer_normalization_type = {"LayerNormalization", table_layer,
-                                             sizeof(mr_layer_normalization_options), .keeps_mask = true,
-                                             .call = call_layer};
+const layer_type layer_normalization_type = {
+    "LayerNormalization", table_layer,        sizeof(mr_layer_normalization_options),
+    .keeps_mask = true,   .normalizes = true, .call = call_layer};
 
 LAYER_CONSTRUCTOR(layer_normalization)
 
@@ -91,9 +91,14 @@ static const option table_group[] = {
     {0},
 };
 
-const layer_type group_normalization_type = {"GroupNormalization", table_group,
-                                             sizeof(mr_group_normalization_options), .keeps_mask = true,
-                                             .call = call_group};
+const layer_type group_normalization_type = {
+    "GroupNormalization",
+    table_group,
+    sizeof(mr_group_normalization_options),
+    .keeps_mask = true,
+    .normalizes = true,
+    .keras.old_names = MR_NAMES("Addons>GroupNormalization", "Addons>InstanceNormalization"),
+    .call = call_group};
 
 LAYER_CONSTRUCTOR(group_normalization)
 
@@ -111,8 +116,8 @@ static const option table_unit[] = {
     {0},
 };
 
-const layer_type unit_normalization_type = {"UnitNormalization", table_unit,
-                                            sizeof(mr_unit_normalization_options), .keeps_mask = true,
-                                            .call = call_unit};
+const layer_type unit_normalization_type = {
+    "UnitNormalization", table_unit,         sizeof(mr_unit_normalization_options),
+    .keeps_mask = true,  .normalizes = true, .call = call_unit};
 
 LAYER_CONSTRUCTOR(unit_normalization)

@@ -1,4 +1,5 @@
 /* Normalization and Rescaling: shifting and scaling by numbers that training does not change. */
+#include "core/base/text/json.h"
 #include "core/layers/parts.h"
 
 /* One number, or as many as `shape` holds, as a tensor that broadcasts like that shape. */
@@ -73,8 +74,48 @@ static const option normalization_table[] = {
     {0},
 };
 
-const layer_type normalization_type = {"Normalization", normalization_table, sizeof(mr_normalization_options),
-                                       .keeps_mask = true, .call = call_normalization};
+/* Nested lists of the numbers from `*next` on. A lone number fills every place. */
+static json_t *nested(mr_numbers numbers, mr_shape shape, size_t *next)
+{
+    if (!shape.rank)
+        return json_real(numbers.values[(*next)++ % numbers.count]);
+    json_t *list = json_array();
+    for (int64_t i = 0; list && i < shape.dims[0]; i++)
+        list = json_appended(list, nested(numbers, shape_without_first(shape), next));
+    return list;
+}
+
+static mr_shape sizes_of_axes(mr_shape whole, mr_shape axes)
+{
+    mr_shape sizes = {0};
+    for (int axis = 0; axis < whole.rank; axis++) {
+        bool is_chosen = false;
+        for (int i = 0; i < axes.rank; i++)
+            is_chosen |= axes.dims[i] == axis || axes.dims[i] == axis - whole.rank;
+        if (is_chosen)
+            sizes.dims[sizes.rank++] = whole.dims[axis];
+    }
+    return sizes;
+}
+
+/* Keras takes configured statistics only in the shape of their axes. */
+static json_t *export_normalization(json_t *config, keras_export *file)
+{
+    const mr_normalization_options *norm = file->layer->options;
+    if (norm->mean.count <= 1 && norm->variance.count <= 1)
+        return config;
+    mr_shape shape = sizes_of_axes(file->inputs[0], norm->axis);
+    config = json_with(config, "mean", nested(norm->mean, shape, &(size_t){0}));
+    return json_with(config, "variance", nested(norm->variance, shape, &(size_t){0}));
+}
+
+const layer_type normalization_type = {"Normalization",
+                                       normalization_table,
+                                       sizeof(mr_normalization_options),
+                                       .keeps_mask = true,
+                                       .normalizes = true,
+                                       .keras = {.export_config = export_normalization, .may_end_mask = true},
+                                       .call = call_normalization};
 
 LAYER_CONSTRUCTOR(normalization)
 
@@ -103,7 +144,11 @@ static const option rescaling_table[] = {
     {0},
 };
 
-const layer_type rescaling_type = {"Rescaling", rescaling_table, sizeof(stored_rescaling), .keeps_mask = true,
+const layer_type rescaling_type = {"Rescaling",
+                                   rescaling_table,
+                                   sizeof(stored_rescaling),
+                                   .keeps_mask = true,
+                                   .keras = {.casts_in_keras2 = true, .may_end_mask = true},
                                    .call = call_rescaling};
 
 mr_layer *mr_rescaling_ex(const mr_rescaling_options *given)

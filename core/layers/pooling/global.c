@@ -59,12 +59,14 @@ static const option table[] = {
     {0},
 };
 
-#define GLOBAL_POOLING_LAYER(stem, class_name, function) \
+/* The last arguments are its call, and any further fields. */
+#define GLOBAL_POOLING_LAYER(stem, class_name, ...) \
     const layer_type stem##_type = {class_name, table, sizeof(mr_global_pooling_options), \
-                                    .takes_any_mask = true, .call = (function)}; \
+                                    .takes_any_mask = true, .call = __VA_ARGS__}; \
     LAYER_CONSTRUCTOR(stem)
 
 GLOBAL_POOLING_LAYER(global_max_pooling1d, "GlobalMaxPooling1D", call_max1d)
 GLOBAL_POOLING_LAYER(global_max_pooling2d, "GlobalMaxPooling2D", call_max2d)
-GLOBAL_POOLING_LAYER(global_average_pooling1d, "GlobalAveragePooling1D", call_average1d)
+GLOBAL_POOLING_LAYER(global_average_pooling1d, "GlobalAveragePooling1D", call_average1d,
+                     .keras = {.parameters = MR_NAMES("inputs", "mask", "training"), .reads_mask = true})
 GLOBAL_POOLING_LAYER(global_average_pooling2d, "GlobalAveragePooling2D", call_average2d)

@@ -2,11 +2,12 @@
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "core/layers/parts.h"
+#include "core/layers/recurrent/wrappers.h"
 #include "core/model/model.h"
 
 static bool reads_one_way(const mr_layer *layer)
 {
-    return text_is_among(layer->type->class_name, MR_NAMES("LSTM", "GRU", "SimpleRNN"));
+    return layer->type->is_recurrent && !layer->type->wraps;
 }
 
 static bool check_layers(const mr_builder *builder)
@@ -79,17 +80,29 @@ static const option table[] = {
     {0},
 };
 
+/* Keras spells the mode "none" as null. */
+static json_t *import_config(json_t *config, option_generation generation)
+{
+    (void)generation;
+    bool keeps_both = json_is_null(json_object_get(config, "merge_mode"));
+    return keeps_both ? json_with(config, "merge_mode", json_string("none")) : config;
+}
+
+static json_t *export_config(json_t *config, keras_export *file)
+{
+    (void)file;
+    bool keeps_both = text_equal(json_string_at(config, "merge_mode"), "none");
+    return keeps_both ? json_with(config, "merge_mode", json_null()) : config;
+}
+
 const layer_type bidirectional_type = {"Bidirectional",
                                        table,
                                        sizeof(mr_bidirectional_options),
                                        .many_inputs = true,
                                        .wraps = MR_NAMES("layer", "backward_layer"),
+                                       .is_recurrent = true,
+                                       .keras = {import_config, export_config},
                                        .call = call};
-
-bool layer_is_recurrent(const mr_layer *layer)
-{
-    return layer->type == &bidirectional_type || reads_one_way(layer);
-}
 
 mr_layer *layer_going_backward(mr_layer *forward)
 {

@@ -1,4 +1,5 @@
 /* GRU. Its blocks are the update gate, the reset gate and the candidate. */
+#include "core/base/text/json.h"
 #include "core/layers/recurrent/recurrent.h"
 
 typedef struct gru_cell {
@@ -61,6 +62,19 @@ static const option table[] = {
     {0},
 };
 
-const layer_type gru_type = {"GRU", table, sizeof(mr_gru_options), .many_inputs = true, .call = call};
+/* Old versions of Keras 2 lack the option, and reset before. */
+static json_t *import_config(json_t *config, option_generation generation)
+{
+    bool is_old = generation == ONLY_KERAS2 && !json_object_get(config, "reset_after");
+    return is_old ? json_with(config, "reset_after", json_false()) : config;
+}
+
+const layer_type gru_type = {"GRU",
+                             table,
+                             sizeof(mr_gru_options),
+                             .many_inputs = true,
+                             .is_recurrent = true,
+                             .keras = {import_config, .gates = "yyn"},
+                             .call = call};
 
 LAYER_CONSTRUCTOR(gru)

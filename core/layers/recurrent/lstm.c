@@ -27,6 +27,12 @@ static const option table[] = {
     {0},
 };
 
-const layer_type lstm_type = {"LSTM", table, sizeof(mr_lstm_options), .many_inputs = true, .call = call};
+const layer_type lstm_type = {"LSTM",
+                              table,
+                              sizeof(mr_lstm_options),
+                              .many_inputs = true,
+                              .is_recurrent = true,
+                              .keras.gates = "yyny",
+                              .call = call};
 
 LAYER_CONSTRUCTOR(lstm)

@@ -25,7 +25,12 @@ static const option table[] = {
     {0},
 };
 
-const layer_type simple_rnn_type = {"SimpleRNN", table, sizeof(mr_simple_rnn_options), .many_inputs = true,
+const layer_type simple_rnn_type = {"SimpleRNN",
+                                    table,
+                                    sizeof(mr_simple_rnn_options),
+                                    .many_inputs = true,
+                                    .is_recurrent = true,
+                                    .keras.ignores_activity_in = ONLY_KERAS3,
                                     .call = call};
 
 LAYER_CONSTRUCTOR(simple_rnn)

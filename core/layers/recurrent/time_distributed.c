@@ -1,6 +1,7 @@
 /* TimeDistributed: a layer applied to each step, as if the steps were more examples. */
 #include "core/base/text/text.h"
 #include "core/layers/parts.h"
+#include "core/layers/recurrent/wrappers.h"
 #include "core/model/model.h"
 
 typedef struct stored_options {
@@ -107,13 +108,18 @@ static const option table[] = {
     {0},
 };
 
-const layer_type time_distributed_type = {"TimeDistributed", table, sizeof(stored_options),
-                                          .wraps = MR_NAMES("layer"), .call = call};
+const layer_type time_distributed_type = {"TimeDistributed",
+                                          table,
+                                          sizeof(stored_options),
+                                          .wraps = MR_NAMES("layer"),
+                                          .applies_to_steps = true,
+                                          .keras.parameters = MR_NAMES("inputs", "training", "mask"),
+                                          .call = call};
 
 static bool minds_steps(const mr_layer *layer)
 {
     return layer_makes_mask(layer) || layer_penalizes_activity(layer) || layer->type == &custom_layer_type ||
-           text_equal(layer->type->class_name, "BatchNormalization");
+           layer->type->takes_statistics;
 }
 
 void layer_take_steps_apart(mr_layer *layer)

@@ -17,6 +17,7 @@ static const option table[] = {
     {0},
 };
 
-const layer_type flatten_type = {"Flatten", table, sizeof(mr_flatten_options), .call = call};
+const layer_type flatten_type = {"Flatten", table, sizeof(mr_flatten_options), .keras.rearranges = true,
+                                 .call = call};
 
 LAYER_CONSTRUCTOR(flatten)

@@ -19,6 +19,7 @@ static const option table[] = {
     {0},
 };
 
-const layer_type permute_type = {"Permute", table, sizeof(mr_permute_options), .call = call};
+const layer_type permute_type = {"Permute", table, sizeof(mr_permute_options), .keras.rearranges = true,
+                                 .call = call};
 
 LAYER_CONSTRUCTOR(permute)

@@ -17,6 +17,7 @@ static const option table[] = {
     {0},
 };
 
-const layer_type reshape_type = {"Reshape", table, sizeof(mr_reshape_options), .call = call};
+const layer_type reshape_type = {"Reshape", table, sizeof(mr_reshape_options), .keras.rearranges = true,
+                                 .call = call};
 
 LAYER_CONSTRUCTOR(reshape)

@@ -1,4 +1,5 @@
 /* Making a model again from the JSON of its architecture. */
+#include "core/applications/own_layers.h"
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "core/context/context.h"
@@ -66,7 +67,7 @@ static mr_symbol *read_call(reader *self, const json_t *entry, mr_symbol *const 
         if (!read_mask(self, json_array_get(stored, i), calls, call_count, &masks[i]))
             return NULL;
     /* Format 1 has no masks. There, only Keras 2's recurrent layers obey one beside an initial state. */
-    if (!stored && count > 1 && layer_is_recurrent(layer) && layer->conventions != &keras2_conventions)
+    if (!stored && count > 1 && layer->type->is_recurrent && layer->conventions != &keras2_conventions)
         masks[0].source = MASK_UNUSED;
     const json_t *training = json_object_get(entry, "training");
     return layer_connect_masked(layer, inputs, count,
@@ -117,7 +118,8 @@ static mr_layer *make_layer(reader *self, const json_t *entry)
     const layer_type *type =
         json_is_true(json_object_get(entry, "custom")) ? NULL : layer_type_find(class_name);
     mr_layer *layer = type ? layer_from_json(self->mr, type, config, NULL)
-                           : layer_from_registration(self->mr, class_name, config);
+                           : layer_from_registration(self->mr, class_name, config,
+                                                     application_layer_find(class_name, config));
     if (layer)
         return layer;
     if (text_equal(class_name, model_fn_layer_type.class_name))

@@ -27,4 +27,4 @@ static const option table[] = {
 };
 
 const optimizer_type adadelta_optimizer = {
-    {"Adadelta", {"adadelta"}, table, optimizer_check}, list_slots, rule};
+    {"Adadelta", {"adadelta"}, table, optimizer_check}, list_slots, rule, .keras.interleaved_slots = 2};

@@ -22,4 +22,14 @@ static const option table[] = {
     {0},
 };
 
-const optimizer_type adagrad_optimizer = {{"Adagrad", {"adagrad"}, table, optimizer_check}, list_slots, rule};
+/* It adds epsilon after the root. */
+static bool legacy_differs(const optimizer_options *options)
+{
+    (void)options;
+    return true;
+}
+
+const optimizer_type adagrad_optimizer = {{"Adagrad", {"adagrad"}, table, optimizer_check},
+                                          list_slots,
+                                          rule,
+                                          .keras.legacy_differs = legacy_differs};

@@ -45,6 +45,6 @@ static const option adamw_table[] = {
 };
 
 const optimizer_type adam_optimizer = {
-    {"Adam", {"adam"}, adam_table, optimizer_check}, adam_list_slots, rule};
+    {"Adam", {"adam"}, adam_table, optimizer_check}, adam_list_slots, rule, .keras.interleaved_slots = 2};
 const optimizer_type adamw_optimizer = {
-    {"AdamW", {"adamw"}, adamw_table, optimizer_check}, adam_list_slots, rule};
+    {"AdamW", {"adamw"}, adamw_table, optimizer_check}, adam_list_slots, rule, .keras.interleaved_slots = 2};

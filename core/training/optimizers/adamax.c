@@ -20,4 +20,5 @@ static mr_tensor *rule(const optimizer_options *options, update *step)
 
 static const option table[] = {OPTIMIZER_OPTIONS("0.001", "null"), DECAY_OPTION, MOMENT_OPTIONS, {0}};
 
-const optimizer_type adamax_optimizer = {{"Adamax", {"adamax"}, table, optimizer_check}, list_slots, rule};
+const optimizer_type adamax_optimizer = {
+    {"Adamax", {"adamax"}, table, optimizer_check}, list_slots, rule, .keras.interleaved_slots = 2};

@@ -15,4 +15,7 @@ static mr_tensor *rule(const optimizer_options *options, update *step)
 
 static const option table[] = {OPTIMIZER_OPTIONS("0.001", "null"), MOMENT_OPTIONS, {0}};
 
-const optimizer_type lamb_optimizer = {{"Lamb", {"lamb"}, table, optimizer_check}, adam_list_slots, rule};
+const optimizer_type lamb_optimizer = {{"Lamb", {"lamb"}, table, optimizer_check},
+                                       adam_list_slots,
+                                       rule,
+                                       .keras = {.interleaved_slots = 2, .keras2_stand_in = "AdamW"}};

@@ -22,7 +22,7 @@ static double coefficient(double log_q, int k)
     return ldexp(1, -k) / (k * expm1(-k * log_q));
 }
 
-double nadam_momentum_product(const optimizer_options *options, int64_t iterations)
+static double stored_product(const optimizer_options *options, int64_t iterations)
 {
     double log_q = log_of_q(options);
     double sum = 0;
@@ -81,4 +81,15 @@ static const option table[] = {
     {0},
 };
 
-const optimizer_type nadam_optimizer = {{"Nadam", {"nadam"}, table, optimizer_check}, adam_list_slots, rule};
+/* Its momentum warms up at another pace. */
+static bool legacy_differs(const optimizer_options *options)
+{
+    (void)options;
+    return true;
+}
+
+const optimizer_type nadam_optimizer = {
+    {"Nadam", {"nadam"}, table, optimizer_check},
+    adam_list_slots,
+    rule,
+    .keras = {.interleaved_slots = 2, .legacy_differs = legacy_differs, .momentum_product = stored_product}};

@@ -8,12 +8,26 @@
 
 #include "core/training/setup.h"
 
+/* What Keras's files need to know of a kind of optimizer, beyond its options and its slots. */
+typedef struct keras_optimizer_traits {
+    /* The first so many kinds of slot take turns weight by weight, except in a legacy optimizer. The rest
+     * come in blocks. */
+    int interleaved_slots;
+    bool has_idle_slot;          /* in Keras 2, when its options call for none */
+    const char *keras2_stand_in; /* a class with the same slots, if Keras 2 lacks this one */
+    /* Whether a legacy one of these options steps otherwise than Keras 3's. NULL if none does. */
+    bool (*legacy_differs)(const optimizer_options *options);
+    /* If Keras stores this product of its momenta so far, which Millrace computes from the count. */
+    double (*momentum_product)(const optimizer_options *options, int64_t iterations);
+} keras_optimizer_traits;
+
 typedef struct optimizer_type {
     component_type base;
     /* Adds its slots, in Keras's order, with optimizer_add_slot. */
     void (*list_slots)(const optimizer_options *options, optimizer_info *info);
     /* Replaces the slots, and returns what to subtract from the weights. Clipping and decay are done. */
     mr_tensor *(*rule)(const optimizer_options *options, update *step);
+    keras_optimizer_traits keras;
 } optimizer_type;
 
 #define OPTIMIZER_OPTION(field, option_kind) OPTION(mr_optimizer_new_options, field, option_kind)

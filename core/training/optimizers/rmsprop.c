@@ -42,4 +42,13 @@ static const option table[] = {
     {0},
 };
 
-const optimizer_type rmsprop_optimizer = {{"RMSprop", {"rmsprop"}, table, optimizer_check}, list_slots, rule};
+/* Without momentum, it adds epsilon after the root. */
+static bool legacy_differs(const optimizer_options *options)
+{
+    return options->given.momentum == 0;
+}
+
+const optimizer_type rmsprop_optimizer = {{"RMSprop", {"rmsprop"}, table, optimizer_check},
+                                          list_slots,
+                                          rule,
+                                          .keras.legacy_differs = legacy_differs};

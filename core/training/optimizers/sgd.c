@@ -26,4 +26,5 @@ static const option table[] = {
     {0},
 };
 
-const optimizer_type sgd_optimizer = {{"SGD", {"sgd"}, table, optimizer_check}, list_slots, rule};
+const optimizer_type sgd_optimizer = {
+    {"SGD", {"sgd"}, table, optimizer_check}, list_slots, rule, .keras.has_idle_slot = true};

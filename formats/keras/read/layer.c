@@ -1,7 +1,9 @@
 /* Making one layer from its entry in a Keras configuration. */
 #include "formats/keras/read/reader.h"
 
+#include "core/applications/own_layers.h"
 #include "core/context/context.h"
+#include "core/layers/recurrent/wrappers.h"
 #include "core/layers/registry.h"
 #include "core/model/options/option_kinds.h"
 
@@ -28,7 +30,8 @@ void keras_unsupported(keras_reader *reader, const char *layer_name, const char 
 
 static mr_layer *registered_layer(keras_reader *reader, const keras_part *part, const json_t *config)
 {
-    mr_layer *layer = layer_from_registration(reader->mr, part->class_name, config);
+    mr_layer *layer = layer_from_registration(reader->mr, part->class_name, config,
+                                              application_layer_find(part->class_name, config));
     if (layer || !object_ready(reader->mr))
         return layer;
     if (text_equal(part->class_name, "Lambda"))
@@ -106,18 +109,14 @@ static const precision_policy *read_policy(keras_reader *reader, const char *nam
     return precision_policy_find(dtype);
 }
 
-/* With a whole or boolean dtype, a layer casts its input: in Keras 2 only Rescaling does. One that rearranges
- * values is given such a dtype for inputs that have it. */
+/* With a whole or boolean dtype, a layer may cast its input. */
 static void check_dtype(keras_reader *reader, const mr_layer *layer, const char *name)
 {
-    const char *class_name = layer->type->class_name;
+    const keras_traits *traits = &layer->type->keras;
     mr_dtype dtype = MR_FLOAT32;
     if (name && dtype_from_name(name, &dtype) && !dtype_is_float(dtype) &&
         layer->type != &custom_layer_type &&
-        (reader->generation == KERAS2
-             ? text_equal(class_name, "Rescaling")
-             : !text_is_among(class_name,
-                              MR_NAMES("Concatenate", "Flatten", "Identity", "Permute", "Reshape"))))
+        (reader->generation == KERAS2 ? traits->casts_in_keras2 : !traits->rearranges))
         keras_unsupported(reader, layer->name,
                           "it computes in %s; give it a floating dtype, and cast its input", name);
 }
@@ -140,17 +139,14 @@ static void read_common(keras_reader *reader, const json_t *config, mr_layer *la
         layer_take_steps_apart(layer);
 }
 
-/* Where leaving a key out, or null, means something else than our default. */
-static bool spell_out(const keras_reader *reader, const layer_type *type, json_t *config)
+/* Changes `config` in place. */
+static bool import_config(const keras_reader *reader, const layer_type *type, json_t *config)
 {
-    if (text_equal(type->class_name, "GRU") && !json_object_get(config, "reset_after") &&
-        reader->generation == KERAS2)
-        return json_object_set_new(config, "reset_after", json_false()) == 0;
-    if (text_equal(type->class_name, "Softmax") && json_is_null(json_object_get(config, "axis")))
-        return json_object_set_new(config, "axis",
-                                   json_integer(reader->generation == KERAS3 ? MR_ALL_AXES : -1)) == 0;
-    return !json_is_null(json_object_get(config, "merge_mode")) ||
-           json_object_set_new(config, "merge_mode", json_string("none")) == 0;
+    if (!type->keras.import_config || !json_is_object(config))
+        return true;
+    json_t *imported = type->keras.import_config(json_incref(config), (option_generation)reader->generation);
+    json_decref(imported);
+    return imported != NULL;
 }
 
 static mr_layer *make_wrapper(keras_reader *reader, const layer_type *type, const json_t *config, int depth,
@@ -200,7 +196,7 @@ static mr_layer *make_layer(keras_reader *reader, const json_t *entry, int depth
     if (!type)
         return registered_layer(reader, part, config);
     keras_check_origins(reader, part->name, config);
-    if (json_is_object(config) && !spell_out(reader, type, (json_t *)config))
+    if (!import_config(reader, type, (json_t *)config))
         error_out_of_memory(reader->memory.error);
     return type->wraps ? make_wrapper(reader, type, config, depth, part->name)
                        : keras_checked(reader, part->name,

@@ -55,7 +55,7 @@ static bool deletes_mask(const mr_layer *layer, size_t operand)
                 deletes_mask(call->layer, j))
                 return true;
     }
-    return keras_is_attention(layer);
+    return layer->type->keras.attends;
 }
 
 static void note_changes(stored_graph *stored, const stored_call *source, mr_symbol *result,
@@ -80,10 +80,11 @@ static void note_changes(stored_graph *stored, const stored_call *source, mr_sym
 }
 
 /* keras.activations.relu on a tensor is stored like a ReLU layer, but is an operation and so ends a mask. */
-static bool is_activation_function(const stored_graph *stored, const json_t *entry)
+static bool is_activation_function(const stored_graph *stored, const stored_layer *layer)
 {
+    const json_t *entry = layer->entry;
     const json_t *config = keras_get(entry, "config");
-    return stored->reader->generation == KERAS3 && text_equal(keras_class_name(entry), "ReLU") &&
+    return stored->reader->generation == KERAS3 && layer->part.layer->type->keras.stands_for_function &&
            !keras_get(config, "trainable") && !text_equal(json_string_at(entry, "module"), "keras.layers");
 }
 
@@ -95,19 +96,19 @@ static size_t apply_exceptions(stored_graph *stored, const stored_call *call, mr
     size_t count = call->arguments.tensors.count;
     keras_generation generation = stored->reader->generation;
     if ((generation == KERAS2 && call->arguments.has_null_mask) ||
-        (is_activation_function(stored, call->owner->entry) && may_have_mask(stored, operands[0])))
+        (is_activation_function(stored, call->owner) && may_have_mask(stored, operands[0])))
         for (size_t i = 0; i < count; i++)
             masks[i] = (call_mask){.source = MASK_NONE};
     /* Keras 3 hands a mask only to a call with one tensor, and replaces a query_mask by the queries' own. */
-    if (generation == KERAS3 && layer_is_recurrent(layer) && count > 1 && !first_given &&
+    if (generation == KERAS3 && layer->type->is_recurrent && count > 1 && !first_given &&
         masks[0].source == MASK_OWN)
         masks[0].source = MASK_UNUSED;
-    if (keras_is_attention(layer) && first_given) {
+    if (layer->type->keras.attends && first_given) {
         call_mask own = current_mask(stored, operands[0]);
         masks[0] =
             own.symbol ? own : (call_mask){own.source, masks[0].source == MASK_VALUES ? first_given : NULL};
     }
-    if (text_equal(layer->type->class_name, "Softmax") && first_given && masks[0].symbol) {
+    if (layer->type->keras.takes_mask_as_input && first_given && masks[0].symbol) {
         masks[0] = (call_mask){0};
         operands[count++] = first_given;
     }

@@ -4,20 +4,12 @@
  * a key that Keras's class always writes, or a name that no function of that Keras has. */
 #include "formats/keras/read/reader.h"
 
+#include "core/layers/operation/operation.h"
 #include "core/layers/registry.h"
 #include "core/model/options/option_kinds.h"
 #include "core/training/metrics/metric.h"
 
 #include <fnmatch.h>
-
-static const struct {
-    const char *old, *current;
-} renamed[] = {
-    {"BatchNormalizationV1", "BatchNormalization"},
-    {"BatchNormalizationV2", "BatchNormalization"},
-    {"Addons>GroupNormalization", "GroupNormalization"},
-    {"Addons>InstanceNormalization", "GroupNormalization"},
-};
 
 /* Every Keras since 2.0 writes these for each layer that has them, and so does Millrace. */
 static const char *const *const constant_keys = MR_NAMES(
@@ -99,17 +91,23 @@ static bool has_all_keys(const keras_reader *reader, const layer_type *type, con
     return true;
 }
 
+static const layer_type *layer_type_named(const char *class_name)
+{
+    for (const layer_type *const *type = layer_types; *type; type++)
+        if ((*type)->keras.old_names && text_is_among(class_name, (*type)->keras.old_names))
+            return *type;
+    return layer_type_find(class_name);
+}
+
 const layer_type *keras_layer_type(const keras_reader *reader, const json_t *entry)
 {
-    const char *class_name = json_string_at(entry, "class_name");
-    bool has_module = json_object_get(entry, "module");
-    if ((has_module && keras_is_foreign(entry)) || text_equal(class_name, "Operation"))
+    const layer_type *type = layer_type_named(json_string_at(entry, "class_name"));
+    if (!type || type == &operation_type)
         return NULL;
-    for (size_t i = 0; i < COUNT_OF(renamed); i++)
-        if (text_equal(class_name, renamed[i].old))
-            class_name = renamed[i].current;
-    const layer_type *type = layer_type_find(class_name);
-    return type && (has_module || has_all_keys(reader, type, json_object_get(entry, "config"))) ? type : NULL;
+    bool is_of_keras = json_object_get(entry, "module")
+                           ? !keras_is_foreign(entry)
+                           : has_all_keys(reader, type, json_object_get(entry, "config"));
+    return is_of_keras ? type : NULL;
 }
 
 static bool is_own_class(const keras_reader *reader, const json_t *stored)

@@ -4,24 +4,14 @@
 
 #include "core/model/options/option_kinds.h"
 
-/* In Keras 3's order. Keras 2 stores all but the first by keyword. */
-static const struct {
-    const char *const *class_names, *const *keys;
-} signatures[] = {
-    {MR_NAMES("LSTM", "GRU", "SimpleRNN", "Bidirectional"),
-     MR_NAMES("sequences", "initial_state", "mask", "training")},
-    {MR_NAMES("GlobalAveragePooling1D", "Softmax"), MR_NAMES("inputs", "mask", "training")},
-    {MR_NAMES("BatchNormalization", "TimeDistributed", "Functional"), MR_NAMES("inputs", "training", "mask")},
-    {MR_NAMES("MultiHeadAttention"),
-     MR_NAMES("query", "value", "key", "query_mask", "value_mask", "key_mask", "attention_mask",
-              "return_attention_scores", "training", "use_causal_mask")},
-};
+static const char *const model_parameters[] = {"inputs", "training", "mask", NULL};
 
 typedef struct binder {
     keras_reader *reader;
     const char *name;
     keras_arguments *arguments;
-    const char *const *keys;
+    const char *const *keys; /* in Keras 3's order. Keras 2 stores all but the first by keyword */
+    bool attends;
 } binder;
 
 static size_t place_of(const binder *self, const char *key)
@@ -89,7 +79,7 @@ static json_t *bind_by_name(const binder *self)
     keras_arguments *arguments = self->arguments;
     check_keys(self);
     arguments->tensors.count = 0;
-    if (text_equal(self->keys[0], "query"))
+    if (self->attends)
         return bind_attention(self);
     add_operands(self, self->keys[0]);
     if (text_is_among("initial_state", self->keys))
@@ -105,11 +95,8 @@ json_t *keras_bind_layer(keras_reader *reader, const json_t *entry, const char *
                          keras_arguments *arguments)
 {
     const layer_type *type = keras_layer_type(reader, entry);
-    const char *class_name = keras_is_model(entry) ? "Functional" : type ? type->class_name : NULL;
-    binder self = {reader, name, arguments, NULL};
-    for (size_t i = 0; i < COUNT_OF(signatures); i++)
-        if (text_is_among(class_name, signatures[i].class_names))
-            self.keys = signatures[i].keys;
+    const char *const *keys = keras_is_model(entry) ? model_parameters : type ? keras_parameters(type) : NULL;
+    binder self = {reader, name, arguments, keys, type && type->keras.attends};
     if (self.keys)
         return bind_by_name(&self);
     if (arguments->has_constant)

@@ -1,9 +1,8 @@
 /* A model's configuration: its layers, and how their calls are joined. */
 #include "formats/keras/write/writer.h"
 
+#include "core/layers/recurrent/wrappers.h"
 #include "core/model/options/option_kinds.h"
-
-#include <millrace/layers.h>
 
 #include <stdio.h>
 
@@ -49,17 +48,16 @@ static json_t *tensor_list(keras_writer *writer, mr_symbol *const *symbols, size
 static json_t *with_attention(keras_writer *writer, const layer_call *call, json_t *keywords,
                               size_t *positional)
 {
-    const mr_multi_head_attention_options *options = call->layer->options;
-    size_t unmasked = call->operand_count - options->has_attention_mask;
+    size_t unmasked = call->operand_count - layer_flag(call->layer, "has_attention_mask");
     *positional = writer->generation == KERAS2 ? 1 : unmasked;
     for (size_t i = *positional; i < call->operand_count; i++) {
         const char *key = i == unmasked ? "attention_mask" : i == 1 ? "value" : "key";
         keywords = json_with(keywords, key, keras_tensor(writer, call->inputs[i]));
     }
-    if (options->use_causal_mask)
-        keywords = json_with(keywords, "use_causal_mask", json_true());
-    return options->return_attention_scores ? json_with(keywords, "return_attention_scores", json_true())
-                                            : keywords;
+    for (const char *const *key = MR_NAMES("use_causal_mask", "return_attention_scores"); *key; key++)
+        if (layer_flag(call->layer, *key))
+            keywords = json_with(keywords, *key, json_true());
+    return keywords;
 }
 
 static json_t *write_call(keras_writer *writer, const layer_call *call)
@@ -69,14 +67,14 @@ static json_t *write_call(keras_writer *writer, const layer_call *call)
     json_t *keywords =
         call->training.set ? json_pack("{sb}", "training", call->training.value != 0) : json_object();
     size_t positional = call->operand_count;
-    bool is_attention = keras_is_attention(call->layer);
+    bool is_attention = call->layer->type->keras.attends;
     if (is_attention) {
         keywords = with_attention(writer, call, keywords, &positional);
-    } else if (writer->generation == KERAS3 && positional > 1 && layer_is_recurrent(call->layer)) {
+    } else if (writer->generation == KERAS3 && positional > 1 && call->layer->type->is_recurrent) {
         keywords =
             json_with(keywords, "initial_state", tensor_list(writer, call->inputs + 1, positional - 1));
         positional = 1;
-    } else if (positional > 1 && text_equal(call->layer->type->class_name, "Softmax")) {
+    } else if (positional > 1 && call->layer->type->keras.takes_mask_as_input) {
         keywords = json_with(keywords, "mask", keras_tensor(writer, call->inputs[--positional]));
     }
     if (call->masks[0].symbol) /* keras_translate leaves no other */
@@ -102,21 +100,20 @@ static void warn_of_differences(keras_writer *writer, const layer_call *call)
         keras_refuse(writer, layer, "Keras 3 ignores a stored training=True when it predicts");
     else if (writer->generation == KERAS3 && call->training.set)
         keras_warn(writer, layer, "Keras 3 ignores a stored training=False, so further training will differ");
-    if (text_equal(layer->type->class_name, "TimeDistributed") &&
-        layer_takes_steps_apart(layer) != (writer->generation == KERAS3) &&
+    if (layer->type->applies_to_steps && layer_takes_steps_apart(layer) != (writer->generation == KERAS3) &&
         (layer_holds(layer->children.items[0], layer_penalizes_activity) ||
          layer_holds(layer, layer_takes_statistics)))
         keras_warn(writer, layer,
                    "only Keras 3 takes the steps one by one, so statistics and penalties inside will differ");
     if (!call->input_count)
         return;
-    if (keras_is_attention(layer) && KERAS_DIFFERS(writer, layer, penalizes_attention_output) &&
+    if (layer->type->keras.attends && KERAS_DIFFERS(writer, layer, penalizes_attention_output) &&
         layer_penalizes_activity(layer))
         keras_warn(writer, layer,
                    "Keras 2 penalizes its outputs, and Keras 3 its projections, so the loss will differ");
     const symbol_type *input = symbol_type_of(call->inputs[0]);
-    if (writer->generation == KERAS3 && layer->conventions->fuses_batch_normalization && layer->trainable &&
-        text_equal(layer->type->class_name, "BatchNormalization") && input->shape.rank >= 4)
+    if (writer->generation == KERAS3 && layer->conventions->fuses_batch_normalization &&
+        layer_takes_statistics(layer) && input->shape.rank >= 4)
         keras_warn(writer, layer,
                    "Keras 3 keeps a biased moving variance, so further training will differ a little");
 }
@@ -175,13 +172,28 @@ static json_t *note_sharing(graph_writer *out, const mr_layer *layer, json_t *en
 
 static json_t *write_model(graph_writer *out, const mr_model *model, const mr_layer *as_layer);
 
-static json_t *write_layer(graph_writer *out, const mr_layer *layer, const mr_model *model)
+static shape_list first_inputs(keras_writer *writer, const mr_model *model, const mr_layer *layer)
+{
+    layer_call *const *call = model->calls.items;
+    while ((*call)->layer != layer)
+        call++;
+    shape_list inputs = {0};
+    for (size_t i = 0; i < (*call)->operand_count; i++)
+        (void)LIST_PUSH(&writer->memory, &inputs, symbol_type_of((*call)->inputs[i])->shape);
+    return inputs;
+}
+
+/* It may overwrite the shapes. */
+static json_t *write_layer(graph_writer *out, const mr_layer *layer, shape_list inputs)
 {
     if (layer->nested)
         return write_model(out, layer->nested, layer);
     if (keras_is_operation(layer))
         return keras_write_operator(out->writer, layer);
-    json_t *entry = keras_write_layer(out->writer, model, layer);
+    json_t *entry = object_ready(layer) ? keras_write_layer(out->writer, layer, inputs) : NULL;
+    if (entry && layer->type->applies_to_steps)
+        inputs.items[0] =
+            shape_with_first(MR_UNKNOWN, shape_without_first(shape_without_first(inputs.items[0])));
     for (size_t i = 0; entry && layer->type->wraps && i < layer->children.count; i++) {
         const mr_layer *inner = layer->children.items[i];
         if (keras_is_operation(inner))
@@ -190,7 +202,7 @@ static json_t *write_layer(graph_writer *out, const mr_layer *layer, const mr_mo
                       layer->name);
         json_t *config = json_incref(json_object_get(entry, "config"));
         entry = json_with(entry, "config",
-                          json_with(config, layer->type->wraps[i], write_layer(out, inner, model)));
+                          json_with(config, layer->type->wraps[i], write_layer(out, inner, inputs)));
     }
     return entry;
 }
@@ -198,7 +210,7 @@ static json_t *write_layer(graph_writer *out, const mr_layer *layer, const mr_mo
 static json_t *write_entry(graph_writer *out, const mr_layer *layer, const mr_model *model, json_t *calls)
 {
     keras_writer *writer = out->writer;
-    json_t *entry = write_layer(out, layer, model);
+    json_t *entry = write_layer(out, layer, first_inputs(writer, model, layer));
     if (layer->weights.count && writer->written->nesting)
         entry = note_sharing(out, layer, entry);
     if (model->sequential)

@@ -3,8 +3,6 @@
 
 #include "core/model/options/option_kinds.h"
 
-#include <millrace/layers.h>
-
 #include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -69,7 +67,7 @@ static json_t *with_regularizers(keras_writer *writer, const mr_layer *layer, js
             config = json_with(config, row->key, json_null());
     }
     if (layer_penalizes_activity(layer) &&
-        text_equal(layer->type->class_name, writer->generation == KERAS2 ? "EinsumDense" : "SimpleRNN"))
+        layer->type->keras.ignores_activity_in == (option_generation)writer->generation)
         keras_warn(writer, layer, "this Keras ignores its activity_regularizer, so the loss will differ");
     const option_codec *codec = option_codec_of(OPTION_REGULARIZER);
     return codec->is_unset(&layer->activity_regularizer)
@@ -84,29 +82,9 @@ static bool exceeds_one(const json_t *config, const char *key)
            json_integer_value(json_array_get(pair, 1)) > 1;
 }
 
-/* Keras 2 builds an attention layer from the shapes of its first call. */
-static json_t *with_input_shapes(const mr_model *model, const mr_layer *layer, json_t *config)
-{
-    layer_call *const *call = model->calls.items;
-    while ((*call)->layer != layer)
-        call++;
-    size_t key = (*call)->operand_count - 1 -
-                 ((const mr_multi_head_attention_options *)layer->options)->has_attention_mask;
-    const size_t inputs[] = {0, 1, key};
-    const char *const keys[] = {"query_shape", "value_shape", "key_shape"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        mr_shape shape = mr_symbol_describe((*call)->inputs[inputs[i]]).shape;
-        config = json_with(config, keys[i], option_codec_of(OPTION_OPEN_SHAPE)->write(&shape));
-    }
-    return config;
-}
-
 /* Refuses what only Keras 3's image layers can do. */
 static void check_image_options(keras_writer *writer, const mr_layer *layer, const json_t *config)
 {
-    if (text_equal(layer->type->class_name, "RandomCrop") &&
-        KERAS_DIFFERS(writer, layer, crops_outside_training))
-        keras_refuse(writer, layer, "only Keras 2 resizes its images outside training");
     json_t *all = layer_to_json(layer);
     if (!json_object_get(config, "antialias") && json_is_true(json_object_get(all, "antialias")))
         keras_refuse(writer, layer, "Keras 2 resizes without antialiasing");
@@ -119,46 +97,27 @@ static void check_image_options(keras_writer *writer, const mr_layer *layer, con
     json_decref(all);
 }
 
-static json_t *with_spellings(const mr_layer *layer, json_t *config)
+static json_t *built_in_config(keras_writer *writer, keras_export *file)
 {
-    json_t *factor = json_object_get(config, "factor");
-    if (text_equal(layer->type->class_name, "RandomContrast") && json_is_number(factor))
-        return json_with(config, "factor",
-                         json_pack("[OO]", factor, factor)); /* one number differs in Keras 3 */
-    if (json_integer_value(json_object_get(config, "axis")) == MR_ALL_AXES)
-        return json_with(config, "axis", json_null());
-    bool keeps_both = text_equal(json_string_at(config, "merge_mode"), "none");
-    return keeps_both ? json_with(config, "merge_mode", json_null()) : config;
-}
-
-static json_t *built_in_config(keras_writer *writer, const mr_model *model, const mr_layer *layer)
-{
-    json_t *config =
-        options_to_keras(layer->type->options, layer->options, (option_generation)writer->generation);
+    const mr_layer *layer = file->layer;
+    json_t *config = options_to_keras(layer->type->options, layer->options, file->generation);
     for (const char *const *key = MR_NAMES("activation", "recurrent_activation"); *key; key++) {
         const char *known = keras2_activation(json_string_value(json_object_get(config, *key)));
         if (known && writer->generation == KERAS2)
             config = json_with(config, *key, json_string(known));
     }
-    /* Only its fused kernel makes Keras 2 keep an unbiased moving variance. */
-    if (writer->generation == KERAS2 && !layer->conventions->fuses_batch_normalization &&
-        text_equal(layer->type->class_name, "BatchNormalization"))
-        config = json_with(config, "fused", json_false());
-    if (text_equal(layer->type->class_name, "Normalization"))
-        config = keras_with_statistics(model, layer, config);
     if (writer->generation == KERAS3 && exceeds_one(config, "strides") &&
         exceeds_one(config, "dilation_rate"))
         keras_refuse(writer, layer, "Keras 3 cannot load a convolution with both strides and dilation");
-    if (writer->generation == KERAS2 && keras_is_attention(layer))
-        config = with_input_shapes(model, layer, config);
-    if (writer->generation == KERAS2 && json_integer_value(json_object_get(config, "axis")) == MR_ALL_AXES)
-        keras_refuse(writer, layer, "Keras 2 has no softmax over all the axes");
+    if (layer->type->keras.export_config)
+        config = layer->type->keras.export_config(config, file);
+    if (file->refusal)
+        keras_refuse(writer, layer, file->refusal);
     check_image_options(writer, layer, config);
-    return json_with(with_spellings(layer, config), "dtype",
-                     json_string(layer->policy ? layer->policy->name : "float32"));
+    return json_with(config, "dtype", json_string(layer->policy ? layer->policy->name : "float32"));
 }
 
-json_t *keras_write_layer(keras_writer *writer, const mr_model *model, const mr_layer *layer)
+json_t *keras_write_layer(keras_writer *writer, const mr_layer *layer, shape_list inputs)
 {
     json_t *name = json_string(keras_name(writer, layer->name));
     const char *class_name = layer_class_name(layer);
@@ -169,16 +128,17 @@ json_t *keras_write_layer(keras_writer *writer, const mr_model *model, const mr_
     if (is_custom)
         keras_warn(writer, layer,
                    "its code is in this program, so Keras will need its own in custom_objects");
-    json_t *config = is_custom ? layer_to_json(layer) : built_in_config(writer, model, layer);
-    if (writer->generation == KERAS2 && !layer->conventions->preprocessing_ends_mask && !is_custom &&
-        text_equal(class_name, "Identity")) {
-        config = json_with(config, "activation", json_string("linear"));
-        class_name = "Activation"; /* since Keras 2's Identity would end a mask */
-    }
+    keras_export file = {layer,
+                         inputs.items,
+                         inputs.count,
+                         (option_generation)writer->generation,
+                         keras_conventions(writer->generation),
+                         .class_name = class_name};
+    json_t *config = is_custom ? layer_to_json(layer) : built_in_config(writer, &file);
     config = json_with(config, "name", name);
     if (layer->weights.count || layer->children.count) /* some of the others refuse the key */
         config = json_with(config, "trainable", json_boolean(layer->trainable));
     bool is_of_keras = !is_custom || text_equal(class_name, "Lambda");
-    return keras_object(writer, is_of_keras ? "keras.layers" : NULL, class_name,
+    return keras_object(writer, is_of_keras ? "keras.layers" : NULL, file.class_name,
                         with_regularizers(writer, layer, config));
 }

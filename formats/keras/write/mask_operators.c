@@ -1,10 +1,6 @@
 /* The operators that Keras 3 adds on loading to compute masks, which can change the order of the layers. */
+#include "core/layers/registry.h"
 #include "formats/keras/write/writer.h"
-
-static bool is_one_of(const layer_call *call, const char *const *class_names)
-{
-    return text_is_among(call->layer->type->class_name, class_names);
-}
 
 static bool has_branches(const mr_model *model)
 {
@@ -17,11 +13,11 @@ static bool has_branches(const mr_model *model)
 /* How many operators lie on the longest path from a call's inputs to its mask. */
 static size_t mask_operators(const layer_call *call)
 {
-    if (is_one_of(call, MR_NAMES("Masking")))
+    if (layer_padding(call->layer).kind == PADS_VECTORS)
         return 2;
-    if (is_one_of(call, MR_NAMES("Concatenate")))
+    if (call->layer->type->keras.merges == MERGE_ALONG_AXIS)
         return 4;
-    return keras_is_merge(call->layer) ? call->operand_count - 1 : 0;
+    return call->layer->type->keras.merges ? call->operand_count - 1 : 0;
 }
 
 /* On loading, Keras 3 adds operators that compute each mask, then orders the layers by their longest path to
@@ -39,7 +35,7 @@ size_t keras_identities_after(const keras_writer *writer, const mr_model *model,
     /* A model that was saved before has them already. */
     for (size_t next = index + 1; needed && next < model->calls.count; next++, needed--) {
         const layer_call *follower = model->calls.items[next];
-        if (!is_one_of(follower, MR_NAMES("Identity")) ||
+        if (follower->layer->type != layer_type_find("Identity") ||
             follower->inputs[0]->call != model->calls.items[next - 1])
             break;
     }
@@ -50,8 +46,9 @@ bool keras_concatenates_masks(const mr_model *model)
 {
     for (size_t i = 0; i < model->calls.count; i++) {
         const layer_call *call = model->calls.items[i];
-        if (call->layer->nested ? keras_concatenates_masks(call->layer->nested)
-                                : is_one_of(call, MR_NAMES("Concatenate")) && call->outputs[0].has_mask)
+        if (call->layer->nested
+                ? keras_concatenates_masks(call->layer->nested)
+                : call->layer->type->keras.merges == MERGE_ALONG_AXIS && call->outputs[0].has_mask)
             return true;
     }
     return false;

@@ -3,6 +3,7 @@
 #include "formats/keras/write/writer.h"
 
 #include "core/layers/operation/operation.h"
+#include "core/layers/recurrent/wrappers.h"
 #include "core/layers/registry.h"
 
 /* One call of a model, on its way into the written one. */
@@ -15,16 +16,11 @@ typedef struct crossing {
     size_t count;
 } crossing;
 
-static bool is_one_of(const mr_layer *layer, const char *const *class_names)
-{
-    return text_is_among(layer->type->class_name, class_names);
-}
-
 static bool has_mask_operand(const layer_call *call)
 {
-    if (keras_is_attention(call->layer))
-        return ((const mr_multi_head_attention_options *)call->layer->options)->has_attention_mask;
-    return is_one_of(call->layer, MR_NAMES("Softmax")) && call->operand_count > 1;
+    if (call->layer->type->keras.attends)
+        return layer_flag(call->layer, "has_attention_mask");
+    return call->layer->type->keras.takes_mask_as_input && call->operand_count > 1;
 }
 
 bool keras_has_masks(const mr_model *model)
@@ -40,9 +36,7 @@ bool keras_has_masks(const mr_model *model)
 
 static bool uses_mask(const mr_layer *layer)
 {
-    return layer_is_recurrent(layer) ||
-           is_one_of(layer, MR_NAMES("GlobalAveragePooling1D", "MultiHeadAttention", "Softmax", "Maximum",
-                                     "Minimum", "Multiply"));
+    return layer->type->is_recurrent || layer->type->keras.reads_mask;
 }
 
 static bool is_output(const crossing *self)
@@ -104,14 +98,15 @@ static mr_symbol *spell(keras_writer *writer, call_mask origin)
         return origin.symbol;
     mr_context *mr = writer->mr;
     const layer_call *maker = origin.symbol->call;
-    bool is_embedding = is_one_of(maker->layer, MR_NAMES("Embedding"));
-    double padding = is_embedding ? 0 : ((const mr_masking_options *)maker->layer->options)->mask_value;
-    json_t *operands = json_pack("[no]", is_embedding ? json_integer(0) : json_real(padding));
+    padding_rule padding = layer_padding(maker->layer);
+    bool are_ids = padding.kind == PADS_IDS;
+    json_t *operands =
+        json_pack("[no]", are_ids ? json_integer((json_int_t)padding.value) : json_real(padding.value));
     const char *spelled =
         keras_built(writer, operands) ? operands_from_json(&writer->memory, operands) : NULL;
     json_decref(operands);
     mr_symbol *differs = mr_call(mr_operation(mr, "not_equal", spelled), maker->inputs[0]);
-    return is_embedding ? differs : mr_call(mr_operation(mr, "any", .axes = MR_SHAPE(-1)), differs);
+    return are_ids ? differs : mr_call(mr_operation(mr, "any", .axes = MR_SHAPE(-1)), differs);
 }
 
 static mr_symbol *values_of_mask(const crossing *self, size_t operand)
@@ -150,6 +145,12 @@ static bool is_shared(const crossing *self, mr_symbol *operand)
     return shared;
 }
 
+static bool takes_mask_argument(const layer_type *type)
+{
+    const char *const *parameters = keras_parameters(type);
+    return parameters && text_is_among("mask", parameters) && !type->keras.takes_mask_as_input;
+}
+
 /* Leaves only masks that travel with their operands, or that the target takes as an argument. */
 static bool settle_operand(const crossing *self, size_t i)
 {
@@ -158,10 +159,7 @@ static bool settle_operand(const crossing *self, size_t i)
     call_mask *mask = &self->masks[i];
     mr_symbol **operand = &self->operands[i];
     bool is_given = mask->source == MASK_VALUES || mask->source == MASK_BORROWED;
-    bool takes_argument =
-        i == 0 &&
-        (layer_is_recurrent(layer) ||
-         is_one_of(layer, MR_NAMES("GlobalAveragePooling1D", "BatchNormalization", "TimeDistributed")));
+    bool takes_argument = i == 0 && takes_mask_argument(layer->type);
     bool needs_argument =
         writer->generation == KERAS3 && takes_argument && self->count > 1 && mask->source == MASK_OWN;
     if (!mask_of(self, i).hash || keras_casts_in_vain(self->call)) {
@@ -176,7 +174,7 @@ static bool settle_operand(const crossing *self, size_t i)
         *mask = (call_mask){0};
     } else if (writer->generation == KERAS2) {
         mask->symbol = NULL;
-    } else if (keras_is_attention(layer) && is_shared(self, self->call->inputs[i])) {
+    } else if (layer->type->keras.attends && is_shared(self, self->call->inputs[i])) {
         *operand = mr_call(mr_rescaling(writer->mr, 1), *operand); /* a copy, whose mask Keras 3 may delete */
     }
     return object_ready(writer->mr);
@@ -185,12 +183,12 @@ static bool settle_operand(const crossing *self, size_t i)
 static bool merges_alike(const crossing *self)
 {
     const mr_layer *layer = self->call->layer;
-    bool alike = !is_one_of(layer, MR_NAMES("Maximum", "Minimum", "Multiply"));
+    bool alike = layer->type->keras.merges != MERGE_UNPADDED;
     for (size_t i = 1; i < self->count; i++)
         alike &= mask_of(self, i).hash == mask_of(self, 0).hash;
-    if (!is_one_of(layer, MR_NAMES("Concatenate")))
+    if (layer->type->keras.merges != MERGE_ALONG_AXIS)
         return alike;
-    int axis = ((const mr_concatenate_options *)layer->options)->axis;
+    int axis = keras_axis_of(layer);
     return alike || (axis != -1 && axis != symbol_type_of(self->operands[0])->shape.rank - 1);
 }
 
@@ -203,11 +201,10 @@ static bool passes_otherwise(const crossing *self)
         return writer->generation == KERAS2;
     if (keras_splits_activation(writer, layer))
         return writer->generation == KERAS2;
-    if (keras_is_merge(layer))
+    if (layer->type->keras.merges)
         return KERAS_DIFFERS(writer, layer, intersects_masks) && !merges_alike(self);
-    return KERAS_DIFFERS(writer, layer, preprocessing_ends_mask) &&
-           (is_one_of(layer, MR_NAMES("Normalization", "Rescaling")) ||
-            (layer->conventions->preprocessing_ends_mask && is_one_of(layer, MR_NAMES("Identity"))));
+    return KERAS_DIFFERS(writer, layer, preprocessing_ends_mask) && layer->type->keras.may_end_mask &&
+           (layer->conventions->preprocessing_ends_mask || !layer->type->keras.can_keep_mask);
 }
 
 static void lose_mask(const crossing *self, const char *reason)
@@ -242,8 +239,8 @@ static mr_symbol *connect_around(const crossing *self)
 
 static void check_attention(const crossing *self)
 {
-    const mr_multi_head_attention_options *options = self->call->layer->options;
-    if (options->dropout == 0 && !options->return_attention_scores)
+    const double *dropout = layer_option(self->call->layer, "dropout", OPTION_NUMBER);
+    if (*dropout == 0 && !layer_flag(self->call->layer, "return_attention_scores"))
         return;
     if (mask_of(self, 0).hash)
         keras_refuse(
@@ -272,14 +269,14 @@ static bool check_values(const crossing *self)
 {
     keras_writer *writer = self->writer;
     const mr_layer *layer = self->call->layer;
-    if (is_one_of(layer, MR_NAMES("TimeDistributed")))
+    if (layer->type->applies_to_steps)
         check_steps(self);
-    if (keras_is_attention(layer) && KERAS_DIFFERS(writer, layer, adds_mask_to_scores))
+    if (layer->type->keras.attends && KERAS_DIFFERS(writer, layer, adds_mask_to_scores))
         check_attention(self);
     if (writer->generation == KERAS2 && !layer->conventions->merges_padded_values &&
-        is_one_of(layer, MR_NAMES("Maximum", "Minimum", "Multiply")) && has_masks(self))
+        layer->type->keras.merges == MERGE_UNPADDED && has_masks(self))
         keras_refuse(writer, layer, "only Keras 3 leaves an input out of the merge where it is padded");
-    if (!keras_is_attention(layer) && KERAS_DIFFERS(writer, layer, adds_mask_to_scores) &&
+    if (!layer->type->keras.attends && KERAS_DIFFERS(writer, layer, adds_mask_to_scores) &&
         has_mask_operand(self->call))
         keras_warn(writer, layer, "a row whose mask allows nothing gets another result in this Keras");
     return object_ready(writer->mr);
@@ -290,7 +287,7 @@ static mr_symbol *connect_softmax(const crossing *self)
 {
     keras_writer *writer = self->writer;
     const mr_layer *layer = self->call->layer;
-    int axis = ((const mr_softmax_options *)layer->options)->axis;
+    int axis = keras_axis_of(layer);
     if (axis == -1 || axis == symbol_type_of(self->operands[0])->shape.rank - 1) {
         json_t *config = json_pack("{ss ss}", "name", layer->name, "activation", "softmax");
         return mr_call(layer_like(layer, layer_type_find("Activation"), config), self->operands[0]);
@@ -321,7 +318,7 @@ mr_symbol *keras_connect_with_masks(keras_writer *writer, const mr_model *model,
     for (size_t i = 0; i < count; i++)
         if (!settle_operand(&self, i))
             return NULL;
-    if (is_one_of(call->layer, MR_NAMES("Softmax")) && count == 1 && has_masks(&self))
+    if (call->layer->type->keras.takes_mask_as_input && count == 1 && has_masks(&self))
         return connect_softmax(&self);
     return keras_connect(writer, model, call, inputs, count, self.masks);
 }

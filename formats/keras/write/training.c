@@ -43,9 +43,8 @@ static json_t *without_legacy(keras_writer *writer, json_t *config)
 {
     const training_setup *setup = writer->model->training;
     const optimizer_options *options = setup->optimizer.options;
-    const char *class_name = setup->optimizer.class_name;
-    if (text_equal(class_name, "Adagrad") || text_equal(class_name, "Nadam") ||
-        (text_equal(class_name, "RMSprop") && options->given.momentum == 0) ||
+    const keras_optimizer_traits *traits = keras_optimizer_of(writer->model);
+    if ((traits->legacy_differs && traits->legacy_differs(options)) ||
         (options->decay != 0 && setup->schedule.type))
         keras_warn(
             writer, NULL,
@@ -62,6 +61,7 @@ static json_t *write_optimizer(keras_writer *writer)
     const training_setup *setup = writer->model->training;
     const optimizer_options *options = setup->optimizer.options;
     const char *class_name = setup->optimizer.class_name;
+    const keras_optimizer_traits *traits = keras_optimizer_of(writer->model);
     json_t *config = config_of(writer, &setup->optimizer);
     json_object_del(config, "name");
     if (setup->schedule.type)
@@ -72,14 +72,19 @@ static json_t *write_optimizer(keras_writer *writer)
         config = without_legacy(writer, config);
     if (options->is_legacy_optimizer) /* Keras 2 knows one by the absence of this key */
         json_object_del(config, "is_legacy_optimizer");
-    if (writer->generation == KERAS2 && !options->is_legacy_optimizer && text_equal(class_name, "Nadam"))
+    if (writer->generation == KERAS2 && !options->is_legacy_optimizer && traits->momentum_product)
         keras_warn(writer, NULL,
-                   "Keras 2 restarts Nadam's product of momenta, so further training will differ");
-    if (writer->generation == KERAS2 && text_equal(class_name, "Lamb")) {
-        keras_warn(writer, NULL,
-                   "Keras 2 lacks Lamb, so its state is saved as AdamW's and further training will differ");
+                   arena_format(&writer->memory,
+                                "Keras 2 restarts %s's product of momenta, so further training will differ",
+                                class_name));
+    if (writer->generation == KERAS2 && traits->keras2_stand_in) {
+        keras_warn(
+            writer, NULL,
+            arena_format(&writer->memory,
+                         "Keras 2 lacks %s, so its state is saved as %s's and further training will differ",
+                         class_name, traits->keras2_stand_in));
         config = json_with(config, "weight_decay", json_real(options->given.weight_decay));
-        class_name = "AdamW";
+        class_name = traits->keras2_stand_in;
     }
     return keras_object(writer, "keras.optimizers", class_name, config);
 }

@@ -42,11 +42,6 @@ static const struct rewrite {
     {"tanh_shrink", KERAS2, {ACTIVATE("tanh"), MERGE("Subtract")}},
 };
 
-/* The blocks of a recurrent layer's columns, and which of them are gates. */
-static const struct {
-    const char *class_name, *is_gate;
-} gates[] = {{"LSTM", "yyny"}, {"GRU", "yyn"}};
-
 const char *keras2_activation(const char *name)
 {
     if (text_equal(name, "silu") || text_equal(name, "celu"))
@@ -58,19 +53,10 @@ const char *keras2_activation(const char *name)
                : NULL;
 }
 
-/* The name that a layer's option of this key holds; NULL if it has none. */
-static const char *activation_at(const mr_layer *layer, const char *key)
-{
-    for (const option *row = layer->type->options; row->key; row++)
-        if (row->kind == OPTION_NAME && text_equal(row->key, key))
-            return *(const char *const *)((const char *)layer->options + row->offset);
-    return NULL;
-}
-
 /* Whether the target lacks the activation, or means something else by its name. */
 static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const char *key)
 {
-    const char *name = activation_at(layer, key);
+    const char *name = layer_named_option(layer, key);
     if (text_equal(name, "hard_sigmoid"))
         return KERAS_DIFFERS(writer, layer, steep_hard_sigmoid);
     return name && writer->generation == KERAS2 && !keras2_activation(name);
@@ -78,7 +64,7 @@ static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const 
 
 bool keras_splits_activation(const keras_writer *writer, const mr_layer *layer)
 {
-    return is_foreign(writer, layer, "activation") && !layer_is_recurrent(layer);
+    return is_foreign(writer, layer, "activation") && !layer->type->is_recurrent;
 }
 
 static bool needs_translating(const keras_writer *writer, const mr_model *model);
@@ -106,7 +92,8 @@ static bool refuse(keras_writer *writer, const mr_layer *layer, const char *key)
 {
     return keras_refuse(writer, layer,
                         arena_format(&writer->memory, "Keras %d has nothing equal to its %s, %s",
-                                     writer->generation == KERAS2 ? 2 : 3, key, activation_at(layer, key)));
+                                     writer->generation == KERAS2 ? 2 : 3, key,
+                                     layer_named_option(layer, key)));
 }
 
 /* Takes over `config`. The last layer of a chain has the original's name; the others add a number. */
@@ -126,7 +113,7 @@ static bool split_activation(keras_writer *writer, replacement *made)
     const mr_layer *layer = made->original;
     for (size_t i = 0; i < COUNT_OF(rewrites); i++)
         if (rewrites[i].target == writer->generation &&
-            text_equal(rewrites[i].activation, activation_at(layer, "activation")))
+            text_equal(rewrites[i].activation, layer_named_option(layer, "activation")))
             made->rewrite = &rewrites[i];
     if (!made->rewrite)
         return refuse(writer, layer, "activation");
@@ -134,7 +121,7 @@ static bool split_activation(keras_writer *writer, replacement *made)
     size_t count = 0;
     while (count < COUNT_OF(made->rewrite->steps) && steps[count].class_name)
         count++;
-    if (!text_equal(layer->type->class_name, "Activation"))
+    if (!layer->type->keras.only_activates)
         made->copy = new_layer(writer, layer, layer->type,
                                json_with(layer_to_json(layer), "activation", json_string("linear")), count);
     for (size_t i = 0; i < count; i++) {
@@ -146,20 +133,13 @@ static bool split_activation(keras_writer *writer, replacement *made)
     return true;
 }
 
-static const char *gates_of(const mr_layer *layer)
-{
-    for (size_t i = 0; i < COUNT_OF(gates); i++)
-        if (text_equal(gates[i].class_name, layer->type->class_name))
-            return gates[i].is_gate;
-    return NULL;
-}
-
 static bool replace_recurrent(keras_writer *writer, replacement *made)
 {
     const mr_layer *layer = made->original;
     if (is_foreign(writer, layer, "activation"))
         return refuse(writer, layer, "activation");
-    if (!gates_of(layer) || !text_equal(activation_at(layer, "recurrent_activation"), "hard_sigmoid"))
+    if (!layer->type->keras.gates ||
+        !text_equal(layer_named_option(layer, "recurrent_activation"), "hard_sigmoid"))
         return refuse(writer, layer, "recurrent_activation");
     keras_warn(
         writer, layer,
@@ -211,14 +191,14 @@ static const replacement *replacement_for(keras_writer *writer, mr_layer *layer,
                                    1, sizeof *made);
     bool replaced = made && (layer->nested               ? replace_nested
                              : layer->type->wraps        ? replace_wrapper
-                             : layer_is_recurrent(layer) ? replace_recurrent
+                             : layer->type->is_recurrent ? replace_recurrent
                                                          : split_activation)(writer, made);
     return replaced && LIST_PUSH(&writer->memory, &writer->replacements, made) ? made : NULL;
 }
 
 static bool copy_weights(const keras_writer *writer, const replacement *made)
 {
-    const char *is_gate = gates_of(made->original);
+    const char *is_gate = made->original->type->keras.gates;
     double factor = writer->generation == KERAS3 ? HARD_SIGMOID_RATIO : 1 / HARD_SIGMOID_RATIO;
     for (size_t i = 0; made->copy && i < made->copy->weights.count; i++) {
         const weight *from = made->original->weights.items[i];

@@ -122,8 +122,8 @@ static bool add_slots(array_group *group, keras_state_layout layout, weight_list
     keras_writer *writer = group->writer;
     const optimizer_options *options = writer->model->training->optimizer.options;
     optimizer_info info = training_optimizer_info(writer->model);
-    /* Keras 2's newer SGD has velocities even without momentum. */
-    if (writer->generation == KERAS2 && !options->is_legacy_optimizer && !layout.slot_count)
+    if (writer->generation == KERAS2 && !options->is_legacy_optimizer && !layout.slot_count &&
+        keras_optimizer_of(writer->model)->has_idle_slot)
         layout.slot_count = 1;
     size_t count = layout.slot_count * weights.count;
     size_t *order = arena_allocate(&writer->memory, count, sizeof *order);
@@ -164,7 +164,8 @@ bool keras_write_optimizer_state(keras_writer *writer, hdf5_file *file)
         return true;
     keras_state_layout layout = keras_state_layout_of(model, writer->generation, weights.count);
     bool has_product = layout.has_momentum_product && !is_fresh;
-    double product = has_product ? nadam_momentum_product(options, model_applied_updates(model)) : 1;
+    double product =
+        has_product ? keras_optimizer_of(model)->momentum_product(options, model_applied_updates(model)) : 1;
     array_group group = {
         .writer = writer, .file = file, .path = is_keras2 ? "optimizer_weights" : "optimizer"};
     return add_array(&group, "iteration", MR_INT64, (mr_shape){0},

@@ -89,13 +89,10 @@ size_t keras_identities_after(const keras_writer *writer, const mr_model *model,
 /* A name as the target allows it. */
 const char *keras_name(keras_writer *writer, const char *name);
 
-/* One of a model's layers that is not itself a model, without its calls. */
-json_t *keras_write_layer(keras_writer *writer, const mr_model *model, const mr_layer *layer);
-
-/* statistics.c */
-
-/* Takes over the configuration of one of a model's Normalization layers. */
-json_t *keras_with_statistics(const mr_model *model, const mr_layer *layer, json_t *config);
+/* One of a model's layers that is not itself a model, without its calls. `inputs` has the first one's shapes.
+ */
+typedef LIST(mr_shape) shape_list;
+json_t *keras_write_layer(keras_writer *writer, const mr_layer *layer, shape_list inputs);
 
 /* operator.c */
 

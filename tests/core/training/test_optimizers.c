@@ -1,6 +1,8 @@
 /* Optimizers and schedules give Keras's numbers, in few passes over the weights. */
 #include "tests/core/training/answers.h"
 
+#include "core/training/optimizers/optimizer.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -159,12 +161,13 @@ static void bias_corrections_are_accurate_early_and_late(void **state)
 static void nadam_finds_its_product_from_the_count(void **state)
 {
     (void)state;
+    const optimizer_type *nadam = (const optimizer_type *)component_type_find(&optimizer_family, "nadam");
     for (int legacy = 0; legacy < 2; legacy++) {
         optimizer_options options = {.given.beta_1 = MR_SET(0.99), .is_legacy_optimizer = legacy};
         double product = 1;
         for (int t = 1; t <= 200; t++) {
             product *= 0.99 * (1 - 0.5 * pow(0.96, legacy ? 0.004 * t : t));
-            assert_true(fabs(nadam_momentum_product(&options, t) / product - 1) < 1e-6);
+            assert_true(fabs(nadam->keras.momentum_product(&options, t) / product - 1) < 1e-6);
         }
     }
 }
