@@ -62,10 +62,10 @@ static mr_symbol *inverted_residual(backbone *net, mr_symbol *input, int block, 
     return mr_call(mr_add(net->mr, backbone_name(net, stem, "add")), input, x);
 }
 
-/* Only the first block of a stage has the stride. */
+/* Only the first block of a stack has the stride. */
 static const struct {
     int filters, blocks, stride;
-} stages[] = {{16, 1, 1}, {24, 2, 2}, {32, 3, 2}, {64, 4, 2}, {96, 3, 1}, {160, 3, 2}, {320, 1, 1}};
+} stacks[] = {{16, 1, 1}, {24, 2, 2}, {32, 3, 2}, {64, 4, 2}, {96, 3, 1}, {160, 3, 2}, {320, 1, 1}};
 
 static const char *model_name(backbone *net, double alpha)
 {
@@ -93,10 +93,10 @@ mr_model *mr_mobilenet_v2_ex(const mr_mobilenet_v2_options *given)
                                 .use_bias = MR_SET(false), .name = "Conv1");
     mr_symbol *x = unit(&net, net.input, first, "bn_Conv1", "Conv1_relu");
     int block = 0;
-    for (size_t stage = 0; stage < COUNT_OF(stages); stage++) {
-        int filters = round_filters(floor(stages[stage].filters * alpha));
-        for (int i = 0; i < stages[stage].blocks; i++)
-            x = inverted_residual(&net, x, block++, filters, i ? 1 : stages[stage].stride);
+    for (size_t stack = 0; stack < COUNT_OF(stacks); stack++) {
+        int filters = round_filters(floor(stacks[stack].filters * alpha));
+        for (int i = 0; i < stacks[stack].blocks; i++)
+            x = inverted_residual(&net, x, block++, filters, i ? 1 : stacks[stack].stride);
     }
     mr_layer *last = pointwise(&net, round_filters(1280 * fmax(alpha, 1)), "valid", "Conv_1");
     x = unit(&net, x, last, "Conv_1_bn", "out_relu");

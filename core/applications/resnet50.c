@@ -16,14 +16,14 @@ static mr_symbol *relu(backbone *net, mr_symbol *x, const char *stem, const char
     return mr_call(mr_activation(net->mr, "relu", backbone_name(net, stem, part)), x);
 }
 
-/* Blocks count from 1. The first of a stage has its stride, and projects its shortcut. */
-static mr_symbol *bottleneck(backbone *net, mr_symbol *x, int stage, int block)
+/* Blocks count from 1. The first of a stack has its stride, and projects its shortcut. */
+static mr_symbol *bottleneck(backbone *net, mr_symbol *x, int stack, int block)
 {
-    const char *stem = arena_format(&net->names, "conv%d_block%d", stage, block);
+    const char *stem = arena_format(&net->names, "conv%d_block%d", stack, block);
     if (!stem)
         return NULL;
-    int filters = 16 << stage;
-    int stride = block == 1 && stage > 2 ? 2 : 1;
+    int filters = 16 << stack;
+    int stride = block == 1 && stack > 2 ? 2 : 1;
     mr_symbol *shortcut =
         block == 1 ? normalized_convolution(net, x, backbone_name(net, stem, "0"), 4 * filters, 1, stride)
                    : x;
@@ -49,8 +49,8 @@ mr_model *mr_resnet50_ex(const mr_resnet50_options *given)
     x = mr_call(mr_zero_padding2d(mr, {{1, 1}, {1, 1}}, "pool1_pad"), x);
     x = mr_call(mr_max_pooling2d(mr, {3}, {2}, .name = "pool1_pool"), x);
     static const int blocks[] = {[2] = 3, [3] = 4, [4] = 6, [5] = 3};
-    for (int stage = 2; stage <= 5; stage++)
-        for (int block = 1; block <= blocks[stage]; block++)
-            x = bottleneck(&net, x, stage, block);
+    for (int stack = 2; stack <= 5; stack++)
+        for (int block = 1; block <= blocks[stack]; block++)
+            x = bottleneck(&net, x, stack, block);
     return backbone_finish(&net, x, "resnet50", true);
 }

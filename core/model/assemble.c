@@ -32,20 +32,20 @@ typedef struct visit {
     size_t next_input, depth;
 } visit;
 
-typedef struct survey {
+typedef struct traversal {
     mr_model *model;
     arena memory;
     LIST(visit) visits;
     LIST(layer_call *) path;
     LIST(ranked_layer) layers;
-} survey;
+} traversal;
 
-static bool is_visited(const survey *s, const layer_call *call)
+static bool is_visited(const traversal *s, const layer_call *call)
 {
     return call->mark < s->visits.count && s->visits.items[call->mark].call == call;
 }
 
-static bool enter(survey *s, layer_call *call)
+static bool enter(traversal *s, layer_call *call)
 {
     if (is_visited(s, call))
         return true;
@@ -60,7 +60,7 @@ static bool enter(survey *s, layer_call *call)
 }
 
 /* Lists the calls that `last` depends on, depth first, and then `last`. */
-static bool list_calls(survey *s, layer_call *last)
+static bool list_calls(traversal *s, layer_call *last)
 {
     bool going = enter(s, last);
     while (going && s->path.count) {
@@ -92,7 +92,7 @@ static int nesting_of(const mr_layer *layer)
     return layer->nested ? 1 + layer->nested->nesting : 0;
 }
 
-static bool list_layers(survey *s)
+static bool list_layers(traversal *s)
 {
     mr_model *model = s->model;
     if (!s->visits.items || !s->layers.items)
@@ -178,7 +178,7 @@ const char *name_take(arena *memory, json_t *taken, const char *stem)
     return NULL;
 }
 
-static bool name_layers(survey *s, json_t *taken)
+static bool name_layers(traversal *s, json_t *taken)
 {
     const mr_model *model = s->model;
     for (size_t i = 0; i < model->layers.count; i++) {
@@ -212,7 +212,7 @@ static bool name_outputs(mr_model *model, json_t *taken)
 
 static bool assemble(mr_model *model)
 {
-    survey s = {model, .memory = {.error = model->base.memory.error}};
+    traversal s = {model, .memory = {.error = model->base.memory.error}};
     bool listed = true;
     for (size_t i = 0; listed && i < model->outputs.count; i++)
         listed = list_calls(&s, model->outputs.items[i]->call);
@@ -247,7 +247,7 @@ mr_model *mr_functional(mr_symbol *const *inputs, mr_symbol *const *outputs)
 mr_model *model_ending_at(const mr_model *base, mr_symbol *output)
 {
     mr_model scratch = {.base.memory.error = base->base.memory.error};
-    survey s = {&scratch, .memory = {.error = base->base.memory.error}};
+    traversal s = {&scratch, .memory = {.error = base->base.memory.error}};
     mr_symbol **inputs = arena_allocate(&s.memory, base->inputs.count + 1, sizeof *inputs);
     bool listed = inputs && output && list_calls(&s, output->call);
     for (size_t i = 0, count = 0; listed && i < base->inputs.count; i++)

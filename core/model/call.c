@@ -20,11 +20,11 @@ static mr_tensor *fitted_to(const mr_tensor *x, mr_tensor *mask, const mr_layer 
     return mr_op_broadcast_to(mr_op_reshape(mask, shape), positions);
 }
 
-static mr_tensor *mask_for(const mr_layer *layer, mask_source source, masked operand, masked giver)
+static mr_tensor *mask_for(const mr_layer *layer, mask_source source, masked operand, masked given)
 {
     if (source == MASK_OWN)
         return operand.mask;
-    mr_tensor *mask = source == MASK_VALUES ? giver.tensor : source == MASK_BORROWED ? giver.mask : NULL;
+    mr_tensor *mask = source == MASK_VALUES ? given.tensor : source == MASK_BORROWED ? given.mask : NULL;
     if (!mask || layer->type->takes_any_mask)
         return mask;
     mask = fitted_to(operand.tensor, mask, layer);
@@ -35,8 +35,8 @@ bool call_lower(const layer_call *call, lowering *pass, bool training, masked *i
 {
     mr_tensor *unused = call->masks[0].source == MASK_UNUSED ? inputs[0].mask : NULL;
     for (size_t i = 0, next = call->operand_count; i < call->operand_count; i++) {
-        masked giver = call->masks[i].symbol ? inputs[next++] : (masked){0};
-        inputs[i].mask = mask_for(call->layer, call->masks[i].source, inputs[i], giver);
+        masked given = call->masks[i].symbol ? inputs[next++] : (masked){0};
+        inputs[i].mask = mask_for(call->layer, call->masks[i].source, inputs[i], given);
     }
     if (!lowering_call(pass, call->layer, training, inputs, call->operand_count, outputs))
         return false;

@@ -108,7 +108,7 @@ static bool are_alike(const mr_layer *a, const mr_layer *b)
     return alike;
 }
 
-static bool adopt(mr_builder *builder, mr_layer *layer)
+static bool add_child(mr_builder *builder, mr_layer *layer)
 {
     mr_layer *parent = builder->layer;
     for (size_t i = 0; i < parent->children.count; i++)
@@ -135,7 +135,7 @@ mr_tensor *mr_apply(mr_builder *builder, mr_layer *layer, mr_tensor *x)
         return builder_fail(builder, "two different layers are named \"%s\"", layer->name);
     masked_list outputs;
     if (!lowering_call(builder->pass, child, builder->training, &(masked){.tensor = x}, 1, &outputs) ||
-        !adopt(builder, child))
+        !add_child(builder, child))
         return NULL;
     return outputs.items[0].tensor;
 }

@@ -60,7 +60,7 @@ struct mr_layer {
     void *options;
     const char *name; /* NULL until it is given or the layer joins a model */
     bool trainable;
-    int stage;                            /* 1 + the stage of a pipeline that it was put in; 0 if none */
+    int stage;                            /* 1 + the stage that it was put in; 0 if none */
     const layer_conventions *conventions; /* never NULL, and they outlive the layer */
     const precision_policy *policy;       /* NULL for that of the layer around it, or float32 */
     mr_regularizer activity_regularizer;

@@ -28,34 +28,34 @@ training_precision model_training_precision(const mr_model *model)
     return settings;
 }
 
-typedef struct survey {
+typedef struct policy_summary {
     uint64_t hash;
     bool has_float16, has_bfloat16;
-} survey;
+} policy_summary;
 
-static void survey_layers(mr_layer *const *layers, size_t count, survey *found)
+static void summarize_layers(mr_layer *const *layers, size_t count, policy_summary *found)
 {
     for (size_t i = 0; i < count; i++) {
         const mr_layer *layer = layers[i];
         found->hash = random_mix(found->hash, layer->policy ? layer->policy->compute : MR_FLOAT32);
         found->has_float16 |= layer->policy && layer->policy->compute == MR_FLOAT16;
         found->has_bfloat16 |= layer->policy && layer->policy->compute == MR_BFLOAT16;
-        survey_layers(layer->children.items, layer->children.count, found);
+        summarize_layers(layer->children.items, layer->children.count, found);
         if (layer->nested)
-            survey_layers(layer->nested->layers.items, layer->nested->layers.count, found);
+            summarize_layers(layer->nested->layers.items, layer->nested->layers.count, found);
     }
 }
 
-static survey survey_model(const mr_model *model)
+static policy_summary summarize_model(const mr_model *model)
 {
-    survey found = {0};
-    survey_layers(model->layers.items, model->layers.count, &found);
+    policy_summary found = {0};
+    summarize_layers(model->layers.items, model->layers.count, &found);
     return found;
 }
 
 bool model_scales_loss(const mr_model *model)
 {
-    return survey_model(model).has_float16;
+    return summarize_model(model).has_float16;
 }
 
 int64_t model_applied_updates(const mr_model *model)
@@ -65,7 +65,7 @@ int64_t model_applied_updates(const mr_model *model)
 
 uint64_t model_precision_hash(const mr_model *model)
 {
-    uint64_t hash = random_mix(survey_model(model).hash, (uint64_t)model->precision.growth_steps);
+    uint64_t hash = random_mix(summarize_model(model).hash, (uint64_t)model->precision.growth_steps);
     return random_mix(random_mix(hash, model->precision.momentum), model->precision.velocity);
 }
 
@@ -151,7 +151,7 @@ mr_status mr_model_set_precision_ex(const mr_model_set_precision_options *given)
 
 static const char *narrowest_type(const mr_model *model)
 {
-    survey found = survey_model(model);
+    policy_summary found = summarize_model(model);
     return mr_dtype_name(found.has_float16 ? MR_FLOAT16 : found.has_bfloat16 ? MR_BFLOAT16 : MR_FLOAT32);
 }
 

@@ -142,7 +142,7 @@ static bool probe_call(layer_call *call, graph *g, int probe)
 }
 
 /* The second probe has failed where the first did not, so its message speaks of sizes that nobody gave. */
-static void blame_unknown_size(const layer_call *call)
+static void explain_unknown_size(const layer_call *call)
 {
     error_state *error = call->base.memory.error;
     for (size_t i = 0; error->code == MR_INVALID_ARGUMENT && i < call->input_count; i++) {
@@ -174,7 +174,7 @@ mr_symbol *layer_connect_masked(mr_layer *layer, mr_symbol *const *operands, siz
         probed = probe_call(call, &g, probe);
         arena_free(&g.memory);
         if (!probed && probe == 1)
-            blame_unknown_size(call);
+            explain_unknown_size(call);
     }
     return probed ? symbol_new(call, 0) : NULL;
 }

@@ -12,19 +12,19 @@ typedef struct formula {
 } formula;
 
 /* Uses the marks of the calls that it is asked about. Ask in their order, to keep its recursion shallow. */
-typedef struct formula_book {
+typedef struct formula_cache {
     arena *memory;
     LIST(struct call_formulas) calls;
-} formula_book;
+} formula_cache;
 
-formula formula_of_values(formula_book *book, const mr_symbol *symbol);
-formula formula_of_mask(formula_book *book, mr_symbol *symbol);
+formula formula_of_values(formula_cache *cache, const mr_symbol *symbol);
+formula formula_of_mask(formula_cache *cache, mr_symbol *symbol);
 
 /* The mask that an operand has in a call, whether or not the layer is shown it. */
-formula formula_of_operand(formula_book *book, mr_symbol *operand, call_mask mask);
+formula formula_of_operand(formula_cache *cache, mr_symbol *operand, call_mask mask);
 
 /* The output of a layer that makes a mask, among the calls so far, that has these values for a mask. */
-mr_symbol *formula_lender(const formula_book *book, formula values);
+mr_symbol *formula_source(const formula_cache *cache, formula values);
 
 bool keras_is_operation(const mr_layer *layer);
 
@@ -32,7 +32,7 @@ bool keras_is_operation(const mr_layer *layer);
 int keras_axis_of(const mr_layer *layer);
 
 /* Whether a call casts a layer's output to the type that it has. In Keras the result then keeps the mask. */
-bool keras_casts_in_vain(const layer_call *call);
+bool keras_is_redundant_cast(const layer_call *call);
 
 /* When Keras predicts, such a layer's output is the same Python object as its input, with the same mask. The
  * second finds the first symbol that is that object. */

@@ -165,7 +165,7 @@ void keras_number_weights(const mr_model *model)
         model->weights.items[i].weight->mark = i;
 }
 
-bool keras_blame(error_state *error, const char *path)
+bool keras_prefix_error(error_state *error, const char *path)
 {
     size_t length = strlen(path);
     if (strncmp(error->message, path, length) != 0 || !strchr(":/", error->message[length]))

@@ -90,6 +90,6 @@ size_t keras_slot_position(const keras_state_layout *layout, size_t weight_index
 void keras_number_weights(const mr_model *model);
 
 /* Puts a file's path before the pending error, unless it is there. Returns whether none is pending. */
-bool keras_blame(error_state *error, const char *path);
+bool keras_prefix_error(error_state *error, const char *path);
 
 #endif

@@ -244,7 +244,8 @@ static void a_changed_architecture_is_named_but_freezing_is_no_change(void **sta
 
 static void a_layer_takes_the_conventions_that_its_run_had(void **state)
 {
-    mr_context *mr = ((fixture *)*state)->mr;
+    fixture *test = *state;
+    mr_context *mr = test->mr;
     mr_layer *gate = mr_activation(mr, "hard_sigmoid", .name = "gate");
     mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2)), gate);
     json_t *before = model_describe(model);
@@ -253,8 +254,24 @@ static void a_layer_takes_the_conventions_that_its_run_had(void **state)
     assert_true(descriptions_match(&mr->error, now, before));
     assert_true(model_take_conventions(model, before));
     assert_false(gate->conventions->steep_hard_sigmoid);
+    assert_contains(text_string(&test->log), "\"gate\"", "as in Keras 3");
     json_decref(before);
     json_decref(now);
+}
+
+static void a_layer_stored_as_of_keras2_has_its_hard_sigmoid(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    json_t *stored =
+        model_describe(mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_activation(mr, "hard_sigmoid")));
+    json_object_set_new(json_array_get(json_object_get(stored, "layers"), 1), "keras2", json_true());
+    mr_model *model = model_from_description(mr, stored);
+    mr_array input = {.shape = MR_SHAPE(1, 1), .data = (float[]){1}};
+    assert_close(mr_predict_arrays(mr_estimator_new(model), &input, 1)->data, ((float[]){0.7F}), 1, 1e-6);
+    json_t *again = model_describe(model);
+    assert_true(json_equal(again, stored));
+    json_decref(stored);
+    json_decref(again);
 }
 
 /* From a state of 10.5, it adds each step and 100. The last step is padding. */
@@ -406,6 +423,7 @@ int main(void)
         TEST(a_description_gives_the_same_model),
         TEST(a_changed_architecture_is_named_but_freezing_is_no_change),
         TEST(a_layer_takes_the_conventions_that_its_run_had),
+        TEST(a_layer_stored_as_of_keras2_has_its_hard_sigmoid),
         TEST(padding_is_skipped_beside_an_initial_state_except_in_format_1),
         TEST(a_custom_layer_with_a_built_in_name_stays_custom),
         TEST(nesting_that_multiplies_the_calls_is_refused),

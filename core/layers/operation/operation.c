@@ -94,7 +94,7 @@ static bool is_function(const char *name)
 }
 
 /* The name of an option that is given, although the function has no use for it. */
-static const char *stray_option(const mr_operation_options *given, operation_function function)
+static const char *unexpected_option(const mr_operation_options *given, operation_function function)
 {
     if (given->index && !text_equal(function.name, "get_item"))
         return "index";
@@ -111,9 +111,9 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     operation_call given = {.builder = builder, .options = options};
     operation_function function = find_function(given.options->function);
     size_t wanted = function.unary ? 1 : function.binary ? 2 : function.operand_count;
-    const char *stray = stray_option(options, function);
-    if (stray)
-        return builder_fail(builder, "%s takes no %s", function.name, stray);
+    const char *unexpected = unexpected_option(options, function);
+    if (unexpected)
+        return builder_fail(builder, "%s takes no %s", function.name, unexpected);
     if (!take_operands(&given))
         return NULL;
     if (wanted && given.count != wanted)

@@ -37,7 +37,7 @@ static double ratio(double a, double b)
 
 /* The true and false positives at one threshold. */
 typedef struct point {
-    double hits, false_alarms;
+    double true_positives, false_positives;
 } point;
 
 static double strip_area(double width, double left, double right, long summation)
@@ -48,22 +48,24 @@ static double strip_area(double width, double left, double right, long summation
 
 static double roc_strip(point all, point low, point high, long summation)
 {
-    return strip_area(ratio(low.false_alarms - high.false_alarms, all.false_alarms),
-                      ratio(low.hits, all.hits), ratio(high.hits, all.hits), summation);
+    return strip_area(ratio(low.false_positives - high.false_positives, all.false_positives),
+                      ratio(low.true_positives, all.true_positives),
+                      ratio(high.true_positives, all.true_positives), summation);
 }
 
-/* Between two thresholds it is the hits, not the precision, that grow evenly with the number predicted
- * (Davis and Goadrich, 2006). */
+/* Between two thresholds it is the true positives, not the precision, that grow evenly with the number
+ * predicted (Davis and Goadrich, 2006). */
 static double precision_recall_strip(point all, point low, point high, long summation)
 {
-    double more = low.hits + low.false_alarms;
-    double fewer = high.hits + high.false_alarms;
-    double gained = low.hits - high.hits;
+    double more = low.true_positives + low.false_positives;
+    double fewer = high.true_positives + high.false_positives;
+    double gained = low.true_positives - high.true_positives;
     if (summation)
-        return strip_area(ratio(gained, all.hits), ratio(low.hits, more), ratio(high.hits, fewer), summation);
+        return strip_area(ratio(gained, all.true_positives), ratio(low.true_positives, more),
+                          ratio(high.true_positives, fewer), summation);
     double slope = ratio(gained, more - fewer);
-    double bend = more > 0 && fewer > 0 ? (high.hits - slope * fewer) * log(more / fewer) : 0;
-    return ratio(slope * (gained + bend), all.hits);
+    double log_term = more > 0 && fewer > 0 ? (high.true_positives - slope * fewer) * log(more / fewer) : 0;
+    return ratio(slope * (gained + log_term), all.true_positives);
 }
 
 static double finish(const double *sums, size_t count)
@@ -75,12 +77,13 @@ static double finish(const double *sums, size_t count)
     double area = 0;
     double labels = 0;
     for (size_t start = SETTING_COUNT; start + 2 * thresholds <= count; start += 2 * thresholds) {
-        const double *hits = sums + start;
-        const double *false_alarms = hits + thresholds;
+        const double *true_positives = sums + start;
+        const double *false_positives = true_positives + thresholds;
         for (size_t i = 0; i + 1 < thresholds; i++)
             area += (sums[IS_PRECISION_RECALL] > 0 ? precision_recall_strip : roc_strip)(
-                (point){hits[0], false_alarms[0]}, (point){hits[i], false_alarms[i]},
-                (point){hits[i + 1], false_alarms[i + 1]}, summation);
+                (point){true_positives[0], false_positives[0]},
+                (point){true_positives[i], false_positives[i]},
+                (point){true_positives[i + 1], false_positives[i + 1]}, summation);
         labels++;
     }
     return ratio(area, labels);
@@ -118,10 +121,10 @@ static tally count(metric_batch batch)
 
     mr_shape columns = MR_SHAPE(MR_UNKNOWN, given->multi_label ? tensor_dim(scores, -1) : 1, 1);
     mr_tensor *above = mr_op_less(thresholds, mr_op_reshape(scores, columns));
-    mr_tensor *hits = mr_op_sum(mr_op_multiply(above, mr_op_reshape(positive, columns)), 0);
-    mr_tensor *false_alarms = mr_op_sum(mr_op_multiply(above, mr_op_reshape(negative, columns)), 0);
+    mr_tensor *true_positives = mr_op_sum(mr_op_multiply(above, mr_op_reshape(positive, columns)), 0);
+    mr_tensor *false_positives = mr_op_sum(mr_op_multiply(above, mr_op_reshape(negative, columns)), 0);
     mr_tensor *counts =
-        mr_op_reshape(mr_op_concatenate(TENSORS(hits, false_alarms), -1), MR_SHAPE(MR_UNKNOWN));
+        mr_op_reshape(mr_op_concatenate(TENSORS(true_positives, false_positives), -1), MR_SHAPE(MR_UNKNOWN));
 
     const float settings[SETTING_COUNT] = {
         [BATCHES] = 1,

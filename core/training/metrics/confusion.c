@@ -8,9 +8,9 @@ enum {
 };
 
 /* Whether each value is predicted to be positive, and whether it is. */
-typedef struct verdicts {
+typedef struct classification {
     mr_tensor *predicted, *actual;
-} verdicts;
+} classification;
 
 /* 1 for the k largest values of each row, of which the earlier wins a tie. */
 static mr_tensor *among_largest(mr_tensor *x, int64_t k)
@@ -24,11 +24,11 @@ static mr_tensor *among_largest(mr_tensor *x, int64_t k)
     return chosen;
 }
 
-static verdicts judge(metric_batch batch)
+static classification classify(metric_batch batch)
 {
     const mr_model_add_metric_options *given = &batch.options->given;
     double threshold = optional_or(given->threshold, given->top_k ? -FLT_MAX : 0.5);
-    verdicts result = {metric_is_above(batch.predictions, threshold), NULL};
+    classification result = {metric_is_above(batch.predictions, threshold), NULL};
     result.actual = metric_is_above(mr_op_abs(batch.labels), 0);
     if (given->top_k)
         result.predicted = mr_op_multiply(result.predicted, among_largest(batch.predictions, given->top_k));
@@ -47,13 +47,13 @@ static tally share_of(metric_batch batch, mr_tensor *part, mr_tensor *whole)
 
 static tally precision(metric_batch batch)
 {
-    verdicts is = judge(batch);
+    classification is = classify(batch);
     return share_of(batch, is.actual, is.predicted);
 }
 
 static tally recall(metric_batch batch)
 {
-    verdicts is = judge(batch);
+    classification is = classify(batch);
     return share_of(batch, is.predicted, is.actual);
 }
 
@@ -65,7 +65,7 @@ static double finish_total(const double *sums, size_t count)
 
 static tally count_cell(metric_batch batch, bool predicted, bool actual)
 {
-    verdicts is = judge(batch);
+    classification is = classify(batch);
     mr_tensor *in_row = mr_op_equal(is.predicted, mr_op_scalar(is.predicted, predicted));
     tally cell = share_of(batch, in_row, mr_op_equal(is.actual, mr_op_scalar(is.actual, actual)));
     cell.finish = finish_total;

@@ -82,7 +82,7 @@ static mr_tensor *cosine_restarts(const mr_schedule_new_options *given, mr_tenso
     if (growth == 1) {
         done = mr_op_subtract(done, restarts);
     } else {
-        /* This is growth^restarts at each restart. The nudge keeps rounding from delaying one by a step. */
+        /* This is growth^restarts at each restart. The offset keeps rounding from delaying one by a step. */
         mr_tensor *reach = mr_op_affine(done, growth - 1, 1);
         restarts = mr_op_floor(mr_op_affine(mr_op_log(reach), 1 / log(growth), 2e-6));
         done =

@@ -17,8 +17,9 @@ static void bind_calls(keras_reader *reader, stored_layer *layer)
 {
     for (size_t i = 0; i < layer->call_count; i++) {
         keras_arguments *arguments = &layer->calls[i].arguments;
-        json_t *options = layer->is_operator ? keras_bind_operator(reader, layer->entry, arguments)
-                                             : keras_bind_layer(reader, layer->entry, layer->name, arguments);
+        json_t *options = layer->is_operator
+                              ? keras_match_operator(reader, layer->entry, arguments)
+                              : keras_match_layer(reader, layer->entry, layer->name, arguments);
         if (!options && !layer->is_operator)
             error_out_of_memory(reader->memory.error);
         if (!options || (i && !json_equal(options, layer->call_options))) {

@@ -40,8 +40,8 @@ static call_mask given_mask(stored_graph *stored, mr_symbol *operand, mr_symbol 
     if (!values.is_spread && values.hash == formula_of_mask(&stored->formulas, operand).hash &&
         shape.rank <= symbol_type_of(operand)->mask_shape.rank)
         return (call_mask){0};
-    mr_symbol *lender = formula_lender(&stored->formulas, values);
-    return lender ? (call_mask){MASK_BORROWED, lender} : (call_mask){MASK_VALUES, given};
+    mr_symbol *source = formula_source(&stored->formulas, values);
+    return source ? (call_mask){MASK_BORROWED, source} : (call_mask){MASK_VALUES, given};
 }
 
 /* In Keras 3. */
@@ -73,7 +73,7 @@ static void note_changes(stored_graph *stored, const stored_call *source, mr_sym
     /* Keras 3 passes on only a mask that it is given by keyword. */
     bool passes_own = source->arguments.has_mask_by_place && !call->layer->nested && call->masks[0].symbol &&
                       call->outputs[0].has_mask;
-    if (passes_own || (keras_casts_in_vain(call) && symbol_type_of(call->inputs[0])->has_mask)) {
+    if (passes_own || (keras_is_redundant_cast(call) && symbol_type_of(call->inputs[0])->has_mask)) {
         call_mask own = current_mask(stored, call->inputs[0]);
         change_mask(stored, result, own.source ? own : (call_mask){MASK_BORROWED, call->inputs[0]});
     }

@@ -77,11 +77,11 @@ mr_model *keras_load(mr_context *mr, keras_source source, keras_source weights, 
     mr_model *model = NULL;
     bool is_open = keras_open(&reader, source, true, &contents);
     if (is_open && weights.path && !keras_open(&reader, weights, false, &apart))
-        source = weights; /* which is to blame */
+        source = weights; /* for the error to name */
     else if (is_open)
         model = read_model(&reader, &contents, weights.path ? apart.weights : contents.weights,
                            with_optimizer_state && !weights.path);
-    keras_blame(&mr->error, source.path);
+    keras_prefix_error(&mr->error, source.path);
     keras_close(&contents);
     keras_close(&apart);
     arena_free(&reader.memory);
@@ -97,5 +97,5 @@ bool keras_load_weights(mr_model *model, keras_source source, keras_matching mat
         read_weights_and_signature(&reader, contents.weights, &whole, model, matching);
     keras_close(&contents);
     arena_free(&reader.memory);
-    return keras_blame(model->base.memory.error, source.path);
+    return keras_prefix_error(model->base.memory.error, source.path);
 }

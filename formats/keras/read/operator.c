@@ -207,7 +207,7 @@ static json_t *with_settings(const operator_reader *self, json_t *options)
                      json_boolean(json_is_true(json_object_get(self->settings, "keepdims"))));
 }
 
-json_t *keras_bind_operator(keras_reader *reader, const json_t *entry, keras_arguments *arguments)
+json_t *keras_match_operator(keras_reader *reader, const json_t *entry, keras_arguments *arguments)
 {
     operator_reader self = {reader, entry, arguments,
                             .settings = reader->generation == KERAS2 ? arguments->keywords

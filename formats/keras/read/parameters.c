@@ -6,15 +6,15 @@
 
 static const char *const model_parameters[] = {"inputs", "training", "mask", NULL};
 
-typedef struct binder {
+typedef struct argument_matcher {
     keras_reader *reader;
     const char *name;
     keras_arguments *arguments;
     const char *const *keys; /* in Keras 3's order. Keras 2 stores all but the first by keyword */
     bool attends;
-} binder;
+} argument_matcher;
 
-static size_t place_of(const binder *self, const char *key)
+static size_t place_of(const argument_matcher *self, const char *key)
 {
     size_t place = 0;
     while (self->keys[place] && !text_equal(self->keys[place], key))
@@ -22,18 +22,18 @@ static size_t place_of(const binder *self, const char *key)
     return place;
 }
 
-static const json_t *argument(const binder *self, const char *key)
+static const json_t *argument(const argument_matcher *self, const char *key)
 {
     return keras_argument(self->arguments, place_of(self, key), key);
 }
 
-static void refuse(const binder *self, const char *key)
+static void refuse(const argument_matcher *self, const char *key)
 {
     keras_unsupported(self->reader, self->name, "the argument %.40s of its call is not supported",
                       key ? key : "that is no tensor");
 }
 
-static void check_keys(const binder *self)
+static void check_keys(const argument_matcher *self)
 {
     const char *key;
     json_t *value;
@@ -46,20 +46,20 @@ static void check_keys(const binder *self)
         refuse(self, "beyond the last");
 }
 
-static void add_operands(const binder *self, const char *key)
+static void add_operands(const argument_matcher *self, const char *key)
 {
     const json_t *value = argument(self, key);
     if (value && !keras_add_tensors(&self->reader->memory, value, self->arguments))
         refuse(self, key);
 }
 
-static void add_masks(const binder *self, const char *key, const json_t *value)
+static void add_masks(const argument_matcher *self, const char *key, const json_t *value)
 {
     if (!keras_add_masks(&self->reader->memory, value, self->arguments))
         refuse(self, key);
 }
 
-static json_t *bind_attention(const binder *self)
+static json_t *match_attention(const argument_matcher *self)
 {
     add_operands(self, "query");
     add_operands(self, "value");
@@ -74,13 +74,13 @@ static json_t *bind_attention(const binder *self)
                      "use_causal_mask", json_is_true(argument(self, "use_causal_mask")));
 }
 
-static json_t *bind_by_name(const binder *self)
+static json_t *match_by_name(const argument_matcher *self)
 {
     keras_arguments *arguments = self->arguments;
     check_keys(self);
     arguments->tensors.count = 0;
     if (self->attends)
-        return bind_attention(self);
+        return match_attention(self);
     add_operands(self, self->keys[0]);
     if (text_is_among("initial_state", self->keys))
         add_operands(self, "initial_state");
@@ -91,14 +91,14 @@ static json_t *bind_by_name(const binder *self)
     return json_object();
 }
 
-json_t *keras_bind_layer(keras_reader *reader, const json_t *entry, const char *name,
-                         keras_arguments *arguments)
+json_t *keras_match_layer(keras_reader *reader, const json_t *entry, const char *name,
+                          keras_arguments *arguments)
 {
     const layer_type *type = keras_layer_type(reader, entry);
     const char *const *keys = keras_is_model(entry) ? model_parameters : type ? keras_parameters(type) : NULL;
-    binder self = {reader, name, arguments, keys, type && type->keras.attends};
+    argument_matcher self = {reader, name, arguments, keys, type && type->keras.attends};
     if (self.keys)
-        return bind_by_name(&self);
+        return match_by_name(&self);
     if (arguments->has_constant)
         refuse(&self, arguments->constant_key);
     const json_t *mask = keras_get(arguments->keywords, "mask");

@@ -109,13 +109,13 @@ bool keras_is_operator(const keras_reader *reader, const json_t *entry);
 
 /* Puts a call's tensors in the order of our layer's inputs, and returns the options that the call gives that
  * layer: JSON's null, or NULL, if they cannot be had. */
-json_t *keras_bind_operator(keras_reader *reader, const json_t *entry, keras_arguments *arguments);
+json_t *keras_match_operator(keras_reader *reader, const json_t *entry, keras_arguments *arguments);
 
 /* parameters.c */
 
 /* The same for any other entry, and it finds the masks. It notes each argument that is not supported. */
-json_t *keras_bind_layer(keras_reader *reader, const json_t *entry, const char *name,
-                         keras_arguments *arguments);
+json_t *keras_match_layer(keras_reader *reader, const json_t *entry, const char *name,
+                          keras_arguments *arguments);
 
 /* origin.c: a program's own class or function may have the name of one of Keras's. */
 

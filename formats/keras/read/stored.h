@@ -40,7 +40,7 @@ typedef struct stored_graph {
     stored_layer *layers;
     json_t *positions;         /* of the layers, by name */
     LIST(stored_call *) order; /* the calls that are needed, each after those that it reads */
-    formula_book formulas;
+    formula_cache formulas;
     LIST(mask_change) changes;
 } stored_graph;
 

@@ -7,14 +7,14 @@
 #include "core/layers/registry.h"
 
 /* One call of a model, on its way into the written one. */
-typedef struct crossing {
+typedef struct translated_call {
     keras_writer *writer;
     const mr_model *model;
     const layer_call *call;
     mr_symbol **operands; /* the new symbols, as are those of the masks */
     call_mask *masks;
     size_t count;
-} crossing;
+} translated_call;
 
 static bool has_mask_operand(const layer_call *call)
 {
@@ -39,7 +39,7 @@ static bool uses_mask(const mr_layer *layer)
     return layer->type->is_recurrent || layer->type->keras.reads_mask;
 }
 
-static bool is_output(const crossing *self)
+static bool is_output(const translated_call *self)
 {
     for (size_t i = 0; i < self->model->outputs.count; i++)
         if (self->model->outputs.items[i]->call == self->call)
@@ -48,7 +48,7 @@ static bool is_output(const crossing *self)
 }
 
 /* Whether a prediction may depend on the mask of the call's output. */
-static bool is_mask_needed(const crossing *self)
+static bool is_mask_needed(const translated_call *self)
 {
     const mr_model *model = self->model;
     for (size_t i = model->calls.count; model->calls.items[--i] != self->call;)
@@ -57,12 +57,12 @@ static bool is_mask_needed(const crossing *self)
     return model != self->writer->model;
 }
 
-static formula mask_of(const crossing *self, size_t operand)
+static formula mask_of(const translated_call *self, size_t operand)
 {
     return formula_of_operand(&self->writer->formulas, self->operands[operand], self->masks[operand]);
 }
 
-static bool has_masks(const crossing *self)
+static bool has_masks(const translated_call *self)
 {
     for (size_t i = 0; i < self->count; i++)
         if (mask_of(self, i).hash)
@@ -92,7 +92,7 @@ static mr_symbol *with_mask(keras_writer *writer, mr_symbol *x, mr_symbol *mask)
 }
 
 /* A mask's values, from the input of the layer that made it. */
-static mr_symbol *spell(keras_writer *writer, call_mask origin)
+static mr_symbol *compute_mask(keras_writer *writer, call_mask origin)
 {
     if (origin.source == MASK_VALUES)
         return origin.symbol;
@@ -109,12 +109,12 @@ static mr_symbol *spell(keras_writer *writer, call_mask origin)
     return are_ids ? differs : mr_call(mr_operation(mr, "any", .axes = MR_SHAPE(-1)), differs);
 }
 
-static mr_symbol *values_of_mask(const crossing *self, size_t operand)
+static mr_symbol *values_of_mask(const translated_call *self, size_t operand)
 {
     keras_writer *writer = self->writer;
     call_mask origin = mask_of(self, operand).origin;
     if (origin.symbol)
-        return spell(writer, origin);
+        return compute_mask(writer, origin);
     if (writer->generation == KERAS2) {
         keras_refuse(writer, self->call->layer, "Keras 2 has no way to hand it its mask");
         return NULL;
@@ -129,7 +129,7 @@ static mr_symbol *values_of_mask(const crossing *self, size_t operand)
 }
 
 /* Whether another call, or the model's caller, may read the mask that travels with an operand. */
-static bool is_shared(const crossing *self, mr_symbol *operand)
+static bool is_shared(const translated_call *self, mr_symbol *operand)
 {
     const layer_call *source = keras_same_object(operand)->call;
     bool shared = !source->input_count;
@@ -152,7 +152,7 @@ static bool takes_mask_argument(const layer_type *type)
 }
 
 /* Leaves only masks that travel with their operands, or that the target takes as an argument. */
-static bool settle_operand(const crossing *self, size_t i)
+static bool translate_operand(const translated_call *self, size_t i)
 {
     keras_writer *writer = self->writer;
     const mr_layer *layer = self->call->layer;
@@ -162,7 +162,7 @@ static bool settle_operand(const crossing *self, size_t i)
     bool takes_argument = i == 0 && takes_mask_argument(layer->type);
     bool needs_argument =
         writer->generation == KERAS3 && takes_argument && self->count > 1 && mask->source == MASK_OWN;
-    if (!mask_of(self, i).hash || keras_casts_in_vain(self->call)) {
+    if (!mask_of(self, i).hash || keras_is_redundant_cast(self->call)) {
         *operand = without_mask(writer, *operand);
         *mask = (call_mask){.symbol = is_given || writer->generation == KERAS2 ? NULL : mask->symbol};
     } else if (takes_argument && (is_given || needs_argument)) {
@@ -180,7 +180,7 @@ static bool settle_operand(const crossing *self, size_t i)
     return object_ready(writer->mr);
 }
 
-static bool merges_alike(const crossing *self)
+static bool merges_alike(const translated_call *self)
 {
     const mr_layer *layer = self->call->layer;
     bool alike = layer->type->keras.merges != MERGE_UNPADDED;
@@ -193,7 +193,7 @@ static bool merges_alike(const crossing *self)
 }
 
 /* Whether the target would pass the operands' masks on otherwise, although the values need none. */
-static bool passes_otherwise(const crossing *self)
+static bool propagates_otherwise(const translated_call *self)
 {
     const keras_writer *writer = self->writer;
     const mr_layer *layer = self->call->layer;
@@ -207,7 +207,7 @@ static bool passes_otherwise(const crossing *self)
            (layer->conventions->preprocessing_ends_mask || !layer->type->keras.can_keep_mask);
 }
 
-static void lose_mask(const crossing *self, const char *reason)
+static void lose_mask(const translated_call *self, const char *reason)
 {
     if (is_mask_needed(self))
         keras_refuse(self->writer, self->call->layer, reason);
@@ -217,7 +217,7 @@ static void lose_mask(const crossing *self, const char *reason)
 }
 
 /* Calls the layer without masks, and then gives its output the one that it has here. */
-static mr_symbol *connect_around(const crossing *self)
+static mr_symbol *connect_around(const translated_call *self)
 {
     keras_writer *writer = self->writer;
     const layer_call *call = self->call;
@@ -232,12 +232,12 @@ static mr_symbol *connect_around(const crossing *self)
     if (!result || !wanted.hash || wanted.is_all)
         return result;
     if (wanted.origin.symbol && call->output_count == 1 && !(self->model == writer->model && is_output(self)))
-        return with_mask(writer, result, spell(writer, wanted.origin));
+        return with_mask(writer, result, compute_mask(writer, wanted.origin));
     lose_mask(self, "this Keras would give its output another mask");
     return result;
 }
 
-static void check_attention(const crossing *self)
+static void check_attention(const translated_call *self)
 {
     const double *dropout = layer_option(self->call->layer, "dropout", OPTION_NUMBER);
     if (*dropout == 0 && !layer_flag(self->call->layer, "return_attention_scores"))
@@ -251,7 +251,7 @@ static void check_attention(const crossing *self)
                    "a query that may attend to nothing gets another result in this Keras");
 }
 
-static void check_steps(const crossing *self)
+static void check_steps(const translated_call *self)
 {
     const mr_layer *layer = self->call->layer;
     bool is_for_keras3 = self->writer->generation == KERAS3;
@@ -265,7 +265,7 @@ static void check_steps(const crossing *self)
 }
 
 /* Fails, or warns, where no masks make the target give the layer's values. */
-static bool check_values(const crossing *self)
+static bool check_values(const translated_call *self)
 {
     keras_writer *writer = self->writer;
     const mr_layer *layer = self->call->layer;
@@ -283,7 +283,7 @@ static bool check_values(const crossing *self)
 }
 
 /* Keras's Softmax broadcasts a mask from the last axis on, so it cannot have one that travels. */
-static mr_symbol *connect_softmax(const crossing *self)
+static mr_symbol *connect_softmax(const translated_call *self)
 {
     keras_writer *writer = self->writer;
     const mr_layer *layer = self->call->layer;
@@ -303,7 +303,7 @@ mr_symbol *keras_connect_with_masks(keras_writer *writer, const mr_model *model,
                                     mr_symbol **inputs)
 {
     size_t count = call->operand_count;
-    crossing self = {
+    translated_call self = {
         writer, model, call, inputs, arena_copy(&writer->memory, call->masks, count, sizeof *call->masks),
         count};
     if (!self.masks)
@@ -313,10 +313,10 @@ mr_symbol *keras_connect_with_masks(keras_writer *writer, const mr_model *model,
             self.masks[i].symbol = inputs[next++];
     if (!check_values(&self))
         return NULL;
-    if (has_masks(&self) && passes_otherwise(&self))
+    if (has_masks(&self) && propagates_otherwise(&self))
         return connect_around(&self);
     for (size_t i = 0; i < count; i++)
-        if (!settle_operand(&self, i))
+        if (!translate_operand(&self, i))
             return NULL;
     if (call->layer->type->keras.takes_mask_as_input && count == 1 && has_masks(&self))
         return connect_softmax(&self);

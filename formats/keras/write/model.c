@@ -131,7 +131,7 @@ static bool write_file(mr_model *model, file_writer *out, keras_generation gener
         write(&writer, out);
     mr_scope_end(scope);
     arena_free(&writer.memory);
-    return keras_blame(&mr->error, path);
+    return keras_prefix_error(&mr->error, path);
 }
 
 bool keras_write_archive_file(mr_model *model, file_writer *out)

@@ -54,7 +54,7 @@ const char *keras2_activation(const char *name)
 }
 
 /* Whether the target lacks the activation, or means something else by its name. */
-static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const char *key)
+static bool needs_rewriting(const keras_writer *writer, const mr_layer *layer, const char *key)
 {
     const char *name = layer_named_option(layer, key);
     if (text_equal(name, "hard_sigmoid"))
@@ -64,7 +64,7 @@ static bool is_foreign(const keras_writer *writer, const mr_layer *layer, const 
 
 bool keras_splits_activation(const keras_writer *writer, const mr_layer *layer)
 {
-    return is_foreign(writer, layer, "activation") && !layer->type->is_recurrent;
+    return needs_rewriting(writer, layer, "activation") && !layer->type->is_recurrent;
 }
 
 static bool needs_translating(const keras_writer *writer, const mr_model *model);
@@ -76,7 +76,8 @@ static bool needs_replacing(const keras_writer *writer, const mr_layer *layer)
     for (size_t i = 0; layer->type->wraps && i < layer->children.count; i++)
         if (needs_replacing(writer, layer->children.items[i]))
             return true;
-    return is_foreign(writer, layer, "activation") || is_foreign(writer, layer, "recurrent_activation");
+    return needs_rewriting(writer, layer, "activation") ||
+           needs_rewriting(writer, layer, "recurrent_activation");
 }
 
 static bool needs_translating(const keras_writer *writer, const mr_model *model)
@@ -136,7 +137,7 @@ static bool split_activation(keras_writer *writer, replacement *made)
 static bool replace_recurrent(keras_writer *writer, replacement *made)
 {
     const mr_layer *layer = made->original;
-    if (is_foreign(writer, layer, "activation"))
+    if (needs_rewriting(writer, layer, "activation"))
         return refuse(writer, layer, "activation");
     if (!layer->type->keras.gates ||
         !text_equal(layer_named_option(layer, "recurrent_activation"), "hard_sigmoid"))

@@ -28,8 +28,8 @@ typedef struct keras_writer {
     LIST(replacement *) replacements;
     bool reserves_concatenate; /* see keras_concatenates_masks */
     bool has_masks;
-    formula_book formulas; /* of the calls of `written` */
-    name_list warnings;    /* given so far */
+    formula_cache formulas; /* of the calls of `written` */
+    name_list warnings;     /* given so far */
 } keras_writer;
 
 /* Whether a layer follows one of layer_conventions otherwise than the target does. */
