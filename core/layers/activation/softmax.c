@@ -64,9 +64,11 @@ const layer_type softmax_type = {"Softmax",
                                  sizeof(mr_softmax_options),
                                  .many_inputs = true,
                                  .keeps_mask = true,
-                                 .keras = {import_config, export_config,
+                                 .keras = {.import_config = import_config,
+                                           .export_config = export_config,
                                            .parameters = MR_NAMES("inputs", "mask", "training"),
-                                           .takes_mask_as_input = true, .reads_mask = true},
+                                           .takes_mask_as_input = true,
+                                           .reads_mask = true},
                                  .call = call};
 
 LAYER_CONSTRUCTOR(softmax)

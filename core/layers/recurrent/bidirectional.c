@@ -95,14 +95,15 @@ static json_t *export_config(json_t *config, keras_export *file)
     return keeps_both ? json_with(config, "merge_mode", json_null()) : config;
 }
 
-const layer_type bidirectional_type = {"Bidirectional",
-                                       table,
-                                       sizeof(mr_bidirectional_options),
-                                       .many_inputs = true,
-                                       .wraps = MR_NAMES("layer", "backward_layer"),
-                                       .is_recurrent = true,
-                                       .keras = {import_config, export_config},
-                                       .call = call};
+const layer_type bidirectional_type = {
+    "Bidirectional",
+    table,
+    sizeof(mr_bidirectional_options),
+    .many_inputs = true,
+    .wraps = MR_NAMES("layer", "backward_layer"),
+    .is_recurrent = true,
+    .keras = {.import_config = import_config, .export_config = export_config},
+    .call = call};
 
 mr_layer *layer_going_backward(mr_layer *forward)
 {

@@ -74,7 +74,7 @@ const layer_type gru_type = {"GRU",
                              sizeof(mr_gru_options),
                              .many_inputs = true,
                              .is_recurrent = true,
-                             .keras = {import_config, .gates = "yyn"},
+                             .keras = {.import_config = import_config, .gates = "yyn"},
                              .call = call};
 
 LAYER_CONSTRUCTOR(gru)

@@ -191,7 +191,7 @@ static json_t *write_layer(graph_writer *out, const mr_layer *layer, shape_list 
     if (keras_is_operation(layer))
         return keras_write_operator(out->writer, layer);
     json_t *entry = object_ready(layer) ? keras_write_layer(out->writer, layer, inputs) : NULL;
-    if (entry && layer->type->applies_to_steps)
+    if (inputs.count && layer->type->applies_to_steps)
         inputs.items[0] =
             shape_with_first(MR_UNKNOWN, shape_without_first(shape_without_first(inputs.items[0])));
     for (size_t i = 0; entry && layer->type->wraps && i < layer->children.count; i++) {
