@@ -2,6 +2,7 @@
  *
  * Usage: kernels [BATCH SIDE CHANNELS FILTERS SIZE STRIDE GROUPS]
  * Without a layer, it takes those of the benchmark's networks and some awkward ones. */
+#include "core/compile/compile.h"
 #include "core/composites/composites.h"
 #include "devices/cpu/cpu.h"
 
@@ -84,7 +85,7 @@ static mr_tensor *add_variable(graph *g, int64_t *size, mr_shape shape)
     return x;
 }
 
-static void give_second_input(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
+static void give_second_input(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
 {
     (void)upstream;
     gradients[0] = self->inputs[1];
@@ -110,7 +111,7 @@ static double best_seconds(device *cpu, const program *compiled, int64_t size)
 {
     device_memory *spaces[SPACE_CONSTANT] = {
         [SPACE_STATE] = cpu_backend.allocate(cpu, size),
-        [SPACE_ARENA] = cpu_backend.allocate(cpu, compiled->arena_size),
+        [SPACE_ARENA] = cpu_backend.allocate(cpu, compiled->arena_bytes / sizeof(float)),
     };
     executable *ready = cpu_backend.compile(cpu, compiled);
     double best = INFINITY;
@@ -136,7 +137,7 @@ static void report(device *cpu, layer shape)
     printf("%5d %4d %8d %7d %4d %6d %6d %7.0f", shape.batch, shape.side, shape.channels, shape.filters,
            shape.size, shape.stride, shape.groups, peak / 1e9);
     for (int pass = 0; pass < 3; pass++) {
-        graph g = {.memory = {.error = &cpu->context->error}, .claims = cpu_backend.claims};
+        graph g = {.memory = {.error = &cpu->context->error}, .abilities = &cpu_abilities};
         int64_t size = 0;
         double operations = build_pass(&g, &size, shape, pass);
         program compiled;

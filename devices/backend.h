@@ -6,8 +6,8 @@
 #ifndef DEVICES_BACKEND_H
 #define DEVICES_BACKEND_H
 
-#include "core/compile/program.h"
 #include "core/context/context.h"
+#include "core/program/program.h"
 
 typedef struct backend backend;
 typedef struct device_memory device_memory;
@@ -25,6 +25,7 @@ typedef struct device {
     const backend *backend;
     mr_context *context;
     char name[24];
+    const abilities *abilities;                  /* NULL if it has only the primitives */
     uint64_t memory_bytes, largest_buffer_bytes; /* 0 if allocating is the only way to find the limit */
     feed_loan loan;                              /* see host_address */
 
@@ -45,7 +46,7 @@ typedef struct pinned_memory {
     void *handle;
 } pinned_memory;
 
-/* Some of a program's instructions. It must not cut a chain. */
+/* Some of a program's instructions. It must not cut a block. */
 typedef struct program_piece {
     size_t first, end;
 } program_piece;
@@ -78,16 +79,16 @@ struct backend {
     device_fence *(*place_fence)(device *self);
     bool (*await_fence)(device *self, device_fence *fence);
 
-    claim_fn *claims;
     bool builds_kernels;
 
     /* The program outlives the executable, which holds SPACE_CONSTANT itself. */
     executable *(*compile)(device *self, const program *source);
     void (*discard)(device *self, executable *compiled);
 
-    /* Unless it is NULL, `seconds` has each instruction's time added to it. */
-    bool (*run)(device *self, executable *compiled, program_piece piece,
-                device_memory *const spaces[SPACE_CONSTANT], double *seconds);
+    /* `bindings` has the memory of each space that the program uses, but for the executable's own.
+     * Unless it is NULL, `seconds` has each instruction's time added to it. */
+    bool (*run)(device *self, executable *compiled, program_piece piece, device_memory *const *bindings,
+                double *seconds);
     bool (*wait)(device *self);
 };
 

@@ -1,6 +1,7 @@
 /* The device loop: the buffers that programs share, and the way of a batch through them. */
 #include "devices/loop.h"
 
+#include "core/compile/compile.h"
 #include "devices/registry.h"
 #include "devices/ring.h"
 
@@ -95,7 +96,7 @@ static bool check_room(const device_loop *loop, size_t state, const device_progr
 {
     const device *target = loop->device;
     const double mebibyte = 1 << 20;
-    double arena_size = (double)compiled->source.arena_size;
+    double arena_size = (double)compiled->source.arena_bytes / sizeof(float);
     double batch = (double)(compiled->feed_size + compiled->result_size);
     double working = arena_size + 2 * batch;
     double all = ((double)state + working) * sizeof(float);
@@ -144,7 +145,7 @@ void loop_close(device_loop *loop)
 
 graph loop_graph(const device_loop *loop)
 {
-    return (graph){.memory = {.error = loop->memory.error}, .claims = loop->backend->claims};
+    return (graph){.memory = {.error = loop->memory.error}, .abilities = loop->device->abilities};
 }
 
 static bool prepare(device_loop *loop, device_program *compiled)
@@ -255,7 +256,7 @@ bool loop_lend_to_feed(device_loop *loop, size_t offset, const float *values, si
 static bool queue_piece(device_loop *loop, const device_program *compiled, program_piece piece,
                         device_memory *feed, device_memory *result)
 {
-    if (!reserve(loop, &loop->arena, (size_t)compiled->source.arena_size))
+    if (!reserve(loop, &loop->arena, (size_t)compiled->source.arena_bytes / sizeof(float)))
         return false;
     device_memory *const spaces[] = {[SPACE_STATE] = loop->state.memory,
                                      [SPACE_FEED] = feed,

@@ -5,8 +5,8 @@
 #ifndef DEVICES_LOOP_H
 #define DEVICES_LOOP_H
 
-#include "core/compile/program.h"
 #include "core/context/context.h"
+#include "core/program/program.h"
 
 typedef struct device_loop device_loop;
 

@@ -2,7 +2,7 @@
 #ifndef CORE_COMPOSITES_COMPOSITES_H
 #define CORE_COMPOSITES_COMPOSITES_H
 
-#include "core/composites/scan.h"
+#include "core/graph/graph.h"
 
 /* How a layer asks for a window over height, then width. */
 typedef struct window_request {
@@ -15,7 +15,6 @@ typedef struct window_request {
 typedef struct placed_window {
     mr_tensor *images;
     window window;
-    int64_t positions[2];
 } placed_window;
 
 /* Fails unless `images` is N,H,W,C and the window fits. Any padding of its own holds `fill`. */
@@ -24,9 +23,6 @@ bool window_place(mr_tensor *images, window_request request, float fill, placed_
 /* The kernel is KH,KW,C/groups,F, and the request's size is ignored. A depthwise kernel KH,KW,C,M is one
  * reshaped to KH,KW,1,C*M, with C groups. */
 mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request request, int groups);
-
-/* The backend's own convolution; NULL if it has none. */
-mr_tensor *claimed_convolution(const placed_window *placed, mr_tensor *kernel, int groups);
 
 /* The gradient of a convolution on images of the given height and width, as a function of its result's. */
 mr_tensor *op_convolution_transpose(mr_tensor *x, mr_tensor *kernel, window_request request,
@@ -54,7 +50,35 @@ mr_tensor *op_normalize(mr_tensor *x, mr_tensor *mean, mr_tensor *variance, mr_t
 
 typedef mr_tensor *activation_fn(mr_tensor *x);
 
-/* An LSTM over a whole sequence: B examples, T steps, H units, with gates in the order i, f, c, o. */
+/* Replaces each state of a recurrent layer by its next value, given one step of the sequence. */
+typedef void cell_fn(const void *cell, mr_tensor *input, mr_tensor **states);
+
+enum {
+    MOST_CELL_STATES = 2
+};
+
+/* A recurrent layer over a whole sequence: B examples, T steps, and states of H units. */
+typedef struct recurrence_request {
+    cell_fn *step;
+    const void *cell;
+    mr_tensor *sequence; /* B,T,W */
+    mr_tensor *mask;     /* B,T or NULL. Where it is 0, a step keeps the states */
+    int64_t units;
+    size_t state_count;
+    mr_tensor *initial[MOST_CELL_STATES]; /* B,H each. NULL: zeros */
+} recurrence_request;
+
+typedef struct recurrence_result {
+    mr_tensor *sequences[MOST_CELL_STATES]; /* B,T,H: each state after every step */
+    mr_tensor *final[MOST_CELL_STATES];     /* B,H each */
+} recurrence_result;
+
+recurrence_result op_recurrence(const recurrence_request *request);
+
+/* A request's initial state of this index, with zeros for NULL. */
+mr_tensor *recurrence_initial_state(const recurrence_request *request, size_t index);
+
+/* An LSTM, with gates in the order i, f, c, o. */
 typedef struct lstm_request {
     mr_tensor *projected;        /* B,T,4H: the inputs times the kernel, plus the bias */
     mr_tensor *recurrent_kernel; /* H,4H */
@@ -65,6 +89,6 @@ typedef struct lstm_request {
 } lstm_request;
 
 /* Its states are the output and the cell. */
-scan_result op_lstm(const lstm_request *request);
+recurrence_result op_lstm(const lstm_request *request);
 
 #endif

@@ -1,55 +1,121 @@
 /* Convolution: a matrix product of the kernel with every window. */
 #include "core/composites/composites.h"
 
-static mr_shape result_shape(const placed_window *placed, const mr_tensor *kernel)
+#include "core/graph/table.h"
+
+static const int swap[] = {1, 0, 2};
+
+/* groups,cells*depth,filters */
+static mr_tensor *kernel_by_group(mr_tensor *kernel, int groups)
 {
-    return MR_SHAPE(tensor_dim(placed->images, 0), placed->positions[0], placed->positions[1],
-                    tensor_dim(kernel, 3));
+    int64_t filters = tensor_dim(kernel, 3) / groups;
+    return op_transpose(mr_op_reshape(kernel, MR_SHAPE(MR_UNKNOWN, groups, filters)), swap);
 }
 
-static mr_tensor *definition(const placed_window *placed, mr_tensor *kernel, int groups)
+static mr_tensor *rounded(mr_tensor *x, mr_dtype precision)
 {
-    mr_shape result = result_shape(placed, kernel);
+    return dtype_is_narrow(precision) ? mr_op_cast(x, precision) : x;
+}
+
+/* With one filter for each channel, products would be too thin to be worth their transpositions. */
+static mr_tensor *depthwise(mr_tensor *windows, mr_tensor *kernel, mr_dtype precision)
+{
+    kernel = mr_op_reshape(rounded(kernel, precision), MR_SHAPE(MR_UNKNOWN, tensor_dim(kernel, 3), 1));
+    return rounded(mr_op_sum(mr_op_multiply(windows, kernel), 1), precision);
+}
+
+static void define_convolution(mr_tensor *self, mr_tensor **outputs)
+{
+    mr_tensor *kernel = self->inputs[1];
+    int groups = self->attributes.groups;
     int64_t cells = tensor_dim(kernel, 0) * tensor_dim(kernel, 1);
     int64_t depth = tensor_dim(kernel, 2);
-    mr_tensor *windows = op_unfold(placed->images, placed->window, placed->positions);
+    mr_tensor *windows = op_unfold(self->inputs[0], self->attributes.window);
     windows = mr_op_reshape(windows, MR_SHAPE(MR_UNKNOWN, cells, groups, depth));
-    windows = op_transpose(windows, (const int[]){2, 0, 1, 3});
-    windows = mr_op_reshape(windows, MR_SHAPE(groups, MR_UNKNOWN, cells * depth));
-
-    const int swap[] = {1, 0, 2};
-    kernel = op_transpose(mr_op_reshape(kernel, MR_SHAPE(cells * depth, groups, MR_UNKNOWN)), swap);
-    return mr_op_reshape(op_transpose(mr_op_matmul(windows, kernel), swap), result);
+    mr_tensor *result;
+    if (depth == 1 && groups == tensor_dim(kernel, 3)) {
+        result = depthwise(windows, kernel, self->precision);
+    } else {
+        windows = op_transpose(windows, (const int[]){2, 0, 1, 3});
+        windows = mr_op_reshape(windows, MR_SHAPE(groups, MR_UNKNOWN, cells * depth));
+        result = op_transpose(mr_op_matmul(windows, kernel_by_group(kernel, groups)), swap);
+    }
+    outputs[0] = mr_op_reshape(result, self->shape);
 }
 
-static void convolution_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
+static void define_input_gradient(mr_tensor *self, mr_tensor **outputs)
 {
-    mr_tensor *images = self->inputs[0];
+    mr_tensor *x = self->inputs[0];
     mr_tensor *kernel = self->inputs[1];
-    upstream = op_contiguous(upstream);
-    /* The kernel's gradient comes first, so that the next layer's work follows the images' gradient. */
-    gradients[1] = tensor_kernel(OP_CONVOLUTION_KERNEL_GRADIENT, kernel->shape, self->attributes,
-                                 TENSORS(images, upstream));
-    gradients[0] = tensor_kernel(OP_CONVOLUTION_INPUT_GRADIENT, images->shape, self->attributes,
-                                 TENSORS(upstream, kernel));
+    const int64_t *dims = kernel->shape.dims;
+    int groups = self->attributes.groups;
+    mr_tensor *rows = op_transpose(mr_op_reshape(x, MR_SHAPE(MR_UNKNOWN, groups, dims[3] / groups)), swap);
+    mr_tensor *windows =
+        mr_op_matmul(rows, op_transpose(kernel_by_group(kernel, groups), (const int[]){0, 2, 1}));
+    windows = mr_op_reshape(windows, MR_SHAPE(groups, MR_UNKNOWN, dims[0] * dims[1], dims[2]));
+    windows = op_transpose(windows, (const int[]){1, 2, 0, 3});
+    mr_shape shape =
+        MR_SHAPE(tensor_dim(x, 0), tensor_dim(x, 1), tensor_dim(x, 2), dims[0], dims[1], MR_UNKNOWN);
+    outputs[0] = op_fold(mr_op_reshape(windows, shape), self->attributes.window);
 }
 
-mr_tensor *claimed_convolution(const placed_window *placed, mr_tensor *kernel, int groups)
+/* The kernel's gradient comes first, so that the next layer's work follows the images' gradient. */
+static void convolution_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
 {
-    attributes options = {.window = placed->window, .groups = groups};
-    mr_tensor *self =
-        tensor_kernel(OP_CONVOLUTION, result_shape(placed, kernel), options, TENSORS(placed->images, kernel));
-    if (!tensor_is_claimed(self))
-        return NULL;
-    self->rule = convolution_gradient;
-    return self;
+    mr_tensor *dy = op_contiguous(*upstream);
+    gradients[1] =
+        tensor_kernel(OP_CONVOLUTION_KERNEL_GRADIENT, self->attributes, TENSORS(self->inputs[0], dy));
+    gradients[0] =
+        tensor_kernel(OP_CONVOLUTION_INPUT_GRADIENT, self->attributes, TENSORS(dy, self->inputs[1]));
 }
+
+static void transpose_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
+{
+    mr_tensor *dy = op_contiguous(*upstream);
+    gradients[1] =
+        tensor_kernel(OP_CONVOLUTION_KERNEL_GRADIENT, self->attributes, TENSORS(dy, self->inputs[0]));
+    gradients[0] = tensor_kernel(OP_CONVOLUTION, self->attributes, TENSORS(dy, self->inputs[1]));
+}
+
+static size_t result_shape(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
+{
+    outputs[0].shape = window_positions(self, tensor_dim(self->inputs[1], 3));
+    return 1;
+}
+
+static size_t images_shape(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
+{
+    outputs[0].shape = window_images(self, tensor_dim(self->inputs[1], 2) * self->attributes.groups);
+    return 1;
+}
+
+static size_t kernel_shape(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
+{
+    const int32_t *size = self->attributes.window.size;
+    outputs[0].shape = MR_SHAPE(size[0], size[1], tensor_dim(self->inputs[0], 3) / self->attributes.groups,
+                                tensor_dim(self->inputs[1], 3));
+    return 1;
+}
+
+/* Each position of the window takes the whole kernel. */
+static double convolution_cost(const mr_tensor *self)
+{
+    const mr_tensor *kernel = self->op == OP_CONVOLUTION_KERNEL_GRADIENT ? self : self->inputs[1];
+    return (double)mr_shape_size(window_positions(self, 1)) * (double)tensor_size(kernel);
+}
+
+OPERATION_ROW(convolution_row, KIND_KERNEL, result_shape, convolution_gradient, convolution_cost,
+              batch_in_data, ROUNDS_OPERANDS, define_convolution);
+OPERATION_ROW(convolution_input_gradient_row, KIND_KERNEL, images_shape, transpose_gradient, convolution_cost,
+              batch_in_data, ROUNDS_OPERANDS, define_input_gradient);
+OPERATION_ROW(convolution_kernel_gradient_row, KIND_KERNEL, kernel_shape, NULL, convolution_cost,
+              batch_in_inputs, ROUNDS_OPERANDS, NULL);
 
 static bool is_pointwise(const placed_window *placed)
 {
     for (int axis = 0; axis < 2; axis++)
         if (placed->window.size[axis] != 1 || placed->window.stride[axis] != 1 ||
-            placed->positions[axis] != tensor_dim(placed->images, axis + 1))
+            placed->window.positions[axis] != tensor_dim(placed->images, axis + 1))
             return false;
     return true;
 }
@@ -73,18 +139,8 @@ mr_tensor *op_convolution(mr_tensor *images, mr_tensor *kernel, window_request r
         placed.images = op_repeat(placed.images, 3, filters / groups);
         groups = (int)filters;
     }
-    mr_tensor *claimed = claimed_convolution(&placed, kernel, groups);
-    return claimed ? claimed : definition(&placed, kernel, groups);
-}
-
-static void transpose_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
-{
-    mr_tensor *x = self->inputs[0];
-    mr_tensor *kernel = self->inputs[1];
-    upstream = op_contiguous(upstream);
-    gradients[1] =
-        tensor_kernel(OP_CONVOLUTION_KERNEL_GRADIENT, kernel->shape, self->attributes, TENSORS(upstream, x));
-    gradients[0] = tensor_kernel(OP_CONVOLUTION, x->shape, self->attributes, TENSORS(upstream, kernel));
+    attributes options = {.window = placed.window, .groups = groups};
+    return tensor_kernel(OP_CONVOLUTION, options, TENSORS(placed.images, kernel));
 }
 
 mr_tensor *op_convolution_transpose(mr_tensor *x, mr_tensor *kernel, window_request request,
@@ -99,19 +155,10 @@ mr_tensor *op_convolution_transpose(mr_tensor *x, mr_tensor *kernel, window_requ
     placed_window placed;
     if (!window_place(mr_op_broadcast_to(mr_op_scalar(x, 0), shape), request, 0, &placed))
         return NULL;
-    if (placed.positions[0] != tensor_dim(x, 1) || placed.positions[1] != tensor_dim(x, 2))
+    if (placed.window.positions[0] != tensor_dim(x, 1) || placed.window.positions[1] != tensor_dim(x, 2))
         return tensor_fail(
             x, "no convolution with these options takes %s to %s; choose another output_padding",
             shape_text(shape_without_first(shape)).text, shape_text(shape_without_first(x->shape)).text);
     attributes options = {.window = placed.window, .groups = 1};
-    mr_tensor *self = tensor_kernel(OP_CONVOLUTION_INPUT_GRADIENT, shape, options, TENSORS(x, kernel));
-    if (tensor_is_claimed(self)) {
-        self->rule = transpose_gradient;
-        return self;
-    }
-    mr_tensor *cells =
-        op_transpose(mr_op_reshape(kernel, MR_SHAPE(MR_UNKNOWN, dims[3])), (const int[]){1, 0});
-    mr_shape windows =
-        MR_SHAPE(shape.dims[0], placed.positions[0], placed.positions[1], dims[0], dims[1], dims[2]);
-    return op_fold(mr_op_reshape(mr_op_matmul(x, cells), windows), placed.window, shape);
+    return tensor_kernel(OP_CONVOLUTION_INPUT_GRADIENT, options, TENSORS(x, kernel));
 }

@@ -1,5 +1,7 @@
-/* An LSTM over a whole sequence: a scan, unless the backend has one of its own. */
+/* An LSTM over a whole sequence: a recurrence, which with the usual activations a device may claim. */
 #include "core/composites/composites.h"
+
+#include "core/graph/table.h"
 
 static void take_step(const void *cell, mr_tensor *projected, mr_tensor **state)
 {
@@ -19,77 +21,111 @@ static void take_step(const void *cell, mr_tensor *projected, mr_tensor **state)
     state[0] = mr_op_multiply(exposed, request->activation(state[1]));
 }
 
-/* The inputs of OP_LSTM. */
-enum {
-    PROJECTED,
-    KERNEL,
-    INITIAL_OUTPUT,
-    INITIAL_CELL,
-    MASK,
-    DROPOUT,
-    INPUT_COUNT,
-};
-
-/* `self` is every step's output and cell. Its inputs are those, the record, and then the record's. */
-static void lstm_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
+static recurrence_request as_recurrence(const lstm_request *request)
 {
-    mr_tensor *record = self->inputs[1];
-    mr_tensor **given = self->inputs + 2;
-    int64_t units = tensor_dim(given[KERNEL], 0);
-    int64_t size = tensor_size(given[PROJECTED]);
-    int64_t carried = 2 * tensor_size(given[INITIAL_CELL]);
-    mr_tensor *all = tensor_kernel(
-        OP_LSTM_GRADIENT, MR_SHAPE(size + carried), (attributes){0},
-        TENSORS(record, given[KERNEL], upstream, given[INITIAL_CELL], given[MASK], given[DROPOUT]));
-    mr_tensor *gates = mr_op_reshape(mr_op_slice(all, 0, 0, size, 1), MR_SHAPE(MR_UNKNOWN, 4 * units));
-    mr_tensor *initial = mr_op_reshape(mr_op_slice(all, 0, size, carried, 1), MR_SHAPE(MR_UNKNOWN, 2, units));
-    mr_tensor *fed =
-        mr_op_reshape(mr_op_slice(record, 2, RECORD_FED * units, units, 1), MR_SHAPE(MR_UNKNOWN, units));
-    gradients[2 + PROJECTED] = mr_op_reshape(gates, given[PROJECTED]->shape);
-    gradients[2 + KERNEL] = mr_op_matmul(op_transpose(fed, (const int[]){1, 0}), gates);
-    gradients[2 + INITIAL_OUTPUT] = op_select(initial, 1, 0);
-    gradients[2 + INITIAL_CELL] = op_select(initial, 1, 1);
+    return (recurrence_request){take_step,
+                                request,
+                                request->projected,
+                                request->mask,
+                                tensor_dim(request->recurrent_kernel, 0),
+                                .state_count = 2,
+                                .initial = {request->initial[0], request->initial[1]}};
 }
 
-static mr_tensor *or_ones(mr_tensor *x, mr_tensor *beside, mr_shape shape)
+static mr_tensor *if_present(const mr_tensor *self, int input)
 {
-    return mr_op_broadcast_to(x ? x : mr_op_scalar(beside, 1), shape);
+    return self->attributes.absent_inputs >> input & 1 ? NULL : self->inputs[input];
 }
 
-/* B,T,2H: every step's output and cell, or NULL if the backend leaves the LSTM to its definition. */
-static mr_tensor *claimed_states(const lstm_request *request, mr_tensor *initial[2])
+static void define_lstm(mr_tensor *self, mr_tensor **outputs)
 {
+    mr_tensor **given = self->inputs;
+    lstm_request request = {given[LSTM_PROJECTED],
+                            given[LSTM_KERNEL],
+                            {given[LSTM_INITIAL_OUTPUT], given[LSTM_INITIAL_CELL]},
+                            if_present(self, LSTM_MASK),
+                            if_present(self, LSTM_DROPOUT),
+                            mr_op_tanh,
+                            mr_op_sigmoid};
+    recurrence_request steps = as_recurrence(&request);
+    recurrence_result result = op_recurrence(&steps);
+    outputs[0] = result.sequences[0];
+    outputs[1] = result.sequences[1];
+}
+
+static mr_tensor *filled(mr_tensor *x, double value, mr_tensor *beside, mr_shape shape)
+{
+    return mr_op_broadcast_to(x ? x : mr_op_scalar(beside, value), shape);
+}
+
+static mr_tensor *as_rows(mr_tensor *x)
+{
+    return mr_op_reshape(x, MR_SHAPE(MR_UNKNOWN, tensor_dim(x, -1)));
+}
+
+static void lstm_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
+{
+    mr_tensor **given = self->inputs;
+    mr_tensor *of_outputs = filled(upstream[0], 0, self, self->shape);
+    mr_tensor *of_cells = filled(upstream[1], 0, self, self->shape);
+    mr_tensor *of_projected = tensor_kernel(
+        OP_LSTM_GRADIENT, self->attributes,
+        TENSORS(tensor_output(self, LSTM_GATES - LSTM_OUTPUTS),
+                tensor_output(self, LSTM_CELLS - LSTM_OUTPUTS), given[LSTM_INITIAL_CELL], given[LSTM_KERNEL],
+                given[LSTM_MASK], given[LSTM_DROPOUT], of_outputs, of_cells));
+    for (size_t i = LSTM_PROJECTED; i <= LSTM_INITIAL_CELL; i++)
+        gradients[i] = tensor_output(of_projected, i);
+    mr_tensor *fed = op_transpose(as_rows(tensor_output(self, LSTM_FED - LSTM_OUTPUTS)), (const int[]){1, 0});
+    gradients[LSTM_KERNEL] = mr_op_matmul(fed, as_rows(of_projected));
+}
+
+static size_t lstm_shapes(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
+{
+    mr_shape gates = self->inputs[LSTM_PROJECTED]->shape;
+    outputs[0].shape = outputs[1].shape = outputs[3].shape =
+        MR_SHAPE(gates.dims[0], gates.dims[1], tensor_dim(self->inputs[LSTM_KERNEL], 0));
+    outputs[2].shape = gates;
+    return 4;
+}
+
+static size_t gradient_shapes(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
+{
+    outputs[0].shape = self->inputs[LSTM_SAVED_GATES]->shape;
+    outputs[1].shape = outputs[2].shape = self->inputs[LSTM_INITIAL_CELL]->shape;
+    return 3;
+}
+
+static double lstm_cost(const mr_tensor *self)
+{
+    return (double)tensor_size(self->inputs[LSTM_MASK]) * (double)tensor_size(self->inputs[LSTM_KERNEL]);
+}
+
+OPERATION_ROW(lstm_row, KIND_KERNEL, lstm_shapes, lstm_gradient, lstm_cost, never_cut, KEEPS_FLOAT32,
+              define_lstm);
+OPERATION_ROW(lstm_gradient_row, KIND_KERNEL, gradient_shapes, NULL, lstm_cost, never_cut, KEEPS_FLOAT32,
+              NULL);
+
+recurrence_result op_lstm(const lstm_request *request)
+{
+    recurrence_request steps = as_recurrence(request);
     if (request->activation != mr_op_tanh || request->recurrent_activation != mr_op_sigmoid)
-        return NULL;
+        return op_recurrence(&steps);
     mr_tensor *projected = request->projected;
     int64_t examples = tensor_dim(projected, 0);
-    int64_t steps = tensor_dim(projected, 1);
-    int64_t units = tensor_dim(request->recurrent_kernel, 0);
-    mr_tensor *record =
-        tensor_kernel(OP_LSTM, MR_SHAPE(examples, steps, RECORD_COUNT * units), (attributes){0},
-                      TENSORS(projected, request->recurrent_kernel, initial[0], initial[1],
-                              or_ones(request->mask, projected, MR_SHAPE(examples, steps)),
-                              or_ones(request->dropout, projected, MR_SHAPE(examples, units))));
-    if (!tensor_is_claimed(record))
-        return NULL;
-    mr_tensor *inputs[2 + INPUT_COUNT] = {mr_op_slice(record, 2, RECORD_OUTPUT * units, 2 * units, 1),
-                                          record};
-    for (int i = 0; i < INPUT_COUNT; i++)
-        inputs[2 + i] = record->inputs[i];
-    return op_with_gradient(lstm_gradient, inputs, COUNT_OF(inputs));
-}
-
-scan_result op_lstm(const lstm_request *request)
-{
-    scan_request scan = {take_step,
-                         request,
-                         request->projected,
-                         request->mask,
-                         tensor_dim(request->recurrent_kernel, 0),
-                         .state_count = 2,
-                         .initial = {request->initial[0], request->initial[1]}};
-    for (size_t i = 0; i < scan.state_count; i++)
-        scan.initial[i] = scan_initial_state(&scan, i);
-    mr_tensor *states = claimed_states(request, scan.initial);
-    return states ? scan_result_of(&scan, states) : op_scan(&scan);
+    int64_t length = tensor_dim(projected, 1);
+    mr_tensor *initial_output = recurrence_initial_state(&steps, 0);
+    mr_tensor *initial_cell = recurrence_initial_state(&steps, 1);
+    mr_tensor *mask = filled(request->mask, 1, projected, MR_SHAPE(examples, length));
+    mr_tensor *dropout = filled(request->dropout, 1, projected, MR_SHAPE(examples, steps.units));
+    attributes options = {.absent_inputs = (uint32_t)!request->mask << LSTM_MASK | (uint32_t)!request->dropout
+                                                                                       << LSTM_DROPOUT};
+    mr_tensor *self = tensor_kernel(
+        OP_LSTM, options,
+        TENSORS(projected, initial_output, initial_cell, request->recurrent_kernel, mask, dropout));
+    recurrence_result result;
+    for (size_t i = 0; i < steps.state_count; i++) {
+        result.sequences[i] = tensor_output(self, i);
+        result.final[i] = op_select(result.sequences[i], 1, length - 1);
+    }
+    return result;
 }

@@ -1,20 +1,23 @@
 /* Batch normalization, with a gradient that takes two passes over the batch. */
 #include "core/composites/composites.h"
 
-/* Sets each channel's mean and variance. No gradient passes through them. */
-static void take_moments(mr_tensor *x, batch_norm *result)
+#include "core/graph/table.h"
+
+static void define_moments(mr_tensor *self, mr_tensor **outputs)
 {
-    int64_t channels = tensor_dim(x, -1);
-    mr_tensor *rows = mr_op_stop_gradient(mr_op_reshape(x, MR_SHAPE(MR_UNKNOWN, channels)));
-    mr_tensor *both = tensor_kernel(OP_MOMENTS, MR_SHAPE(2, channels), (attributes){0}, TENSORS(rows));
-    if (tensor_is_claimed(both)) {
-        result->mean = op_select(both, 0, 0);
-        result->variance = op_select(both, 0, 1);
-    } else {
-        result->mean = mr_op_mean(rows, 0);
-        result->variance = mr_op_mean(mr_op_square(mr_op_subtract(rows, result->mean)), 0);
-    }
+    mr_tensor *rows = mr_op_stop_gradient(self->inputs[0]);
+    outputs[0] = mr_op_mean(rows, 0);
+    outputs[1] = mr_op_mean(mr_op_square(mr_op_subtract(rows, outputs[0])), 0);
 }
+
+static size_t moments_shapes(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
+{
+    outputs[0].shape = outputs[1].shape = MR_SHAPE(tensor_dim(self->inputs[0], 1));
+    return 2;
+}
+
+OPERATION_ROW(moments_row, KIND_KERNEL, moments_shapes, NULL, no_products, batch_in_inputs,
+              ROUNDS_ACTIVATIONS, define_moments);
 
 /* (x - mean) * scale + beta, folded as Keras folds it into one factor and one term for each channel. */
 static mr_tensor *scale_and_shift(mr_tensor *x, mr_tensor *mean, mr_tensor *scale, mr_tensor *beta)
@@ -50,8 +53,9 @@ static mr_tensor *sum_for_each_channel(mr_tensor *x)
 }
 
 /* dx = scale * (dy - mean(dy) - (x - mean) * mean(dy * (x - mean)) / variance) */
-static void batch_norm_gradient(mr_tensor *self, mr_tensor *dy, mr_tensor **gradients)
+static void batch_norm_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
 {
+    mr_tensor *dy = *upstream;
     mr_tensor **saved = self->inputs;
     mr_tensor *inverse = saved[INVERSE_DEVIATION];
     gradients[BETA] = sum_for_each_channel(dy);
@@ -68,9 +72,10 @@ static void batch_norm_gradient(mr_tensor *self, mr_tensor *dy, mr_tensor **grad
 batch_norm op_batch_norm(mr_tensor *x, mr_tensor *gamma, mr_tensor *beta, double epsilon)
 {
     batch_norm result = {0};
-    if (!x)
-        return result;
-    take_moments(x, &result);
+    x = op_as_float(x);
+    mr_tensor *rows = mr_op_reshape(x, MR_SHAPE(MR_UNKNOWN, tensor_dim(x, -1)));
+    result.mean = tensor_kernel(OP_MOMENTS, (attributes){0}, TENSORS(rows));
+    result.variance = tensor_output(result.mean, 1);
     mr_tensor *inverse = op_rsqrt(mr_op_affine(result.variance, 1, epsilon));
     gamma = gamma ? gamma : mr_op_scalar(x, 1);
     mr_tensor *output = scale_and_shift(x, result.mean, mr_op_multiply(inverse, gamma), beta);

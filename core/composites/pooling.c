@@ -1,57 +1,61 @@
 /* Pooling: the largest value, or the mean, of every window. */
 #include "core/composites/composites.h"
 
+#include "core/graph/table.h"
+
 #include <math.h>
 
-/* N,OH,OW,cells,C */
-static mr_tensor *window_cells(const placed_window *placed)
-{
-    mr_tensor *windows = op_unfold(placed->images, placed->window, placed->positions);
-    return mr_op_reshape(windows, MR_SHAPE(tensor_dim(windows, 0), placed->positions[0], placed->positions[1],
-                                           MR_UNKNOWN, tensor_dim(windows, -1)));
-}
-
 /* Unlike a plain maximum, pooling gives the whole gradient to the first of equal values. */
-static void first_maximum_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
+static void first_maximum_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
 {
     mr_tensor *cells = self->inputs[1];
     mr_tensor *positions = mr_op_expand_dims(op_iota(cells, tensor_dim(cells, 3)), -1);
     mr_tensor *is_first = mr_op_equal(mr_op_expand_dims(mr_op_argmax(cells, 3), 3), positions);
-    gradients[1] = mr_op_multiply(is_first, mr_op_expand_dims(upstream, 3));
+    gradients[1] = mr_op_multiply(is_first, mr_op_expand_dims(*upstream, 3));
 }
 
-static void max_pool_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
+static void define_max_pool(mr_tensor *self, mr_tensor **outputs)
 {
-    mr_tensor *images = self->inputs[0];
-    gradients[0] =
-        tensor_kernel(OP_MAX_POOL_GRADIENT, images->shape, self->attributes, TENSORS(images, upstream));
+    const int64_t *dims = self->shape.dims;
+    mr_tensor *cells = mr_op_reshape(op_unfold(self->inputs[0], self->attributes.window),
+                                     MR_SHAPE(dims[0], dims[1], dims[2], MR_UNKNOWN, dims[3]));
+    outputs[0] = op_with_gradient(first_maximum_gradient, TENSORS(mr_op_max(cells, 3), cells));
 }
+
+static void max_pool_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
+{
+    gradients[0] = tensor_kernel(OP_MAX_POOL_GRADIENT, self->attributes, TENSORS(self->inputs[0], *upstream));
+}
+
+static size_t pooled_shape(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
+{
+    outputs[0].shape = window_positions(self, tensor_dim(self->inputs[0], 3));
+    return 1;
+}
+
+OPERATION_ROW(max_pool_row, KIND_KERNEL, pooled_shape, max_pool_gradient, no_products, batch_in_all,
+              ROUNDS_OPERANDS, define_max_pool);
+OPERATION_ROW(max_pool_gradient_row, KIND_KERNEL, like_first_input, NULL, no_products, batch_in_all,
+              ROUNDS_OPERANDS, NULL);
 
 mr_tensor *op_max_pool(mr_tensor *images, window_request request)
 {
     placed_window placed;
     if (!window_place(images, request, -INFINITY, &placed))
         return NULL;
-    mr_shape shape =
-        MR_SHAPE(tensor_dim(images, 0), placed.positions[0], placed.positions[1], tensor_dim(images, 3));
-    mr_tensor *self =
-        tensor_kernel(OP_MAX_POOL, shape, (attributes){.window = placed.window}, TENSORS(placed.images));
-    if (tensor_is_claimed(self)) {
-        self->rule = max_pool_gradient;
-        return self;
-    }
-    mr_tensor *cells = window_cells(&placed);
-    return op_with_gradient(first_maximum_gradient, TENSORS(mr_op_max(cells, 3), cells));
+    return tensor_kernel(OP_MAX_POOL, (attributes){.window = placed.window}, TENSORS(placed.images));
 }
 
-/* A depthwise convolution with ones spares the copy of every window. */
+/* A depthwise convolution with ones. */
 static mr_tensor *window_sums(const placed_window *placed)
 {
     int64_t channels = tensor_dim(placed->images, 3);
+    if (channels > INT32_MAX)
+        return tensor_fail(placed->images, "cannot pool more than %d channels", INT32_MAX);
     mr_shape shape = MR_SHAPE(placed->window.size[0], placed->window.size[1], 1, channels);
     mr_tensor *ones = mr_op_broadcast_to(mr_op_scalar(placed->images, 1), shape);
-    mr_tensor *sums = channels <= INT32_MAX ? claimed_convolution(placed, ones, (int)channels) : NULL;
-    return sums ? sums : mr_op_sum(window_cells(placed), 3);
+    attributes options = {.window = placed->window, .groups = (int32_t)channels};
+    return tensor_kernel(OP_CONVOLUTION, options, TENSORS(placed->images, ones));
 }
 
 mr_tensor *op_average_pool(mr_tensor *images, window_request request)

@@ -36,7 +36,8 @@ static bool place_on_axis(const mr_tensor *images, window_request request, int a
                            span, shape_text(shape_without_first(images->shape)).text);
     int64_t positions = request.same ? (length + stride - 1) / stride : (length - span) / stride + 1;
     int64_t padding = (positions - 1) * stride + span - length;
-    placed->positions[axis] = positions;
+    placed->window.length[axis] = length;
+    placed->window.positions[axis] = positions;
     placed->window.size[axis] = size;
     placed->window.stride[axis] = stride;
     placed->window.dilation[axis] = dilation;
@@ -46,6 +47,7 @@ static bool place_on_axis(const mr_tensor *images, window_request request, int a
 
 bool window_place(mr_tensor *images, window_request request, float fill, placed_window *placed)
 {
+    images = op_as_float(images);
     if (!images)
         return false;
     if (images->shape.rank != 4)
@@ -63,6 +65,7 @@ bool window_place(mr_tensor *images, window_request request, float fill, placed_
             zeros[1] =
                 (int32_t)(tensor_dim(images, axis + 1) - tensor_dim(placed->images, axis + 1)) - zeros[0];
             placed->window.before[axis] += zeros[0];
+            placed->window.length[axis] = tensor_dim(placed->images, axis + 1);
         }
     }
     return true;

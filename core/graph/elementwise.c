@@ -15,7 +15,7 @@ static mr_shape widen(mr_shape shape, const mr_tensor *x)
     return longer;
 }
 
-static mr_tensor *map(scalar_operation op, mr_tensor **inputs, size_t count)
+mr_tensor *op_map(scalar_operation op, mr_dtype dtype, mr_tensor **inputs, size_t count)
 {
     mr_shape shape = {0};
     for (size_t i = 0; i < count; i++)
@@ -23,9 +23,89 @@ static mr_tensor *map(scalar_operation op, mr_tensor **inputs, size_t count)
     for (size_t i = 0; i < count; i++)
         inputs[i] = mr_op_broadcast_to(inputs[i], shape);
     mr_tensor *self = tensor_new(OP_MAP, shape, inputs, count);
-    if (self)
+    if (self) {
         self->scalar = op;
+        self->dtype = dtype;
+    }
     return self;
+}
+
+mr_tensor *op_copy(mr_tensor *x)
+{
+    mr_dtype dtype = mr_tensor_dtype(x);
+    return op_map(SCALAR_COPY, dtype_is_float(dtype) ? MR_FLOAT32 : dtype, TENSORS(x));
+}
+
+static bool compares(scalar_operation op)
+{
+    return op >= SCALAR_LESS && op <= SCALAR_EQUAL;
+}
+
+static mr_tensor *integer_where(mr_tensor *condition, mr_tensor *a, mr_tensor *b)
+{
+    return op_map(SCALAR_WHERE, MR_INT32, TENSORS(condition, a, b));
+}
+
+mr_tensor *op_on_integers(scalar_operation op, mr_tensor *const *inputs)
+{
+    static const scalar_operation versions[SCALAR_COUNT] = {
+        [SCALAR_ADD] = SCALAR_ADD_INTEGERS,
+        [SCALAR_SUBTRACT] = SCALAR_SUBTRACT_INTEGERS,
+        [SCALAR_MULTIPLY] = SCALAR_MULTIPLY_INTEGERS,
+        [SCALAR_LESS] = SCALAR_LESS_INTEGERS,
+        [SCALAR_LESS_EQUAL] = SCALAR_LESS_EQUAL_INTEGERS,
+        [SCALAR_EQUAL] = SCALAR_EQUAL_INTEGERS,
+    };
+    mr_tensor *a = inputs[0];
+    switch (op) {
+    case SCALAR_COPY:
+    case SCALAR_FLOOR:
+        return op_copy(a);
+    case SCALAR_NEGATIVE:
+        return mr_op_subtract(mr_op_scalar(a, 0), a);
+    case SCALAR_ABS:
+        return mr_op_maximum(a, mr_op_negative(a));
+    case SCALAR_MAXIMUM:
+        return integer_where(mr_op_less(a, inputs[1]), inputs[1], a);
+    case SCALAR_MINIMUM:
+        return integer_where(mr_op_less(inputs[1], a), inputs[1], a);
+    case SCALAR_WHERE:
+        return integer_where(a, inputs[1], inputs[2]);
+    default:
+        return versions[op] ? op_map(versions[op], compares(op) ? MR_BOOL : MR_INT32, TENSORS(a, inputs[1]))
+                            : NULL;
+    }
+}
+
+/* If some are int32 and the others are bools or whole scalars, gives them all as int32. */
+static bool take_as_integers(mr_tensor *const *inputs, size_t count, mr_tensor **integers)
+{
+    bool has_integers = false;
+    for (size_t i = 0; i < count; i++)
+        has_integers |= mr_tensor_dtype(inputs[i]) == MR_INT32;
+    for (size_t i = 0; has_integers && i < count; i++) {
+        mr_tensor *x = inputs[i];
+        bool is_float = dtype_is_float(mr_tensor_dtype(x));
+        if (!x || (is_float && (x->base->op != OP_CONSTANT || tensor_size(x->base) > 1)) ||
+            !(integers[i] = op_exact_integers(x)))
+            return false;
+    }
+    return has_integers;
+}
+
+/* A product is a float even of integers, since it soon leaves their range. */
+static mr_tensor *map(scalar_operation op, mr_tensor **inputs, size_t count)
+{
+    size_t first = op == SCALAR_WHERE;
+    mr_tensor *integers[3] = {first ? op_as_float(inputs[0]) : NULL};
+    bool may_be_whole =
+        op != SCALAR_MULTIPLY && take_as_integers(inputs + first, count - first, integers + first);
+    mr_tensor *whole = may_be_whole ? op_on_integers(op, integers) : NULL;
+    if (whole)
+        return whole;
+    for (size_t i = 0; i < count; i++)
+        inputs[i] = op_as_float(inputs[i]);
+    return op_map(op, compares(op) ? MR_BOOL : MR_FLOAT32, inputs, count);
 }
 
 #define UNARY(name, op) \
@@ -39,7 +119,6 @@ static mr_tensor *map(scalar_operation op, mr_tensor **inputs, size_t count)
         return map(op, TENSORS(a, b)); \
     }
 
-UNARY(op_copy, SCALAR_COPY)
 UNARY(mr_op_negative, SCALAR_NEGATIVE)
 UNARY(mr_op_abs, SCALAR_ABS)
 UNARY(mr_op_floor, SCALAR_FLOOR)
@@ -69,59 +148,11 @@ mr_tensor *mr_op_where(mr_tensor *condition, mr_tensor *a, mr_tensor *b)
 
 mr_tensor *mr_op_sigmoid(mr_tensor *x)
 {
+    x = op_as_float(x);
     mr_tensor *self = map(SCALAR_SIGMOID, TENSORS(x));
     if (self)
         self->logits = x;
     return self;
-}
-
-/* The float32 nearest to a bound of an integer type that is not beyond it. */
-static mr_tensor *bound_within(mr_tensor *beside, double bound)
-{
-    float nearest = (float)bound;
-    return mr_op_scalar(beside, fabs((double)nearest) > fabs(bound) ? nextafterf(nearest, 0) : nearest);
-}
-
-static mr_tensor *to_integer(mr_tensor *x, mr_dtype dtype)
-{
-    mr_tensor *zero = mr_op_scalar(x, 0);
-    x = mr_op_maximum(x, bound_within(x, dtype_lowest(dtype)));
-    x = mr_op_minimum(x, bound_within(x, dtype_highest(dtype)));
-    mr_tensor *whole = mr_op_floor(mr_op_abs(x));
-    mr_tensor *negative = mr_op_subtract(zero, whole);
-    return mr_op_where(mr_op_less(x, zero), negative, whole);
-}
-
-static mr_tensor *values_as(mr_tensor *x, mr_dtype dtype)
-{
-    if (dtype == MR_BOOL)
-        return mr_op_affine(mr_op_equal(x, mr_op_scalar(x, 0)), -1, 1);
-    if (!dtype_is_float(dtype))
-        return to_integer(x, dtype);
-    if (!dtype_is_narrow(dtype))
-        return op_copy(x);
-    mr_tensor *self = map(scalar_rounding(dtype), TENSORS(x));
-    if (self)
-        self->dtype = dtype;
-    return self;
-}
-
-mr_tensor *mr_op_cast(mr_tensor *x, mr_dtype dtype)
-{
-    if (!x)
-        return NULL;
-    if (!dtype_is_valid(dtype) || dtype == MR_BYTES)
-        return tensor_fail(x, "cannot cast to %s, which is not a type of numbers", mr_dtype_name(dtype));
-    return tensor_declared(values_as(x, dtype), dtype);
-}
-
-mr_tensor *tensor_declared(mr_tensor *x, mr_dtype dtype)
-{
-    if (x) {
-        x->is_cast = true;
-        x->cast_to = dtype;
-    }
-    return x;
 }
 
 mr_tensor *op_round_stochastically(mr_tensor *x, mr_tensor *seed, mr_dtype dtype)
@@ -172,8 +203,9 @@ mr_tensor *mr_op_affine(mr_tensor *x, double scale, double offset)
 }
 
 /* Asks the result, not the input, whether it was clipped, so that the input need not be kept. */
-static void clip_gradient(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients)
+static void clip_gradient(mr_tensor *self, mr_tensor *const *given, mr_tensor **gradients)
 {
+    mr_tensor *upstream = given[0];
     mr_tensor *lowest = self->inputs[2];
     mr_tensor *highest = self->inputs[3];
     mr_tensor *zero = mr_op_scalar(self, 0);

@@ -1,11 +1,10 @@
 /* Reverse-mode differentiation: walks a graph backwards and adds each tensor's gradient to it. */
-#include "core/graph/gradient_rules.h"
+#include "core/graph/table.h"
 
 #include <stdlib.h>
 
 /* What is known so far of one tensor's gradient. */
 typedef struct partial {
-    bool needed; /* the tensor depends on one whose gradient is wanted */
     mr_tensor *sum;
     /* The gradients of its slices, each padded with zeros. They wait because a sequence that is cut into
      * steps would otherwise add up a whole sequence for every step. */
@@ -77,59 +76,117 @@ static mr_tensor *complete(partial *gradient)
     return gradient->sum;
 }
 
-static bool pass_back(arena *memory, mr_tensor *x, partial *partials)
+/* The walk covers the tensors from `first` on. */
+typedef struct walk {
+    graph *graph;
+    arena scratch;
+    size_t first;
+    partial *partials;
+} walk;
+
+static gradient_rule *rule_of(const mr_tensor *x)
 {
-    gradient_rule *rule = gradient_rule_of(x);
-    x->graph->origin = x->origin;
-    x->graph->precision = x->precision;
-    mr_tensor *upstream = complete(&partials[x->id]);
-    if (!upstream || !rule)
-        return !memory->error->code;
-    mr_tensor **terms = arena_allocate(memory, x->input_count, sizeof *terms);
-    if (!terms)
-        return false;
-    rule(x, upstream, terms);
-    for (size_t i = 0; i < x->input_count; i++) {
-        partial *gradient = &partials[x->inputs[i]->id];
-        if (terms[i] && gradient->needed && !accumulate(memory, gradient, terms[i]))
-            return false;
-    }
-    return !memory->error->code;
+    return x->op == OP_IDENTITY ? x->rule : row_of(x)->gradient;
 }
 
-static void mark_needed(const graph *g, mr_tensor *const *wanted, size_t count, partial *partials)
+static bool wants_gradient(const walk *self, const mr_tensor *x)
 {
+    return x->id >= self->first && x->wants_gradient;
+}
+
+static partial *partial_of(const walk *self, const mr_tensor *x)
+{
+    return &self->partials[x->id - self->first];
+}
+
+static bool pass_back(walk *self, mr_tensor *x)
+{
+    if (!x->wants_gradient || x->op == OP_OUTPUT)
+        return true;
+    self->graph->origin = x->origin;
+    self->graph->precision = x->precision;
+    mr_tensor **upstream = arena_allocate(&self->scratch, x->output_count, sizeof *upstream);
+    mr_tensor **terms = arena_allocate(&self->scratch, x->input_count, sizeof *terms);
+    if (!upstream || !terms)
+        return false;
+    bool has_upstream = false;
+    for (size_t i = 0; i < x->output_count; i++)
+        has_upstream |= (upstream[i] = complete(partial_of(self, tensor_output(x, i)))) != NULL;
+    if (has_upstream && rule_of(x))
+        rule_of(x)(x, upstream, terms);
+    for (size_t i = 0; i < x->input_count; i++)
+        if (terms[i] && wants_gradient(self, x->inputs[i]) &&
+            !accumulate(&self->scratch, partial_of(self, x->inputs[i]), terms[i]))
+            return false;
+    return !self->scratch.error->code;
+}
+
+/* Marks what depends on a tensor whose gradient is wanted. Nothing below those gets a backward pass. */
+static void mark_dependents(const walk *self, mr_tensor *const *wanted, size_t count)
+{
+    const tensor_order *all = &self->graph->tensors;
+    for (size_t id = self->first; id < all->count; id++)
+        all->items[id]->wants_gradient = false;
     for (size_t i = 0; i < count; i++)
-        partials[wanted[i]->id].needed = true;
-    for (size_t id = 0; id < g->tensors.count; id++) {
-        const mr_tensor *x = g->tensors.items[id];
-        for (size_t i = 0; gradient_rule_of(x) && i < x->input_count; i++)
-            partials[id].needed |= partials[x->inputs[i]->id].needed;
+        wanted[i]->wants_gradient = true;
+    for (size_t id = self->first; id < all->count; id++) {
+        mr_tensor *x = all->items[id];
+        bool passes = (rule_of(x) || x->op == OP_OUTPUT) && dtype_is_float(mr_tensor_dtype(x));
+        for (size_t i = 0; (passes || x->outputs) && i < x->input_count; i++)
+            x->wants_gradient |= wants_gradient(self, x->inputs[i]);
     }
+}
+
+static bool walk_back(walk *self, gradient_seeds seeds, mr_tensor *const *wanted, size_t count)
+{
+    if (!graph_expand(self->graph, self->first))
+        return false;
+    size_t end = self->graph->tensors.count;
+    self->partials = arena_allocate(&self->scratch, end - self->first, sizeof *self->partials);
+    if (!self->partials)
+        return false;
+    mark_dependents(self, wanted, count);
+    for (size_t i = 0; i < seeds.count; i++)
+        if (seeds.gradients[i] && wants_gradient(self, seeds.tensors[i]) &&
+            !accumulate(&self->scratch, partial_of(self, seeds.tensors[i]), seeds.gradients[i]))
+            return false;
+    for (size_t id = end; id-- > self->first;)
+        if (!pass_back(self, self->graph->tensors.items[id]))
+            return false;
+    return true;
+}
+
+bool graph_pull_back(graph *g, gradient_seeds seeds, mr_tensor *const *wanted, size_t count,
+                     mr_tensor **gradients)
+{
+    if (g->memory.error->code)
+        return false;
+    walk self = {g, {.error = g->memory.error}, .first = g->tensors.count};
+    for (size_t i = 0; i < count; i++)
+        self.first = wanted[i]->id < self.first ? wanted[i]->id : self.first;
+    int origin = g->origin;
+    mr_dtype precision = g->precision;
+    bool passed = walk_back(&self, seeds, wanted, count);
+    for (size_t i = 0; passed && i < count; i++)
+        gradients[i] = complete(partial_of(&self, wanted[i]));
+    g->origin = origin;
+    g->precision = precision;
+    arena_free(&self.scratch);
+    return passed && !g->memory.error->code;
 }
 
 bool graph_gradients(mr_tensor *loss, mr_tensor *const *wanted, size_t count, mr_tensor **gradients)
 {
-    if (!loss)
+    mr_tensor *ones = mr_op_broadcast_to(mr_op_scalar(loss, 1), mr_tensor_shape(loss));
+    if (!ones || !graph_pull_back(loss->graph, (gradient_seeds){&loss, &ones, 1}, wanted, count, gradients))
         return false;
-    graph *g = loss->graph;
-    int origin = g->origin;
-    mr_dtype precision = g->precision;
-    arena scratch = {.error = g->memory.error};
-    partial *partials = arena_allocate(&scratch, g->tensors.count, sizeof *partials);
-    if (!partials)
-        return false;
-    mark_needed(g, wanted, count, partials);
-    partials[loss->id].sum = mr_op_broadcast_to(mr_op_scalar(loss, 1), loss->shape);
-    bool passed = true;
-    for (size_t id = loss->id + 1; passed && id-- > 0;)
-        passed = pass_back(&scratch, g->tensors.items[id], partials);
-    g->origin = origin;
-    g->precision = precision;
-    for (size_t i = 0; i < count; i++) {
-        mr_tensor *sum = partials[wanted[i]->id].sum;
-        gradients[i] = sum ? sum : mr_op_broadcast_to(mr_op_scalar(loss, 0), wanted[i]->shape);
-    }
-    arena_free(&scratch);
-    return !g->memory.error->code;
+    for (size_t i = 0; i < count; i++)
+        if (!gradients[i] && !(gradients[i] = mr_op_broadcast_to(mr_op_scalar(loss, 0), wanted[i]->shape)))
+            return false;
+    return true;
+}
+
+mr_tensor *op_identity(mr_tensor *x)
+{
+    return op_with_gradient(pass_to_first_input, TENSORS(x));
 }

@@ -80,117 +80,103 @@ static void binary_gradients(mr_tensor *y, mr_tensor *a, mr_tensor *b, mr_tensor
     }
 }
 
-static void map_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void map_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
     if (y->input_count == 1)
-        gradients[0] = unary_gradient(y, y->inputs[0], dy);
+        gradients[0] = unary_gradient(y, y->inputs[0], *dy);
     else if (y->input_count == 2)
-        binary_gradients(y, y->inputs[0], y->inputs[1], dy, gradients);
+        binary_gradients(y, y->inputs[0], y->inputs[1], *dy, gradients);
     else
-        split_by(y->inputs[0], dy, gradients + 1);
+        split_by(y->inputs[0], *dy, gradients + 1);
 }
 
-static void reduce_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void reduce_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
     mr_tensor *x = y->inputs[0];
     if (y->reduce.combine == COMBINE_SUM) {
-        gradients[0] = mr_op_broadcast_to(dy, x->shape);
+        gradients[0] = mr_op_broadcast_to(*dy, x->shape);
         return;
     }
     if (dtype_is_narrow(y->precision)) /* x may be computed again, and then be rounded in other places */
         y = op_max_axes(x, y->reduce.axes);
     mr_tensor *is_largest = mr_op_equal(x, y); /* equal values share the gradient, as in TensorFlow */
-    gradients[0] = mr_op_multiply(is_largest, mr_op_divide(dy, op_sum_axes(is_largest, y->reduce.axes)));
+    gradients[0] = mr_op_multiply(is_largest, mr_op_divide(*dy, op_sum_axes(is_largest, y->reduce.axes)));
 }
 
-static void reshape_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void reshape_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
-    gradients[0] = mr_op_reshape(dy, y->inputs[0]->shape);
+    gradients[0] = mr_op_reshape(*dy, y->inputs[0]->shape);
 }
 
-static void transpose_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void transpose_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
     int inverse[MR_MAX_RANK] = {0};
     for (int axis = 0; axis < y->shape.rank; axis++)
         inverse[y->order[axis]] = axis;
-    gradients[0] = op_transpose(dy, inverse);
+    gradients[0] = op_transpose(*dy, inverse);
 }
 
-static void broadcast_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void broadcast_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
     mr_shape narrow = y->inputs[0]->shape;
     int added = y->shape.rank - narrow.rank;
     unsigned axes = 0;
     for (int axis = 0; axis < y->shape.rank; axis++)
         axes |= (unsigned)(axis < added || narrow.dims[axis - added] == 1) << axis;
-    gradients[0] = mr_op_reshape(op_sum_axes(dy, axes), narrow);
+    gradients[0] = mr_op_reshape(op_sum_axes(*dy, axes), narrow);
 }
 
-static void slice_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void slice_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
-    gradients[0] = op_pad(dy, y->region, y->inputs[0]->shape);
+    gradients[0] = op_pad(*dy, y->region, y->inputs[0]->shape);
 }
 
-static void pad_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void pad_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
-    gradients[0] = op_slice(dy, y->region, y->inputs[0]->shape);
+    gradients[0] = op_slice(*dy, y->region, y->inputs[0]->shape);
 }
 
-static void concatenate_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void concatenate_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
     int64_t start = 0;
     for (size_t i = 0; i < y->input_count; i++) {
         int64_t length = tensor_dim(y->inputs[i], y->axis);
-        gradients[i] = mr_op_slice(dy, y->axis, start, length, 1);
+        gradients[i] = mr_op_slice(*dy, y->axis, start, length, 1);
         start += length;
     }
 }
 
-static void matmul_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void matmul_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
     const int swap[] = {0, 2, 1};
-    gradients[0] = mr_op_matmul(dy, op_transpose(y->inputs[1], swap));
-    gradients[1] = mr_op_matmul(op_transpose(y->inputs[0], swap), dy);
+    gradients[0] = mr_op_matmul(*dy, op_transpose(y->inputs[1], swap));
+    gradients[1] = mr_op_matmul(op_transpose(y->inputs[0], swap), *dy);
 }
 
-static void gather_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void gather_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
-    gradients[0] = op_scatter_add(dy, y->inputs[1], tensor_dim(y->inputs[0], 0));
+    gradients[0] = op_scatter_add(*dy, y->inputs[1], tensor_dim(y->inputs[0], 0));
 }
 
-static void scatter_add_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void scatter_add_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
-    gradients[0] = mr_op_take(dy, y->inputs[1]);
+    gradients[0] = op_take_rows(*dy, y->inputs[1]);
 }
 
-static void unfold_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void unfold_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
-    gradients[0] = op_fold(dy, y->attributes.window, y->inputs[0]->shape);
+    gradients[0] = op_fold(*dy, y->attributes.window);
 }
 
-static void fold_rule(mr_tensor *y, mr_tensor *dy, mr_tensor **gradients)
+void fold_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
     window sliding = y->attributes.window;
     sliding.fill = 0;
-    gradients[0] = op_unfold(dy, sliding, y->inputs[0]->shape.dims + 1);
+    gradients[0] = op_unfold(*dy, sliding);
 }
 
-gradient_rule *gradient_rule_of(const mr_tensor *x)
+void pass_to_first_input(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
-    static gradient_rule *const rules[OP_COUNT] = {
-        [OP_RESHAPE] = reshape_rule,
-        [OP_TRANSPOSE] = transpose_rule,
-        [OP_BROADCAST] = broadcast_rule,
-        [OP_SLICE] = slice_rule,
-        [OP_PAD] = pad_rule,
-        [OP_CONCATENATE] = concatenate_rule,
-        [OP_MAP] = map_rule,
-        [OP_REDUCE] = reduce_rule,
-        [OP_MATMUL] = matmul_rule,
-        [OP_GATHER] = gather_rule,
-        [OP_SCATTER_ADD] = scatter_add_rule,
-        [OP_UNFOLD] = unfold_rule,
-        [OP_FOLD] = fold_rule,
-    };
-    return x->rule ? x->rule : rules[x->op];
+    (void)y;
+    gradients[0] = *dy;
 }

@@ -4,7 +4,8 @@
 
 #include "core/graph/graph.h"
 
-/* NULL if no gradient passes through this tensor. */
-gradient_rule *gradient_rule_of(const mr_tensor *x);
+gradient_rule reshape_gradient, transpose_gradient, broadcast_gradient, slice_gradient, pad_gradient;
+gradient_rule concatenate_gradient, map_gradient, reduce_gradient, matmul_gradient, gather_gradient;
+gradient_rule scatter_add_gradient, unfold_gradient, fold_gradient;
 
 #endif

@@ -1,9 +1,22 @@
 /* Adding tensors to a graph: leaves, kernels and assignments. */
 #include "core/graph/graph.h"
 
+#include "core/graph/table.h"
+
+#include <math.h>
 #include <string.h>
 
-static mr_tensor *add_tensor(graph *g, operation op, mr_shape shape)
+static void set_shape(mr_tensor *self, mr_shape shape)
+{
+    self->shape = shape;
+    int64_t stride = 1;
+    for (int axis = shape.rank - 1; axis >= 0; axis--) {
+        self->strides[axis] = stride;
+        stride *= shape.dims[axis];
+    }
+}
+
+mr_tensor *graph_leaf(graph *g, operation op, mr_shape shape, mr_dtype dtype)
 {
     if (g->memory.error->code)
         return NULL;
@@ -15,18 +28,10 @@ static mr_tensor *add_tensor(graph *g, operation op, mr_shape shape)
     mr_tensor *self = arena_allocate(&g->memory, 1, sizeof *self);
     if (!self || !LIST_PUSH(&g->memory, &g->tensors, self))
         return NULL;
-    self->graph = g;
-    self->id = g->tensors.count - 1;
-    self->op = op;
-    self->shape = shape;
-    self->origin = g->origin;
-    self->precision = g->precision;
-    self->base = self;
-    int64_t stride = 1;
-    for (int axis = shape.rank - 1; axis >= 0; axis--) {
-        self->strides[axis] = stride;
-        stride *= shape.dims[axis];
-    }
+    *self = (mr_tensor){
+        g,     g->tensors.count - 1, op, .output_count = 1, .origin = g->origin, .precision = g->precision,
+        dtype, .base = self};
+    set_shape(self, shape);
     return self;
 }
 
@@ -40,7 +45,7 @@ mr_tensor *tensor_new(operation op, mr_shape shape, mr_tensor *const *inputs, si
     }
     graph *g = inputs[0]->graph;
     mr_tensor **copy = arena_copy(&g->memory, inputs, count, sizeof *inputs);
-    mr_tensor *self = copy ? add_tensor(g, op, shape) : NULL;
+    mr_tensor *self = copy ? graph_leaf(g, op, shape, MR_FLOAT32) : NULL;
     if (self) {
         self->inputs = copy;
         self->input_count = count;
@@ -48,19 +53,103 @@ mr_tensor *tensor_new(operation op, mr_shape shape, mr_tensor *const *inputs, si
     return self;
 }
 
-mr_tensor *tensor_kernel(operation op, mr_shape shape, attributes options, mr_tensor *const *inputs,
-                         size_t count)
+mr_tensor *tensor_add_output(mr_tensor *self, mr_shape shape, mr_dtype dtype)
+{
+    mr_tensor *output = tensor_new(OP_OUTPUT, shape, TENSORS(self));
+    mr_tensor **all =
+        output ? arena_allocate(&self->graph->memory, self->output_count + 1, sizeof *all) : NULL;
+    if (!all)
+        return NULL;
+    for (size_t i = 0; i < self->output_count; i++)
+        all[i] = tensor_output(self, i);
+    output->dtype = dtype;
+    all[self->output_count++] = output;
+    self->outputs = all;
+    return output;
+}
+
+mr_tensor *tensor_output(mr_tensor *self, size_t index)
+{
+    return self && index ? self->outputs[index] : self;
+}
+
+const mr_tensor *tensor_operand(const mr_tensor *self, size_t index)
+{
+    if (index < self->input_count)
+        return self->inputs[index];
+    return index > self->input_count ? self->outputs[index - self->input_count] : self;
+}
+
+mr_tensor *tensor_apply(operation op, attributes options, mr_tensor *const *inputs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!inputs[i])
+            return NULL;
+    mr_tensor draft = {.op = op, .input_count = count, .inputs = (mr_tensor **)inputs, .attributes = options};
+    tensor_type outputs[MOST_KERNEL_OUTPUTS] = {0};
+    size_t output_count = row_of(&draft)->shapes(&draft, outputs);
+    mr_tensor *self = tensor_new(op, outputs[0].shape, inputs, count);
+    if (!self)
+        return NULL;
+    self->attributes = options;
+    self->dtype = outputs[0].dtype;
+    for (size_t i = 1; i < output_count; i++)
+        if (!tensor_add_output(self, outputs[i].shape, outputs[i].dtype))
+            return NULL;
+    return self;
+}
+
+mr_tensor *tensor_kernel(operation op, attributes options, mr_tensor *const *inputs, size_t count)
 {
     mr_tensor **contiguous =
         inputs[0] ? arena_allocate(&inputs[0]->graph->memory, count, sizeof *inputs) : NULL;
     if (!contiguous)
         return NULL;
     for (size_t i = 0; i < count; i++)
-        contiguous[i] = op_contiguous(inputs[i]);
-    mr_tensor *self = tensor_new(op, shape, contiguous, count);
-    if (self)
-        self->attributes = options;
+        contiguous[i] = op_contiguous(op_as_float(inputs[i]));
+    return tensor_apply(op, options, contiguous, count);
+}
+
+mr_tensor *tensor_replay(graph *g, const mr_tensor *x, mr_tensor *const *inputs)
+{
+    mr_tensor *self = x->input_count ? tensor_new(x->op, x->shape, inputs, x->input_count)
+                                     : graph_leaf(g, x->op, x->shape, x->dtype);
+    if (!self)
+        return NULL;
+    mr_tensor fresh = *self;
+    *self = *x;
+    self->graph = g;
+    self->id = fresh.id;
+    self->inputs = fresh.inputs;
+    self->output_count = 1;
+    self->outputs = NULL;
+    self->destination = self->logits = self->counterpart = self->cast_of = NULL;
+    self->lacks_counterpart = false;
+    self->base = tensor_is_kind(x, KIND_VIEW) ? inputs[0]->base : self;
+    self->offset += tensor_is_kind(x, KIND_VIEW) ? inputs[0]->offset - x->inputs[0]->offset : 0;
+    if (x->op == OP_IDENTITY)
+        memcpy(self->strides, inputs[0]->strides, sizeof self->strides);
+    for (size_t i = 1; i < x->output_count; i++) {
+        mr_tensor *output = tensor_add_output(self, x->outputs[i]->shape, x->outputs[i]->dtype);
+        if (!output)
+            return NULL;
+        output->origin = x->origin;
+        output->precision = x->precision;
+    }
     return self;
+}
+
+bool graph_reorder(graph *g, size_t first, const tensor_order *order)
+{
+    if (!arena_reserve(&g->memory, &g->tensors.items, &g->tensors.capacity, first + order->count,
+                       sizeof(mr_tensor *)))
+        return false;
+    g->tensors.count = first + order->count;
+    for (size_t i = 0; i < order->count; i++) {
+        g->tensors.items[first + i] = order->items[i];
+        order->items[i]->id = first + i;
+    }
+    return true;
 }
 
 mr_tensor *tensor_fail(const mr_tensor *x, const char *format, ...)
@@ -70,11 +159,6 @@ mr_tensor *tensor_fail(const mr_tensor *x, const char *format, ...)
     error_set_list(x->graph->memory.error, MR_INVALID_ARGUMENT, format, arguments);
     va_end(arguments);
     return NULL;
-}
-
-bool tensor_is_claimed(const mr_tensor *composite)
-{
-    return composite && composite->graph->claims && composite->graph->claims(composite);
 }
 
 bool tensor_resolve_axis(const mr_tensor *x, int *axis)
@@ -104,18 +188,36 @@ mr_shape mr_tensor_shape(const mr_tensor *x)
     return x ? x->shape : (mr_shape){0};
 }
 
+mr_dtype mr_tensor_dtype(const mr_tensor *x)
+{
+    return x ? x->base->dtype : MR_FLOAT32;
+}
+
 mr_tensor *graph_constant(graph *g, mr_shape shape, const float *values)
 {
-    mr_tensor *self = add_tensor(g, OP_CONSTANT, shape);
+    mr_tensor *self = graph_leaf(g, OP_CONSTANT, shape, MR_FLOAT32);
     if (!self)
         return NULL;
     self->values = arena_copy(&g->memory, values, (size_t)tensor_size(self), sizeof *values);
     return self->values ? self : NULL;
 }
 
+mr_tensor *graph_integers(graph *g, mr_shape shape, const int32_t *values)
+{
+    mr_tensor *self = graph_leaf(g, OP_CONSTANT, shape, MR_INT32);
+    if (!self)
+        return NULL;
+    self->integers = arena_copy(&g->memory, values, (size_t)tensor_size(self), sizeof *values);
+    return self->integers ? self : NULL;
+}
+
+/* A whole number that float32 might round is kept as it was given too. */
 mr_tensor *graph_scalar(graph *g, double value)
 {
-    return graph_constant(g, (mr_shape){0}, &(float){(float)value});
+    mr_tensor *self = graph_constant(g, (mr_shape){0}, &(float){(float)value});
+    if (self && fabs(value) > (double)MOST_FLOAT_COUNT && fabs(value) <= INT32_MAX && value == floor(value))
+        self->counterpart = graph_integers(g, self->shape, &(int32_t){(int32_t)value});
+    return self;
 }
 
 mr_tensor *mr_op_constant(mr_tensor *beside, mr_shape shape, const float *values)
@@ -148,9 +250,8 @@ mr_tensor *graph_variable(graph *g, space where, int64_t offset, mr_shape shape)
 
 mr_tensor *graph_typed_variable(graph *g, space where, int64_t offset, mr_shape shape, mr_dtype dtype)
 {
-    mr_tensor *self = add_tensor(g, OP_VARIABLE, shape);
+    mr_tensor *self = graph_leaf(g, OP_VARIABLE, shape, dtype);
     if (self) {
-        self->dtype = dtype;
         self->variable.space = where;
         self->variable.offset = offset;
     }
@@ -161,8 +262,8 @@ mr_tensor *graph_typed_variable(graph *g, space where, int64_t offset, mr_shape 
 static bool can_take_destination(const mr_tensor *value)
 {
     const mr_tensor *base = value->base;
-    return base->op != OP_CONSTANT && base->op != OP_VARIABLE && !base->destination &&
-           tensor_is_contiguous(value) && tensor_size(value) == tensor_size(base);
+    return base->input_count && !base->destination && tensor_is_contiguous(value) &&
+           tensor_size(value) == tensor_size(base);
 }
 
 bool graph_assign(mr_tensor *variable, mr_tensor *value)
@@ -172,9 +273,10 @@ bool graph_assign(mr_tensor *variable, mr_tensor *value)
     if (tensor_size(variable) != tensor_size(value))
         return tensor_fail(value, "a value of shape %s cannot be stored in a variable of shape %s",
                            shape_text(value->shape).text, shape_text(variable->shape).text);
-    if (dtype_is_narrow(variable->dtype) && value->base->dtype != variable->dtype)
+    value = variable->dtype == MR_INT32 ? op_as_integers(value) : op_as_float(value);
+    if (variable->dtype != MR_FLOAT32 && mr_tensor_dtype(value) != variable->dtype)
         value = mr_op_cast(value, variable->dtype);
-    else if (value->base->dtype != variable->dtype || !can_take_destination(value))
+    if (value && (value->base->dtype != variable->dtype || !can_take_destination(value)))
         value = op_copy(value);
     if (!value)
         return false;

@@ -11,21 +11,42 @@
 
 #include <millrace/ops.h>
 
-/* Given the gradient of `self`, sets gradients[i] for each input i that has one. */
-typedef void gradient_rule(mr_tensor *self, mr_tensor *upstream, mr_tensor **gradients);
+/* Given the gradient of each output of `self`, sets gradients[i] for each input i that has one. An output
+ * that the loss does not depend on has NULL, but never all of them. */
+typedef void gradient_rule(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients);
 
-/* Whether a backend runs this composite itself. */
-typedef bool claim_fn(const mr_tensor *composite);
+/* What a device declares that it can do besides the primitives. It may extend this struct, so that the
+ * answers depend on the card. */
+typedef struct abilities abilities;
+struct abilities {
+    /* Whether it runs this composite itself. */
+    bool (*claims)(const abilities *self, const mr_tensor *composite);
+    /* Whether it runs this kernel on inputs that are stored in the kernel's narrow `precision`. */
+    bool (*takes_narrow)(const abilities *self, const mr_tensor *kernel);
+    bool runs_chains; /* see core/program/program.h */
+};
+
+/* Fed values that must be whole numbers from 0 to below a limit. The host checks them, since it can name the
+ * example at fault. It must also refuse a float32 of MOST_FLOAT_COUNT or more, which may have been rounded.
+ */
+typedef struct index_check {
+    const mr_tensor *values; /* a variable, or a view of one */
+    int64_t limit;
+    bool drops_fractions; /* they pass through a cast, so they need not be whole */
+} index_check;
+
+typedef LIST(mr_tensor *) tensor_order;
 
 typedef struct graph {
     arena memory;
-    claim_fn *claims;          /* NULL claims nothing */
-    LIST(mr_tensor *) tensors; /* in order of creation, so each follows its inputs */
-    int origin;                /* stamped on new tensors; profiles tell layers apart by it */
+    const abilities *abilities; /* NULL for none */
+    tensor_order tensors;       /* each follows its inputs */
+    int origin;                 /* stamped on new tensors; profiles tell layers apart by it */
     /* Stamped on new tensors too, and on their gradients. If it is narrow, products take operands of that
      * type, and activations are stored in it; see compile/precision.c. */
     mr_dtype precision;
     uint32_t streams; /* of random numbers, so far */
+    LIST(index_check) index_checks;
 } graph;
 
 /* Where a slice lies in a larger tensor: the input of OP_SLICE, or the result of OP_PAD. */
@@ -41,10 +62,12 @@ struct mr_tensor {
     mr_shape shape;
     size_t input_count;
     mr_tensor **inputs;
-    gradient_rule *rule; /* of a composite or an identity; the other rules are in gradient_rules.c */
+    /* An operation's first output is the tensor itself. The others are OP_OUTPUT, which follow it. */
+    size_t output_count;
+    mr_tensor **outputs; /* NULL if there is one */
     int origin;
     mr_dtype precision;
-    mr_dtype dtype; /* in which a base is stored. The compiler chooses it, but for variables and casts */
+    mr_dtype dtype; /* in which a base is stored. The compiler may narrow a float32 that it computes */
 
     /* A view has no values of its own: they lie in `base` at this offset and these strides. Any other
      * tensor is its own base. */
@@ -58,17 +81,29 @@ struct mr_tensor {
     bool is_cast;
     mr_dtype cast_to;
 
+    /* For types.c: the same values as int32 if these are float32, or the reverse; or that there are none. */
+    mr_tensor *counterpart;
+    bool lacks_counterpart;
+    mr_tensor *cast_of; /* for a cast to a whole type: what was cast, contiguous */
+
+    bool wants_gradient; /* while gradient rules run: if not, they may spare the work of giving it one */
+
     /* The compiler's notes. */
     bool may_narrow;    /* to its precision, if it has to be stored */
     mr_tensor *twin_of; /* the tensor that this one computes again */
 
     union {
-        const float *values; /* OP_CONSTANT */
+        const float *values;     /* OP_CONSTANT of float32 */
+        const int32_t *integers; /* and of int32 */
         struct {
             space space;
             int64_t offset;
-            int64_t index_limit; /* see tensor_expect_indices; 0 for other values */
         } variable;
+        gradient_rule *rule; /* OP_IDENTITY */
+        struct {
+            const struct scan_body *body;
+            const struct program *compiled; /* the compiler's note */
+        } scan;
         int order[MR_MAX_RANK];  /* OP_TRANSPOSE */
         region region;           /* OP_SLICE, OP_PAD */
         int axis;                /* OP_CONCATENATE */
@@ -86,18 +121,39 @@ struct mr_tensor {
 /* For `TENSORS(a, b)` where a function takes a list and its length. */
 #define TENSORS(...) (mr_tensor *[]){__VA_ARGS__}, sizeof((mr_tensor *[]){__VA_ARGS__}) / sizeof(mr_tensor *)
 
-/* Adds a tensor to the graph of its inputs, of which there is at least one. */
+/* Adds a float32 tensor to the graph of its inputs, of which there is at least one. */
 mr_tensor *tensor_new(operation op, mr_shape shape, mr_tensor *const *inputs, size_t count);
+mr_tensor *graph_leaf(graph *g, operation op, mr_shape shape, mr_dtype dtype);
 
-/* The same for a kernel that needs contiguous inputs. */
-mr_tensor *tensor_kernel(operation op, mr_shape shape, attributes options, mr_tensor *const *inputs,
-                         size_t count);
+/* Gives the graph's newest operation one more output, and returns that. */
+mr_tensor *tensor_add_output(mr_tensor *self, mr_shape shape, mr_dtype dtype);
+
+/* Adds a kernel or a composite, whose row gives its outputs. Returns the first. */
+mr_tensor *tensor_apply(operation op, attributes options, mr_tensor *const *inputs, size_t count);
+
+/* The same for the usual kernel, whose inputs must be contiguous floats. */
+mr_tensor *tensor_kernel(operation op, attributes options, mr_tensor *const *inputs, size_t count);
+
+/* Adds an operation like x on other inputs, which have the shapes of its own. A view's input must have the
+ * same strides too. */
+mr_tensor *tensor_replay(graph *g, const mr_tensor *x, mr_tensor *const *inputs);
+
+mr_tensor *tensor_output(mr_tensor *self, size_t index); /* NULL for NULL */
+
+/* The first output of the operation that gives x. */
+static inline const mr_tensor *tensor_node(const mr_tensor *x)
+{
+    return x->op == OP_OUTPUT ? x->inputs[0]->base : x;
+}
+
+/* An operation's inputs, and then its outputs. */
+const mr_tensor *tensor_operand(const mr_tensor *self, size_t index);
+
+/* Makes these the graph's tensors from `first` on, and numbers them again. */
+bool graph_reorder(graph *g, size_t first, const tensor_order *order);
 
 /* Leaves an MR_INVALID_ARGUMENT error in the graph of x, and returns NULL. */
 mr_tensor *tensor_fail(const mr_tensor *x, const char *format, ...) PRINTF_LIKE(2);
-
-/* Whether the graph's backend runs this composite. If not, the caller builds its definition instead. */
-bool tensor_is_claimed(const mr_tensor *composite);
 
 /* Turns an axis that may count from the end into one that counts from the start; fails if x lacks it. */
 bool tensor_resolve_axis(const mr_tensor *x, int *axis);
@@ -106,15 +162,14 @@ int64_t tensor_size(const mr_tensor *x);
 int64_t tensor_dim(const mr_tensor *x, int axis); /* the axis may be negative; 1 for NULL */
 
 mr_tensor *graph_constant(graph *g, mr_shape shape, const float *values);
+mr_tensor *graph_integers(graph *g, mr_shape shape, const int32_t *values);
 mr_tensor *graph_scalar(graph *g, double value);
 
 /* mr_op_constant for doubles, as options hold them. */
 mr_tensor *op_rounded_constant(mr_tensor *beside, mr_shape shape, const double *values);
 
-/* Values at an offset (in floats) in one of the buffers. Variables of one graph must not overlap. */
+/* Values in one of the buffers. The offset counts values of their type. Variables must not overlap. */
 mr_tensor *graph_variable(graph *g, space where, int64_t offset, mr_shape shape);
-
-/* The same for values of float32 or a narrow type, which fill dtype_floats of the buffer. */
 mr_tensor *graph_typed_variable(graph *g, space where, int64_t offset, mr_shape shape, mr_dtype dtype);
 
 /* Makes the program store a value of the same size in a variable, at most once. Reading the variable
@@ -124,10 +179,44 @@ bool graph_assign(mr_tensor *variable, mr_tensor *value);
 /* inputs[0] itself, with `rule` as its gradient. The other inputs are there for the rule alone. */
 mr_tensor *op_with_gradient(gradient_rule *rule, mr_tensor *const *inputs, size_t count);
 
+/* expand.c */
+
+/* Replaces the composites from `first` on that the graph's device does not claim by their definitions. Each
+ * becomes a view of its definition, so pointers stay valid, but ids from `first` on change. Gradients and
+ * compiling do this themselves. */
+bool graph_expand(graph *g, size_t first);
+
+/* types.c */
+
+/* x itself unless it is int32. A bool counts as a float, since every reader can take it as one. */
+mr_tensor *op_as_float(mr_tensor *x);
+
+/* x as int32, if that follows from int32 tensors and whole constants with no rounding. Else NULL, without an
+ * error. */
+mr_tensor *op_exact_integers(mr_tensor *x);
+
+/* The same, or else x rounded down. */
+mr_tensor *op_as_integers(mr_tensor *x);
+
+/* Makes two variables stand for one array of whole numbers, so that each reader takes the type that it needs
+ * and the host converts. Returns `floats`; casting that to a whole type gives `integers`. Fill only those
+ * that the program reads. */
+mr_tensor *graph_integer_variable(mr_tensor *floats, mr_tensor *integers);
+
+mr_tensor *tensor_declared(mr_tensor *x, mr_dtype dtype); /* sets is_cast on a new tensor */
+
+/* Notes that x must hold whole numbers below `count`. Returns whether the host will check that. */
+bool tensor_expect_indices(mr_tensor *x, int64_t count);
+
 /* elementwise.c */
 
-mr_tensor *op_copy(mr_tensor *x);
-mr_tensor *tensor_declared(mr_tensor *x, mr_dtype dtype); /* sets is_cast on a new tensor */
+/* A scalar operation on inputs that have the types which it takes. */
+mr_tensor *op_map(scalar_operation op, mr_dtype dtype, mr_tensor **inputs, size_t count);
+
+/* The operation on int32 that does what `op` does on floats; NULL, without an error, if there is none. */
+mr_tensor *op_on_integers(scalar_operation op, mr_tensor *const *inputs);
+
+mr_tensor *op_copy(mr_tensor *x); /* an int32 or a bool stays one */
 mr_tensor *op_rsqrt(mr_tensor *x);
 mr_tensor *op_softplus(mr_tensor *x);
 
@@ -166,20 +255,34 @@ mr_tensor *op_sum_axes(mr_tensor *x, unsigned axes);
 mr_tensor *op_mean_axes(mr_tensor *x, unsigned axes);
 mr_tensor *op_max_axes(mr_tensor *x, unsigned axes);
 
-/* kernels.c */
+/* rows.c. Indices may be floats. One outside the table takes no number, and adds or stores nothing. */
 
-/* Notes that x must hold whole numbers below `count`. If x comes straight from the batch, the host checks
- * that, and can name the example at fault. */
-void tensor_expect_indices(mr_tensor *x, int64_t count);
-
-/* 0, 1, ... count - 1. */
-mr_tensor *op_iota(mr_tensor *beside, int64_t count);
+/* mr_op_take as N,W, with no check of the indices. */
+mr_tensor *op_take_rows(mr_tensor *table, mr_tensor *indices);
 
 /* The sums of `rows` (N,W) by their indices (N), as `table_rows` rows. */
 mr_tensor *op_scatter_add(mr_tensor *rows, mr_tensor *indices, int64_t table_rows);
 
-mr_tensor *op_unfold(mr_tensor *images, window sliding, const int64_t positions[2]);
-mr_tensor *op_fold(mr_tensor *windows, window sliding, mr_shape images);
+/* Some rows of a table: `values` is N,W and `indices` is N. */
+typedef struct indexed_rows {
+    mr_tensor *indices, *values;
+} indexed_rows;
+
+/* Sums the rows that share an index into the first of them, in the order of op_scatter_add. The others become
+ * zeros, with NO_INTEGER for an index. */
+indexed_rows op_merge_rows(indexed_rows rows);
+
+/* As graph_assign, for some rows of a variable R,W. No index may occur twice. It costs nothing for the rest.
+ */
+bool graph_assign_rows(mr_tensor *variable, indexed_rows rows);
+
+/* primitives.c */
+
+/* 0, 1, ... count - 1, as floats. */
+mr_tensor *op_iota(mr_tensor *beside, int64_t count);
+
+mr_tensor *op_unfold(mr_tensor *images, window sliding);
+mr_tensor *op_fold(mr_tensor *windows, window sliding);
 
 /* Values in [0, 1). Each call takes a stream of its own under the key. */
 mr_tensor *op_random_uniform(mr_tensor *key, mr_shape shape);
@@ -199,5 +302,18 @@ mr_tensor *op_einsum(const char *equation, mr_tensor *a, mr_tensor *b);
 
 /* Sets the gradient of the sum of `loss` for each of `wanted`: zeros if the loss does not depend on it. */
 bool graph_gradients(mr_tensor *loss, mr_tensor *const *wanted, size_t count, mr_tensor **gradients);
+
+/* The same from the given gradients of several tensors, and with NULL for zeros. It takes time only for the
+ * tensors from the first of `wanted` on, and may be called from a gradient rule. */
+typedef struct gradient_seeds {
+    mr_tensor *const *tensors, *const *gradients; /* a gradient may be NULL */
+    size_t count;
+} gradient_seeds;
+bool graph_pull_back(graph *g, gradient_seeds seeds, mr_tensor *const *wanted, size_t count,
+                     mr_tensor **gradients);
+
+/* x itself, as a new tensor through which the gradient passes. */
+mr_tensor *op_identity(mr_tensor *x);
+gradient_rule pass_to_first_input;
 
 #endif

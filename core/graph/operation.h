@@ -1,73 +1,90 @@
 /* The vocabulary that graphs, programs and backends share.
  *
- * Devices compute in float32. They store values as float32, or narrow: as float16 or bfloat16. */
+ * A tensor's values are float32, int32 or bool, or narrow: float16 or bfloat16. Devices compute with narrow
+ * values and bools as float32. Only the scalar operations that say so take int32. */
 #ifndef CORE_GRAPH_OPERATION_H
 #define CORE_GRAPH_OPERATION_H
 
 #include <millrace/array.h>
 
-/* The largest whole number up to which float32 counts exactly: the limit of an index. */
-#define MOST_INDEX ((int64_t)1 << 24)
+/* The largest whole number up to which float32 counts exactly. */
+#define MOST_FLOAT_COUNT ((int64_t)1 << 24)
 
-/* Comments give the inputs, then the result. Images are N,H,W,C. */
+/* What NaN is among floats: the result that int32 cannot hold. It spreads, and is equal to nothing. */
+#define NO_INTEGER INT32_MIN
+
+/* Each operation, and the name of its operation_row. Comments give the inputs, then the outputs. Images are
+ * N,H,W,C, and indices are int32. */
+/* clang-format off */
+#define EVERY_OPERATION(X) \
+    /* Leaves and structure. The compiler turns these into addresses, strides and copies. */ \
+    X(OP_CONSTANT, leaf_row) \
+    X(OP_VARIABLE, leaf_row) \
+    X(OP_ARGUMENT, leaf_row) /* of a scan's step */ \
+    X(OP_OUTPUT, output_row) /* a later output of its one input */ \
+    X(OP_IDENTITY, identity_row) /* its first input, under another gradient rule or none */ \
+    X(OP_RESHAPE, reshape_row) \
+    X(OP_TRANSPOSE, transpose_row) \
+    X(OP_BROADCAST, broadcast_row) \
+    X(OP_SLICE, slice_row) \
+    X(OP_PAD, pad_row) \
+    X(OP_CONCATENATE, concatenate_row) \
+    X(OP_SCAN, scan_row) /* see core/loops/body.h. It becomes a loop */ \
+    \
+    /* Primitives. A backend with these kernels runs every model. */ \
+    X(OP_MAP, map_row) /* an elementwise expression */ \
+    X(OP_REDUCE, reduce_row) /* the same, with some results combined along axes */ \
+    X(OP_MATMUL, matmul_row) /* B,M,K and B,K,N -> B,M,N. Strided, with a stride of 1 in each matrix */ \
+    X(OP_GATHER, gather_row) /* table R,W and indices N -> N,W of its type. A row outside is no number */ \
+    X(OP_SCATTER_ADD, scatter_add_row) /* rows N,W and indices N -> R,W: zeros, plus each row in order */ \
+    X(OP_STORE_ROWS, store_rows_row) /* the same, with distinct indices. Leaves the other rows as they are */ \
+    X(OP_UNIQUE, unique_row) /* indices N -> where each first occurs; and each there, else NO_INTEGER */ \
+    X(OP_UNFOLD, unfold_row) /* images -> N,OH,OW,KH,KW,C: every window */ \
+    X(OP_FOLD, fold_row) /* windows -> images: sums the cells that OP_UNFOLD would take from one place */ \
+    X(OP_RANDOM, random_row) /* a key of two whole floats -> values in [0, 1), as random_element defines */ \
+    \
+    /* Composites. A device that does not claim one gets its definition. To claim one is to claim its */ \
+    /* gradients too, which therefore need no definition. */ \
+    X(OP_CONVOLUTION, convolution_row) /* images and kernel KH,KW,C/groups,F -> N,OH,OW,F */ \
+    X(OP_CONVOLUTION_INPUT_GRADIENT, convolution_input_gradient_row) /* N,OH,OW,F and kernel -> images */ \
+    X(OP_CONVOLUTION_KERNEL_GRADIENT, convolution_kernel_gradient_row) /* images and N,OH,OW,F -> kernel */ \
+    X(OP_MAX_POOL, max_pool_row) /* images -> N,OH,OW,C */ \
+    X(OP_MAX_POOL_GRADIENT, max_pool_gradient_row) /* images and N,OH,OW,C -> to each first maximum */ \
+    X(OP_MOMENTS, moments_row) /* R,C -> each column's mean, and its biased variance. Has no gradient */ \
+    X(OP_LSTM, lstm_row) /* see LSTM_PROJECTED */ \
+    X(OP_LSTM_GRADIENT, lstm_gradient_row)
+/* clang-format on */
+
+#define OPERATION_NAME(op, row) op,
 typedef enum operation {
-    /* Leaves and structure. The compiler turns these into addresses, strides and copies. */
-    OP_CONSTANT,
-    OP_VARIABLE,
-    OP_IDENTITY, /* its first input, under another gradient rule or none */
-    OP_RESHAPE,
-    OP_TRANSPOSE,
-    OP_BROADCAST,
-    OP_SLICE,
-    OP_PAD,
-    OP_CONCATENATE,
-
-    /* Primitives. A backend with these eight kernels runs every model. */
-    OP_MAP,         /* an elementwise expression */
-    OP_REDUCE,      /* the same, with some results combined along axes */
-    OP_MATMUL,      /* B,M,K and B,K,N -> B,M,N. Inputs are strided, with a stride of 1 in each matrix */
-    OP_GATHER,      /* table R,W and indices N -> N,W. A row outside the table is NaN */
-    OP_SCATTER_ADD, /* rows N,W and indices N -> R,W: zeros, plus each row in order. Ignores other indices */
-    OP_UNFOLD,      /* images -> N,OH,OW,KH,KW,C: every window */
-    OP_FOLD,        /* windows -> images: sums the cells that OP_UNFOLD would take from one place */
-    OP_RANDOM,      /* a key of two indices -> values in [0, 1), as random_element defines */
-
-    /* Composites. Each has a definition in primitives, which is used unless the backend claims it.
-     * To claim one is to claim its gradients too. */
-    OP_CONVOLUTION,                 /* images and kernel KH,KW,C/groups,F -> N,OH,OW,F */
-    OP_CONVOLUTION_INPUT_GRADIENT,  /* the result's gradient and the kernel -> images */
-    OP_CONVOLUTION_KERNEL_GRADIENT, /* images and the result's gradient -> kernel */
-    OP_MAX_POOL,                    /* images -> N,OH,OW,C */
-    OP_MAX_POOL_GRADIENT, /* images and the result's gradient -> images; a window's first maximum gets it */
-    OP_MOMENTS,           /* R,C -> 2,C: each column's mean, then its biased variance. Has no gradient */
-    OP_LSTM,              /* see lstm_record */
-    OP_LSTM_GRADIENT,
-    OP_SCAN, /* see core/composites/scan.h. Only a graph without gradients may claim it */
-    OP_SCAN_ARGUMENT,
-
-    OP_CHAIN,  /* no tensor's operation: a backend claims it to get the chains of program.h */
-    OP_NARROW, /* nor this: to claim it is to run its one input, a kernel, on inputs stored in its `precision`
-                */
-    OP_COUNT,
+    EVERY_OPERATION(OPERATION_NAME) OP_COUNT
 } operation;
 
-/* OP_LSTM, with tanh and sigmoid, takes the inputs of an lstm_request in its order: projected, recurrent
- * kernel, initial output, initial cell, mask and dropout. Its result is B,T,RECORD_COUNT*H: for each step,
- * these vectors of H units.
- *
- * OP_LSTM_GRADIENT takes the same, but that result for `projected`, and for the initial output the gradient
- * of every step's output and cell, B,T,2H. It gives the gradients of `projected` (B,T,4H) and of the
- * initial output and cell (B,2H), flat and one after the other. */
-typedef enum lstm_record {
-    RECORD_INPUT_GATE,
-    RECORD_FORGET_GATE,
-    RECORD_CANDIDATE,
-    RECORD_OUTPUT_GATE,
-    RECORD_OUTPUT,
-    RECORD_CELL,
-    RECORD_FED, /* the output before, times the dropout */
-    RECORD_COUNT,
-} lstm_record;
+/* The operands of OP_LSTM, which has tanh and sigmoid. The inputs are those of an lstm_request. The outputs
+ * have a row for each example and step, and the last two are only for the gradient. */
+enum {
+    LSTM_PROJECTED,
+    LSTM_INITIAL_OUTPUT,
+    LSTM_INITIAL_CELL,
+    LSTM_KERNEL,
+    LSTM_MASK,
+    LSTM_DROPOUT,
+    LSTM_OUTPUTS,
+    LSTM_CELLS,
+    LSTM_GATES, /* after their activations */
+    LSTM_FED,   /* the output before, times the dropout */
+};
+
+/* OP_LSTM_GRADIENT has the same inputs from the initial cell to the dropout, and these. */
+enum {
+    LSTM_SAVED_GATES,
+    LSTM_SAVED_CELLS,
+    LSTM_OF_OUTPUTS = LSTM_OUTPUTS,
+    LSTM_OF_CELLS,
+    LSTM_OF_PROJECTED, /* its first output */
+    LSTM_OF_INITIAL_OUTPUT,
+    LSTM_OF_INITIAL_CELL,
+};
 
 /* The steps of an elementwise expression. Comparisons give 1 or 0. */
 typedef enum scalar_operation {
@@ -88,6 +105,8 @@ typedef enum scalar_operation {
     SCALAR_ERF,
     SCALAR_TO_FLOAT16, /* the nearest value of that type; of two, the even one */
     SCALAR_TO_BFLOAT16,
+    SCALAR_TO_INTEGER,   /* rounds down to an int32, or gives NO_INTEGER */
+    SCALAR_FROM_INTEGER, /* the nearest float32 */
     SCALAR_ADD,
     SCALAR_SUBTRACT,
     SCALAR_MULTIPLY,
@@ -98,11 +117,17 @@ typedef enum scalar_operation {
     SCALAR_LESS,
     SCALAR_LESS_EQUAL,
     SCALAR_EQUAL,
+    SCALAR_ADD_INTEGERS,
+    SCALAR_SUBTRACT_INTEGERS,
+    SCALAR_MULTIPLY_INTEGERS,
+    SCALAR_LESS_INTEGERS,
+    SCALAR_LESS_EQUAL_INTEGERS,
+    SCALAR_EQUAL_INTEGERS,
     /* One of the two values of that type around `a`, with chances that make `a` their mean. The bits that the
      * type lacks are dropped after adding as many of the highest bits of rounding_noise(a, b). */
     SCALAR_DITHER_FLOAT16,
     SCALAR_DITHER_BFLOAT16,
-    SCALAR_WHERE, /* a != 0 ? b : c */
+    SCALAR_WHERE, /* a != 0 ? b : c. Like SCALAR_COPY, it passes on an int32 as it is */
     SCALAR_COUNT,
 } scalar_operation;
 
@@ -123,8 +148,9 @@ typedef enum combine {
 } combine;
 
 /* A window that slides over height, then width. Output position o reads the input at
- * o * stride + k * dilation - before, for k below size. The result's shape tells how far it slides. */
+ * o * stride + k * dilation - before, for k below size. */
 typedef struct window {
+    int64_t length[2], positions[2]; /* of the image, and of the window on it */
     int32_t size[2], stride[2], dilation[2], before[2];
     float fill; /* what lies outside the image; always 0 for a convolution */
     /* Where the padding came from, which no kernel needs: an export places the window on other sizes. */
@@ -135,8 +161,10 @@ typedef struct window {
 /* What a kernel needs to know besides its operands. */
 typedef struct attributes {
     window window;
-    int32_t groups;  /* of a convolution. With one for each input channel, it is depthwise */
-    uint32_t stream; /* tells the OP_RANDOM of one program apart */
+    mr_shape shape;         /* of the output, where the inputs do not tell it */
+    int32_t groups;         /* of a convolution. With one for each input channel, it is depthwise */
+    uint32_t absent_inputs; /* a bit for each optional input that only stands in for none */
+    uint32_t stream;        /* tells the OP_RANDOM of one program apart */
 } attributes;
 
 static inline uint32_t random_scramble(uint32_t bits)
@@ -160,15 +188,16 @@ static inline uint32_t rounding_noise(uint32_t value, uint32_t seed)
     return random_scramble(value + random_scramble(seed + 1));
 }
 
-/* The buffers that a program addresses. */
-typedef enum space {
-    SPACE_STATE,    /* lasts between runs: weights, gradients, optimizer slots, metrics */
-    SPACE_FEED,     /* one batch, read only */
-    SPACE_RESULT,   /* predictions */
-    SPACE_ARENA,    /* values that live within one run */
-    SPACE_CONSTANT, /* the program's own constants, read only */
-    SPACE_PART,     /* values that live within one part of a chain; the executable holds it */
-    SPACE_COUNT,
-} space;
+/* The buffers that a program addresses, by number. A run binds memory to each. */
+typedef int32_t space;
+enum {
+    SPACE_STATE,      /* lasts between runs: weights, gradients, optimizer slots, metrics */
+    SPACE_FEED,       /* one batch, read only */
+    SPACE_RESULT,     /* predictions */
+    SPACE_ARENA,      /* values that live within one run */
+    SPACE_CONSTANT,   /* the program's own constants, read only; the executable binds them */
+    SPACE_PART,       /* values that live within one part of a chain; the executable binds them too */
+    SPACE_FIRST_FREE, /* this and all later ones mean what the graph's maker likes */
+};
 
 #endif

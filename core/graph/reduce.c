@@ -3,6 +3,7 @@
 
 static mr_tensor *reduce(combine how, mr_tensor *x, unsigned axes)
 {
+    x = op_as_float(x);
     mr_shape shape = mr_tensor_shape(x);
     unsigned shrunk = 0;
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -61,6 +62,7 @@ mr_tensor *mr_op_max(mr_tensor *x, int axis)
 
 mr_tensor *mr_op_argmax(mr_tensor *x, int axis)
 {
+    x = op_as_float(x);
     if (!tensor_resolve_axis(x, &axis))
         return NULL;
     /* Positions count down to 1, so that the first of equal values scores highest. */
@@ -102,6 +104,7 @@ static mr_tensor *in_float32(mr_tensor *(*formula)(mr_tensor *, int), mr_tensor 
 
 mr_tensor *mr_op_softmax(mr_tensor *x, int axis)
 {
+    x = op_as_float(x);
     if (!tensor_resolve_axis(x, &axis))
         return NULL;
     mr_tensor *self = in_float32(softmax, x, axis);

@@ -163,8 +163,10 @@ mr_tensor *op_slice(mr_tensor *x, region where, mr_shape shape)
 mr_tensor *op_pad(mr_tensor *x, region where, mr_shape shape)
 {
     mr_tensor *self = tensor_new(OP_PAD, shape, TENSORS(x));
-    if (self)
+    if (self) {
         self->region = where;
+        self->dtype = mr_tensor_dtype(x) == MR_INT32 ? MR_INT32 : MR_FLOAT32;
+    }
     return self;
 }
 
@@ -220,6 +222,25 @@ mr_tensor *mr_op_pad(mr_tensor *x, int axis, int64_t before, int64_t after)
     return op_pad(x->op == OP_PAD ? x->inputs[0] : x, where, shape);
 }
 
+/* The result is int32 only if every part is. */
+static mr_tensor *join(mr_tensor *const *parts, size_t count, int axis, mr_shape shape)
+{
+    bool are_integers = true;
+    for (size_t i = 0; i < count; i++)
+        are_integers &= mr_tensor_dtype(parts[i]) == MR_INT32;
+    mr_tensor **alike = arena_allocate(&parts[0]->graph->memory, count, sizeof *alike);
+    if (!alike)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        alike[i] = are_integers ? parts[i] : op_as_float(parts[i]);
+    mr_tensor *self = tensor_new(OP_CONCATENATE, shape, alike, count);
+    if (self) {
+        self->axis = axis;
+        self->dtype = are_integers ? MR_INT32 : MR_FLOAT32;
+    }
+    return self;
+}
+
 mr_tensor *mr_op_concatenate(mr_tensor *const *parts, size_t count, int axis)
 {
     if (!parts || !count || !tensor_resolve_axis(parts[0], &axis))
@@ -236,12 +257,7 @@ mr_tensor *mr_op_concatenate(mr_tensor *const *parts, size_t count, int axis)
                                shape_text(parts[0]->shape).text, shape_text(parts[i]->shape).text, axis);
         shape.dims[axis] += length;
     }
-    if (count == 1)
-        return parts[0];
-    mr_tensor *self = tensor_new(OP_CONCATENATE, shape, parts, count);
-    if (self)
-        self->axis = axis;
-    return self;
+    return count == 1 ? parts[0] : join(parts, count, axis, shape);
 }
 
 mr_tensor *op_select(mr_tensor *x, int axis, int64_t index)

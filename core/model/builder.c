@@ -7,16 +7,8 @@
 
 #include <math.h>
 
-/* Shapes are all that a probe needs, and a composite finds them with the least work. */
-static bool claim_all(const mr_tensor *composite)
-{
-    (void)composite;
-    return true;
-}
-
 lowering lowering_probe(graph *g, mr_mode mode)
 {
-    g->claims = claim_all;
     return (lowering){g, mode, graph_variable(g, SPACE_FEED, 0, MR_SHAPE(2)), .is_probe = true};
 }
 

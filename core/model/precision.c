@@ -109,7 +109,7 @@ static bool read_settings(error_state *error, const mr_model_set_precision_optio
         !(given->loss_scale >= LEAST_LOSS_SCALE && given->loss_scale <= MOST_LOSS_SCALE))
         return FAIL(error, MR_INVALID_ARGUMENT, "the loss scale is %g, but must be from 2^-16 to 2^32",
                     given->loss_scale);
-    if (given->loss_scale_steps < 0 || given->loss_scale_steps > MOST_INDEX)
+    if (given->loss_scale_steps < 0 || given->loss_scale_steps > MOST_FLOAT_COUNT)
         return FAIL(error, MR_INVALID_ARGUMENT, "loss_scale_steps must be from 1 to 2^24");
     if (given->loss_scale != 0)
         settings->initial_scale = given->loss_scale;

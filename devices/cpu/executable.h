@@ -1,22 +1,24 @@
-/* A program as the CPU runs it: a plan for each instruction, in stages. */
+/* A program as the CPU runs it: a plan for each instruction, in sections. */
 #ifndef DEVICES_CPU_EXECUTABLE_H
 #define DEVICES_CPU_EXECUTABLE_H
 
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/tiling/plan.h"
 
-/* A chain, or an instruction alone. Its scratch memory is each thread's own, then each plan's shared memory,
- * then a slot for each group that runs at one time: SPACE_PART and the staging memory. */
-typedef struct stage {
-    size_t first, end; /* instructions */
+/* A chain, an instruction alone, or the head of a loop. Its scratch memory is each thread's own, then each
+ * plan's shared memory, then a slot for each group that runs at one time: SPACE_PART and the staging memory.
+ */
+typedef struct section {
+    size_t first, end; /* instructions; those of a loop have their own sections, which follow */
+    bool is_loop;
     int64_t groups, turns;
     int64_t shared_size, part_size, slot_size;
-} stage;
+} section;
 
 struct executable {
     arena memory;
     const program *source;
-    LIST(stage) stages;
+    LIST(section) sections;
     plan *plans; /* for each instruction, as are the next two */
     int64_t *shared_offsets;
     double *seconds;

@@ -14,11 +14,12 @@ enum {
 typedef struct job {
     const cpu_device *cpu;
     const executable *compiled;
-    float *spaces[SPACE_COUNT];
+    device_memory *const *bindings;
     float *shared;
     bool is_timed;
 
-    const stage *stage;
+    int64_t loop_turn; /* of the innermost loop */
+    const section *section;
     size_t instruction;
     const pass *pass;
     int64_t turn;
@@ -28,11 +29,13 @@ typedef struct job {
 static void *address_of(const job *self, const operand *given, float *part_space, int64_t part)
 {
     const feed_loan *loan = &self->cpu->base.loan;
-    int64_t offset = given->offset + part * given->advance;
+    int64_t offset = given->offset + (part + self->loop_turn) * given->advance;
     if (given->space == SPACE_FEED && (size_t)offset >= loan->offset &&
         (size_t)offset < loan->offset + loan->count)
         return (float *)loan->values + (offset - (int64_t)loan->offset);
-    float *start = given->space == SPACE_PART ? part_space : self->spaces[given->space];
+    void *start = given->space == SPACE_PART       ? part_space
+                  : given->space == SPACE_CONSTANT ? self->compiled->source->constants.items
+                                                   : (void *)self->bindings[given->space];
     return (char *)start + operand_bytes(given, offset);
 }
 
@@ -40,15 +43,15 @@ static work locate(const job *self, size_t index, int64_t group, int64_t turn, i
                    void **operands)
 {
     const plan *planned = &self->compiled->plans[index];
-    float *part = self->shared + self->stage->shared_size + slot * self->stage->slot_size;
+    float *part = self->shared + self->section->shared_size + slot * self->section->slot_size;
     for (int i = 0; i < planned->source->input_count + planned->source->output_count; i++)
-        operands[i] = address_of(self, &planned->operands[i], part, group * self->stage->turns + turn);
+        operands[i] = address_of(self, &planned->operands[i], part, group * self->section->turns + turn);
     return (work){
         .plan = planned,
         .kernels = planned->kernels,
         .operands = operands,
         .shared = self->shared + self->compiled->shared_offsets[index],
-        .staging = part + self->stage->part_size,
+        .staging = part + self->section->part_size,
         .own = self->cpu->scratch + thread * self->compiled->own_size,
         .group = group,
         .turn = turn,
@@ -90,7 +93,7 @@ static void run_pass(job *self, size_t index, const pass *next, int64_t groups, 
 /* Lists the operands that the instructions after this one are the first to take from main memory. */
 static stretch *look_ahead(const job *self, size_t index, int64_t part, stretch *found)
 {
-    const stage *current = self->stage;
+    const section *current = self->section;
     stretch *end = found + MOST_AHEAD;
     for (size_t distance = 1; distance <= current->end - current->first; distance++) {
         if (++index == current->end) {
@@ -115,14 +118,14 @@ static stretch *look_ahead(const job *self, size_t index, int64_t part, stretch 
 static void run_group(void *data, int64_t group, int thread)
 {
     const job *self = data;
-    for (int64_t turn = 0; turn < self->stage->turns; turn++)
-        for (size_t i = self->stage->first; i < self->stage->end; i++) {
+    for (int64_t turn = 0; turn < self->section->turns; turn++)
+        for (size_t i = self->section->first; i < self->section->end; i++) {
             double start = start_timing(self);
             void *operands[MOST_OPERANDS];
             work at = locate(self, i, group, turn, thread, thread, operands);
             stretch needed[MOST_AHEAD];
             lookahead ahead = {needed, at.plan->multiplies
-                                           ? look_ahead(self, i, group * self->stage->turns + turn, needed)
+                                           ? look_ahead(self, i, group * self->section->turns + turn, needed)
                                            : needed};
             at.ahead = &ahead;
             for (const pass *next = at.plan->passes; next < at.plan->passes + MOST_PASSES; next++)
@@ -133,9 +136,9 @@ static void run_group(void *data, int64_t group, int thread)
         }
 }
 
-static void run_stage(job *self)
+static void run_section(job *self)
 {
-    const stage *current = self->stage;
+    const section *current = self->section;
     const plan *plans = self->compiled->plans;
     for (size_t i = current->first; i < current->end; i++)
         run_pass(self, i, &plans[i].before, 1, 0);
@@ -150,22 +153,34 @@ static void run_stage(job *self)
         run_pass(self, i, &plans[i].after, 1, 0);
 }
 
-bool cpu_run(device *self, executable *compiled, program_piece piece,
-             device_memory *const spaces[SPACE_CONSTANT], double *seconds)
+/* Runs the sections from `index` on that lie in the piece. Returns the first that lies after it. */
+static size_t run_piece(job *self, size_t index, program_piece piece, int64_t loop_turn)
+{
+    const section *all = self->compiled->sections.items;
+    while (index < self->compiled->sections.count && all[index].first - all[index].is_loop < piece.end) {
+        const section *next = &all[index++];
+        if (next->first - next->is_loop < piece.first || next->end > piece.end)
+            continue;
+        self->section = next;
+        self->loop_turn = loop_turn;
+        if (!next->is_loop)
+            run_section(self);
+        size_t body = index;
+        for (int64_t turn = 0; next->is_loop && turn < next->turns; turn++)
+            index = run_piece(self, body, (program_piece){next->first, next->end}, turn);
+    }
+    return index;
+}
+
+bool cpu_run(device *self, executable *compiled, program_piece piece, device_memory *const *bindings,
+             double *seconds)
 {
     const cpu_device *cpu = (cpu_device *)self;
-    job current = {cpu, compiled, .shared = cpu->scratch + pool_threads(cpu->workers) * compiled->own_size,
+    job current = {cpu, compiled, bindings,
+                   .shared = cpu->scratch + pool_threads(cpu->workers) * compiled->own_size,
                    .is_timed = seconds};
-    for (int i = 0; i < SPACE_CONSTANT; i++)
-        current.spaces[i] = (float *)spaces[i];
-    current.spaces[SPACE_CONSTANT] = compiled->source->constants.items;
-
     uint64_t mode = processor_flush_denormals();
-    for (size_t i = 0; i < compiled->stages.count; i++) {
-        current.stage = &compiled->stages.items[i];
-        if (current.stage->first >= piece.first && current.stage->end <= piece.end)
-            run_stage(&current);
-    }
+    run_piece(&current, 0, piece, 0);
     processor_restore_mode(mode);
     for (size_t i = 0; seconds && i < compiled->source->instructions.count; i++) {
         seconds[i] += compiled->seconds[i];

@@ -55,9 +55,9 @@ static void store_in_cache(gpu_device *self, cache_key key, kernel_binary binary
     self->has_warned_of_cache = true;
 }
 
-static gpu_kernel *load_or_build(gpu_device *self, const char *whole_source)
+static gpu_kernel *load_or_build(gpu_device *self, kernel_source whole_source)
 {
-    cache_key key = cache_key_of(self->identity, whole_source);
+    cache_key key = cache_key_of(self->identity, whole_source.text);
     gpu_kernel *kernel = self->base.cache_folder ? load_from_cache(self, key) : NULL;
     if (kernel)
         return kernel;
@@ -74,16 +74,16 @@ static gpu_kernel *load_or_build(gpu_device *self, const char *whole_source)
     return kernel;
 }
 
-static gpu_kernel *prepare_kernel(gpu_device *self, const char *source)
+static gpu_kernel *prepare_kernel(gpu_device *self, kernel_source source)
 {
     for (size_t i = 0; i < self->kernels.count; i++)
-        if (strcmp(self->kernels.items[i].source, source) == 0)
+        if (strcmp(self->kernels.items[i].source, source.text) == 0)
             return self->kernels.items[i].kernel;
     arena scratch = {.error = self->memory.error};
-    ready_kernel ready = {arena_string(&self->memory, source), NULL};
-    const char *whole_source = gpu_whole_source(&scratch, self->driver->dialect, source);
-    if (ready.source && whole_source)
-        ready.kernel = load_or_build(self, whole_source);
+    ready_kernel ready = {arena_string(&self->memory, source.text), NULL};
+    source.text = gpu_whole_source(&scratch, self->driver->dialect, source.text);
+    if (ready.source && source.text)
+        ready.kernel = load_or_build(self, source);
     arena_free(&scratch);
     if (!ready.kernel || LIST_PUSH(&self->memory, &self->kernels, ready))
         return ready.kernel;

@@ -16,18 +16,26 @@ enum {
 typedef struct gpu_device gpu_device;
 typedef struct gpu_kernel gpu_kernel;
 
+/* The values of a kernel's parameters, in their order. */
+typedef struct kernel_call {
+    device_memory *arguments;
+    int64_t first_argument, items, turn;
+    device_memory *buffers[MOST_OPERANDS];
+    size_t buffer_count;
+} kernel_call;
+
 typedef struct gpu_driver {
     const char *dialect; /* see kernel_preamble */
 
     /* Unless `binary` is NULL, it receives what `load` takes; the caller frees it. */
-    gpu_kernel *(*build)(gpu_device *self, const char *source, kernel_binary *binary);
+    gpu_kernel *(*build)(gpu_device *self, kernel_source source, kernel_binary *binary);
     gpu_kernel *(*load)(gpu_device *self, kernel_binary binary); /* NULL, with no error, if it is refused */
     void (*unload)(gpu_device *self, gpu_kernel *kernel);
-    bool (*launch)(gpu_device *self, gpu_kernel *kernel, device_memory *const buffers[BUFFER_COUNT],
-                   int64_t first_argument, int64_t items);
+    bool (*launch)(gpu_device *self, gpu_kernel *kernel, const kernel_call *call);
 
     bool (*load_blas)(gpu_device *self); /* called when a program needs it, until it has succeeded */
-    bool (*multiply)(gpu_device *self, const blas_call *call, device_memory *const buffers[BUFFER_COUNT]);
+    bool (*multiply)(gpu_device *self, const blas_call *call,
+                     device_memory *const matrices[3]); /* of a, b and c */
 } gpu_driver;
 
 typedef struct ready_kernel {
@@ -52,8 +60,8 @@ struct gpu_device {
 /* executable.c */
 executable *gpu_compile(device *base, const program *source);
 void gpu_discard(device *base, executable *compiled);
-bool gpu_run(device *base, executable *compiled, program_piece piece,
-             device_memory *const spaces[SPACE_CONSTANT], double *seconds);
+bool gpu_run(device *base, executable *compiled, program_piece piece, device_memory *const *bindings,
+             double *seconds);
 
 /* device.c */
 

@@ -70,8 +70,8 @@ bool feed_fill(error_state *error, const feed_layout *layout, const batch *data,
                feed_target feed)
 {
     memset(feed.values, 0, FEED_SHARES * sizeof *feed.values);
-    feed.values[FEED_RANDOM_KEY] = (float)(controls.random_key % MOST_INDEX);
-    feed.values[FEED_RANDOM_KEY + 1] = (float)(controls.random_key / MOST_INDEX % MOST_INDEX);
+    feed.values[FEED_RANDOM_KEY] = (float)(controls.random_key % MOST_FLOAT_COUNT);
+    feed.values[FEED_RANDOM_KEY + 1] = (float)(controls.random_key / MOST_FLOAT_COUNT % MOST_FLOAT_COUNT);
     feed.values[FEED_KEEP] = controls.keep;
     feed.values[FEED_TAKE] = controls.take;
     for (size_t i = 0; i < layout->share_count; i++)

@@ -2,7 +2,7 @@
 #include "estimator/graphs/step_graph.h"
 
 #include "core/base/integers.h"
-#include "core/compile/passes/rewrite.h"
+#include "core/compile/rewrite.h"
 #include "core/training/scaling.h"
 #include "estimator/graphs/wiring.h"
 
@@ -202,6 +202,8 @@ static bool add_gradients(const graph_setup *setup, const lowering *pass, mr_ten
         &setup->devices[setup->placed->devices[larger(setup->placed->stage_count - 1, 0)]].state;
     if (last->optimizer.scales_loss)
         loss = mr_op_multiply(loss, scaling_scale(g, state_scaling(last)));
+    if (!graph_expand(g, 0))
+        return false;
     *turn = g->tensors.count;
     mr_tensor **gradients = arena_allocate(&g->memory, wanted.count, sizeof *gradients);
     if (!gradients || !graph_gradients(loss, wanted.items, wanted.count, gradients))

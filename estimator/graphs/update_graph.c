@@ -111,8 +111,10 @@ static bool step_weights(const graph_setup *setup, const device_state *state, co
     mr_tensor *stored[MOST_SLOTS] = {0};
     const slot_format *formats = state->optimizer.formats;
     for (int slot = 0; slot < state->optimizer.slot_count; slot++) {
-        stored[slot] = graph_typed_variable(g, SPACE_STATE, (int64_t)state_slot(state, slot),
-                                            everything->shape, formats[slot].dtype);
+        stored[slot] = graph_typed_variable(
+            g, SPACE_STATE,
+            (int64_t)(state_slot(state, slot) * sizeof(float) / dtype_size(formats[slot].dtype)),
+            everything->shape, formats[slot].dtype);
         step.slots[slot] = slot_values(formats[slot], stored[slot]);
     }
     if (!find_row_owners(setup, state, g, &step) || !training_update(setup->model, &step))

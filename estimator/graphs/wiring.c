@@ -189,6 +189,13 @@ bool wiring_check_weights(const wiring *w)
 
 void wiring_finish(const wiring *w)
 {
-    for (size_t i = 0; i < w->variables.count; i++)
-        w->step->feed.fields.items[i].index_limit = w->variables.items[i]->variable.index_limit;
+    const graph *g = w->pass.graph;
+    for (size_t next = 0; next < g->index_checks.count; next++) {
+        index_check check = g->index_checks.items[next];
+        for (size_t i = 0; i < w->variables.count && !check.drops_fractions; i++) {
+            int64_t *limit = &w->step->feed.fields.items[i].index_limit;
+            if (check.values == w->variables.items[i] && (!*limit || check.limit < *limit))
+                *limit = check.limit;
+        }
+    }
 }

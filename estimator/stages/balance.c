@@ -4,7 +4,8 @@
  * cut in the same places. */
 #include "estimator/stages/placement.h"
 
-#include "core/compile/passes/rewrite.h"
+#include "core/compile/rewrite.h"
+#include "core/graph/table.h"
 
 #include <math.h>
 
@@ -23,40 +24,15 @@ static double size_of(const mr_tensor *x)
     return (double)tensor_size(x);
 }
 
-/* Each value of the convolution's result takes one filter of the kernel. */
-static double convolution_products(const mr_tensor *result, const mr_tensor *kernel)
-{
-    return size_of(result) * size_of(kernel) / (double)kernel->shape.dims[3];
-}
-
-static double products_of(const mr_tensor *x)
-{
-    mr_tensor *const *in = x->inputs;
-    switch (x->op) {
-    case OP_MATMUL:
-        return size_of(x) * (double)in[0]->shape.dims[2];
-    case OP_CONVOLUTION:
-        return convolution_products(x, in[1]);
-    case OP_CONVOLUTION_INPUT_GRADIENT:
-        return convolution_products(in[0], in[1]);
-    case OP_CONVOLUTION_KERNEL_GRADIENT:
-        return convolution_products(in[1], x);
-    case OP_LSTM:
-    case OP_LSTM_GRADIENT:
-        return size_of(in[0]) / (double)in[0]->shape.dims[2] * size_of(in[1]);
-    default:
-        return 0;
-    }
-}
-
 static double cost_of(const mr_tensor *x)
 {
-    if (x->op == OP_MAP || x->op == OP_REDUCE)
+    if (tensor_is_kind(x, KIND_EXPRESSION))
         return MAP_COST * size_of(x->inputs[0]);
     double values = size_of(x);
-    for (size_t i = x->op == OP_GATHER; i < x->input_count; i++) /* most of a table is not read */
+    for (size_t i = x->op == OP_GATHER || x->op == OP_OUTPUT; i < x->input_count;
+         i++) /* most of a table is not read */
         values += size_of(x->inputs[i]);
-    return products_of(x) + MEMORY_COST * values + (x->destination ? WEIGHT_COST * size_of(x) : 0);
+    return row_of(x)->cost(x) + MEMORY_COST * values + (x->destination ? WEIGHT_COST * size_of(x) : 0);
 }
 
 static mr_tensor *stand_in(graph *g, mr_shape shape)
@@ -73,10 +49,10 @@ static bool demand(mr_tensor *x)
 }
 
 /* The sum of the outputs stands in for a loss, since the model may not be compiled yet. */
-static bool build_both_passes(graph *g, mr_model *model, claim_fn *claims)
+static bool build_both_passes(graph *g, mr_model *model, const abilities *able)
 {
     lowering pass = lowering_probe(g, MR_TRAIN);
-    g->claims = claims;
+    g->abilities = able;
     masked *inputs = arena_allocate(&g->memory, model->inputs.count, sizeof *inputs);
     for (size_t i = 0; inputs && i < model->inputs.count; i++)
         inputs[i].tensor = stand_in(g, mr_symbol_describe(model->inputs.items[i]).shape);
@@ -99,9 +75,9 @@ static bool build_both_passes(graph *g, mr_model *model, claim_fn *claims)
 }
 
 /* By call, in the graph's arena. */
-static double *estimate_costs(graph *g, mr_model *model, claim_fn *claims)
+static double *estimate_costs(graph *g, mr_model *model, const abilities *able)
 {
-    const bool *needed = build_both_passes(g, model, claims) ? graph_find_needed(g, &g->memory) : NULL;
+    const bool *needed = build_both_passes(g, model, able) ? graph_find_needed(g, &g->memory) : NULL;
     double *costs = needed ? arena_allocate(&g->memory, model->calls.count, sizeof *costs) : NULL;
     for (size_t id = 0; costs && id < g->tensors.count; id++) {
         const mr_tensor *x = g->tensors.items[id];
@@ -134,10 +110,10 @@ static double fill_stages(stage_placement *placed, const mr_model *model, const 
     return load;
 }
 
-bool placement_balance(stage_placement *placed, mr_model *model, claim_fn *claims)
+bool placement_balance(stage_placement *placed, mr_model *model, const abilities *able)
 {
     graph g = {.memory = {.error = model->base.memory.error}};
-    const double *costs = estimate_costs(&g, model, claims);
+    const double *costs = estimate_costs(&g, model, able);
     bool estimated = costs;
     double low = 0;
     double high = 0;

@@ -2,9 +2,9 @@
 #include "estimator/stages/phases.h"
 
 #include "core/base/integers.h"
-#include "core/compile/passes/rewrite.h"
-#include "core/compile/passes/segments.h"
-#include "core/compile/program.h"
+#include "core/compile/rewrite.h"
+#include "core/compile/segments.h"
+#include "core/program/program.h"
 
 #include <string.h>
 
@@ -121,8 +121,8 @@ static void find_crossings(cutter *self)
 
 static mr_tensor *buffer_variable(cutter *self, graph *g, int stage, const mr_tensor *like)
 {
-    return graph_variable(g, SPACE_RESULT, (int64_t)take_room(&self->plan->buffer_sizes[stage], like),
-                          like->shape);
+    return graph_typed_variable(g, SPACE_RESULT, (int64_t)take_room(&self->plan->buffer_sizes[stage], like),
+                                like->shape, like->dtype == MR_INT32 ? MR_INT32 : MR_FLOAT32);
 }
 
 static bool add_transfer(cutter *self, transfer_list *list, size_t host, const mr_tensor *variable)
@@ -188,7 +188,7 @@ static mr_tensor *keep_for_backward(cutter *self, int stage, mr_tensor *x, graph
         if (!graph_assign(variable, x))
             return NULL;
     }
-    return graph_variable(backward, SPACE_RESULT, variable->variable.offset, x->shape);
+    return graph_typed_variable(backward, SPACE_RESULT, variable->variable.offset, x->shape, variable->dtype);
 }
 
 /* Moves the tensors from `turn` on to the stage's backward phase. */
@@ -259,7 +259,7 @@ bool phases_cut(phase_plan *plan, arena *memory, const phase_request *request)
     for (int i = 0; i < plan->count; i++) {
         phase *next = &plan->phases[i];
         next->stage = i < stages ? i : backward_phase(&self, i);
-        next->graph = (graph){.memory = {.error = memory->error}, .claims = request->whole->claims};
+        next->graph = (graph){.memory = {.error = memory->error}, .abilities = request->whole->abilities};
     }
     mr_tensor **copies = find_phases(&self)
                              ? arena_allocate(&self.scratch, request->whole->tensors.count, sizeof *copies)

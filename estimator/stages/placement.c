@@ -59,7 +59,8 @@ static bool check_stage_count(const stage_placement *placed, const mr_model *mod
     return true;
 }
 
-static bool assign_stages(stage_placement *placed, const mr_estimator_new_options *options, claim_fn *claims)
+static bool assign_stages(stage_placement *placed, const mr_estimator_new_options *options,
+                          const abilities *able)
 {
     mr_model *model = options->model;
     error_state *error = model->base.memory.error;
@@ -75,7 +76,7 @@ static bool assign_stages(stage_placement *placed, const mr_estimator_new_option
                     "%d stages were asked for, but the model has only %zu %s, and a nested model counts as "
                     "one; ask for fewer",
                     options->stages, layers, layers == 1 ? "layer" : "layers");
-    return placement_balance(placed, model, claims);
+    return placement_balance(placed, model, able);
 }
 
 static bool map_devices(stage_placement *placed, error_state *error, mr_numbers mapping, int device_count)
@@ -125,11 +126,11 @@ static bool place_weights(stage_placement *placed, mr_model *model, arena *memor
 }
 
 bool placement_make(stage_placement *placed, arena *memory, const mr_estimator_new_options *options,
-                    int device_count, claim_fn *claims)
+                    int device_count, const abilities *able)
 {
     *placed =
         (stage_placement){.call_stages = arena_allocate(memory, options->model->calls.count, sizeof(int))};
-    return placed->call_stages && assign_stages(placed, options, claims) &&
+    return placed->call_stages && assign_stages(placed, options, able) &&
            check_stage_count(placed, options->model) &&
            map_devices(placed, memory->error, options->device_mapping, device_count) &&
            place_weights(placed, options->model, memory);

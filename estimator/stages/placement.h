@@ -23,9 +23,9 @@ typedef struct stage_placement {
 /* Whether the options or the model's layers ask for more than one stage. */
 bool options_are_staged(const mr_estimator_new_options *options);
 
-/* Fails, with the reason, for a placement that cannot work. `claims` is that of the first device. */
+/* Fails, with the reason, for a placement that cannot work. `able` is that of the first device. */
 bool placement_make(stage_placement *placed, arena *memory, const mr_estimator_new_options *options,
-                    int device_count, claim_fn *claims);
+                    int device_count, const abilities *able);
 
 void placement_log(const stage_placement *placed, const mr_model *model, const device_team *team);
 
@@ -49,6 +49,6 @@ static inline int placement_device(const stage_placement *placed, int origin)
 
 /* balance.c. Cuts the order of the calls so that the slowest stage, by an estimate, is as fast as it can be.
  */
-bool placement_balance(stage_placement *placed, mr_model *model, claim_fn *claims);
+bool placement_balance(stage_placement *placed, mr_model *model, const abilities *able);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "core/base/random.h"
 #include "core/base/threads/clock.h"
-#include "core/compile/passes/segments.h"
+#include "core/compile/segments.h"
 #include "estimator/graphs/step_graph.h"
 #include "estimator/steps/queue.h"
 
@@ -25,8 +25,9 @@ static uint64_t key_for(const step_runner *runner, mr_mode mode)
 /* A graph that is cut into stages can only have the composites that all their devices run. */
 static graph new_graph(const step_runner *runner)
 {
-    claim_fn *claims = team_is_of_one_kind(runner->team) ? loop_graph(runner->devices->loop).claims : NULL;
-    return (graph){.memory = {.error = runner->error}, .claims = claims};
+    const abilities *able =
+        team_is_of_one_kind(runner->team) ? loop_graph(runner->devices->loop).abilities : NULL;
+    return (graph){.memory = {.error = runner->error}, .abilities = able};
 }
 
 static device_loop *loop_of_part(const step_runner *runner, const step_program *step, size_t part)
@@ -89,7 +90,8 @@ static void log_memory(const step_runner *runner, const step_program *step)
         mr_log(runner->model->base.context, MR_LOG_DEBUG,
                "a program for %" PRId64 " examples has %zu instructions, and needs %.1f MiB for activations",
                step->feed.examples, part->source.instructions.count,
-               ((double)part->source.arena_size + (step->plan ? (double)part->result_size : 0)) /
+               ((double)part->source.arena_bytes / sizeof(float) +
+                (step->plan ? (double)part->result_size : 0)) /
                    per_mebibyte);
     }
 }
@@ -167,7 +169,7 @@ static bool compile_update(const step_runner *runner, int device, bool is_measur
     device_program *part = is_measure ? &runner->updates[device].measure : &runner->updates[device].update;
     *part = (device_program){.feed_size = sizeof(update_controls) / sizeof(float),
                              .result_size = is_measure ? 1 : UPDATE_RESULT_SIZE};
-    graph g = {.memory = {.error = runner->error}, .claims = loop_graph(target->loop).claims};
+    graph g = {.memory = {.error = runner->error}, .abilities = loop_graph(target->loop).abilities};
     bool compiled = (is_measure ? measure_graph_build : update_graph_build)(&setup, &target->state, &g) &&
                     compile_part(runner, target->loop, &g, true, part);
     arena_free(&g.memory);

@@ -14,7 +14,7 @@ static bool open_stages(step_runner *runner)
 {
     runner->replica_count = 1;
     if (!placement_make(&runner->placed, &runner->memory, runner->options, runner->device_count,
-                        loop_graph(runner->devices->loop).claims))
+                        loop_graph(runner->devices->loop).abilities))
         return false;
     placement_log(&runner->placed, runner->model, runner->team);
     for (int i = 0; i < runner->device_count; i++) {

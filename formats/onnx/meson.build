@@ -1,26 +1,2 @@
-sources += files(
-  'convert/arithmetic.c',
-  'convert/convert.c',
-  'convert/scan.c',
-  'convert/sizes.c',
-  'convert/structure.c',
-  'convert/windows.c',
-  'nodes.c',
-  'save.c',
-  'trace.c',
-  'traced.c',
-)
-
-onnx_schema = ''
-foreach prefix : ['/usr', '/usr/local', get_option('prefix')]
-  if import('fs').exists(prefix / 'include/onnx/onnx.proto')
-    onnx_schema = prefix / 'include/onnx'
-  endif
-endforeach
-assert(onnx_schema != '', 'onnx/onnx.proto is missing; install libonnx-dev')
-sources += custom_target(
-  'onnx-schema',
-  input: onnx_schema / 'onnx.proto',
-  output: ['onnx.pb-c.c', 'onnx.pb-c.h'],
-  command: [find_program('protoc-c'), '--proto_path=' + onnx_schema, '--c_out=@OUTDIR@', '@INPUT@'],
-)
+sources += files('save.c', 'trace/trace.c', 'trace/traced.c')
+subdir('convert')

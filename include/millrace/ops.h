@@ -1,9 +1,9 @@
 /* Tensor operations, for writing layers, losses and a model_fn. Gradients come automatically.
  *
- * A tensor stands for float32 values that a device will compute. It has a fixed shape and lasts until the
- * callback that made it returns. Truth is 1 and falsehood 0; indices are whole numbers up to 2^24.
- * Operations broadcast as NumPy's do, and a negative axis counts from the last.
- * An operation that fails, or is given NULL, returns NULL; the callback's caller reports the cause. */
+ * A tensor stands for values that a device will compute. It has a fixed shape and lasts until the callback
+ * that made it returns. Truth is 1 and falsehood 0. Operations broadcast as NumPy's do, and a negative axis
+ * counts from the last. An operation that fails, or is given NULL, returns NULL; the callback's caller
+ * reports the cause. */
 #ifndef MILLRACE_OPS_H
 #define MILLRACE_OPS_H
 
@@ -13,6 +13,15 @@ typedef struct mr_tensor mr_tensor;
 
 /* The shape of NULL is a scalar's. */
 MR_API mr_shape mr_tensor_shape(const mr_tensor *x);
+
+/* MR_INT32 for integer data and casts to whole types, MR_BOOL for comparisons, a 16-bit type for a cast to
+ * it, and otherwise MR_FLOAT32. Every operation takes every type, and converts to float32 where it has to.
+ *
+ * An int32 stays exact when it is rearranged, taken from a table, compared, added, subtracted, negated, or
+ * chosen by mr_op_where, a maximum or a minimum, if the other operand is an int32, a bool or a whole scalar.
+ * A product is a float32, but is exact too when it serves as an index or is cast to a whole type. A result
+ * beyond int32 behaves as NaN does. */
+MR_API mr_dtype mr_tensor_dtype(const mr_tensor *x);
 
 /* Constants. `beside` is any tensor of the same computation. The values are copied. */
 MR_API mr_tensor *mr_op_scalar(mr_tensor *beside, double value);
@@ -96,8 +105,31 @@ MR_API mr_tensor *mr_op_pad(mr_tensor *x, int axis, int64_t before, int64_t afte
 /* Joins tensors along an axis. They are counted, so that a NULL among them is a failure and not their end. */
 MR_API mr_tensor *mr_op_concatenate(mr_tensor *const *parts, size_t count, int axis);
 
-/* The rows of `table` at `indices`. An index outside the table gives NaN. */
+/* The rows of `table` at `indices`. An index outside the table is an error if it comes straight from the
+ * data, and otherwise gives NaN. Past 2^24 rows, indices that were computed in float32 are refused. */
 MR_API mr_tensor *mr_op_take(mr_tensor *table, mr_tensor *indices);
+
+/* One step of a scan. `inputs` has the current position of each sequence, without the axis of the steps. It
+ * replaces the `states` by their next values, of the same shapes, and returns the step's output, whose first
+ * axis is the batch. It is called once, however long the sequences are. It may use any earlier tensor, such
+ * as a weight, but what it makes of its inputs and states is of no use outside it. Random numbers are the
+ * same in every step; pass a sequence of them for others. */
+typedef mr_tensor *mr_scan_fn(mr_tensor *const *inputs, mr_tensor **states, void *user_data);
+
+/* Repeats a step along axis 1, and returns its outputs along that axis: `mr_op_scan(x, step, &state, 1)`. */
+typedef struct mr_op_scan_options {
+    size_t struct_size;
+    mr_tensor *sequence; /* batch, steps, and any further axes */
+    mr_scan_fn *step;
+    mr_tensor **states; /* their first values, which the call replaces by their last */
+    size_t state_count;
+    mr_tensor *const *others; /* more sequences of that length, such as a mask */
+    size_t other_count;
+    bool reverse; /* starts at the last position. Each output still lies where its input did */
+    void *user_data;
+} mr_op_scan_options;
+MR_API mr_tensor *mr_op_scan_ex(const mr_op_scan_options *options);
+#define mr_op_scan(...) MR_CALL(mr_op_scan, .sequence = __VA_ARGS__)
 
 /* Adds a last axis of `classes` values, which are 1 at the index and 0 elsewhere. */
 MR_API mr_tensor *mr_op_one_hot(mr_tensor *indices, int64_t classes);

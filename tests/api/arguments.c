@@ -73,6 +73,7 @@ static const struct {
     {"op_concatenate|op_slice", "count=1 step=1"},
     {"op_constant", "values"},
     {"op_one_hot", "classes=2"},
+    {"op_scan", "step"},
     {"op_transpose", "order=1,0"},
     {"operation", "function=exp"},
     {"optimizer_new", "kind=adam"},

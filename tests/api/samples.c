@@ -54,6 +54,12 @@ static mr_tensor *square(mr_builder *builder, mr_tensor *const *inputs, void *us
     return mr_op_square(inputs[0]);
 }
 
+static mr_tensor *pass_on(mr_tensor *const *inputs, mr_tensor **states, void *user_data)
+{
+    (void)states, (void)user_data;
+    return inputs[0];
+}
+
 void samples_write_files(fixture *test)
 {
     assert_int_equal(chdir(test->folder), 0);
@@ -127,6 +133,7 @@ static const void *make_data(samples *self, const char *name)
     SAMPLE("float *", numbers);
     SAMPLE("mr_array *", &unnamed);
     SAMPLE("size_t *", arena_allocate(self->memory, 1, sizeof(size_t)));
+    SAMPLE("mr_tensor **", list_of(self, make_handle(self, "mr_tensor *")));
     const char *list_mark = strstr(name, "*const *");
     if (list_mark)
         return list_of(
@@ -147,6 +154,7 @@ bool sample_make(samples *self, const char *name, void *pointer)
         {"mr_stream_fn *", (any_fn *)stream_zeros},
         {"mr_generate_fn *", (any_fn *)generate_zeros},
         {"mr_layer_fn *", (any_fn *)square},
+        {"mr_scan_fn *", (any_fn *)pass_on},
         {"mr_model_fn *", abort},
         {"mr_loss_fn *", abort}, /* these are only stored */
     };

@@ -9,7 +9,7 @@
 /* Functions that cannot fail, or cannot tell that they did. They only must not crash. */
 static const char silent[] =
     "scope_end|error_*|log|printable|rank|version|dtype_name|builder_mode|builder_option|"
-    "estimator_stop|element_fail|element_origin|model_loss_scale";
+    "estimator_stop|element_fail|element_origin|model_loss_scale|tensor_dtype";
 
 /* Functions that look something up, and answer "none" without an error. */
 static const char queries[] =

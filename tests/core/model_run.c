@@ -1,7 +1,9 @@
 /* Runs a model once on the CPU, and shows what training would see. */
 #include "tests/core/model_run.h"
 
+#include "core/compile/compile.h"
 #include "devices/backend.h"
+#include "devices/cpu/cpu.h"
 
 #include <string.h>
 
@@ -46,8 +48,9 @@ static void execute(session *run, mr_context *mr)
     program compiled;
     assert_true(program_compile(&compiled, &run->graph));
     device *cpu = cpu_backend.open(mr, 0);
-    device_memory *spaces[SPACE_CONSTANT] = {[SPACE_STATE] = cpu_backend.allocate(cpu, run->state.count),
-                                             [SPACE_ARENA] = cpu_backend.allocate(cpu, compiled.arena_size)};
+    device_memory *spaces[SPACE_CONSTANT] = {
+        [SPACE_STATE] = cpu_backend.allocate(cpu, run->state.count),
+        [SPACE_ARENA] = cpu_backend.allocate(cpu, compiled.arena_bytes / sizeof(float))};
     executable *code = cpu_backend.compile(cpu, &compiled);
     assert_ok(mr);
     assert_true(cpu_backend.write(cpu, spaces[SPACE_STATE], 0, run->state.items, run->state.count) &&
@@ -98,7 +101,7 @@ run_result model_run(fixture *test, mr_model *model, run_request request)
 {
     assert_ok(test->mr);
     mr_context *mr = model->base.context;
-    session run = {test, {.memory = {.error = &mr->error}, .claims = cpu_backend.claims}, .state = {0}};
+    session run = {test, {.memory = {.error = &mr->error}, .abilities = &cpu_abilities}, .state = {0}};
     lowering pass = {&run.graph, request.training ? MR_TRAIN : MR_PREDICT,
                      .random_key = place(&run, MR_SHAPE(2), (const float[]){request.key, 0})};
     for (size_t i = 0; i < model->weights.count; i++) {

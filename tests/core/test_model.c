@@ -339,15 +339,6 @@ static void nesting_that_multiplies_the_calls_is_refused(void **state)
     assert_error(mr, "calls layers", "limit");
 }
 
-static void a_sequence_too_long_to_write_out_is_refused(void **state)
-{
-    mr_context *mr = ((fixture *)*state)->mr;
-    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(1 << 20, 1)), mr_lstm(mr, 1, .activation = "relu"));
-    assert_non_null(model);
-    mr_estimator_compile(mr_estimator_new(model), MR_PREDICT);
-    assert_error(mr, "LSTM", "20000 steps");
-}
-
 static void a_frozen_custom_layer_is_frozen_throughout_when_it_is_loaded(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
@@ -427,7 +418,6 @@ int main(void)
         TEST(padding_is_skipped_beside_an_initial_state_except_in_format_1),
         TEST(a_custom_layer_with_a_built_in_name_stays_custom),
         TEST(nesting_that_multiplies_the_calls_is_refused),
-        TEST(a_sequence_too_long_to_write_out_is_refused),
         TEST(the_layers_that_a_custom_one_applies_keep_their_settings_when_it_is_loaded),
         TEST(a_frozen_custom_layer_is_frozen_throughout_when_it_is_loaded),
         TEST(applied_layers_of_one_name_must_be_alike),

@@ -21,7 +21,7 @@ static double narrow_step(double x, mr_dtype dtype)
 
 double reference_rounded(double x, mr_dtype dtype)
 {
-    if (dtype == MR_FLOAT32 || !isfinite(x))
+    if (!dtype_is_narrow(dtype) || !isfinite(x))
         return x;
     double nearest = nearbyint(x / narrow_step(x, dtype)) * narrow_step(x, dtype);
     return fabs(nearest) < (dtype == MR_FLOAT16 ? 0x1p16 : 0x1p128) ? nearest : copysign(INFINITY, x);
@@ -42,8 +42,45 @@ static double dithered(float x, float seed, mr_dtype dtype)
     return copysign(floor(size / step + chance) * step, x);
 }
 
+int64_t reference_integer(double carrier)
+{
+    int32_t integer;
+    memcpy(&integer, &(float){(float)carrier}, sizeof integer);
+    return integer;
+}
+
+float reference_carrier(double whole)
+{
+    float carrier;
+    memcpy(&carrier, &(int32_t){fabs(whole) <= INT32_MAX ? (int32_t)whole : NO_INTEGER}, sizeof carrier);
+    return carrier;
+}
+
+static double number_in(double carrier)
+{
+    return reference_integer(carrier) == NO_INTEGER ? NAN : (double)reference_integer(carrier);
+}
+
+static double on_integers(scalar_operation op, double a, double b)
+{
+    const double formulas[SCALAR_COUNT] = {
+        [SCALAR_FROM_INTEGER] = a,
+        [SCALAR_ADD_INTEGERS] = reference_carrier(a + b),
+        [SCALAR_SUBTRACT_INTEGERS] = reference_carrier(a - b),
+        [SCALAR_MULTIPLY_INTEGERS] = reference_carrier(a * b),
+        [SCALAR_LESS_INTEGERS] = a < b,
+        [SCALAR_LESS_EQUAL_INTEGERS] = a <= b,
+        [SCALAR_EQUAL_INTEGERS] = a == b,
+    };
+    return formulas[op];
+}
+
 double reference_scalar(scalar_operation op, double a, double b, double c)
 {
+    if (op == SCALAR_TO_INTEGER)
+        return reference_carrier(floor(a));
+    if (op == SCALAR_FROM_INTEGER || (op >= SCALAR_ADD_INTEGERS && op <= SCALAR_EQUAL_INTEGERS))
+        return on_integers(op, number_in(a), number_in(b));
     static double (*const functions[SCALAR_COUNT])(double) = {
         [SCALAR_ABS] = fabs,  [SCALAR_FLOOR] = floor, [SCALAR_SQRT] = sqrt, [SCALAR_EXP] = exp,
         [SCALAR_LOG] = log,   [SCALAR_LOG1P] = log1p, [SCALAR_SIN] = sin,   [SCALAR_COS] = cos,
@@ -148,14 +185,29 @@ static void gather_or_scatter(const call *self)
     const int64_t *table = self->operands[gathers ? 0 : 2].shape.dims;
     for (int64_t i = 0; i < self->operands[1].shape.dims[0]; i++)
         for (int64_t j = 0; j < table[1]; j++) {
-            double index = input(self, 1, i);
+            int64_t index = reference_integer(input(self, 1, i));
             bool is_inside = index >= 0 && index < table[0];
             if (gathers)
-                *output(self, i * table[1] + j) =
-                    is_inside ? input(self, 0, (int64_t)index * table[1] + j) : NAN;
+                *output(self, i * table[1] + j) = is_inside ? input(self, 0, index * table[1] + j)
+                                                  : self->operands[0].dtype == MR_INT32
+                                                      ? reference_carrier(NAN)
+                                                      : NAN;
+            else if (is_inside && self->kernel->op == OP_STORE_ROWS)
+                *output(self, index * table[1] + j) = input(self, 0, i * table[1] + j);
             else if (is_inside)
-                *output(self, (int64_t)index * table[1] + j) += input(self, 0, i * table[1] + j);
+                *output(self, index * table[1] + j) += input(self, 0, i * table[1] + j);
         }
+}
+
+static void unique(const call *self)
+{
+    for (int64_t i = 0; i < self->operands[0].shape.dims[0]; i++) {
+        int64_t first = 0;
+        while (reference_integer(input(self, 0, first)) != reference_integer(input(self, 0, i)))
+            first++;
+        *output(self, i) = reference_carrier((double)first);
+        self->after[self->operands[2].offset + i] = first == i ? input(self, 0, i) : reference_carrier(NAN);
+    }
 }
 
 /* The pixel under one cell of one window, or -1 if that lies outside the image. */
@@ -203,6 +255,8 @@ void reference_run(const program *source, const instruction *kernel, const float
         [OP_MATMUL] = matmul,
         [OP_GATHER] = gather_or_scatter,
         [OP_SCATTER_ADD] = gather_or_scatter,
+        [OP_STORE_ROWS] = gather_or_scatter,
+        [OP_UNIQUE] = unique,
         [OP_UNFOLD] = unfold_or_fold,
         [OP_FOLD] = unfold_or_fold,
         [OP_RANDOM] = random_values,
@@ -210,7 +264,7 @@ void reference_run(const program *source, const instruction *kernel, const float
     const scalar_step *steps = kernel->step_count ? &source->steps.items[kernel->first_step] : NULL;
     call self = {kernel, instruction_inputs(source, kernel), steps, before, after};
     int64_t size = mr_shape_size(instruction_outputs(source, kernel)->shape);
-    for (int64_t i = 0; !kernel->step_count && i < size; i++)
+    for (int64_t i = 0; !kernel->step_count && kernel->op != OP_STORE_ROWS && i < size; i++)
         *output(&self, i) = 0;
     meanings[kernel->op](&self);
 }

@@ -2,7 +2,11 @@
 #ifndef TESTS_DEVICES_REFERENCE_H
 #define TESTS_DEVICES_REFERENCE_H
 
-#include "core/compile/program.h"
+#include "core/program/program.h"
+
+/* An int32 travels as the float that has its bits, and so in a double too. */
+int64_t reference_integer(double carrier);
+float reference_carrier(double whole); /* of NO_INTEGER, if int32 cannot hold it */
 
 double reference_scalar(scalar_operation op, double a, double b, double c);
 

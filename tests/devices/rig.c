@@ -53,14 +53,15 @@ static float *run_on(device *target, arena *memory, const program *source, const
 {
     device_memory *spaces[SPACE_CONSTANT] = {
         [SPACE_STATE] = cpu_backend.allocate(target, size),
-        [SPACE_ARENA] = cpu_backend.allocate(target, source->arena_size),
+        [SPACE_ARENA] = cpu_backend.allocate(target, source->arena_bytes / sizeof(float)),
     };
     executable *compiled = cpu_backend.compile(target, source);
     float *result = arena_allocate(memory, size, sizeof(float));
     assert_ok(target->context);
     cpu_device *cpu = (cpu_device *)target;
     memset(cpu->scratch, 0xff, cpu->scratch_size * sizeof(float));
-    memset(cpu_backend.host_address(spaces[SPACE_ARENA]), 0xff, source->arena_size * sizeof(float));
+    memset(cpu_backend.host_address(spaces[SPACE_ARENA]), 0xff,
+           source->arena_bytes / sizeof(float) * sizeof(float));
     assert_true(cpu_backend.write(target, spaces[SPACE_STATE], 0, state, size));
     assert_true(cpu_backend.run(target, compiled, WHOLE_PROGRAM, spaces, NULL));
     assert_true(cpu_backend.read(target, result, spaces[SPACE_STATE], 0, size));

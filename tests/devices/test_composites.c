@@ -2,7 +2,9 @@
  * awkward shapes. */
 #include "tests/devices/rig.h"
 
+#include "core/compile/compile.h"
 #include "core/composites/composites.h"
+#include "devices/cpu/cpu.h"
 #include "devices/cpu/tiling/plan.h"
 
 #include <math.h>
@@ -61,21 +63,27 @@ static void build(formula *self, formula_fn *describe)
         self->state.items[i] = fmodf(roundf(1000 * self->state.items[i]), 2);
 }
 
-static size_t count_instructions(const program *compiled, operation op)
+/* What a program may be expected to hold, besides a kernel of some operation. */
+enum {
+    A_CHAIN = OP_COUNT,
+    A_PAIRED_KERNEL,
+};
+
+static size_t count_instructions(const program *compiled, int expected)
 {
     size_t count = 0;
-    for (size_t i = 0; i < compiled->instructions.count; i++)
-        count += compiled->instructions.items[i].op == op;
-    for (size_t i = 0; op == OP_NARROW && i < compiled->instructions.count; i++) {
+    for (size_t i = 0; i < compiled->instructions.count; i++) {
         const instruction *kernel = &compiled->instructions.items[i];
-        count += kernel->op > OP_REDUCE && kernel->input_count &&
-                 instruction_inputs(compiled, kernel)->dtype == MR_BFLOAT16;
+        count += expected == A_CHAIN ? kernel->block.kind == BLOCK_CHAIN
+                 : expected == A_PAIRED_KERNEL
+                     ? kernel->op > OP_REDUCE && instruction_inputs(compiled, kernel)->dtype == MR_BFLOAT16
+                     : (int)kernel->op == expected;
     }
     return count;
 }
 
 /* Some of the claimed programs must have the instruction `expected`. */
-static void check(fixture *test, formula_fn *describe, int repeats, operation expected, double tolerance)
+static void check(fixture *test, formula_fn *describe, int repeats, int expected, double tolerance)
 {
     rig devices = rig_open(test);
     size_t seen = 0;
@@ -84,7 +92,7 @@ static void check(fixture *test, formula_fn *describe, int repeats, operation ex
         for (int claims = 0; claims < 2; claims++) {
             devices.random = (random_stream){.key = i};
             both[claims] = (formula){
-                .graph = {{.error = &test->error}, .claims = claims ? cpu_backend.claims : NULL}, &devices};
+                .graph = {{.error = &test->error}, .abilities = claims ? &cpu_abilities : NULL}, &devices};
             build(&both[claims], describe);
         }
         seen += count_instructions(&both[1].program, expected);
@@ -157,17 +165,12 @@ static void convolutions_take_strides_dilation_groups_and_any_channels(void **st
     check(*state, any_convolution, 120, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
 }
 
-static bool claims_pairs(const mr_tensor *composite)
-{
-    return composite->op == OP_NARROW ? pairs_suit(composite->inputs[0]) : cpu_backend.claims(composite);
-}
-
 static void use_pairs(formula *self)
 {
     self->is_paired = true;
-    if (!self->graph.claims)
+    if (!self->graph.abilities)
         return;
-    self->graph.claims = claims_pairs;
+    self->graph.abilities = &cpu_abilities_with_pairs;
     self->graph.precision = MR_BFLOAT16;
 }
 
@@ -210,9 +213,9 @@ static mr_tensor *paired_chain(formula *self)
 
 static void bfloat16_instructions_give_exact_sums(void **state)
 {
-    check(*state, paired_convolution, 60, OP_NARROW, 0);
-    check(*state, paired_product, 60, OP_NARROW, 0);
-    check(*state, paired_chain, 3, OP_CHAIN, 0);
+    check(*state, paired_convolution, 60, A_PAIRED_KERNEL, 0);
+    check(*state, paired_product, 60, A_PAIRED_KERNEL, 0);
+    check(*state, paired_chain, 3, A_CHAIN, 0);
 }
 
 static mr_tensor *three_by_three(formula *self)
@@ -282,7 +285,7 @@ static mr_tensor *far_from_zero(formula *self)
     mr_tensor *x = input(self, MR_SHAPE(rows, RIG_CHOOSE(self->rig, 1, 3, 32, 70)), 1);
     /* A shift changes nothing, so the definition works near zero, where its own plain sums are accurate. */
     mr_tensor *far = mr_op_affine(x, 1, 100);
-    return normalize(self, self->graph.claims ? far : mr_op_affine(far, 1, -100));
+    return normalize(self, self->graph.abilities ? far : mr_op_affine(far, 1, -100));
 }
 
 static void moments_are_accurate_far_from_zero(void **state)
@@ -304,9 +307,9 @@ static mr_tensor *any_lstm(formula *self)
         request.mask = mr_op_floor(variable(self, MR_SHAPE(examples, steps), 0.5F, 1.2F));
     if (rig_between(self->rig, 0, 1))
         request.dropout = variable(self, MR_SHAPE(examples, units), 1, 1);
-    scan_result result = op_lstm(&request);
+    recurrence_result result = op_lstm(&request);
     mr_tensor *finals = op_stack(result.final, 2, 1);
-    return mr_op_concatenate(TENSORS(result.sequence, finals), 1);
+    return mr_op_concatenate(TENSORS(result.sequences[0], finals), 1);
 }
 
 static void an_lstm_takes_masks_dropout_and_initial_states(void **state)
@@ -332,7 +335,7 @@ static mr_tensor *residual_block(formula *self)
 
 static void chains_give_what_whole_instructions_give(void **state)
 {
-    check(*state, residual_block, 3, OP_CHAIN, 5e-5);
+    check(*state, residual_block, 3, A_CHAIN, 5e-5);
 }
 
 /* Something like attention. Reversing the batch makes one part need another. */
@@ -356,7 +359,7 @@ static mr_tensor *attention_block(formula *self)
 
 static void chains_take_batched_products_and_stop_where_examples_mix(void **state)
 {
-    check(*state, attention_block, 1, OP_CHAIN, 2e-5);
+    check(*state, attention_block, 1, A_CHAIN, 2e-5);
 }
 
 static void normalized_activations_are_not_kept_for_the_backward_pass(void **state)
@@ -376,7 +379,7 @@ static void normalized_activations_are_not_kept_for_the_backward_pass(void **sta
     for (int i = 0; i < LAYERS; i++)
         keep(&self, gradients[i]);
     assert_true(program_compile(&self.program, &self.graph));
-    assert_true(self.program.arena_size <
+    assert_true(self.program.arena_bytes / 4 <
                 (LAYERS + 5) * tensor_size(x)); /* keeping them would take 2 a layer */
     program_free(&self.program);
     arena_free(&self.graph.memory);

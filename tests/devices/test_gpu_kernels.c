@@ -1,6 +1,7 @@
 /* The GPU's kernels: they run on OpenCL and agree with the reference, and NVRTC compiles each of them. */
 #include "tests/devices/gpu_rig.h"
 
+#include "core/compile/compile.h"
 #include "core/composites/composites.h"
 #include "tests/devices/standalone/checks.h"
 
@@ -67,12 +68,12 @@ static launch_list launches_of_lstm(fixture *test, int64_t batch_size, int64_t s
 static void a_kernel_serves_every_step_and_batch_size(void **state)
 {
     launch_list few = launches_of_lstm(*state, 8, 200);
-    launch_list many = launches_of_lstm(*state, 33, 200);
-    assert_true(few.launches.count > 1000);
+    launch_list many = launches_of_lstm(*state, 33, 20000);
+    assert_in_range(many.launches.count, 1, 60);
     assert_in_range(few.sources.count, 1, 20);
     assert_int_equal(many.sources.count, few.sources.count);
     for (size_t i = 0; i < few.sources.count; i++)
-        assert_string_equal(many.sources.items[i], few.sources.items[i]);
+        assert_string_equal(many.sources.items[i].text, few.sources.items[i].text);
     arena_free(&few.memory);
     arena_free(&many.memory);
 }

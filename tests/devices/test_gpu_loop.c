@@ -183,7 +183,8 @@ static void a_failure_of_the_driver_names_the_device_and_the_cause(void **state)
     fixture *test = *state;
     device_loop *loop = gpu_open(test);
     opencl_device *inside = (opencl_device *)loop_device(loop);
-    assert_null(opencl_driver.build(&inside->gpu, "__kernel void run() { nonsense(); }", NULL));
+    assert_null(opencl_driver.build(&inside->gpu,
+                                    (kernel_source){.text = "__kernel void run() { nonsense(); }"}, NULL));
     assert_error(test->mr, "opencl:0", "clBuildProgram", "nonsense");
 
     device_program compiled;

@@ -96,10 +96,9 @@ static void stages_and_replicas_on_two_devices_agree_with_the_cpu(void **state)
     assert_error(test->mr, "one kind");
 }
 
-static bool fail_to_launch(gpu_device *self, gpu_kernel *kernel, device_memory *const buffers[BUFFER_COUNT],
-                           int64_t first_argument, int64_t items)
+static bool fail_to_launch(gpu_device *self, gpu_kernel *kernel, const kernel_call *call)
 {
-    (void)kernel, (void)buffers, (void)first_argument, (void)items;
+    (void)kernel, (void)call;
     return gpu_fail(self, "a launch", "unplugged");
 }
 

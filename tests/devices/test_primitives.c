@@ -1,4 +1,4 @@
-/* The CPU's eight primitives against the reference, on seeded awkward shapes. */
+/* The CPU's primitives against the reference, on seeded awkward shapes. */
 #include "tests/devices/rig.h"
 
 #include "tests/devices/reference.h"
@@ -101,6 +101,9 @@ static void functions_are_right_to_a_few_units_in_the_last_place(void **state)
     };
     rig devices = rig_open(*state);
     for (scalar_operation op = SCALAR_COPY; op < SCALAR_COUNT; op++) {
+        if (op == SCALAR_TO_INTEGER || op == SCALAR_FROM_INTEGER ||
+            (op >= SCALAR_ADD_INTEGERS && op <= SCALAR_EQUAL_INTEGERS))
+            continue; /* see test_types.c */
         trial self = trial_begin(*state, &devices, OP_MAP);
         for (int i = 0; i < 3; i++) {
             int64_t offset = add_plain(&self, MR_SHAPE(COUNT), true)->offset;
@@ -145,7 +148,7 @@ static void add_random_steps(trial *self)
             next.arguments[i] = rig_between(self->rig, 0, self->kernel.step_count - 1);
         if (next.op == SCALAR_WHERE && rig_between(self->rig, 0, 1)) { /* the gate of a ReLU's gradient */
             next.arguments[0] =
-                add_step(self, (scalar_step){SCALAR_LESS, {next.arguments[0], next.arguments[2]}, 0});
+                add_step(self, (scalar_step){SCALAR_LESS, {next.arguments[0], next.arguments[2]}, {0}});
             next.arguments[2] = zero;
         }
         add_step(self, next);
@@ -236,9 +239,10 @@ static void gathers_and_scatters_survive_indices_outside_the_table(void **state)
         add_plain(&self, i % 2 ? table : rows, true);
         int64_t offset = add_plain(&self, MR_SHAPE(rows.dims[0]), true)->offset;
         for (int64_t j = 0; j < rows.dims[0]; j++)
-            self.state.items[offset + j] = j == 3   ? NAN
-                                           : j == 4 ? 1e30F
-                                                    : rig_between(&devices, -1, table.dims[0]);
+            self.state.items[offset + j] =
+                reference_carrier(j == 3   ? NAN
+                                  : j == 4 ? 2e9
+                                           : rig_between(&devices, -1, table.dims[0]));
         add_plain(&self, i % 2 ? rows : table, false);
         trial_check(&self, 1e-4, 0);
     }
@@ -277,7 +281,7 @@ static void random_values_are_exactly_those_of_the_formula(void **state)
         self.kernel.attributes.stream = size;
         int64_t offset = add_plain(&self, MR_SHAPE(2), true)->offset;
         self.state.items[offset] = 12345;
-        self.state.items[offset + 1] = MOST_INDEX - 1;
+        self.state.items[offset + 1] = MOST_FLOAT_COUNT - 1;
         add_plain(&self, MR_SHAPE(size), false);
         trial_check(&self, 0, 0);
     }

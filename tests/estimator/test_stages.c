@@ -134,8 +134,8 @@ static void recomputation_halves_the_activations_of_a_deep_model(void **state)
     mr_train(keeping, images, .max_steps = 2);
     mr_train(repeating, images, .max_steps = 2);
     assert_like_weights(repeating->model, keeping->model, 1e-5);
-    assert_true(2 * repeating->steps.programs[0]->parts.items->source.arena_size <
-                keeping->steps.programs[0]->parts.items->source.arena_size);
+    assert_true(2 * repeating->steps.programs[0]->parts.items->source.arena_bytes <
+                keeping->steps.programs[0]->parts.items->source.arena_bytes);
 }
 
 static void a_placement_that_cannot_work_is_refused_with_the_reason(void **state)

@@ -2,7 +2,7 @@
 #include "tests/support/support.h"
 
 #include "core/storage/file.h"
-#include "formats/onnx/onnx.pb-c.h"
+#include "formats/onnx/convert/onnx.pb-c.h"
 
 #include <glob.h>
 

@@ -1,13 +1,15 @@
 /* A graph that a test builds by hand, with the memory and the CPU device to run it. */
 #include "tests/support/workbench.h"
 
+#include "core/compile/compile.h"
 #include "core/context/context.h"
+#include "devices/cpu/cpu.h"
 
 #include <string.h>
 
 void workbench_open(workbench *bench, fixture *test)
 {
-    *bench = (workbench){{{.error = &test->mr->error}, .claims = cpu_backend.claims}, .context = test->mr};
+    *bench = (workbench){{{.error = &test->mr->error}, .abilities = &cpu_abilities}, .context = test->mr};
 }
 
 void workbench_close(workbench *bench)
@@ -48,7 +50,7 @@ void workbench_run(workbench *bench)
         bench->ready = cpu_backend.compile(bench->cpu, &bench->compiled);
     }
     assert_ok(bench->context);
-    size_t arena_size = (size_t)bench->compiled.arena_size;
+    size_t arena_size = (size_t)bench->compiled.arena_bytes / sizeof(float);
     device_memory *state = cpu_backend.allocate(bench->cpu, bench->state.count);
     device_memory *scratch = cpu_backend.allocate(bench->cpu, arena_size);
     memset(cpu_backend.host_address(scratch), 0xff, arena_size * sizeof(float)); /* NaN, if read too early */

@@ -75,12 +75,12 @@ static mr_tensor *positions_of(mr_tensor *positions, int64_t first, int64_t coun
     return are_shared ? positions : mr_op_slice(positions, 0, first, count, 1);
 }
 
-/* An index counts pixels exactly only up to MOST_INDEX, so a larger batch is taken in parts. */
+/* An index counts pixels exactly only up to MOST_FLOAT_COUNT, so a larger batch is taken in parts. */
 mr_tensor *sample_images(mr_tensor *images, mr_tensor *rows, mr_tensor *columns, sampler how)
 {
     if (!images)
         return NULL;
-    int64_t at_once = larger(1, MOST_INDEX / (tensor_dim(images, 1) * tensor_dim(images, 2)));
+    int64_t at_once = larger(1, MOST_FLOAT_COUNT / (tensor_dim(images, 1) * tensor_dim(images, 2)));
     LIST(mr_tensor *) parts = {0};
     for (int64_t first = 0; first < tensor_dim(images, 0); first += at_once) {
         int64_t count = smaller(at_once, tensor_dim(images, 0) - first);

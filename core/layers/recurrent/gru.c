@@ -10,7 +10,7 @@ typedef struct gru_cell {
 
 static mr_tensor *blocks(const gru_cell *self, mr_tensor *x, int64_t first, int64_t count)
 {
-    return mr_op_slice(x, -1, first * self->base.scan.units, count * self->base.scan.units, 1);
+    return mr_op_slice(x, -1, first * self->base.steps.units, count * self->base.steps.units, 1);
 }
 
 static void take_step(const void *cell, mr_tensor *projected, mr_tensor **state)
@@ -39,20 +39,20 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     (void)x;
     const mr_recurrent_options *gru = options;
     gru_cell self = {0};
-    scan_request *scan = &self.base.scan;
+    recurrence_request *steps = &self.base.steps;
     if (!recurrence_begin(&self.base, builder, gru, 3, 1))
         return NULL;
     if (gru->reset_after.value == 0) {
-        scan->sequence = WITH_BIAS(builder, gru, scan->sequence);
+        steps->sequence = WITH_BIAS(builder, gru, steps->sequence);
         self.gate_kernel = blocks(&self, self.base.recurrent_kernel, 0, 2);
         self.candidate_kernel = blocks(&self, self.base.recurrent_kernel, 2, 1);
     } else if (gru->use_bias.value != 0) {
-        mr_tensor *biases = WEIGHT(builder, gru, bias, "bias", MR_SHAPE(2, 3 * scan->units));
-        scan->sequence = mr_op_add(scan->sequence, op_select(biases, 0, 0));
+        mr_tensor *biases = WEIGHT(builder, gru, bias, "bias", MR_SHAPE(2, 3 * steps->units));
+        steps->sequence = mr_op_add(steps->sequence, op_select(biases, 0, 0));
         self.recurrent_bias = op_select(biases, 0, 1);
     }
-    scan->step = take_step;
-    return recurrence_end(&self.base, op_scan(scan));
+    steps->step = take_step;
+    return recurrence_end(&self.base, op_recurrence(steps));
 }
 
 static const option table[] = {

@@ -10,10 +10,10 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     recurrence self;
     if (!recurrence_begin(&self, builder, &lstm, 4, 2))
         return NULL;
-    lstm_request request = {WITH_BIAS(builder, &lstm, self.scan.sequence),
+    lstm_request request = {WITH_BIAS(builder, &lstm, self.steps.sequence),
                             self.recurrent_kernel,
-                            {self.scan.initial[0], self.scan.initial[1]},
-                            self.scan.mask,
+                            {self.steps.initial[0], self.steps.initial[1]},
+                            self.steps.mask,
                             self.dropout,
                             activation_of(builder, lstm.activation),
                             activation_of(builder, lstm.recurrent_activation)};

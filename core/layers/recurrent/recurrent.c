@@ -1,17 +1,19 @@
 /* What LSTM, GRU and SimpleRNN share: the weights, dropout, direction and outputs around a scan. */
 #include "core/layers/recurrent/recurrent.h"
 
-static bool take_initial_state(const mr_builder *builder, scan_request *scan)
+#include "core/loops/scan.h"
+
+static bool take_initial_state(const mr_builder *builder, recurrence_request *steps)
 {
-    if (builder->input_count != 1 && builder->input_count != 1 + scan->state_count)
+    if (builder->input_count != 1 && builder->input_count != 1 + steps->state_count)
         return builder_fail(builder, "it takes a sequence, alone or with %s, but was given %zu inputs",
-                            scan->state_count == 1 ? "one state" : "two states", builder->input_count);
+                            steps->state_count == 1 ? "one state" : "two states", builder->input_count);
     for (size_t i = 1; i < builder->input_count; i++) {
         mr_tensor *state = builder->inputs[i].tensor;
-        if (!shape_equal(shape_without_first(state->shape), MR_SHAPE(scan->units)))
+        if (!shape_equal(shape_without_first(state->shape), MR_SHAPE(steps->units)))
             return builder_fail(builder, "an initial state is %s, but there are %d units",
-                                shape_text(shape_without_first(state->shape)).text, (int)scan->units);
-        scan->initial[i - 1] = state;
+                                shape_text(shape_without_first(state->shape)).text, (int)steps->units);
+        steps->initial[i - 1] = state;
     }
     return true;
 }
@@ -30,28 +32,28 @@ bool recurrence_begin(recurrence *self, mr_builder *builder, const mr_recurrent_
                       int64_t blocks, size_t state_count)
 {
     *self = (recurrence){builder, options,
-                         .scan = {.cell = self, .units = options->units, .state_count = state_count}};
+                         .steps = {.cell = self, .units = options->units, .state_count = state_count}};
     const char *stray = stray_option(options, blocks);
     if (stray)
         return builder_fail(builder, "it has no option %s", stray);
     mr_tensor *x = channels_to_last(builder->inputs[0].tensor, "channels_last", 1);
-    if (!x || !take_initial_state(builder, &self->scan))
+    if (!x || !take_initial_state(builder, &self->steps))
         return false;
     mr_tensor *mask = builder->inputs[0].mask;
-    self->scan.mask = options->go_backwards ? op_reverse(mask, 1) : mask;
+    self->steps.mask = options->go_backwards ? op_reverse(mask, 1) : mask;
     x = options->go_backwards ? op_reverse(x, 1) : x;
 
     int64_t width = blocks * options->units;
     int64_t features = tensor_dim(x, 2);
     mr_tensor *factors = dropout_factors(builder, MR_SHAPE(tensor_dim(x, 0), 1, features), options->dropout);
     x = factors ? mr_op_multiply(x, factors) : x;
-    self->scan.sequence =
+    self->steps.sequence =
         mr_op_matmul(x, WEIGHT(builder, options, kernel, "kernel", MR_SHAPE(features, width)));
     self->recurrent_kernel =
         WEIGHT(builder, options, recurrent, "recurrent_kernel", MR_SHAPE(options->units, width));
     self->dropout =
         dropout_factors(builder, MR_SHAPE(tensor_dim(x, 0), options->units), options->recurrent_dropout);
-    return self->scan.sequence && self->recurrent_kernel;
+    return self->steps.sequence && self->recurrent_kernel;
 }
 
 mr_tensor *recurrence_fed(const recurrence *self, mr_tensor *output)
@@ -62,27 +64,34 @@ mr_tensor *recurrence_fed(const recurrence *self, mr_tensor *output)
 /* Nonzero from each sequence's first unpadded step on. */
 static mr_tensor *has_begun(mr_tensor *mask)
 {
-    mr_tensor *steps = op_iota(mask, tensor_dim(mask, 1));
-    return mr_op_matmul(mask, mr_op_less_equal(mr_op_expand_dims(steps, -1), steps));
+    const int swap[] = {1, 0};
+    scan loop = scan_begin(mask->graph, tensor_dim(mask, 1), false);
+    mr_tensor *before =
+        scan_state(&loop, mr_op_broadcast_to(mr_op_scalar(mask, 0), MR_SHAPE(tensor_dim(mask, 0))));
+    mr_tensor *now = mr_op_maximum(before, mr_op_abs(scan_input(&loop, op_transpose(mask, swap))));
+    scan_update(&loop, before, now);
+    scan_keep(&loop, now);
+    scan_end(&loop);
+    return op_transpose(scan_stacked(&loop, now), swap);
 }
 
 /* The steps that have an output, if some have zeros instead. An initial state is never an output. */
 static mr_tensor *steps_with_output(const recurrence *self)
 {
-    mr_tensor *mask = self->scan.mask;
+    mr_tensor *mask = self->steps.mask;
     if (self->options->zero_output_for_mask)
         return mask;
-    return mask && self->scan.initial[0] ? has_begun(mask) : NULL;
+    return mask && self->steps.initial[0] ? has_begun(mask) : NULL;
 }
 
-mr_tensor *recurrence_end(const recurrence *self, scan_result result)
+mr_tensor *recurrence_end(const recurrence *self, recurrence_result result)
 {
     mr_builder *builder = self->builder;
-    for (size_t i = 0; self->options->return_state && i < self->scan.state_count; i++)
+    for (size_t i = 0; self->options->return_state && i < self->steps.state_count; i++)
         builder_add_output(builder, result.final[i], NULL);
     mr_tensor *shown = steps_with_output(self);
     if (!self->options->return_sequences)
         return zero_padded(result.final[0], op_select(shown, 1, tensor_dim(shown, 1) - 1));
     builder->output_mask = builder->inputs[0].mask; /* which Keras does not reverse */
-    return zero_padded(result.sequence, shown);
+    return zero_padded(result.sequences[0], shown);
 }

@@ -29,7 +29,7 @@
 typedef struct recurrence {
     mr_builder *builder;
     const mr_recurrent_options *options;
-    scan_request scan; /* its sequence is the inputs times the kernel, and its cell is this */
+    recurrence_request steps; /* its sequence is the inputs times the kernel, and its cell is this */
     mr_tensor *recurrent_kernel;
     mr_tensor *dropout; /* B,H or NULL: multiplies the output on its way into the next step */
 } recurrence;
@@ -42,6 +42,6 @@ bool recurrence_begin(recurrence *self, mr_builder *builder, const mr_recurrent_
 mr_tensor *recurrence_fed(const recurrence *self, mr_tensor *output);
 
 /* Returns the layer's first output. */
-mr_tensor *recurrence_end(const recurrence *self, scan_result result);
+mr_tensor *recurrence_end(const recurrence *self, recurrence_result result);
 
 #endif

@@ -15,9 +15,9 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     recurrence self;
     if (!recurrence_begin(&self, builder, options, 1, 1))
         return NULL;
-    self.scan.step = take_step;
-    self.scan.sequence = WITH_BIAS(builder, self.options, self.scan.sequence);
-    return recurrence_end(&self, op_scan(&self.scan));
+    self.steps.step = take_step;
+    self.steps.sequence = WITH_BIAS(builder, self.options, self.steps.sequence);
+    return recurrence_end(&self, op_recurrence(&self.steps));
 }
 
 static const option table[] = {

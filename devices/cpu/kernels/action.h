@@ -4,7 +4,7 @@
 
 #include "devices/cpu/kernels/functions.h"
 #include "devices/cpu/kernels/kernels.h"
-#include "devices/cpu/kernels/vectors/narrow.h"
+#include "devices/cpu/kernels/vectors/whole.h"
 
 enum {
     PREFETCH_DISTANCE = 4096 /* bytes */
@@ -51,6 +51,10 @@ SPECIALIZED vector function_of_one(int op, vector x, int lanes)
         return vector_rounded(x, MR_FLOAT16);
     case SCALAR_TO_BFLOAT16:
         return vector_rounded(x, MR_BFLOAT16);
+    case SCALAR_TO_INTEGER:
+        return vector_to_integer(x);
+    case SCALAR_FROM_INTEGER:
+        return vector_from_integer(x);
     default:
         return lane_by_lane(op, x, x, lanes);
     }
@@ -77,6 +81,14 @@ SPECIALIZED vector function_of_two(int op, vector a, vector b, int lanes)
         return VECTOR_IF(a, LESS_EQUAL, b, vector_of(1), vector_of(0));
     case SCALAR_EQUAL:
         return VECTOR_IF(a, EQUAL, b, vector_of(1), vector_of(0));
+    case SCALAR_ADD_INTEGERS:
+    case SCALAR_SUBTRACT_INTEGERS:
+    case SCALAR_MULTIPLY_INTEGERS:
+        return integer_arithmetic(op, (vector_int)a, (vector_int)b);
+    case SCALAR_LESS_INTEGERS:
+    case SCALAR_LESS_EQUAL_INTEGERS:
+    case SCALAR_EQUAL_INTEGERS:
+        return integer_comparison(op, (vector_int)a, (vector_int)b);
     case SCALAR_DITHER_FLOAT16:
         return vector_dithered(a, b, MR_FLOAT16);
     case SCALAR_DITHER_BFLOAT16:
@@ -88,7 +100,7 @@ SPECIALIZED vector function_of_two(int op, vector a, vector b, int lanes)
 
 SPECIALIZED vector argument_at(const float *start, bool is_uniform, places at)
 {
-    return is_uniform ? vector_of(*start) : vector_load_up_to(start + at.offset, at.lanes);
+    return is_uniform ? vector_repeating(start) : vector_load_up_to(start + at.offset, at.lanes);
 }
 
 SPECIALIZED vector calculate(int op, int form, vector x, places at)
@@ -121,6 +133,11 @@ SPECIALIZED vector act(int op, int form, vector x, places at)
     switch (op) {
     case ACTION_LOAD_NARROW:
         return vector_widened(narrow_load_up_to(narrow, at.lanes), dtype);
+    case ACTION_LOAD_BOOL:
+        return bools_load_up_to((uint8_t *)at.first + at.offset, at.lanes);
+    case ACTION_STORE_BOOL:
+        bools_store_up_to((uint8_t *)at.first + at.offset, x, at.lanes);
+        return x;
     case ACTION_STORE:
         vector_store_up_to(floats, x, at.lanes);
         return x;

@@ -2,39 +2,48 @@
 #include "devices/cpu/kernels/functions.h"
 #include "devices/cpu/kernels/set.h"
 
+enum {
+    INPUT,
+    FORGET,
+    CANDIDATE,
+    EXPOSED, /* the output gate */
+};
+
 #define GET(values, index) vector_load_up_to((values) + (index)*units + j, units - j)
 #define PUT(values, index, x) vector_store_up_to((values) + (index)*units + j, x, units - j)
-#define SUM(gate) (GET(record, gate) + GET(projected, gate))
+#define SUM(gate) (GET(gates, gate) + GET(projected, gate))
 
 /* Several short loops, because the processor overlaps their turns better than those of a long one. */
-void KERNEL(lstm)(float *record, const float *projected, const float *cell, int64_t units)
+void KERNEL(lstm)(const lstm_step *step, const float *projected, float *output)
 {
-    for (int gate = RECORD_INPUT_GATE; gate <= RECORD_OUTPUT_GATE; gate++)
+    int64_t units = step->units;
+    float *gates = step->gates;
+    for (int gate = INPUT; gate <= EXPOSED; gate++)
         for (int64_t j = 0; j < units; j += LANES)
-            PUT(record, gate, gate == RECORD_CANDIDATE ? vector_tanh(SUM(gate)) : vector_sigmoid(SUM(gate)));
+            PUT(gates, gate, gate == CANDIDATE ? vector_tanh(SUM(gate)) : vector_sigmoid(SUM(gate)));
     for (int64_t j = 0; j < units; j += LANES) {
-        vector next = GET(record, RECORD_FORGET_GATE) * GET(cell, 0) +
-                      GET(record, RECORD_INPUT_GATE) * GET(record, RECORD_CANDIDATE);
-        PUT(record, RECORD_CELL, next);
-        PUT(record, RECORD_OUTPUT, GET(record, RECORD_OUTPUT_GATE) * vector_tanh(next));
+        vector next =
+            GET(gates, FORGET) * GET(step->cell_before, 0) + GET(gates, INPUT) * GET(gates, CANDIDATE);
+        PUT(step->cell, 0, next);
+        PUT(output, 0, GET(gates, EXPOSED) * vector_tanh(next));
     }
 }
 
-void KERNEL(lstm_gradient)(float *gates, float *carried, const float *record, const float *cell,
-                           int64_t units)
+void KERNEL(lstm_gradient)(const lstm_step *step, float *of_gates, const float *of_output, float *of_cell)
 {
+    int64_t units = step->units;
     for (int64_t j = 0; j < units; j += LANES) {
-        vector input = GET(record, RECORD_INPUT_GATE);
-        vector forget = GET(record, RECORD_FORGET_GATE);
-        vector candidate = GET(record, RECORD_CANDIDATE);
-        vector exposed = GET(record, RECORD_OUTPUT_GATE);
-        vector squashed = vector_tanh(GET(record, RECORD_CELL));
-        vector of_output = GET(carried, 0);
-        vector of_cell = GET(carried, 1) + of_output * exposed * (1 - squashed * squashed);
-        PUT(gates, RECORD_INPUT_GATE, of_cell * candidate * (input * (1 - input)));
-        PUT(gates, RECORD_FORGET_GATE, of_cell * GET(cell, 0) * (forget * (1 - forget)));
-        PUT(gates, RECORD_CANDIDATE, of_cell * input * (1 - candidate * candidate));
-        PUT(gates, RECORD_OUTPUT_GATE, of_output * squashed * (exposed * (1 - exposed)));
-        PUT(carried, 1, of_cell * forget);
+        vector input = GET(step->gates, INPUT);
+        vector forget = GET(step->gates, FORGET);
+        vector candidate = GET(step->gates, CANDIDATE);
+        vector exposed = GET(step->gates, EXPOSED);
+        vector squashed = vector_tanh(GET(step->cell, 0));
+        vector from_output = GET(of_output, 0);
+        vector total = GET(of_cell, 0) + from_output * exposed * (1 - squashed * squashed);
+        PUT(of_gates, INPUT, total * candidate * (input * (1 - input)));
+        PUT(of_gates, FORGET, total * GET(step->cell_before, 0) * (forget * (1 - forget)));
+        PUT(of_gates, CANDIDATE, total * input * (1 - candidate * candidate));
+        PUT(of_gates, EXPOSED, from_output * squashed * (exposed * (1 - exposed)));
+        PUT(of_cell, 0, total * forget);
     }
 }

@@ -9,7 +9,7 @@ typedef enum access {
     ACCESS_DIRECT,   /* contiguous, where it lies */
     ACCESS_UNIFORM,  /* one value for all positions */
     ACCESS_PERIODIC, /* the same for each row: through a buffer that repeats the row, or that sums rows */
-    ACCESS_STAGED,   /* through a contiguous copy of a span of positions */
+    ACCESS_COPIED,   /* through a contiguous copy of a span of positions */
 } access;
 
 /* The actions address the operands, then the constants, then the temporary blocks. */

@@ -3,14 +3,6 @@
 #include "devices/cpu/tiling/plan.h"
 
 enum {
-    SEQUENCE, /* projected, or the record */
-    KERNEL,
-    OUTPUT, /* the initial output, or the gradient of every step's output and cell */
-    CELL,
-    MASK,
-    DROPOUT,
-    RESULT,
-
     MOST_EXAMPLES = 4 * PRODUCT_ROWS,
     CACHED_KERNEL = 1 << 17, /* a larger one is slow to read, so more examples share each reading */
 };
@@ -29,7 +21,7 @@ static void pack_panel(const work *at, int64_t tile)
     matrix from = {NULL, is_forward ? self->columns : 1, is_forward ? 1 : self->depth};
     range mine = tile_range(divide_up(self->columns, panel), at->plan->before.tiles, tile);
     for (int64_t column = mine.first * panel; column < mine.end * panel; column += panel) {
-        from.values = work_floats(at, KERNEL) + column * from.column_stride;
+        from.values = work_floats(at, LSTM_KERNEL) + column * from.column_stride;
         at->kernels->copy(&(matrix){at->shared + column * self->depth, panel, 1}, &from, self->depth,
                           smaller(panel, self->columns - column), COMBINE_NONE);
     }
@@ -57,97 +49,134 @@ static range tile_examples(const lstm *self, int64_t tile)
     return (range){tile * self->tile_examples, smaller((tile + 1) * self->tile_examples, self->examples)};
 }
 
-/* The output or the cell before a step. */
-static float *state_before(const work *at, float *records, int64_t example, int64_t time, lstm_record which)
+/* These two are for the operands that have a vector for each example and step. */
+static int64_t width_of(const work *at, int index)
+{
+    return at->plan->operands[index].shape.dims[2];
+}
+
+static float *vector_at(const work *at, int index, int64_t example, int64_t time)
 {
     const lstm *self = at->plan->details;
-    return time ? records + ((example * self->steps + time - 1) * RECORD_COUNT + which) * self->units
-                : work_floats(at, which == RECORD_CELL ? CELL : OUTPUT) + example * self->units;
+    return work_floats(at, index) + (example * self->steps + time) * width_of(at, index);
+}
+
+static float *for_example(const work *at, int index, int64_t example)
+{
+    const lstm *self = at->plan->details;
+    return work_floats(at, index) + example * self->units;
+}
+
+static float *state_before(const work *at, int states, int initial, int64_t example, int64_t time)
+{
+    return time ? vector_at(at, states, example, time - 1) : for_example(at, initial, example);
+}
+
+static bool is_padding(const work *at, int64_t example, int64_t time)
+{
+    const lstm *self = at->plan->details;
+    return work_floats(at, LSTM_MASK)[example * self->steps + time] == 0;
+}
+
+static void drop_out(const work *at, float *to, const float *from, int64_t example)
+{
+    const lstm *self = at->plan->details;
+    const float *factors = for_example(at, LSTM_DROPOUT, example);
+    for (int64_t j = 0; j < self->units; j++)
+        to[j] = from[j] * factors[j];
 }
 
 /* The processor does not foresee the next step's rows: examples lie far apart, and gradients go backward. */
-static inline __attribute__((always_inline)) void prefetch_row(const work *at, int index, int64_t row,
-                                                               int64_t parts)
+static inline __attribute__((always_inline)) void prefetch_step(const work *at, int index, int64_t example,
+                                                                int64_t time)
+{
+    work_prefetch(vector_at(at, index, example, time), width_of(at, index));
+}
+
+static void finish_step(const work *at, int64_t example, int64_t time)
 {
     const lstm *self = at->plan->details;
-    work_prefetch(work_floats(at, index) + row * parts * self->units, parts * self->units);
+    if (time + 1 < self->steps) {
+        prefetch_step(at, LSTM_PROJECTED, example, time + 1);
+        for (int index = LSTM_OUTPUTS; index <= LSTM_FED; index++)
+            prefetch_step(at, index, example, time + 1);
+    }
+    float *cell_before = state_before(at, LSTM_CELLS, LSTM_INITIAL_CELL, example, time);
+    lstm_step step = {vector_at(at, LSTM_GATES, example, time), vector_at(at, LSTM_CELLS, example, time),
+                      cell_before, self->units};
+    float *output = vector_at(at, LSTM_OUTPUTS, example, time);
+    at->kernels->lstm(&step, vector_at(at, LSTM_PROJECTED, example, time), output);
+    if (!is_padding(at, example, time))
+        return;
+    work_copy(at, step.cell, cell_before, self->units, COMBINE_NONE);
+    work_copy(at, output, state_before(at, LSTM_OUTPUTS, LSTM_INITIAL_OUTPUT, example, time), self->units,
+              COMBINE_NONE);
 }
 
 static void forward_tile(const work *at, int64_t tile)
 {
     const lstm *self = at->plan->details;
-    int64_t units = self->units;
-    int64_t stride = self->steps * RECORD_COUNT * units;
-    float *records = work_floats(at, RESULT);
+    int64_t stride = self->steps * self->units;
     range mine = tile_examples(self, tile);
     for (int64_t time = 0; time < self->steps; time++) {
-        float *first = records + mine.first * stride + time * RECORD_COUNT * units;
-        for (int64_t i = mine.first; i < mine.end; i++) {
-            const float *output = state_before(at, records, i, time, RECORD_OUTPUT);
-            float *fed = first + (i - mine.first) * stride + RECORD_FED * units;
-            for (int64_t j = 0; j < units; j++)
-                fed[j] = output[j] * work_floats(at, DROPOUT)[i * units + j];
-        }
-        multiply(at, mine.end - mine.first, first + RECORD_FED * units, stride, first, stride);
-        for (int64_t i = mine.first; i < mine.end; i++) {
-            float *record = first + (i - mine.first) * stride;
-            if (time + 1 < self->steps) {
-                prefetch_row(at, SEQUENCE, i * self->steps + time + 1, 4);
-                prefetch_row(at, RESULT, i * self->steps + time + 1, RECORD_COUNT);
-            }
-            at->kernels->lstm(record, work_floats(at, SEQUENCE) + (i * self->steps + time) * 4 * units,
-                              state_before(at, records, i, time, RECORD_CELL), units);
-            for (lstm_record kept = RECORD_OUTPUT;
-                 kept <= RECORD_CELL && work_floats(at, MASK)[i * self->steps + time] == 0; kept++)
-                work_copy(at, record + kept * units, state_before(at, records, i, time, kept), units,
-                          COMBINE_NONE);
-        }
+        for (int64_t i = mine.first; i < mine.end; i++)
+            drop_out(at, vector_at(at, LSTM_FED, i, time),
+                     state_before(at, LSTM_OUTPUTS, LSTM_INITIAL_OUTPUT, i, time), i);
+        multiply(at, mine.end - mine.first, vector_at(at, LSTM_FED, mine.first, time), stride,
+                 vector_at(at, LSTM_GATES, mine.first, time), 4 * stride);
+        for (int64_t i = mine.first; i < mine.end; i++)
+            finish_step(at, i, time);
     }
 }
 
 /* The gradients of the output and the cell are carried back in the place of the initial ones'. */
+static void pull_back_step(const work *at, int64_t example, int64_t time)
+{
+    const lstm *self = at->plan->details;
+    float *of_output = for_example(at, LSTM_OF_INITIAL_OUTPUT, example);
+    float *of_cell = for_example(at, LSTM_OF_INITIAL_CELL, example);
+    float *of_gates = vector_at(at, LSTM_OF_PROJECTED, example, time);
+    work_copy(at, of_output, vector_at(at, LSTM_OF_OUTPUTS, example, time), self->units, COMBINE_SUM);
+    work_copy(at, of_cell, vector_at(at, LSTM_OF_CELLS, example, time), self->units, COMBINE_SUM);
+    lstm_step step = {vector_at(at, LSTM_SAVED_GATES, example, time),
+                      vector_at(at, LSTM_SAVED_CELLS, example, time),
+                      state_before(at, LSTM_SAVED_CELLS, LSTM_INITIAL_CELL, example, time), self->units};
+    if (is_padding(at, example, time))
+        work_fill(at, of_gates, 0, 4 * self->units);
+    else
+        at->kernels->lstm_gradient(&step, of_gates, of_output, of_cell);
+    if (time < 2)
+        return;
+    prefetch_step(at, LSTM_SAVED_GATES, example, time - 1);
+    prefetch_step(at, LSTM_SAVED_CELLS, example, time - 2);
+    for (int index = LSTM_OF_OUTPUTS; index <= LSTM_OF_PROJECTED; index++)
+        prefetch_step(at, index, example, time - 1);
+}
+
 static void backward_tile(const work *at, int64_t tile)
 {
     const lstm *self = at->plan->details;
-    int64_t units = self->units;
-    float *gates = work_floats(at, RESULT);
-    float *carried = gates + self->examples * self->steps * 4 * units;
     range mine = tile_examples(self, tile);
-    work_fill(at, carried + mine.first * 2 * units, 0, (mine.end - mine.first) * 2 * units);
+    int64_t count = mine.end - mine.first;
+    work_fill(at, for_example(at, LSTM_OF_INITIAL_OUTPUT, mine.first), 0, count * self->units);
+    work_fill(at, for_example(at, LSTM_OF_INITIAL_CELL, mine.first), 0, count * self->units);
     for (int64_t time = self->steps - 1; time >= 0; time--) {
-        for (int64_t i = mine.first; i < mine.end; i++) {
-            int64_t row = i * self->steps + time;
-            work_copy(at, carried + i * 2 * units, work_floats(at, OUTPUT) + row * 2 * units, 2 * units,
-                      COMBINE_SUM);
-            if (work_floats(at, MASK)[row] == 0)
-                work_fill(at, gates + row * 4 * units, 0, 4 * units);
-            else
-                at->kernels->lstm_gradient(gates + row * 4 * units, carried + i * 2 * units,
-                                           work_floats(at, SEQUENCE) + row * RECORD_COUNT * units,
-                                           state_before(at, work_floats(at, SEQUENCE), i, time, RECORD_CELL),
-                                           units);
-        }
-        for (int64_t i = mine.first; i < mine.end && time > 1; i++) {
-            prefetch_row(at, SEQUENCE, i * self->steps + time - 2, RECORD_COUNT);
-            prefetch_row(at, OUTPUT, i * self->steps + time - 1, 2);
-            prefetch_row(at, RESULT, i * self->steps + time - 1, 4);
-        }
-        multiply(at, mine.end - mine.first, gates + (mine.first * self->steps + time) * 4 * units,
-                 self->steps * 4 * units, at->own, units);
-        for (int64_t i = mine.first; i < mine.end; i++) {
-            const float *fed = at->own + (i - mine.first) * units;
-            if (work_floats(at, MASK)[i * self->steps + time] != 0)
-                for (int64_t j = 0; j < units; j++)
-                    carried[i * 2 * units + j] = fed[j] * work_floats(at, DROPOUT)[i * units + j];
-        }
+        for (int64_t i = mine.first; i < mine.end; i++)
+            pull_back_step(at, i, time);
+        multiply(at, count, vector_at(at, LSTM_OF_PROJECTED, mine.first, time), self->steps * 4 * self->units,
+                 at->own, self->units);
+        for (int64_t i = mine.first; i < mine.end; i++)
+            if (!is_padding(at, i, time))
+                drop_out(at, for_example(at, LSTM_OF_INITIAL_OUTPUT, i),
+                         at->own + (i - mine.first) * self->units, i);
     }
 }
 
 bool plan_lstm(plan *owner)
 {
     bool is_forward = owner->source->op == OP_LSTM;
-    const int64_t *sequence = owner->operands[SEQUENCE].shape.dims;
-    const int64_t *kernel = owner->operands[KERNEL].shape.dims;
+    const int64_t *sequence = owner->operands[0].shape.dims;
+    const int64_t *kernel = owner->operands[LSTM_KERNEL].shape.dims;
     lstm self = {sequence[0], sequence[1], kernel[0], .depth = kernel[!is_forward],
                  .columns = kernel[is_forward]};
     int64_t most = kernel[0] * kernel[1] > CACHED_KERNEL ? MOST_EXAMPLES

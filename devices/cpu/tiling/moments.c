@@ -22,7 +22,7 @@ static void merge_tile(const work *at, int64_t tile)
     int64_t columns = self->operands[0].shape.dims[1];
     range mine = tile_range(columns, self->after.tiles, tile);
     float *restrict means = work_floats(at, 1);
-    float *restrict variances = means + columns;
+    float *restrict variances = work_floats(at, 2);
     work_fill(at, means + mine.first, 0, mine.end - mine.first);
     work_fill(at, variances + mine.first, 0, mine.end - mine.first);
     int64_t seen = 0;

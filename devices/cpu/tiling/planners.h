@@ -8,6 +8,8 @@
     X(OP_MATMUL, plan_matmul) \
     X(OP_GATHER, plan_gather) \
     X(OP_SCATTER_ADD, plan_scatter_add) \
+    X(OP_STORE_ROWS, plan_store_rows) \
+    X(OP_UNIQUE, plan_unique) \
     X(OP_UNFOLD, plan_unfold_or_fold) \
     X(OP_FOLD, plan_unfold_or_fold) \
     X(OP_RANDOM, plan_random) \

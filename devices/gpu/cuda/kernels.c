@@ -31,13 +31,13 @@ static gpu_kernel *load(gpu_device *gpu, kernel_binary binary)
     return load_module((cuda_device *)gpu, binary, &(CUresult){CUDA_SUCCESS});
 }
 
-static gpu_kernel *build(gpu_device *gpu, const char *source, kernel_binary *wanted)
+static gpu_kernel *build(gpu_device *gpu, kernel_source source, kernel_binary *wanted)
 {
     cuda_device *self = (cuda_device *)gpu;
     kernel_binary binary;
     CUresult status = CUDA_SUCCESS;
     gpu_kernel *kernel = NULL;
-    if (nvrtc_compile(gpu->memory.error, &self->compiler, self->capability, source, &binary))
+    if (nvrtc_compile(gpu->memory.error, &self->compiler, self->capability, source.text, &binary))
         kernel = load_module(self, binary, &status);
     else
         error_prefix(gpu->memory.error, "%s", gpu->base.name);
@@ -48,14 +48,14 @@ static gpu_kernel *build(gpu_device *gpu, const char *source, kernel_binary *wan
     return cuda_check(self, "cuModuleLoadData", status) ? kernel : NULL;
 }
 
-static bool launch_kernel(gpu_device *gpu, gpu_kernel *kernel, device_memory *const buffers[BUFFER_COUNT],
-                          int64_t first_argument, int64_t items)
+static bool launch_kernel(gpu_device *gpu, gpu_kernel *kernel, const kernel_call *call)
 {
     cuda_device *self = (cuda_device *)gpu;
-    void *parameters[] = {[BUFFER_COUNT] = &first_argument, &items};
-    for (int i = 0; i < BUFFER_COUNT; i++)
-        parameters[i] = (void *)&buffers[i];
-    unsigned groups = (unsigned)((items + GROUP_SIZE - 1) / GROUP_SIZE);
+    void *parameters[FIXED_PARAMETERS + MOST_OPERANDS] = {
+        (void *)&call->arguments, (void *)&call->first_argument, (void *)&call->items, (void *)&call->turn};
+    for (size_t i = 0; i < call->buffer_count; i++)
+        parameters[FIXED_PARAMETERS + i] = (void *)&call->buffers[i];
+    unsigned groups = (unsigned)((call->items + GROUP_SIZE - 1) / GROUP_SIZE);
     return CUDA_CALL(self, cuLaunchKernel, kernel->function, groups, 1, 1, GROUP_SIZE, 1, 1, 0, self->stream,
                      parameters, NULL);
 }
@@ -78,13 +78,13 @@ static bool load_blas(gpu_device *gpu)
            check_blas(self, "cublasSetStream", api->cublasSetStream(self->blas, self->stream));
 }
 
-static float *values_of(const blas_matrix *matrix, device_memory *const buffers[BUFFER_COUNT])
+static float *values_of(const blas_matrix *matrix, device_memory *buffer)
 {
-    return (float *)buffers[matrix->space] + matrix->offset;
+    return (float *)buffer + matrix->offset;
 }
 
 /* cuBLAS is column-major, so it sees each matrix transposed, and is asked for c' = b' a'. */
-static bool multiply(gpu_device *gpu, const blas_call *call, device_memory *const buffers[BUFFER_COUNT])
+static bool multiply(gpu_device *gpu, const blas_call *call, device_memory *const matrices[3])
 {
     cuda_device *self = (cuda_device *)gpu;
     const float one = 1, zero = 0;
@@ -93,9 +93,9 @@ static bool multiply(gpu_device *gpu, const blas_call *call, device_memory *cons
                       self->api.cublasSgemm(self->blas, call->b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
                                             call->a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
                                             (int)call->columns, (int)call->rows, (int)call->depth, &one,
-                                            values_of(&call->b, buffers), (int)call->b.leading,
-                                            values_of(&call->a, buffers), (int)call->a.leading, &zero,
-                                            values_of(&call->c, buffers), (int)call->c.leading));
+                                            values_of(&call->b, matrices[1]), (int)call->b.leading,
+                                            values_of(&call->a, matrices[0]), (int)call->a.leading, &zero,
+                                            values_of(&call->c, matrices[2]), (int)call->c.leading));
 }
 
 const gpu_driver cuda_driver = {

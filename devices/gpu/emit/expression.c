@@ -16,36 +16,44 @@ typedef struct formula {
     int step_count;
 } formula;
 
-/* The letters A, B and C stand for a step's arguments. */
+/* `$0`, `$1` and `$2` stand for a step's arguments. */
 static const char *const spellings[SCALAR_COUNT] = {
-    [SCALAR_COPY] = "A",
-    [SCALAR_NEGATIVE] = "-A",
-    [SCALAR_ABS] = "fabs(A)",
-    [SCALAR_FLOOR] = "floor(A)",
-    [SCALAR_SQRT] = "sqrt(A)",
-    [SCALAR_EXP] = "exp(A)",
-    [SCALAR_LOG] = "log(A)",
-    [SCALAR_LOG1P] = "log1p(A)",
-    [SCALAR_SIN] = "sin(A)",
-    [SCALAR_COS] = "cos(A)",
-    [SCALAR_TANH] = "tanh(A)",
-    [SCALAR_SIGMOID] = "1.0f / (1.0f + exp(-A))",
-    [SCALAR_ERF] = "erf(A)",
-    [SCALAR_TO_FLOAT16] = "from_float16(to_float16(A))",
-    [SCALAR_TO_BFLOAT16] = "from_bfloat16(to_bfloat16(A))",
-    [SCALAR_ADD] = "A + B",
-    [SCALAR_SUBTRACT] = "A - B",
-    [SCALAR_MULTIPLY] = "A * B",
-    [SCALAR_DIVIDE] = "A / B",
-    [SCALAR_POWER] = "pow(A, B)",
-    [SCALAR_MAXIMUM] = "B > A ? B : A",
-    [SCALAR_MINIMUM] = "B < A ? B : A",
-    [SCALAR_LESS] = "A < B ? 1.0f : 0.0f",
-    [SCALAR_LESS_EQUAL] = "A <= B ? 1.0f : 0.0f",
-    [SCALAR_EQUAL] = "A == B ? 1.0f : 0.0f",
-    [SCALAR_DITHER_FLOAT16] = "dither(A, B, 13, 0x1p-14f)",
-    [SCALAR_DITHER_BFLOAT16] = "dither(A, B, 16, 0.0f)",
-    [SCALAR_WHERE] = "A != 0.0f ? B : C",
+    [SCALAR_COPY] = "$0",
+    [SCALAR_NEGATIVE] = "-$0",
+    [SCALAR_ABS] = "fabs($0)",
+    [SCALAR_FLOOR] = "floor($0)",
+    [SCALAR_SQRT] = "sqrt($0)",
+    [SCALAR_EXP] = "exp($0)",
+    [SCALAR_LOG] = "log($0)",
+    [SCALAR_LOG1P] = "log1p($0)",
+    [SCALAR_SIN] = "sin($0)",
+    [SCALAR_COS] = "cos($0)",
+    [SCALAR_TANH] = "tanh($0)",
+    [SCALAR_SIGMOID] = "1.0f / (1.0f + exp(-$0))",
+    [SCALAR_ERF] = "erf($0)",
+    [SCALAR_TO_FLOAT16] = "from_float16(to_float16($0))",
+    [SCALAR_TO_BFLOAT16] = "from_bfloat16(to_bfloat16($0))",
+    [SCALAR_ADD] = "$0 + $1",
+    [SCALAR_SUBTRACT] = "$0 - $1",
+    [SCALAR_MULTIPLY] = "$0 * $1",
+    [SCALAR_DIVIDE] = "$0 / $1",
+    [SCALAR_POWER] = "pow($0, $1)",
+    [SCALAR_MAXIMUM] = "$1 > $0 ? $1 : $0",
+    [SCALAR_MINIMUM] = "$1 < $0 ? $1 : $0",
+    [SCALAR_LESS] = "$0 < $1 ? 1.0f : 0.0f",
+    [SCALAR_LESS_EQUAL] = "$0 <= $1 ? 1.0f : 0.0f",
+    [SCALAR_EQUAL] = "$0 == $1 ? 1.0f : 0.0f",
+    [SCALAR_DITHER_FLOAT16] = "dither($0, $1, 13, 0x1p-14f)",
+    [SCALAR_DITHER_BFLOAT16] = "dither($0, $1, 16, 0.0f)",
+    [SCALAR_WHERE] = "$0 != 0.0f ? $1 : $2",
+    [SCALAR_TO_INTEGER] = "to_integer($0)",
+    [SCALAR_FROM_INTEGER] = "from_integer(INTEGER($0))",
+    [SCALAR_ADD_INTEGERS] = "CALCULATE($0, +, $1)",
+    [SCALAR_SUBTRACT_INTEGERS] = "CALCULATE($0, -, $1)",
+    [SCALAR_MULTIPLY_INTEGERS] = "CALCULATE($0, *, $1)",
+    [SCALAR_LESS_INTEGERS] = "COMPARE($0, <, $1)",
+    [SCALAR_LESS_EQUAL_INTEGERS] = "COMPARE($0, <=, $1)",
+    [SCALAR_EQUAL_INTEGERS] = "COMPARE($0, ==, $1)",
 };
 
 static unsigned every_axis(mr_shape shape)
@@ -121,8 +129,8 @@ static void write_load(kernel_writer *writer, const operand *values, bool is_map
 static void write_operation(text *source, const scalar_step *next)
 {
     for (const char *letter = spellings[next->op]; *letter; letter++) {
-        if (*letter >= 'A' && *letter <= 'C')
-            text_append(source, "v%d", next->arguments[*letter - 'A']);
+        if (*letter == '$')
+            text_append(source, "v%d", next->arguments[*++letter - '0']);
         else
             text_append_bytes(source, letter, 1);
     }
@@ -238,7 +246,8 @@ void write_combination(kernel_writer *writer, operand parts, operand result, com
 
 void write_zeros(kernel_writer *writer, const operand *values)
 {
-    operand all = {values->space, values->offset, MR_SHAPE(mr_shape_size(values->shape)), .strides = {1}};
+    operand all = {values->space, values->offset, MR_SHAPE(mr_shape_size(values->shape)), .strides = {1},
+                   .advance = values->advance};
     write_map(writer, &(formula){&all, 0, 1, &(scalar_step){.op = SCALAR_CONSTANT}, 1});
 }
 

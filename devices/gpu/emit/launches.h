@@ -6,15 +6,15 @@
 #ifndef DEVICES_GPU_EMIT_LAUNCHES_H
 #define DEVICES_GPU_EMIT_LAUNCHES_H
 
-#include "core/compile/program.h"
+#include "core/program/program.h"
 
-/* Every kernel is named KERNEL_NAME and takes these buffers, which start with the program's spaces. Two
- * 64-bit numbers follow them: where its arguments start in the table, and how many items are to work. */
+/* Every kernel is named KERNEL_NAME. It takes the table of arguments; three 64-bit numbers, which are where
+ * its own start in the table, how many items are to work, and the turn of the innermost loop; and then a
+ * buffer for each address that it uses. */
 #define KERNEL_NAME "run"
 enum {
-    BUFFER_SCRATCH = SPACE_PART, /* with no chains, it is free for values that live within one instruction */
-    BUFFER_ARGUMENTS,
-    BUFFER_COUNT,
+    FIXED_PARAMETERS = 4,
+    SPACE_SCRATCH = SPACE_PART, /* with no chains, it is free for values that live within one instruction */
 };
 
 /* A row-major matrix as BLAS takes one. If it is transposed, its columns lie `leading` apart. */
@@ -22,6 +22,7 @@ typedef struct blas_matrix {
     space space;
     int64_t offset, leading;
     bool transposed;
+    int64_t advance;
 } blas_matrix;
 
 /* c = a b, where c is never transposed. Every size fits an int. */
@@ -32,15 +33,24 @@ typedef struct blas_call {
 
 typedef struct launch {
     size_t instruction;
-    const blas_call *product; /* if set, the driver's BLAS library does the work, and the rest is unused */
-    size_t kernel;            /* its place in `sources` */
+    int64_t turns; /* if set, it heads a loop over the launches of the next `length` instructions */
+    size_t length;
+    const blas_call *product; /* or if this is, the driver's BLAS library does the work */
+    size_t kernel;            /* or else: its place in `sources` */
     int64_t first_argument, items;
+    size_t first_space, space_count; /* of its buffers */
 } launch;
+
+typedef struct kernel_source {
+    const char *text; /* it needs a driver's dialect and kernel_preamble first */
+    size_t buffer_count;
+} kernel_source;
 
 typedef struct launch_list {
     arena memory;
     LIST(launch) launches;
-    LIST(const char *) sources; /* all different. Each needs a driver's dialect and kernel_preamble first */
+    LIST(kernel_source) sources; /* all different */
+    LIST(space) spaces;
     LIST(int64_t) arguments;
     int64_t scratch_size;
 } launch_list;

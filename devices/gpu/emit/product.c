@@ -45,7 +45,7 @@ static bool describe_for_blas(const operand *matrices, int64_t batch, blas_matri
 {
     bool transposed = matrices->strides[2] != 1;
     *matrix = (blas_matrix){matrices->space, matrices->offset + batch * matrices->strides[0],
-                            matrices->strides[transposed ? 2 : 1], transposed};
+                            matrices->strides[transposed ? 2 : 1], transposed, matrices->advance};
     return matrix->leading >= matrices->shape.dims[transposed ? 1 : 2] && matrix->leading <= INT_MAX;
 }
 
@@ -111,6 +111,8 @@ void write_product(kernel_writer *writer, const instruction *kernel, const opera
     kernel_name_number(writer, "part_depth", part_depth);
     kernel_end(writer, tile_source, parts * tiles);
     if (parts > 1)
-        write_combination(writer, sums, (operand){result->space, result->offset, .strides = {0, 1}},
-                          COMBINE_SUM);
+        write_combination(
+            writer, sums,
+            (operand){result->space, result->offset, .strides = {0, 1}, .advance = result->advance},
+            COMBINE_SUM);
 }

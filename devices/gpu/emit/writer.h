@@ -15,7 +15,7 @@ typedef struct kernel_writer {
     bool is_wide; /* this instruction's positions need 64 bits */
     int64_t scratch_used;
     text source;
-    size_t first_argument;
+    size_t first_argument, first_space;
 } kernel_writer;
 
 /* In between, the source knows its `item`, the integer type `index`, and the macros of kernel_preamble. */
@@ -39,8 +39,8 @@ operand kernel_scratch(kernel_writer *writer, mr_shape shape);
 
 /* Each writes the launches of an instruction, whose inputs and then outputs are `operands`. */
 typedef void instruction_writer(kernel_writer *writer, const instruction *kernel, const operand *operands);
-instruction_writer write_expression, write_product, write_gather, write_scatter_add, write_unfold, write_fold,
-    write_random;
+instruction_writer write_expression, write_product, write_gather, write_scatter_add, write_store_rows,
+    write_unique, write_unfold, write_fold, write_random;
 
 /* Combines `parts` into `result`, which has the same shape and a stride of 0 on the axis to combine. */
 void write_combination(kernel_writer *writer, operand parts, operand result, combine how);

@@ -24,15 +24,14 @@ static bool reserve_workspace(opencl_device *self, const blas_call *call)
     return self->workspace;
 }
 
-bool clblast_multiply(gpu_device *gpu, const blas_call *call, device_memory *const buffers[BUFFER_COUNT])
+bool clblast_multiply(gpu_device *gpu, const blas_call *call, device_memory *const matrices[3])
 {
     opencl_device *self = (opencl_device *)gpu;
     return reserve_workspace(self, call) &&
            OPENCL_CALL(self, CLBlastSgemmWithTempBuffer, CLBlastLayoutRowMajor, order_of(&call->a),
-                       order_of(&call->b), call->rows, call->columns, call->depth, 1,
-                       (cl_mem)buffers[call->a.space], call->a.offset, call->a.leading,
-                       (cl_mem)buffers[call->b.space], call->b.offset, call->b.leading, 0,
-                       (cl_mem)buffers[call->c.space], call->c.offset, call->c.leading, &self->queue, NULL,
+                       order_of(&call->b), call->rows, call->columns, call->depth, 1, (cl_mem)matrices[0],
+                       call->a.offset, call->a.leading, (cl_mem)matrices[1], call->b.offset, call->b.leading,
+                       0, (cl_mem)matrices[2], call->c.offset, call->c.leading, &self->queue, NULL,
                        (cl_mem)self->workspace);
 }
 
@@ -42,15 +41,16 @@ static bool compile_products(opencl_device *self)
     static const float zeros[2];
     const blas_call call = {1, 1, 1, .a.leading = 1, .b.leading = 1, .c = {.offset = 1, .leading = 1}};
     device *base = &self->gpu.base;
-    device_memory *buffers[BUFFER_COUNT] = {opencl_backend.allocate(base, COUNT_OF(zeros))};
-    if (!buffers[0])
+    device_memory *buffer = opencl_backend.allocate(base, COUNT_OF(zeros));
+    if (!buffer)
         return false;
     signal_handlers saved;
     opencl_save_handlers(&saved);
-    bool compiled = opencl_backend.write(base, buffers[0], 0, zeros, COUNT_OF(zeros)) &&
-                    clblast_multiply(&self->gpu, &call, buffers) && opencl_backend.wait(base);
+    bool compiled = opencl_backend.write(base, buffer, 0, zeros, COUNT_OF(zeros)) &&
+                    clblast_multiply(&self->gpu, &call, (device_memory *[]){buffer, buffer, buffer}) &&
+                    opencl_backend.wait(base);
     opencl_restore_handlers(&saved);
-    opencl_backend.release(base, buffers[0]);
+    opencl_backend.release(base, buffer);
     return compiled;
 }
 

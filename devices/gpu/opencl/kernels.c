@@ -16,22 +16,28 @@ static const char dialect[] = "#pragma OPENCL FP_CONTRACT OFF\n"
                               "#define AS_FLOAT as_float\n"
                               "#define AS_BITS as_uint\n";
 
-static bool launch_kernel(gpu_device *gpu, gpu_kernel *given, device_memory *const buffers[BUFFER_COUNT],
-                          int64_t first_argument, int64_t items)
+static bool set_parameters(opencl_device *self, cl_kernel kernel, const kernel_call *call)
+{
+    const int64_t numbers[FIXED_PARAMETERS - 1] = {call->first_argument, call->items, call->turn};
+    bool are_set = OPENCL_CALL(self, clSetKernelArg, kernel, 0, sizeof(cl_mem), &call->arguments);
+    for (cl_uint i = 0; are_set && i < COUNT_OF(numbers); i++)
+        are_set = OPENCL_CALL(self, clSetKernelArg, kernel, 1 + i, sizeof(cl_long), &numbers[i]);
+    for (cl_uint i = 0; are_set && i < call->buffer_count; i++)
+        are_set = OPENCL_CALL(self, clSetKernelArg, kernel, FIXED_PARAMETERS + i, sizeof(cl_mem),
+                              &call->buffers[i]);
+    return are_set;
+}
+
+static bool launch_kernel(gpu_device *gpu, gpu_kernel *given, const kernel_call *call)
 {
     opencl_device *self = (opencl_device *)gpu;
     cl_kernel kernel = (cl_kernel)given;
-    for (cl_uint i = 0; i < BUFFER_COUNT; i++)
-        if (!OPENCL_CALL(self, clSetKernelArg, kernel, i, sizeof(cl_mem), &buffers[i]))
-            return false;
-    size_t last = items ? (size_t)items - 1 : 0;
+    size_t last = call->items ? (size_t)call->items - 1 : 0;
     const size_t group[2] = {GROUP_SIZE, 1};
     const size_t grid[2] = {last < ROW_ITEMS ? (last / GROUP_SIZE + 1) * GROUP_SIZE : ROW_ITEMS,
                             last / ROW_ITEMS + 1};
-    return OPENCL_CALL(self, clSetKernelArg, kernel, BUFFER_COUNT, sizeof(cl_long), &first_argument) &&
-           OPENCL_CALL(self, clSetKernelArg, kernel, BUFFER_COUNT + 1, sizeof(cl_long), &items) &&
-           OPENCL_CALL(self, clEnqueueNDRangeKernel, self->queue, kernel, 2, NULL, grid, group, 0, NULL,
-                       NULL);
+    return set_parameters(self, kernel, call) && OPENCL_CALL(self, clEnqueueNDRangeKernel, self->queue,
+                                                             kernel, 2, NULL, grid, group, 0, NULL, NULL);
 }
 
 static void unload(gpu_device *gpu, gpu_kernel *kernel)
@@ -61,9 +67,9 @@ static void report_build(opencl_device *self, cl_program code, cl_int status)
 }
 
 /* Some drivers finish compiling at the first launch. One of no items gets that done, and into the binary. */
-static bool finish_compiling(opencl_device *self, gpu_kernel *kernel)
+static bool finish_compiling(opencl_device *self, gpu_kernel *kernel, size_t buffer_count)
 {
-    return launch_kernel(&self->gpu, kernel, (device_memory *[BUFFER_COUNT]){0}, 0, 0) &&
+    return launch_kernel(&self->gpu, kernel, &(kernel_call){.buffer_count = buffer_count}) &&
            OPENCL_CALL(self, clFinish, self->queue);
 }
 
@@ -77,11 +83,11 @@ static bool take_binary(opencl_device *self, cl_program code, kernel_binary *bin
                                         sizeof binary->bytes, &binary->bytes, NULL);
 }
 
-static gpu_kernel *build(gpu_device *gpu, const char *source, kernel_binary *binary)
+static gpu_kernel *build(gpu_device *gpu, kernel_source source, kernel_binary *binary)
 {
     opencl_device *self = (opencl_device *)gpu;
     cl_int status;
-    cl_program code = self->api.clCreateProgramWithSource(self->context, 1, &source, NULL, &status);
+    cl_program code = self->api.clCreateProgramWithSource(self->context, 1, &source.text, NULL, &status);
     if (!opencl_check(self, "clCreateProgramWithSource", status))
         return NULL;
     signal_handlers saved;
@@ -89,7 +95,8 @@ static gpu_kernel *build(gpu_device *gpu, const char *source, kernel_binary *bin
     gpu_kernel *kernel = kernel_of(self, code, &status);
     if (!kernel) {
         report_build(self, code, status);
-    } else if (!finish_compiling(self, kernel) || (binary && !take_binary(self, code, binary))) {
+    } else if (!finish_compiling(self, kernel, source.buffer_count) ||
+               (binary && !take_binary(self, code, binary))) {
         unload(gpu, kernel);
         kernel = NULL;
     }

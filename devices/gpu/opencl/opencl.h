@@ -63,7 +63,7 @@ extern const gpu_driver opencl_driver;
 
 /* clblast.c */
 bool clblast_load(gpu_device *gpu);
-bool clblast_multiply(gpu_device *gpu, const blas_call *call, device_memory *const buffers[BUFFER_COUNT]);
+bool clblast_multiply(gpu_device *gpu, const blas_call *call, device_memory *const matrices[3]);
 void clblast_close(opencl_device *self);
 
 #endif

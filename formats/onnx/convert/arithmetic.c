@@ -14,11 +14,16 @@ static bool is_same_in_every_probe(traced x)
     return true;
 }
 
+static float constant_at(const mr_tensor *constant, int64_t index)
+{
+    return constant->dtype == MR_INT32 ? (float)constant->integers[index] : constant->values[index];
+}
+
 static bool counts_up(traced x)
 {
     for (int p = 0; p < PROBES; p++)
         for (int64_t i = 0; i < tensor_size(x.in[p]); i++)
-            if (x.in[p]->values[i] != (float)i)
+            if (constant_at(x.in[p], i) != (float)i)
                 return false;
     return x.in[0]->shape.rank == 1;
 }
@@ -32,10 +37,10 @@ static const char *size_as_float(converter *self, extent size)
 /* A size, or one over a size, as in a mean. */
 static const char *convert_varying_scalar(converter *self, traced x)
 {
-    bool is_inverse = fabsf(*x.in[0]->values) < 1;
+    bool is_inverse = fabsf(constant_at(x.in[0], 0)) < 1;
     extent size;
     for (int p = 0; p < PROBES; p++) {
-        float value = *x.in[p]->values;
+        float value = constant_at(x.in[p], 0);
         double whole = round(is_inverse ? 1 / (double)value : value);
         if (!(fabs(whole) <= (double)MOST_ARRAY_VALUES) || (float)(is_inverse ? 1 / whole : whole) != value)
             return sizes_refuse(self);
@@ -45,11 +50,9 @@ static const char *convert_varying_scalar(converter *self, traced x)
     return is_inverse ? onnx_node(&self->builder, "Reciprocal", VALUES(number)) : number;
 }
 
-const char *convert_constant(converter *self, traced x)
+static const char *convert_varying_constant(converter *self, traced x)
 {
     onnx_builder *builder = &self->builder;
-    if (is_same_in_every_probe(x))
-        return onnx_floats(builder, NULL, x.in[0]->shape, x.in[0]->values);
     if (x.in[0]->shape.rank == 0)
         return convert_varying_scalar(self, x);
     if (!counts_up(x))
@@ -57,6 +60,17 @@ const char *convert_constant(converter *self, traced x)
     const char *zero = onnx_float(builder, 0);
     const char *one = onnx_float(builder, 1);
     return onnx_node(builder, "Range", VALUES(zero, size_as_float(self, traced_dim(x, 0)), one));
+}
+
+const char *convert_constant(converter *self, traced x)
+{
+    const mr_tensor *constant = x.in[0];
+    bool is_whole = constant->dtype == MR_INT32;
+    if (is_same_in_every_probe(x))
+        return is_whole ? onnx_widened_integers(&self->builder, constant->shape, constant->integers)
+                        : onnx_floats(&self->builder, NULL, constant->shape, constant->values);
+    const char *floats = convert_varying_constant(self, x);
+    return is_whole ? onnx_cast(&self->builder, floats, MR_INT64) : floats;
 }
 
 static traced before_broadcast(traced x)
@@ -88,18 +102,44 @@ static bool is_relu(traced x)
            traced_operand(x, 0).in[0]->op != OP_BROADCAST;
 }
 
-static const char *apply_scalar(onnx_builder *builder, scalar_operation op, const char **operands)
+static const char *apply_scalar(onnx_builder *builder, const mr_tensor *map, const char **operands)
 {
     static const char *const types[SCALAR_COUNT] = {
-        [SCALAR_NEGATIVE] = "Neg", [SCALAR_ABS] = "Abs",         [SCALAR_FLOOR] = "Floor",
-        [SCALAR_SQRT] = "Sqrt",    [SCALAR_EXP] = "Exp",         [SCALAR_LOG] = "Log",
-        [SCALAR_LOG1P] = "Log",    [SCALAR_SIN] = "Sin",         [SCALAR_COS] = "Cos",
-        [SCALAR_TANH] = "Tanh",    [SCALAR_SIGMOID] = "Sigmoid", [SCALAR_ERF] = "Erf",
-        [SCALAR_ADD] = "Add",      [SCALAR_SUBTRACT] = "Sub",    [SCALAR_MULTIPLY] = "Mul",
-        [SCALAR_DIVIDE] = "Div",   [SCALAR_POWER] = "Pow",       [SCALAR_MAXIMUM] = "Max",
-        [SCALAR_MINIMUM] = "Min",  [SCALAR_LESS] = "Less",       [SCALAR_LESS_EQUAL] = "LessOrEqual",
-        [SCALAR_EQUAL] = "Equal",  [SCALAR_WHERE] = "Where",
+        [SCALAR_NEGATIVE] = "Neg",
+        [SCALAR_ABS] = "Abs",
+        [SCALAR_FLOOR] = "Floor",
+        [SCALAR_SQRT] = "Sqrt",
+        [SCALAR_EXP] = "Exp",
+        [SCALAR_LOG] = "Log",
+        [SCALAR_LOG1P] = "Log",
+        [SCALAR_SIN] = "Sin",
+        [SCALAR_COS] = "Cos",
+        [SCALAR_TANH] = "Tanh",
+        [SCALAR_SIGMOID] = "Sigmoid",
+        [SCALAR_ERF] = "Erf",
+        [SCALAR_ADD] = "Add",
+        [SCALAR_SUBTRACT] = "Sub",
+        [SCALAR_MULTIPLY] = "Mul",
+        [SCALAR_DIVIDE] = "Div",
+        [SCALAR_POWER] = "Pow",
+        [SCALAR_MAXIMUM] = "Max",
+        [SCALAR_MINIMUM] = "Min",
+        [SCALAR_LESS] = "Less",
+        [SCALAR_LESS_EQUAL] = "LessOrEqual",
+        [SCALAR_EQUAL] = "Equal",
+        [SCALAR_WHERE] = "Where",
+        [SCALAR_ADD_INTEGERS] = "Add",
+        [SCALAR_SUBTRACT_INTEGERS] = "Sub",
+        [SCALAR_MULTIPLY_INTEGERS] = "Mul",
+        [SCALAR_LESS_INTEGERS] = "Less",
+        [SCALAR_LESS_EQUAL_INTEGERS] = "LessOrEqual",
+        [SCALAR_EQUAL_INTEGERS] = "Equal",
     };
+    scalar_operation op = map->scalar;
+    if (op == SCALAR_TO_INTEGER)
+        return onnx_cast(builder, onnx_node(builder, "Floor", operands, 1), MR_INT64);
+    if (op == SCALAR_FROM_INTEGER)
+        return onnx_cast(builder, operands[0], MR_FLOAT32);
     if (op == SCALAR_TO_FLOAT16 || op == SCALAR_TO_BFLOAT16) {
         const char *narrow =
             onnx_cast(builder, operands[0], op == SCALAR_TO_FLOAT16 ? MR_FLOAT16 : MR_BFLOAT16);
@@ -110,7 +150,7 @@ static const char *apply_scalar(onnx_builder *builder, scalar_operation op, cons
     if (op == SCALAR_WHERE)
         operands[0] = onnx_cast(builder, operands[0], MR_BOOL);
     const char *result = onnx_node(builder, types[op], operands, (size_t)scalar_argument_count(op));
-    return op >= SCALAR_LESS && op <= SCALAR_EQUAL ? onnx_cast(builder, result, MR_FLOAT32) : result;
+    return map->dtype == MR_BOOL ? onnx_cast(builder, result, MR_FLOAT32) : result;
 }
 
 const char *convert_map(converter *self, traced x)
@@ -125,7 +165,7 @@ const char *convert_map(converter *self, traced x)
         traced operand = traced_operand(x, i);
         operands[i] = value_of(self, i || operands_span(x) ? before_broadcast(operand) : operand);
     }
-    return apply_scalar(&self->builder, map->scalar, operands);
+    return apply_scalar(&self->builder, map, operands);
 }
 
 const char *convert_reduce(converter *self, traced x)
@@ -178,8 +218,7 @@ const char *convert_reshaped_product(converter *self, traced x)
 
 const char *convert_gather(converter *self, traced x)
 {
-    const char *indices = onnx_cast(&self->builder, operand_of(self, x, 1), MR_INT64);
-    return onnx_node(&self->builder, "Gather", VALUES(operand_of(self, x, 0), indices));
+    return onnx_node(&self->builder, "Gather", VALUES(operand_of(self, x, 0), operand_of(self, x, 1)));
 }
 
 /* For a layer that a file keeps in training mode. The runtime draws numbers of its own. */

@@ -1,9 +1,10 @@
-/* Turning a trace into ONNX nodes. Every value between the inputs and the outputs is float32. */
+/* Turning a trace into ONNX nodes. Every value between the inputs and the outputs is float32, but for
+ * int64 where the tensor is int32. */
 #ifndef FORMATS_ONNX_CONVERT_CONVERTER_H
 #define FORMATS_ONNX_CONVERT_CONVERTER_H
 
-#include "formats/onnx/nodes.h"
-#include "formats/onnx/trace.h"
+#include "formats/onnx/convert/nodes.h"
+#include "formats/onnx/trace/trace.h"
 
 /* An open size, and the axis of a value from which a runtime can read it. */
 typedef struct known_size {
@@ -13,19 +14,16 @@ typedef struct known_size {
     const char *label; /* if the value is an input */
 } known_size;
 
-typedef struct loop_body {
-    size_t first_node;
-    size_t outer_size_count; /* the sizes known before it; later ones are out of reach after it */
-    const char *step;
-    end_list inputs, outputs;
-} loop_body;
+typedef struct known_value {
+    const char *name;
+    bool is_needed;
+} known_value;
 
 typedef struct converter {
     onnx_builder builder;
     const mr_model *model;
-    const char **values; /* by the id of a tensor in the first probe */
+    LIST(known_value) values; /* by the id of a tensor in the first probe */
     LIST(known_size) sizes;
-    loop_body body; /* of the scan that is being converted; else zeroed */
 } converter;
 
 typedef const char *conversion(converter *self, traced x);
@@ -33,6 +31,12 @@ typedef const char *conversion(converter *self, traced x);
 /* convert.c */
 
 Onnx__GraphProto *convert_trace(converter *self, const trace *traced_model);
+bool convert_tensors(converter *self, const traced_list *tensors);
+
+/* Call it after adding tensors to the first probe's graph. */
+bool make_room_for_values(converter *self, const graph *first);
+
+mr_dtype value_type(traced x);
 const char *value_of(const converter *self, traced x);
 const char *operand_of(const converter *self, traced x, size_t index);
 
@@ -59,7 +63,7 @@ conversion convert_reshape, convert_transpose, convert_broadcast, convert_slice,
     convert_concatenate;
 
 /* scan.c */
-conversion convert_scan_argument, convert_scan;
+conversion convert_scan;
 
 /* windows.c */
 conversion convert_convolution, convert_transposed_convolution, convert_max_pool;

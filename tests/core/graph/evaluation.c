@@ -1,9 +1,11 @@
 /* What a graph of primitives means: one tensor at a time, in double precision, with no views or strides. */
 #include "tests/core/graph/evaluation.h"
 
+#include "core/loops/body.h"
 #include "tests/devices/reference.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct position {
     int64_t at[MR_MAX_RANK];
@@ -104,7 +106,7 @@ static double pull(const mr_tensor *y, int64_t index, double *const *values)
     case OP_MATMUL:
         return product(y, place, a, b);
     case OP_GATHER:
-        return a[(int64_t)b[place.at[0]] * from.dims[1] + place.at[1]];
+        return a[reference_integer(b[place.at[0]]) * from.dims[1] + place.at[1]];
     case OP_UNFOLD: {
         int64_t source = index_in_images(index, y->attributes.window, y->shape, from);
         return source < 0 ? y->attributes.window.fill : a[source];
@@ -124,7 +126,7 @@ static int64_t push_target(const mr_tensor *y, int64_t index, double *const *val
     case OP_REDUCE:
         return index_of(position_of(index, from).at, y->shape);
     case OP_SCATTER_ADD:
-        return (int64_t)input_values(y, 1, values)[index / from.dims[1]] * from.dims[1] +
+        return reference_integer(input_values(y, 1, values)[index / from.dims[1]]) * from.dims[1] +
                index % from.dims[1];
     default:
         return index_in_images(index, y->attributes.window, from, y->shape);
@@ -148,15 +150,54 @@ static void evaluate_tensor(const mr_tensor *y, const double *state, double *con
     }
 }
 
-double **evaluate(arena *memory, const mr_tensor *last, const double *state)
+static double **evaluate_all(arena *memory, const tensor_order *tensors, size_t count, const double *state,
+                             double *const *arguments);
+
+static void evaluate_scan(arena *memory, const mr_tensor *y, double *const *values)
 {
-    double **values = arena_allocate(memory, last->id + 1, sizeof *values);
-    for (size_t id = 0; id <= last->id; id++) {
-        const mr_tensor *y = last->graph->tensors.items[id];
-        values[id] = arena_allocate(memory, (size_t)tensor_size(y), sizeof(double));
-        evaluate_tensor(y, state, values);
+    const scan_body *body = y->scan.body;
+    double **arguments = arena_allocate(memory, body->tensors.count, sizeof *arguments);
+    for (size_t i = 0; i < y->input_count; i++)
+        arguments[body->arguments.items[i]->id] = values[y->inputs[i]->id];
+    for (int64_t turn = 0; turn < body->steps; turn++) {
+        int64_t time = body->reverse ? body->steps - 1 - turn : turn;
+        for (size_t i = 0; i < y->input_count; i++)
+            if (body_takes_sequence(body, i))
+                arguments[body->arguments.items[i]->id] =
+                    values[y->inputs[i]->id] + time * tensor_size(body->arguments.items[i]);
+        double **step = evaluate_all(memory, &body->tensors, body->tensors.count, NULL, arguments);
+        for (size_t i = 0; i < y->output_count; i++) {
+            const mr_tensor *result = body->results.items[i];
+            double *output = values[tensor_operand(y, y->input_count + i)->id];
+            memcpy(output + (i < body->state_count ? 0 : time * tensor_size(result)), step[result->id],
+                   (size_t)tensor_size(result) * sizeof *output);
+            if (i < body->state_count)
+                arguments[body->arguments.items[i]->id] = step[result->id];
+        }
+    }
+}
+
+static double **evaluate_all(arena *memory, const tensor_order *tensors, size_t count, const double *state,
+                             double *const *arguments)
+{
+    double **values = arena_allocate(memory, count, sizeof *values);
+    for (size_t id = 0; id < count; id++)
+        values[id] = arguments && arguments[id]
+                         ? arguments[id]
+                         : arena_allocate(memory, (size_t)tensor_size(tensors->items[id]), sizeof(double));
+    for (size_t id = 0; id < count; id++) {
+        const mr_tensor *y = tensors->items[id];
+        if (y->op == OP_SCAN)
+            evaluate_scan(memory, y, values);
+        else if (y->op != OP_ARGUMENT && y->op != OP_OUTPUT)
+            evaluate_tensor(y, state, values);
     }
     return values;
+}
+
+double **evaluate(arena *memory, const mr_tensor *last, const double *state)
+{
+    return evaluate_all(memory, &last->graph->tensors, last->id + 1, state, NULL);
 }
 
 double *state_in_doubles(arena *memory, const workbench *bench)

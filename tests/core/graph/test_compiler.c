@@ -189,7 +189,7 @@ static int check_random_graph(fixture *test, uint64_t seed, mr_shape shape, int6
         assert_holds(&self.bench, assignments[i].variable, expected[i], 1e-5, name);
     int chains = 0;
     for (size_t i = 0; i < self.bench.compiled.instructions.count; i++)
-        chains += self.bench.compiled.instructions.items[i].op == OP_CHAIN;
+        chains += self.bench.compiled.instructions.items[i].block.kind == BLOCK_CHAIN;
     workbench_close(&self.bench);
     return chains;
 }
@@ -242,7 +242,7 @@ static cost cost_of(fixture *test, mr_tensor *(*function)(mr_tensor *x), int tim
     assert_non_null(mr_op_matmul(x, x)); /* which nothing needs */
     assert_true(graph_assign(variable, x));
     workbench_run(&bench);
-    cost result = {bench.compiled.instructions.count, bench.compiled.arena_size};
+    cost result = {bench.compiled.instructions.count, bench.compiled.arena_bytes / sizeof(float)};
     workbench_close(&bench);
     return result;
 }

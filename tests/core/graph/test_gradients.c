@@ -2,6 +2,7 @@
 #include "tests/core/graph/evaluation.h"
 
 #include "core/composites/composites.h"
+#include "devices/cpu/cpu.h"
 
 #include <math.h>
 
@@ -112,9 +113,10 @@ static mr_tensor *taken_and_scattered(mr_tensor *table)
 
 static mr_tensor *unfolded_and_folded(mr_tensor *images)
 {
-    window sliding = {{2, 3}, {2, 1}, {1, 2}, {1, 1}, .fill = 0.5F};
-    mr_tensor *windows = op_unfold(images, sliding, (const int64_t[]){3, 2});
-    return op_fold(mr_op_sin(windows), sliding, images->shape);
+    window sliding = {
+        {tensor_dim(images, 1), tensor_dim(images, 2)}, {3, 2}, {2, 3}, {2, 1}, {1, 2}, {1, 1}, .fill = 0.5F};
+    mr_tensor *windows = op_unfold(images, sliding);
+    return op_fold(mr_op_sin(windows), sliding);
 }
 
 static mr_tensor *convolved(mr_tensor *images, mr_tensor *kernel)
@@ -162,8 +164,67 @@ static mr_tensor *recurrent(mr_tensor *const *x)
         request.mask = mr_op_constant(x[0], MR_SHAPE(2, 3), (const float[]){1, 0, 1, 1, 1, 0});
         request.dropout = mr_op_constant(x[0], MR_SHAPE(2, 2), (const float[]){2, 0, 2, 2});
     }
-    scan_result result = op_lstm(&request);
-    return flattened(TENSORS(result.sequence, result.final[0], result.final[1]));
+    recurrence_result result = op_lstm(&request);
+    return flattened(TENSORS(result.sequences[0], result.final[0], result.final[1]));
+}
+
+/* Two states that swap, a product with a weight, a bias, a clipped value and a second sequence. */
+static mr_tensor *gated_step(mr_tensor *const *inputs, mr_tensor **states, void *weights)
+{
+    mr_tensor *const *x = weights;
+    mr_tensor *sum = mr_op_add(mr_op_add(mr_op_matmul(states[0], x[1]), x[3]), inputs[0]);
+    mr_tensor *next = mr_op_multiply(mr_op_tanh(sum), mr_op_clip(mr_op_add(states[1], inputs[1]), -0.7, 0.7));
+    states[1] = states[0];
+    states[0] = next;
+    return mr_op_matmul(next, op_transpose(x[1], (const int[]){1, 0}));
+}
+
+static mr_tensor *scanned_either_way(mr_tensor *const *x, bool reverse)
+{
+    mr_tensor *states[] = {x[2], mr_op_cos(x[2])};
+    mr_tensor *other = mr_op_slice(mr_op_sin(x[0]), 2, 1, 1, 1);
+    mr_tensor *outputs = mr_op_scan(x[0], gated_step, states, 2, &other, 1, reverse, (void *)x);
+    return flattened(TENSORS(outputs, states[1]));
+}
+
+static mr_tensor *scanned(mr_tensor *const *x)
+{
+    return scanned_either_way(x, false);
+}
+
+static mr_tensor *scanned_backward(mr_tensor *const *x)
+{
+    return scanned_either_way(x, true);
+}
+
+/* An int32 state picks the row of a table. */
+static mr_tensor *counting_step(mr_tensor *const *inputs, mr_tensor **states, void *table)
+{
+    mr_tensor *row = mr_op_take(table, states[0]);
+    states[0] = mr_op_minimum(mr_op_affine(states[0], 1, 1), mr_op_scalar(row, 2));
+    return mr_op_multiply(mr_op_sin(row), inputs[0]);
+}
+
+static mr_tensor *scanned_with_a_table(mr_tensor *x, mr_tensor *table)
+{
+    mr_tensor *place = mr_op_cast(mr_op_constant(x, MR_SHAPE(2), (const float[]){0, 1}), MR_INT32);
+    return mr_op_scan(x, counting_step, &place, 1, .user_data = table);
+}
+
+static mr_tensor *damped_step(mr_tensor *const *inputs, mr_tensor **states, void *factor)
+{
+    return states[0] = mr_op_sin(mr_op_add(mr_op_multiply(states[0], factor), inputs[0]));
+}
+
+static mr_tensor *step_that_scans(mr_tensor *const *inputs, mr_tensor **states, void *factor)
+{
+    return mr_op_scan(inputs[0], damped_step, states, 1, .user_data = mr_op_multiply(factor, states[0]));
+}
+
+static mr_tensor *scanned_twice(mr_tensor *const *x)
+{
+    mr_tensor *state = x[1];
+    return mr_op_scan(x[0], step_that_scans, &state, 1, .user_data = x[2]);
 }
 
 static const formula formulas[] = {
@@ -218,6 +279,11 @@ static const formula formulas[] = {
     GENERAL(normalized, SHAPE(4, 3), SHAPE(3), SHAPE(3), SHAPE(3)),
     GENERAL(convolution_block, SHAPE(2, 4, 4, 2), SHAPE(3, 3, 2, 2), SHAPE(2), SHAPE(2)),
     GENERAL(recurrent, SHAPE(2, 3, 8), SHAPE(2, 8)),
+    GENERAL(scanned, SHAPE(2, 4, 3), SHAPE(3, 3), SHAPE(2, 3), SHAPE(3)),
+    GENERAL(scanned, SHAPE(1, 1, 2), SHAPE(2, 2), SHAPE(1, 2), SHAPE(2)),
+    GENERAL(scanned_backward, SHAPE(2, 4, 3), SHAPE(3, 3), SHAPE(2, 3), SHAPE(3)),
+    BINARY(scanned_with_a_table, SHAPE(2, 4, 3), SHAPE(3, 3)),
+    GENERAL(scanned_twice, SHAPE(2, 3, 4, 2), SHAPE(2, 2), SHAPE(2)),
     GENERAL(recurrent, SHAPE(2, 3, 8), SHAPE(2, 8), SHAPE(2, 2), SHAPE(2, 2)),
 };
 
@@ -229,11 +295,11 @@ typedef struct trial {
     mr_tensor *result, *loss;
 } trial;
 
-static void trial_open(trial *self, fixture *test, const formula *chosen_formula, claim_fn *claims)
+static void trial_open(trial *self, fixture *test, const formula *chosen_formula, const abilities *claims)
 {
     *self = (trial){0};
     workbench_open(&self->bench, test);
-    self->bench.graph.claims = claims;
+    self->bench.graph.abilities = claims;
     mr_tensor **x = self->inputs;
     for (const mr_shape *shape = chosen_formula->shapes; self->count < MOST_INPUTS && shape->rank; shape++) {
         const float *values = random_floats(test, (size_t)mr_shape_size(*shape), self->count);
@@ -285,7 +351,7 @@ static void check_formula(fixture *test, const formula *checked)
     trial definition;
     trial claimed;
     trial_open(&definition, test, checked, NULL);
-    trial_open(&claimed, test, checked, cpu_backend.claims);
+    trial_open(&claimed, test, checked, &cpu_abilities);
     double *state = state_in_doubles(&test->memory, &definition.bench);
     const double *result = evaluate(&test->memory, definition.loss, state)[definition.result->id];
     run_trial(&definition);
@@ -307,26 +373,27 @@ static void gradients_match_finite_differences_claimed_or_not(void **state)
         check_formula(*state, &formulas[i]);
 }
 
-static bool claim_everything(const mr_tensor *composite)
+static bool claim_everything(const abilities *self, const mr_tensor *composite)
 {
-    return composite;
+    return self && composite;
 }
 
 static void the_formulas_leave_no_operation_out(void **state)
 {
     bool operations[OP_COUNT] = {/* none of these can have a gradient */
                                  [OP_RANDOM] = true,
-                                 [OP_CHAIN] = true,
-                                 [OP_NARROW] = true,
-                                 [OP_SCAN] = true,
-                                 [OP_SCAN_ARGUMENT] = true};
+                                 [OP_STORE_ROWS] = true,
+                                 [OP_UNIQUE] = true};
     bool scalars[SCALAR_COUNT] = {
         /* and finite differences cannot see through rounding */
         [SCALAR_INPUT] = true,       [SCALAR_CONSTANT] = true,       [SCALAR_TO_FLOAT16] = true,
         [SCALAR_TO_BFLOAT16] = true, [SCALAR_DITHER_FLOAT16] = true, [SCALAR_DITHER_BFLOAT16] = true};
+    for (int op = SCALAR_ADD_INTEGERS; op <= SCALAR_EQUAL_INTEGERS; op++)
+        scalars[op] = true;
+    scalars[SCALAR_TO_INTEGER] = scalars[SCALAR_FROM_INTEGER] = true;
     for (size_t i = 0; i < COUNT_OF(formulas); i++) {
         trial all;
-        trial_open(&all, *state, &formulas[i], claim_everything);
+        trial_open(&all, *state, &formulas[i], &(abilities){.claims = claim_everything});
         for (size_t id = 0; id < all.bench.graph.tensors.count; id++) {
             const mr_tensor *x = all.bench.graph.tensors.items[id];
             bool is_forward = id <= all.result->id;
@@ -389,7 +456,7 @@ static void ties_and_corners_follow_the_conventions(void **state)
     for (size_t i = 0; i < 2 * COUNT_OF(corners); i++) {
         workbench bench;
         workbench_open(&bench, *state);
-        bench.graph.claims = i % 2 ? cpu_backend.claims : NULL;
+        bench.graph.abilities = i % 2 ? &cpu_abilities : NULL;
         mr_tensor *x = workbench_input(&bench, MR_SHAPE(2), NULL);
         mr_tensor *gradient = NULL;
         graph_gradients(corners[i / 2].function(x), &x, 1, &gradient);

@@ -2,6 +2,7 @@
 #include "tests/core/graph/evaluation.h"
 
 #include "core/composites/composites.h"
+#include "devices/cpu/cpu.h"
 
 #include <math.h>
 
@@ -148,7 +149,7 @@ static void windows_are_placed_as_keras_places_them(void **state)
     for (int claims = 0; claims < 2; claims++) {
         sheet s;
         mr_tensor *x = open_with(&s, *state, (const float[]){-1, -2, -3, -4, -5, -6});
-        s.bench.graph.claims = claims ? cpu_backend.claims : NULL;
+        s.bench.graph.abilities = claims ? &cpu_abilities : NULL;
         mr_tensor *image = mr_op_reshape(x, MR_SHAPE(1, 2, 3, 1));
         mr_tensor *padded = mr_op_pad(image, 2, 1, 0);
         mr_tensor *kernel = mr_op_constant(x, MR_SHAPE(1, 2, 1, 1), (const float[]){-10, -1});

@@ -2,7 +2,7 @@
 #include "tests/support/support.h"
 
 #include "core/base/random.h"
-#include "core/compile/plan.h"
+#include "core/program/plan.h"
 
 enum {
     COUNT = 120

@@ -138,7 +138,8 @@ static void a_saturated_softmax_keeps_its_whole_loss(void **state)
     workbench_open(&bench, test);
     scored_output output = classified(&bench, MR_SHAPE(2, 1), (const float[]){0, 0});
     mr_tensor *loss = training_score(model, &output, &(tally_list){0});
-    assert_int_equal(output.labels->variable.index_limit, 3);
+    assert_ptr_equal(bench.graph.index_checks.items[0].values, output.labels);
+    assert_int_equal(bench.graph.index_checks.items[0].limit, 3);
     assert_float_equal(value_of(&bench, loss), (200 + log(1 + exp(-1) + exp(-2))) / 2, 1e-4);
     workbench_close(&bench);
 }

@@ -157,29 +157,59 @@ static void rows(exercise *self)
     }
 }
 
+/* A table is an output, of which only some rows change. */
+static void sparse_rows(exercise *self)
+{
+    static const int64_t sizes[][3] = {{1, 1, 1}, {70, 50, 19}, {5000, 3000, 3}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        mr_tensor *places = indices(self, sizes[i][0], sizes[i][1]);
+        indexed_rows merged = op_merge_rows((indexed_rows){places, INPUT(sizes[i][0], sizes[i][2])});
+        exercise_output(self, merged.indices);
+        mr_tensor *table = INPUT(sizes[i][1], sizes[i][2]);
+        merged.values = mr_op_add(merged.values, op_take_rows(table, merged.indices));
+        if (graph_assign_rows(table, merged))
+            (void)LIST_PUSH(&self->graph.memory, &self->outputs, table);
+    }
+}
+
+/* Some of the sums and products are beyond int32, and most of the rest beyond what float32 counts. */
+static void integers(exercise *self)
+{
+    mr_tensor *a = mr_op_cast(mr_op_affine(INPUT(33, 1), 0x1p31, 0), MR_INT32);
+    mr_tensor *b = mr_op_cast(mr_op_affine(INPUT(21), 40, 0), MR_INT32);
+    mr_tensor *near = mr_op_add(a, b);
+    exercise_output(self, mr_op_subtract(near, a));
+    exercise_output(self, mr_op_subtract(mr_op_add(near, a), mr_op_abs(a)));
+    exercise_output(self, op_exact_integers(mr_op_multiply(near, b)));
+    exercise_output(self, mr_op_subtract(mr_op_maximum(near, a), mr_op_minimum(a, near)));
+    mr_tensor *truths[] = {mr_op_less(near, a), mr_op_less_equal(near, a), mr_op_equal(near, a)};
+    for (size_t i = 0; i < COUNT_OF(truths); i++)
+        exercise_output(self, op_transpose(truths[i], (const int[]){1, 0}));
+    exercise_output(self, mr_op_take(mr_op_reshape(a, MR_SHAPE(33)), b));
+}
+
 static void windows(exercise *self)
 {
     for (int i = 0; i < 30; i++) {
         window sliding = {.fill = -2};
         mr_shape shape = MR_SHAPE(1 + i % 3, 0, 0, 1 + i % 4);
-        int64_t positions[2];
         for (int axis = 0; axis < 2; axis++) {
             sliding.size[axis] = (int32_t)between(self, 1, 4);
             sliding.stride[axis] = (int32_t)between(self, 1, 3);
             sliding.dilation[axis] = (int32_t)between(self, 1, 2);
             sliding.before[axis] = (int32_t)between(self, 0, 3);
-            shape.dims[1 + axis] = between(self, 1, 14);
-            positions[axis] = between(self, 1, 12);
+            shape.dims[1 + axis] = sliding.length[axis] = between(self, 1, 14);
+            sliding.positions[axis] = between(self, 1, 12);
         }
-        mr_tensor *cells = op_unfold(exercise_input(self, shape), sliding, positions);
+        mr_tensor *cells = op_unfold(exercise_input(self, shape), sliding);
         exercise_output(self, cells);
-        exercise_output(self, op_fold(exercise_input(self, mr_tensor_shape(cells)), sliding, shape));
+        exercise_output(self, op_fold(exercise_input(self, mr_tensor_shape(cells)), sliding));
     }
 }
 
 static void random_values(exercise *self)
 {
-    mr_tensor *key = graph_constant(&self->graph, MR_SHAPE(2), (const float[]){12345, MOST_INDEX - 1});
+    mr_tensor *key = graph_constant(&self->graph, MR_SHAPE(2), (const float[]){12345, MOST_FLOAT_COUNT - 1});
     for (int64_t size = 1; size < 200000; size = 7 * size + 2)
         exercise_output(self, op_random_uniform(key, MR_SHAPE(size)));
 }
@@ -231,7 +261,32 @@ static void recurrence(exercise *self)
     lstm_request request = {.activation = mr_op_tanh, .recurrent_activation = mr_op_sigmoid};
     request.projected = INPUT(5, 6, 4 * 9);
     request.recurrent_kernel = INPUT(9, 4 * 9);
-    with_gradients(self, op_lstm(&request).sequence, TENSORS(request.projected, request.recurrent_kernel));
+    with_gradients(self, op_lstm(&request).sequences[0],
+                   TENSORS(request.projected, request.recurrent_kernel));
+}
+
+static mr_tensor *running_sum(mr_tensor *const *inputs, mr_tensor **states, void *user_data)
+{
+    (void)user_data;
+    return states[0] = mr_op_add(mr_op_affine(states[0], 0.5, 0), inputs[0]);
+}
+
+static mr_tensor *step_with_a_loop(mr_tensor *const *inputs, mr_tensor **states, void *kernel)
+{
+    mr_tensor *sums = mr_op_scan(inputs[0], running_sum, states, 1, .reverse = true);
+    states[0] = mr_op_tanh(mr_op_matmul(states[0], kernel));
+    return mr_op_multiply(sums, mr_op_expand_dims(states[0], 1));
+}
+
+static void nested_loops(exercise *self)
+{
+    mr_tensor *x = INPUT(3, 4, 5, 7);
+    mr_tensor *initial = INPUT(3, 7);
+    mr_tensor *kernel = INPUT(7, 7);
+    mr_tensor *state = initial;
+    with_gradients(self, mr_op_scan(x, step_with_a_loop, &state, 1, .user_data = kernel),
+                   TENSORS(x, initial, kernel));
+    exercise_output(self, state);
 }
 
 static void mixed_network(exercise *self, mr_dtype precision)
@@ -268,12 +323,15 @@ const device_case device_cases[] = {
     {"products", products, 1e-5, false},
     {"large products", large_products, 1e-5, false},
     {"gather and scatter", rows, 1e-5, false},
+    {"sparse rows", sparse_rows, 1e-5, false},
+    {"integers", integers, 0, true},
     {"unfold and fold", windows, 1e-6, false},
     {"random values", random_values, 0, true},
     {"convolution", convolutions, 1e-5, false},
     {"pooling", pooling, 1e-6, false},
     {"batch normalization", normalization, 1e-5, false},
     {"LSTM", recurrence, 1e-5, false},
+    {"nested loops", nested_loops, 1e-5, false},
     {"mixed float16", mixed_float16, 0x1p-9, false},
     {"mixed bfloat16", mixed_bfloat16, 0x1p-6, false},
     {0},

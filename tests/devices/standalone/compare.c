@@ -1,6 +1,7 @@
 /* Running a case on a device and with the reference, which gets every composite's definition. */
 #include "tests/devices/standalone/checks.h"
 
+#include "core/compile/compile.h"
 #include "tests/devices/reference.h"
 
 #include <float.h>
@@ -28,33 +29,68 @@ void exercise_output(exercise *self, mr_tensor *value)
         (void)LIST_PUSH(&self->graph.memory, &self->outputs, variable);
 }
 
-/* The state after a run. The reference knows one buffer, so the spaces are laid end to end. It gives each
- * narrow value of the arena a whole place, after them. */
+/* The reference knows one buffer, and reads it as it was before each instruction. */
+typedef struct reference_memory {
+    float *before;
+    double *after;
+    size_t size;
+} reference_memory;
+
+static void settle(reference_memory memory)
+{
+    for (size_t i = 0; i < memory.size; i++)
+        memory.before[i] = (float)memory.after[i];
+}
+
+static void move_operands(program *source, const instruction *kernel, int64_t turns)
+{
+    for (int32_t i = 0; i < kernel->input_count + kernel->output_count; i++)
+        source->operands.items[kernel->first_operand + i].offset +=
+            turns * instruction_inputs(source, kernel)[i].advance;
+}
+
+static void run_instructions(program *source, size_t first, size_t end, int64_t turn, reference_memory memory)
+{
+    for (size_t i = first; i < end; i += 1 + (size_t)source->instructions.items[i].block.length) {
+        const instruction *kernel = &source->instructions.items[i];
+        for (int64_t inner = 0; inner < kernel->block.turns; inner++)
+            run_instructions(source, i + 1, i + 1 + (size_t)kernel->block.length, inner, memory);
+        if (kernel->block.kind)
+            continue;
+        move_operands(source, kernel, turn);
+        reference_run(source, kernel, memory.before, memory.after);
+        move_operands(source, kernel, -turn);
+        settle(memory);
+    }
+}
+
+/* The state after a run. The spaces are laid end to end, and each narrow value and bool of the arena gets a
+ * whole place after them. */
 static float *run_reference(arena *memory, program *source, const exercise *built)
 {
-    size_t starts[SPACE_COUNT] = {[SPACE_ARENA] = built->state.count,
-                                  [SPACE_CONSTANT] = built->state.count + (size_t)source->arena_size};
+    size_t arena_size = (size_t)source->arena_bytes / sizeof(float);
+    size_t starts[SPACE_PART] = {
+        [SPACE_ARENA] = built->state.count, [SPACE_CONSTANT] = built->state.count + arena_size};
     size_t narrow_start = starts[SPACE_CONSTANT] + source->constants.count;
-    size_t size = narrow_start + 2 * (size_t)source->arena_size;
-    float *values = arena_allocate(memory, size, sizeof *values);
-    double *after = arena_allocate(memory, size, sizeof *after);
-    if (!values || !after)
+    size_t bool_start = narrow_start + 2 * arena_size;
+    size_t size = bool_start + 4 * arena_size;
+    reference_memory all = {arena_allocate(memory, size, sizeof(float)),
+                            arena_allocate(memory, size, sizeof(double)), size};
+    if (!all.before || !all.after)
         return NULL;
     for (size_t i = 0; i < built->state.count; i++)
-        after[i] = built->state.items[i];
+        all.after[i] = built->state.items[i];
     for (size_t i = 0; i < source->constants.count; i++)
-        after[starts[SPACE_CONSTANT] + i] = source->constants.items[i];
+        all.after[starts[SPACE_CONSTANT] + i] = source->constants.items[i];
     for (size_t i = 0; i < source->operands.count; i++) {
         operand *used = &source->operands.items[i];
-        used->offset += (int64_t)(dtype_is_narrow(used->dtype) ? narrow_start : starts[used->space]);
+        used->offset += (int64_t)(used->dtype == MR_BOOL    ? bool_start
+                                  : operand_is_packed(used) ? narrow_start
+                                                            : starts[used->space]);
     }
-    for (size_t done = 0;; done++) {
-        for (size_t i = 0; i < size; i++)
-            values[i] = (float)after[i];
-        if (done == source->instructions.count)
-            return values;
-        reference_run(source, &source->instructions.items[done], values, after);
-    }
+    settle(all);
+    run_instructions(source, 0, source->instructions.count, 0, all);
+    return all.before;
 }
 
 static float *expected_state(arena *memory, const device_case *given)

@@ -64,6 +64,14 @@ SPECIALIZED vector vector_of(float value)
     return value - (vector){0};
 }
 
+/* The same for bits that must only be moved, since as a float they could be denormal or NaN. */
+SPECIALIZED vector vector_repeating(const float *address)
+{
+    uint32_t bits;
+    memcpy(&bits, address, sizeof bits);
+    return (vector)(bits + (vector_bits){0});
+}
+
 /* Each set defines the following.
  *   vector_fma(a, b, c)               a * b + c, rounded once where the set can
  *   vector_maximum(a, b), _minimum    as SCALAR_MAXIMUM and SCALAR_MINIMUM

@@ -1,0 +1,180 @@
+/* Gathers operations on large tensors into chains, which take the batch a part at a time.
+ *
+ * A chain grows until an operation needs a sum over the whole batch, as batch normalization does. Small
+ * operations that come in between are moved before the chain or after it. */
+#include "core/base/integers.h"
+#include "core/compile/passes.h"
+#include "core/program/cut.h"
+
+enum {
+    LEAST_PART = 1 << 15, /* values of the largest tensor, to repay starting each kernel */
+    USUAL_PART = 1 << 16, /* of which a few fit in the second-level cache */
+    LEAST_GROUPS = 16,    /* with fewer, threads would wait long for each other at the end */
+    MOST_GROUPS = 64,
+    MOST_PARTS = 1 << 12,
+    SMALL_SHARE = 16, /* an operation is small if the chain's largest tensor is this many times its size */
+};
+
+/* When a tensor is computed, seen from the chain that is growing. */
+typedef enum timing {
+    BEFORE,
+    WITHIN,
+    AFTER, /* or by its end, as a sum over the parts */
+} timing;
+
+typedef struct chainer {
+    emitter *emitter;
+    timing *timings;       /* by tensor id, as is the next */
+    size_t *inner_readers; /* in the chain */
+    expression_list links, waiting;
+    cutting cutting;
+    size_t loose; /* how many of the last links need nothing from the chain */
+} chainer;
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
+static cutting joined(cutting a, cutting b)
+{
+    return (cutting){common_divisor(a.pieces, b.pieces), larger(a.largest, b.largest),
+                     larger(a.shared, b.shared), larger(a.summed, b.summed)};
+}
+
+/* Each part reads what is shared and each group has its own sums, so neither may outweigh what is cut. */
+static instruction_block choose_parts(cutting whole)
+{
+    int64_t fixed = larger(whole.shared, whole.summed);
+    int64_t wanted_parts = smaller(MOST_PARTS, whole.largest / larger(USUAL_PART, 4 * fixed));
+    int64_t wanted_groups = smaller(wanted_parts, whole.largest / larger(1, 8 * whole.summed));
+    int64_t groups = 1;
+    for (int64_t next = 2; next <= smaller(MOST_GROUPS, whole.largest / larger(LEAST_PART, fixed)); next++)
+        if (whole.pieces % next == 0 && (groups < LEAST_GROUPS || next <= wanted_groups))
+            groups = next;
+    int64_t turns = larger(1, wanted_parts / groups);
+    while (whole.pieces / groups % turns)
+        turns--;
+    return (instruction_block){BLOCK_CHAIN, .turns = groups * turns, .groups = groups};
+}
+
+static void set_timing(chainer *self, const expression *next, timing where)
+{
+    for (size_t i = 0; i < next->count; i++) {
+        const mr_tensor *x = next->members[i];
+        for (size_t j = x->input_count; j < x->input_count + x->output_count; j++)
+            self->timings[tensor_operand(x, j)->id] = where == WITHIN && !is_cut(next, x, j) ? AFTER : where;
+    }
+}
+
+/* The earliest that an expression can run. Also tells whether it reads a part that the chain computes. */
+static timing earliest(const chainer *self, const expression *next, bool *reads_link)
+{
+    bool must_wait = false;
+    *reads_link = false;
+    for (size_t i = 0; i < next->count; i++)
+        for (size_t j = 0; j < next->members[i]->input_count; j++) {
+            timing input = self->timings[next->members[i]->inputs[j]->base->id];
+            must_wait |= input == AFTER || (input == WITHIN && !is_cut(next, next->members[i], j));
+            *reads_link |= input == WITHIN;
+        }
+    return must_wait ? AFTER : *reads_link ? WITHIN : BEFORE;
+}
+
+/* What only the chain reads needs no room in the arena. */
+static void keep_within_parts(chainer *self)
+{
+    for (size_t i = 0; i < self->links.count; i++)
+        for (size_t j = 0; j < self->links.items[i]->count; j++) {
+            const mr_tensor *x = self->links.items[i]->members[j];
+            for (size_t k = 0; k < x->input_count; k++) {
+                size_t id = x->inputs[k]->base->id;
+                placement *place = &self->emitter->placements[id];
+                if (self->timings[id] == WITHIN && ++self->inner_readers[id] == place->readers)
+                    place->space = SPACE_PART;
+            }
+        }
+}
+
+static bool emit_list(chainer *self, expression_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        set_timing(self, list->items[i], BEFORE);
+        if (!emit(self->emitter, list->items[i]))
+            return false;
+    }
+    list->count = 0;
+    return true;
+}
+
+static bool close_chain(chainer *self)
+{
+    if (self->links.count > 1) {
+        instruction_block cut = choose_parts(self->cutting);
+        cut.length = (int32_t)self->links.count;
+        keep_within_parts(self);
+        if (!emit_begin_chain(self->emitter, cut) || !emit_list(self, &self->links) ||
+            !emit_end_chain(self->emitter))
+            return false;
+    }
+    self->cutting = (cutting){0};
+    return emit_list(self, &self->links) && emit_list(self, &self->waiting);
+}
+
+static bool add(chainer *self, expression *next);
+
+/* Closes the chain. Its loose links go into the next one, which is likely to read them. */
+static bool start_again(chainer *self)
+{
+    size_t count = self->loose;
+    self->links.count -= count;
+    self->loose = 0;
+    expression **loose =
+        arena_copy(&self->emitter->scratch, self->links.items + self->links.count, count, sizeof *loose);
+    bool done = loose && close_chain(self);
+    for (size_t i = 0; done && i < count; i++) {
+        set_timing(self, loose[i], BEFORE);
+        done = add(self, loose[i]);
+    }
+    return done;
+}
+
+static bool add(chainer *self, expression *next)
+{
+    arena *scratch = &self->emitter->scratch;
+    bool reads_link;
+    timing where = earliest(self, next, &reads_link);
+    cutting own = cutting_of(next);
+    int64_t size = larger(own.largest, mr_shape_size(next->shape));
+    bool is_small = size < self->cutting.largest / SMALL_SHARE;
+    if (where == BEFORE && is_small)
+        return emit(self->emitter, next);
+    if (where != AFTER && choose_parts(joined(self->cutting, own)).groups >= LEAST_GROUPS) {
+        self->cutting = joined(self->cutting, own);
+        set_timing(self, next, WITHIN);
+        self->loose = where == BEFORE && self->links.count && !own.summed ? self->loose + 1 : 0;
+        return LIST_PUSH(scratch, &self->links, next);
+    }
+    if (!self->links.count)
+        return emit(self->emitter, next);
+    if (!is_small)
+        return start_again(self) && add(self, next);
+    set_timing(self, next, AFTER);
+    self->loose = reads_link ? 0 : self->loose;
+    return LIST_PUSH(scratch, &self->waiting, next);
+}
+
+bool emit_in_chains(emitter *e, const graph *g, const expression_list *all)
+{
+    chainer self = {
+        .emitter = e,
+        .timings = arena_allocate(&e->scratch, g->tensors.count, sizeof *self.timings),
+        .inner_readers = arena_allocate(&e->scratch, g->tensors.count, sizeof *self.inner_readers),
+    };
+    if (!self.timings || !self.inner_readers)
+        return false;
+    for (size_t i = 0; i < all->count; i++)
+        if (!add(&self, all->items[i]))
+            return false;
+    return close_chain(&self);
+}
