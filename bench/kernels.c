@@ -110,14 +110,14 @@ static double build_pass(graph *g, int64_t *size, layer shape, int pass)
 static double best_seconds(device *cpu, const program *compiled, int64_t size)
 {
     device_memory *spaces[SPACE_CONSTANT] = {
-        [SPACE_STATE] = cpu_backend.allocate(cpu, size),
-        [SPACE_ARENA] = cpu_backend.allocate(cpu, compiled->arena_bytes / sizeof(float)),
+        [SPACE_STATE] = cpu_backend.allocate(cpu, size * sizeof(float)),
+        [SPACE_ARENA] = cpu_backend.allocate(cpu, compiled->arena_bytes),
     };
     executable *ready = cpu_backend.compile(cpu, compiled);
     double best = INFINITY;
     if (!mr_error_code(cpu->context)) {
         for (int64_t i = 0; i < size; i++)
-            cpu_backend.host_address(spaces[SPACE_STATE])[i] = (float)(i % 251) / 251 - 0.5F;
+            ((float *)cpu_backend.host_address(spaces[SPACE_STATE]))[i] = (float)(i % 251) / 251 - 0.5F;
         double deadline = busy_seconds() + 0.05;
         for (int i = 0; i < 5 || busy_seconds() < deadline; i++) {
             double start = busy_seconds();

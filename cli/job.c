@@ -96,10 +96,11 @@ static void adapt(mr_context *mr, const flags *given, job *opened)
                            .velocity = given->optimizer_state);
     if (given->learning_rate.set && !(given->learning_rate.value > 0))
         mr_error_raise(mr, "--learning-rate must be above 0");
-    if (given->optimizer || given->loss || given->metrics || given->learning_rate.set || given->from_logits)
-        mr_model_compile(opened->model,
-                         given->optimizer ? mr_optimizer_new(mr, .kind = given->optimizer) : NULL,
-                         given->loss, given->metrics, given->learning_rate.value, given->from_logits);
+    if (given->optimizer || given->loss || given->metrics || given->learning_rate.set || given->from_logits ||
+        given->lazy)
+        mr_model_compile(
+            opened->model, given->optimizer ? mr_optimizer_new(mr, .kind = given->optimizer) : NULL,
+            given->loss, given->metrics, given->learning_rate.value, given->from_logits, .lazy = given->lazy);
 }
 
 static void take_preprocessing(job *opened, const mr_model *from)

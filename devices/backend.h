@@ -1,7 +1,7 @@
 /* The interface that a kind of device implements. Nothing outside devices/ knows which one runs.
  *
  * Writes, reads and runs take effect in the order given, but perhaps only by the next wait. Until then the
- * host memory passed to them must be left alone. Sizes and offsets count floats. A function that fails
+ * host memory passed to them must be left alone. Sizes and offsets count bytes. A function that fails
  * leaves its error on the device's context. */
 #ifndef DEVICES_BACKEND_H
 #define DEVICES_BACKEND_H
@@ -14,12 +14,6 @@ typedef struct device_memory device_memory;
 typedef struct device_fence device_fence;
 typedef struct executable executable;
 
-/* A stretch of a feed whose values have been left where they were. */
-typedef struct feed_loan {
-    const float *values;
-    size_t offset, count;
-} feed_loan;
-
 /* The first member of a backend's own device. */
 typedef struct device {
     const backend *backend;
@@ -27,7 +21,6 @@ typedef struct device {
     char name[24];
     const abilities *abilities;                  /* NULL if it has only the primitives */
     uint64_t memory_bytes, largest_buffer_bytes; /* 0 if allocating is the only way to find the limit */
-    feed_loan loan;                              /* see host_address */
 
     /* For a backend that builds kernels. */
     const char *cache_folder; /* where it keeps them; NULL for nowhere */
@@ -42,7 +35,7 @@ typedef struct device_description {
 
 /* Host memory that a device can copy to and from while the host carries on. */
 typedef struct pinned_memory {
-    float *values;
+    char *bytes;
     void *handle;
 } pinned_memory;
 
@@ -62,20 +55,21 @@ struct backend {
     void (*close)(device *self);
 
     /* The contents are undefined at first. */
-    device_memory *(*allocate)(device *self, size_t count);
+    device_memory *(*allocate)(device *self, size_t size);
     void (*release)(device *self, device_memory *memory);
-    bool (*write)(device *self, device_memory *to, size_t offset, const float *from, size_t count);
-    bool (*read)(device *self, float *to, device_memory *from, size_t offset, size_t count);
+    bool (*write)(device *self, device_memory *to, size_t offset, const void *from, size_t size);
+    bool (*read)(device *self, void *to, device_memory *from, size_t offset, size_t size);
 
-    /* Only for a device that computes in the host's memory and finishes each call before it returns.
-     * Its runs must read the device's `loan` in place of that stretch of the feed. */
-    float *(*host_address)(device_memory *memory);
+    /* Only for a device that computes in the host's memory and finishes each call before it returns. What it
+     * wraps is aligned for its values, stays the caller's, and needs no release. */
+    device_memory *(*wrap)(void *host);
+    void *(*host_address)(device_memory *memory);
 
     /* Only for the other devices. An upload does not wait for earlier work, none of which may use `to`, but
      * later work waits for it. A fence is passed once all before it is done; awaiting it frees it. */
-    bool (*pin)(device *self, pinned_memory *memory, size_t count);
+    bool (*pin)(device *self, pinned_memory *memory, size_t size);
     void (*unpin)(device *self, pinned_memory memory);
-    bool (*upload)(device *self, device_memory *to, const float *from, size_t count);
+    bool (*upload)(device *self, device_memory *to, const void *from, size_t size);
     device_fence *(*place_fence)(device *self);
     bool (*await_fence)(device *self, device_fence *fence);
 

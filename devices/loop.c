@@ -1,4 +1,4 @@
-/* The device loop: the buffers that programs share, and the way of a batch through them. */
+/* The device loop: buffers, their binding to the spaces of programs, and the way of a batch through a run. */
 #include "devices/loop.h"
 
 #include "core/compile/compile.h"
@@ -12,7 +12,9 @@ struct device_loop {
     device *device;
     const backend *backend;
     arena memory;
-    device_buffer state, result, arena;
+    LIST(device_memory *) bindings; /* by space */
+    size_t reserved;                /* by the caller, in all */
+    device_buffer result, arena;
     device_buffer feed; /* if the device computes in the host's memory; any other uses the ring */
     feed_ring ring;
     size_t queued_part; /* the instructions of the current run that loop_run_until has queued */
@@ -91,16 +93,17 @@ static void release(device_loop *loop, device_buffer *buffer)
     *buffer = (device_buffer){0};
 }
 
-/* Whether the state and a program's buffers would fit. Drivers often fail only when one is first used. */
-static bool check_room(const device_loop *loop, size_t state, const device_program *compiled)
+/* Whether one more buffer and a program's own would fit. Drivers often fail only when one is first used. */
+static bool check_room(const device_loop *loop, size_t added, const device_program *compiled)
 {
     const device *target = loop->device;
     const double mebibyte = 1 << 20;
-    double arena_size = (double)compiled->source.arena_bytes / sizeof(float);
+    double arena_size = (double)compiled->source.arena_bytes;
     double batch = (double)(compiled->feed_size + compiled->result_size);
     double working = arena_size + 2 * batch;
-    double all = ((double)state + working) * sizeof(float);
-    double largest = fmax((double)state, fmax(arena_size, batch)) * sizeof(float);
+    double lasting = (double)(loop->reserved + added);
+    double all = lasting + working;
+    double largest = fmax((double)added, fmax(arena_size, batch));
     if (!target->memory_bytes ||
         (all <= (double)target->memory_bytes && largest <= (double)target->largest_buffer_bytes))
         return true;
@@ -110,8 +113,8 @@ static bool check_room(const device_loop *loop, size_t state, const device_progr
                 target->name, (fits_in_all ? largest : all) / mebibyte, fits_in_all ? " in one buffer" : "",
                 fits_in_all ? "allows" : "has",
                 (double)(fits_in_all ? target->largest_buffer_bytes : target->memory_bytes) / mebibyte,
-                working > (double)state ? "use smaller batches and accumulate them, or a larger device"
-                                        : "use a larger device, or the CPU");
+                working > lasting ? "use smaller batches and accumulate them, or a larger device"
+                                  : "use a larger device, or the CPU");
 }
 
 static bool reserve(device_loop *loop, device_buffer *buffer, size_t size)
@@ -119,7 +122,8 @@ static bool reserve(device_loop *loop, device_buffer *buffer, size_t size)
     if (buffer->memory && buffer->size >= size)
         return true;
     release(loop, buffer);
-    *buffer = (device_buffer){loop->backend->allocate(loop->device, size ? size : 1), size};
+    buffer->memory = loop->backend->allocate(loop->device, size ? size : 1);
+    buffer->size = buffer->memory ? size : 0;
     return buffer->memory;
 }
 
@@ -137,7 +141,6 @@ void loop_close(device_loop *loop)
         return;
     loop_trim(loop);
     release(loop, &loop->result);
-    release(loop, &loop->state);
     loop->backend->close(loop->device);
     arena_free(&loop->memory);
     memory_free(loop);
@@ -150,7 +153,7 @@ graph loop_graph(const device_loop *loop)
 
 static bool prepare(device_loop *loop, device_program *compiled)
 {
-    if (check_room(loop, loop->state.size, compiled))
+    if (check_room(loop, 0, compiled))
         compiled->executable = loop->backend->compile(loop->device, &compiled->source);
     return compiled->executable;
 }
@@ -178,109 +181,115 @@ void loop_discard(device_loop *loop, device_program *compiled)
     *compiled = (device_program){0};
 }
 
-bool loop_resize_state(device_loop *loop, size_t size)
+bool loop_reserve(device_loop *loop, device_buffer *buffer, size_t size)
 {
-    return check_room(loop, size, &(device_program){0}) && reserve(loop, &loop->state, size);
+    if (buffer->memory && !buffer->is_wrapped && buffer->size >= size)
+        return true;
+    loop_release(loop, buffer);
+    bool reserved = check_room(loop, size, &(device_program){0}) && reserve(loop, buffer, size);
+    loop->reserved += buffer->size;
+    return reserved;
 }
 
-bool loop_reserve_tray(device_loop *loop, device_buffer *tray, size_t size)
+void loop_release(device_loop *loop, device_buffer *buffer)
 {
-    return reserve(loop, tray, size);
+    if (!buffer->is_wrapped) {
+        loop->reserved -= buffer->size;
+        release(loop, buffer);
+    }
+    *buffer = (device_buffer){0};
 }
 
-void loop_release_tray(device_loop *loop, device_buffer *tray)
+bool loop_shares_memory(const device_loop *loop)
 {
-    release(loop, tray);
+    return loop->backend->wrap;
 }
 
-bool loop_write_tray(device_loop *loop, device_buffer *tray, size_t offset, const float *values, size_t count)
+device_buffer loop_wrap(const device_loop *loop, void *host, size_t size)
 {
-    loop->is_busy |= count > 0;
-    return !count || loop->backend->write(loop->device, tray->memory, offset, values, count);
+    return (device_buffer){loop->backend->wrap(host), size, .is_wrapped = true};
 }
 
-bool loop_read_tray(device_loop *loop, device_buffer *tray, size_t offset, float *values, size_t count)
+bool loop_write(device_loop *loop, const device_buffer *to, size_t offset, const void *from, size_t size)
 {
-    loop->is_busy |= count > 0;
-    return !count || loop->backend->read(loop->device, values, tray->memory, offset, count);
+    loop->is_busy |= size > 0;
+    return !size || loop->backend->write(loop->device, to->memory, offset, from, size);
 }
 
-bool loop_write_state(device_loop *loop, size_t offset, const float *values, size_t count)
+bool loop_read(device_loop *loop, const device_buffer *from, size_t offset, void *to, size_t size)
 {
-    return loop_write_tray(loop, &loop->state, offset, values, count);
+    loop->is_busy |= size > 0;
+    return !size || loop->backend->read(loop->device, to, from->memory, offset, size);
 }
 
-bool loop_read_state(device_loop *loop, size_t offset, float *values, size_t count)
+bool loop_fetch(device_loop *loop, const device_buffer *from, size_t offset, void *to, size_t size)
 {
-    return loop_read_tray(loop, &loop->state, offset, values, count);
-}
-
-bool loop_fetch_state(device_loop *loop, size_t offset, float *values, size_t count)
-{
-    bool read = loop_read_state(loop, offset, values, count);
+    bool read = loop_read(loop, from, offset, to, size);
     return finish_work(loop) && read;
 }
 
-bool loop_fill_state(device_loop *loop, size_t offset, float value, size_t count)
+bool loop_fill(device_loop *loop, const device_buffer *to, size_t offset, float value, size_t size)
 {
     float pattern[4096];
-    size_t length = count < COUNT_OF(pattern) ? count : COUNT_OF(pattern);
-    for (size_t i = 0; i < length; i++)
+    size_t length = size < sizeof pattern ? size : sizeof pattern;
+    for (size_t i = 0; i * sizeof *pattern < length; i++)
         pattern[i] = value;
     bool written = true;
-    for (size_t done = 0; written && done < count; done += length)
-        written =
-            loop_write_state(loop, offset + done, pattern, count - done < length ? count - done : length);
-    return !count || (loop_wait(loop) && written);
+    for (size_t done = 0; written && done < size; done += length)
+        written = loop_write(loop, to, offset + done, pattern, size - done < length ? size - done : length);
+    return !size || (loop_wait(loop) && written);
 }
 
-float *loop_next_feed(device_loop *loop, const device_program *compiled)
+static bool bind_memory(device_loop *loop, space where, device_memory *memory)
 {
-    loop->device->loan = (feed_loan){0}; /* of a feed that was given up */
-    if (loop->backend->host_address)
+    size_t count = (size_t)where + SPACE_FIRST_FREE; /* so that the table always has the fixed spaces */
+    if (count > loop->bindings.capacity &&
+        !arena_reserve(&loop->memory, &loop->bindings.items, &loop->bindings.capacity, count,
+                       sizeof(device_memory *)))
+        return false;
+    loop->bindings.items[where] = memory;
+    return true;
+}
+
+bool loop_bind(device_loop *loop, space where, const device_buffer *buffer)
+{
+    return bind_memory(loop, where, buffer->memory);
+}
+
+static bool queue_piece(device_loop *loop, const device_program *compiled, program_piece piece)
+{
+    if (!reserve(loop, &loop->arena, (size_t)compiled->source.arena_bytes) ||
+        !loop_bind(loop, SPACE_ARENA, &loop->arena))
+        return false;
+    loop->is_busy = true;
+    return loop->backend->run(loop->device, compiled->executable, piece, loop->bindings.items,
+                              compiled->seconds);
+}
+
+bool loop_launch(device_loop *loop, const device_program *compiled)
+{
+    return queue_piece(loop, compiled, WHOLE_PROGRAM);
+}
+
+void *loop_next_feed(device_loop *loop, const device_program *compiled)
+{
+    if (loop_shares_memory(loop))
         return reserve(loop, &loop->feed, compiled->feed_size)
                    ? loop->backend->host_address(loop->feed.memory)
                    : NULL;
     ring_slot *slot = ring_next(&loop->ring, compiled->feed_size, compiled->result_size);
-    return slot ? slot->host.values : NULL;
+    return slot ? slot->host.bytes : NULL;
 }
 
-bool loop_lend_to_feed(device_loop *loop, size_t offset, const float *values, size_t count)
+static bool bind_feed(device_loop *loop, const device_program *compiled)
 {
-    if (!loop->backend->host_address || loop->device->loan.count)
-        return false;
-    loop->device->loan = (feed_loan){values, offset, count};
-    return true;
-}
-
-static bool queue_piece(device_loop *loop, const device_program *compiled, program_piece piece,
-                        device_memory *feed, device_memory *result)
-{
-    if (!reserve(loop, &loop->arena, (size_t)compiled->source.arena_bytes / sizeof(float)))
-        return false;
-    device_memory *const spaces[] = {[SPACE_STATE] = loop->state.memory,
-                                     [SPACE_FEED] = feed,
-                                     [SPACE_RESULT] = result,
-                                     [SPACE_ARENA] = loop->arena.memory};
-    loop->is_busy = true;
-    return loop->backend->run(loop->device, compiled->executable, piece, spaces, compiled->seconds);
-}
-
-bool loop_run_on_tray(device_loop *loop, const device_program *compiled, device_buffer *tray)
-{
-    return queue_piece(loop, compiled, WHOLE_PROGRAM, NULL, tray->memory);
-}
-
-/* The run's feed in the device's memory. */
-static device_memory *place_feed(device_loop *loop, const device_program *compiled)
-{
-    if (loop->backend->host_address)
-        return loop->feed.memory;
+    if (loop_shares_memory(loop))
+        return loop_bind(loop, SPACE_FEED, &loop->feed);
     ring_slot *slot = ring_next(&loop->ring, compiled->feed_size, compiled->result_size);
     bool is_there =
         slot && (loop->queued_part || !compiled->feed_size ||
-                 loop->backend->upload(loop->device, slot->feed, slot->host.values, compiled->feed_size));
-    return is_there ? slot->feed : NULL;
+                 loop->backend->upload(loop->device, slot->feed, slot->host.bytes, compiled->feed_size));
+    return is_there && bind_memory(loop, SPACE_FEED, slot->feed);
 }
 
 bool loop_run_until(device_loop *loop, const device_program *compiled, size_t end)
@@ -288,18 +297,17 @@ bool loop_run_until(device_loop *loop, const device_program *compiled, size_t en
     program_piece piece = {loop->queued_part, end};
     if (end <= piece.first)
         return true;
-    device_memory *feed =
-        reserve(loop, &loop->result, compiled->result_size) ? place_feed(loop, compiled) : NULL;
+    bool is_bound = reserve(loop, &loop->result, compiled->result_size) &&
+                    loop_bind(loop, SPACE_RESULT, &loop->result) && bind_feed(loop, compiled);
     loop->queued_part = end;
-    return feed && queue_piece(loop, compiled, piece, feed, loop->result.memory);
+    return is_bound && queue_piece(loop, compiled, piece);
 }
 
-bool loop_run(device_loop *loop, const device_program *compiled, float *result)
+bool loop_run(device_loop *loop, const device_program *compiled, void *result)
 {
     bool queued = loop_run_until(loop, compiled, SIZE_MAX);
     loop->queued_part = 0;
-    loop->device->loan = (feed_loan){0};
-    if (queued && loop->backend->host_address)
-        return loop->backend->read(loop->device, result, loop->result.memory, 0, compiled->result_size);
+    if (queued && loop_shares_memory(loop))
+        return loop_read(loop, &loop->result, 0, result, compiled->result_size);
     return queued && ring_download(&loop->ring, result, loop->result.memory, compiled->result_size);
 }

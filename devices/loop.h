@@ -1,6 +1,6 @@
-/* The device loop: the buffers that programs share, and the way of a batch through them.
+/* The device loop: buffers, their binding to the spaces of programs, and the way of a batch through a run.
  *
- * The host queues any number of runs and then waits once. Sizes and offsets count floats. Errors go to the
+ * The host queues any number of runs and then waits once. Sizes and offsets count bytes. Errors go to the
  * context. */
 #ifndef DEVICES_LOOP_H
 #define DEVICES_LOOP_H
@@ -44,40 +44,45 @@ bool loop_compile(device_loop *loop, graph *g, device_program *compiled);
 bool loop_share(device_loop *loop, const device_program *compiled, device_program *copy);
 void loop_discard(device_loop *loop, device_program *compiled);
 
-/* SPACE_STATE. Resizing loses its contents. Host memory must be left alone until the next wait. */
-bool loop_resize_state(device_loop *loop, size_t size);
-bool loop_write_state(device_loop *loop, size_t offset, const float *values, size_t count);
-bool loop_read_state(device_loop *loop, size_t offset, float *values, size_t count);
-bool loop_fill_state(device_loop *loop, size_t offset, float value, size_t count);
-
-/* The host memory to put the program's next feed into. It may have to wait for room in the ring. */
-float *loop_next_feed(device_loop *loop, const device_program *compiled);
-
-/* Spares copying one stretch into that feed, if the device can read the host's memory: the values must then
- * last until loop_run returns. Returns whether it took them. */
-bool loop_lend_to_feed(device_loop *loop, size_t offset, const float *values, size_t count);
-
-/* Queues the upload of that feed, a run, and the download of its result, which is there after a wait. */
-bool loop_run(device_loop *loop, const device_program *compiled, float *result);
-
-/* Before loop_run: queues only the instructions before `end`, which must not lie within a chain. */
-bool loop_run_until(device_loop *loop, const device_program *compiled, size_t end);
-
-/* Reads and waits, which it may do in the middle of a run. */
-bool loop_fetch_state(device_loop *loop, size_t offset, float *values, size_t count);
-
-/* A tray is the caller's own SPACE_RESULT, for programs without a feed that pass values to each other. Start
- * one as zero. Growing loses its contents. */
+/* Memory that a run can be given. Start one as zero, and release it before the loop closes. */
 typedef struct device_buffer {
     struct device_memory *memory;
     size_t size;
+    bool is_wrapped;
 } device_buffer;
-bool loop_reserve_tray(device_loop *loop, device_buffer *tray, size_t size);
-void loop_release_tray(device_loop *loop, device_buffer *tray);
-bool loop_write_tray(device_loop *loop, device_buffer *tray, size_t offset, const float *values,
-                     size_t count);
-bool loop_read_tray(device_loop *loop, device_buffer *tray, size_t offset, float *values, size_t count);
-bool loop_run_on_tray(device_loop *loop, const device_program *compiled, device_buffer *tray);
+
+/* Growing loses the contents. */
+bool loop_reserve(device_loop *loop, device_buffer *buffer, size_t size);
+void loop_release(device_loop *loop, device_buffer *buffer);
+
+/* Whether the device computes in the host's memory, and so finishes each call before it returns. If so, it
+ * can take the caller's memory as a buffer. */
+bool loop_shares_memory(const device_loop *loop);
+device_buffer loop_wrap(const device_loop *loop, void *host, size_t size);
+
+/* Host memory must be left alone until the next wait. */
+bool loop_write(device_loop *loop, const device_buffer *to, size_t offset, const void *from, size_t size);
+bool loop_read(device_loop *loop, const device_buffer *from, size_t offset, void *to, size_t size);
+
+/* Each waits. The first repeats four bytes, and the second may come in the middle of a run. */
+bool loop_fill(device_loop *loop, const device_buffer *to, size_t offset, float value, size_t size);
+bool loop_fetch(device_loop *loop, const device_buffer *from, size_t offset, void *to, size_t size);
+
+/* Gives later runs this buffer for a space. Bind it again after it has grown. */
+bool loop_bind(device_loop *loop, space where, const device_buffer *buffer);
+
+/* Queues a run on the buffers that are bound, and the loop's arena. */
+bool loop_launch(device_loop *loop, const device_program *compiled);
+
+/* The host memory to put the program's next feed into. It may have to wait for room in the ring. */
+void *loop_next_feed(device_loop *loop, const device_program *compiled);
+
+/* Queues the upload of that feed, a run, and the download of its result, which is there after a wait. It
+ * binds SPACE_FEED and SPACE_RESULT itself. */
+bool loop_run(device_loop *loop, const device_program *compiled, void *result);
+
+/* Before loop_run: queues only the instructions before `end`, which must not lie within a chain. */
+bool loop_run_until(device_loop *loop, const device_program *compiled, size_t end);
 
 bool loop_wait(device_loop *loop);
 

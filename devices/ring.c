@@ -7,7 +7,7 @@ static void free_slot(feed_ring *ring, ring_slot *slot)
 {
     if (slot->feed)
         ring->device->backend->release(ring->device, slot->feed);
-    if (slot->host.values)
+    if (slot->host.bytes)
         ring->device->backend->unpin(ring->device, slot->host);
     *slot = (ring_slot){0};
 }
@@ -29,8 +29,7 @@ static bool has_room(const feed_ring *ring, const ring_half *half, size_t size)
 {
     uint64_t share = ring->device->memory_bytes / 16;
     uint64_t most_bytes = share < MOST_RING_BYTES ? share : MOST_RING_BYTES;
-    return !half->used ||
-           (half->used < MOST_HALF_SLOTS && (half->used_room + size) * sizeof(float) <= most_bytes / 2);
+    return !half->used || (half->used < MOST_HALF_SLOTS && half->used_room + size <= most_bytes / 2);
 }
 
 static bool empty_half(feed_ring *ring, ring_half *half)
@@ -38,7 +37,7 @@ static bool empty_half(feed_ring *ring, ring_half *half)
     bool is_done = !half->fence || ring->device->backend->await_fence(ring->device, half->fence);
     for (const ring_slot *slot = half->slots; is_done && slot < half->slots + half->used; slot++)
         if (slot->result_size)
-            memcpy(slot->destination, slot->host.values + slot->feed_room, slot->result_size * sizeof(float));
+            memcpy(slot->destination, slot->host.bytes + slot->feed_room, slot->result_size);
     half->fence = NULL;
     half->used = half->used_room = 0;
     return is_done;
@@ -74,18 +73,18 @@ ring_slot *ring_next(feed_ring *ring, size_t feed_size, size_t result_size)
         return NULL;
     ring_half *half = &ring->halves[ring->filling];
     ring_slot *slot = &half->slots[half->used];
-    bool fits = slot->host.values && feed_size <= slot->feed_room && result_size <= slot->result_room;
+    bool fits = slot->host.bytes && feed_size <= slot->feed_room && result_size <= slot->result_room;
     return fits || grow_slot(ring, slot, feed_size, result_size) ? slot : NULL;
 }
 
-bool ring_download(feed_ring *ring, float *destination, device_memory *result, size_t result_size)
+bool ring_download(feed_ring *ring, void *destination, device_memory *result, size_t result_size)
 {
     ring_half *half = &ring->halves[ring->filling];
     ring_slot *slot = &half->slots[half->used++];
     half->used_room += slot->feed_room + slot->result_room;
     slot->destination = destination;
     slot->result_size = result_size;
-    return ring->device->backend->read(ring->device, slot->host.values + slot->feed_room, result, 0,
+    return ring->device->backend->read(ring->device, slot->host.bytes + slot->feed_room, result, 0,
                                        result_size);
 }
 

@@ -16,13 +16,13 @@ typedef struct ring_slot {
     size_t feed_room, result_room;
     device_memory *feed;
     pinned_memory host; /* the feed, then the result */
-    float *destination; /* of the result */
+    void *destination;  /* of the result */
     size_t result_size;
 } ring_slot;
 
 typedef struct ring_half {
     ring_slot slots[MOST_HALF_SLOTS];
-    size_t used, used_room; /* slots, and the floats that they can hold */
+    size_t used, used_room; /* slots, and the bytes that they can hold */
     device_fence *fence;    /* after its last run, once it is full */
 } ring_half;
 
@@ -38,7 +38,7 @@ typedef struct feed_ring {
 ring_slot *ring_next(feed_ring *ring, size_t feed_size, size_t result_size);
 
 /* Queues the download of that run's result, and moves on. */
-bool ring_download(feed_ring *ring, float *destination, device_memory *result, size_t result_size);
+bool ring_download(feed_ring *ring, void *destination, device_memory *result, size_t result_size);
 
 /* Call it after a wait. Hands over all results and starts again. */
 bool ring_drain(feed_ring *ring);

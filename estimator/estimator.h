@@ -15,7 +15,7 @@ typedef enum weights_state {
     WEIGHTS_UNSET,   /* nothing has looked for a checkpoint yet */
     WEIGHTS_LOADED,  /* from the checkpoint, and not trained since */
     WEIGHTS_CURRENT, /* training goes on from them */
-    WEIGHTS_STALE, /* they may be used, but training must load the checkpoint again */
+    WEIGHTS_STALE,   /* they may be used, but training must load the checkpoint again */
 } weights_state;
 
 /* Hashes that tell the source of a warm start from others. */
@@ -64,13 +64,17 @@ struct mr_estimator {
 bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first);
 
 /* A dataset's first batch if a model_fn needs it, or else an empty one. Fails for a NULL dataset. */
-bool estimator_first_batch(mr_estimator *estimator, mr_dataset *dataset, batch *first);
+bool estimator_first_batch(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset, batch *first);
 
 /* Both of those. */
 bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset);
 
 /* For training in this round: also chooses between the last weights and the outcome. */
 bool estimator_load_to_train(mr_estimator *estimator, const batch *first, int64_t round);
+
+/* After a run that trained in place has failed: gives the model its last checkpoint, or else the rest of what
+ * the devices hold, so that its weights are all of one step. The error stays. */
+void estimator_recover(mr_estimator *estimator);
 
 /* origin.c */
 

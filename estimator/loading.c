@@ -3,6 +3,7 @@
 
 #include "core/base/threads/clock.h"
 #include "core/context/ranks.h"
+#include "estimator/steps/weights.h"
 
 #include <millrace/applications.h>
 
@@ -50,7 +51,7 @@ static bool is_pretrained(const mr_model *model)
 static bool load_here(mr_estimator *estimator, mr_mode mode, const batch *first)
 {
     const mr_estimator_new_options *options = &estimator->options;
-    if (estimator->model->function && !steps_find_variables(&estimator->steps, mode, first))
+    if (!steps_probe(&estimator->steps, mode, first))
         return false;
     if (estimator->weights == WEIGHTS_UNSET)
         origin_note(estimator);
@@ -88,17 +89,34 @@ bool estimator_load_to_train(mr_estimator *estimator, const batch *first, int64_
     return estimator_share(estimator);
 }
 
-bool estimator_first_batch(mr_estimator *estimator, mr_dataset *dataset, batch *first)
+bool estimator_first_batch(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset, batch *first)
 {
     *first = (batch){0};
-    bool is_needed = estimator->model->function && !estimator->steps.found_variables;
+    bool is_needed = steps_must_probe(&estimator->steps, mode);
     return dataset && (!is_needed || input_peek(estimator->base.context, dataset, first));
 }
 
 bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset)
 {
     batch first;
-    return estimator_first_batch(estimator, dataset, &first) && estimator_load(estimator, mode, &first);
+    return estimator_first_batch(estimator, mode, dataset, &first) && estimator_load(estimator, mode, &first);
+}
+
+void estimator_recover(mr_estimator *estimator)
+{
+    mr_context *mr = estimator->base.context;
+    error_state cause = mr->error;
+    error_clear(&mr->error);
+    bool has_checkpoint = estimator->options.model_dir && estimator->checkpoint_step != NO_CHECKPOINT;
+    if (!has_checkpoint || !load_checkpoint(estimator, false) ||
+        estimator->checkpoint_step == NO_CHECKPOINT) {
+        error_clear(&mr->error);
+        steps_download(&estimator->steps);
+        mr_log(mr, MR_LOG_WARNING,
+               "the model's large weights were trained in place, and there is no checkpoint to go back "
+               "to, so it holds what the failed run left; to start again, load or make the model again");
+    }
+    mr->error = cause;
 }
 
 static bool await_checkpoint(mr_estimator *estimator, double seconds)

@@ -8,6 +8,7 @@
 #include "estimator/steps/programs.h"
 #include "estimator/steps/queue.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -16,6 +17,43 @@ static uint64_t next_key(mr_estimator *estimator)
 {
     return random_mix(random_mix(estimator->base.context->seed, RANDOM_FOR_INFERENCE),
                       ++estimator->predictions);
+}
+
+/* Turns a prediction of int32 into float32 in place. Returns the place of the first value that cannot be, or
+ * else `count`. */
+static size_t convert_integers(error_state *error, const char *name, float *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int32_t whole;
+        memcpy(&whole, &values[i], sizeof whole);
+        values[i] = (float)whole;
+        if (whole == NO_INTEGER)
+            error_set(error, MR_BAD_DATA,
+                      "the prediction \"%s\" is beyond int32, or no number; compute it in floats", name);
+        else if ((double)values[i] != whole)
+            error_set(error, MR_BAD_DATA,
+                      "the prediction \"%s\" is %" PRId32 ", which float32 cannot hold; predict smaller "
+                      "integers, or cast it to float32 to have it rounded",
+                      name, whole);
+        if (error->code)
+            return i;
+    }
+    return count;
+}
+
+static bool convert_result(error_state *error, const step_program *step, float *result)
+{
+    for (size_t i = 0; i < step->columns.count; i++) {
+        const column *output = &step->columns.items[i];
+        size_t done = output->is_integer
+                          ? convert_integers(error, output->name, result + output->offset, output->size)
+                          : output->size;
+        if (done < output->size) {
+            error_prefix(error, "row %zu", done / (output->size / (size_t)step->feed.examples));
+            return false;
+        }
+    }
+    return true;
 }
 
 /* Returns the outputs, in the arena, followed by an array without a name. */
@@ -38,7 +76,7 @@ static const mr_array *predict_batch(mr_estimator *estimator, const batch *input
     bool queued =
         object_ready(estimator) &&
         steps_run(steps, step, inputs, 0, (step_controls){.random_key = next_key(estimator)}, result);
-    return steps_wait(steps) && queued ? outputs : NULL;
+    return steps_wait(steps) && queued && convert_result(memory->error, step, result) ? outputs : NULL;
 }
 
 const mr_array *mr_predict_arrays(mr_estimator *estimator, const mr_array *inputs, size_t count)
@@ -65,7 +103,7 @@ static void note_string(text *note, const char *string)
     text_append_bytes(note, string, strlen(string) + 1);
 }
 
-/* The number of outputs, whether the first is a probability, the shape and name of each, and where each
+/* The number of outputs, whether the first is a probability, the type, shape and name of each, and where each
  * example came from. */
 static void write_note(text *note, const step_program *step, const mr_element *element)
 {
@@ -73,6 +111,7 @@ static void write_note(text *note, const step_program *step, const mr_element *e
     text_append_bytes(note, &step->columns.items->is_probability, sizeof(bool));
     for (size_t i = 0; i < step->columns.count; i++) {
         mr_shape shape = shape_without_first(step->columns.items[i].shape);
+        text_append_bytes(note, &step->columns.items[i].is_integer, sizeof(bool));
         text_append_bytes(note, &shape, sizeof shape);
         note_string(note, step->columns.items[i].name);
     }
@@ -80,7 +119,7 @@ static void write_note(text *note, const step_program *step, const mr_element *e
         note_string(note, mr_element_origin(element, row));
 }
 
-static bool open_report(mr_predictions *stream, const batch_report *report)
+static bool open_report(mr_predictions *stream, batch_report *report)
 {
     const char *note = report_note(report);
     size_t count;
@@ -88,18 +127,23 @@ static bool open_report(mr_predictions *stream, const batch_report *report)
     note += sizeof count;
     stream->kind = *note++ ? OUTPUT_PROBABILITY : training_output_kind(stream->estimator->model, 0);
     mr_array *rows = arena_allocate(&stream->batches.memory, count, sizeof *rows);
-    for (size_t i = 0; rows && i < count; i++) {
+    bool *are_integers = rows ? arena_allocate(&stream->batches.memory, count, sizeof(bool)) : NULL;
+    if (!are_integers)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        are_integers[i] = *note++;
         memcpy(&rows[i].shape, note, sizeof rows[i].shape);
         rows[i].name = note + sizeof rows[i].shape;
         note = rows[i].name + strlen(rows[i].name) + 1;
     }
-    stream->report = rows ? report : NULL;
+    stream->report = report;
+    stream->are_integers = are_integers;
     stream->rows = rows;
     stream->next_origin = note;
     stream->next_row = 0;
     stream->started = true;
     stream->current = (mr_prediction){.output_count = count, .outputs = rows};
-    return rows;
+    return true;
 }
 
 static mr_predictions *open_predictions(const mr_predict_options *options)
@@ -213,6 +257,25 @@ static void choose_class(mr_predictions *stream)
     prediction->class_name = has_name ? model->signature.class_names[prediction->class_index] : NULL;
 }
 
+static bool take_row(mr_predictions *stream)
+{
+    error_state *error = stream->base.memory.error;
+    float *output = stream->report->result;
+    for (size_t i = 0; i < stream->current.output_count; i++) {
+        size_t size = (size_t)mr_shape_size(stream->rows[i].shape);
+        float *values = output + (size_t)stream->next_row * size;
+        if (stream->are_integers[i])
+            convert_integers(error, stream->rows[i].name, values, size);
+        stream->rows[i].data = values;
+        output += (size_t)stream->report->examples * size;
+    }
+    stream->next_row++;
+    stream->current.origin = stream->next_origin;
+    stream->next_origin += strlen(stream->next_origin) + 1;
+    error_prefix(error, "%s", stream->current.origin);
+    return !error->code;
+}
+
 const mr_prediction *mr_predictions_next(mr_predictions *predictions)
 {
     mr_predictions *stream = predictions;
@@ -220,15 +283,8 @@ const mr_prediction *mr_predictions_next(mr_predictions *predictions)
         return NULL;
     if ((!stream->report || stream->next_row == stream->report->examples) && !next_batch(stream))
         return NULL;
-    const float *output = stream->report->result;
-    for (size_t i = 0; i < stream->current.output_count; i++) {
-        int64_t size = mr_shape_size(stream->rows[i].shape);
-        stream->rows[i].data = output + stream->next_row * size;
-        output += stream->report->examples * size;
-    }
-    stream->next_row++;
-    stream->current.origin = stream->next_origin;
-    stream->next_origin += strlen(stream->next_origin) + 1;
+    if (!take_row(stream))
+        return NULL;
     stream->has_classes = stands_for_classes(stream);
     choose_class(stream);
     return &stream->current;

@@ -15,10 +15,11 @@ struct mr_predictions {
     size_t next_report;
 
     /* The batch that is being handed out. */
-    const batch_report *report;
+    batch_report *report;
     output_kind kind; /* of the first output */
     bool has_classes; /* it stands for them, though scores that are not numbers choose none */
     const char *next_origin;
+    const bool *are_integers; /* by output: its rows are int32 until they are handed out */
     mr_array *rows;
     int64_t next_row;
     mr_prediction current;

@@ -101,6 +101,8 @@ static const struct flag {
      "Such as sgd, rmsprop, adam or adamw (the model's)"},
     {"learning-rate", "F", read_number, FIELD(learning_rate), FOR_LEARNING,
      "Replaces the optimizer's rate or schedule"},
+    {"lazy", NULL, read_switch, FIELD(lazy), FOR_LEARNING,
+     "Update only the rows of embeddings that were looked up"},
     {"loss", "NAME", read_text, FIELD(loss), FOR_SCORING,
      "Such as sparse_categorical_crossentropy or mse (the model's)"},
     {"from-logits", NULL, read_switch, FIELD(from_logits), FOR_SCORING,

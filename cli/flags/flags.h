@@ -68,7 +68,7 @@ typedef struct flags {
     const char *optimizer, *loss;
     const char **metrics, **class_weights, **freeze, **unfreeze;
     mr_optional learning_rate;
-    bool from_logits, new_head;
+    bool lazy, from_logits, new_head;
 
     setting_list loop_lengths, accumulations, batch_sizes;
     int64_t repeats;

@@ -65,6 +65,9 @@ typedef LIST(masked) masked_list;
 bool lowering_call(lowering *pass, mr_layer *layer, bool training, const masked *inputs, size_t count,
                    masked_list *outputs);
 
+/* lookups.c. After a probe: notes in its weights whether it took their rows, or used them otherwise. */
+void lowering_note_lookups(const lowering *pass, masked_list outputs);
+
 /* Gives the layer a further output, after the one that its `call` returns. */
 void builder_add_output(mr_builder *builder, mr_tensor *tensor, mr_tensor *mask);
 

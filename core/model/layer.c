@@ -162,8 +162,8 @@ bool layer_takes_statistics(const mr_layer *layer)
 float *weight_storage(weight *changed)
 {
     if (!changed->values)
-        changed->values = memory_allocate(changed->layer->base.memory.error,
-                                          (size_t)mr_shape_size(changed->shape), sizeof(float));
+        changed->values = memory_allocate_aligned(changed->layer->base.memory.error,
+                                                  (size_t)mr_shape_size(changed->shape), sizeof(float));
     changed->version++;
     return changed->values;
 }

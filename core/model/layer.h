@@ -15,7 +15,8 @@ typedef struct weight {
     const char *initializer;
     mr_regularizer regularizer;
     mr_constraint constraint;
-    bool learned;     /* by gradients, unless its layer is frozen */
+    bool learned;                     /* by gradients, unless its layer is frozen */
+    bool is_looked_up, is_used_whole; /* as a table, by rows; in any other way. See lowering_note_lookups */
     float *values;    /* NULL until it is loaded or initialized: see weight_storage, model_initialize */
     uint64_t version; /* counts the changes since its initializer, so that a copy can be checked */
     size_t mark;      /* scratch: its place in the list being built, if that place points back to it */
@@ -107,7 +108,7 @@ bool layer_makes_mask(const mr_layer *layer);
 bool layer_penalizes_activity(const mr_layer *layer);
 bool layer_takes_statistics(const mr_layer *layer); /* over the batch, in training */
 
-/* The memory to write a weight's new values into; NULL if there is not enough. */
+/* The memory to write all of a weight's new values into; NULL if there is not enough. It never moves. */
 float *weight_storage(weight *changed);
 
 static inline bool weight_is_trainable(const weight *w)

@@ -128,7 +128,7 @@ bool model_list_weights(mr_model *model);
 /* Gives every weight that has no values its first ones. */
 bool model_initialize(mr_model *model);
 
-/* The memory to write a slot's new values into; NULL if there is not enough. */
+/* The memory to write all of a slot's new values into; NULL if there is not enough. */
 float *model_slot_storage(mr_model *model, size_t weight_index, int slot);
 
 /* Forgets the optimizer's slots and its count. */

@@ -128,6 +128,7 @@ static bool probe_call(layer_call *call, graph *g, int probe)
     masked_list outputs;
     if (!call_lower(call, &pass, true, inputs, &outputs))
         return false;
+    lowering_note_lookups(&pass, outputs);
     if (probe == 0) {
         call->has_objective = pass.has_objective;
         call->output_count = outputs.count;

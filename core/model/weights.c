@@ -61,8 +61,8 @@ float *model_slot_storage(mr_model *model, size_t weight_index, int slot)
 {
     model_weight *entry = &model->weights.items[weight_index];
     if (!entry->slots[slot])
-        entry->slots[slot] = memory_allocate(model->base.memory.error,
-                                             (size_t)mr_shape_size(entry->weight->shape), sizeof(float));
+        entry->slots[slot] = memory_allocate_aligned(
+            model->base.memory.error, (size_t)mr_shape_size(entry->weight->shape), sizeof(float));
     model->version++;
     return entry->slots[slot];
 }

@@ -43,10 +43,12 @@ static edit begin_edit(mr_model *model)
     return change;
 }
 
-static bool keeps_same_state(optimizer_info a, optimizer_info b)
+/* Slots that no update has touched yet hold their initial values. */
+static bool keeps_same_state(const mr_model *model, optimizer_info a, optimizer_info b)
 {
     for (int slot = 0; slot < MOST_SLOTS; slot++)
-        if (!text_equal(a.slot_names[slot], b.slot_names[slot]))
+        if (!text_equal(a.slot_names[slot], b.slot_names[slot]) ||
+            (!model->iterations && a.initial_slots[slot] != b.initial_slots[slot]))
             return false;
     return text_equal(a.class_name, b.class_name);
 }
@@ -55,7 +57,7 @@ static mr_status finish_edit(edit *change)
 {
     optimizer_info before = training_optimizer_info(change->model);
     if (training_restore(change->model, change->description) &&
-        !keeps_same_state(before, training_optimizer_info(change->model)))
+        !keeps_same_state(change->model, before, training_optimizer_info(change->model)))
         model_reset_optimizer(change->model);
     json_decref(change->description);
     arena_free(&change->scratch);
@@ -164,7 +166,7 @@ static void set_metrics(edit *change, const char *const *names)
         add_metric(change, &(metric_options){.given.metric = *names});
 }
 
-static void set_learning_rate(edit *change, double learning_rate)
+static void amend_optimizer(edit *change, double learning_rate, bool lazy)
 {
     error_state *error = &change->context->error;
     if (!isfinite(learning_rate) || learning_rate < 0) {
@@ -175,7 +177,7 @@ static void set_learning_rate(edit *change, double learning_rate)
     put(change, change->description, "optimizer",
         component_request(error, &optimizer_family, component_class_name(present),
                           json_object_get(present, "config"),
-                          &(optimizer_options){.given.learning_rate = learning_rate}));
+                          &(optimizer_options){.given.learning_rate = learning_rate, .lazy = lazy}));
 }
 
 mr_status mr_model_compile_ex(const mr_model_compile_options *given)
@@ -186,8 +188,8 @@ mr_status mr_model_compile_ex(const mr_model_compile_options *given)
     edit change = begin_edit(options.model);
     if (options.optimizer)
         put(&change, change.description, "optimizer", optimizer_recipe(change.context, options.optimizer));
-    if (options.learning_rate != 0)
-        set_learning_rate(&change, options.learning_rate);
+    if (options.learning_rate != 0 || options.lazy)
+        amend_optimizer(&change, options.learning_rate, options.lazy);
     if (options.loss || options.from_logits || options.label_smoothing != 0)
         set_loss(&change, &(loss_options){.given = {.loss = options.loss,
                                                     .from_logits = options.from_logits,

@@ -24,7 +24,7 @@
 typedef struct optimizer_options {
     mr_optimizer_new_options given;
     const char *name;
-    bool is_legacy_optimizer;
+    bool lazy, is_legacy_optimizer;
     double decay;          /* legacy: the rate is divided by 1 + decay * t */
     double schedule_decay; /* legacy Nadam: how fast its momentum warms up */
 } optimizer_options;

@@ -62,6 +62,9 @@ typedef struct optimizer_info {
     const char *slot_names[MOST_SLOTS]; /* in Keras's order */
     float initial_slots[MOST_SLOTS];
     slot_format formats[MOST_SLOTS];
+    bool is_lazy;
+    bool idles_without_gradient; /* a value whose gradient is 0 stays as it is, with its slots */
+    bool needs_whole_weights;    /* so it cannot update some rows of one */
     bool scales_loss, has_schedule;
     double learning_rate; /* if it has no schedule */
 } optimizer_info;
@@ -72,12 +75,13 @@ optimizer_info training_optimizer_info(const mr_model *model);
 /* Changes a constant learning rate, as a hook has. The model's version stays: no device keeps it. */
 void training_set_learning_rate(mr_model *model, double learning_rate);
 
-/* One update of all the trainable weights at once. They lie side by side in a flat tensor of R rows of 16,
- * each weight starting a row and padded with zeros, so a program does not grow with their number. */
+/* The update of a group of weights, as R rows. Several lie side by side in rows of 16, each starting a row
+ * and padded with zeros, so a program does not grow with their number. Or else the rows are all of one
+ * weight. */
 typedef struct update {
     mr_tensor *weights, *gradients;
     mr_tensor *slots[MOST_SLOTS];
-    mr_tensor *row_owners; /* R: the index of each row's weight, for norms taken weight by weight */
+    mr_tensor *row_owners; /* R: the index of each row's weight, for norms weight by weight. NULL for one */
     int64_t weight_count;
     mr_tensor *iterations; /* a scalar: the updates done so far */
     mr_tensor *rate;       /* a scalar: the learning rate, or with a schedule what to multiply it by */

@@ -28,11 +28,7 @@ typedef struct job {
 /* `part_space` is where SPACE_PART starts, and may be NULL for an operand that lies elsewhere. */
 static void *address_of(const job *self, const operand *given, float *part_space, int64_t part)
 {
-    const feed_loan *loan = &self->cpu->base.loan;
     int64_t offset = given->offset + (part + self->loop_turn) * given->advance;
-    if (given->space == SPACE_FEED && (size_t)offset >= loan->offset &&
-        (size_t)offset < loan->offset + loan->count)
-        return (float *)loan->values + (offset - (int64_t)loan->offset);
     void *start = given->space == SPACE_PART       ? part_space
                   : given->space == SPACE_CONSTANT ? self->compiled->source->constants.items
                                                    : (void *)self->bindings[given->space];

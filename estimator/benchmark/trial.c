@@ -34,8 +34,10 @@ mr_estimator *trial_estimator(const mr_estimator *like, int64_t accumulate)
     options.iterations_per_loop = 1; /* while warming up */
     options.accumulate = accumulate;
     mr_estimator *estimator = mr_estimator_new_ex(&options);
-    if (estimator)
-        estimator->is_trial = true;
+    if (!estimator)
+        return NULL;
+    estimator->is_trial = true;
+    steps_spare_model(&estimator->steps);
     return estimator;
 }
 

@@ -8,6 +8,7 @@
 typedef struct graph_setup {
     mr_model *model;
     const step_device *devices;
+    int device_count; /* of those that hold one replica */
     const stage_placement *placed;
     mr_numbers class_weights;
     bool accumulates;      /* a device adds up the gradients of several batches */
@@ -15,6 +16,7 @@ typedef struct graph_setup {
     /* The batches of an update are counted before any is trained on, since weighing them by their examples
      * would not give the loss of one large batch. */
     bool shares_counts;
+    bool sums_rows;   /* the host adds up the rows of sparse gradients, and gives the update their sums */
     bool is_measured; /* a device's update depends on the gradients of other stages */
 } graph_setup;
 

@@ -17,9 +17,10 @@ static bool add_column(wiring *w, column next, mr_tensor *values)
     next.size = (size_t)tensor_size(values);
     next.shape = values->shape;
     step->result_size += next.size;
+    mr_tensor *variable = graph_typed_variable(w->pass.graph, SPACE_RESULT, (int64_t)next.offset,
+                                               values->shape, next.is_integer ? MR_INT32 : MR_FLOAT32);
     return next.name && LIST_PUSH(&step->memory, &step->columns, next) &&
-           graph_assign(graph_variable(w->pass.graph, SPACE_RESULT, (int64_t)next.offset, values->shape),
-                        values);
+           graph_assign(variable, next.is_integer ? values : op_as_float(values));
 }
 
 static bool run_forward(wiring *w, mr_model *model, masked_list *outputs)
@@ -54,7 +55,9 @@ static bool add_predictions(wiring *w, masked_list outputs)
             return tensor_fail(next.tensor,
                                "the prediction \"%s\" is %s, but its first axis must be the batch", next.name,
                                shape_text(next.tensor->shape).text);
-        if (!add_column(w, (column){next.name, .is_probability = next.tensor->logits != NULL}, next.tensor))
+        column predicted = {next.name, .is_integer = mr_tensor_dtype(next.tensor) == MR_INT32,
+                            .is_probability = next.tensor->logits != NULL};
+        if (!add_column(w, predicted, next.tensor))
             return false;
     }
     return predictions->count ||
@@ -184,39 +187,121 @@ static bool store_gradient(const graph_setup *setup, int64_t offset, mr_tensor *
     return graph_assign(stored, gradient);
 }
 
-/* Each gradient is stored as soon as it is whole, which frees its memory and lets replicas exchange it. */
-static bool add_gradients(const graph_setup *setup, const lowering *pass, mr_tensor *loss, size_t *turn)
+static const state_layout *layout_keeping(const graph_setup *setup, size_t weight_index)
+{
+    int origin = placement_weight_origin(setup->placed, weight_index);
+    return &setup->devices[placement_device(setup->placed, origin)].state.layout;
+}
+
+/* Sets the gradient of each weight that is trainable, and stores those that the batch has assigned to. */
+static bool differentiate(const graph_setup *setup, const lowering *pass, mr_tensor *loss,
+                          mr_tensor **gradients, size_t *turn)
 {
     graph *g = pass->graph;
     LIST(mr_tensor *) wanted = {0};
     for (size_t i = 0; i < pass->weights.count; i++) {
-        const lowered_weight *bound = &pass->weights.items[i];
-        g->origin = bound->variable->origin;
-        if (weight_is_trainable(bound->weight)
-                ? !LIST_PUSH(&g->memory, &wanted, bound->variable)
-                : bound->value != bound->variable && !graph_assign(bound->variable, bound->value))
+        const lowered_weight *next = &pass->weights.items[i];
+        g->origin = next->variable->origin;
+        if (weight_is_trainable(next->weight)
+                ? !LIST_PUSH(&g->memory, &wanted, next->variable)
+                : next->value != next->variable && !graph_assign(next->variable, next->value))
             return false;
     }
     g->origin = 0;
-    const device_state *last =
-        &setup->devices[setup->placed->devices[larger(setup->placed->stage_count - 1, 0)]].state;
+    const state_layout *last =
+        &setup->devices[setup->placed->devices[larger(setup->placed->stage_count - 1, 0)]].state.layout;
     if (last->optimizer.scales_loss)
-        loss = mr_op_multiply(loss, scaling_scale(g, state_scaling(last)));
-    if (!graph_expand(g, 0))
+        loss = mr_op_multiply(loss, scaling_scale(g, layout_scaling(last)));
+    mr_tensor **found = arena_allocate(&g->memory, wanted.count, sizeof *found);
+    if (!found || !graph_expand(g, 0))
         return false;
     *turn = g->tensors.count;
-    mr_tensor **gradients = arena_allocate(&g->memory, wanted.count, sizeof *gradients);
-    if (!gradients || !graph_gradients(loss, wanted.items, wanted.count, gradients))
+    if (!graph_gradients(loss, wanted.items, wanted.count, found))
         return false;
-    size_t first_store = g->tensors.count;
-    for (size_t i = 0; i < wanted.count; i++) {
-        const mr_tensor *variable = wanted.items[i];
-        const device_state *state = &setup->devices[placement_device(setup->placed, variable->origin)].state;
-        g->origin = variable->origin;
-        if (!store_gradient(setup, (int64_t)state_gradients(state) + variable->variable.offset, gradients[i]))
+    for (size_t i = 0; i < pass->weights.count; i++)
+        gradients[i] = weight_is_trainable(pass->weights.items[i].weight) ? *found++ : NULL;
+    return true;
+}
+
+static bool store_dense_gradients(const graph_setup *setup, graph *g, mr_tensor *const *gradients)
+{
+    for (size_t i = 0; i < setup->model->weights.count; i++) {
+        const weight_place *place = &layout_keeping(setup, i)->places[i];
+        g->origin = placement_weight_origin(setup->placed, i);
+        if (place->role == ROLE_DENSE &&
+            !store_gradient(setup, (int64_t)(place->group->gradients + place->offset), gradients[i]))
             return false;
     }
-    return graph_hoist(g, first_store, *turn);
+    return true;
+}
+
+static bool store_rows(const graph_setup *setup, step_program *step, size_t weight_index, mr_tensor *gradient)
+{
+    graph *g = gradient->graph;
+    g->origin = placement_weight_origin(setup->placed, weight_index);
+    indexed_rows rows = table_gradient_rows(setup->model, weight_index, gradient);
+    if (!rows.values)
+        return false;
+    row_block block =
+        row_block_place(&step->rows_end, tensor_dim(rows.values, 0), tensor_dim(rows.values, 1));
+    step->rows[step->row_block_count++] = block;
+    indexed_rows stored = row_block_variables(g, setup->sums_rows ? SPACE_RESULT : SPACE_ROWS, block);
+    return graph_assign(stored.indices, rows.indices) && graph_assign(stored.values, rows.values);
+}
+
+static bool store_sparse_gradients(const graph_setup *setup, step_program *step, mr_tensor *const *gradients)
+{
+    size_t count = 0;
+    for (int device = 0; device < setup->device_count; device++)
+        count += setup->devices[device].state.layout.tables.count;
+    step->rows = arena_allocate(&step->memory, count, sizeof *step->rows);
+    step->rows_end = setup->sums_rows ? step->result_size : 0;
+    bool stored = step->rows;
+    for (int device = 0; device < setup->device_count; device++) {
+        const state_layout *layout = &setup->devices[device].state.layout;
+        for (size_t i = 0; stored && i < layout->tables.count; i++) {
+            size_t index = layout->tables.items[i]->members.items[0];
+            stored = store_rows(setup, step, index, gradients[index]);
+        }
+    }
+    return stored;
+}
+
+/* Each gradient is stored as soon as it is whole, which frees its memory and lets replicas exchange it. */
+static bool add_gradients(const graph_setup *setup, const wiring *w, mr_tensor *loss, size_t *turn)
+{
+    graph *g = w->pass.graph;
+    mr_tensor **gradients = arena_allocate(&g->memory, w->pass.weights.count, sizeof *gradients);
+    if (!gradients || !differentiate(setup, &w->pass, loss, gradients, turn))
+        return false;
+    size_t first_store = g->tensors.count;
+    return store_dense_gradients(setup, g, gradients) && graph_hoist(g, first_store, *turn) &&
+           store_sparse_gradients(setup, w->step, gradients);
+}
+
+static bool add_weights(const graph_setup *setup, lowering *pass)
+{
+    graph *g = pass->graph;
+    for (size_t i = 0; i < setup->model->weights.count; i++) {
+        weight *next = setup->model->weights.items[i].weight;
+        const weight_place *place = &layout_keeping(setup, i)->places[i];
+        space where = place->group ? place->group->space : SPACE_STATE;
+        g->origin = placement_weight_origin(setup->placed, i);
+        if (!lowering_add_weight(pass, next, graph_variable(g, where, (int64_t)place->offset, next->shape)))
+            return false;
+    }
+    g->origin = 0;
+    return true;
+}
+
+static bool add_results(const graph_setup *setup, wiring *w, masked_list outputs, size_t *turn)
+{
+    if (w->step->mode == MR_PREDICT)
+        return add_predictions(w, outputs);
+    if (w->step->mode == MODE_COUNT)
+        return add_counts(w, outputs, setup->class_weights);
+    mr_tensor *loss = add_scores(w, outputs, setup->class_weights);
+    return loss && (w->step->mode != MR_TRAIN || add_gradients(setup, w, loss, turn));
 }
 
 bool step_graph_build(const graph_setup *setup, graph *g, const batch *like, step_program *step, size_t *turn)
@@ -226,29 +311,12 @@ bool step_graph_build(const graph_setup *setup, graph *g, const batch *like, ste
         step->feed.share_count = model->outputs.count;
     lowering pass = {g, step->mode == MODE_COUNT ? MR_TRAIN : step->mode,
                      .random_key = graph_variable(g, SPACE_FEED, FEED_RANDOM_KEY, MR_SHAPE(2))};
-    for (size_t i = 0; i < model->weights.count; i++) {
-        weight *next = model->weights.items[i].weight;
-        g->origin = placement_weight_origin(setup->placed, i);
-        size_t offset = setup->devices[placement_device(setup->placed, g->origin)].state.offsets[i];
-        if (!lowering_add_weight(&pass, next, graph_variable(g, SPACE_STATE, (int64_t)offset, next->shape)))
-            return false;
-    }
-    g->origin = 0;
+    bool binds_arrays = !setup->placed->stage_count && loop_shares_memory(setup->devices->loop);
     wiring w;
     masked_list outputs;
-    if (!wiring_start(&w, pass, model, like, step) || !run_forward(&w, model, &outputs))
-        return false;
-    bool built;
-    if (step->mode == MR_PREDICT) {
-        built = add_predictions(&w, outputs);
-    } else if (step->mode == MODE_COUNT) {
-        built = add_counts(&w, outputs, setup->class_weights);
-    } else {
-        mr_tensor *loss = add_scores(&w, outputs, setup->class_weights);
-        built = loss && (step->mode != MR_TRAIN || add_gradients(setup, &w.pass, loss, turn));
-    }
-    wiring_finish(&w);
-    return built;
+    return add_weights(setup, &pass) && wiring_start(&w, pass, model, like, step) &&
+           run_forward(&w, model, &outputs) && add_results(setup, &w, outputs, turn) &&
+           wiring_finish(&w, binds_arrays ? layout_end_space(&setup->devices->state.layout) : SPACE_FEED);
 }
 
 bool step_graph_probe(mr_model *model, mr_mode mode, const batch *like)
@@ -259,6 +327,8 @@ bool step_graph_probe(mr_model *model, mr_mode mode, const batch *like)
     masked_list outputs;
     bool probed = wiring_start(&w, lowering_probe(&g, mode), model, like, &unused) &&
                   run_forward(&w, model, &outputs) && model_list_weights(model);
+    if (probed)
+        lowering_note_lookups(&w.pass, outputs);
     arena_free(&unused.memory);
     arena_free(&g.memory);
     return probed;

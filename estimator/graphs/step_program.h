@@ -4,6 +4,7 @@
 
 #include "core/training/training.h"
 #include "estimator/batches/feed.h"
+#include "estimator/sparse/tables.h"
 #include "estimator/stages/phases.h"
 
 /* A mode of the runner's own. Its program gives what each output's loss would count in training. */
@@ -17,6 +18,7 @@ typedef struct column {
     double (*finish)(const double *sums, size_t count);
     score_goal goal;
     uint64_t definition; /* of a score: see training_score_definition */
+    bool is_integer;     /* a prediction that comes as int32 */
     bool is_probability; /* a prediction that comes from a softmax or a sigmoid */
 } column;
 
@@ -26,7 +28,13 @@ typedef struct step_program {
     uint64_t key; /* of all that it depends on besides the batch */
     feed_layout feed;
     LIST(column) columns;
-    size_t result_size;
+    size_t result_size; /* of the columns, in values */
+
+    /* The gradient of each sparse table, device by device. They follow the columns if the host is to add them
+     * up, and else lie in SPACE_ROWS. */
+    row_block *rows;
+    size_t row_block_count, rows_end;
+
     phase_plan *plan;           /* NULL without stages */
     LIST(device_program) parts; /* for each phase of the plan, or else for each replica */
 } step_program;

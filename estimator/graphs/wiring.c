@@ -1,7 +1,9 @@
 /* Connecting a batch's arrays to a model's inputs and outputs, by name, while a step's graph is built. */
 #include "estimator/graphs/wiring.h"
 
-#include "estimator/state/state.h"
+#include "core/base/integers.h"
+#include "core/compile/rewrite.h"
+#include "estimator/state/layout.h"
 
 #include <millrace/compile.h>
 
@@ -27,24 +29,29 @@ static bool check_array(const wiring *w, const mr_array *array)
                 batch_contents(&w->pass.graph->memory, w->batch));
 }
 
-static mr_tensor *feed_array(wiring *w, int index, bool is_label)
+/* Its variables get their places in wiring_finish. */
+static const fed_array *feed_array(wiring *w, int index, bool is_label)
 {
-    step_program *step = w->step;
-    for (size_t i = 0; i < step->feed.fields.count; i++)
-        if (step->feed.fields.items[i].array == (size_t)index)
-            return w->variables.items[i];
+    for (size_t i = 0; i < w->arrays.count; i++)
+        if (w->arrays.items[i].index == (size_t)index)
+            return &w->arrays.items[i];
     const mr_array *array = batch_array(w->batch, (size_t)index);
     if (!check_array(w, array))
         return NULL;
-    step->feed.examples = array->shape.dims[0];
-    feed_field field = {(size_t)index, step->feed.size, (size_t)mr_shape_size(array->shape),
-                        .is_label = is_label};
-    step->feed.size += aligned_size(array->shape);
-    mr_tensor *variable = graph_variable(w->pass.graph, SPACE_FEED, (int64_t)field.offset, array->shape);
-    return variable && LIST_PUSH(&w->pass.graph->memory, &w->variables, variable) &&
-                   LIST_PUSH(&step->memory, &step->feed.fields, field)
-               ? variable
-               : NULL;
+    graph *g = w->pass.graph;
+    w->step->feed.examples = array->shape.dims[0];
+    fed_array fed = {(size_t)index, is_label, graph_variable(g, SPACE_FEED, 0, array->shape), NULL};
+    if (!dtype_is_float(array->dtype)) {
+        fed.integers = graph_typed_variable(g, SPACE_FEED, 0, array->shape, MR_INT32);
+        fed.floats = graph_integer_variable(fed.floats, fed.integers);
+    }
+    return fed.floats && LIST_PUSH(&g->memory, &w->arrays, fed) ? &w->arrays.items[w->arrays.count - 1]
+                                                                : NULL;
+}
+
+static mr_tensor *variable_of(const fed_array *fed, bool takes_integers)
+{
+    return !fed ? NULL : takes_integers && fed->integers ? fed->integers : fed->floats;
 }
 
 /* `usual` is what a dataset calls the array when a model has only one of its kind; it may be NULL. */
@@ -54,7 +61,7 @@ static int find(const wiring *w, const char *group, const char *name, const char
     return index < 0 && usual ? batch_find(w->batch, NULL, usual) : index;
 }
 
-static mr_tensor *feed_or_fail(wiring *w, int index, const char *group, const char *name)
+static const fed_array *feed_or_fail(wiring *w, int index, const char *group, const char *name)
 {
     bool is_label = strcmp(group, "labels") == 0;
     if (index >= 0)
@@ -71,7 +78,8 @@ static mr_tensor *find_for_model_fn(lowering *pass, const char *group, const cha
 {
     wiring *w = (wiring *)pass;
     int index = find(w, group, name, name);
-    mr_tensor *x = feed_or_fail(w, index, group, name);
+    bool is_bool = index >= 0 && batch_array(w->batch, (size_t)index)->dtype == MR_BOOL;
+    mr_tensor *x = variable_of(feed_or_fail(w, index, group, name), !is_bool);
     if (x && strcmp(group, "inputs") == 0 &&
         !model_note_feature(w->model, name, batch_array(w->batch, (size_t)index)))
         return NULL;
@@ -82,7 +90,6 @@ bool wiring_start(wiring *w, lowering pass, mr_model *model, const batch *like, 
 {
     *w = (wiring){pass, model, like, .step = step};
     w->pass.find_array = find_for_model_fn;
-    step->feed.size = FEED_SHARES + aligned_size(MR_SHAPE((int64_t)step->feed.share_count));
     step->feed.array_count = like->count;
     step->feed.arrays = arena_allocate(&step->memory, like->count, sizeof *step->feed.arrays);
     for (size_t i = 0; step->feed.arrays && i < like->count; i++) {
@@ -129,7 +136,8 @@ mr_tensor *wiring_input(wiring *w, size_t input)
             return NULL;
         }
     }
-    mr_tensor *x = feed_or_fail(w, index, "inputs", wanted.name);
+    bool is_whole = !dtype_is_float(wanted.dtype) && wanted.dtype != MR_BOOL;
+    mr_tensor *x = variable_of(feed_or_fail(w, index, "inputs", wanted.name), is_whole);
     x = mr_op_reshape(x, with_rank(mr_tensor_shape(x), wanted.shape.rank));
     return dtype_is_narrow(wanted.dtype) ? mr_op_cast(x, wanted.dtype) : x;
 }
@@ -161,7 +169,7 @@ mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction)
 {
     const char *name = w->model->output_names.items[output];
     int index = find(w, "labels", name, has_one_labelled_output(w->model) ? "y" : NULL);
-    mr_tensor *labels = feed_or_fail(w, index, "labels", name);
+    mr_tensor *labels = variable_of(feed_or_fail(w, index, "labels", name), false);
     bool are_whole = labels && !dtype_is_float(batch_array(w->batch, (size_t)index)->dtype);
     return are_whole && mr_model_loss(w->model, output) ? adapt_classes(w->model, output, labels, prediction)
                                                         : labels;
@@ -170,7 +178,7 @@ mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction)
 mr_tensor *wiring_weights(wiring *w, size_t output)
 {
     int index = find(w, "weights", w->model->output_names.items[output], "weight");
-    return index < 0 ? NULL : feed_array(w, index, false);
+    return index < 0 ? NULL : variable_of(feed_array(w, index, false), false);
 }
 
 bool wiring_check_weights(const wiring *w)
@@ -187,15 +195,65 @@ bool wiring_check_weights(const wiring *w)
     return true;
 }
 
-void wiring_finish(const wiring *w)
+static bool add_field(feed_layout *feed, arena *memory, size_t array, mr_tensor *variable, space first_space)
 {
-    const graph *g = w->pass.graph;
-    for (size_t next = 0; next < g->index_checks.count; next++) {
-        index_check check = g->index_checks.items[next];
-        for (size_t i = 0; i < w->variables.count && !check.drops_fractions; i++) {
-            int64_t *limit = &w->step->feed.fields.items[i].index_limit;
-            if (check.values == w->variables.items[i] && (!*limit || check.limit < *limit))
-                *limit = check.limit;
+    bool has_own_space = first_space != SPACE_FEED;
+    feed_field field = {array, variable->dtype, feed->size,
+                        has_own_space ? first_space + (space)feed->fields.count : SPACE_FEED};
+    variable->variable.space = field.space;
+    variable->variable.offset = has_own_space ? 0 : (int64_t)(field.offset / dtype_size(field.dtype));
+    feed->size += aligned_size(variable->shape) * dtype_size(field.dtype);
+    return LIST_PUSH(memory, &feed->fields, field);
+}
+
+static bool have_same_values(const index_view *a, const index_view *b)
+{
+    return a->array == b->array && a->offset == b->offset && shape_equal(a->shape, b->shape) &&
+           memcmp(a->strides, b->strides, sizeof a->strides) == 0;
+}
+
+static bool add_index_view(step_program *step, const fed_array *fed, const index_check *check)
+{
+    const mr_tensor *x = check->values;
+    index_view view = {
+        fed->index, x->shape, x->offset, .limit = check->limit, fed->is_label, check->drops_fractions};
+    memcpy(view.strides, x->strides, sizeof view.strides);
+    for (size_t i = 0; i < step->feed.indices.count; i++) {
+        index_view *known = &step->feed.indices.items[i];
+        if (have_same_values(known, &view)) {
+            known->limit = smaller(known->limit, view.limit);
+            known->drops_fractions &= view.drops_fractions;
+            return true;
         }
     }
+    return LIST_PUSH(&step->memory, &step->feed.indices, view);
+}
+
+static bool add_index_views(step_program *step, const graph *g, const fed_array *fed)
+{
+    for (size_t i = 0; i < g->index_checks.count; i++) {
+        const index_check *check = &g->index_checks.items[i];
+        const mr_tensor *variable = check->values->base;
+        if ((variable == fed->floats || variable == fed->integers) && !add_index_view(step, fed, check))
+            return false;
+    }
+    return true;
+}
+
+bool wiring_finish(const wiring *w, space first_space)
+{
+    graph *g = w->pass.graph;
+    step_program *step = w->step;
+    step->feed.size = (FEED_SHARES + aligned_size(MR_SHAPE((int64_t)step->feed.share_count))) * sizeof(float);
+    const bool *needed = graph_expand(g, 0) ? graph_find_needed(g, &g->memory) : NULL;
+    bool going = needed;
+    for (size_t i = 0; going && i < w->arrays.count; i++) {
+        const fed_array *fed = &w->arrays.items[i];
+        mr_tensor *variables[] = {fed->floats, fed->integers};
+        for (size_t j = 0; going && j < COUNT_OF(variables); j++)
+            if (variables[j] && needed[variables[j]->id])
+                going = add_field(&step->feed, &step->memory, fed->index, variables[j], first_space);
+        going = going && add_index_views(step, g, fed);
+    }
+    return going;
 }

@@ -4,12 +4,19 @@
 
 #include "estimator/graphs/step_program.h"
 
+/* An array of the batch that the graph has asked for. */
+typedef struct fed_array {
+    size_t index;
+    bool is_label;
+    mr_tensor *floats, *integers; /* variables. The second is NULL for an array of floats */
+} fed_array;
+
 typedef struct wiring {
     lowering pass; /* first, so that a model_fn's request finds the rest */
     mr_model *model;
     const batch *batch;
     step_program *step;
-    LIST(mr_tensor *) variables; /* one for each of the step's fields */
+    LIST(fed_array) arrays;
 } wiring;
 
 /* Also notes in the step what batch it is for. */
@@ -25,7 +32,8 @@ mr_tensor *wiring_weights(wiring *w, size_t output);
 /* Fails for weights that are named after no output, which would otherwise be ignored. */
 bool wiring_check_weights(const wiring *w);
 
-/* Once the graph is whole: passes on to the step's fields which of them the graph uses as indices. */
-void wiring_finish(const wiring *w);
+/* Once the graph is whole: lays out the step's feed, for the variables that it reads. Unless `first_space` is
+ * SPACE_FEED, each gets a space of its own, from that one on. */
+bool wiring_finish(const wiring *w, space first_space);
 
 #endif

@@ -40,6 +40,7 @@ mr_hook *mr_hook_new_ex(const mr_hook_new_options *given)
     mr_hook *hook = hook_new(options.context, options.name, sizeof *hook, NULL);
     if (!hook)
         return NULL;
+    hook->is_users = true;
     hook->callbacks[BEGIN] = options.begin;
     hook->callbacks[AFTER_LOOP] = options.after_loop;
     hook->callbacks[AFTER_STEPS] = options.after_steps;

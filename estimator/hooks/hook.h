@@ -27,7 +27,8 @@ struct mr_hook {
     void *user_data;
     int64_t every_steps;
     bool needs_evaluation;
-    bool outlasts_round;    /* its state is kept when the input starts afresh */
+    bool is_users;       /* so it may look at the model without asking, and must not find it partly updated */
+    bool outlasts_round; /* its state is kept when the input starts afresh */
     bool may_leave_outcome; /* its end may change the weights */
 
     void *state;

@@ -39,13 +39,25 @@ static const struct format *format_of(error_state *error, const char *path)
     return NULL;
 }
 
-static bool check_finite(const mr_model *model, const char *path)
+static bool has_finite_slots(const model_weight *entry)
+{
+    for (int slot = 0; slot < MOST_SLOTS; slot++)
+        if (entry->slots[slot] && !floats_are_finite(entry->slots[slot], entry->weight->shape))
+            return false;
+    return true;
+}
+
+static bool check_finite(const mr_model *model, const char *path, file_kind kind)
 {
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
         if (entry->weight->values && !floats_are_finite(entry->weight->values, entry->weight->shape))
             return FAIL(model->base.memory.error, MR_NOT_FINITE,
                         "%s: the weight %s is not finite, so it was not saved", path, entry->path);
+        if (kind == FILE_OF_MODEL && !has_finite_slots(entry))
+            return FAIL(model->base.memory.error, MR_NOT_FINITE,
+                        "%s: the optimizer's state for %s is not finite, so it was not saved", path,
+                        entry->path);
     }
     return true;
 }
@@ -56,7 +68,7 @@ static void save(mr_model *model, const char *path, bool is_rehearsal)
     error_state *error = model->base.memory.error;
     const struct format *format = format_of(error, path);
     file_writer out;
-    if (!format || !check_finite(model, path) || !output_check(error, path, format->kind) ||
+    if (!format || !check_finite(model, path, format->kind) || !output_check(error, path, format->kind) ||
         !file_writer_open(&out, error, path))
         return;
     if (format->write(model, &out) && !is_rehearsal)

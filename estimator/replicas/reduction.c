@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct bucket {
-    size_t offset, start, size; /* in the state; in the copies of it on the host */
+    size_t offset, start, size; /* as floats: in SPACE_STATE; in the copies of it on the host */
     bool is_mean;               /* weighted by examples; else a sum */
     int first_device, end_device;
 } bucket;
@@ -49,17 +49,16 @@ static bool add_buckets(reduction *self, bucket whole)
 
 static bool plan_device(reduction *self, int index)
 {
-    const device_state *state = &self->request.devices[index].state;
+    const state_layout *layout = &self->request.devices[index].state.layout;
     self->copies[index] =
-        arena_allocate(&self->memory, state->trainable_size + state->moving_size, sizeof(float));
+        arena_allocate(&self->memory, layout->gradients_size + layout->moving_size, sizeof(float));
     if (!self->copies[index] || (index && !self->request.is_staged))
         return self->copies[index];
     int end = self->request.is_staged ? index + 1 : team_size(self->request.team);
-    self->overlaps |= !self->request.is_staged && state->trainable_size > BUCKET_SIZE;
-    return add_buckets(self, (bucket){state_gradients(state), 0, state->trainable_size,
+    self->overlaps |= !self->request.is_staged && layout->gradients_size > BUCKET_SIZE;
+    return add_buckets(self, (bucket){layout_gradients(layout), 0, layout->gradients_size,
                                       self->request.takes_mean, index, end}) &&
-           add_buckets(self, (bucket){state->trainable_size, state->trainable_size, state->moving_size, true,
-                                      index, end});
+           add_buckets(self, (bucket){0, layout->gradients_size, layout->moving_size, true, index, end});
 }
 
 static bool plan(reduction *self)
@@ -190,7 +189,8 @@ static bool fetch_buckets(void *argument, int member)
                                    program_last_write(&held->source, SPACE_STATE, next->offset, next->size));
         if (going && is_on(next, member))
             going =
-                loop_fetch_state(source->loop, next->offset, self->copies[member] + next->start, next->size);
+                loop_fetch(source->loop, &source->state.buffers[SPACE_STATE], next->offset * sizeof(float),
+                           self->copies[member] + next->start, next->size * sizeof(float));
         pthread_mutex_lock(&self->lock);
         self->fetched[member]++;
         pthread_cond_broadcast(&self->changed);
@@ -202,13 +202,13 @@ static bool fetch_buckets(void *argument, int member)
 static bool store_buckets(void *argument, int member)
 {
     const reduction *self = argument;
-    device_loop *loop = self->request.devices[member].loop;
+    const step_device *target = &self->request.devices[member];
     bool written = true;
     for (size_t index = 0; written && index < self->buckets.count; index++) {
         const bucket *next = &self->buckets.items[index];
-        written =
-            !is_on(next, member) ||
-            loop_write_state(loop, next->offset, self->copies[next->first_device] + next->start, next->size);
+        written = !is_on(next, member) ||
+                  loop_write(target->loop, &target->state.buffers[SPACE_STATE], next->offset * sizeof(float),
+                             self->copies[next->first_device] + next->start, next->size * sizeof(float));
     }
     return written;
 }

@@ -38,23 +38,42 @@ static bool is_in(const mr_tensor *x, space where)
     return x && x->op == OP_VARIABLE && x->variable.space == where;
 }
 
+/* Whether it is a variable that lasts on a device, such as a weight. */
+static bool is_kept(const mr_tensor *x)
+{
+    return is_in(x, SPACE_STATE) || (x && x->op == OP_VARIABLE && x->variable.space >= SPACE_FIRST_FREE);
+}
+
+/* Values pass between phases as float32 or int32. */
+static size_t bytes_of(int64_t count)
+{
+    return (size_t)count * sizeof(float);
+}
+
 static size_t take_room(size_t *used, const mr_tensor *x)
 {
     size_t start = *used;
-    *used += (size_t)round_up(tensor_size(x), BUFFER_ALIGNMENT);
+    *used += bytes_of(round_up(tensor_size(x), BUFFER_ALIGNMENT));
     return start;
+}
+
+/* Rows are looked up as early as their table and their indices allow, so that only they travel. */
+static bool goes_early(const mr_tensor *x)
+{
+    return x->op == OP_GATHER ? is_kept(x->inputs[0]->base)
+                              : x->dtype == MR_INT32 && x->input_count && !x->outputs;
 }
 
 /* Its layer's phase, unless an input comes later, as a term of a sum of gradients can. */
 static int phase_for(const cutter *self, const mr_tensor *x, bool follows_a_layer)
 {
-    if (!x->input_count && !is_in(x, SPACE_STATE))
+    if (!x->input_count && !is_kept(x))
         return 0;
     const phase_request *request = self->request;
     bool prepares_input = x->input_count && !follows_a_layer;
     int stage = prepares_input ? 0 : placement_stage(request->placed, x->origin);
-    int latest =
-        x->input_count && request->turn && x->id >= request->turn ? backward_phase(self, stage) : stage;
+    bool is_backward = x->input_count && request->turn && x->id >= request->turn;
+    int latest = is_backward ? backward_phase(self, stage) : goes_early(x) ? 0 : stage;
     for (size_t i = 0; i < x->input_count; i++)
         latest = (int)larger(latest, self->routes[x->inputs[i]->base->id].phase);
     return latest;
@@ -64,8 +83,7 @@ static int phase_for(const cutter *self, const mr_tensor *x, bool follows_a_laye
 static bool send_to_keeper(cutter *self, mr_tensor *x)
 {
     mr_tensor *variable = x->destination;
-    if (!is_in(variable, SPACE_STATE) ||
-        stage_of(self, x) == placement_stage(self->request->placed, variable->origin))
+    if (!is_kept(variable) || stage_of(self, x) == placement_stage(self->request->placed, variable->origin))
         return true;
     x->destination = NULL;
     x->graph->origin = variable->origin;
@@ -95,7 +113,7 @@ static bool find_phases(cutter *self)
 /* Whether a stage can read a tensor where it lies. */
 static bool is_within_reach(const cutter *self, const mr_tensor *x, int stage)
 {
-    if (!x->input_count && !is_in(x, SPACE_STATE))
+    if (!x->input_count && !is_kept(x))
         return !is_in(x, SPACE_FEED);
     const int *devices = self->request->placed->devices;
     bool is_steady = !x->input_count && !self->routes[x->id].assigned_in;
@@ -121,15 +139,16 @@ static void find_crossings(cutter *self)
 
 static mr_tensor *buffer_variable(cutter *self, graph *g, int stage, const mr_tensor *like)
 {
-    return graph_typed_variable(g, SPACE_RESULT, (int64_t)take_room(&self->plan->buffer_sizes[stage], like),
-                                like->shape, like->dtype == MR_INT32 ? MR_INT32 : MR_FLOAT32);
+    size_t start = take_room(&self->plan->buffer_sizes[stage], like);
+    return graph_typed_variable(g, SPACE_RESULT, (int64_t)(start / sizeof(float)), like->shape,
+                                like->dtype == MR_INT32 ? MR_INT32 : MR_FLOAT32);
 }
 
 static bool add_transfer(cutter *self, transfer_list *list, size_t host, const mr_tensor *variable)
 {
     return variable &&
            LIST_PUSH(self->memory, list,
-                     (transfer){host, (size_t)variable->variable.offset, (size_t)tensor_size(variable)});
+                     (transfer){host, bytes_of(variable->variable.offset), bytes_of(tensor_size(variable))});
 }
 
 static bool add_input(cutter *self, graph_copy *copy, const mr_tensor *source, phase *reader)
@@ -139,7 +158,7 @@ static bool add_input(cutter *self, graph_copy *copy, const mr_tensor *source, p
     const route *way = &self->routes[source->id];
     copy->copies[source->id] = buffer_variable(self, copy->into, reader->stage, source);
     return add_transfer(self, &reader->uploads,
-                        way->host_offset ? way->host_offset : (size_t)source->variable.offset,
+                        way->host_offset ? way->host_offset : bytes_of(source->variable.offset),
                         copy->copies[source->id]);
 }
 
@@ -161,7 +180,7 @@ static bool copy_into_stage(cutter *self, graph_copy *copy, const mr_tensor *x)
     copy->into->origin = x->origin;
     return twin &&
            (!is_result || add_output(self, twin, writer->stage, &writer->results,
-                                     (size_t)x->destination->variable.offset)) &&
+                                     bytes_of(x->destination->variable.offset))) &&
            (!way->host_offset || add_output(self, twin, writer->stage, &writer->downloads, way->host_offset));
 }
 

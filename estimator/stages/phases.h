@@ -15,7 +15,7 @@ enum {
     MOST_PHASES = 2 * MOST_STAGES - 1
 };
 
-/* Offsets and a size, in floats. */
+/* Offsets and a size, in bytes. */
 typedef struct transfer {
     size_t host, device, size;
 } transfer;
@@ -39,8 +39,9 @@ typedef struct phase_plan {
 
 typedef struct phase_request {
     const stage_placement *placed;
-    graph *whole; /* its variables of SPACE_STATE have the origin of the stage that keeps them */
-    size_t turn;  /* where its backward pass begins; 0 if it has none */
+    graph
+        *whole;  /* the variables of its weights and gradients have the origin of the stage that keeps them */
+    size_t turn; /* where its backward pass begins; 0 if it has none */
     size_t feed_size;
     bool recomputes;
 } phase_request;

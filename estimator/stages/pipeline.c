@@ -13,8 +13,8 @@ enum {
 
 typedef struct queued_batch {
     pipeline_program program;
-    float *result;
-    float *host;
+    char *result;
+    char *host;
     size_t host_room;
 } queued_batch;
 
@@ -56,7 +56,7 @@ void pipeline_trim(pipeline *self)
 {
     for (int i = 0; i < MOST_QUEUED; i++) {
         for (int stage = 0; stage < self->placed->stage_count; stage++)
-            loop_release_tray(team_loop(self->team, self->placed->devices[stage]), &self->buffers[stage][i]);
+            loop_release(team_loop(self->team, self->placed->devices[stage]), &self->buffers[stage][i]);
         memory_free(self->queue[i].host);
         self->queue[i] = (queued_batch){0};
     }
@@ -71,7 +71,7 @@ void pipeline_free(pipeline *self)
     pthread_mutex_destroy(&self->lock);
 }
 
-float *pipeline_next_feed(pipeline *self, pipeline_program work)
+char *pipeline_next_feed(pipeline *self, pipeline_program work)
 {
     if (self->count == MOST_QUEUED && !pipeline_run(self))
         return NULL;
@@ -79,14 +79,14 @@ float *pipeline_next_feed(pipeline *self, pipeline_program work)
     size_t size = work.plan->host_size;
     if (next->host_room < size) {
         memory_free(next->host);
-        next->host = memory_allocate_aligned(self->error, size, sizeof(float));
+        next->host = memory_allocate_aligned(self->error, size, 1);
         next->host_room = next->host ? size : 0;
     }
     next->program = work;
     return next->host;
 }
 
-void pipeline_add(pipeline *self, float *result)
+void pipeline_add(pipeline *self, void *result)
 {
     self->queue[self->count++].result = result;
 }
@@ -142,11 +142,10 @@ static int await_phase(pipeline *self, int member)
     return NO_PHASE;
 }
 
-static bool read_all(device_loop *loop, device_buffer *buffer, transfer_list list, float *host)
+static bool read_all(device_loop *loop, device_buffer *buffer, transfer_list list, char *host)
 {
     for (size_t i = 0; i < list.count; i++)
-        if (!loop_read_tray(loop, buffer, list.items[i].device, host + list.items[i].host,
-                            list.items[i].size))
+        if (!loop_read(loop, buffer, list.items[i].device, host + list.items[i].host, list.items[i].size))
             return false;
     return true;
 }
@@ -157,12 +156,13 @@ static bool run_phase(pipeline *self, device_loop *loop, int index, int position
     const phase *work = &queued->program.plan->phases[index];
     device_buffer *buffer = &self->buffers[work->stage][position % most_in_flight(self, work->stage)];
     double start = clock_seconds();
-    bool going = loop_reserve_tray(loop, buffer, queued->program.plan->buffer_sizes[work->stage]);
+    bool going = loop_reserve(loop, buffer, queued->program.plan->buffer_sizes[work->stage]);
     for (size_t i = 0; going && i < work->uploads.count; i++) {
         transfer next = work->uploads.items[i];
-        going = loop_write_tray(loop, buffer, next.device, queued->host + next.host, next.size);
+        going = loop_write(loop, buffer, next.device, queued->host + next.host, next.size);
     }
-    going = going && loop_run_on_tray(loop, &queued->program.phases[index], buffer) &&
+    going = going && loop_bind(loop, SPACE_RESULT, buffer) &&
+            loop_launch(loop, &queued->program.phases[index]) &&
             read_all(loop, buffer, work->downloads, queued->host) &&
             read_all(loop, buffer, work->results, queued->result);
     going = loop_wait(loop) && going;

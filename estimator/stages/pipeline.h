@@ -21,8 +21,8 @@ void pipeline_free(pipeline *self); /* NULL is ignored */
 
 /* The memory for the next batch's feed; fill it, then add the batch. A full queue is run first. All the
  * batches in the queue must be of one mode. */
-float *pipeline_next_feed(pipeline *self, pipeline_program work);
-void pipeline_add(pipeline *self, float *result);
+char *pipeline_next_feed(pipeline *self, pipeline_program work);
+void pipeline_add(pipeline *self, void *result);
 
 /* Each empties the queue. After the first, the results are there. */
 bool pipeline_run(pipeline *self);

@@ -12,7 +12,7 @@ typedef struct step_device {
      * started. */
     int64_t examples;
     const device_program *held;
-    float *held_result;
+    void *held_result;
 } step_device;
 
 #endif

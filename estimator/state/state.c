@@ -1,72 +1,60 @@
-/* What stays on the device between steps, and its exchange with the model in the host's memory. */
+/* What stays on a device between steps, and its exchange with the model in the host's memory. */
 #include "estimator/state/state.h"
 
-#include "core/base/random.h"
-#include "estimator/state/optimizer_state.h"
+#include "estimator/state/group.h"
 
-typedef enum role {
-    TRAINABLE,
-    MOVING,
-    FROZEN,
-    ROLE_COUNT
-} role;
-
-static role role_of(const weight *w)
+void state_discard(device_state *state)
 {
-    return !w->layer->trainable ? FROZEN : w->learned ? TRAINABLE : MOVING;
+    state->holds = HOLDS_NOTHING;
+    state->is_ahead = state->trains_in_place = false;
 }
 
-static bool lay_out(device_state *state, const mr_model *model)
+void state_free(device_state *state, device_loop *loop)
 {
+    for (space where = 0; state->buffers && where < layout_end_space(&state->layout); where++)
+        loop_release(loop, &state->buffers[where]);
     arena_free(&state->memory);
-    state->offsets = arena_allocate(&state->memory, model->weights.count, sizeof *state->offsets);
-    if (!state->offsets)
-        return false;
-    size_t ends[ROLE_COUNT];
-    size_t offset = 0;
-    state->layout = model_precision_hash(model);
-    for (role part = 0; part < ROLE_COUNT; part++) {
-        for (size_t i = 0; i < model->weights.count; i++) {
-            const weight *w = model->weights.items[i].weight;
-            if (role_of(w) != part)
-                continue;
-            state->offsets[i] = !state->keeps || state->keeps[i] ? offset : KEPT_ELSEWHERE;
-            if (state->offsets[i] == KEPT_ELSEWHERE)
-                continue;
-            state->layout = random_mix(state->layout, i * ROLE_COUNT + part);
-            offset += aligned_size(w->shape);
-        }
-        ends[part] = offset;
+    state->buffers = NULL;
+    state->layout = (state_layout){0};
+    state_discard(state);
+}
+
+static bool write_moving(const device_state *state, device_loop *loop, const mr_model *model, size_t start)
+{
+    for (size_t i = 0; i < model->weights.count; i++) {
+        const weight_place *place = &state->layout.places[i];
+        if (place->role == ROLE_MOVING &&
+            !weight_write_padded(loop, &state->buffers[SPACE_STATE], start + place->offset,
+                                 model->weights.items[i].weight))
+            return false;
     }
-    state->trainable_size = ends[TRAINABLE];
-    state->moving_size = ends[MOVING] - ends[TRAINABLE];
-    state->weights_size = ends[FROZEN];
     return true;
-}
-
-static size_t committed_offset(const device_state *state, size_t weight_index)
-{
-    return state->offsets[weight_index] - state->trainable_size + state->weights_size;
-}
-
-/* Zeros fill the rest of the last row, since one update runs over all the rows. */
-static bool write_padded(device_loop *loop, size_t offset, const float *values, mr_shape shape)
-{
-    static const float zeros[BUFFER_ALIGNMENT];
-    size_t size = (size_t)mr_shape_size(shape);
-    return loop_write_state(loop, offset, values, size) &&
-           loop_write_state(loop, offset + size, zeros, aligned_size(shape) - size);
 }
 
 static bool write_training_state(const device_state *state, device_loop *loop, const mr_model *model)
 {
-    bool written = loop_fill_state(loop, state_gradients(state), 0, state->trainable_size);
-    for (size_t i = 0; written && i < model->weights.count; i++) {
-        const weight *w = model->weights.items[i].weight;
-        if (state->offsets[i] != KEPT_ELSEWHERE && role_of(w) == MOVING)
-            written = write_padded(loop, committed_offset(state, i), w->values, w->shape);
-    }
-    return written && optimizer_state_write(state, loop, model);
+    const state_layout *layout = &state->layout;
+    const device_buffer *buffer = &state->buffers[SPACE_STATE];
+    loss_scaling scaling = model->scaling;
+    scaling.scale = (float)mr_model_loss_scale(model);
+    bool written = write_moving(state, loop, model, layout->moving_size) &&
+                   loop_fill(loop, buffer, layout_gradients(layout) * sizeof(float), 0,
+                             layout->gradients_size * sizeof(float)) &&
+                   loop_write(loop, buffer, layout_scaling(layout) * sizeof(float), &scaling, sizeof scaling);
+    return loop_wait(loop) && written;
+}
+
+static bool write_all(device_state *state, device_loop *loop, mr_model *model, bool training)
+{
+    const state_layout *layout = &state->layout;
+    device_buffer *buffer = &state->buffers[SPACE_STATE];
+    size_t size = training ? layout_scaling(layout) + BUFFER_ALIGNMENT : layout->moving_size;
+    bool written = loop_reserve(loop, buffer, size * sizeof(float)) && loop_bind(loop, SPACE_STATE, buffer) &&
+                   write_moving(state, loop, model, 0);
+    for (size_t i = 0; written && i < layout->groups.count; i++)
+        written = group_upload(state, loop, model, layout->groups.items[i]);
+    written = written && (!training || write_training_state(state, loop, model));
+    return loop_wait(loop) && written;
 }
 
 bool state_upload(device_state *state, device_loop *loop, mr_model *model, bool training)
@@ -74,19 +62,12 @@ bool state_upload(device_state *state, device_loop *loop, mr_model *model, bool 
     bool has_enough = state->holds == HOLDS_TRAINING || (state->holds == HOLDS_WEIGHTS && !training);
     if (state->is_ahead || (has_enough && state->fingerprint == model_fingerprint(model)))
         return true;
-    state->holds = HOLDS_NOTHING;
-    if (!model_initialize(model) || !lay_out(state, model))
-        return false;
-    state->optimizer = training ? training_optimizer_info(model) : (optimizer_info){0};
-    bool written = loop_resize_state(loop, training ? state_slot(state, state->optimizer.slot_count)
-                                                    : state->weights_size);
-    for (size_t i = 0; written && i < model->weights.count; i++) {
-        const weight *w = model->weights.items[i].weight;
-        written =
-            state->offsets[i] == KEPT_ELSEWHERE || write_padded(loop, state->offsets[i], w->values, w->shape);
-    }
-    written = written && (!training || write_training_state(state, loop, model));
-    if (!loop_wait(loop) || !written)
+    state_free(state, loop);
+    layout_request request = {model, state->keeps, training, loop_shares_memory(loop)};
+    if (model_initialize(model) && layout_make(&state->layout, &state->memory, request))
+        state->buffers =
+            arena_allocate(&state->memory, (size_t)layout_end_space(&state->layout), sizeof *state->buffers);
+    if (!state->buffers || !write_all(state, loop, model, training))
         return false;
     state->holds = training ? HOLDS_TRAINING : HOLDS_WEIGHTS;
     state->fingerprint = model_fingerprint(model);
@@ -94,32 +75,37 @@ bool state_upload(device_state *state, device_loop *loop, mr_model *model, bool 
 }
 
 /* Comes first, so that running out of memory cannot leave the model half updated. */
-static bool make_room_for_slots(const device_state *state, mr_model *model)
+static bool make_room_for_slots(const state_layout *layout, mr_model *model)
 {
     for (size_t i = 0; i < model->weights.count; i++)
-        for (int slot = 0; state->offsets[i] < state->trainable_size && slot < state->optimizer.slot_count;
-             slot++)
+        for (int slot = 0; layout->places[i].group && slot < layout->places[i].group->slot_count; slot++)
             if (!model_slot_storage(model, i, slot))
                 return false;
     return true;
 }
 
-bool state_download(const device_state *state, device_loop *loop, mr_model *model)
+static bool read_committed(const device_state *state, device_loop *loop, mr_model *model)
 {
-    bool read = make_room_for_slots(state, model);
+    const state_layout *layout = &state->layout;
+    const device_buffer *buffer = &state->buffers[SPACE_STATE];
+    bool read =
+        !layout->optimizer.scales_loss || loop_read(loop, buffer, layout_scaling(layout) * sizeof(float),
+                                                    &model->scaling, sizeof model->scaling);
     for (size_t i = 0; read && i < model->weights.count; i++) {
-        const model_weight *entry = &model->weights.items[i];
-        size_t size = (size_t)mr_shape_size(entry->weight->shape);
-        size_t offset = state->offsets[i];
-        if (offset < state->trainable_size + state->moving_size)
-            read = loop_read_state(loop, offset < state->trainable_size ? offset : committed_offset(state, i),
-                                   weight_storage(entry->weight), size);
+        weight *w = model->weights.items[i].weight;
+        if (layout->places[i].role == ROLE_MOVING)
+            read = loop_read(loop, buffer, (layout->moving_size + layout->places[i].offset) * sizeof(float),
+                             weight_storage(w), (size_t)mr_shape_size(w->shape) * sizeof(float));
     }
-    return loop_wait(loop) && read && optimizer_state_read(state, loop, model);
+    return loop_wait(loop) && read;
 }
 
-void state_discard(device_state *state)
+bool state_download(const device_state *state, device_loop *loop, mr_model *model)
 {
-    state->holds = HOLDS_NOTHING;
-    state->is_ahead = false;
+    const state_layout *layout = &state->layout;
+    bool read = make_room_for_slots(layout, model) && read_committed(state, loop, model);
+    for (size_t i = 0; read && i < layout->groups.count; i++)
+        read = !role_is_trained(layout->groups.items[i]->role) ||
+               group_download(state, loop, model, layout->groups.items[i]);
+    return read;
 }

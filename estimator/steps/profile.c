@@ -43,10 +43,11 @@ const mr_scores *steps_take_profile(step_runner *runner, arena *memory)
     for (size_t i = 0; i < MOST_PROGRAMS && runner->programs[i]; i++)
         for (size_t j = 0; j < runner->programs[i]->parts.count; j++)
             collect(&runner->programs[i]->parts.items[j], shares, loss);
-    for (int i = 0; i < runner->device_count; i++) {
-        collect(&runner->updates[i].measure, shares, optimizer);
-        collect(&runner->updates[i].update, shares, optimizer);
-    }
+    for (size_t i = 0; i < MOST_PROGRAMS && runner->updates[i]; i++)
+        for (int j = 0; j < runner->device_count; j++) {
+            collect(&runner->updates[i]->devices[j].measure, shares, optimizer);
+            collect(&runner->updates[i]->devices[j].update, shares, optimizer);
+        }
     qsort(shares, count, sizeof *shares, compare_shares);
 
     mr_scores profile = {.names = names, .values = values};

@@ -9,18 +9,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <xxhash.h>
-
-static uint64_t key_for(const step_runner *runner, mr_mode mode)
-{
-    uint64_t key = mode == MR_PREDICT ? 0 : runner->setup_key;
-    for (int i = 0; i < runner->device_count; i++)
-        key = random_mix(key, runner->devices[i].state.layout);
-    mr_numbers weights = runner->class_weights;
-    return (mode == MR_TRAIN || mode == MODE_COUNT) && weights.count
-               ? key ^ XXH3_64bits(weights.values, weights.count * sizeof(double))
-               : key;
-}
 
 /* A graph that is cut into stages can only have the composites that all their devices run. */
 static graph new_graph(const step_runner *runner)
@@ -59,7 +47,8 @@ static bool compile_replicas(const step_runner *runner, step_program *step, grap
         (turn && runner->options->recompute && !recompute_segments(g, &turn, RECOMPUTE_EARLIER)))
         return false;
     device_program *first = step->parts.items;
-    *first = (device_program){.feed_size = step->feed.size, .result_size = step->result_size};
+    size_t values = step->mode == MR_TRAIN && steps_sum_rows(runner) ? step->rows_end : step->result_size;
+    *first = (device_program){.feed_size = step->feed.size, .result_size = values * sizeof(float)};
     bool compiled = compile_part(runner, runner->devices->loop, g, step->mode == MR_TRAIN, first);
     for (int i = 1; compiled && i < runner->device_count; i++)
         compiled = loop_share(runner->devices[i].loop, first, &step->parts.items[i]);
@@ -84,15 +73,13 @@ static bool compile_phases(const step_runner *runner, step_program *step, graph 
 
 static void log_memory(const step_runner *runner, const step_program *step)
 {
-    const double per_mebibyte = 0x1p20 / sizeof(float);
+    const double mebibyte = 0x1p20;
     for (size_t i = 0; i < (step->plan ? step->parts.count : 1); i++) {
         const device_program *part = &step->parts.items[i];
         mr_log(runner->model->base.context, MR_LOG_DEBUG,
                "a program for %" PRId64 " examples has %zu instructions, and needs %.1f MiB for activations",
                step->feed.examples, part->source.instructions.count,
-               ((double)part->source.arena_bytes / sizeof(float) +
-                (step->plan ? (double)part->result_size : 0)) /
-                   per_mebibyte);
+               ((double)part->source.arena_bytes + (step->plan ? (double)part->result_size : 0)) / mebibyte);
     }
 }
 
@@ -112,7 +99,7 @@ static step_program *compile(step_runner *runner, mr_mode mode, const batch *lik
     if (!step)
         return NULL;
     double start = clock_seconds();
-    *step = (step_program){.memory = {.error = runner->error}, .mode = mode, .key = key_for(runner, mode)};
+    *step = (step_program){.memory = {.error = runner->error}, .mode = mode, .key = steps_key(runner, mode)};
     graph g = new_graph(runner);
     graph_setup setup = steps_setup(runner, mode);
     size_t turn = 0;
@@ -136,7 +123,7 @@ static bool suits(const step_program *step, mr_mode mode, uint64_t key, const ba
 
 const step_program *steps_program(step_runner *runner, mr_mode mode, const batch *like)
 {
-    uint64_t key = key_for(runner, mode);
+    uint64_t key = steps_key(runner, mode);
     size_t index = 0;
     while (index + 1 < MOST_PROGRAMS && runner->programs[index] &&
            !suits(runner->programs[index], mode, key, like))
@@ -154,54 +141,79 @@ const step_program *steps_program(step_runner *runner, mr_mode mode, const batch
     return step;
 }
 
-static void discard_updates(step_runner *runner)
+static void discard_update(const step_runner *runner, update_program *entry)
 {
-    for (int i = runner->device_count; i-- > 0;) {
-        loop_discard(runner->devices[i].loop, &runner->updates[i].update);
-        loop_discard(runner->devices[i].loop, &runner->updates[i].measure);
+    for (int i = runner->device_count; entry && i-- > 0;) {
+        loop_discard(runner->devices[i].loop, &entry->devices[i].update);
+        loop_discard(runner->devices[i].loop, &entry->devices[i].measure);
     }
+    memory_free(entry);
 }
 
-static bool compile_update(const step_runner *runner, int device, bool is_measure)
+static bool compile_update_part(const step_runner *runner, int device, bool is_measure, device_program *part)
 {
     const step_device *target = &runner->devices[device];
     graph_setup setup = steps_setup(runner, MR_TRAIN);
-    device_program *part = is_measure ? &runner->updates[device].measure : &runner->updates[device].update;
-    *part = (device_program){.feed_size = sizeof(update_controls) / sizeof(float),
-                             .result_size = is_measure ? 1 : UPDATE_RESULT_SIZE};
-    graph g = {.memory = {.error = runner->error}, .abilities = loop_graph(target->loop).abilities};
-    bool compiled = (is_measure ? measure_graph_build : update_graph_build)(&setup, &target->state, &g) &&
-                    compile_part(runner, target->loop, &g, true, part);
+    const row_block *rows = sparse_gradients_blocks(runner->sparse, device);
+    *part = (device_program){.feed_size = sizeof(update_controls),
+                             .result_size = (is_measure ? 1 : UPDATE_RESULT_SIZE) * sizeof(float)};
+    graph g = loop_graph(target->loop);
+    g.memory.error = runner->error;
+    bool compiled =
+        (is_measure ? measure_graph_build : update_graph_build)(&setup, &target->state.layout, rows, &g) &&
+        compile_part(runner, target->loop, &g, true, part);
     arena_free(&g.memory);
     return compiled;
 }
 
-bool steps_compile_updates(step_runner *runner)
+static update_program *compile_update(step_runner *runner, uint64_t key)
 {
-    const device_update *first = runner->updates;
-    if (first->update.executable && runner->update_key == key_for(runner, MR_TRAIN))
-        return true;
+    update_program *entry = memory_allocate(
+        runner->error, 1, sizeof *entry + (size_t)runner->device_count * sizeof *entry->devices);
+    if (!entry)
+        return NULL;
     double start = clock_seconds();
-    discard_updates(runner);
+    entry->key = key;
     bool compiled = true;
-    for (int i = 0; compiled && i < runner->device_count; i++)
-        compiled = i > 0 && !runner->pipeline
-                       ? loop_share(runner->devices[i].loop, &first->update, &runner->updates[i].update)
-                       : compile_update(runner, i, false) &&
-                             (!steps_are_measured(runner) || compile_update(runner, i, true));
-    runner->update_key = key_for(runner, MR_TRAIN);
+    for (int i = 0; compiled && i < runner->device_count; i++) {
+        device_update *own = &entry->devices[i];
+        compiled =
+            i >= steps_replica_devices(runner)
+                ? loop_share(runner->devices[i].loop, &entry->devices->update, &own->update)
+                : compile_update_part(runner, i, false, &own->update) &&
+                      (!steps_are_measured(runner) || compile_update_part(runner, i, true, &own->measure));
+    }
     runner->compile_seconds += clock_seconds() - start;
     if (team_check(runner->team) && compiled)
-        return true;
-    discard_updates(runner);
-    return false;
+        return entry;
+    discard_update(runner, entry);
+    return NULL;
+}
+
+update_program *steps_update_program(step_runner *runner)
+{
+    uint64_t key = random_mix(steps_key(runner, MR_TRAIN), sparse_gradients_hash(runner->sparse));
+    size_t index = 0;
+    while (index + 1 < MOST_PROGRAMS && runner->updates[index] && runner->updates[index]->key != key)
+        index++;
+    update_program *entry = runner->updates[index];
+    if (!entry || entry->key != key) {
+        entry = compile_update(runner, key);
+        if (!entry)
+            return NULL;
+        discard_update(runner, runner->updates[index]);
+    }
+    memmove(&runner->updates[1], &runner->updates[0], index * sizeof *runner->updates);
+    runner->updates[0] = entry;
+    return entry;
 }
 
 void steps_forget_programs(step_runner *runner)
 {
     for (size_t i = 0; i < MOST_PROGRAMS; i++) {
         discard(runner, runner->programs[i]);
+        discard_update(runner, runner->updates[i]);
         runner->programs[i] = NULL;
+        runner->updates[i] = NULL;
     }
-    discard_updates(runner);
 }

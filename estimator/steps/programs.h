@@ -7,7 +7,9 @@
 /* The program for batches like this one, compiled if need be. It lasts until MOST_PROGRAMS others have. */
 const step_program *steps_program(step_runner *runner, mr_mode mode, const batch *like);
 
-bool steps_compile_updates(step_runner *runner);
+/* The same for the update, with the rows that the sparse gradients now have. */
+update_program *steps_update_program(step_runner *runner);
+
 void steps_forget_programs(step_runner *runner);
 
 #endif

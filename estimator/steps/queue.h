@@ -7,7 +7,13 @@
 /* Queues a run on one of this process's replicas, and fills in `keep` and `take`. Its result is there after
  * steps_wait. */
 bool steps_run(step_runner *runner, const step_program *step, const batch *data, int replica,
-               step_controls controls, float *result);
+               step_controls controls, void *result);
+
+/* Makes the runner's sparse gradients suit its layout. */
+bool steps_prepare_sparse(step_runner *runner);
+
+/* Finishes the runs so far, and adds up their sparse gradients. */
+bool steps_collect_rows(step_runner *runner);
 
 /* Starts the runs that were held back so that the devices could take them together. */
 bool steps_flush(step_runner *runner);

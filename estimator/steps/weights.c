@@ -6,7 +6,11 @@ bool steps_upload(step_runner *runner, bool training)
     bool written = true;
     for (int i = 0; written && i < runner->device_count; i++)
         written = state_upload(&runner->devices[i].state, runner->devices[i].loop, runner->model, training);
-    return team_check(runner->team) && written;
+    if (!team_check(runner->team) || !written)
+        return false;
+    if (runner->device_count > 1 && !steps_are_ahead(runner)) /* each may have given the model slots */
+        steps_agree(runner);
+    return true;
 }
 
 bool steps_download(step_runner *runner)
@@ -14,7 +18,7 @@ bool steps_download(step_runner *runner)
     if (!steps_are_ahead(runner))
         return true;
     bool read = true;
-    for (int i = 0; read && i < (runner->pipeline ? runner->device_count : 1); i++)
+    for (int i = 0; read && i < steps_replica_devices(runner); i++)
         read = state_download(&runner->devices[i].state, runner->devices[i].loop, runner->model);
     if (!team_check(runner->team) || !read)
         return false;
@@ -47,13 +51,24 @@ void steps_discard(step_runner *runner)
         state_discard(&each->state);
 }
 
+bool steps_train_in_place(const step_runner *runner)
+{
+    for (int i = 0; i < runner->device_count; i++)
+        if (runner->devices[i].state.trains_in_place)
+            return true;
+    return false;
+}
+
+void steps_spare_model(step_runner *runner)
+{
+    for (int i = 0; i < runner->device_count; i++)
+        runner->devices[i].state.may_overwrite = false;
+}
+
 bool steps_are_frozen(const step_runner *runner)
 {
-    size_t weights = 0;
-    size_t trainable = 0;
-    for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++) {
-        weights += each->state.weights_size;
-        trainable += each->state.trainable_size;
-    }
-    return weights && !trainable;
+    for (int i = 0; i < runner->device_count; i++)
+        if (runner->devices[i].state.layout.has_trainable)
+            return false;
+    return runner->model->weights.count;
 }

@@ -15,6 +15,10 @@ bool steps_are_ahead(const step_runner *runner);
 bool steps_are_current(const step_runner *runner);
 void steps_agree(step_runner *runner);
 
+/* Whether updates change some of the model's own memory; and a demand, before any, that they never do. */
+bool steps_train_in_place(const step_runner *runner);
+void steps_spare_model(step_runner *runner);
+
 bool steps_are_frozen(const step_runner *runner); /* there are weights, but none is trainable */
 
 #endif

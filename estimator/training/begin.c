@@ -162,7 +162,7 @@ static bool load(training_run *run)
     mr_estimator *estimator = run->estimator;
     batch first = {0};
     if (estimator->model->function &&
-        !(open_dataset(run) && estimator_first_batch(estimator, run->dataset, &first)))
+        !(open_dataset(run) && estimator_first_batch(estimator, MR_TRAIN, run->dataset, &first)))
         return false;
     return estimator_load_to_train(estimator, &first, run->options.round);
 }

@@ -24,6 +24,8 @@ bool run_hooks(training_run *run, hook_event event)
         bool is_timed = event == AFTER_STEPS;
         if (!hook->callbacks[event] || (is_timed && run->progress.global_step % hook->every_steps))
             continue;
+        if (hook->is_users && steps_train_in_place(&run->estimator->steps) && !mr_run_model(&run->view))
+            break;
         run->calling = hook;
         run->may_change_training = event == BEGIN || event == AFTER_EVALUATION || is_timed;
         hook->callbacks[event](&run->view, hook->user_data);

@@ -175,6 +175,9 @@ static void train(training_run *run)
     if (object_ready(estimator)) {
         close_run(run);
     } else {
+        if (run->is_spoiled && steps_train_in_place(&estimator->steps) &&
+            (run->result->steps || steps_are_ahead(&estimator->steps)))
+            estimator_recover(estimator);
         steps_discard(&estimator->steps);
         estimator->weights = run->is_spoiled ? WEIGHTS_STALE : estimator->weights;
     }

@@ -34,6 +34,7 @@ typedef struct mr_model_compile_options {
     /* Options of the loss. To take one back, give `loss` again without it. */
     bool from_logits; /* the outputs have had no softmax or sigmoid */
     double label_smoothing;
+    bool lazy; /* makes the optimizer so. To take it back, give another */
 } mr_model_compile_options;
 
 /* Sets what is given, by copying it, and keeps the rest; a failure changes nothing. The optimizer's state

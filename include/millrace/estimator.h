@@ -153,7 +153,8 @@ typedef struct mr_train_result {
 } mr_train_result;
 
 /* Trains, or resumes. The result lasts until the estimator's next call; NULL on failure. After bad input,
- * the updates before it are kept in a checkpoint. After a value that is not finite, nothing is saved. */
+ * the updates before it are kept in a checkpoint. After a value that is not finite, nothing is saved, and the
+ * model has its last checkpoint; without one, it may have to be loaded or made again. */
 MR_API const mr_train_result *mr_train_ex(const mr_train_options *options);
 #define mr_train(...) MR_CALL(mr_train, .estimator = __VA_ARGS__)
 #define mr_train_and_evaluate(...) MR_CALL(mr_train, .evaluate = true, .estimator = __VA_ARGS__)

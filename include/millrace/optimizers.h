@@ -24,6 +24,10 @@ typedef struct mr_optimizer_new_options {
     mr_optional beta_1, initial_accumulator_value;
     double epsilon; /* of all but SGD. Default: 1e-7 */
     bool nesterov, centered, amsgrad;
+
+    /* If true, an update of an embedding touches only the rows that its batches looked up, slots and weight
+     * decay included. Training fails if a table needs more. See docs/embeddings.md. */
+    int64_t lazy;
 } mr_optimizer_new_options;
 
 /* Fails for an unknown kind, and for an option that the kind lacks. */

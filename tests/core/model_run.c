@@ -48,14 +48,15 @@ static void execute(session *run, mr_context *mr)
     program compiled;
     assert_true(program_compile(&compiled, &run->graph));
     device *cpu = cpu_backend.open(mr, 0);
-    device_memory *spaces[SPACE_CONSTANT] = {
-        [SPACE_STATE] = cpu_backend.allocate(cpu, run->state.count),
-        [SPACE_ARENA] = cpu_backend.allocate(cpu, compiled.arena_bytes / sizeof(float))};
+    device_memory *spaces[SPACE_CONSTANT] = {[SPACE_STATE] =
+                                                 cpu_backend.allocate(cpu, run->state.count * sizeof(float)),
+                                             [SPACE_ARENA] = cpu_backend.allocate(cpu, compiled.arena_bytes)};
     executable *code = cpu_backend.compile(cpu, &compiled);
     assert_ok(mr);
-    assert_true(cpu_backend.write(cpu, spaces[SPACE_STATE], 0, run->state.items, run->state.count) &&
-                cpu_backend.run(cpu, code, WHOLE_PROGRAM, spaces, NULL) &&
-                cpu_backend.read(cpu, run->state.items, spaces[SPACE_STATE], 0, run->state.count));
+    assert_true(
+        cpu_backend.write(cpu, spaces[SPACE_STATE], 0, run->state.items, run->state.count * sizeof(float)) &&
+        cpu_backend.run(cpu, code, WHOLE_PROGRAM, spaces, NULL) &&
+        cpu_backend.read(cpu, run->state.items, spaces[SPACE_STATE], 0, run->state.count * sizeof(float)));
     for (size_t i = 0; i < run->wanted.count; i++)
         run->wanted.items[i].array->data = run->state.items + run->wanted.items[i].offset;
     cpu_backend.discard(cpu, code);

@@ -52,8 +52,8 @@ int64_t rig_between(rig *self, int64_t least, int64_t most)
 static float *run_on(device *target, arena *memory, const program *source, const float *state, size_t size)
 {
     device_memory *spaces[SPACE_CONSTANT] = {
-        [SPACE_STATE] = cpu_backend.allocate(target, size),
-        [SPACE_ARENA] = cpu_backend.allocate(target, source->arena_bytes / sizeof(float)),
+        [SPACE_STATE] = cpu_backend.allocate(target, size * sizeof(float)),
+        [SPACE_ARENA] = cpu_backend.allocate(target, source->arena_bytes),
     };
     executable *compiled = cpu_backend.compile(target, source);
     float *result = arena_allocate(memory, size, sizeof(float));
@@ -62,9 +62,9 @@ static float *run_on(device *target, arena *memory, const program *source, const
     memset(cpu->scratch, 0xff, cpu->scratch_size * sizeof(float));
     memset(cpu_backend.host_address(spaces[SPACE_ARENA]), 0xff,
            source->arena_bytes / sizeof(float) * sizeof(float));
-    assert_true(cpu_backend.write(target, spaces[SPACE_STATE], 0, state, size));
+    assert_true(cpu_backend.write(target, spaces[SPACE_STATE], 0, state, size * sizeof(float)));
     assert_true(cpu_backend.run(target, compiled, WHOLE_PROGRAM, spaces, NULL));
-    assert_true(cpu_backend.read(target, result, spaces[SPACE_STATE], 0, size));
+    assert_true(cpu_backend.read(target, result, spaces[SPACE_STATE], 0, size * sizeof(float)));
     cpu_backend.discard(target, compiled);
     cpu_backend.release(target, spaces[SPACE_STATE]);
     cpu_backend.release(target, spaces[SPACE_ARENA]);

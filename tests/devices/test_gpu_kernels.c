@@ -38,7 +38,7 @@ static void positions_may_pass_32_bits(void **state)
     graph g = loop_graph(loop);
     mr_tensor *ones = mr_op_broadcast_to(graph_scalar(&g, 1), MR_SHAPE(count));
     graph_assign(graph_variable(&g, SPACE_RESULT, 0, MR_SHAPE(1)), mr_op_sum(ones, 0));
-    device_program compiled = {.result_size = 1};
+    device_program compiled = {.result_size = sizeof(float)};
     float sum = 0;
     assert_true(loop_compile(loop, &g, &compiled) && loop_run(loop, &compiled, &sum) && loop_wait(loop));
     assert_int_equal((int64_t)sum, count);

@@ -76,7 +76,8 @@ static bool compile_doubling(device_loop *loop, int64_t size, device_program *co
     graph g = loop_graph(loop);
     mr_tensor *feed = graph_variable(&g, SPACE_FEED, 0, MR_SHAPE(size));
     graph_assign(graph_variable(&g, SPACE_RESULT, 0, MR_SHAPE(size)), mr_op_add(feed, feed));
-    *compiled = (device_program){.feed_size = (size_t)size, .result_size = (size_t)size};
+    *compiled = (device_program){.feed_size = (size_t)size * sizeof(float),
+                                 .result_size = (size_t)size * sizeof(float)};
     bool done = loop_compile(loop, &g, compiled);
     arena_free(&g.memory);
     return done;
@@ -122,7 +123,7 @@ static void a_model_too_large_is_refused_with_both_sizes(void **state)
     device_loop *loop = gpu_open(test);
     loop_device(loop)->memory_bytes = 64 << 20;
     loop_device(loop)->largest_buffer_bytes = 16 << 20;
-    assert_false(loop_resize_state(loop, 25 << 20));
+    assert_false(loop_reserve(loop, &(device_buffer){0}, 100 << 20));
     assert_error(test->mr, "too large for opencl:0", "needs 100 MiB", "has 64 MiB");
 
     graph g = loop_graph(loop);

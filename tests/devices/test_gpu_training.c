@@ -133,9 +133,27 @@ static void after_a_failure_of_the_driver_the_last_checkpoint_is_good(void **sta
     assert_line(resumed->model, line_after(50));
 }
 
+static void sparse_tables_train_as_on_the_cpu(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    gpu_require(test);
+    for (int accumulate = 1; accumulate <= 2; accumulate++) {
+        mr_model *models[2];
+        for (int i = 0; i < 2; i++) {
+            models[i] = rating_model(mr, mr_adam(mr, 0.01, .epsilon = 1e-3, .lazy = true));
+            mr_train(mr_estimator_new(models[i], .device = i ? "cpu" : "opencl:0", .accumulate = accumulate,
+                                      .executable_cache = "off"),
+                     .dataset = ratings(mr, 15));
+        }
+        assert_like_weights(models[0], models[1], 1e-3);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(sparse_tables_train_as_on_the_cpu),
         TEST(a_run_moves_between_devices_and_agrees_with_the_cpu),
         TEST(a_hundred_updates_in_loops_of_ten_wait_about_ten_times),
         TEST(stages_and_replicas_on_two_devices_agree_with_the_cpu),

@@ -103,3 +103,33 @@ void assert_like_weights(mr_model *got, mr_model *expected, double tolerance)
                      tolerance);
     }
 }
+
+/* A third of the ids are the same few, so that they repeat within a batch and between batches. */
+static void make_rating(mr_element *element, int64_t index, void *user_data)
+{
+    (void)user_data;
+    random_stream draws = {.key = (uint64_t)index};
+    int64_t *ids = mr_element_set(element, "x", MR_INT64, MR_SHAPE(2));
+    float *rating = mr_element_set(element, "y", MR_FLOAT32, MR_SHAPE(1));
+    for (int i = 0; ids && i < 2; i++)
+        ids[i] = (int64_t)random_below(&draws, random_below(&draws, 3) ? TABLE_ROWS : 3);
+    if (rating)
+        *rating = 4 * (float)random_uniform(&draws);
+}
+
+mr_dataset *ratings(mr_context *mr, int64_t batch_size)
+{
+    return mr_dataset_batch(mr_dataset_generate(mr, make_rating, RATINGS), batch_size);
+}
+
+mr_model *rating_model(mr_context *mr, mr_optimizer *optimizer)
+{
+    mr_symbol *ids = mr_input(mr, MR_SHAPE(2), .dtype = MR_INT32);
+    mr_layer *twice = mr_embedding(mr, TABLE_ROWS, TABLE_WIDTH, .name = "twice");
+    mr_symbol *x = mr_call(mr_dense(mr, TABLE_WIDTH, "tanh"), mr_call(twice, ids));
+    x = mr_call(mr_multiply(mr), x, mr_call(mr_embedding(mr, TABLE_ROWS, TABLE_WIDTH, .name = "once"), ids));
+    x = mr_call(mr_flatten(mr), mr_call(mr_add(mr), x, mr_call(twice, ids)));
+    mr_model *model = mr_functional(MR_SYMBOLS(ids), MR_SYMBOLS(mr_call(mr_dense(mr, 1), x)));
+    mr_model_compile(model, optimizer, MR_MEAN_SQUARED_ERROR);
+    return model;
+}

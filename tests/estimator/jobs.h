@@ -26,6 +26,17 @@ void assert_line(mr_model *model, line expected);
 mr_model *image_model(mr_context *mr);
 mr_dataset *images(mr_context *mr, const mr_input_request *request);
 
+/* Pairs of ids with a rating, and a model with two large tables, one of which it looks up twice. A weight
+ * decay of NO_DECAY changes no number, but makes their gradients dense. */
+#define NO_DECAY 1e-30
+enum {
+    RATINGS = 45,
+    TABLE_ROWS = 8192,
+    TABLE_WIDTH = 8,
+};
+mr_dataset *ratings(mr_context *mr, int64_t batch_size);
+mr_model *rating_model(mr_context *mr, mr_optimizer *optimizer);
+
 /* All of a model's weights, and what its optimizer keeps, as bytes. */
 text model_bytes(fixture *test, mr_model *model);
 

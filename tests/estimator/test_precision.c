@@ -167,7 +167,7 @@ static void the_update_does_not_grow_with_the_number_of_weights(void **state)
         mr_estimator *estimator = mr_estimator_new(model);
         mr_train(estimator, .dataset = line_data(mr, line_y, 4), .max_steps = 1);
         assert_ok(mr);
-        instructions[is_deep] = estimator->steps.updates[0].update.source.instructions.count;
+        instructions[is_deep] = estimator->steps.updates[0]->devices->update.source.instructions.count;
     }
     assert_true(instructions[0] > 0);
     assert_int_equal(instructions[1], instructions[0]);

@@ -156,6 +156,18 @@ static void gradients_of_several_buckets_and_dropout_are_those_of_accumulation(v
     assert_like_weights(spread, alone, 1e-4);
 }
 
+static void the_rows_of_all_replicas_make_one_gradient(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    mr_model *spread = rating_model(mr, mr_adagrad(mr, 0.1, .global_clipnorm = 0.1));
+    mr_model *dense = rating_model(mr, mr_adagrad(mr, 0.1, .global_clipnorm = 0.1, .weight_decay = NO_DECAY));
+    mr_train(mr_estimator_new(spread, .device = devices()), .dataset = ratings(mr, 7));
+    ranks_work_alone(mr, true);
+    mr_train(mr_estimator_new(dense), .dataset = ratings(mr, 7 * (int64_t)replicas()));
+    ranks_work_alone(mr, false);
+    assert_like_weights(spread, dense, 1e-4);
+}
+
 static void moving_statistics_are_the_mean_over_the_examples(void **state)
 {
     mr_context *mr = ((fixture *)*state)->mr;
@@ -360,6 +372,7 @@ int main(void)
         TEST(a_stopped_launcher_need_not_wait_for_a_slow_update),
         TEST(replicas_may_have_replicas_or_stages_of_their_own),
         TEST(gradients_of_several_buckets_and_dropout_are_those_of_accumulation),
+        TEST(the_rows_of_all_replicas_make_one_gradient),
         TEST(moving_statistics_are_the_mean_over_the_examples),
         TEST(evaluation_and_prediction_cover_each_example_once),
         TEST(no_rank_makes_the_examples_of_another),

@@ -119,8 +119,9 @@ static void balanced_stages_each_hold_only_their_own_weights(void **state)
     const mr_train_result *result = mr_train(estimator, images, .max_steps = 1);
     assert_ok(mr);
     size_t layer = 3 * 3 * 32 * 32 + 32;
-    assert_int_equal(estimator->steps.devices[0].state.weights_size, 3 * 3 * 3 * 32 + 32 + 4 * layer);
-    assert_int_equal(estimator->steps.devices[1].state.weights_size, 4 * layer + 32 * 3 + BUFFER_ALIGNMENT);
+    assert_int_equal(estimator->steps.devices[0].state.layout.weights_size, 3 * 3 * 3 * 32 + 32 + 4 * layer);
+    assert_int_equal(estimator->steps.devices[1].state.layout.weights_size,
+                     4 * layer + 32 * 3 + BUFFER_ALIGNMENT);
     assert_int_equal(result->stage_count, 2);
     assert_string_equal(result->stages[1]->device, "cpu:1");
     assert_true(result->stages[1]->seconds > 0 && result->stages[1]->idle_share > 0);

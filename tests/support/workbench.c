@@ -51,13 +51,15 @@ void workbench_run(workbench *bench)
     }
     assert_ok(bench->context);
     size_t arena_size = (size_t)bench->compiled.arena_bytes / sizeof(float);
-    device_memory *state = cpu_backend.allocate(bench->cpu, bench->state.count);
-    device_memory *scratch = cpu_backend.allocate(bench->cpu, arena_size);
+    device_memory *state = cpu_backend.allocate(bench->cpu, bench->state.count * sizeof(float));
+    device_memory *scratch = cpu_backend.allocate(bench->cpu, arena_size * sizeof(float));
     memset(cpu_backend.host_address(scratch), 0xff, arena_size * sizeof(float)); /* NaN, if read too early */
     device_memory *spaces[SPACE_CONSTANT] = {[SPACE_STATE] = state, [SPACE_ARENA] = scratch};
-    assert_true(cpu_backend.write(bench->cpu, state, 0, bench->state.items, bench->state.count));
+    assert_true(
+        cpu_backend.write(bench->cpu, state, 0, bench->state.items, bench->state.count * sizeof(float)));
     assert_true(cpu_backend.run(bench->cpu, bench->ready, WHOLE_PROGRAM, spaces, NULL));
-    assert_true(cpu_backend.read(bench->cpu, bench->state.items, state, 0, bench->state.count));
+    assert_true(
+        cpu_backend.read(bench->cpu, bench->state.items, state, 0, bench->state.count * sizeof(float)));
     cpu_backend.release(bench->cpu, state);
     cpu_backend.release(bench->cpu, scratch);
 }

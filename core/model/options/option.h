@@ -47,9 +47,10 @@ typedef enum option_generation {
     IN_BOTH,
     ONLY_KERAS2,
     ONLY_KERAS3,
-    IN_NEITHER,   /* it changes only how the layer is computed, so no file keeps it */
-    BY_IMPORTER,  /* it stands for a difference between the generations, and only checkpoints keep it */
-    IN_EACH_CALL, /* Keras takes it as an argument of the call */
+    IN_NEITHER,    /* it changes only how the layer is computed, so no file keeps it */
+    BY_IMPORTER,   /* it stands for a difference between the generations, and only checkpoints keep it */
+    ONLY_MILLRACE, /* Keras lacks it, so only checkpoints keep it */
+    IN_EACH_CALL,  /* Keras takes it as an argument of the call */
 } option_generation;
 
 typedef struct option { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered as rows are written */

@@ -14,6 +14,12 @@ static mr_tensor *rule(const optimizer_options *options, update *step)
     return mr_op_divide(mr_op_multiply(step->gradients, step->rate), root);
 }
 
+static bool idles(const optimizer_options *options)
+{
+    (void)options;
+    return true;
+}
+
 static const option table[] = {
     OPTIMIZER_OPTIONS("0.001", "null"),
     DECAY_OPTION,
@@ -32,4 +38,5 @@ static bool legacy_differs(const optimizer_options *options)
 const optimizer_type adagrad_optimizer = {{"Adagrad", {"adagrad"}, table, optimizer_check},
                                           list_slots,
                                           rule,
+                                          .idles = idles,
                                           .keras.legacy_differs = legacy_differs};

@@ -18,4 +18,5 @@ static const option table[] = {OPTIMIZER_OPTIONS("0.001", "null"), MOMENT_OPTION
 const optimizer_type lamb_optimizer = {{"Lamb", {"lamb"}, table, optimizer_check},
                                        adam_list_slots,
                                        rule,
+                                       .needs_whole_weights = true,
                                        .keras = {.interleaved_slots = 2, .keras2_stand_in = "AdamW"}};

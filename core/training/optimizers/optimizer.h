@@ -1,8 +1,9 @@
 /* What a kind of optimizer or schedule supplies. A new optimizer is a file, a line in registry.c, and a macro
  * in millrace/optimizers.h.
  *
- * A rule runs over every weight in every step. It works out all that it can as scalars, so that the rest
- * fuses into one pass, and it keeps the padding, where weights and gradients are 0, as it is. */
+ * A rule runs over a whole group of weights, or some rows of a table. It works out all that it can as
+ * scalars, so that the rest fuses into one pass, and it keeps the padding, where weights and gradients are 0,
+ * as it is. */
 #ifndef CORE_TRAINING_OPTIMIZERS_OPTIMIZER_H
 #define CORE_TRAINING_OPTIMIZERS_OPTIMIZER_H
 
@@ -27,6 +28,9 @@ typedef struct optimizer_type {
     void (*list_slots)(const optimizer_options *options, optimizer_info *info);
     /* Replaces the slots, and returns what to subtract from the weights. Clipping and decay are done. */
     mr_tensor *(*rule)(const optimizer_options *options, update *step);
+    /* Whether a value whose gradient is 0 stays as it is, with its slots. NULL if it never does. */
+    bool (*idles)(const optimizer_options *options);
+    bool needs_whole_weights; /* the step of a value depends on others than its own */
     keras_optimizer_traits keras;
 } optimizer_type;
 
@@ -43,6 +47,7 @@ typedef struct optimizer_type {
     {OPTIMIZER_OPTION(global_clipnorm, OPTION_NUMBER), .fallback = "null"}, \
     {OPTIMIZER_OPTION(clipvalue, OPTION_NUMBER), .fallback = "null"}, \
     {OPTION(optimizer_options, is_legacy_optimizer, OPTION_FLAG), .generation = ONLY_KERAS2}, \
+    {OPTION(optimizer_options, lazy, OPTION_FLAG), .fallback = "null", .generation = ONLY_MILLRACE}, \
     {"use_ema", OPTION_FIXED, .fallback = "false"}, \
     {"ema_momentum", OPTION_IGNORED, .generation = IN_BOTH}, \
     {"ema_overwrite_frequency", OPTION_IGNORED, .generation = IN_BOTH}, \

@@ -40,6 +40,8 @@ static bool check_choices(const mr_optimizer_new_options *given)
     error_state *error = &given->context->error;
     if (given->schedule && given->learning_rate != 0)
         return FAIL(error, MR_INVALID_ARGUMENT, "give an optimizer a learning_rate or a schedule, not both");
+    if (given->lazy != 0 && given->lazy != 1)
+        return FAIL(error, MR_INVALID_ARGUMENT, "an optimizer's lazy must be true or false");
     int limits = (given->clipnorm != 0) + (given->global_clipnorm != 0) + (given->clipvalue != 0);
     return limits <= 1 || FAIL(error, MR_INVALID_ARGUMENT,
                                "give an optimizer only one of clipnorm, global_clipnorm and clipvalue");
@@ -50,6 +52,7 @@ mr_optimizer *mr_optimizer_new_ex(const mr_optimizer_new_options *given)
     optimizer_options options = {0};
     if (!OPTIONS_READ(&options.given, given) || !check_choices(&options.given))
         return NULL;
+    options.lazy = options.given.lazy;
     mr_optimizer *self = object_new(options.given.context, sizeof *self, NULL);
     if (!self ||
         !read_request(&self->base, &optimizer_family, options.given.kind, &options, &self->optimizer))

@@ -18,6 +18,11 @@ static mr_tensor *rule(const optimizer_options *options, update *step)
                                    : mr_op_negative(step->slots[0]);
 }
 
+static bool idles(const optimizer_options *options)
+{
+    return options->given.momentum == 0;
+}
+
 static const option table[] = {
     OPTIMIZER_OPTIONS("0.01", "null"),
     DECAY_OPTION,
@@ -27,4 +32,4 @@ static const option table[] = {
 };
 
 const optimizer_type sgd_optimizer = {
-    {"SGD", {"sgd"}, table, optimizer_check}, list_slots, rule, .keras.has_idle_slot = true};
+    {"SGD", {"sgd"}, table, optimizer_check}, list_slots, rule, .idles = idles, .keras.has_idle_slot = true};

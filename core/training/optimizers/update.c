@@ -36,13 +36,15 @@ mr_tensor *bias_correction(const update *step, double beta)
 
 mr_tensor *norm_by_weight(const update *step, mr_tensor *x)
 {
+    if (!step->row_owners)
+        return mr_op_sqrt(mr_op_sum(mr_op_square(x), MR_ALL_AXES));
     mr_tensor *by_row = op_sum_axes(mr_op_square(x), 1U << 1);
     return mr_op_sqrt(op_scatter_add(by_row, step->row_owners, step->weight_count));
 }
 
 mr_tensor *spread_over_rows(const update *step, mr_tensor *by_weight)
 {
-    return mr_op_take(by_weight, step->row_owners);
+    return step->row_owners ? mr_op_take(by_weight, step->row_owners) : by_weight;
 }
 
 /* What scales a norm down to the limit. */
@@ -137,7 +139,11 @@ optimizer_info training_optimizer_info(const mr_model *model)
     const optimizer_options *options = optimizer->options;
     optimizer_info info = {optimizer->class_name, .has_schedule = model->training->schedule.type != NULL};
     info.learning_rate = info.has_schedule ? 0 : options->given.learning_rate;
-    ((const optimizer_type *)optimizer->type)->list_slots(options, &info);
+    const optimizer_type *type = (const optimizer_type *)optimizer->type;
+    info.is_lazy = options->lazy;
+    info.idles_without_gradient = type->idles && type->idles(options) && options->given.weight_decay == 0;
+    info.needs_whole_weights = type->needs_whole_weights;
+    type->list_slots(options, &info);
     for (int slot = 0; slot < info.slot_count; slot++)
         info.formats[slot] = format_of(model, options, info.slot_names[slot]);
     info.scales_loss = model_scales_loss(model);

@@ -99,13 +99,13 @@ static device *open_device(mr_context *mr, int index)
 
 static CUdeviceptr address_of(device_memory *memory, size_t offset)
 {
-    return (uintptr_t)memory + offset * sizeof(float);
+    return (uintptr_t)memory + offset;
 }
 
-static device_memory *allocate(device *base, size_t count)
+static device_memory *allocate(device *base, size_t size)
 {
     CUdeviceptr address;
-    if (!CUDA_CALL((cuda_device *)base, cuMemAlloc, &address, count * sizeof(float)))
+    if (!CUDA_CALL((cuda_device *)base, cuMemAlloc, &address, size))
         return NULL;
     return (device_memory *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): never followed */
 }
@@ -115,40 +115,37 @@ static void release(device *base, device_memory *memory)
     (void)CUDA_CALL((cuda_device *)base, cuMemFree, address_of(memory, 0));
 }
 
-static bool write_memory(device *base, device_memory *to, size_t offset, const float *from, size_t count)
+static bool write_memory(device *base, device_memory *to, size_t offset, const void *from, size_t size)
 {
     cuda_device *self = (cuda_device *)base;
-    return !count || CUDA_CALL(self, cuMemcpyHtoDAsync, address_of(to, offset), from, count * sizeof(float),
-                               self->stream);
+    return !size || CUDA_CALL(self, cuMemcpyHtoDAsync, address_of(to, offset), from, size, self->stream);
 }
 
-static bool read_memory(device *base, float *to, device_memory *from, size_t offset, size_t count)
+static bool read_memory(device *base, void *to, device_memory *from, size_t offset, size_t size)
 {
     cuda_device *self = (cuda_device *)base;
-    return !count || CUDA_CALL(self, cuMemcpyDtoHAsync, to, address_of(from, offset), count * sizeof(float),
-                               self->stream);
+    return !size || CUDA_CALL(self, cuMemcpyDtoHAsync, to, address_of(from, offset), size, self->stream);
 }
 
-static bool pin(device *base, pinned_memory *memory, size_t count)
+static bool pin(device *base, pinned_memory *memory, size_t size)
 {
-    void *values;
-    if (!CUDA_CALL((cuda_device *)base, cuMemAllocHost, &values, count * sizeof(float)))
+    void *bytes;
+    if (!CUDA_CALL((cuda_device *)base, cuMemAllocHost, &bytes, size))
         return false;
-    *memory = (pinned_memory){.values = values};
+    *memory = (pinned_memory){.bytes = bytes};
     return true;
 }
 
 static void unpin(device *base, pinned_memory memory)
 {
-    (void)CUDA_CALL((cuda_device *)base, cuMemFreeHost, memory.values);
+    (void)CUDA_CALL((cuda_device *)base, cuMemFreeHost, memory.bytes);
 }
 
 /* A stream waits for what the event held when it was told to, so one event serves every upload. */
-static bool upload(device *base, device_memory *to, const float *from, size_t count)
+static bool upload(device *base, device_memory *to, const void *from, size_t size)
 {
     cuda_device *self = (cuda_device *)base;
-    return CUDA_CALL(self, cuMemcpyHtoDAsync, address_of(to, 0), from, count * sizeof(float),
-                     self->upload_stream) &&
+    return CUDA_CALL(self, cuMemcpyHtoDAsync, address_of(to, 0), from, size, self->upload_stream) &&
            CUDA_CALL(self, cuEventRecord, self->arrived, self->upload_stream) &&
            CUDA_CALL(self, cuStreamWaitEvent, self->stream, self->arrived, 0);
 }

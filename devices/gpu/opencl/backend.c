@@ -82,16 +82,16 @@ static device *open_device(mr_context *mr, int index)
     return NULL;
 }
 
-static cl_mem create_buffer(opencl_device *self, cl_mem_flags flags, size_t count)
+static cl_mem create_buffer(opencl_device *self, cl_mem_flags flags, size_t size)
 {
     cl_int status;
-    cl_mem buffer = self->api.clCreateBuffer(self->context, flags, count * sizeof(float), NULL, &status);
+    cl_mem buffer = self->api.clCreateBuffer(self->context, flags, size, NULL, &status);
     return opencl_check(self, "clCreateBuffer", status) ? buffer : NULL;
 }
 
-static device_memory *allocate(device *base, size_t count)
+static device_memory *allocate(device *base, size_t size)
 {
-    return (device_memory *)create_buffer((opencl_device *)base, CL_MEM_READ_WRITE, count);
+    return (device_memory *)create_buffer((opencl_device *)base, CL_MEM_READ_WRITE, size);
 }
 
 static void release(device *base, device_memory *memory)
@@ -99,34 +99,33 @@ static void release(device *base, device_memory *memory)
     ((opencl_device *)base)->api.clReleaseMemObject((cl_mem)memory);
 }
 
-static bool write_memory(device *base, device_memory *to, size_t offset, const float *from, size_t count)
+static bool write_memory(device *base, device_memory *to, size_t offset, const void *from, size_t size)
 {
     opencl_device *self = (opencl_device *)base;
-    return !count || OPENCL_CALL(self, clEnqueueWriteBuffer, self->queue, (cl_mem)to, CL_FALSE,
-                                 offset * sizeof(float), count * sizeof(float), from, 0, NULL, NULL);
+    return !size || OPENCL_CALL(self, clEnqueueWriteBuffer, self->queue, (cl_mem)to, CL_FALSE, offset, size,
+                                from, 0, NULL, NULL);
 }
 
 /* A run ends with a read, so this is where the queue is sent on its way. */
-static bool read_memory(device *base, float *to, device_memory *from, size_t offset, size_t count)
+static bool read_memory(device *base, void *to, device_memory *from, size_t offset, size_t size)
 {
     opencl_device *self = (opencl_device *)base;
-    return (!count || OPENCL_CALL(self, clEnqueueReadBuffer, self->queue, (cl_mem)from, CL_FALSE,
-                                  offset * sizeof(float), count * sizeof(float), to, 0, NULL, NULL)) &&
+    return (!size || OPENCL_CALL(self, clEnqueueReadBuffer, self->queue, (cl_mem)from, CL_FALSE, offset, size,
+                                 to, 0, NULL, NULL)) &&
            OPENCL_CALL(self, clFlush, self->queue);
 }
 
-static bool pin(device *base, pinned_memory *memory, size_t count)
+static bool pin(device *base, pinned_memory *memory, size_t size)
 {
     opencl_device *self = (opencl_device *)base;
-    cl_mem buffer = create_buffer(self, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, count);
+    cl_mem buffer = create_buffer(self, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size);
     if (!buffer)
         return false;
     cl_int status;
-    float *values =
-        self->api.clEnqueueMapBuffer(self->upload_queue, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                     count * sizeof(float), 0, NULL, NULL, &status);
+    void *bytes = self->api.clEnqueueMapBuffer(self->upload_queue, buffer, CL_TRUE,
+                                               CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &status);
     if (status == CL_SUCCESS)
-        *memory = (pinned_memory){values, buffer};
+        *memory = (pinned_memory){bytes, buffer};
     else
         self->api.clReleaseMemObject(buffer);
     return opencl_check(self, "clEnqueueMapBuffer", status);
@@ -135,17 +134,17 @@ static bool pin(device *base, pinned_memory *memory, size_t count)
 static void unpin(device *base, pinned_memory memory)
 {
     opencl_device *self = (opencl_device *)base;
-    self->api.clEnqueueUnmapMemObject(self->upload_queue, memory.handle, memory.values, 0, NULL, NULL);
+    self->api.clEnqueueUnmapMemObject(self->upload_queue, memory.handle, memory.bytes, 0, NULL, NULL);
     self->api.clFinish(self->upload_queue);
     self->api.clReleaseMemObject(memory.handle);
 }
 
-static bool upload(device *base, device_memory *to, const float *from, size_t count)
+static bool upload(device *base, device_memory *to, const void *from, size_t size)
 {
     opencl_device *self = (opencl_device *)base;
     cl_event arrived;
-    if (!OPENCL_CALL(self, clEnqueueWriteBuffer, self->upload_queue, (cl_mem)to, CL_FALSE, 0,
-                     count * sizeof(float), from, 0, NULL, &arrived))
+    if (!OPENCL_CALL(self, clEnqueueWriteBuffer, self->upload_queue, (cl_mem)to, CL_FALSE, 0, size, from, 0,
+                     NULL, &arrived))
         return false;
     bool queued = OPENCL_CALL(self, clFlush, self->upload_queue) &&
                   OPENCL_CALL(self, clEnqueueBarrierWithWaitList, self->queue, 1, &arrived, NULL);

@@ -19,7 +19,7 @@ static bool reserve_workspace(opencl_device *self, const blas_call *call)
         return true;
     if (self->workspace)
         opencl_backend.release(&self->gpu.base, self->workspace);
-    self->workspace = opencl_backend.allocate(&self->gpu.base, bytes / sizeof(float) + 1);
+    self->workspace = opencl_backend.allocate(&self->gpu.base, bytes + 1);
     self->workspace_bytes = self->workspace ? bytes : 0;
     return self->workspace;
 }
@@ -41,12 +41,12 @@ static bool compile_products(opencl_device *self)
     static const float zeros[2];
     const blas_call call = {1, 1, 1, .a.leading = 1, .b.leading = 1, .c = {.offset = 1, .leading = 1}};
     device *base = &self->gpu.base;
-    device_memory *buffer = opencl_backend.allocate(base, COUNT_OF(zeros));
+    device_memory *buffer = opencl_backend.allocate(base, sizeof zeros);
     if (!buffer)
         return false;
     signal_handlers saved;
     opencl_save_handlers(&saved);
-    bool compiled = opencl_backend.write(base, buffer, 0, zeros, COUNT_OF(zeros)) &&
+    bool compiled = opencl_backend.write(base, buffer, 0, zeros, sizeof zeros) &&
                     clblast_multiply(&self->gpu, &call, (device_memory *[]){buffer, buffer, buffer}) &&
                     opencl_backend.wait(base);
     opencl_restore_handlers(&saved);

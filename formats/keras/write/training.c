@@ -68,6 +68,9 @@ static json_t *write_optimizer(keras_writer *writer)
         config = json_with(
             config, "learning_rate",
             write_schedule(writer, setup->schedule.class_name, config_of(writer, &setup->schedule)));
+    if (options->lazy)
+        keras_warn(writer, NULL,
+                   "Keras has no lazy optimizers, so further training there will update every row");
     if (options->is_legacy_optimizer && writer->generation == KERAS3)
         config = without_legacy(writer, config);
     if (options->is_legacy_optimizer) /* Keras 2 knows one by the absence of this key */

@@ -106,12 +106,15 @@ static float *expected_state(arena *memory, const device_case *given)
 
 static float *run_on_device(device_loop *loop, exercise *built, const device_program *compiled)
 {
-    size_t size = built->state.count;
-    float *state = arena_allocate(&built->graph.memory, size, sizeof *state);
-    bool queued = state && loop_resize_state(loop, size) &&
-                  loop_write_state(loop, 0, built->state.items, size) && loop_run(loop, compiled, NULL) &&
-                  loop_read_state(loop, 0, state, size);
-    return loop_wait(loop) && queued ? state : NULL;
+    size_t size = built->state.count * sizeof(float);
+    float *state = arena_allocate(&built->graph.memory, size, 1);
+    device_buffer buffer = {0};
+    bool queued = state && loop_reserve(loop, &buffer, size) && loop_bind(loop, SPACE_STATE, &buffer) &&
+                  loop_write(loop, &buffer, 0, built->state.items, size) && loop_run(loop, compiled, NULL) &&
+                  loop_read(loop, &buffer, 0, state, size);
+    bool finished = loop_wait(loop) && queued;
+    loop_release(loop, &buffer);
+    return finished ? state : NULL;
 }
 
 static bool compare_values(error_state *error, const device_case *given, double tolerance, const float *got,

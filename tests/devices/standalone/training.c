@@ -71,13 +71,13 @@ static bool run_loops(device_loop *loop, const device_program *compiled, int upd
     return loop_wait(loop);
 }
 
-static bool train(device_loop *loop, exercise *built, const device_program *compiled, int updates,
-                  int loop_length, training_report *report)
+static bool train(device_loop *loop, exercise *built, const device_program *compiled,
+                  const device_buffer *state, int updates, int loop_length, training_report *report)
 {
-    size_t size = built->state.count;
+    size_t size = state->size;
     float *losses = arena_allocate(&built->graph.memory, (size_t)updates, sizeof *losses);
-    if (!losses || !loop_resize_state(loop, size) || !loop_write_state(loop, 0, built->state.items, size) ||
-        !loop_wait(loop))
+    if (!losses || !loop_bind(loop, SPACE_STATE, state) ||
+        !loop_write(loop, state, 0, built->state.items, size) || !loop_wait(loop))
         return false;
     double started = clock_seconds();
     int64_t waits_before = loop_count(loop).waits;
@@ -85,9 +85,9 @@ static bool train(device_loop *loop, exercise *built, const device_program *comp
         return false;
     *report = (training_report){losses[0], losses[updates - 1], clock_seconds() - started,
                                 .waits = loop_count(loop).waits - waits_before};
-    if (!loop_read_state(loop, 0, built->state.items, size) || !loop_wait(loop))
+    if (!loop_read(loop, state, 0, built->state.items, size) || !loop_wait(loop))
         return false;
-    report->weights_hash = XXH3_64bits(built->state.items, size * sizeof(float));
+    report->weights_hash = XXH3_64bits(built->state.items, size);
     return true;
 }
 
@@ -95,10 +95,14 @@ bool training_run(device_loop *loop, int updates, int loop_length, training_repo
 {
     exercise built = {.graph = loop_graph(loop)};
     build_update(&built);
-    device_program compiled = {.feed_size = PIXELS + TRAINING_BATCH, .result_size = 1};
+    device_program compiled = {.feed_size = (PIXELS + TRAINING_BATCH) * sizeof(float),
+                               .result_size = sizeof(float)};
+    device_buffer state = {0};
     bool trained = loop_compile(loop, &built.graph, &compiled) &&
-                   train(loop, &built, &compiled, updates, loop_length, report);
+                   loop_reserve(loop, &state, built.state.count * sizeof(float)) &&
+                   train(loop, &built, &compiled, &state, updates, loop_length, report);
     loop_wait(loop);
+    loop_release(loop, &state);
     loop_discard(loop, &compiled);
     arena_free(&built.graph.memory);
     return trained;

@@ -1,0 +1,37 @@
+/* Which weights are sparse tables: those whose gradient is a list of rows, and of which an update touches
+ * only those. */
+#ifndef ESTIMATOR_SPARSE_TABLES_H
+#define ESTIMATOR_SPARSE_TABLES_H
+
+#include "core/training/training.h"
+
+enum {
+    /* Values. Smaller weights are packed together, since one pass over them all is faster than anything else.
+     */
+    LEAST_LARGE_WEIGHT = 1 << 16
+};
+
+static inline bool weight_is_large(const weight *w)
+{
+    return mr_shape_size(w->shape) >= LEAST_LARGE_WEIGHT;
+}
+
+bool table_is_sparse(const weight *w, const optimizer_info *optimizer);
+
+/* Fails, with the cause, if the optimizer is lazy and one of the model's tables cannot be sparse. */
+bool tables_check(const mr_model *model);
+
+/* The rows of a sparse table's gradient, each index once. The values are NULL after a failure. */
+indexed_rows table_gradient_rows(const mr_model *model, size_t weight_index, mr_tensor *gradient);
+
+/* Where some rows lie in a buffer. The offsets count values of four bytes. */
+typedef struct row_block {
+    int64_t count, width;
+    size_t indices, values;
+} row_block;
+
+/* Places one at `end`, which it moves on. */
+row_block row_block_place(size_t *end, int64_t count, int64_t width);
+indexed_rows row_block_variables(graph *g, space where, row_block block);
+
+#endif

@@ -1,0 +1,108 @@
+/* Where a device keeps a model's weights and what training adds to them. */
+#include "estimator/state/layout.h"
+
+#include "core/base/integers.h"
+#include "core/base/random.h"
+#include "estimator/sparse/tables.h"
+
+static weight_role role_of(const state_layout *layout, layout_request request, size_t index)
+{
+    const weight *w = request.model->weights.items[index].weight;
+    if (request.keeps && !request.keeps[index])
+        return ROLE_ELSEWHERE;
+    if (!w->layer->trainable)
+        return ROLE_FROZEN;
+    return !w->learned ? ROLE_MOVING : table_is_sparse(w, &layout->optimizer) ? ROLE_SPARSE : ROLE_DENSE;
+}
+
+/* A sparse table's slots are float32, since its rows are taken and stored as they are. */
+static weight_group *add_group(state_layout *layout, arena *memory, weight_role role, bool is_packed)
+{
+    weight_group *group = arena_allocate(memory, 1, sizeof *group);
+    if (!group)
+        return NULL;
+    *group = (weight_group){.role = role, .space = layout_end_space(layout), .is_packed = is_packed};
+    group->slot_count = role_is_trained(role) ? layout->optimizer.slot_count : 0;
+    for (int slot = 0; slot < group->slot_count; slot++)
+        group->formats[slot] =
+            role == ROLE_SPARSE ? (slot_format){.dtype = MR_FLOAT32} : layout->optimizer.formats[slot];
+    bool added = LIST_PUSH(memory, &layout->groups, group) &&
+                 (role != ROLE_SPARSE || LIST_PUSH(memory, &layout->tables, group));
+    return added ? group : NULL;
+}
+
+static weight_group *packed_group(state_layout *layout, arena *memory, weight_role role)
+{
+    for (size_t i = 0; i < layout->groups.count; i++)
+        if (layout->groups.items[i]->is_packed && layout->groups.items[i]->role == role)
+            return layout->groups.items[i];
+    return add_group(layout, memory, role, true);
+}
+
+static bool place_weight(state_layout *layout, arena *memory, layout_request request, size_t index)
+{
+    const weight *w = request.model->weights.items[index].weight;
+    weight_place *place = &layout->places[index];
+    place->role = role_of(layout, request, index);
+    if (place->role == ROLE_ELSEWHERE)
+        return true;
+    layout->weights_size += aligned_size(w->shape);
+    layout->has_trainable |= role_is_trained(place->role);
+    if (place->role == ROLE_MOVING) {
+        place->offset = layout->moving_size;
+        layout->moving_size += aligned_size(w->shape);
+        return true;
+    }
+    bool is_alone = place->role == ROLE_SPARSE || (request.shares_memory && weight_is_large(w));
+    weight_group *group =
+        is_alone ? add_group(layout, memory, place->role, false) : packed_group(layout, memory, place->role);
+    if (!group)
+        return false;
+    place->group = group;
+    place->offset = group->size;
+    group->size += is_alone ? (size_t)mr_shape_size(w->shape) : aligned_size(w->shape);
+    return LIST_PUSH(memory, &group->members, index);
+}
+
+/* Replicas exchange gradients from the end, as the backward pass finishes them. A packed group's are the last
+ * to be whole, so they come first. */
+static void place_gradients(state_layout *layout, bool of_packed)
+{
+    for (size_t i = 0; i < layout->groups.count; i++) {
+        weight_group *group = layout->groups.items[i];
+        if (group->role != ROLE_DENSE || group->is_packed != of_packed)
+            continue;
+        group->gradients = layout_scaling(layout);
+        layout->gradients_size += (size_t)round_up((int64_t)group->size, BUFFER_ALIGNMENT);
+    }
+}
+
+static void hash_layout(state_layout *layout, const mr_model *model)
+{
+    layout->hash = model_precision_hash(model);
+    layout->training_hash = (uint64_t)layout->optimizer.slot_count;
+    for (size_t i = 0; i < model->weights.count; i++) {
+        const weight_place *place = &layout->places[i];
+        uint64_t where = place->group ? (uint64_t)place->group->space : 0;
+        layout->hash =
+            random_mix(random_mix(layout->hash, where), 2 * place->offset + (place->role == ROLE_FROZEN));
+        layout->training_hash = random_mix(layout->training_hash, place->role);
+    }
+}
+
+bool layout_make(state_layout *layout, arena *memory, layout_request request)
+{
+    const mr_model *model = request.model;
+    *layout = (state_layout){.places = arena_allocate(memory, model->weights.count, sizeof *layout->places)};
+    if (!layout->places || (request.is_for_training && !tables_check(model)))
+        return false;
+    if (request.is_for_training)
+        layout->optimizer = training_optimizer_info(model);
+    for (size_t i = 0; i < model->weights.count; i++)
+        if (!place_weight(layout, memory, request, i))
+            return false;
+    place_gradients(layout, true);
+    place_gradients(layout, false);
+    hash_layout(layout, model);
+    return true;
+}
