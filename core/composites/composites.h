@@ -57,19 +57,20 @@ enum {
     MOST_CELL_STATES = 2
 };
 
-/* A recurrent layer over a whole sequence: B examples, T steps, and states of H units. */
+/* A recurrent layer over a whole sequence: T steps, B examples, and states of H units. The steps come
+ * first, so that each lies in one piece. */
 typedef struct recurrence_request {
     cell_fn *step;
     const void *cell;
-    mr_tensor *sequence; /* B,T,W */
-    mr_tensor *mask;     /* B,T or NULL. Where it is 0, a step keeps the states */
+    mr_tensor *sequence; /* T,B,W */
+    mr_tensor *mask;     /* T,B or NULL. Where it is 0, a step keeps the states */
     int64_t units;
     size_t state_count;
     mr_tensor *initial[MOST_CELL_STATES]; /* B,H each. NULL: zeros */
 } recurrence_request;
 
 typedef struct recurrence_result {
-    mr_tensor *sequences[MOST_CELL_STATES]; /* B,T,H: each state after every step */
+    mr_tensor *sequences[MOST_CELL_STATES]; /* T,B,H: each state after every step */
     mr_tensor *final[MOST_CELL_STATES];     /* B,H each */
 } recurrence_result;
 
@@ -80,10 +81,10 @@ mr_tensor *recurrence_initial_state(const recurrence_request *request, size_t in
 
 /* An LSTM, with gates in the order i, f, c, o. */
 typedef struct lstm_request {
-    mr_tensor *projected;        /* B,T,4H: the inputs times the kernel, plus the bias */
+    mr_tensor *projected;        /* T,B,4H: the inputs times the kernel, plus the bias */
     mr_tensor *recurrent_kernel; /* H,4H */
     mr_tensor *initial[2];       /* B,H each: the output and the cell before the first step. NULL: zeros */
-    mr_tensor *mask;             /* B,T or NULL. Where it is 0, a step keeps the output and the cell */
+    mr_tensor *mask;             /* T,B or NULL. Where it is 0, a step keeps the output and the cell */
     mr_tensor *dropout;          /* B,H or NULL: multiplies the output on its way into the next step */
     activation_fn *activation, *recurrent_activation; /* usually mr_op_tanh and mr_op_sigmoid */
 } lstm_request;

@@ -111,11 +111,11 @@ recurrence_result op_lstm(const lstm_request *request)
     if (request->activation != mr_op_tanh || request->recurrent_activation != mr_op_sigmoid)
         return op_recurrence(&steps);
     mr_tensor *projected = request->projected;
-    int64_t examples = tensor_dim(projected, 0);
-    int64_t length = tensor_dim(projected, 1);
+    int64_t length = tensor_dim(projected, 0);
+    int64_t examples = tensor_dim(projected, 1);
     mr_tensor *initial_output = recurrence_initial_state(&steps, 0);
     mr_tensor *initial_cell = recurrence_initial_state(&steps, 1);
-    mr_tensor *mask = filled(request->mask, 1, projected, MR_SHAPE(examples, length));
+    mr_tensor *mask = filled(request->mask, 1, projected, MR_SHAPE(length, examples));
     mr_tensor *dropout = filled(request->dropout, 1, projected, MR_SHAPE(examples, steps.units));
     attributes options = {.absent_inputs = (uint32_t)!request->mask << LSTM_MASK | (uint32_t)!request->dropout
                                                                                        << LSTM_DROPOUT};
@@ -125,7 +125,7 @@ recurrence_result op_lstm(const lstm_request *request)
     recurrence_result result;
     for (size_t i = 0; i < steps.state_count; i++) {
         result.sequences[i] = tensor_output(self, i);
-        result.final[i] = op_select(result.sequences[i], 1, length - 1);
+        result.final[i] = op_select(result.sequences[i], 0, length - 1);
     }
     return result;
 }

@@ -3,16 +3,11 @@
 
 #include "core/loops/scan.h"
 
-static mr_tensor *swap_batch_and_time(mr_tensor *x)
-{
-    return op_transpose(x, (const int[]){1, 0, 2});
-}
-
 mr_tensor *recurrence_initial_state(const recurrence_request *request, size_t index)
 {
     mr_tensor *given = op_as_float(request->initial[index]);
     return mr_op_broadcast_to(given ? given : mr_op_scalar(request->sequence, 0),
-                              MR_SHAPE(tensor_dim(request->sequence, 0), request->units));
+                              MR_SHAPE(tensor_dim(request->sequence, 1), request->units));
 }
 
 recurrence_result op_recurrence(const recurrence_request *request)
@@ -20,9 +15,9 @@ recurrence_result op_recurrence(const recurrence_request *request)
     recurrence_result result = {0};
     if (!request->sequence)
         return result;
-    scan loop = scan_begin(request->sequence->graph, tensor_dim(request->sequence, 1), false);
-    mr_tensor *input = scan_input(&loop, swap_batch_and_time(request->sequence));
-    mr_tensor *is_real = scan_input(&loop, swap_batch_and_time(mr_op_expand_dims(request->mask, -1)));
+    scan loop = scan_begin(request->sequence->graph, tensor_dim(request->sequence, 0), false);
+    mr_tensor *input = scan_input(&loop, request->sequence);
+    mr_tensor *is_real = scan_input(&loop, mr_op_expand_dims(request->mask, -1));
     mr_tensor *states[MOST_CELL_STATES] = {0};
     mr_tensor *next[MOST_CELL_STATES] = {0};
     for (size_t i = 0; i < request->state_count; i++)
@@ -36,7 +31,7 @@ recurrence_result op_recurrence(const recurrence_request *request)
     scan_end(&loop);
     for (size_t i = 0; i < request->state_count; i++) {
         result.final[i] = scan_final(&loop, states[i]);
-        result.sequences[i] = swap_batch_and_time(scan_stacked(&loop, next[i]));
+        result.sequences[i] = scan_stacked(&loop, next[i]);
     }
     return result;
 }

@@ -61,7 +61,7 @@ typedef enum operation {
 } operation;
 
 /* The operands of OP_LSTM, which has tanh and sigmoid. The inputs are those of an lstm_request. The outputs
- * have a row for each example and step, and the last two are only for the gradient. */
+ * have a row for each step and example, and the last two are only for the gradient. */
 enum {
     LSTM_PROJECTED,
     LSTM_INITIAL_OUTPUT,

@@ -2,7 +2,7 @@
 #include "core/context/object.h"
 #include "core/loops/scan.h"
 
-static mr_tensor *swap_batch_and_time(mr_tensor *x)
+mr_tensor *swap_batch_and_time(mr_tensor *x)
 {
     if (x && x->shape.rank < 2)
         return tensor_fail(x, "a sequence needs an axis for the batch and one for the steps, but one is %s",

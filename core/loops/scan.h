@@ -42,4 +42,7 @@ bool scan_end(scan *self);
 mr_tensor *scan_final(const scan *self, const mr_tensor *state);
 mr_tensor *scan_stacked(const scan *self, mr_tensor *output);
 
+/* Layers have the batch first, and scans the steps. This turns either into the other. */
+mr_tensor *swap_batch_and_time(mr_tensor *x);
+
 #endif

@@ -299,17 +299,17 @@ static mr_tensor *any_lstm(formula *self)
     int64_t steps = RIG_CHOOSE(self->rig, 1, 2, 6);
     int64_t units = RIG_CHOOSE(self->rig, 1, 7, 32, 70, 190);
     lstm_request request = {.activation = mr_op_tanh, .recurrent_activation = mr_op_sigmoid};
-    request.projected = input(self, MR_SHAPE(examples, steps, 4 * units), 2);
+    request.projected = input(self, MR_SHAPE(steps, examples, 4 * units), 2);
     request.recurrent_kernel = input(self, MR_SHAPE(units, 4 * units), 2 / sqrtf(units));
     for (int i = 0; i < 2; i++)
         request.initial[i] = rig_between(self->rig, 0, 3) ? input(self, MR_SHAPE(examples, units), 1) : NULL;
     if (rig_between(self->rig, 0, 1))
-        request.mask = mr_op_floor(variable(self, MR_SHAPE(examples, steps), 0.5F, 1.2F));
+        request.mask = mr_op_floor(variable(self, MR_SHAPE(steps, examples), 0.5F, 1.2F));
     if (rig_between(self->rig, 0, 1))
         request.dropout = variable(self, MR_SHAPE(examples, units), 1, 1);
     recurrence_result result = op_lstm(&request);
-    mr_tensor *finals = op_stack(result.final, 2, 1);
-    return mr_op_concatenate(TENSORS(result.sequences[0], finals), 1);
+    mr_tensor *finals = op_stack(result.final, 2, 0);
+    return mr_op_concatenate(TENSORS(result.sequences[0], finals), 0);
 }
 
 static void an_lstm_takes_masks_dropout_and_initial_states(void **state)

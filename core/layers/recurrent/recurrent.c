@@ -39,20 +39,20 @@ bool recurrence_begin(recurrence *self, mr_builder *builder, const mr_recurrent_
     mr_tensor *x = channels_to_last(builder->inputs[0].tensor, "channels_last", 1);
     if (!x || !take_initial_state(builder, &self->steps))
         return false;
-    mr_tensor *mask = builder->inputs[0].mask;
-    self->steps.mask = options->go_backwards ? op_reverse(mask, 1) : mask;
-    x = options->go_backwards ? op_reverse(x, 1) : x;
+    mr_tensor *mask = swap_batch_and_time(builder->inputs[0].mask);
+    self->steps.mask = options->go_backwards ? op_reverse(mask, 0) : mask;
+    x = swap_batch_and_time(options->go_backwards ? op_reverse(x, 1) : x);
 
     int64_t width = blocks * options->units;
+    int64_t examples = tensor_dim(x, 1);
     int64_t features = tensor_dim(x, 2);
-    mr_tensor *factors = dropout_factors(builder, MR_SHAPE(tensor_dim(x, 0), 1, features), options->dropout);
+    mr_tensor *factors = dropout_factors(builder, MR_SHAPE(examples, features), options->dropout);
     x = factors ? mr_op_multiply(x, factors) : x;
     self->steps.sequence =
         mr_op_matmul(x, WEIGHT(builder, options, kernel, "kernel", MR_SHAPE(features, width)));
     self->recurrent_kernel =
         WEIGHT(builder, options, recurrent, "recurrent_kernel", MR_SHAPE(options->units, width));
-    self->dropout =
-        dropout_factors(builder, MR_SHAPE(tensor_dim(x, 0), options->units), options->recurrent_dropout);
+    self->dropout = dropout_factors(builder, MR_SHAPE(examples, options->units), options->recurrent_dropout);
     return self->steps.sequence && self->recurrent_kernel;
 }
 
@@ -64,15 +64,14 @@ mr_tensor *recurrence_fed(const recurrence *self, mr_tensor *output)
 /* Nonzero from each sequence's first unpadded step on. */
 static mr_tensor *has_begun(mr_tensor *mask)
 {
-    const int swap[] = {1, 0};
-    scan loop = scan_begin(mask->graph, tensor_dim(mask, 1), false);
+    scan loop = scan_begin(mask->graph, tensor_dim(mask, 0), false);
     mr_tensor *before =
-        scan_state(&loop, mr_op_broadcast_to(mr_op_scalar(mask, 0), MR_SHAPE(tensor_dim(mask, 0))));
-    mr_tensor *now = mr_op_maximum(before, mr_op_abs(scan_input(&loop, op_transpose(mask, swap))));
+        scan_state(&loop, mr_op_broadcast_to(mr_op_scalar(mask, 0), MR_SHAPE(tensor_dim(mask, 1))));
+    mr_tensor *now = mr_op_maximum(before, mr_op_abs(scan_input(&loop, mask)));
     scan_update(&loop, before, now);
     scan_keep(&loop, now);
     scan_end(&loop);
-    return op_transpose(scan_stacked(&loop, now), swap);
+    return scan_stacked(&loop, now);
 }
 
 /* The steps that have an output, if some have zeros instead. An initial state is never an output. */
@@ -91,7 +90,7 @@ mr_tensor *recurrence_end(const recurrence *self, recurrence_result result)
         builder_add_output(builder, result.final[i], NULL);
     mr_tensor *shown = steps_with_output(self);
     if (!self->options->return_sequences)
-        return zero_padded(result.final[0], op_select(shown, 1, tensor_dim(shown, 1) - 1));
+        return zero_padded(result.final[0], op_select(shown, 0, tensor_dim(shown, 0) - 1));
     builder->output_mask = builder->inputs[0].mask; /* which Keras does not reverse */
-    return zero_padded(result.sequences[0], shown);
+    return swap_batch_and_time(zero_padded(result.sequences[0], shown));
 }

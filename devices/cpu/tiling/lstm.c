@@ -49,7 +49,7 @@ static range tile_examples(const lstm *self, int64_t tile)
     return (range){tile * self->tile_examples, smaller((tile + 1) * self->tile_examples, self->examples)};
 }
 
-/* These two are for the operands that have a vector for each example and step. */
+/* These two are for the operands that have a vector for each step and example. */
 static int64_t width_of(const work *at, int index)
 {
     return at->plan->operands[index].shape.dims[2];
@@ -58,7 +58,7 @@ static int64_t width_of(const work *at, int index)
 static float *vector_at(const work *at, int index, int64_t example, int64_t time)
 {
     const lstm *self = at->plan->details;
-    return work_floats(at, index) + (example * self->steps + time) * width_of(at, index);
+    return work_floats(at, index) + (time * self->examples + example) * width_of(at, index);
 }
 
 static float *for_example(const work *at, int index, int64_t example)
@@ -75,7 +75,7 @@ static float *state_before(const work *at, int states, int initial, int64_t exam
 static bool is_padding(const work *at, int64_t example, int64_t time)
 {
     const lstm *self = at->plan->details;
-    return work_floats(at, LSTM_MASK)[example * self->steps + time] == 0;
+    return work_floats(at, LSTM_MASK)[time * self->examples + example] == 0;
 }
 
 static void drop_out(const work *at, float *to, const float *from, int64_t example)
@@ -86,7 +86,7 @@ static void drop_out(const work *at, float *to, const float *from, int64_t examp
         to[j] = from[j] * factors[j];
 }
 
-/* The processor does not foresee the next step's rows: examples lie far apart, and gradients go backward. */
+/* The processor does not foresee the next step's rows: steps lie far apart, and gradients go backward. */
 static inline __attribute__((always_inline)) void prefetch_step(const work *at, int index, int64_t example,
                                                                 int64_t time)
 {
@@ -116,14 +116,13 @@ static void finish_step(const work *at, int64_t example, int64_t time)
 static void forward_tile(const work *at, int64_t tile)
 {
     const lstm *self = at->plan->details;
-    int64_t stride = self->steps * self->units;
     range mine = tile_examples(self, tile);
     for (int64_t time = 0; time < self->steps; time++) {
         for (int64_t i = mine.first; i < mine.end; i++)
             drop_out(at, vector_at(at, LSTM_FED, i, time),
                      state_before(at, LSTM_OUTPUTS, LSTM_INITIAL_OUTPUT, i, time), i);
-        multiply(at, mine.end - mine.first, vector_at(at, LSTM_FED, mine.first, time), stride,
-                 vector_at(at, LSTM_GATES, mine.first, time), 4 * stride);
+        multiply(at, mine.end - mine.first, vector_at(at, LSTM_FED, mine.first, time), self->units,
+                 vector_at(at, LSTM_GATES, mine.first, time), 4 * self->units);
         for (int64_t i = mine.first; i < mine.end; i++)
             finish_step(at, i, time);
     }
@@ -163,8 +162,8 @@ static void backward_tile(const work *at, int64_t tile)
     for (int64_t time = self->steps - 1; time >= 0; time--) {
         for (int64_t i = mine.first; i < mine.end; i++)
             pull_back_step(at, i, time);
-        multiply(at, count, vector_at(at, LSTM_OF_PROJECTED, mine.first, time), self->steps * 4 * self->units,
-                 at->own, self->units);
+        multiply(at, count, vector_at(at, LSTM_OF_PROJECTED, mine.first, time), 4 * self->units, at->own,
+                 self->units);
         for (int64_t i = mine.first; i < mine.end; i++)
             if (!is_padding(at, i, time))
                 drop_out(at, for_example(at, LSTM_OF_INITIAL_OUTPUT, i),
@@ -177,7 +176,7 @@ bool plan_lstm(plan *owner)
     bool is_forward = owner->source->op == OP_LSTM;
     const int64_t *sequence = owner->operands[0].shape.dims;
     const int64_t *kernel = owner->operands[LSTM_KERNEL].shape.dims;
-    lstm self = {sequence[0], sequence[1], kernel[0], .depth = kernel[!is_forward],
+    lstm self = {sequence[1], sequence[0], kernel[0], .depth = kernel[!is_forward],
                  .columns = kernel[is_forward]};
     int64_t most = kernel[0] * kernel[1] > CACHED_KERNEL ? MOST_EXAMPLES
                    : self.examples > 32                  ? PRODUCT_ROWS

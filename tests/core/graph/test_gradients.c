@@ -161,7 +161,7 @@ static mr_tensor *recurrent(mr_tensor *const *x)
     lstm_request request = {
         x[0], x[1], {x[2], x[3]}, .activation = mr_op_tanh, .recurrent_activation = mr_op_sigmoid};
     if (x[2]) {
-        request.mask = mr_op_constant(x[0], MR_SHAPE(2, 3), (const float[]){1, 0, 1, 1, 1, 0});
+        request.mask = mr_op_constant(x[0], MR_SHAPE(3, 2), (const float[]){1, 0, 1, 1, 1, 0});
         request.dropout = mr_op_constant(x[0], MR_SHAPE(2, 2), (const float[]){2, 0, 2, 2});
     }
     recurrence_result result = op_lstm(&request);
@@ -278,13 +278,13 @@ static const formula formulas[] = {
     GENERAL(batch_normalized, SHAPE(5, 1), SHAPE(1)),
     GENERAL(normalized, SHAPE(4, 3), SHAPE(3), SHAPE(3), SHAPE(3)),
     GENERAL(convolution_block, SHAPE(2, 4, 4, 2), SHAPE(3, 3, 2, 2), SHAPE(2), SHAPE(2)),
-    GENERAL(recurrent, SHAPE(2, 3, 8), SHAPE(2, 8)),
+    GENERAL(recurrent, SHAPE(3, 2, 8), SHAPE(2, 8)),
     GENERAL(scanned, SHAPE(2, 4, 3), SHAPE(3, 3), SHAPE(2, 3), SHAPE(3)),
     GENERAL(scanned, SHAPE(1, 1, 2), SHAPE(2, 2), SHAPE(1, 2), SHAPE(2)),
     GENERAL(scanned_backward, SHAPE(2, 4, 3), SHAPE(3, 3), SHAPE(2, 3), SHAPE(3)),
     BINARY(scanned_with_a_table, SHAPE(2, 4, 3), SHAPE(3, 3)),
     GENERAL(scanned_twice, SHAPE(2, 3, 4, 2), SHAPE(2, 2), SHAPE(2)),
-    GENERAL(recurrent, SHAPE(2, 3, 8), SHAPE(2, 8), SHAPE(2, 2), SHAPE(2, 2)),
+    GENERAL(recurrent, SHAPE(3, 2, 8), SHAPE(2, 8), SHAPE(2, 2), SHAPE(2, 2)),
 };
 
 /* A formula's graph, with the gradients of a weighted sum of its result. */
