@@ -1,1 +1,2 @@
 suites += {'formats': {'programs': ['keras_cases', 'keras_files', 'keras_saving', 'keras_weights', 'onnx']}}
+executable('write_loops', 'write_loops.c', dependencies: millrace)

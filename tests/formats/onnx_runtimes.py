@@ -81,6 +81,18 @@ def check_example(build, scratch):
         assert abs(outputs["scaled"].sum(dtype="float64") - ours) < 1e-3, runtime
 
 
+def check_loops(build, scratch):
+    run(build / "tests/formats/write_loops", scratch / "loops.onnx")
+    rows = np.random.default_rng(0).random((2, 5, 3), "float32")
+    decayed, state = np.empty_like(rows), rows.mean(axis=(1, 2))
+    for row in reversed(range(5)):
+        for column in range(3):
+            decayed[:, row, column] = state = state / 2 + rows[:, row, column]
+    ids = 2**24 + np.array([[1, 1, 0, 0, 1, 2, 2], [3, 4, 5, 5, 5, 5, 4]], "int32")
+    runs = ids[:, :1] - 2**24 - 1 + np.cumsum(np.diff(ids, prepend=ids[:, :1]) != 0, axis=1)
+    Runtimes(scratch / "loops.onnx").expect({"rows": rows, "ids": ids}, {"decayed": decayed, "runs": runs}, 1e-6)
+
+
 def main():
     build = Path(sys.argv[1]).resolve()
     cases = Path(sys.argv[2]) if sys.argv[2:] else Path(__file__).parent / "keras_cases"
@@ -88,6 +100,7 @@ def main():
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
         check_example(build, Path(scratch))
+        check_loops(build, Path(scratch))
         for folder in folders:
             try:
                 check_case(build / "cli/millrace", folder, Path(scratch))
