@@ -131,8 +131,8 @@ bool steps_update(step_runner *runner, int64_t iterations, double rate, int64_t 
                   float result[UPDATE_RESULT_SIZE])
 {
     float scale = steps_weigh_gradients(runner) ? 1 / (float)examples : 1;
-    if (!runner->devices->state.layout.optimizer
-             .scales_loss) /* else the device does this, with its own count */
+    bool device_counts_skips = runner->devices->state.layout.optimizer.scales_loss;
+    if (!device_counts_skips)
         iterations -= (int64_t)runner->model->scaling.skipped;
     float row_scale = steps_average_batches(runner) ? 1 / (float)examples : 1;
     joint_update job = {runner,
@@ -144,7 +144,7 @@ bool steps_update(step_runner *runner, int64_t iterations, double rate, int64_t 
                                  : update_together(&job, result));
     for (step_device *each = runner->devices; each < runner->devices + runner->device_count; each++) {
         each->examples = 0;
-        each->state.is_ahead |= started;
+        each->state.is_ahead |= job.program != NULL; /* even if only some devices have run it */
     }
     return started;
 }
