@@ -23,12 +23,13 @@ bool record_attach(run_record *record, const char *name, const void *bytes, size
 const named_bytes *record_find(const run_record *record, const char *name);
 void record_clear(run_record *record);
 
-/* A snapshot of the model and the record, as a file's bytes for memory_free, which lack only their seal.
- * Fails for a weight or slot that is not finite. */
-void *checkpoint_encode(mr_model *model, const run_record *record, const char *path, size_t *size);
+/* The model and the record as a file's pieces, which lack only their seal. They lie in the arena, but for
+ * large arrays, which are the model's and the record's own. Fails for a weight or slot that is not finite. */
+bool checkpoint_encode(arena *memory, mr_model *model, const run_record *record, const char *path,
+                       piece_list *pieces);
 
-/* Adds the checksum. Any thread may do this. */
-void checkpoint_seal(void *bytes, size_t size);
+/* Adds the checksum to the first piece. Any thread may do this. */
+void checkpoint_seal(piece_list pieces);
 
 /* Whether a file's first bytes are a checkpoint's, sound or not. */
 bool checkpoint_has_signature(const void *head, size_t size);
@@ -37,7 +38,6 @@ bool checkpoint_has_signature(const void *head, size_t size);
 typedef struct checkpoint {
     arena memory;
     const char *path;
-    void *bytes;
     hdf5_file *file;
     json_t *contents;
 } checkpoint;
@@ -48,8 +48,8 @@ bool checkpoint_open_bytes(checkpoint *opened, error_state *error, const char *n
                            size_t size, bool check); /* which it borrows */
 void checkpoint_close(checkpoint *opened);
 
-/* A new model, complete with its training setup. */
-mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr);
+/* A new model, complete with its training setup, and if asked with its optimizer's state. */
+mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr, bool with_optimizer);
 
 /* Fails, naming the first difference, unless the checkpoint is of the model's architecture. */
 bool checkpoint_check_architecture(checkpoint *opened, const mr_model *model);

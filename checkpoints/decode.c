@@ -10,15 +10,35 @@
 #include "core/training/training.h"
 
 #include <string.h>
+#include <unistd.h>
+
+static bool read_contents(checkpoint *opened)
+{
+    error_state *error = opened->memory.error;
+    const char *table =
+        opened->file ? hdf5_read_string(&opened->memory, opened->file, "contents", NULL) : NULL;
+    opened->contents = table ? json_parse(error, table, 0, NULL) : NULL;
+    /* The checksum held, so this is no damage, and no reason to go back to an older checkpoint. */
+    if (error->code == MR_BAD_DATA)
+        error->code = MR_IO_ERROR;
+    return opened->contents ||
+           FAIL(error, MR_IO_ERROR, "%s: cannot parse its table of contents", opened->path);
+}
 
 bool checkpoint_open(checkpoint *opened, error_state *error, const char *path, bool check)
 {
     *opened = (checkpoint){.memory = {.error = error}};
-    size_t size;
-    void *bytes = file_read(error, path, SIZE_MAX, &size);
-    bool is_open = bytes && checkpoint_open_bytes(opened, error, path, bytes, size, check);
-    opened->bytes = bytes;
-    return is_open;
+    opened->path = arena_string(&opened->memory, path);
+    file_part whole = {0};
+    whole.descriptor = opened->path ? file_open(error, path, &whole.size) : -1;
+    if (whole.descriptor < 0)
+        return false;
+    if (!seal_verify_file(error, path, whole.descriptor, whole.size)) {
+        close(whole.descriptor);
+        return false;
+    }
+    opened->file = hdf5_open_part(error, path, whole, check);
+    return read_contents(opened);
 }
 
 bool checkpoint_open_bytes(checkpoint *opened, error_state *error, const char *name, const void *bytes,
@@ -29,20 +49,13 @@ bool checkpoint_open_bytes(checkpoint *opened, error_state *error, const char *n
     if (!opened->path || !seal_verify(error, name, bytes, size))
         return false;
     opened->file = hdf5_open_bytes(error, name, bytes, size, check);
-    const char *table =
-        opened->file ? hdf5_read_string(&opened->memory, opened->file, "contents", NULL) : NULL;
-    opened->contents = table ? json_parse(error, table, 0, NULL) : NULL;
-    /* The checksum held, so this is no damage, and no reason to go back to an older checkpoint. */
-    if (error->code == MR_BAD_DATA)
-        error->code = MR_IO_ERROR;
-    return opened->contents || FAIL(error, MR_IO_ERROR, "%s: cannot parse its table of contents", name);
+    return read_contents(opened);
 }
 
 void checkpoint_close(checkpoint *opened)
 {
     json_decref(opened->contents);
     hdf5_close(opened->file);
-    memory_free(opened->bytes);
     arena_free(&opened->memory);
     *opened = (checkpoint){.memory = opened->memory};
 }
@@ -171,7 +184,7 @@ static bool restore_optimizer(checkpoint *opened, mr_model *model)
     return true;
 }
 
-bool checkpoint_restore(checkpoint *opened, mr_model *model)
+static bool restore(checkpoint *opened, mr_model *model, bool with_optimizer)
 {
     if (!checkpoint_check_architecture(opened, model) ||
         !model_take_conventions(model, json_object_get(opened->contents, "architecture")))
@@ -183,10 +196,15 @@ bool checkpoint_restore(checkpoint *opened, mr_model *model)
             return false;
     }
     precision_report_changes(model, json_object_get(opened->contents, "precision"));
-    return restore_optimizer(opened, model) && remembered_read(opened->file, model);
+    return (!with_optimizer || restore_optimizer(opened, model)) && remembered_read(opened->file, model);
 }
 
-mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr)
+bool checkpoint_restore(checkpoint *opened, mr_model *model)
+{
+    return restore(opened, model, true);
+}
+
+mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr, bool with_optimizer)
 {
     mr_model *model = model_from_description(mr, json_object_get(opened->contents, "architecture"));
     if (!model || !training_restore(model, json_object_get(opened->contents, "training")) ||
@@ -194,7 +212,7 @@ mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr)
         error_prefix(&mr->error, "%s", opened->path);
         return NULL;
     }
-    return checkpoint_restore(opened, model) ? model : NULL;
+    return restore(opened, model, with_optimizer) ? model : NULL;
 }
 
 bool checkpoint_read_record(checkpoint *opened, run_record *record)

@@ -13,7 +13,7 @@ static bool write_values(arena *scratch, hdf5_file *file, const char *group, con
     const char *path = arena_format(scratch, "%s/%s", group, entry->path);
     if (path && !floats_are_finite(values, entry->weight->shape))
         return FAIL(scratch->error, MR_NOT_FINITE, "%s is not finite, so no checkpoint was written", path);
-    return path && hdf5_write_array(scratch->error, file, path, MR_FLOAT32, entry->weight->shape, values);
+    return path && hdf5_refer_to_array(scratch->error, file, path, MR_FLOAT32, entry->weight->shape, values);
 }
 
 static bool write_weights(arena *scratch, hdf5_file *file, const mr_model *model,
@@ -39,7 +39,7 @@ static bool write_attachments(arena *scratch, hdf5_file *file, const run_record 
         const named_bytes *attached = &record->attachments.items[i];
         const char *path = arena_format(scratch, "attachments/%zu", i);
         mr_shape shape = MR_SHAPE((int64_t)attached->size);
-        if (!path || !hdf5_write_array(scratch->error, file, path, MR_UINT8, shape, attached->bytes))
+        if (!path || !hdf5_refer_to_array(scratch->error, file, path, MR_UINT8, shape, attached->bytes))
             return false;
     }
     return true;
@@ -76,17 +76,18 @@ static bool write_contents(error_state *error, hdf5_file *file, json_t *contents
     return written;
 }
 
-void *checkpoint_encode(mr_model *model, const run_record *record, const char *path, size_t *size)
+bool checkpoint_encode(arena *memory, mr_model *model, const run_record *record, const char *path,
+                       piece_list *pieces)
 {
     error_state *error = model->base.memory.error;
     hdf5_file *file = model_initialize(model) ? hdf5_create(error, path, SEAL_SIZE) : NULL;
     if (!file)
-        return NULL;
+        return false;
     arena scratch = {.error = error};
     optimizer_info optimizer = training_optimizer_info(model);
     if (write_contents(error, file, describe_contents(model, &optimizer, record)) &&
         remembered_write(file, model) && write_weights(&scratch, file, model, &optimizer))
         write_attachments(&scratch, file, record);
     arena_free(&scratch);
-    return hdf5_finish(error, file, size);
+    return hdf5_finish_in_pieces(memory, file, pieces);
 }

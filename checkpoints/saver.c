@@ -19,36 +19,65 @@ static bool await_cue(checkpoint_saver *saver)
     return true;
 }
 
-static void *write_snapshot(void *argument)
+static void free_pieces(checkpoint_saver *saver)
+{
+    memory_free(saver->snapshot);
+    saver->snapshot = NULL;
+    arena_free(&saver->memory);
+}
+
+static void *write_pieces(void *argument)
 {
     checkpoint_saver *saver = argument;
-    checkpoint_seal(saver->bytes, saver->size);
+    checkpoint_seal(saver->pieces);
     saver->was_withheld = !await_cue(saver);
-    if (!saver->was_withheld && file_replace(&saver->error, saver->path, saver->bytes, saver->size))
+    if (!saver->was_withheld && pieces_save(&saver->error, saver->path, saver->pieces))
         model_dir_prune(&saver->error, saver->folder, saver->keep);
-    memory_free(saver->bytes);
+    free_pieces(saver);
     saver->written = true;
     return NULL;
+}
+
+static bool encode(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step)
+{
+    saver->memory = (arena){.error = model->base.memory.error};
+    const char *path = model_dir_path(&saver->memory, saver->folder, step);
+    if (!path)
+        return false;
+    snprintf(saver->path, sizeof saver->path, "%s", path);
+    saver->step = step;
+    return checkpoint_encode(&saver->memory, model, record, saver->path, &saver->pieces);
+}
+
+static bool take_snapshot(checkpoint_saver *saver)
+{
+    size_t size;
+    saver->snapshot = pieces_join(saver->memory.error, saver->pieces, &size);
+    arena_free(&saver->memory);
+    saver->pieces = (piece_list){0};
+    return saver->snapshot && LIST_PUSH(&saver->memory, &saver->pieces, (file_piece){saver->snapshot, size});
+}
+
+static bool start_thread(checkpoint_saver *saver, bool has_pieces, const atomic_bool *cue)
+{
+    saver->cue = cue;
+    saver->is_released = saver->is_dismissed = saver->written = false;
+    error_clear(&saver->error);
+    saver->busy = has_pieces && thread_start(saver->memory.error, &saver->thread, write_pieces, saver);
+    if (!saver->busy)
+        free_pieces(saver);
+    return saver->busy;
 }
 
 bool saver_start(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step,
                  const atomic_bool *cue)
 {
-    arena scratch = {.error = model->base.memory.error};
-    const char *path = model_dir_path(&scratch, saver->folder, step);
-    if (!path)
-        return false;
-    snprintf(saver->path, sizeof saver->path, "%s", path);
-    arena_free(&scratch);
-    saver->bytes = checkpoint_encode(model, record, saver->path, &saver->size);
-    saver->step = step;
-    saver->cue = cue;
-    saver->is_released = saver->is_dismissed = saver->written = false;
-    error_clear(&saver->error);
-    saver->busy = saver->bytes && thread_start(scratch.error, &saver->thread, write_snapshot, saver);
-    if (!saver->busy)
-        memory_free(saver->bytes);
-    return saver->busy;
+    return start_thread(saver, encode(saver, model, record, step) && take_snapshot(saver), cue);
+}
+
+bool saver_start_in_place(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step)
+{
+    return start_thread(saver, encode(saver, model, record, step), NULL);
 }
 
 void saver_release(checkpoint_saver *saver)

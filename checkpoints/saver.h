@@ -18,8 +18,9 @@ typedef struct checkpoint_saver {
     bool was_withheld; /* after saver_finish: its cue never came */
 
     pthread_t thread;
-    void *bytes;
-    size_t size;
+    arena memory;
+    piece_list pieces;
+    void *snapshot; /* if they are a copy */
     error_state error;
     const atomic_bool *cue;
     atomic_bool is_released, is_dismissed, written;
@@ -30,6 +31,9 @@ typedef struct checkpoint_saver {
 bool saver_start(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step,
                  const atomic_bool *cue);
 void saver_release(checkpoint_saver *saver);
+
+/* Starts to write with no snapshot, so the model and the record must stay as they are until saver_finish. */
+bool saver_start_in_place(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step);
 
 /* Whether saver_finish has a result that it need not wait for. */
 bool saver_is_ready(const checkpoint_saver *saver);

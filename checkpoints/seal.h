@@ -11,5 +11,6 @@ enum {
 
 /* Runs before HDF5 sees a byte. Damage is MR_BAD_DATA, and a newer format MR_UNSUPPORTED. */
 bool seal_verify(error_state *error, const char *path, const void *bytes, size_t size);
+bool seal_verify_file(error_state *error, const char *path, int descriptor, size_t size);
 
 #endif

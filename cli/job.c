@@ -134,19 +134,22 @@ job job_open(mr_context *mr, const flags *given, source_use use)
     /* `train convnet --model-dir convnet` must build the same model and input when it resumes. */
     bool resumes_built_in =
         given->model_dir && mr_is_application(given->argument) && is_folder(given->argument);
+    bool resumes = is_model_dir(given->model_dir);
+    if (resumes) /* first, so that the two models are never in memory together */
+        take_preprocessing_of_run(&opened);
     if (!names_built_in(given->argument) && !resumes_built_in) {
         opened.model = mr_model_load(mr, given->argument, given->weights,
                                      .skip_optimizer_state = use != SOURCE_TRAINING);
         opened.defaults = defaults_of(opened.model);
-        take_preprocessing(&opened, opened.model);
+        if (!resumes)
+            take_preprocessing(&opened, opened.model);
+        opened.defaults.preprocessing = opened.preprocessing;
     }
-    if (is_model_dir(given->model_dir))
-        take_preprocessing_of_run(&opened);
     open_data(&opened, use);
     if (!opened.model)
         opened.model = built_in(mr, given, &opened);
     adapt(mr, given, &opened);
-    if (!is_model_dir(given->model_dir)) /* a built-in network's --weights may have brought one */
+    if (!resumes) /* a built-in network's --weights may have brought one */
         job_follow_model(&opened, use);
     return opened;
 }

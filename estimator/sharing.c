@@ -23,10 +23,13 @@ static bool share_checkpoint(mr_estimator *estimator, arena *scratch)
 {
     mr_context *mr = estimator->base.context;
     size_t size = 0;
-    void *own =
-        ranks_is_first(mr) ? checkpoint_encode(estimator->model, &estimator->record, SENDER, &size) : NULL;
-    if (own)
-        checkpoint_seal(own, size);
+    void *own = NULL;
+    piece_list pieces;
+    if (ranks_is_first(mr) &&
+        checkpoint_encode(scratch, estimator->model, &estimator->record, SENDER, &pieces)) {
+        checkpoint_seal(pieces);
+        own = pieces_join(&mr->error, pieces, &size);
+    }
     const void *bytes = ranks_share(mr, MEET_TO_LOAD, own, &size, scratch);
     bool shared = bytes && (own || adopt_checkpoint(estimator, bytes, size));
     memory_free(own);

@@ -13,6 +13,11 @@ void *file_read(error_state *error, const char *path, size_t limit, size_t *size
 /* Opens a regular file for reading, and returns a descriptor to close, or -1. */
 int file_open(error_state *error, const char *path, size_t *size);
 
+typedef struct file_part {
+    int descriptor;
+    size_t start, size;
+} file_part;
+
 /* Reads exactly `size` bytes. Threads may share the descriptor. */
 bool file_read_at(error_state *error, const char *path, int descriptor, size_t offset, void *bytes,
                   size_t size);

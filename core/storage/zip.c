@@ -1,6 +1,8 @@
 /* Zip archives, read and written by libzip. */
 #include "core/storage/zip.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 #include <zip.h>
@@ -14,6 +16,9 @@ enum {
 struct zip_reader {
     arena memory;
     const char *path;
+    int descriptor;
+    size_t file_size, file_position; /* of the archive, as libzip reads it */
+    int cause;                       /* errno, after a read has failed */
     zip_t *archive;
     zip_member *members;
     size_t count;
@@ -44,7 +49,7 @@ static bool cannot_read(error_state *error, const char *path, zip_error_t *cause
                 zip_error_strerror(cause));
 }
 
-static bool list_members(error_state *error, zip_reader *reader, size_t archive_size)
+static bool list_members(error_state *error, zip_reader *reader)
 {
     reader->count = (size_t)zip_get_num_entries(reader->archive, 0);
     reader->members = arena_allocate(&reader->memory, reader->count, sizeof *reader->members);
@@ -53,7 +58,7 @@ static bool list_members(error_state *error, zip_reader *reader, size_t archive_
         if (zip_stat_index(reader->archive, i, 0, &status) != 0)
             return cannot_read(error, reader->path, zip_get_error(reader->archive));
         bool is_compressed = status.comp_method != ZIP_CM_STORE;
-        if (status.size / (is_compressed ? MOST_RATIO : 1) > archive_size)
+        if (status.size / (is_compressed ? MOST_RATIO : 1) > reader->file_size)
             return FAIL(error, MR_BAD_DATA,
                         "%s: the zip archive is damaged: it cannot hold the %zu bytes of %s", reader->path,
                         (size_t)status.size, status.name);
@@ -62,22 +67,59 @@ static bool list_members(error_state *error, zip_reader *reader, size_t archive_
     return reader->members != NULL;
 }
 
+static zip_int64_t read_archive(zip_reader *reader, void *data, size_t size)
+{
+    ssize_t got;
+    while ((got = pread(reader->descriptor, data, size, (off_t)reader->file_position)) < 0 && errno == EINTR)
+        continue;
+    reader->cause = errno;
+    reader->file_position += got > 0 ? (size_t)got : 0;
+    return got;
+}
+
+/* A libzip source for the reader's file. */
+static zip_int64_t read_through(void *state, void *data, zip_uint64_t size, zip_source_cmd_t command)
+{
+    zip_reader *reader = state;
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+    case ZIP_SOURCE_STAT:
+        *(zip_stat_t *)data = (zip_stat_t){.valid = ZIP_STAT_SIZE, .size = reader->file_size};
+        return sizeof(zip_stat_t);
+    case ZIP_SOURCE_READ:
+        return read_archive(reader, data, size);
+    case ZIP_SOURCE_SEEK: {
+        zip_int64_t position =
+            zip_source_seek_compute_offset(reader->file_position, reader->file_size, data, size, NULL);
+        reader->file_position = position < 0 ? reader->file_size : (size_t)position;
+        return 0;
+    }
+    case ZIP_SOURCE_TELL:
+        return (zip_int64_t)reader->file_position;
+    case ZIP_SOURCE_ERROR:
+        return zip_error_to_data(&(zip_error_t){.zip_err = ZIP_ER_READ, .sys_err = reader->cause}, data,
+                                 size);
+    default:
+        return 0;
+    }
+}
+
 static bool open_archive(error_state *error, zip_reader *reader)
 {
-    size_t size;
-    int descriptor = file_open(error, reader->path, &size);
-    if (descriptor < 0)
+    reader->descriptor = file_open(error, reader->path, &reader->file_size);
+    if (reader->descriptor < 0)
         return false;
-    int code = 0;
-    reader->archive = zip_fdopen(descriptor, 0, &code);
-    if (reader->archive)
-        return list_members(error, reader, size);
-    close(descriptor);
     zip_error_t cause;
-    zip_error_init_with_code(&cause, code);
-    cannot_read(error, reader->path, &cause);
+    zip_error_init(&cause);
+    zip_source_t *source = zip_source_function_create(read_through, reader, &cause);
+    reader->archive = source ? zip_open_from_source(source, ZIP_RDONLY, &cause) : NULL;
+    if (!reader->archive) {
+        zip_source_free(source);
+        cannot_read(error, reader->path, &cause);
+    }
     zip_error_fini(&cause);
-    return false;
+    return reader->archive && list_members(error, reader);
 }
 
 zip_reader *zip_reader_open(error_state *error, const char *path)
@@ -86,6 +128,7 @@ zip_reader *zip_reader_open(error_state *error, const char *path)
     if (!reader)
         return NULL;
     reader->memory.error = error;
+    reader->descriptor = -1;
     reader->path = arena_string(&reader->memory, path);
     if (reader->path && open_archive(error, reader))
         return reader;
@@ -109,6 +152,8 @@ void zip_reader_close(zip_reader *reader)
     close_stream(reader);
     if (reader->archive)
         zip_discard(reader->archive);
+    if (reader->descriptor >= 0)
+        close(reader->descriptor);
     arena_free(&reader->memory);
     memory_free(reader);
 }
@@ -178,6 +223,18 @@ bool zip_reader_read(error_state *error, zip_reader *reader, const zip_member *m
     return read;
 }
 
+/* libzip does not tell where a member starts, but reading its first byte shows that. */
+bool zip_reader_locate(error_state *error, zip_reader *reader, const zip_member *member, file_part *part)
+{
+    close_stream(reader);
+    if (!move_to(error, reader, member, 0) || !read_exactly(error, reader, &(char){0}, 1, 1))
+        return false;
+    *part =
+        (file_part){fcntl(reader->descriptor, F_DUPFD_CLOEXEC, 0), reader->file_position - 1, member->size};
+    close_stream(reader);
+    return part->descriptor >= 0 || file_fail(error, reader->path, "open it");
+}
+
 static bool verify_member(error_state *error, zip_reader *reader, const zip_member *member)
 {
     close_stream(reader);
@@ -240,10 +297,20 @@ static zip_int64_t write_through(void *state, void *data, zip_uint64_t size, zip
     }
 }
 
-static bool add_member(zip_t *archive, const zip_content *content)
+static zip_source_t *source_of(error_state *error, zip_t *archive, piece_list pieces)
 {
-    zip_source_t *source = zip_source_buffer(archive, content->bytes, content->size, 0);
-    zip_int64_t index = source ? zip_file_add(archive, content->name, source, 0) : -1;
+    zip_buffer_fragment_t *fragments = memory_allocate(error, pieces.count, sizeof *fragments);
+    for (size_t i = 0; fragments && i < pieces.count; i++)
+        fragments[i] = (zip_buffer_fragment_t){(zip_uint8_t *)pieces.items[i].bytes, pieces.items[i].size};
+    zip_source_t *source = fragments ? zip_source_buffer_fragment(archive, fragments, pieces.count, 0) : NULL;
+    memory_free(fragments);
+    return source;
+}
+
+static bool add_member(error_state *error, zip_t *archive, const zip_entry *entry)
+{
+    zip_source_t *source = source_of(error, archive, entry->contents);
+    zip_int64_t index = source ? zip_file_add(archive, entry->name, source, 0) : -1;
     if (index < 0) {
         zip_source_free(source);
         return false;
@@ -252,7 +319,7 @@ static bool add_member(zip_t *archive, const zip_content *content)
            zip_file_set_dostime(archive, (zip_uint64_t)index, 0, FIRST_DOS_DATE, 0) == 0;
 }
 
-bool zip_write(file_writer *writer, const zip_content *contents, size_t count)
+bool zip_write(file_writer *writer, const zip_entry *entries, size_t count)
 {
     zip_source_t *source = zip_source_function_create(write_through, writer, NULL);
     zip_t *archive = source ? zip_open_from_source(source, ZIP_TRUNCATE, NULL) : NULL;
@@ -261,7 +328,7 @@ bool zip_write(file_writer *writer, const zip_content *contents, size_t count)
         return FAIL(writer->error, MR_OUT_OF_MEMORY, "%s: out of memory", writer->path);
     }
     size_t added = 0;
-    while (added < count && add_member(archive, &contents[added]))
+    while (added < count && add_member(writer->error, archive, &entries[added]))
         added++;
     if (added == count && zip_close(archive) == 0)
         return true;

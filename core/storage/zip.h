@@ -2,7 +2,7 @@
 #ifndef CORE_STORAGE_ZIP_H
 #define CORE_STORAGE_ZIP_H
 
-#include "core/storage/file.h"
+#include "core/storage/pieces.h"
 
 /* One thread at a time may use a reader. Open another for each thread. */
 typedef struct zip_reader zip_reader;
@@ -31,18 +31,20 @@ void *zip_reader_unpack(error_state *error, zip_reader *reader, const zip_member
 bool zip_reader_read(error_state *error, zip_reader *reader, const zip_member *member, size_t offset,
                      void *bytes, size_t size);
 
+/* Where a member that is not compressed, nor empty, lies in the archive. Close the descriptor. */
+bool zip_reader_locate(error_state *error, zip_reader *reader, const zip_member *member, file_part *part);
+
 /* Checks the CRC of a member, or of each if it is NULL. What was read to its end in order is not read again.
  */
 bool zip_reader_verify(error_state *error, zip_reader *reader, const zip_member *member);
 
-typedef struct zip_content {
+typedef struct zip_entry {
     const char *name;
-    const void *bytes;
-    size_t size;
-} zip_content;
+    piece_list contents;
+} zip_entry;
 
 /* Writes an uncompressed archive into an open file. Equal contents give equal bytes.
  */
-bool zip_write(file_writer *writer, const zip_content *contents, size_t count);
+bool zip_write(file_writer *writer, const zip_entry *entries, size_t count);
 
 #endif

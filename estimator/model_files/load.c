@@ -118,11 +118,9 @@ static mr_model *load_checkpoint(const mr_model_load_options *options)
 {
     checkpoint opened;
     mr_model *model = checkpoint_open_any(options->context, options->path, &opened)
-                          ? checkpoint_load_model(&opened, options->context)
+                          ? checkpoint_load_model(&opened, options->context, !options->skip_optimizer_state)
                           : NULL;
     checkpoint_close(&opened);
-    if (model && options->skip_optimizer_state)
-        model_reset_optimizer(model);
     return options->weights && mr_model_load_weights(model, options->weights) != MR_OK ? NULL : model;
 }
 

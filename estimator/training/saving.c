@@ -47,13 +47,19 @@ static bool finish_write(training_run *run, bool tell_hooks)
     return !tell_hooks || run_hooks(run, AFTER_CHECKPOINT);
 }
 
-static bool start_write(training_run *run)
+/* Only a checkpoint that training goes on past needs a snapshot. */
+static bool start_saver(training_run *run, bool goes_on)
 {
     mr_estimator *estimator = run->estimator;
+    int64_t step = run->progress.global_step;
+    return goes_on ? saver_start(&run->saver, estimator->model, &estimator->record, step, NULL)
+                   : saver_start_in_place(&run->saver, estimator->model, &estimator->record, step);
+}
+
+static bool start_write(training_run *run, bool goes_on)
+{
     double start = clock_seconds();
-    bool started = run_record_progress(run) &&
-                   (!run->saver.folder || saver_start(&run->saver, estimator->model, &estimator->record,
-                                                      run->progress.global_step, NULL));
+    bool started = run_record_progress(run) && (!run->saver.folder || start_saver(run, goes_on));
     run->is_spoiled |= !started;
     run->has_unsaved = false;
     run->saved_step = run->progress.global_step;
@@ -93,7 +99,7 @@ bool saving_after_loop(training_run *run)
 {
     /* With no folder, the record just keeps up with a model that a hook has fetched. */
     if (run->has_unsaved && (run->saver.folder ? is_due(run) : !steps_are_ahead(&run->estimator->steps)))
-        return finish_write(run, true) && start_write(run);
+        return finish_write(run, true) && start_write(run, true);
     return !saver_is_ready(&run->saver) || finish_write(run, true);
 }
 
@@ -114,7 +120,7 @@ void saving_end(training_run *run)
     error_state cause = mr->error;
     error_clear(&mr->error);
     bool all_is_well = !cause.code;
-    if (finish_write(run, all_is_well) && !run->is_spoiled && run->has_unsaved && start_write(run))
+    if (finish_write(run, all_is_well) && !run->is_spoiled && run->has_unsaved && start_write(run, false))
         finish_write(run, all_is_well);
     if (cause.code || mr->error.code || run->interrupted)
         say_where_work_is(run);
@@ -132,9 +138,7 @@ void saving_outcome(training_run *run)
     if (!run->saver.folder || estimator->checkpoint_step != run->progress.global_step || !is_own)
         return;
     outcome_show(estimator, false);
-    bool started =
-        saver_start(&run->saver, estimator->model, &estimator->record, estimator->checkpoint_step, NULL);
-    outcome_show(estimator, true);
-    if (started)
+    if (start_saver(run, false))
         finish_write(run, false);
+    outcome_show(estimator, true);
 }

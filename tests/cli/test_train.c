@@ -245,11 +245,27 @@ static void weights_that_are_given_beat_those_of_a_model_directory(void **state)
     assert_contains(run_millrace(test, "evaluate", early, "-data", photos).errors, "--data");
 }
 
+static void lazy_applies_to_the_models_own_optimizer(void **state)
+{
+    fixture *test = *state;
+    const char *path = scratch_path(test, "table.keras");
+    mr_model *model =
+        mr_sequential(mr_input(test->mr, MR_SHAPE(1)), mr_embedding(test->mr, 4, 1), mr_flatten(test->mr));
+    mr_model_compile(model, mr_lamb(test->mr), MR_MEAN_SQUARED_ERROR);
+    mr_model_save(model, path);
+    static const char rows[] = "id,label\n0,0.5\n3,0.25\n";
+    const char *table = scratch_file(test, "ids.csv", rows, sizeof rows - 1);
+    assert_int_equal(run_millrace(test, "train", path, "--data", table, "--epochs", "1").status, 0);
+    assert_contains(run_millrace(test, "train", path, "--data", table, "--epochs", "1", "--lazy").errors,
+                    "the optimizer is lazy", "embedding/embeddings");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(training_leaves_other_programs_files_in_its_directory),
         TEST(weights_that_are_given_beat_those_of_a_model_directory),
+        TEST(lazy_applies_to_the_models_own_optimizer),
         TEST(a_trained_model_needs_no_flags_repeated),
         TEST(sigterm_takes_a_checkpoint_from_which_the_run_ends_the_same),
         TEST(a_resumed_run_keeps_the_preprocessing_that_its_flags_leave_out),

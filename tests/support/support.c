@@ -112,7 +112,14 @@ bool zip_save(error_state *error, const char *path, const zip_content *contents,
     file_writer writer;
     if (!file_writer_open(&writer, error, path))
         return false;
-    if (zip_write(&writer, contents, count))
+    file_piece pieces[16];
+    zip_entry entries[COUNT_OF(pieces)];
+    assert_in_range(count, 0, COUNT_OF(pieces));
+    for (size_t i = 0; i < count; i++) {
+        pieces[i] = (file_piece){contents[i].bytes, contents[i].size};
+        entries[i] = (zip_entry){contents[i].name, {&pieces[i], .count = contents[i].size > 0}};
+    }
+    if (zip_write(&writer, entries, count))
         return file_writer_commit(&writer);
     file_writer_abandon(&writer);
     return false;

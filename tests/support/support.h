@@ -67,6 +67,12 @@ float *random_floats(fixture *test, size_t count, uint64_t seed);
 /* The place of the first value that is not close, or `count`. */
 size_t first_difference(const float *got, const float *expected, size_t count, double tolerance);
 
+typedef struct zip_content {
+    const char *name;
+    const void *bytes;
+    size_t size;
+} zip_content;
+
 /* Writes an archive in place of `path`. */
 bool zip_save(error_state *error, const char *path, const zip_content *contents, size_t count);
 

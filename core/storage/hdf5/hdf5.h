@@ -7,7 +7,7 @@
 #define CORE_STORAGE_HDF5_HDF5_H
 
 #include "core/base/array.h"
-#include "core/storage/file.h"
+#include "core/storage/pieces.h"
 
 typedef struct hdf5_file hdf5_file;
 
@@ -23,6 +23,9 @@ hdf5_file *hdf5_open(error_state *error, const char *path);
 /* The bytes are not copied, and must last until the file is closed. `name` is for messages. Without
  * `check` they are parsed in this process, which is only for bytes under a checksum of ours. */
 hdf5_file *hdf5_open_bytes(error_state *error, const char *name, const void *bytes, size_t size, bool check);
+
+/* The same for a stretch of an open file. It takes over the descriptor, even if it fails. */
+hdf5_file *hdf5_open_part(error_state *error, const char *name, file_part part, bool check);
 
 /* Close a file's datasets first. A file that was being built is dropped. NULL is ignored. */
 void hdf5_close(hdf5_file *file);
@@ -73,6 +76,11 @@ bool hdf5_write_group(error_state *error, hdf5_file *file, const char *path);
 bool hdf5_write_array(error_state *error, hdf5_file *file, const char *path, mr_dtype dtype, mr_shape shape,
                       const void *values);
 
+/* The same without a copy of large arrays. The values must stay as they are until the file's pieces have been
+ * used. */
+bool hdf5_refer_to_array(error_state *error, hdf5_file *file, const char *path, mr_dtype dtype,
+                         mr_shape shape, const void *values);
+
 /* UTF-8 strings of any length, as the attribute `name` of an existing `path`, or as the dataset `path` if
  * `name` is NULL. An attribute has room for HDF5_MOST_ATTRIBUTE_STRINGS of them. */
 enum {
@@ -87,5 +95,9 @@ bool hdf5_write_strings(error_state *error, hdf5_file *file, const char *path, c
  * bytes, for memory_free. hdf5_save replaces `path` with them. */
 void *hdf5_finish(error_state *error, hdf5_file *file, size_t *size);
 bool hdf5_save(error_state *error, hdf5_file *file, const char *path);
+
+/* The same for a file that refers to arrays. The other pieces are in the arena, and the first has the user
+ * block. */
+bool hdf5_finish_in_pieces(arena *memory, hdf5_file *file, piece_list *pieces);
 
 #endif

@@ -27,16 +27,25 @@ static hdf5_file *finish_opening(error_state *error, hdf5_file *file)
     return NULL;
 }
 
+hdf5_file *hdf5_open_part(error_state *error, const char *name, file_part part, bool check)
+{
+    hdf5_file *file = hdf5_file_new(error, name);
+    if (!file) {
+        close(part.descriptor);
+        return NULL;
+    }
+    file->descriptor = part.descriptor;
+    file->start = part.start;
+    file->size = part.size;
+    file->is_trusted = !check;
+    return finish_opening(error, file);
+}
+
 hdf5_file *hdf5_open(error_state *error, const char *path)
 {
-    hdf5_file *file = hdf5_file_new(error, path);
-    if (!file)
-        return NULL;
-    file->descriptor = file_open(error, path, &file->size);
-    if (file->descriptor >= 0)
-        return finish_opening(error, file);
-    memory_free(file);
-    return NULL;
+    file_part whole = {0};
+    whole.descriptor = file_open(error, path, &whole.size);
+    return whole.descriptor >= 0 ? hdf5_open_part(error, path, whole, true) : NULL;
 }
 
 hdf5_file *hdf5_open_bytes(error_state *error, const char *name, const void *bytes, size_t size, bool check)

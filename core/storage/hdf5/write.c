@@ -7,14 +7,15 @@
 enum {
     ROOM_FOR_STRUCTURE = 1 << 18, /* more than one call adds in groups, headers and heaps */
     ROOM_PER_STRING = 64,
+    LEAST_EXTENT = 1 << 14, /* bytes: a smaller array is not worth a write of its own */
 };
 
-/* HDF5 may crash when a write fails, so the memory that it will ask for is found beforehand. */
 static bool make_room(hdf5_call *call, size_t size)
 {
     hsize_t used = 0;
     return hdf5_succeeded(call, H5Fget_filesize(call->file->id, &used)) &&
-           hdf5_image_reserve(call->error, call->file, used + size + ROOM_FOR_STRUCTURE);
+           hdf5_image_reserve(call->error, call->file,
+                              used - call->file->extent_bytes + size + ROOM_FOR_STRUCTURE);
 }
 
 static hid_t without_times(hdf5_call *call, hid_t class)
@@ -85,16 +86,31 @@ static bool write_values(hdf5_call *call, const char *name, hid_t type, mr_shape
            (is_empty || hdf5_succeeded(call, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values)));
 }
 
+static bool write_array(error_state *error, hdf5_file *file, const char *path, mr_array array, bool lasts)
+{
+    hdf5_call call = hdf5_enter(error, file, path);
+    int64_t count = mr_shape_size(array.shape);
+    size_t size = (size_t)count * dtype_size(array.dtype);
+    file->lasting = lasts && size >= LEAST_EXTENT ? array.data : NULL;
+    bool written =
+        count < 0 ? hdf5_fail(&call, MR_INVALID_ARGUMENT, "its shape is unknown or too large")
+                  : make_room(&call, file->lasting ? 0 : size) &&
+                        write_values(&call, NULL, hdf5_type(&call, array.dtype), array.shape, array.data);
+    file->lasting = NULL;
+    hdf5_leave(&call);
+    return written;
+}
+
 bool hdf5_write_array(error_state *error, hdf5_file *file, const char *path, mr_dtype dtype, mr_shape shape,
                       const void *values)
 {
-    hdf5_call call = hdf5_enter(error, file, path);
-    int64_t count = mr_shape_size(shape);
-    bool written = count < 0 ? hdf5_fail(&call, MR_INVALID_ARGUMENT, "its shape is unknown or too large")
-                             : make_room(&call, (size_t)count * dtype_size(dtype)) &&
-                                   write_values(&call, NULL, hdf5_type(&call, dtype), shape, values);
-    hdf5_leave(&call);
-    return written;
+    return write_array(error, file, path, (mr_array){NULL, dtype, shape, values}, false);
+}
+
+bool hdf5_refer_to_array(error_state *error, hdf5_file *file, const char *path, mr_dtype dtype,
+                         mr_shape shape, const void *values)
+{
+    return write_array(error, file, path, (mr_array){NULL, dtype, shape, values}, true);
 }
 
 static bool write_strings(error_state *error, hdf5_file *file, const char *path, const char *name,
@@ -149,19 +165,36 @@ bool hdf5_write_strings(error_state *error, hdf5_file *file, const char *path, c
                 : write_padded_strings(error, file, path, strings, count);
 }
 
+static bool complete(error_state *error, hdf5_file *file)
+{
+    if (!file || error->code)
+        return false;
+    hdf5_call call = hdf5_enter(error, file, NULL);
+    bool is_closed = make_room(&call, 0) && hdf5_succeeded(&call, H5Fflush(file->id, H5F_SCOPE_LOCAL)) &&
+                     hdf5_succeeded(&call, H5Fclose(file->id));
+    if (is_closed)
+        file->id = H5I_INVALID_HID;
+    hdf5_leave(&call);
+    return is_closed;
+}
+
+bool hdf5_finish_in_pieces(arena *memory, hdf5_file *file, piece_list *pieces)
+{
+    bool listed = complete(memory->error, file) && hdf5_image_list(memory, file, pieces);
+    hdf5_close(file);
+    return listed;
+}
+
 void *hdf5_finish(error_state *error, hdf5_file *file, size_t *size)
 {
     void *bytes = NULL;
-    if (file && !error->code) {
-        hdf5_call call = hdf5_enter(error, file, NULL);
-        if (make_room(&call, 0) && hdf5_succeeded(&call, H5Fflush(file->id, H5F_SCOPE_LOCAL)) &&
-            hdf5_succeeded(&call, H5Fclose(file->id))) {
-            bytes = file->bytes;
-            *size = file->size;
-            file->id = H5I_INVALID_HID;
-            file->capacity = 0;
-        }
-        hdf5_leave(&call);
+    if (file && file->extent_count) {
+        error_set(error, MR_INVALID_ARGUMENT, "%s: it refers to arrays, so it must be finished in pieces",
+                  file->name);
+    } else if (complete(error, file)) {
+        bytes = file->bytes;
+        *size = file->size;
+        file->capacity = 0;
     }
     hdf5_close(file);
     return bytes;

@@ -116,6 +116,12 @@ static hdf5_file *open_bundled_weights(const bundle *source, keras_contents *con
                   "this archive has no " KERAS_WEIGHTS_FILE "; save it again with a plain model.save()");
         return NULL;
     }
+    file_part stored;
+    if (!member->is_compressed && member->size)
+        return zip_reader_verify(memory->error, source->zip, member) &&
+                       zip_reader_locate(memory->error, source->zip, member, &stored)
+                   ? hdf5_open_part(memory->error, source->path, stored, true)
+                   : NULL;
     contents->unpacked = zip_reader_unpack(memory->error, source->zip, member, MOST_WEIGHTS_BYTES);
     return contents->unpacked
                ? hdf5_open_bytes(memory->error, source->path, contents->unpacked, member->size, true)

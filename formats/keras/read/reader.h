@@ -32,7 +32,7 @@ typedef struct keras_reader {
 typedef struct keras_contents {
     json_t *model, *training;
     hdf5_file *weights;
-    void *unpacked; /* the bytes of `weights` */
+    void *unpacked; /* the bytes of `weights`, if an archive has them compressed */
 } keras_contents;
 
 /* Sets the reader's generation if there is a model. Close the contents even after a failure. */

@@ -56,7 +56,7 @@ static const char *as_text(keras_writer *writer, json_t *json)
     return copy;
 }
 
-/* What both formats keep in HDF5. Returns the file even after an error, for hdf5_finish. */
+/* What both formats keep in HDF5. Returns the file even after an error, to be finished. */
 static hdf5_file *write_arrays(keras_writer *writer, bool with_optimizer)
 {
     hdf5_file *file = object_ready(writer->mr) ? hdf5_create(writer->memory.error, writer->path, 0) : NULL;
@@ -72,24 +72,21 @@ static void write_archive(keras_writer *writer, file_writer *out)
     json_t *training = keras_write_training(writer);
     bool is_compiled = json_is_object(training);
     const char *config = as_text(writer, json_with(model, "compile_config", training));
-    size_t size = 0;
-    void *weights = hdf5_finish(writer->memory.error, write_arrays(writer, is_compiled), &size);
-    if (weights) {
-        const zip_content contents[] = {{KERAS_METADATA_FILE, metadata, strlen(metadata)},
-                                        {KERAS_CONFIG_FILE, config, strlen(config)},
-                                        {KERAS_WEIGHTS_FILE, weights, size}};
-        zip_write(out, contents, COUNT_OF(contents));
+    piece_list weights;
+    if (hdf5_finish_in_pieces(&writer->memory, write_arrays(writer, is_compiled), &weights)) {
+        file_piece texts[] = {{metadata, strlen(metadata)}, {config, strlen(config)}};
+        const zip_entry entries[] = {{KERAS_METADATA_FILE, {&texts[0], .count = 1}},
+                                     {KERAS_CONFIG_FILE, {&texts[1], .count = 1}},
+                                     {KERAS_WEIGHTS_FILE, weights}};
+        zip_write(out, entries, COUNT_OF(entries));
     }
-    memory_free(weights);
 }
 
-static void append_hdf5(file_writer *out, hdf5_file *file)
+static void append_hdf5(keras_writer *writer, file_writer *out, hdf5_file *file)
 {
-    size_t size = 0;
-    void *bytes = hdf5_finish(out->error, file, &size);
-    if (bytes)
-        file_writer_append(out, bytes, size);
-    memory_free(bytes);
+    piece_list pieces;
+    if (hdf5_finish_in_pieces(&writer->memory, file, &pieces))
+        pieces_append(out, pieces);
 }
 
 static void write_hdf5(keras_writer *writer, file_writer *out)
@@ -104,12 +101,12 @@ static void write_hdf5(keras_writer *writer, file_writer *out)
             hdf5_write_string(error, file, *group, "backend", "tensorflow");
     if (!error->code && hdf5_write_string(error, file, "/", "model_config", config) && training)
         hdf5_write_string(error, file, "/", "training_config", training);
-    append_hdf5(out, file);
+    append_hdf5(writer, out, file);
 }
 
 static void write_weights_alone(keras_writer *writer, file_writer *out)
 {
-    append_hdf5(out, write_arrays(writer, false));
+    append_hdf5(writer, out, write_arrays(writer, false));
 }
 
 static bool write_file(mr_model *model, file_writer *out, keras_generation generation,

@@ -41,6 +41,7 @@ typedef struct array_group {
     name_list names;
 } array_group;
 
+/* Unless they are a scalar, the values must last as long as the writer. */
 static bool add_array(array_group *group, const char *label, mr_dtype dtype, mr_shape shape,
                       const void *values)
 {
@@ -51,7 +52,7 @@ static bool add_array(array_group *group, const char *label, mr_dtype dtype, mr_
                            ? arena_format(memory, "%s:0", label)
                            : arena_format(memory, "vars/%zu", group->names.count);
     const char *path = name ? arena_format(memory, "%s/%s", group->path, name) : NULL;
-    return path && hdf5_write_array(memory->error, group->file, path, dtype, shape, values) &&
+    return path && hdf5_refer_to_array(memory->error, group->file, path, dtype, shape, values) &&
            LIST_PUSH(memory, &group->names, name);
 }
 
@@ -109,12 +110,10 @@ static bool add_slot(array_group *group, const weight *owner, size_t slot, const
     if (entry->slots[slot])
         return add_array(group, label, MR_FLOAT32, owner->shape, entry->slots[slot]);
     size_t count = (size_t)mr_shape_size(owner->shape);
-    float *initial = memory_allocate(memory->error, count, sizeof *initial);
+    float *initial = arena_allocate(memory, count, sizeof *initial);
     for (size_t i = 0; initial && i < count; i++)
         initial[i] = info->initial_slots[slot];
-    bool added = initial && add_array(group, label, MR_FLOAT32, owner->shape, initial);
-    memory_free(initial);
-    return added;
+    return initial && add_array(group, label, MR_FLOAT32, owner->shape, initial);
 }
 
 static bool add_slots(array_group *group, keras_state_layout layout, weight_list weights)

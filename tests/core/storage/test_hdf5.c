@@ -316,6 +316,33 @@ static void arrays_survive_the_growth_of_a_file_in_memory(void **state)
     }
 }
 
+static void large_arrays_are_written_from_where_they_lie(void **state)
+{
+    fixture *test = *state;
+    const float *values = random_floats(test, 30000, 1);
+    const mr_shape shapes[] = {MR_SHAPE(20000), MR_SHAPE(135), MR_SHAPE(5001)};
+    hdf5_file *file = hdf5_create(&test->error, "pieces.h5", 512);
+    for (int i = 0; i < 300; i++)
+        hdf5_refer_to_array(&test->error, file, arena_format(&test->memory, "%d/v", i), MR_FLOAT32,
+                            shapes[i % 3], values + i);
+    piece_list pieces;
+    assert_true(hdf5_finish_in_pieces(&test->memory, file, &pieces));
+    size_t in_place = 0;
+    for (size_t i = 0; i < pieces.count; i++)
+        in_place += (uintptr_t)pieces.items[i].bytes - (uintptr_t)values < 300 * sizeof *values;
+    assert_int_equal(in_place, 200);
+
+    assert_true(pieces_save(&test->error, scratch_path(test, "pieces.h5"), pieces));
+    file = hdf5_open(&test->error, scratch_path(test, "pieces.h5"));
+    float *read = random_floats(test, 20000, 2);
+    for (int i = 0; i < 300; i++) {
+        assert_true(hdf5_read_array(&test->error, file, arena_format(&test->memory, "%d/v", i), MR_FLOAT32,
+                                    shapes[i % 3], read));
+        assert_memory_equal(read, values + i, shapes[i % 3].dims[0] * sizeof *read);
+    }
+    hdf5_close(file);
+}
+
 static void read_whatever_is_there(hdf5_file *file, const char *group, int depth)
 {
     error_state error = {0};
@@ -395,6 +422,7 @@ int main(void)
         TEST(nothing_reaches_outside_the_file),
         TEST(equal_contents_give_equal_bytes_that_read_back),
         TEST(arrays_survive_the_growth_of_a_file_in_memory),
+        TEST(large_arrays_are_written_from_where_they_lie),
         TEST(damage_is_an_error_and_never_a_crash),
         TEST(a_damaged_model_is_refused_by_default),
     };

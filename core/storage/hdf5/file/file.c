@@ -9,7 +9,7 @@ hdf5_file *hdf5_file_new(error_state *error, const char *name)
     hdf5_file *file = memory_allocate(error, 1, sizeof *file + length);
     if (!file)
         return NULL;
-    file->id = file->descriptor = -1;
+    file->id = file->driver = file->descriptor = -1;
     pthread_mutex_init(&file->parser.lock, NULL);
     memcpy(file->name, name, length);
     return file;
@@ -34,7 +34,7 @@ bool hdf5_read_bytes(error_state *error, const hdf5_file *file, uint64_t offset,
     if (offset > file->size || size > file->size - offset)
         return hdf5_damaged(error, file, "it points past its own end");
     if (file->descriptor >= 0)
-        return file_read_at(error, file->name, file->descriptor, offset, bytes, size);
+        return file_read_at(error, file->name, file->descriptor, file->start + offset, bytes, size);
     memcpy(bytes, file->bytes + offset, size);
     return true;
 }

@@ -8,12 +8,19 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+/* A stretch of a file that is being built whose bytes stay with the caller. */
+typedef struct hdf5_extent {
+    size_t offset, size;
+    const char *bytes;
+} hdf5_extent;
+
 typedef struct hdf5_file {
     int descriptor; /* -1 for a file in memory */
     char *bytes;    /* borrowed if `capacity` is 0 */
     size_t size;
 
     /* Of a file that is read. */
+    size_t start; /* in what the descriptor reads */
     bool is_trusted;
     hdf5_answer catalog;
     hdf5_entry *entries; /* the root is the first */
@@ -23,11 +30,12 @@ typedef struct hdf5_file {
         int socket;
     } parser;
 
-    /* Of a file that is being built. */
-    int64_t id;
+    /* Of a file that is being built. Its `bytes` leave out the extents, which its `size` counts. */
+    int64_t id, driver;
     size_t capacity;
-    char *spare; /* see hdf5_image_reserve */
-    size_t spare_capacity;
+    hdf5_extent *extents; /* in order */
+    size_t extent_count, extent_bytes;
+    const void *lasting; /* values that may become an extent */
 
     char name[];
 } hdf5_file;
