@@ -64,15 +64,14 @@ static H5FD_t *driver_open(const char *name, unsigned flags, hid_t access, haddr
     (void)name;
     (void)flags;
     (void)most;
-    built_file *opened = memory_allocate(&(error_state){0}, 1, sizeof *opened);
-    if (opened)
-        opened->file = *(hdf5_file *const *)H5Pget_driver_info(access);
-    return (H5FD_t *)opened;
+    hdf5_file *file = *(hdf5_file *const *)H5Pget_driver_info(access);
+    *file->built = (built_file){.file = file};
+    return &file->built->base;
 }
 
 static herr_t driver_close(H5FD_t *opened)
 {
-    memory_free(opened);
+    (void)opened;
     return 0;
 }
 
@@ -186,6 +185,9 @@ static const H5FD_class_t driver = {
 bool hdf5_image_create(hdf5_call *call, hid_t creation)
 {
     hdf5_file *file = call->file;
+    file->built = memory_allocate(call->error, 1, sizeof *file->built);
+    if (!file->built)
+        return false;
     hid_t access = hdf5_keep(call, H5Pcreate(H5P_FILE_ACCESS));
     file->driver = H5FDregister(&driver);
     if (!hdf5_succeeded(call, H5Pset_driver(access, file->driver, &file)))
@@ -221,4 +223,5 @@ void hdf5_image_free(hdf5_file *file)
     if (file->capacity)
         memory_free(file->bytes);
     memory_free(file->extents);
+    memory_free(file->built);
 }

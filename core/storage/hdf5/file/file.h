@@ -32,6 +32,7 @@ typedef struct hdf5_file {
 
     /* Of a file that is being built. Its `bytes` leave out the extents, which its `size` counts. */
     int64_t id, driver;
+    struct built_file *built; /* the driver's */
     size_t capacity;
     hdf5_extent *extents; /* in order */
     size_t extent_count, extent_bytes;
