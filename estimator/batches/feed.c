@@ -12,6 +12,7 @@ bool feed_fits(const feed_layout *layout, const batch *data)
         const mr_array *theirs = batch_array(data, i);
         if (!shape_equal(ours->shape, theirs->shape) ||
             (ours->dtype == MR_BYTES) != (theirs->dtype == MR_BYTES) ||
+            (ours->dtype == MR_BOOL) != (theirs->dtype == MR_BOOL) ||
             dtype_is_float(ours->dtype) != dtype_is_float(theirs->dtype) ||
             strcmp(ours->name, theirs->name) != 0)
             return false;

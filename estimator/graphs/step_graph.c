@@ -139,11 +139,11 @@ static mr_tensor *add_penalties(const lowering *pass, mr_tensor *loss)
     for (size_t i = 0; i < pass->losses.count; i++)
         loss = mr_op_add(loss, pass->losses.items[i]);
     for (size_t i = 0; i < pass->weights.count; i++) {
-        const lowered_weight *bound = &pass->weights.items[i];
+        const lowered_weight *next = &pass->weights.items[i];
         bool counts =
-            weight_is_trainable(bound->weight) || bound->weight->layer->conventions->penalizes_frozen_weights;
-        pass->graph->origin = bound->variable->origin;
-        mr_tensor *penalty = counts ? regularizer_penalty(bound->weight->regularizer, bound->variable) : NULL;
+            weight_is_trainable(next->weight) || next->weight->layer->conventions->penalizes_frozen_weights;
+        pass->graph->origin = next->variable->origin;
+        mr_tensor *penalty = counts ? regularizer_penalty(next->weight->regularizer, next->variable) : NULL;
         pass->graph->origin = 0;
         loss = penalty ? mr_op_add(loss, penalty) : loss;
     }

@@ -170,13 +170,22 @@ static bool store_unless_skipped(const update_builder *self, const trained_group
                             : graph_assign(stored.variable, values);
 }
 
-/* Rows without an index hold no numbers, and a skipped update does not count. */
+/* A column that tells which of the indices lie in the table. */
+static mr_tensor *lie_in_table(const update_builder *self, const trained_group *trained)
+{
+    int32_t table_rows = (int32_t)group_shape(self, trained->group).dims[0];
+    mr_tensor *indices = mr_op_expand_dims(trained->indices, 1);
+    return mr_op_multiply(
+        mr_op_less_equal(graph_integers(self->graph, (mr_shape){0}, &(int32_t){0}), indices),
+        mr_op_less(indices, graph_integers(self->graph, (mr_shape){0}, &table_rows)));
+}
+
+/* Rows outside the table hold no numbers, and a skipped update does not count. */
 static mr_tensor *that_count(const update_builder *self, const trained_group *trained, mr_tensor *values)
 {
     mr_tensor *zero = graph_scalar(self->graph, 0);
     if (trained->indices)
-        values =
-            mr_op_where(mr_op_expand_dims(mr_op_equal(trained->indices, trained->indices), 1), values, zero);
+        values = mr_op_where(lie_in_table(self, trained), values, zero);
     return self->scaling.counts ? mr_op_where(self->scaling.counts, values, zero) : values;
 }
 

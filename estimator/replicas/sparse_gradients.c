@@ -13,8 +13,7 @@ enum {
 };
 
 typedef struct sparse_table {
-    int device; /* the first that keeps it */
-    int64_t rows;
+    int device;      /* the first that keeps it */
     int64_t offered; /* the rows that the batches so far had room for */
     row_sums sums;
 } sparse_table;
@@ -47,7 +46,7 @@ static bool list_tables(sparse_gradients *self, int device)
         const weight_group *group = layout->tables.items[i];
         int64_t rows = self->request.model->weights.items[group->members.items[0]].weight->shape.dims[0];
         if (!LIST_PUSH(&self->memory, &self->tables,
-                       (sparse_table){device, rows, .sums.width = group->size / (size_t)rows}))
+                       (sparse_table){device, .sums = {rows, .width = group->size / (size_t)rows}}))
             return false;
     }
     return true;
@@ -231,7 +230,8 @@ static bool place_blocks(sparse_gradients *self)
         while (count < table->offered)
             count *= 2;
         end = i && table[-1].device == table->device ? end : 0;
-        self->blocks[i] = row_block_place(&end, smaller(count, table->rows), (int64_t)table->sums.width);
+        self->blocks[i] =
+            row_block_place(&end, smaller(count, table->sums.table_rows), (int64_t)table->sums.width);
         table->offered = 0;
         if (!row_sums_finish(self->memory.error, &table->sums, (size_t)self->blocks[i].count))
             return false;

@@ -58,7 +58,7 @@ bool row_sums_add(error_state *error, row_sums *sums, const int32_t *indices, co
                   size_t count, float factor)
 {
     for (size_t i = 0; i < count; i++) {
-        if (indices[i] < 0)
+        if (indices[i] < 0 || indices[i] >= sums->table_rows)
             continue;
         if (!reserve(error, sums, sums->count + 1))
             return false;
@@ -90,5 +90,5 @@ void row_sums_free(row_sums *sums)
     memory_free(sums->indices);
     memory_free(sums->values);
     memory_free(sums->places);
-    *sums = (row_sums){.width = sums->width};
+    *sums = (row_sums){sums->table_rows, .width = sums->width};
 }

@@ -63,9 +63,9 @@ static bool build_both_passes(graph *g, mr_model *model, const abilities *able)
     for (size_t i = 0; i < outputs.count; i++)
         loss = mr_op_add(loss, mr_op_sum(outputs.items[i].tensor, MR_ALL_AXES));
     LIST(mr_tensor *) wanted = {0};
-    for (const lowered_weight *bound = pass.weights.items; bound < pass.weights.items + pass.weights.count;
-         bound++)
-        if (weight_is_trainable(bound->weight) && !LIST_PUSH(&g->memory, &wanted, bound->variable))
+    for (const lowered_weight *next = pass.weights.items; next < pass.weights.items + pass.weights.count;
+         next++)
+        if (weight_is_trainable(next->weight) && !LIST_PUSH(&g->memory, &wanted, next->variable))
             return false;
     mr_tensor **gradients = arena_allocate(&g->memory, wanted.count, sizeof *gradients);
     bool built = gradients && graph_gradients(loss, wanted.items, wanted.count, gradients) && demand(loss);

@@ -37,11 +37,10 @@ typedef struct step_runner {
     step_device *devices; /* the team's */
     int device_count, replica_count;
     stage_placement placed;
-    pipeline *pipeline;       /* NULL without stages */
-    reduction *reduction;     /* NULL until replicas first update */
-    sparse_gradients *sparse; /* NULL until it trains */
-    uint64_t sparse_key;
-    uint64_t reduction_key; /* of the layout and the ranks that it is for */
+    pipeline *pipeline;                 /* NULL without stages */
+    reduction *reduction;               /* NULL until replicas first update */
+    sparse_gradients *sparse;           /* NULL until it trains */
+    uint64_t reduction_key, sparse_key; /* of what each was made for */
 
     bool has_probed, has_probed_training;
     const char *convention;   /* of a pretrained network, until the first batch has been checked against it */

@@ -237,6 +237,29 @@ static void a_row_that_is_not_finite_stops_training(void **state)
     assert_error(mr, "step 1: a gradient or its update");
 }
 
+/* Only the ids 1 and 2 have a row. */
+static void shifted(mr_builder *builder, void *user_data)
+{
+    (void)user_data;
+    mr_tensor *ids = mr_op_affine(mr_feature(builder, "x"), 1, -1);
+    mr_tensor *rows = mr_op_take(mr_variable(builder, "table", MR_SHAPE(2), "ones"), ids);
+    mr_add_loss(builder, mr_op_where(mr_op_equal(rows, rows), rows, mr_op_scalar(rows, 0)));
+}
+
+static void computed_ids_outside_the_table_change_nothing(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    const int32_t ids[] = {0, 3, 4, 5, 6, 2};
+    for (int accumulate = 1; accumulate <= 3; accumulate += 2) {
+        mr_model *model = mr_model_from_fn(mr, shifted, NULL);
+        mr_model_compile(model, mr_sgd(mr, 1, .lazy = true));
+        mr_train(mr_estimator_new(model, .accumulate = accumulate, .accumulation = MR_ACCUMULATE_SUM),
+                 .dataset = lookups(mr, ids, COUNT_OF(ids)));
+        assert_ok(mr);
+        assert_close(mr_model_weight(model, 0).data, ((float[]){1, 0.5F}), 2, 0);
+    }
+}
+
 static void more_ids_than_rows_still_give_the_dense_numbers(void **state)
 {
     fixture *test = *state;
@@ -261,6 +284,7 @@ int main(void)
         TEST(rows_give_the_dense_numbers_however_batches_are_combined),
         TEST(rows_give_the_dense_numbers_under_clipping_and_loss_scaling),
         TEST(more_ids_than_rows_still_give_the_dense_numbers),
+        TEST(computed_ids_outside_the_table_change_nothing),
         TEST(a_lazy_optimizer_moves_only_the_rows_of_each_update),
         TEST(a_table_that_cannot_be_lazy_is_refused_with_the_cause),
         TEST(a_lazy_run_resumes_exactly_with_any_threads_and_loop_length),
