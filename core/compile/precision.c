@@ -97,12 +97,19 @@ static mr_dtype input_storage(const graph *g, const mr_tensor *kernel, mr_dtype 
     return takes_narrow ? rounding : MR_FLOAT32;
 }
 
+static bool is_exact(const mr_tensor *kernel, size_t index)
+{
+    unsigned exact = row_of(kernel)->exact_operands;
+    return exact && exact >> index & 1;
+}
+
 static bool convert_kernel(converter *self, mr_tensor *x)
 {
     bool rounds = rounds_operands(x);
     for (size_t i = 0; rounds && i < x->output_count; i++) {
         const mr_tensor *output = tensor_output(x, i);
-        self->versions[output->id].is_rounded = !sums_batch(x, i) && !output->destination;
+        self->versions[output->id].is_rounded =
+            !sums_batch(x, i) && !is_exact(x, x->input_count + i) && !output->destination;
     }
     mr_dtype rounding = row_of(x)->precision == KEEPS_OUTPUT_TYPE ? x->dtype
                         : rounds                                  ? x->precision
@@ -110,7 +117,8 @@ static bool convert_kernel(converter *self, mr_tensor *x)
     mr_dtype storage = input_storage(self->graph, x, rounding);
     for (size_t i = 0; i < x->input_count; i++) {
         mr_tensor *input = x->inputs[i];
-        input = mr_tensor_dtype(input) == MR_INT32 ? input : converted(self, input, rounding, storage);
+        if (mr_tensor_dtype(input) != MR_INT32 && !is_exact(x, i))
+            input = converted(self, input, rounding, storage);
         if (!input)
             return false;
         x->inputs[i] = input;

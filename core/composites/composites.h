@@ -48,6 +48,21 @@ batch_norm op_batch_norm(mr_tensor *x, mr_tensor *gamma, mr_tensor *beta, double
 mr_tensor *op_normalize(mr_tensor *x, mr_tensor *mean, mr_tensor *variance, mr_tensor *gamma, mr_tensor *beta,
                         double epsilon);
 
+/* Scaled dot-product attention. The bias and the masks may be NULL, and broadcast. */
+typedef struct attention_request {
+    mr_tensor *queries, *keys, *values; /* B,Q,H,D and B,K,G,D and B,K,G,W. G divides H */
+    mr_tensor *query_mask, *key_mask;   /* B,Q and B,K */
+    mr_tensor *mask, *bias;             /* B,H,Q,K */
+    double scale;                       /* 0 means 1 / sqrt(D) */
+    causality causal;
+    empty_rows empty;
+    double dropout;
+    mr_tensor *random_key; /* NULL for no dropout */
+} attention_request;
+
+/* B,Q,H,W. If `weights` is not NULL it gets them, B,H,Q,K and before dropout, so all are stored. */
+mr_tensor *op_attention(const attention_request *request, mr_tensor **weights);
+
 typedef mr_tensor *activation_fn(mr_tensor *x);
 
 /* Replaces each state of a recurrent layer by its next value, given one step of the sequence. */

@@ -105,11 +105,11 @@ static double convolution_cost(const mr_tensor *self)
 }
 
 OPERATION_ROW(convolution_row, KIND_KERNEL, result_shape, convolution_gradient, convolution_cost,
-              batch_in_data, ROUNDS_OPERANDS, define_convolution);
+              batch_in_data, ROUNDS_OPERANDS, 0, define_convolution);
 OPERATION_ROW(convolution_input_gradient_row, KIND_KERNEL, images_shape, transpose_gradient, convolution_cost,
-              batch_in_data, ROUNDS_OPERANDS, define_input_gradient);
+              batch_in_data, ROUNDS_OPERANDS, 0, define_input_gradient);
 OPERATION_ROW(convolution_kernel_gradient_row, KIND_KERNEL, kernel_shape, NULL, convolution_cost,
-              batch_in_inputs, ROUNDS_OPERANDS, NULL);
+              batch_in_inputs, ROUNDS_OPERANDS, 0, NULL);
 
 static bool is_pointwise(const placed_window *placed)
 {

@@ -100,9 +100,9 @@ static double lstm_cost(const mr_tensor *self)
     return (double)tensor_size(self->inputs[LSTM_MASK]) * (double)tensor_size(self->inputs[LSTM_KERNEL]);
 }
 
-OPERATION_ROW(lstm_row, KIND_KERNEL, lstm_shapes, lstm_gradient, lstm_cost, never_cut, KEEPS_FLOAT32,
+OPERATION_ROW(lstm_row, KIND_KERNEL, lstm_shapes, lstm_gradient, lstm_cost, never_cut, KEEPS_FLOAT32, 0,
               define_lstm);
-OPERATION_ROW(lstm_gradient_row, KIND_KERNEL, gradient_shapes, NULL, lstm_cost, never_cut, KEEPS_FLOAT32,
+OPERATION_ROW(lstm_gradient_row, KIND_KERNEL, gradient_shapes, NULL, lstm_cost, never_cut, KEEPS_FLOAT32, 0,
               NULL);
 
 recurrence_result op_lstm(const lstm_request *request)

@@ -17,7 +17,7 @@ static size_t moments_shapes(const mr_tensor *self, tensor_type outputs[MOST_KER
 }
 
 OPERATION_ROW(moments_row, KIND_KERNEL, moments_shapes, NULL, no_products, batch_in_inputs,
-              ROUNDS_ACTIVATIONS, define_moments);
+              ROUNDS_ACTIVATIONS, 0, define_moments);
 
 /* (x - mean) * scale + beta, folded as Keras folds it into one factor and one term for each channel. */
 static mr_tensor *scale_and_shift(mr_tensor *x, mr_tensor *mean, mr_tensor *scale, mr_tensor *beta)

@@ -34,9 +34,9 @@ static size_t pooled_shape(const mr_tensor *self, tensor_type outputs[MOST_KERNE
 }
 
 OPERATION_ROW(max_pool_row, KIND_KERNEL, pooled_shape, max_pool_gradient, no_products, batch_in_all,
-              ROUNDS_OPERANDS, define_max_pool);
+              ROUNDS_OPERANDS, 0, define_max_pool);
 OPERATION_ROW(max_pool_gradient_row, KIND_KERNEL, like_first_input, NULL, no_products, batch_in_all,
-              ROUNDS_OPERANDS, NULL);
+              ROUNDS_OPERANDS, 0, NULL);
 
 mr_tensor *op_max_pool(mr_tensor *images, window_request request)
 {

@@ -51,6 +51,9 @@
     X(OP_MAX_POOL, max_pool_row) /* images -> N,OH,OW,C */ \
     X(OP_MAX_POOL_GRADIENT, max_pool_gradient_row) /* images and N,OH,OW,C -> to each first maximum */ \
     X(OP_MOMENTS, moments_row) /* R,C -> each column's mean, and its biased variance. Has no gradient */ \
+    X(OP_ATTENTION, attention_row) /* see ATTENTION_QUERIES */ \
+    X(OP_ATTENTION_GRADIENT, attention_gradient_row) \
+    X(OP_ATTENTION_BIAS_GRADIENT, attention_bias_gradient_row) \
     X(OP_LSTM, lstm_row) /* see LSTM_PROJECTED */ \
     X(OP_LSTM_GRADIENT, lstm_gradient_row)
 /* clang-format on */
@@ -59,6 +62,56 @@
 typedef enum operation {
     EVERY_OPERATION(OPERATION_NAME) OP_COUNT
 } operation;
+
+/* The operands of OP_ATTENTION. Inputs have any strides, and any type but int32. Those from the bias to the
+ * mask are examples,heads,queries,keys, with a size of 1 where they broadcast. The others but the random key
+ * are examples,positions,heads,width. */
+enum {
+    ATTENTION_QUERIES,
+    ATTENTION_KEYS,
+    ATTENTION_VALUES,
+    ATTENTION_BIAS,
+    ATTENTION_QUERY_MASK,
+    ATTENTION_KEY_MASK,
+    ATTENTION_MASK,
+    ATTENTION_RANDOM_KEY,
+    ATTENTION_RESULT,
+    /* For the gradient: a weight is exp(score - maximum) * factor. Their log-sum-exp would be one number, but
+     * would lose the factor beside a large maximum. */
+    ATTENTION_MAXIMA,
+    ATTENTION_FACTORS,
+};
+
+/* Its two gradients have the same inputs, then the result's gradient, the maxima, the factors, and these. */
+enum {
+    ATTENTION_OF_RESULT = ATTENTION_RESULT,
+    ATTENTION_DELTAS = ATTENTION_FACTORS + 1, /* the result times its gradient, summed over the width */
+    ATTENTION_OF_QUERIES,                     /* the first output */
+    ATTENTION_OF_KEYS,
+    ATTENTION_OF_VALUES,
+    ATTENTION_OF_BIAS = ATTENTION_OF_QUERIES,
+};
+
+/* A query sees the key that it is aligned with, and the earlier ones. */
+typedef enum causality {
+    CAUSAL_NONE,
+    CAUSAL_FROM_START, /* the first query is aligned with the first key, as in Keras */
+    CAUSAL_FROM_END,   /* the last with the last, as after a cache of keys */
+} causality;
+
+/* The weights of a query whose masks allow no key. */
+typedef enum empty_rows {
+    EMPTY_ZEROS,
+    EMPTY_UNIFORM,
+    EMPTY_PENALIZED, /* those of its scores plus a penalty, which rounds them away but lets gradients pass */
+} empty_rows;
+
+typedef struct attention_settings {
+    float scale, penalty;
+    float dropout, kept_factor; /* it draws what OP_RANDOM gives for examples,heads,queries,keys */
+    causality causal;
+    empty_rows empty;
+} attention_settings;
 
 /* The operands of OP_LSTM, which has tanh and sigmoid. The inputs are those of an lstm_request. The outputs
  * have a row for each step and example, and the last two are only for the gradient. */
@@ -161,6 +214,7 @@ typedef struct window {
 /* What a kernel needs to know besides its operands. */
 typedef struct attributes {
     window window;
+    attention_settings attention;
     mr_shape shape;         /* of the output, where the inputs do not tell it */
     int32_t groups;         /* of a convolution. With one for each input channel, it is depthwise */
     uint32_t absent_inputs; /* a bit for each optional input that only stands in for none */

@@ -132,7 +132,7 @@ static int matmul_batch(const mr_tensor *self, size_t operand)
 /* Rows. The compiler finds the batch in an expression itself, once that is fused. */
 
 #define STRUCTURE(name, kind, gradient) \
-    OPERATION_ROW(name, kind, NULL, gradient, no_products, never_cut, FOLLOWS_INPUTS, NULL)
+    OPERATION_ROW(name, kind, NULL, gradient, no_products, never_cut, FOLLOWS_INPUTS, 0, NULL)
 STRUCTURE(leaf_row, KIND_LEAF, NULL);
 STRUCTURE(output_row, KIND_OUTPUT, NULL);
 STRUCTURE(identity_row, KIND_VIEW, NULL);
@@ -146,7 +146,7 @@ STRUCTURE(map_row, KIND_EXPRESSION, map_gradient);
 STRUCTURE(reduce_row, KIND_EXPRESSION, reduce_gradient);
 
 #define PRIMITIVE(name, shapes, gradient, cost, batch_axis, precision) \
-    OPERATION_ROW(name, KIND_KERNEL, shapes, gradient, cost, batch_axis, precision, NULL)
+    OPERATION_ROW(name, KIND_KERNEL, shapes, gradient, cost, batch_axis, precision, 0, NULL)
 PRIMITIVE(matmul_row, matmul_shapes, matmul_gradient, matmul_cost, matmul_batch, ROUNDS_OPERANDS);
 PRIMITIVE(gather_row, gather_shapes, gather_gradient, no_products, never_cut, KEEPS_OUTPUT_TYPE);
 PRIMITIVE(scatter_add_row, as_in_attributes, scatter_add_gradient, no_products, never_cut, KEEPS_FLOAT32);

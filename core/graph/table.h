@@ -54,12 +54,14 @@ typedef struct operation_row {
     cost_rule *cost;
     batch_rule *batch_axis;
     precision_rule precision;
+    unsigned exact_operands; /* a bit for each that the rule spares. An input is then taken as it is stored */
     definition_rule *definition; /* NULL for what is not a composite */
 } operation_row;
 
 /* A row that lacks a fact does not compile, and an operation that lacks a row does not link. */
-#define OPERATION_ROW(name, kind, shapes, gradient, cost, batch_axis, precision, definition) \
-    const operation_row name = {kind, shapes, gradient, cost, batch_axis, precision, definition}
+#define OPERATION_ROW(name, kind, shapes, gradient, cost, batch_axis, precision, exact_operands, definition) \
+    const operation_row name = {kind,       shapes,    gradient,       cost, \
+                                batch_axis, precision, exact_operands, definition}
 
 const operation_row *row_of(const mr_tensor *x);
 

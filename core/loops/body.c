@@ -50,4 +50,4 @@ static double scan_cost(const mr_tensor *self)
     return products * (double)body->steps;
 }
 
-OPERATION_ROW(scan_row, KIND_LOOP, NULL, scan_gradient, scan_cost, never_cut, KEEPS_FLOAT32, NULL);
+OPERATION_ROW(scan_row, KIND_LOOP, NULL, scan_gradient, scan_cost, never_cut, KEEPS_FLOAT32, 0, NULL);

@@ -27,7 +27,8 @@ typedef struct operand {
     combine combine;
     int64_t advance; /* how far it moves from one turn of the innermost block to the next */
     /* Values are rounded as they are stored. A combined output is float32, and so are the operands of a
-     * kernel, but for indices, rows that are only moved, and inputs that the device takes narrow. */
+     * kernel, but for indices, rows that are only moved, exact operands, and inputs that the device takes
+     * narrow. */
     mr_dtype dtype;
 } operand;
 

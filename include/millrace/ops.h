@@ -131,6 +131,30 @@ typedef struct mr_op_scan_options {
 MR_API mr_tensor *mr_op_scan_ex(const mr_op_scan_options *options);
 #define mr_op_scan(...) MR_CALL(mr_op_scan, .sequence = __VA_ARGS__)
 
+struct mr_builder; /* see millrace/custom.h */
+
+/* softmax(scale * queries . keys + bias) . values, for each head: `mr_op_attention(q, k, v, .causal = true)`.
+ * The result is batch, queries, heads, value width. The CPU never stores the scores.
+ *
+ * The masks and the bias may be NULL, and broadcast to the shapes below. A query sees the keys for which no
+ * mask is 0. One that sees none gives zeros. */
+typedef struct mr_op_attention_options {
+    size_t struct_size;
+    mr_tensor *queries;    /* batch, queries, heads, width */
+    mr_tensor *keys;       /* batch, keys, groups, width. Each group serves heads / groups heads in a row */
+    mr_tensor *values;     /* batch, keys, groups, value width */
+    bool causal;           /* query i sees the keys up to i + keys - queries, so the last sees all */
+    mr_tensor *query_mask; /* batch, queries */
+    mr_tensor *key_mask;   /* batch, keys */
+    mr_tensor *mask;       /* batch, heads, queries, keys */
+    mr_tensor *bias;       /* the same. It has a gradient */
+    double scale;          /* Default: 1 / sqrt(width) */
+    double dropout;        /* the share of the weights that training drops. It needs the builder */
+    struct mr_builder *builder;
+} mr_op_attention_options;
+MR_API mr_tensor *mr_op_attention_ex(const mr_op_attention_options *options);
+#define mr_op_attention(...) MR_CALL(mr_op_attention, .queries = __VA_ARGS__)
+
 /* Adds a last axis of `classes` values, which are 1 at the index and 0 elsewhere. */
 MR_API mr_tensor *mr_op_one_hot(mr_tensor *indices, int64_t classes);
 

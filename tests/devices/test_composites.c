@@ -18,7 +18,9 @@ typedef struct formula {
     LIST(mr_tensor *) inputs;
     LIST(mr_tensor *) outputs; /* variables */
     program program;
-    bool is_paired; /* its values are -1, 0 and 1, whose sums bfloat16 holds exactly */
+    bool is_paired;   /* its values are -1, 0 and 1, whose sums bfloat16 holds exactly */
+    bool is_absolute; /* its outputs may be all zeros but for rounding, so errors count against the largest or
+                         1 */
 } formula;
 
 typedef mr_tensor *formula_fn(formula *self);
@@ -82,6 +84,16 @@ static size_t count_instructions(const program *compiled, int expected)
     return count;
 }
 
+static void assert_near(const float *got, const float *expected, int64_t count, double tolerance)
+{
+    double largest = 1;
+    for (int64_t i = 0; i < count; i++)
+        largest = fmax(largest, fabsf(expected[i]));
+    for (int64_t i = 0; i < count; i++)
+        if (!(fabsf(got[i] - expected[i]) <= tolerance * largest))
+            fail_msg("value %d is %.9g, expected %.9g", (int)i, got[i], expected[i]);
+}
+
 /* Some of the claimed programs must have the instruction `expected`. */
 static void check(fixture *test, formula_fn *describe, int repeats, int expected, double tolerance)
 {
@@ -104,8 +116,11 @@ static void check(fixture *test, formula_fn *describe, int repeats, int expected
                 rig_run(&devices, memory, set, &both[1].program, both[1].state.items, both[1].state.count);
             for (size_t j = 0; j < both[0].outputs.count; j++) {
                 const mr_tensor *output = both[0].outputs.items[j];
-                assert_close(got + output->variable.offset, defined + output->variable.offset,
-                             tensor_size(output), tolerance);
+                int64_t start = output->variable.offset;
+                if (both[0].is_absolute)
+                    assert_near(got + start, defined + start, tensor_size(output), tolerance);
+                else
+                    assert_close(got + start, defined + start, tensor_size(output), tolerance);
             }
         }
         for (int claims = 0; claims < 2; claims++) {
@@ -317,6 +332,94 @@ static void an_lstm_takes_masks_dropout_and_initial_states(void **state)
     check(*state, any_lstm, 30, OP_LSTM_GRADIENT, 2e-5);
 }
 
+/* Examples, positions, heads and width; sometimes laid out by heads, or a part of a wider tensor. */
+static mr_tensor *any_heads(formula *self, mr_shape shape, mr_dtype dtype)
+{
+    const int *order = rig_between(self->rig, 0, 2) ? (const int[]){0, 1, 2, 3} : (const int[]){0, 3, 2, 1};
+    int64_t margin = RIG_CHOOSE(self->rig, 0, 0, 3);
+    mr_shape stored = shape;
+    for (int axis = 0; axis < 4; axis++)
+        stored.dims[order[axis]] = shape.dims[axis] + (axis == 3 ? margin : 0);
+    mr_tensor *x = op_transpose(mr_op_cast(input(self, stored, 1), dtype), order);
+    return mr_op_slice(x, 3, margin, shape.dims[3], 1);
+}
+
+static mr_shape any_broadcast(formula *self, mr_shape shape)
+{
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = rig_between(self->rig, 0, 2) ? shape.dims[axis] : 1;
+    return shape;
+}
+
+/* None, or scattered zeros, or a stretch of them at one end, as floats or as bools. */
+static mr_tensor *any_mask(formula *self, mr_shape shape)
+{
+    int64_t kind = rig_between(self->rig, 0, 5);
+    if (kind > 2)
+        return NULL;
+    shape = any_broadcast(self, shape);
+    mr_tensor *mask = variable(self, shape, 1, 0.5F);
+    int64_t length = shape.dims[shape.rank - 1];
+    int64_t edge = rig_between(self->rig, 0, length);
+    float *values = self->state.items + mask->variable.offset;
+    for (int64_t i = 0; i < tensor_size(mask); i++)
+        values[i] = kind == 2 ? fmaxf(values[i], 0) : (float)((i % length < edge) == kind);
+    return rig_between(self->rig, 0, 1) ? mask : mr_op_cast(mask, MR_BOOL);
+}
+
+static mr_tensor *attention_in(formula *self, mr_dtype dtype)
+{
+    int64_t examples = RIG_CHOOSE(self->rig, 1, 1, 2);
+    int64_t groups = RIG_CHOOSE(self->rig, 1, 2);
+    int64_t heads = groups * RIG_CHOOSE(self->rig, 1, 1, 3);
+    int64_t queries = RIG_CHOOSE(self->rig, 1, 7, 64, 65, 150);
+    int64_t keys = RIG_CHOOSE(self->rig, 3, 64, 131, 200);
+    int64_t width = RIG_CHOOSE(self->rig, 3, 16, 71);
+    mr_shape scores = MR_SHAPE(examples, heads, queries, keys);
+    attention_request request = {.causal = (causality)rig_between(self->rig, CAUSAL_NONE, CAUSAL_FROM_END)};
+    request.empty = (empty_rows)rig_between(self->rig, EMPTY_ZEROS, EMPTY_PENALIZED);
+    request.queries = any_heads(self, MR_SHAPE(examples, queries, heads, width), dtype);
+    request.keys = any_heads(self, MR_SHAPE(examples, keys, groups, width), dtype);
+    request.values =
+        any_heads(self, MR_SHAPE(examples, keys, groups, RIG_CHOOSE(self->rig, 1, 16, 67)), dtype);
+    request.query_mask = any_mask(self, MR_SHAPE(examples, queries));
+    request.key_mask = any_mask(self, MR_SHAPE(examples, keys));
+    request.mask = any_mask(self, scores);
+    request.bias = rig_between(self->rig, 0, 1) ? input(self, any_broadcast(self, scores), 2) : NULL;
+    request.scale = rig_between(self->rig, 0, 2) ? 0 : 0.4;
+    request.dropout = rig_between(self->rig, 0, 2) ? 0 : 0.3;
+    request.random_key = graph_constant(&self->graph, MR_SHAPE(2), (const float[]){77, 12345});
+    self->graph.precision = self->graph.abilities ? dtype : MR_FLOAT32;
+    self->is_absolute = true;
+    return op_attention(&request, NULL);
+}
+
+static mr_tensor *any_attention(formula *self)
+{
+    return attention_in(self, MR_FLOAT32);
+}
+
+static void attention_takes_any_lengths_strides_masks_bias_and_dropout(void **state)
+{
+    check(*state, any_attention, 150, OP_ATTENTION_BIAS_GRADIENT, 1e-5);
+}
+
+static mr_tensor *float16_attention(formula *self)
+{
+    return attention_in(self, MR_FLOAT16);
+}
+
+static mr_tensor *bfloat16_attention(formula *self)
+{
+    return attention_in(self, MR_BFLOAT16);
+}
+
+static void narrow_attention_loses_only_its_last_digits(void **state)
+{
+    check(*state, float16_attention, 25, OP_ATTENTION_GRADIENT, 0x1p-9);
+    check(*state, bfloat16_attention, 25, A_PAIRED_KERNEL, 0x1p-6);
+}
+
 /* Its activations are smooth, since a rounding error could tip a kink either way. */
 static mr_tensor *residual_block(formula *self)
 {
@@ -396,6 +499,8 @@ int main(void)
         TEST(average_pooling_is_a_depthwise_convolution),
         TEST(moments_are_accurate_far_from_zero),
         TEST(an_lstm_takes_masks_dropout_and_initial_states),
+        TEST(attention_takes_any_lengths_strides_masks_bias_and_dropout),
+        TEST(narrow_attention_loses_only_its_last_digits),
         TEST(chains_give_what_whole_instructions_give),
         TEST(chains_take_batched_products_and_stop_where_examples_mix),
         TEST(normalized_activations_are_not_kept_for_the_backward_pass),

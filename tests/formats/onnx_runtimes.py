@@ -93,6 +93,18 @@ def check_loops(build, scratch):
     Runtimes(scratch / "loops.onnx").expect({"rows": rows, "ids": ids}, {"decayed": decayed, "runs": runs}, 1e-6)
 
 
+def check_attention(build, scratch):
+    run(build / "tests/formats/write_attention", scratch / "attention.onnx")
+    rng = np.random.default_rng(0)
+    for count, cached in (3, 7), (1, 5), (6, 4):
+        queries, cache = rng.random((2, count, 4, 3), "float32"), rng.random((2, cached, 2, 3), "float32")
+        keys = np.repeat(cache, 2, axis=2)
+        weights = np.exp(np.einsum("bqhd,bkhd->bhqk", queries, keys) / 3**0.5) * np.tri(count, cached, cached - count)
+        weights /= np.maximum(weights.sum(-1, keepdims=True), 1e-30)
+        expected = {"attended": np.einsum("bhqk,bkhd->bqhd", weights, keys).astype("float32")}
+        Runtimes(scratch / "attention.onnx").expect({"queries": queries, "cache": cache}, expected, 1e-5)
+
+
 def main():
     build = Path(sys.argv[1]).resolve()
     cases = Path(sys.argv[2]) if sys.argv[2:] else Path(__file__).parent / "keras_cases"
@@ -101,6 +113,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         check_example(build, Path(scratch))
         check_loops(build, Path(scratch))
+        check_attention(build, Path(scratch))
         for folder in folders:
             try:
                 check_case(build / "cli/millrace", folder, Path(scratch))

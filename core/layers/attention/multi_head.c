@@ -1,18 +1,17 @@
 /* MultiHeadAttention. */
 #include "core/base/text/json.h"
+#include "core/composites/composites.h"
 #include "core/layers/parts.h"
 #include "core/model/options/option_kinds.h"
-
-#include <math.h>
 
 typedef struct attention {
     mr_builder *builder;
     const mr_multi_head_attention_options *options;
     masked query, value, key;
     mr_tensor *given_mask;
-    /* From projections (positions..., heads, depth) to (unattended..., heads, attended..., depth). */
+    /* From projections (positions..., heads, depth) to (unattended..., attended..., heads, depth). */
     int order[MR_MAX_RANK];
-    int attended_count;
+    int unattended_count;
 } attention;
 
 static mr_shape joined(mr_shape first, mr_shape second)
@@ -80,61 +79,78 @@ static bool order_axes(attention *self)
     if (attended & (1U | 1U << heads))
         return builder_fail(self->builder, "attention_axes cannot have the batch or the features");
     int count = 0;
-    for (int axis = 0; axis <= heads; axis++)
+    for (int axis = 0; axis < heads; axis++)
         if (!(attended >> axis & 1))
             self->order[count++] = axis;
-    self->attended_count = heads + 1 - count;
+    self->unattended_count = count;
     for (int axis = 0; axis <= heads + 1; axis++)
-        if (attended >> axis & 1 || axis > heads)
+        if (attended >> axis & 1 || axis >= heads)
             self->order[count++] = axis;
     return true;
 }
 
-/* A matrix of positions x depth for each head. */
-static mr_tensor *as_matrices(const attention *self, mr_tensor *x)
+/* These take a projection in that order. */
+static mr_shape unattended_axes(const attention *self, const mr_tensor *x)
 {
-    mr_shape outer = axes_between(mr_tensor_shape(x), 0, mr_tensor_shape(x).rank - 1 - self->attended_count);
-    return mr_op_reshape(x, joined(outer, MR_SHAPE(MR_UNKNOWN, tensor_dim(x, -1))));
+    return axes_between(x->shape, 0, self->unattended_count);
 }
 
-static mr_tensor *both(mr_tensor *a, mr_tensor *b)
+static mr_shape attended_axes(const attention *self, const mr_tensor *x)
 {
-    return a && b ? mr_op_multiply(a, b) : a ? a : b;
+    return axes_between(x->shape, self->unattended_count, x->shape.rank - 2);
 }
 
-/* B,1,queries,values, or what broadcasts to it; NULL if every position may attend to every other. */
-static mr_tensor *find_allowed(const attention *self)
+static mr_tensor *as_sequences(const attention *self, mr_tensor *x)
 {
-    mr_tensor *query = self->query.tensor;
-    mr_tensor *allowed = mr_op_expand_dims(self->query.mask, -1);
-    allowed = both(allowed, mr_op_expand_dims(both(self->value.mask, self->key.mask), 1));
-    if (self->options->use_causal_mask) {
-        mr_tensor *queries = mr_op_reshape(op_iota(query, tensor_dim(query, 1)), MR_SHAPE(1, MR_UNKNOWN, 1));
-        allowed = both(allowed, mr_op_less_equal(op_iota(query, tensor_dim(self->value.tensor, 1)), queries));
-    }
-    if (query->shape.rank > 3 && (allowed || self->given_mask))
-        return builder_fail(self->builder, "masks need inputs of steps x features");
-    mr_tensor *given = self->given_mask;
-    given = mr_tensor_shape(given).rank == 3 ? mr_op_expand_dims(given, 1) : given;
-    return both(mr_op_expand_dims(allowed, 1), given);
+    return mr_op_reshape(x, MR_SHAPE(mr_shape_size(unattended_axes(self, x)), MR_UNKNOWN, tensor_dim(x, -2),
+                                     tensor_dim(x, -1)));
 }
 
-static mr_tensor *weigh(const attention *self, mr_tensor *queries, mr_tensor *keys)
+static bool add_masks(const attention *self, attention_request *request)
 {
     const mr_multi_head_attention_options *options = self->options;
-    queries = mr_op_affine(queries, 1 / sqrt(options->key_dim), 0);
-    mr_tensor *scores = mr_op_matmul(queries, move_axis(keys, -1, -2));
-    mr_tensor *allowed = mr_op_broadcast_to(find_allowed(self), mr_tensor_shape(scores));
-    if (!allowed)
-        return mr_op_softmax(scores, -1);
-    /* If the penalty is added, gradients reach the scores of a query that may attend to nothing. */
-    bool adds = self->builder->layer->conventions->adds_mask_to_scores;
-    mr_tensor *penalty = mr_op_scalar(scores, scores->graph->precision == MR_FLOAT16 ? -3e4 : -1e9);
-    penalty = adds ? mr_op_add(scores, penalty) : penalty;
-    scores = mr_op_softmax(mr_op_where(allowed, scores, penalty), -1);
-    /* A query that may attend to nothing attends to all alike, except on this path of Keras 3. */
-    bool gives_zeros = !adds && (options->dropout > 0 || options->return_attention_scores);
-    return gives_zeros ? mr_op_where(allowed, scores, mr_op_scalar(scores, 0)) : scores;
+    mr_tensor *of_values = self->value.mask;
+    mr_tensor *of_keys = self->key.mask;
+    mr_tensor *given = self->given_mask;
+    if (self->query.tensor->shape.rank > 3 &&
+        (self->query.mask || of_values || of_keys || given || options->use_causal_mask))
+        return builder_fail(self->builder, "masks need inputs of steps x features");
+    request->query_mask = self->query.mask;
+    request->key_mask = of_values && of_keys ? mr_op_multiply(of_values, of_keys)
+                        : of_keys            ? of_keys
+                                             : of_values;
+    request->mask = mr_tensor_shape(given).rank == 3 ? mr_op_expand_dims(given, 1) : given;
+    request->causal = options->use_causal_mask ? CAUSAL_FROM_START : CAUSAL_NONE;
+    /* Keras 3 has two paths, which differ for a query that may attend to nothing. */
+    request->empty = self->builder->layer->conventions->adds_mask_to_scores     ? EMPTY_PENALIZED
+                     : options->dropout > 0 || options->return_attention_scores ? EMPTY_ZEROS
+                                                                                : EMPTY_UNIFORM;
+    return true;
+}
+
+/* From the three projections to one like that of the queries, with the depth of the values. */
+static mr_tensor *attend(const attention *self, mr_tensor *queries, mr_tensor *keys, mr_tensor *values)
+{
+    mr_builder *builder = self->builder;
+    if (!shape_equal(unattended_axes(self, queries), unattended_axes(self, keys)) ||
+        !shape_equal(unattended_axes(self, queries), unattended_axes(self, values)))
+        return builder_fail(builder, "its inputs must have the same sizes outside the attention_axes");
+    attention_request request = {.dropout = self->options->dropout,
+                                 .random_key = builder->training ? builder->pass->random_key : NULL};
+    request.queries = as_sequences(self, queries);
+    request.keys = as_sequences(self, keys);
+    request.values = as_sequences(self, values);
+    if (!add_masks(self, &request))
+        return NULL;
+    mr_tensor *weights = NULL;
+    mr_tensor *gathered = op_attention(&request, self->options->return_attention_scores ? &weights : NULL);
+    if (weights) {
+        mr_shape heads = joined(unattended_axes(self, queries), MR_SHAPE(self->options->num_heads));
+        mr_shape pairs = joined(attended_axes(self, queries), attended_axes(self, keys));
+        builder_add_output(builder, mr_op_reshape(weights, joined(heads, pairs)), NULL);
+    }
+    mr_shape positions = axes_between(queries->shape, 0, queries->shape.rank - 1);
+    return mr_op_reshape(gathered, joined(positions, MR_SHAPE(MR_UNKNOWN)));
 }
 
 static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
@@ -151,22 +167,9 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     mr_tensor *values = op_transpose(project(&self, "value", self.value.tensor, 1, value_sizes), self.order);
     if (!queries || !keys || !values)
         return NULL;
-    int last = queries->shape.rank - 1;
-    mr_shape positions = axes_between(queries->shape, 0, last);
-    queries = as_matrices(&self, queries);
-    mr_tensor *scores = weigh(&self, queries, as_matrices(&self, keys));
-    if (given->return_attention_scores)
-        builder_add_output(
-            builder,
-            mr_op_reshape(scores,
-                          joined(positions, axes_between(keys->shape, last - self.attended_count, last))),
-            NULL);
-    mr_tensor *factors = dropout_factors(builder, mr_tensor_shape(scores), given->dropout);
-    scores = factors ? mr_op_multiply(scores, factors) : scores;
-    mr_tensor *gathered = mr_op_reshape(mr_op_matmul(scores, as_matrices(&self, values)),
-                                        joined(positions, MR_SHAPE(MR_UNKNOWN)));
+    mr_tensor *gathered = attend(&self, queries, keys, values);
     int back[MR_MAX_RANK] = {0};
-    for (int axis = 0; axis <= last; axis++)
+    for (int axis = 0; axis < queries->shape.rank; axis++)
         back[self.order[axis]] = axis;
     mr_shape output_sizes = given->output_shape.rank ? given->output_shape : MR_SHAPE(tensor_dim(x, -1));
     return project(&self, "attention_output", op_transpose(gathered, back), 2, output_sizes);

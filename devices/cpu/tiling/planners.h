@@ -19,6 +19,9 @@
     X(OP_MAX_POOL, plan_channelwise) \
     X(OP_MAX_POOL_GRADIENT, plan_channelwise) \
     X(OP_MOMENTS, plan_moments) \
+    X(OP_ATTENTION, plan_attention) \
+    X(OP_ATTENTION_GRADIENT, plan_attention_gradient) \
+    X(OP_ATTENTION_BIAS_GRADIENT, plan_attention_bias_gradient) \
     X(OP_LSTM, plan_lstm) \
     X(OP_LSTM_GRADIENT, plan_lstm)
 

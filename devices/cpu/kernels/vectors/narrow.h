@@ -56,13 +56,19 @@ SPECIALIZED vector vector_widened(vector_narrow x, mr_dtype dtype)
     return dtype == MR_FLOAT16 ? (vector)FROM_FLOAT16(x) : (vector)(EXTENDED(x) << 16);
 }
 
+/* The nearest bfloat16, in the upper half of each lane. */
+SPECIALIZED vector_bits bfloat16_bits(vector x)
+{
+    vector_bits bits = (vector_bits)x;
+    vector nearest = (vector)(bits + 0x7fff + (bits >> 16 & 1));
+    return (vector_bits)VECTOR_IF(x, EQUAL, x, nearest, vector_of(NAN));
+}
+
 SPECIALIZED vector_narrow vector_narrowed(vector x, mr_dtype dtype)
 {
     if (dtype == MR_FLOAT16)
         return TO_FLOAT16(x);
-    vector_bits bits = (vector_bits)x;
-    vector nearest = (vector)(bits + 0x7fff + (bits >> 16 & 1));
-    vector_bits upper = (vector_bits)VECTOR_IF(x, EQUAL, x, nearest, vector_of(NAN)) >> 16;
+    vector_bits upper = bfloat16_bits(x) >> 16;
     return SHORTENED(upper);
 }
 
