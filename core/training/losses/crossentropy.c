@@ -62,6 +62,26 @@ static mr_tensor *categorical(const loss_options *options, mr_tensor *labels, mr
     return mr_op_negative(mr_op_sum(mr_op_multiply(labels, logs), axis));
 }
 
+/* The inputs of the tensor that carries the sparse loss's gradient rule. */
+enum {
+    LOSS,
+    LOGITS,
+    LABELS,
+    LARGEST,
+    TOTAL
+};
+
+/* Takes the exponentials and finds the labels again, so that only the logits are kept. */
+static void sparse_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
+{
+    mr_tensor **saved = self->inputs;
+    mr_tensor *share = mr_op_expand_dims(mr_op_divide(*upstream, saved[TOTAL]), -1);
+    mr_tensor *of_label = mr_op_expand_dims(*upstream, -1);
+    mr_tensor *of_all = mr_op_multiply(mr_op_exp(mr_op_subtract(saved[LOGITS], saved[LARGEST])), share);
+    mr_tensor *is_label = mr_op_one_hot(saved[LABELS], tensor_dim(saved[LOGITS], -1));
+    gradients[LOGITS] = mr_op_subtract(of_all, mr_op_where(is_label, of_label, mr_op_scalar(self, 0)));
+}
+
 static mr_tensor *sparse(const loss_options *options, mr_tensor *labels, mr_tensor *predictions)
 {
     int64_t classes = tensor_dim(predictions, -1);
@@ -76,7 +96,8 @@ static mr_tensor *sparse(const loss_options *options, mr_tensor *labels, mr_tens
     mr_tensor *chosen = mr_op_where(is_label, shifted, mr_op_scalar(shifted, 0));
     mr_tensor *total = mr_op_sum(mr_op_exp(shifted), -1);
     chosen = mr_op_sum(chosen, -1);
-    return mr_op_subtract(mr_op_log(total), chosen);
+    mr_tensor *loss = mr_op_subtract(mr_op_log(total), chosen);
+    return op_with_gradient(sparse_gradient, TENSORS(loss, logits, labels, largest, total));
 }
 
 static mr_tensor *by_shapes(const loss_options *options, mr_tensor *labels, mr_tensor *predictions)
