@@ -178,6 +178,10 @@ static bool check_request(const attention_request *request)
             "width) and values (batch, keys, groups, any width), where the groups divide the "
             "heads; it was given %s, %s and %s",
             shape_text(queries).text, shape_text(keys).text, shape_text(values).text);
+    const mr_tensor *optional[] = {request->query_mask, request->key_mask, request->mask, request->bias};
+    for (size_t i = 0; i < COUNT_OF(optional); i++)
+        if (optional[i] && optional[i]->graph != request->queries->graph)
+            return tensor_fail(request->queries, "tensors of two different computations are mixed");
     if (!(request->dropout >= 0 && request->dropout <= 1))
         return tensor_fail(request->queries, "attention's dropout must be from 0 to 1");
     if (!isfinite((float)request->scale))

@@ -15,9 +15,6 @@ typedef enum mr_mode {
     MR_PREDICT,
 } mr_mode;
 
-/* What a callback builds with. It lasts until the callback returns. */
-typedef struct mr_builder mr_builder;
-
 /* The context to make layers in, and the mode that is being built: MR_EVALUATE for a layer that a file has
  * fixed outside training. */
 MR_API mr_context *mr_builder_context(const mr_builder *builder);

@@ -11,6 +11,9 @@
 
 typedef struct mr_tensor mr_tensor;
 
+/* What a callback of millrace/custom.h builds with. It lasts until the callback returns. */
+typedef struct mr_builder mr_builder;
+
 /* The shape of NULL is a scalar's. */
 MR_API mr_shape mr_tensor_shape(const mr_tensor *x);
 
@@ -131,8 +134,6 @@ typedef struct mr_op_scan_options {
 MR_API mr_tensor *mr_op_scan_ex(const mr_op_scan_options *options);
 #define mr_op_scan(...) MR_CALL(mr_op_scan, .sequence = __VA_ARGS__)
 
-struct mr_builder; /* see millrace/custom.h */
-
 /* softmax(scale * queries . keys + bias) . values, for each head: `mr_op_attention(q, k, v, .causal = true)`.
  * The result is batch, queries, heads, value width. The CPU never stores the scores.
  *
@@ -150,7 +151,7 @@ typedef struct mr_op_attention_options {
     mr_tensor *bias;       /* the same. It has a gradient */
     double scale;          /* Default: 1 / sqrt(width) */
     double dropout;        /* the share of the weights that training drops. It needs the builder */
-    struct mr_builder *builder;
+    mr_builder *builder;
 } mr_op_attention_options;
 MR_API mr_tensor *mr_op_attention_ex(const mr_op_attention_options *options);
 #define mr_op_attention(...) MR_CALL(mr_op_attention, .queries = __VA_ARGS__)

@@ -11,6 +11,8 @@ mr_tensor *mr_op_attention_ex(const mr_op_attention_options *given)
     if (!options_copy(&options, sizeof options, given))
         return tensor_fail(queries, "the options of attention are from a newer Millrace");
     const mr_builder *builder = options.builder;
+    if (builder && builder->pass->graph != queries->graph)
+        return tensor_fail(queries, "attention's builder and tensors belong to two different computations");
     if (options.dropout != 0 && !builder)
         return tensor_fail(queries, "attention with dropout needs random numbers; set its .builder");
     attention_request request = {queries,
