@@ -35,7 +35,7 @@ static bool lengthen(hdf5_file *file, size_t size)
         return true;
     if (!reserve_bytes(&(error_state){0}, file, size - file->extent_bytes))
         return false;
-    memset(file->bytes + file->size - file->extent_bytes, 0, size - file->size);
+    memset(file->bytes + (file->size - file->extent_bytes), 0, size - file->size);
     file->size = size;
     return true;
 }
@@ -50,13 +50,13 @@ static file_piece piece_at(const hdf5_file *file, size_t offset, bool *is_extent
             break;
         *is_extent = offset >= extent->offset;
         if (*is_extent)
-            return (file_piece){extent->bytes + offset - extent->offset,
+            return (file_piece){extent->bytes + (offset - extent->offset),
                                 extent->offset + extent->size - offset};
         end = extent->offset;
         left_out -= extent->size;
     }
     *is_extent = false;
-    return (file_piece){file->bytes + offset - left_out, end - offset};
+    return (file_piece){file->bytes + (offset - left_out), end - offset};
 }
 
 static H5FD_t *driver_open(const char *name, unsigned flags, hid_t access, haddr_t most)
