@@ -188,6 +188,24 @@ static void neither_scores_nor_masks_are_stored_for_each_pair(void **state)
     }
 }
 
+/* Each query sees only the first key, so its result is its dropout factor. */
+static void positions_of_dropout_wrap_after_32_bits(void **state)
+{
+    const int64_t length = 65600;
+    workbench bench;
+    workbench_open(&bench, *state);
+    mr_tensor *key = workbench_input(&bench, MR_SHAPE(2), random_key);
+    mr_tensor *ones = mr_op_broadcast_to(mr_op_scalar(key, 1), MR_SHAPE(1, length, 1, 1));
+    mr_tensor *is_first = mr_op_equal(op_iota(key, length), mr_op_scalar(key, 0));
+    attention_request request = {ones, ones, ones, .key_mask = is_first, .dropout = 0.5, .random_key = key};
+    mr_tensor *result = workbench_output(&bench, op_attention(&request, NULL));
+    workbench_run(&bench);
+    for (int64_t i = 0; i < length; i++)
+        assert_true(workbench_values(&bench, result)[i] ==
+                    (random_element(random_key, 0, (uint32_t)(i * length)) < 0.5F ? 0 : 2));
+    workbench_close(&bench);
+}
+
 static void operands_that_do_not_fit_are_refused(void **state)
 {
     fixture *test = *state;
@@ -216,6 +234,7 @@ int main(void)
         TEST(a_bias_of_minus_infinity_masks_keys_but_not_a_whole_row),
         TEST(what_is_not_finite_reaches_the_result_even_from_a_masked_value),
         TEST(neither_scores_nor_masks_are_stored_for_each_pair),
+        TEST(positions_of_dropout_wrap_after_32_bits),
         TEST(operands_that_do_not_fit_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

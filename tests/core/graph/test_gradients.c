@@ -173,7 +173,7 @@ static mr_tensor *attended(mr_tensor *const *x)
 {
     mr_tensor *results[2];
     attention_request request = {x[0], x[1], x[2], .bias = x[3], .causal = CAUSAL_FROM_END};
-    request.key_mask = mr_op_constant(x[0], MR_SHAPE(2, 4), (const float[]){1, 1, 0, 1, 0, 0, 1, 1});
+    request.key_mask = mr_op_less(mr_op_scalar(x[0], 3), op_iota(x[0], tensor_dim(x[1], 1)));
     for (request.empty = EMPTY_ZEROS; request.empty <= EMPTY_UNIFORM; request.empty++)
         results[request.empty] = op_attention(&request, NULL);
     return flattened(results, COUNT_OF(results));
@@ -289,7 +289,7 @@ static const formula formulas[] = {
     GENERAL(batch_normalized, SHAPE(5, 1), SHAPE(1)),
     GENERAL(normalized, SHAPE(4, 3), SHAPE(3), SHAPE(3), SHAPE(3)),
     GENERAL(convolution_block, SHAPE(2, 4, 4, 2), SHAPE(3, 3, 2, 2), SHAPE(2), SHAPE(2)),
-    GENERAL(attended, SHAPE(2, 3, 4, 2), SHAPE(2, 4, 2, 2), SHAPE(2, 4, 2, 3), SHAPE(4, 1, 4)),
+    GENERAL(attended, SHAPE(1, 11, 2, 2), SHAPE(1, 13, 1, 2), SHAPE(1, 13, 1, 3), SHAPE(2, 1, 13)),
     GENERAL(recurrent, SHAPE(3, 2, 8), SHAPE(2, 8)),
     GENERAL(scanned, SHAPE(2, 4, 3), SHAPE(3, 3), SHAPE(2, 3), SHAPE(3)),
     GENERAL(scanned, SHAPE(1, 1, 2), SHAPE(2, 2), SHAPE(1, 2), SHAPE(2)),

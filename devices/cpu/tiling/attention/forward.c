@@ -4,6 +4,10 @@
 #include <float.h>
 #include <math.h>
 
+enum {
+    FEW_SCORES = 128 /* in a head: they are faster to store than to set up a tile for */
+};
+
 /* Turns the sums of the weights into the factors that normalize them. */
 static void invert_sums(const attention_block *block)
 {
@@ -22,8 +26,8 @@ static void attend(const work *at, int64_t tile)
     block_take_queries(&block, sizes->query_blocks - 1 - tile % sizes->query_blocks);
     matrix result = panel_columns(&block, PANEL_SUMS);
     work_fill(at, result.values, 0, sizes->value_width * ATTENTION_BLOCK);
-    work_fill(at, scratch->maxima, -FLT_MAX,
-              ATTENTION_BLOCK); /* finite, so that -infinity can be taken from it */
+    /* A maximum of -infinity would give NaN if the first block had no other score. */
+    work_fill(at, scratch->maxima, -FLT_MAX, ATTENTION_BLOCK);
     work_fill(at, scratch->factors, 0, ATTENTION_BLOCK);
     for (int64_t i = 0; i < sizes->key_blocks; i++) {
         score_block scores;
@@ -41,6 +45,11 @@ static void attend(const work *at, int64_t tile)
     block_store_columns(&block, part_by_query(&block, ATTENTION_RESULT), result.values);
     block_store_columns(&block, part_by_query(&block, ATTENTION_MAXIMA), scratch->maxima);
     block_store_columns(&block, part_by_query(&block, ATTENTION_FACTORS), scratch->factors);
+}
+
+bool attention_suits(const mr_tensor *composite)
+{
+    return tensor_dim(composite, 1) > FEW_SCORES / tensor_dim(composite->inputs[ATTENTION_KEYS], 1);
 }
 
 bool plan_attention(plan *owner)

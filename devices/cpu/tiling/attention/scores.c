@@ -60,8 +60,16 @@ attention attention_plan(plan *owner)
     return self;
 }
 
-/* Moves to a block of keys, and returns how many of the scores are allowed. Unless the causal mask alone
- * settles that, it fills in the allowed block and the counts. */
+static int64_t count_unpadded(const float *mask, int64_t length)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < length; i++)
+        count += mask[i] != 0;
+    return count;
+}
+
+/* Moves to a block of keys, and returns how many of the scores are allowed. It fills in the allowed block and
+ * the counts, but perhaps not if all are allowed, or if none is and the block may be skipped. */
 static int64_t count_allowed(attention_block *block, int64_t key_block)
 {
     attention_scratch *scratch = block->scratch;
@@ -74,6 +82,8 @@ static int64_t count_allowed(attention_block *block, int64_t key_block)
         return 0;
     mask_block masks = {block->keys, block->queries, scratch->key_mask, scratch->query_mask, .reach = reach};
     block_load_rows(block, part_by_score(block, ATTENTION_KEY_MASK), as_block(scratch->key_mask));
+    if (block->may_skip && !count_unpadded(scratch->key_mask, block->keys))
+        return 0;
     if (attention_has(block->at->plan, ATTENTION_MASK)) {
         block_load_columns(block, part_by_score(block, ATTENTION_MASK), scratch->allowed);
         masks.mask = scratch->allowed;
@@ -90,9 +100,7 @@ static bool find_fills(attention_block *block)
 {
     attention_scratch *scratch = block->scratch;
     int64_t seeing = 0;
-    int64_t unpadded = 0;
-    for (int64_t j = 0; j < block->queries; j++)
-        unpadded += scratch->query_mask[j] != 0;
+    int64_t unpadded = count_unpadded(scratch->query_mask, block->queries);
     work_fill(block->at, scratch->fills, settings_of(block)->penalty, ATTENTION_BLOCK);
     for (int64_t i = 0; i < block->sizes->key_blocks && seeing < unpadded; i++) {
         int64_t count = count_allowed(block, i);
