@@ -92,10 +92,12 @@ static void a_pretrained_model_trains_further_and_finds_its_kernels_in_the_cache
     if (!strstr(run_millrace(test, "devices").output, "opencl:0"))
         return;
     const char *cache = scratch_path(test, "cache");
+    setenv("LSAN_OPTIONS", "detect_leaks=0", 1); /* PoCL's compiler leaks */
     assert_contains(run_example(test, "pretrained", base, photos, saved, cache, "opencl:0", "1").output,
                     "compiled");
     assert_contains(run_example(test, "pretrained", base, photos, saved, cache, "opencl:0", "1").output,
                     "in the cache");
+    unsetenv("LSAN_OPTIONS");
 }
 
 static void write_light_jpeg(fixture *test, const char *name)
