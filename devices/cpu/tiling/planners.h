@@ -1,28 +1,29 @@
-/* The kernels that the CPU runs, and so the composites that it claims, with the function that plans each. */
+/* The kernels that the CPU runs: for each, the function that plans it, the one that tells whether to claim it
+ * if it is a composite, and whether it widens narrow inputs itself. */
 #ifndef DEVICES_CPU_TILING_PLANNERS_H
 #define DEVICES_CPU_TILING_PLANNERS_H
 
 #define EVERY_PLANNER(X) \
-    X(OP_MAP, plan_expression) \
-    X(OP_REDUCE, plan_expression) \
-    X(OP_MATMUL, plan_matmul) \
-    X(OP_GATHER, plan_gather) \
-    X(OP_SCATTER_ADD, plan_scatter_add) \
-    X(OP_STORE_ROWS, plan_store_rows) \
-    X(OP_UNIQUE, plan_unique) \
-    X(OP_UNFOLD, plan_unfold_or_fold) \
-    X(OP_FOLD, plan_unfold_or_fold) \
-    X(OP_RANDOM, plan_random) \
-    X(OP_CONVOLUTION, plan_convolution) \
-    X(OP_CONVOLUTION_INPUT_GRADIENT, plan_convolution) \
-    X(OP_CONVOLUTION_KERNEL_GRADIENT, plan_convolution) \
-    X(OP_MAX_POOL, plan_channelwise) \
-    X(OP_MAX_POOL_GRADIENT, plan_channelwise) \
-    X(OP_MOMENTS, plan_moments) \
-    X(OP_ATTENTION, plan_attention) \
-    X(OP_ATTENTION_GRADIENT, plan_attention_gradient) \
-    X(OP_ATTENTION_BIAS_GRADIENT, plan_attention_bias_gradient) \
-    X(OP_LSTM, plan_lstm) \
-    X(OP_LSTM_GRADIENT, plan_lstm)
+    X(OP_MAP, plan_expression, always_suits, false) \
+    X(OP_REDUCE, plan_expression, always_suits, false) \
+    X(OP_MATMUL, plan_matmul, always_suits, false) \
+    X(OP_GATHER, plan_gather, always_suits, false) \
+    X(OP_SCATTER_ADD, plan_scatter_add, always_suits, false) \
+    X(OP_STORE_ROWS, plan_store_rows, always_suits, false) \
+    X(OP_UNIQUE, plan_unique, always_suits, false) \
+    X(OP_UNFOLD, plan_unfold_or_fold, always_suits, false) \
+    X(OP_FOLD, plan_unfold_or_fold, always_suits, false) \
+    X(OP_RANDOM, plan_random, always_suits, false) \
+    X(OP_CONVOLUTION, plan_convolution, always_suits, false) \
+    X(OP_CONVOLUTION_INPUT_GRADIENT, plan_convolution, always_suits, false) \
+    X(OP_CONVOLUTION_KERNEL_GRADIENT, plan_convolution, always_suits, false) \
+    X(OP_MAX_POOL, plan_channelwise, always_suits, false) \
+    X(OP_MAX_POOL_GRADIENT, plan_channelwise, always_suits, false) \
+    X(OP_MOMENTS, plan_moments, always_suits, false) \
+    X(OP_ATTENTION, plan_attention, attention_suits, true) \
+    X(OP_ATTENTION_GRADIENT, plan_attention_gradient, always_suits, true) \
+    X(OP_ATTENTION_BIAS_GRADIENT, plan_attention_bias_gradient, always_suits, true) \
+    X(OP_LSTM, plan_lstm, always_suits, false) \
+    X(OP_LSTM_GRADIENT, plan_lstm, always_suits, false)
 
 #endif
