@@ -81,7 +81,7 @@ void *loop_next_feed(device_loop *loop, const device_program *compiled);
  * binds SPACE_FEED and SPACE_RESULT itself. */
 bool loop_run(device_loop *loop, const device_program *compiled, void *result);
 
-/* Before loop_run: queues only the instructions before `end`, which must not lie within a chain. */
+/* Before loop_run: queues only the instructions before `end`, which must not lie within a block. */
 bool loop_run_until(device_loop *loop, const device_program *compiled, size_t end);
 
 bool loop_wait(device_loop *loop);

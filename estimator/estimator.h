@@ -72,8 +72,8 @@ bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *datas
 /* For training in this round: also chooses between the last weights and the outcome. */
 bool estimator_load_to_train(mr_estimator *estimator, const batch *first, int64_t round);
 
-/* After a run that trained in place has failed: gives the model its last checkpoint, or else the rest of what
- * the devices hold, so that its weights are all of one step. The error stays. */
+/* After a run that trained in place has failed: gives the model its last checkpoint, or else has it refuse
+ * all work until it gets other weights. The error stays. */
 void estimator_recover(mr_estimator *estimator);
 
 /* origin.c */

@@ -74,11 +74,16 @@ bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first)
 {
     if (estimator->is_training) /* a hook is calling */
         return true;
+    if (estimator->model->in_hook.fetch) /* of another estimator, whose weights a checkpoint would undo */
+        return model_fetch(estimator->model) && steps_probe(&estimator->steps, mode, first);
     return load_here(estimator, mode, first) && estimator_share(estimator);
 }
 
 bool estimator_load_to_train(mr_estimator *estimator, const batch *first, int64_t round)
 {
+    if (estimator->model->in_hook.fetch)
+        return FAIL(estimator->base.memory.error, MR_INVALID_ARGUMENT,
+                    "another estimator is training this model, so its hook cannot train it too");
     if (!load_here(estimator, MR_TRAIN, first))
         return false;
     progress stored = progress_read(&estimator->record);
@@ -108,14 +113,8 @@ void estimator_recover(mr_estimator *estimator)
     error_state cause = mr->error;
     error_clear(&mr->error);
     bool has_checkpoint = estimator->options.model_dir && estimator->checkpoint_step != NO_CHECKPOINT;
-    if (!has_checkpoint || !load_checkpoint(estimator, false) ||
-        estimator->checkpoint_step == NO_CHECKPOINT) {
-        error_clear(&mr->error);
-        steps_download(&estimator->steps);
-        mr_log(mr, MR_LOG_WARNING,
-               "the model's large weights were trained in place, and there is no checkpoint to go back "
-               "to, so it holds what the failed run left; to start again, load or make the model again");
-    }
+    if (!has_checkpoint || !load_checkpoint(estimator, false) || estimator->checkpoint_step == NO_CHECKPOINT)
+        model_spoil(estimator->model);
     mr->error = cause;
 }
 

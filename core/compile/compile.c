@@ -17,30 +17,31 @@ static bool count_readers(emitter *e, const graph *g)
         const mr_tensor *x = g->tensors.items[id];
         e->placements[id].is_needed = needed[id];
         if (needed[id] && x->op == OP_ARGUMENT)
-            return tensor_fail(
-                x, "a tensor from the step of a scan is used outside it; return it from the step");
+            return tensor_fail(x, "a tensor from the step of a scan is used outside it, which a loss, a "
+                                  "metric or batch normalization in the step does too; "
+                                  "return it from the step, and use the scan's result");
         for (size_t i = 0; needed[id] && x->op != OP_OUTPUT && i < x->input_count; i++)
             e->placements[x->inputs[i]->base->id].readers++;
     }
     return e->placements;
 }
 
-static bool compile_step(emitter *e, mr_tensor *scan, program_list *steps)
+static bool compile_body(emitter *e, mr_tensor *scan, program_list *steps)
 {
     program *step = arena_allocate(&e->scratch, 1, sizeof *step);
     graph inner = {.memory = {.error = e->scratch.error}, .abilities = scan->graph->abilities};
-    bool done = step && LIST_PUSH(&e->scratch, steps, step) && write_step_graph(e, scan, &inner) &&
+    bool done = step && LIST_PUSH(&e->scratch, steps, step) && write_body_graph(e, scan, &inner) &&
                 compile(step, &inner, false);
     arena_free(&inner.memory);
     scan->scan.compiled = step;
     return done;
 }
 
-static bool compile_steps(emitter *e, const graph *g, program_list *steps)
+static bool compile_bodies(emitter *e, const graph *g, program_list *steps)
 {
     for (size_t id = 0; id < g->tensors.count; id++)
         if (g->tensors.items[id]->op == OP_SCAN && e->placements[id].is_needed &&
-            !compile_step(e, g->tensors.items[id], steps))
+            !compile_body(e, g->tensors.items[id], steps))
             return false;
     return true;
 }
@@ -62,7 +63,7 @@ static bool compile(program *compiled, graph *g, bool in_chains)
     program_list steps = {0};
     bool done = graph_expand(g, 0) && convert_operands(g, &e.scratch) &&
                 recompute_cheap_tensors(g, &e.scratch) && count_readers(&e, g) && fuse_graph(&e, g, &all) &&
-                narrow_stored_tensors(g, &all, &e.scratch) && compile_steps(&e, g, &steps) &&
+                narrow_stored_tensors(g, &all, &e.scratch) && compile_bodies(&e, g, &steps) &&
                 (in_chains ? emit_in_chains(&e, g, &all) : emit_all(&e, &all)) && emit_finish(&e);
     for (size_t i = 0; i < steps.count; i++)
         program_free(steps.items[i]);

@@ -1,4 +1,4 @@
-/* The passes that turn a graph into a program, in their order. Each returns false if memory ran out. */
+/* The passes that turn a graph into a program, in their order. Each returns false after leaving an error. */
 #ifndef CORE_COMPILE_PASSES_H
 #define CORE_COMPILE_PASSES_H
 
@@ -19,7 +19,7 @@ bool fuse_graph(emitter *e, const graph *g, expression_list *result);
 bool narrow_stored_tensors(const graph *g, const expression_list *all, arena *scratch);
 
 /* Fills an empty graph with a scan's step, for emit to repeat once it is compiled. */
-bool write_step_graph(const emitter *e, const mr_tensor *scan, graph *inner);
+bool write_body_graph(const emitter *e, const mr_tensor *scan, graph *inner);
 
 /* Emits the list, with as much of it in chains as is worth while. */
 bool emit_in_chains(emitter *e, const graph *g, const expression_list *all);

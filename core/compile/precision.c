@@ -7,6 +7,7 @@
  * Every reader of a narrow tensor sees the rounded value, so a maximum still equals one of its terms. */
 #include "core/compile/passes.h"
 #include "core/compile/rewrite.h"
+#include "core/graph/scalars.h"
 #include "core/graph/table.h"
 
 /* What is known of a tensor that the graph had at the start. */
@@ -30,12 +31,9 @@ static bool is_activation(const mr_tensor *x)
     return x->base->may_narrow || (dtype_is_narrow(x->base->dtype) && x->base->op != OP_VARIABLE);
 }
 
-/* Not so for what may be an index, or may leave the range of float16. */
 static bool follows_activation(const mr_tensor *x)
 {
-    static const bool is_apart[SCALAR_COUNT] = {
-        [SCALAR_FLOOR] = true, [SCALAR_EXP] = true, [SCALAR_POWER] = true};
-    if (x->op == OP_REDUCE || (x->op == OP_MAP && is_apart[x->scalar]))
+    if (x->op == OP_REDUCE || (x->op == OP_MAP && scalar_row_of(x->scalar)->stays_float32))
         return false;
     for (size_t i = x->op == OP_MAP && x->scalar == SCALAR_WHERE; i < x->input_count; i++)
         if (is_activation(x->inputs[i]))

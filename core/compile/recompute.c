@@ -4,6 +4,7 @@
  * operations away from that, so the backward pass gets twins of them, which live only for a moment. */
 #include "core/compile/passes.h"
 #include "core/compile/rewrite.h"
+#include "core/graph/scalars.h"
 #include "core/graph/table.h"
 
 enum {
@@ -46,7 +47,7 @@ static bool is_at_hand(const rewriter *self, const mr_tensor *x)
 /* The operations that a twin of x would take. Reading a second large tensor costs more than it saves. */
 static int cost(const rewriter *self, const mr_tensor *x, const mr_tensor **source, int depth)
 {
-    if (x->op != OP_MAP || x->scalar == SCALAR_POWER || depth > MOST_OPERATIONS)
+    if (x->op != OP_MAP || scalar_row_of(x->scalar)->is_costly || depth > MOST_OPERATIONS)
         return MOST_OPERATIONS + 1;
     int total = 1;
     for (size_t i = 0; i < x->input_count && total <= MOST_OPERATIONS; i++) {

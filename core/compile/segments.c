@@ -32,7 +32,7 @@ typedef struct border {
 typedef struct segmenter {
     arena *scratch;
     mr_tensor *const *tensors;
-    size_t count, turn;
+    size_t count, backward_start;
     const bool *needed;
     usage *usages;
     LIST(border) borders;
@@ -48,10 +48,10 @@ static void survey(segmenter *self)
     for (size_t id = 0; id < self->count; id++)
         for (size_t i = 0; self->needed[id] && i < self->tensors[id]->input_count; i++) {
             usage *source = &self->usages[self->tensors[id]->inputs[i]->base->id];
-            source->is_saved |= id >= self->turn;
-            source->last_forward_reader = id < self->turn ? id : source->last_forward_reader;
+            source->is_saved |= id >= self->backward_start;
+            source->last_forward_reader = id < self->backward_start ? id : source->last_forward_reader;
         }
-    for (size_t id = 0; id < self->turn; id++)
+    for (size_t id = 0; id < self->backward_start; id++)
         if (is_computed(self, id) && self->usages[id].last_forward_reader)
             self->usages[self->usages[id].last_forward_reader].released += tensor_size(self->tensors[id]);
 }
@@ -59,9 +59,9 @@ static void survey(segmenter *self)
 /* Takes the narrowest place of each stretch of the forward pass, and its two ends. */
 static bool list_borders(segmenter *self)
 {
-    size_t stretch = self->turn / MOST_BORDERS + 1;
+    size_t stretch = self->backward_start / MOST_BORDERS + 1;
     border here = {0};
-    for (; here.id < self->turn; here.id++) {
+    for (; here.id < self->backward_start; here.id++) {
         border *last = self->borders.count > 1 ? &self->borders.items[self->borders.count - 1] : NULL;
         if (last && last->id / stretch == here.id / stretch)
             *last = here.crossing < last->crossing ? here : *last;
@@ -109,9 +109,9 @@ static segment **find_homes(const segmenter *self, recomputation which)
 {
     segment **homes = arena_allocate(self->scratch, self->count, sizeof *homes);
     const border *all = self->borders.items;
-    for (const border *start = all; homes && start->id < self->turn; start = &all[start->next]) {
+    for (const border *start = all; homes && start->id < self->backward_start; start = &all[start->next]) {
         segment span = {.start = start->id, .end = all[start->next].id};
-        if (span.end == self->turn && which == RECOMPUTE_EARLIER)
+        if (span.end == self->backward_start && which == RECOMPUTE_EARLIER)
             break;
         segment *home = arena_copy(self->scratch, &span, 1, sizeof span);
         if (!home)
@@ -136,29 +136,29 @@ static bool repeat(const segmenter *self, segment *const *homes, segment *span, 
     return true;
 }
 
-static bool rebuild(const segmenter *self, segment *const *homes, graph *g, size_t *turn)
+static bool rebuild(const segmenter *self, segment *const *homes, graph *g, size_t *backward_start)
 {
     graph_copy copy = {g, arena_allocate(self->scratch, self->count, sizeof(mr_tensor *))};
     g->tensors.items = NULL;
     g->tensors.count = g->tensors.capacity = 0;
     for (size_t id = 0; copy.copies && id < self->count; id++) {
         const mr_tensor *x = self->tensors[id];
-        for (size_t i = 0; id >= self->turn && self->needed[id] && i < x->input_count; i++)
+        for (size_t i = 0; id >= self->backward_start && self->needed[id] && i < x->input_count; i++)
             if (!repeat(self, homes, homes[x->inputs[i]->base->id], &copy))
                 return false;
         if (is_computed(self, id) && !tensor_copy_assigned(&copy, x))
             return false;
-        *turn = id < self->turn ? g->tensors.count : *turn;
+        *backward_start = id < self->backward_start ? g->tensors.count : *backward_start;
     }
     return copy.copies;
 }
 
-static bool divide_and_rebuild(graph *g, size_t *turn, recomputation which, arena *scratch)
+static bool divide_and_rebuild(graph *g, size_t *backward_start, recomputation which, arena *scratch)
 {
     segmenter self = {scratch,
                       g->tensors.items,
                       g->tensors.count,
-                      *turn,
+                      *backward_start,
                       graph_find_needed(g, scratch),
                       .usages = arena_allocate(scratch, g->tensors.count, sizeof(usage))};
     if (!self.needed || !self.usages)
@@ -168,16 +168,16 @@ static bool divide_and_rebuild(graph *g, size_t *turn, recomputation which, aren
         return false;
     choose_borders(&self);
     segment **homes = find_homes(&self, which);
-    return homes && rebuild(&self, homes, g, turn);
+    return homes && rebuild(&self, homes, g, backward_start);
 }
 
-bool recompute_segments(graph *g, size_t *turn, recomputation which)
+bool recompute_segments(graph *g, size_t *backward_start, recomputation which)
 {
     arena scratch = {.error = g->memory.error};
-    const mr_tensor *last_forward = g->tensors.items[*turn - 1];
+    const mr_tensor *last_forward = g->tensors.items[*backward_start - 1];
     bool done = recompute_cheap_tensors(g, &scratch);
-    *turn = last_forward->id + 1;
-    done = done && (which == RECOMPUTE_CHEAP || divide_and_rebuild(g, turn, which, &scratch));
+    *backward_start = last_forward->id + 1;
+    done = done && (which == RECOMPUTE_CHEAP || divide_and_rebuild(g, backward_start, which, &scratch));
     arena_free(&scratch);
     return done;
 }

@@ -10,7 +10,7 @@ typedef enum recomputation {
     RECOMPUTE_ALL,
 } recomputation;
 
-/* The graph's first `turn` tensors, at least one, are its forward pass, before and after. */
-bool recompute_segments(graph *g, size_t *turn, recomputation which);
+/* The graph's first `backward_start` tensors, at least one, are its forward pass, before and after. */
+bool recompute_segments(graph *g, size_t *backward_start, recomputation which);
 
 #endif

@@ -141,12 +141,13 @@ static size_t bias_shape(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_
 }
 
 /* That of the definition, whatever a device skips or computes again. */
-static double attention_cost(const mr_tensor *self)
+static operation_cost attention_cost(const mr_tensor *self)
 {
     const int64_t *queries = self->inputs[ATTENTION_QUERIES]->shape.dims;
     const int64_t *values = self->inputs[ATTENTION_VALUES]->shape.dims;
     double scores = (double)(queries[0] * queries[1] * queries[2]) * (double)values[1];
-    return scores * (double)(queries[3] + values[3]) * (self->op == OP_ATTENTION_GRADIENT ? 2 : 1);
+    return cost_with_products(self, scores * (double)(queries[3] + values[3]) *
+                                        (self->op == OP_ATTENTION_GRADIENT ? 2 : 1));
 }
 
 /* The operands that enter no product. */

@@ -98,10 +98,11 @@ static size_t kernel_shape(const mr_tensor *self, tensor_type outputs[MOST_KERNE
 }
 
 /* Each position of the window takes the whole kernel. */
-static double convolution_cost(const mr_tensor *self)
+static operation_cost convolution_cost(const mr_tensor *self)
 {
     const mr_tensor *kernel = self->op == OP_CONVOLUTION_KERNEL_GRADIENT ? self : self->inputs[1];
-    return (double)mr_shape_size(window_positions(self, 1)) * (double)tensor_size(kernel);
+    return cost_with_products(self,
+                              (double)mr_shape_size(window_positions(self, 1)) * (double)tensor_size(kernel));
 }
 
 OPERATION_ROW(convolution_row, KIND_KERNEL, result_shape, convolution_gradient, convolution_cost,

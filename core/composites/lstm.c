@@ -95,9 +95,10 @@ static size_t gradient_shapes(const mr_tensor *self, tensor_type outputs[MOST_KE
     return 3;
 }
 
-static double lstm_cost(const mr_tensor *self)
+static operation_cost lstm_cost(const mr_tensor *self)
 {
-    return (double)tensor_size(self->inputs[LSTM_MASK]) * (double)tensor_size(self->inputs[LSTM_KERNEL]);
+    return cost_with_products(self, (double)tensor_size(self->inputs[LSTM_MASK]) *
+                                        (double)tensor_size(self->inputs[LSTM_KERNEL]));
 }
 
 OPERATION_ROW(lstm_row, KIND_KERNEL, lstm_shapes, lstm_gradient, lstm_cost, never_cut, KEEPS_FLOAT32, 0,

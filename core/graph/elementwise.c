@@ -1,5 +1,6 @@
 /* Elementwise operations, which broadcast their inputs to one shape. */
 #include "core/graph/graph.h"
+#include "core/graph/scalars.h"
 
 #include <math.h>
 
@@ -36,9 +37,28 @@ mr_tensor *op_copy(mr_tensor *x)
     return op_map(SCALAR_COPY, dtype_is_float(dtype) ? MR_FLOAT32 : dtype, TENSORS(x));
 }
 
-static bool compares(scalar_operation op)
+static mr_tensor *is_a_number(mr_tensor *integers)
 {
-    return op >= SCALAR_LESS && op <= SCALAR_EQUAL;
+    return op_map(SCALAR_EQUAL_INTEGERS, MR_BOOL, TENSORS(integers, integers));
+}
+
+static bool may_be_no_number(const mr_tensor *integers)
+{
+    return integers && integers->base->op != OP_VARIABLE && integers->base->op != OP_CONSTANT;
+}
+
+/* A value that has left the range of int32 is compared as a float. */
+static mr_tensor *compare_integers(scalar_operation op, mr_tensor *a, mr_tensor *b)
+{
+    mr_tensor *exact = op_map(scalar_row_of(op)->counterpart, MR_BOOL, TENSORS(a, b));
+    if (!may_be_no_number(a) && !may_be_no_number(b))
+        return exact;
+    mr_tensor *floats[] = {op_as_float(a), NULL};
+    floats[1] = op_as_float(b);
+    mr_tensor *estimate = op_map(op, MR_BOOL, floats, COUNT_OF(floats));
+    mr_tensor *fits = is_a_number(a);
+    fits = mr_op_multiply(fits, is_a_number(b));
+    return op_map(SCALAR_WHERE, MR_BOOL, TENSORS(fits, exact, estimate));
 }
 
 static mr_tensor *integer_where(mr_tensor *condition, mr_tensor *a, mr_tensor *b)
@@ -48,18 +68,12 @@ static mr_tensor *integer_where(mr_tensor *condition, mr_tensor *a, mr_tensor *b
 
 mr_tensor *op_on_integers(scalar_operation op, mr_tensor *const *inputs)
 {
-    static const scalar_operation versions[SCALAR_COUNT] = {
-        [SCALAR_ADD] = SCALAR_ADD_INTEGERS,
-        [SCALAR_SUBTRACT] = SCALAR_SUBTRACT_INTEGERS,
-        [SCALAR_MULTIPLY] = SCALAR_MULTIPLY_INTEGERS,
-        [SCALAR_LESS] = SCALAR_LESS_INTEGERS,
-        [SCALAR_LESS_EQUAL] = SCALAR_LESS_EQUAL_INTEGERS,
-        [SCALAR_EQUAL] = SCALAR_EQUAL_INTEGERS,
-    };
+    const scalar_row *row = scalar_row_of(op);
     mr_tensor *a = inputs[0];
     switch (op) {
     case SCALAR_COPY:
     case SCALAR_FLOOR:
+    case SCALAR_FROM_INTEGER:
         return op_copy(a);
     case SCALAR_NEGATIVE:
         return mr_op_subtract(mr_op_scalar(a, 0), a);
@@ -72,8 +86,9 @@ mr_tensor *op_on_integers(scalar_operation op, mr_tensor *const *inputs)
     case SCALAR_WHERE:
         return integer_where(a, inputs[1], inputs[2]);
     default:
-        return versions[op] ? op_map(versions[op], compares(op) ? MR_BOOL : MR_INT32, TENSORS(a, inputs[1]))
-                            : NULL;
+        if (row->compares)
+            return compare_integers(op, a, inputs[1]);
+        return row->counterpart ? op_map(row->counterpart, MR_INT32, TENSORS(a, inputs[1])) : NULL;
     }
 }
 
@@ -105,7 +120,7 @@ static mr_tensor *map(scalar_operation op, mr_tensor **inputs, size_t count)
         return whole;
     for (size_t i = 0; i < count; i++)
         inputs[i] = op_as_float(inputs[i]);
-    return op_map(op, compares(op) ? MR_BOOL : MR_FLOAT32, inputs, count);
+    return op_map(op, scalar_row_of(op)->compares ? MR_BOOL : MR_FLOAT32, inputs, count);
 }
 
 #define UNARY(name, op) \

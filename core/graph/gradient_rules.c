@@ -118,12 +118,12 @@ void transpose_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradient
 
 void broadcast_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)
 {
-    mr_shape narrow = y->inputs[0]->shape;
-    int added = y->shape.rank - narrow.rank;
+    mr_shape source = y->inputs[0]->shape;
+    int added = y->shape.rank - source.rank;
     unsigned axes = 0;
     for (int axis = 0; axis < y->shape.rank; axis++)
-        axes |= (unsigned)(axis < added || narrow.dims[axis - added] == 1) << axis;
-    gradients[0] = mr_op_reshape(op_sum_axes(*dy, axes), narrow);
+        axes |= (unsigned)(axis < added || source.dims[axis - added] == 1) << axis;
+    gradients[0] = mr_op_reshape(op_sum_axes(*dy, axes), source);
 }
 
 void slice_gradient(mr_tensor *y, mr_tensor *const *dy, mr_tensor **gradients)

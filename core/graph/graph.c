@@ -211,13 +211,36 @@ mr_tensor *graph_integers(graph *g, mr_shape shape, const int32_t *values)
     return self->integers ? self : NULL;
 }
 
-/* A whole number that float32 might round is kept as it was given too. */
+static bool are_large_integers(const double *values, size_t count)
+{
+    bool are_large = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!(fabs(values[i]) <= INT32_MAX) || values[i] != floor(values[i]))
+            return false;
+        are_large |= fabs(values[i]) > (double)MOST_FLOAT_COUNT;
+    }
+    return are_large;
+}
+
+/* Whole numbers that float32 might round are kept as they were given too. */
+static mr_tensor *rounded_constant(graph *g, mr_shape shape, const double *values)
+{
+    size_t count = (size_t)mr_shape_size(shape);
+    void *converted = arena_allocate(&g->memory, count, sizeof(float));
+    if (!converted)
+        return NULL;
+    dtype_convert(converted, MR_FLOAT32, values, MR_FLOAT64, count);
+    mr_tensor *self = graph_constant(g, shape, converted);
+    if (self && are_large_integers(values, count)) {
+        dtype_convert(converted, MR_INT32, values, MR_FLOAT64, count);
+        self->counterpart = graph_integers(g, shape, converted);
+    }
+    return self;
+}
+
 mr_tensor *graph_scalar(graph *g, double value)
 {
-    mr_tensor *self = graph_constant(g, (mr_shape){0}, &(float){(float)value});
-    if (self && fabs(value) > (double)MOST_FLOAT_COUNT && fabs(value) <= INT32_MAX && value == floor(value))
-        self->counterpart = graph_integers(g, self->shape, &(int32_t){(int32_t)value});
-    return self;
+    return rounded_constant(g, (mr_shape){0}, &value);
 }
 
 mr_tensor *mr_op_constant(mr_tensor *beside, mr_shape shape, const float *values)
@@ -230,12 +253,7 @@ mr_tensor *mr_op_constant(mr_tensor *beside, mr_shape shape, const float *values
 
 mr_tensor *op_rounded_constant(mr_tensor *beside, mr_shape shape, const double *values)
 {
-    size_t count = (size_t)mr_shape_size(shape);
-    float *rounded = beside ? arena_allocate(&beside->graph->memory, count, sizeof *rounded) : NULL;
-    if (!rounded)
-        return NULL;
-    dtype_convert(rounded, MR_FLOAT32, values, MR_FLOAT64, count);
-    return graph_constant(beside->graph, shape, rounded);
+    return beside ? rounded_constant(beside->graph, shape, values) : NULL;
 }
 
 mr_tensor *mr_op_scalar(mr_tensor *beside, double value)

@@ -31,7 +31,7 @@ struct abilities {
  */
 typedef struct index_check {
     const mr_tensor *values; /* a variable, or a view of one */
-    int64_t limit;
+    int64_t limit; /* 0 if an index is only computed from them, in float32, which must not round them */
     bool drops_fractions; /* they pass through a cast, so they need not be whole */
 } index_check;
 
@@ -47,6 +47,7 @@ typedef struct graph {
     mr_dtype precision;
     uint32_t streams; /* of random numbers, so far */
     LIST(index_check) index_checks;
+    bool is_sketch; /* it is built for its shapes, so its inputs' types are unknown */
 } graph;
 
 /* Where a slice lies in a larger tensor: the input of OP_SLICE, or the result of OP_PAD. */
@@ -100,6 +101,7 @@ struct mr_tensor {
             int64_t offset;
         } variable;
         gradient_rule *rule; /* OP_IDENTITY */
+        mr_tensor *sequence; /* OP_ARGUMENT, while its scan is built: what it is a step of, if anything */
         struct {
             const struct scan_body *body;
             const struct program *compiled; /* the compiler's note */
@@ -205,8 +207,13 @@ mr_tensor *graph_integer_variable(mr_tensor *floats, mr_tensor *integers);
 
 mr_tensor *tensor_declared(mr_tensor *x, mr_dtype dtype); /* sets is_cast on a new tensor */
 
+/* index_checks.c */
+
 /* Notes that x must hold whole numbers below `count`. Returns whether the host will check that. */
 bool tensor_expect_indices(mr_tensor *x, int64_t count);
+
+/* For indices that it will not: notes the fed values that reach them as floats. */
+bool tensor_expect_no_rounding(mr_tensor *indices);
 
 /* elementwise.c */
 
@@ -217,6 +224,12 @@ mr_tensor *op_map(scalar_operation op, mr_dtype dtype, mr_tensor **inputs, size_
 mr_tensor *op_on_integers(scalar_operation op, mr_tensor *const *inputs);
 
 mr_tensor *op_copy(mr_tensor *x); /* an int32 or a bool stays one */
+
+static inline bool tensor_is_copy(const mr_tensor *x)
+{
+    return x->op == OP_MAP && x->scalar == SCALAR_COPY;
+}
+
 mr_tensor *op_rsqrt(mr_tensor *x);
 mr_tensor *op_softplus(mr_tensor *x);
 
@@ -232,8 +245,9 @@ mr_tensor *op_divide_or_zero(mr_tensor *a, mr_tensor *b);
 bool tensor_is_contiguous(const mr_tensor *x);
 mr_tensor *op_contiguous(mr_tensor *x);
 
-/* The part of x that `where` picks, and its inverse: zeros of the given shape with x in that part. */
 mr_tensor *op_transpose(mr_tensor *x, const int *order); /* which has an entry for each axis */
+
+/* The part of x that `where` picks, and its inverse: zeros of the given shape with x in that part. */
 mr_tensor *op_slice(mr_tensor *x, region where, mr_shape shape);
 mr_tensor *op_pad(mr_tensor *x, region where, mr_shape shape);
 

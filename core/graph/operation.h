@@ -245,7 +245,7 @@ static inline uint32_t rounding_noise(uint32_t value, uint32_t seed)
 /* The buffers that a program addresses, by number. A run binds memory to each. */
 typedef int32_t space;
 enum {
-    SPACE_STATE,      /* lasts between runs: weights, gradients, optimizer slots, metrics */
+    SPACE_STATE,      /* lasts between runs: gradients and moving statistics */
     SPACE_FEED,       /* one batch, read only */
     SPACE_RESULT,     /* predictions */
     SPACE_ARENA,      /* values that live within one run */

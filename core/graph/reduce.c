@@ -27,9 +27,20 @@ mr_tensor *op_sum_axes(mr_tensor *x, unsigned axes)
     return reduce(COMBINE_SUM, x, axes);
 }
 
+/* The largest of some int32 lies near the largest of their floats, and float32 holds that distance exactly.
+ */
 mr_tensor *op_max_axes(mr_tensor *x, unsigned axes)
 {
-    return reduce(COMBINE_MAX, x, axes);
+    mr_tensor *largest = reduce(COMBINE_MAX, x, axes);
+    if (mr_tensor_dtype(x) != MR_INT32)
+        return largest;
+    if (tensor_size(largest) == tensor_size(x))
+        return x;
+    mr_tensor *near = op_as_integers(mr_op_clip(largest, -0x1.fffffep30, 0x1.fffffep30));
+    mr_tensor *self = mr_op_add(near, op_as_integers(reduce(COMBINE_MAX, mr_op_subtract(x, near), axes)));
+    if (self)
+        self->counterpart = largest;
+    return self;
 }
 
 mr_tensor *op_mean_axes(mr_tensor *x, unsigned axes)
@@ -62,7 +73,6 @@ mr_tensor *mr_op_max(mr_tensor *x, int axis)
 
 mr_tensor *mr_op_argmax(mr_tensor *x, int axis)
 {
-    x = op_as_float(x);
     if (!tensor_resolve_axis(x, &axis))
         return NULL;
     /* Positions count down to 1, so that the first of equal values scores highest. */
@@ -115,5 +125,5 @@ mr_tensor *mr_op_softmax(mr_tensor *x, int axis)
 
 mr_tensor *mr_op_log_softmax(mr_tensor *x, int axis)
 {
-    return tensor_resolve_axis(x, &axis) ? in_float32(log_softmax, x, axis) : NULL;
+    return tensor_resolve_axis(x, &axis) ? in_float32(log_softmax, op_as_float(x), axis) : NULL;
 }

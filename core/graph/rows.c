@@ -13,9 +13,11 @@ static bool check_indices(mr_tensor *indices, int64_t rows)
 {
     if (rows > INT32_MAX)
         return tensor_fail(indices, "a table has %" PRId64 " rows; the limit is %d", rows, INT32_MAX);
-    bool is_checked = tensor_expect_indices(indices, rows);
-    return rows <= MOST_FLOAT_COUNT || is_checked || op_exact_integers(indices) ||
-           tensor_fail(indices,
+    if (indices->graph->is_sketch || tensor_expect_indices(indices, rows))
+        return true;
+    if (rows <= MOST_FLOAT_COUNT || op_exact_integers(indices))
+        return tensor_expect_no_rounding(op_as_integers(indices));
+    return tensor_fail(indices,
                        "a table has %" PRId64
                        " rows, but its indices are computed in float32, which tells only "
                        "%" PRId64 " apart; give them as integers, and only add, subtract and multiply them",

@@ -84,15 +84,34 @@ static size_t fold_shapes(const mr_tensor *self, tensor_type outputs[MOST_KERNEL
 
 /* Costs */
 
-double no_products(const mr_tensor *self)
+operation_cost cost_with_products(const mr_tensor *self, double products)
 {
-    (void)self;
-    return 0;
+    operation_cost cost = {products, 0};
+    for (size_t i = 0; i < self->input_count + self->output_count; i++)
+        cost.values += (double)tensor_size(tensor_operand(self, i));
+    return cost;
 }
 
-static double matmul_cost(const mr_tensor *self)
+operation_cost no_products(const mr_tensor *self)
 {
-    return (double)tensor_size(self) * (double)tensor_dim(self->inputs[0], 2);
+    return cost_with_products(self, 0);
+}
+
+static operation_cost costs_nothing(const mr_tensor *self)
+{
+    (void)self;
+    return (operation_cost){0};
+}
+
+static operation_cost matmul_cost(const mr_tensor *self)
+{
+    return cost_with_products(self, (double)tensor_size(self) * (double)tensor_dim(self->inputs[0], 2));
+}
+
+/* Most of the table is not touched. */
+static operation_cost rows_cost(const mr_tensor *self)
+{
+    return (operation_cost){0, (double)tensor_size(self->inputs[1]) * (double)(1 + tensor_dim(self, 1))};
 }
 
 /* Batch axes */
@@ -131,27 +150,28 @@ static int matmul_batch(const mr_tensor *self, size_t operand)
 
 /* Rows. The compiler finds the batch in an expression itself, once that is fused. */
 
-#define STRUCTURE(name, kind, gradient) \
-    OPERATION_ROW(name, kind, NULL, gradient, no_products, never_cut, FOLLOWS_INPUTS, 0, NULL)
-STRUCTURE(leaf_row, KIND_LEAF, NULL);
-STRUCTURE(output_row, KIND_OUTPUT, NULL);
-STRUCTURE(identity_row, KIND_VIEW, NULL);
-STRUCTURE(reshape_row, KIND_VIEW, reshape_gradient);
-STRUCTURE(transpose_row, KIND_VIEW, transpose_gradient);
-STRUCTURE(broadcast_row, KIND_VIEW, broadcast_gradient);
-STRUCTURE(slice_row, KIND_VIEW, slice_gradient);
-STRUCTURE(pad_row, KIND_COPIES, pad_gradient);
-STRUCTURE(concatenate_row, KIND_COPIES, concatenate_gradient);
-STRUCTURE(map_row, KIND_EXPRESSION, map_gradient);
-STRUCTURE(reduce_row, KIND_EXPRESSION, reduce_gradient);
+#define STRUCTURE(name, kind, gradient, cost) \
+    OPERATION_ROW(name, kind, NULL, gradient, cost, never_cut, FOLLOWS_INPUTS, 0, NULL)
+STRUCTURE(leaf_row, KIND_LEAF, NULL, costs_nothing);
+STRUCTURE(output_row, KIND_OUTPUT, NULL, costs_nothing);
+STRUCTURE(identity_row, KIND_VIEW, NULL, costs_nothing);
+STRUCTURE(reshape_row, KIND_VIEW, reshape_gradient, costs_nothing);
+STRUCTURE(transpose_row, KIND_VIEW, transpose_gradient, costs_nothing);
+STRUCTURE(broadcast_row, KIND_VIEW, broadcast_gradient, costs_nothing);
+STRUCTURE(slice_row, KIND_VIEW, slice_gradient, costs_nothing);
+STRUCTURE(pad_row, KIND_COPIES, pad_gradient, no_products);
+STRUCTURE(concatenate_row, KIND_COPIES, concatenate_gradient, no_products);
+STRUCTURE(map_row, KIND_EXPRESSION, map_gradient, no_products);
+STRUCTURE(reduce_row, KIND_EXPRESSION, reduce_gradient, no_products);
 
 #define PRIMITIVE(name, shapes, gradient, cost, batch_axis, precision) \
     OPERATION_ROW(name, KIND_KERNEL, shapes, gradient, cost, batch_axis, precision, 0, NULL)
 PRIMITIVE(matmul_row, matmul_shapes, matmul_gradient, matmul_cost, matmul_batch, ROUNDS_OPERANDS);
-PRIMITIVE(gather_row, gather_shapes, gather_gradient, no_products, never_cut, KEEPS_OUTPUT_TYPE);
+PRIMITIVE(gather_row, gather_shapes, gather_gradient, rows_cost, never_cut, KEEPS_OUTPUT_TYPE);
 PRIMITIVE(scatter_add_row, as_in_attributes, scatter_add_gradient, no_products, never_cut, KEEPS_FLOAT32);
-PRIMITIVE(store_rows_row, store_rows_shapes, NULL, no_products, never_cut, KEEPS_OUTPUT_TYPE);
 PRIMITIVE(unique_row, unique_shapes, NULL, no_products, never_cut, KEEPS_OUTPUT_TYPE);
 PRIMITIVE(unfold_row, unfold_shapes, unfold_gradient, no_products, batch_in_all, ROUNDS_OPERANDS);
 PRIMITIVE(fold_row, fold_shapes, fold_gradient, no_products, batch_in_all, ROUNDS_OPERANDS);
 PRIMITIVE(random_row, as_in_attributes, NULL, no_products, never_cut, KEEPS_FLOAT32);
+OPERATION_ROW(store_rows_row, KIND_IN_PLACE, store_rows_shapes, NULL, rows_cost, never_cut, KEEPS_OUTPUT_TYPE,
+              0, NULL);

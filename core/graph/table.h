@@ -16,6 +16,7 @@ typedef enum operation_kind {
     KIND_COPIES,     /* of its inputs, into parts of the output */
     KIND_EXPRESSION, /* which can be fused with others */
     KIND_KERNEL,
+    KIND_IN_PLACE, /* a kernel that changes part of the variable that it is assigned to */
     KIND_LOOP,
 } operation_kind;
 
@@ -36,8 +37,11 @@ typedef struct tensor_type {
 /* Works out a kernel's outputs from its inputs and attributes, and returns how many there are. */
 typedef size_t shape_rule(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS]);
 
-/* The multiply-adds of the matrix products that it takes. */
-typedef double cost_rule(const mr_tensor *self);
+typedef struct operation_cost {
+    double products; /* the multiply-adds of its matrix products */
+    double values;   /* that it reads and writes */
+} operation_cost;
+typedef operation_cost cost_rule(const mr_tensor *self);
 
 /* The axis along which an operand (see tensor_operand) can be cut into parts of the batch, or NO_BATCH_AXIS.
  * An input without one serves every part, and an output without one is the sum of what the parts give. */
@@ -73,6 +77,7 @@ static inline bool tensor_is_kind(const mr_tensor *x, operation_kind kind)
 /* The rules that many rows share. */
 shape_rule like_first_input, as_in_attributes;
 cost_rule no_products;
+operation_cost cost_with_products(const mr_tensor *self, double products); /* it touches all its operands */
 batch_rule never_cut, batch_in_all, batch_in_inputs;
 batch_rule batch_in_data; /* the first input and the outputs; the other inputs are weights */
 

@@ -2,45 +2,65 @@
  *
  * Ids must never be rounded on their way to a table. So a float that came from whole numbers can be asked for
  * them again, and the arithmetic in between is then repeated in int32. */
+#include "core/graph/scalars.h"
 #include "core/graph/table.h"
 
 #include <math.h>
 
-static bool is_copy(const mr_tensor *x)
+static bool is_where(const mr_tensor *x)
 {
-    return x->op == OP_MAP && x->scalar == SCALAR_COPY;
+    return x->op == OP_MAP && x->scalar == SCALAR_WHERE;
 }
 
-/* The views and copies that lead to x, taken of a stand-in for their source. NULL if that has none. */
-static mr_tensor *through_views(mr_tensor *x, mr_tensor *(*stand_in)(mr_tensor *))
+/* The inputs of x in the other type, but for a condition. NULL if one has no such values. */
+static mr_tensor **converted_inputs(mr_tensor *x, mr_tensor *(*convert)(mr_tensor *))
 {
-    mr_tensor *found = stand_in(x);
-    if (found || !(tensor_is_kind(x, KIND_VIEW) || is_copy(x)))
-        return found;
-    found = through_views(x->inputs[0], stand_in);
-    if (!found || x->op == OP_IDENTITY)
-        return found;
-    return is_copy(x) ? op_copy(found) : tensor_replay(x->graph, x, &found);
+    mr_tensor **inputs = arena_copy(&x->graph->memory, x->inputs, x->input_count, sizeof *inputs);
+    for (size_t i = is_where(x); inputs && i < x->input_count; i++)
+        if (!(inputs[i] = convert(inputs[i])))
+            return NULL;
+    return inputs;
 }
 
-static mr_tensor *counterpart_of(mr_tensor *x)
+static mr_tensor *replayed_as(mr_tensor *x, mr_tensor *const *inputs, mr_dtype dtype)
 {
-    return x->counterpart;
+    mr_tensor *self = inputs ? tensor_replay(x->graph, x, inputs) : NULL;
+    if (self)
+        self->dtype = dtype;
+    return self;
+}
+
+/* What is only moved is converted first, so that the host may never have to make an int32 of it. Arithmetic
+ * that has left the range of int32 is done again in floats. */
+static mr_tensor *find_floats(mr_tensor *x)
+{
+    if (x->op == OP_IDENTITY)
+        return op_as_float(x->inputs[0]);
+    if (tensor_is_kind(x, KIND_VIEW) || tensor_is_kind(x, KIND_COPIES) || tensor_is_copy(x) || is_where(x))
+        return replayed_as(x, converted_inputs(x, op_as_float), MR_FLOAT32);
+    mr_tensor *nearest = op_map(SCALAR_FROM_INTEGER, MR_FLOAT32, TENSORS(x));
+    if (x->op != OP_MAP || x->input_count != 2)
+        return nearest;
+    mr_tensor **floats = converted_inputs(x, op_as_float);
+    mr_tensor *estimate =
+        floats ? op_map(scalar_row_of(x->scalar)->counterpart, MR_FLOAT32, floats, 2) : NULL;
+    return mr_op_where(mr_op_equal(nearest, nearest), nearest, estimate);
 }
 
 mr_tensor *op_as_float(mr_tensor *x)
 {
     if (mr_tensor_dtype(x) != MR_INT32)
         return x;
-    mr_tensor *known = through_views(x, counterpart_of);
-    return known ? known : op_map(SCALAR_FROM_INTEGER, MR_FLOAT32, TENSORS(x));
+    if (!x->counterpart && (x->counterpart = find_floats(x)) && !x->counterpart->counterpart)
+        x->counterpart->counterpart = x;
+    return x->counterpart;
 }
 
 static mr_tensor *whole_constant(mr_tensor *x)
 {
     size_t count = (size_t)tensor_size(x);
     for (size_t i = 0; i < count; i++)
-        if (!(fabsf(x->values[i]) <= (float)MOST_FLOAT_COUNT) || x->values[i] != floorf(x->values[i]))
+        if (!(fabsf(x->values[i]) < 0x1p31F) || x->values[i] != floorf(x->values[i]))
             return NULL;
     int32_t *integers = memory_allocate(x->graph->memory.error, count, sizeof *integers);
     if (!integers)
@@ -51,37 +71,18 @@ static mr_tensor *whole_constant(mr_tensor *x)
     return self;
 }
 
-/* The same operation on the exact values of its inputs. */
-static mr_tensor *repeat_in_integers(mr_tensor *x)
-{
-    mr_tensor **inputs = arena_copy(&x->graph->memory, x->inputs, x->input_count, sizeof *inputs);
-    if (!inputs)
-        return NULL;
-    bool has_condition = x->op == OP_MAP && x->scalar == SCALAR_WHERE;
-    for (size_t i = has_condition; i < x->input_count; i++)
-        if (!(inputs[i] = op_exact_integers(inputs[i])))
-            return NULL;
-    if (x->op == OP_MAP)
-        return op_on_integers(x->scalar, inputs);
-    mr_tensor *self = tensor_replay(x->graph, x, inputs);
-    if (self)
-        self->dtype = MR_INT32;
-    return self;
-}
-
 static mr_tensor *find_integers(mr_tensor *x)
 {
     if (x->op == OP_IDENTITY)
         return op_exact_integers(x->inputs[0]);
     if (tensor_is_kind(x, KIND_VIEW) || tensor_is_kind(x, KIND_COPIES))
-        return repeat_in_integers(x);
+        return replayed_as(x, converted_inputs(x, op_exact_integers), MR_INT32);
     if (x->dtype == MR_BOOL)
         return op_map(SCALAR_TO_INTEGER, MR_INT32, TENSORS(x));
     if (x->op == OP_CONSTANT)
         return whole_constant(x);
-    if (x->op != OP_MAP)
-        return NULL;
-    return x->scalar == SCALAR_FROM_INTEGER ? op_contiguous(x->inputs[0]) : repeat_in_integers(x);
+    mr_tensor **inputs = x->op == OP_MAP ? converted_inputs(x, op_exact_integers) : NULL;
+    return inputs ? op_on_integers(x->scalar, inputs) : NULL;
 }
 
 mr_tensor *op_exact_integers(mr_tensor *x)
@@ -147,6 +148,7 @@ static mr_tensor *as_whole_type(mr_tensor *x, mr_dtype dtype)
                             : op_map(SCALAR_TO_INTEGER, MR_INT32, TENSORS(floats));
     if (self) {
         self->counterpart = floats;
+        floats->counterpart = self;
         self->cast_of = dtype_highest(dtype) >= INT32_MAX && dtype_lowest(dtype) < 0 ? x : NULL;
     }
     return self;
@@ -181,30 +183,4 @@ mr_tensor *tensor_declared(mr_tensor *x, mr_dtype dtype)
         x->cast_to = dtype;
     }
     return x;
-}
-
-/* Checks on the host */
-
-static mr_tensor *source_of_cast(mr_tensor *x)
-{
-    return x->cast_of;
-}
-
-/* The same values as a view of a variable, without the copies in between; NULL if they are no such view. */
-static mr_tensor *as_view_of_variable(mr_tensor *x)
-{
-    while (x->base != x && tensor_size(x) == tensor_size(x->base) && tensor_is_contiguous(x))
-        x = x->base;
-    if (is_copy(x))
-        return as_view_of_variable(x->inputs[0]);
-    return x->base->op == OP_VARIABLE ? x : NULL;
-}
-
-bool tensor_expect_indices(mr_tensor *x, int64_t count)
-{
-    if (!x)
-        return false;
-    mr_tensor *before_cast = through_views(x, source_of_cast);
-    index_check check = {as_view_of_variable(before_cast ? before_cast : x), count, before_cast != NULL};
-    return check.values && LIST_PUSH(&x->graph->memory, &x->graph->index_checks, check);
 }

@@ -41,13 +41,16 @@ mr_tensor **body_write(const scan_body *body, graph *g, mr_tensor *const *argume
     return copies;
 }
 
-static double scan_cost(const mr_tensor *self)
+static operation_cost scan_cost(const mr_tensor *self)
 {
     const scan_body *body = self->scan.body;
-    double products = 0;
-    for (size_t id = 0; id < body->tensors.count; id++)
-        products += row_of(body->tensors.items[id])->cost(body->tensors.items[id]);
-    return products * (double)body->steps;
+    operation_cost total = {0};
+    for (size_t id = 0; id < body->tensors.count; id++) {
+        operation_cost once = row_of(body->tensors.items[id])->cost(body->tensors.items[id]);
+        total.products += once.products * (double)body->steps;
+        total.values += once.values * (double)body->steps;
+    }
+    return total;
 }
 
 OPERATION_ROW(scan_row, KIND_LOOP, NULL, scan_gradient, scan_cost, never_cut, KEEPS_FLOAT32, 0, NULL);

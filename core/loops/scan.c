@@ -39,8 +39,11 @@ mr_tensor *scan_input(scan *self, mr_tensor *sequence)
     if (tensor_dim(sequence, 0) != self->steps)
         return tensor_fail(sequence, "the sequences of a scan have %" PRId64 " and %" PRId64 " steps",
                            self->steps, tensor_dim(sequence, 0));
-    return add_argument(self, &self->inputs, sequence, shape_without_first(sequence->shape),
-                        mr_tensor_dtype(sequence));
+    mr_tensor *input = add_argument(self, &self->inputs, sequence, shape_without_first(sequence->shape),
+                                    mr_tensor_dtype(sequence));
+    if (input)
+        input->sequence = sequence;
+    return input;
 }
 
 mr_tensor *scan_state(scan *self, mr_tensor *initial)

@@ -9,6 +9,7 @@
 
 lowering lowering_probe(graph *g, mr_mode mode)
 {
+    g->is_sketch = true;
     return (lowering){g, mode, graph_variable(g, SPACE_FEED, 0, MR_SHAPE(2)), .is_probe = true};
 }
 

@@ -164,6 +164,7 @@ float *weight_storage(weight *changed)
     if (!changed->values)
         changed->values = memory_allocate_aligned(changed->layer->base.memory.error,
                                                   (size_t)mr_shape_size(changed->shape), sizeof(float));
+    changed->is_spoiled = false;
     changed->version++;
     return changed->values;
 }

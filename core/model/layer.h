@@ -18,9 +18,16 @@ typedef struct weight {
     bool learned;                     /* by gradients, unless its layer is frozen */
     bool is_looked_up, is_used_whole; /* as a table, by rows; in any other way. See lowering_note_lookups */
     float *values;    /* NULL until it is loaded or initialized: see weight_storage, model_initialize */
+    bool is_spoiled;  /* by a run that failed while it trained it in place; until it gets other values */
     uint64_t version; /* counts the changes since its initializer, so that a copy can be checked */
     size_t mark;      /* scratch: its place in the list being built, if that place points back to it */
 } weight;
+
+/* A large weight is trained in place where that is possible. One pass over all the small ones is faster. */
+static inline bool weight_is_large(const weight *w)
+{
+    return mr_shape_size(w->shape) >= 1 << 16;
+}
 
 /* Which inputs a layer takes for padding, and so masks. */
 typedef struct padding_rule {

@@ -79,6 +79,12 @@ struct mr_model {
     loss_scaling scaling;
     uint64_t version; /* grows whenever any of these, a policy or a slot changes */
 
+    /* While a user's hook runs, the model's newest weights may be on a device: see model_fetch. */
+    struct {
+        bool (*fetch)(void *run);
+        void *run;
+    } in_hook;
+
     signature signature;
     mr_layer_info layer_info;
 };
@@ -133,6 +139,12 @@ float *model_slot_storage(mr_model *model, size_t weight_index, int slot);
 
 /* Forgets the optimizer's slots and its count. */
 void model_reset_optimizer(mr_model *model);
+
+/* Call it before a public function reads or changes weights. */
+bool model_fetch(mr_model *model);
+
+/* Gives up the weights that were trained in place, and the optimizer's state. model_initialize then fails. */
+void model_spoil(mr_model *model);
 
 /* Changes whenever anything that a device keeps a copy of does, the set of frozen layers included. */
 uint64_t model_fingerprint(const mr_model *model);

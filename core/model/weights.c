@@ -44,6 +44,12 @@ bool model_initialize(mr_model *model)
     uint64_t key = random_mix(model->base.context->seed, RANDOM_FOR_WEIGHTS);
     for (size_t i = 0; i < model->weights.count; i++) {
         weight *w = model->weights.items[i].weight;
+        if (w->is_spoiled)
+            return FAIL(
+                model->base.memory.error, MR_INVALID_ARGUMENT,
+                "a run failed while it trained %s in place, and had no checkpoint to go back to; load the "
+                "weights or make the model again, and give the estimator a model_dir",
+                model->weights.items[i].path);
         if (w->values)
             continue;
         if (!weight_storage(w) || !initializer_fill(model->base.memory.error, w->initializer, w->shape,
@@ -80,6 +86,21 @@ void model_reset_optimizer(mr_model *model)
     model->version++;
 }
 
+bool model_fetch(mr_model *model)
+{
+    return !model->in_hook.fetch || model->in_hook.fetch(model->in_hook.run);
+}
+
+void model_spoil(mr_model *model)
+{
+    for (size_t i = 0; i < model->weights.count; i++) {
+        weight *w = model->weights.items[i].weight;
+        w->is_spoiled |= weight_is_trainable(w) && weight_is_large(w);
+        w->version += w->is_spoiled;
+    }
+    model_reset_optimizer(model);
+}
+
 uint64_t model_fingerprint(const mr_model *model)
 {
     uint64_t fingerprint = random_mix(0, model->version);
@@ -92,10 +113,10 @@ uint64_t model_fingerprint(const mr_model *model)
 
 mr_array mr_model_weight(mr_model *model, size_t index)
 {
-    if (!object_ready(model) || index >= model->weights.count)
+    if (!object_ready(model) || index >= model->weights.count || !model_fetch(model))
         return (mr_array){0};
     const model_weight *entry = &model->weights.items[index];
-    if (!entry->weight->values && !model_initialize(model))
+    if ((!entry->weight->values || entry->weight->is_spoiled) && !model_initialize(model))
         return (mr_array){0};
     return (mr_array){entry->path, MR_FLOAT32, entry->weight->shape, entry->weight->values};
 }
@@ -121,7 +142,7 @@ mr_array mr_model_find_weight(mr_model *model, const char *name)
 mr_status mr_model_set_weight(mr_model *model, mr_array values)
 {
     const model_weight *entry = find_weight(model, values.name);
-    if (!entry)
+    if (!entry || !model_fetch(model))
         return object_status(model);
     weight *w = entry->weight;
     error_state *error = model->base.memory.error;

@@ -68,7 +68,7 @@ bool emit(emitter *e, const expression *next)
     const mr_tensor *x = next->members[0];
     if (tensor_is_kind(x, KIND_EXPRESSION))
         return emit_expression(e, next);
-    if (x->op == OP_STORE_ROWS)
+    if (tensor_is_kind(x, KIND_IN_PLACE))
         return LIST_PUSH(&e->scratch, &e->row_stores, x);
     if (!place_outputs(e, x))
         return false;

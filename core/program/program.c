@@ -8,10 +8,11 @@ void program_free(program *compiled)
 
 static bool may_touch(const operand *used, space where, size_t offset, size_t size)
 {
+    int64_t first = used->advance < 0 ? 0 : used->offset;
     int64_t last = used->offset;
     for (int axis = 0; axis < used->shape.rank; axis++)
-        last += (used->shape.dims[axis] - 1) * used->strides[axis];
-    return used->space == where && (used->advance < 0 || used->offset < (int64_t)(offset + size)) &&
+        *(used->strides[axis] < 0 ? &first : &last) += (used->shape.dims[axis] - 1) * used->strides[axis];
+    return used->space == where && first < (int64_t)(offset + size) &&
            (used->advance > 0 || last >= (int64_t)offset);
 }
 

@@ -44,8 +44,18 @@ typedef struct index_search {
     double limit;
 } index_search;
 
+/* A large float is a quantity, unless the model declares it whole. */
+static bool is_rounded(const index_search *search, double value)
+{
+    if (!dtype_is_float(search->array->dtype))
+        return value != (float)value;
+    return search->view->drops_fractions && fabs(value) >= (double)MOST_FLOAT_COUNT;
+}
+
 static bool is_index(const index_search *search, double value)
 {
+    if (!search->view->limit)
+        return !is_rounded(search, value);
     return value > -1 && value < search->limit && (search->view->drops_fractions || value == (int32_t)value);
 }
 
@@ -76,10 +86,16 @@ bool indices_check(error_state *error, const batch *data, const index_view *view
         return true;
     double value = value_at(array, at);
     int digits = dtype_is_float(array->dtype) ? 9 : 20;
-    if (value >= search.limit && value < (double)view->limit)
+    if (!view->limit && !dtype_is_float(array->dtype))
+        error_set(
+            error, MR_BAD_DATA,
+            "%s holds %.0f, which float32 would round, and the model computes an index from it in float32; "
+            "only add, subtract and multiply ids, or give a quantity as floats",
+            array->name, value);
+    else if (!view->limit || (value >= search.limit && value < (double)view->limit))
         error_set(error, MR_BAD_DATA,
                   "%s holds the index %.0f as a float, and float32 tells only %" PRId64
-                  " apart; give the indices as integers",
+                  " apart; give the indices as integers, in a file of arrays",
                   array->name, value, MOST_FLOAT_COUNT);
     else if (view->is_label)
         error_set(error, MR_BAD_DATA,

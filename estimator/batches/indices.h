@@ -4,7 +4,7 @@
 
 #include "estimator/batches/batch.h"
 
-/* Values of one of a batch's arrays that must be whole numbers from 0 to below a limit. */
+/* Values of one of a batch's arrays that must be whole numbers from 0 to below a limit; see index_check. */
 typedef struct index_view {
     size_t array;
     mr_shape shape;

@@ -20,4 +20,11 @@ typedef struct graph_setup {
     bool is_measured; /* a device's update depends on the gradients of other stages */
 } graph_setup;
 
+/* That of the device which keeps a weight. */
+static inline const state_layout *layout_keeping(const graph_setup *setup, size_t weight_index)
+{
+    int origin = placement_weight_origin(setup->placed, weight_index);
+    return &setup->devices[placement_device(setup->placed, origin)].state.layout;
+}
+
 #endif

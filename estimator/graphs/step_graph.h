@@ -5,10 +5,10 @@
 #include "estimator/graphs/setup.h"
 #include "estimator/graphs/step_program.h"
 
-/* Builds a step's graph, and fills in its feed and columns. `turn` is where the backward pass begins, or 0.
+/* Builds a step's graph, and fills in its feed and columns. `backward_start` is an id, or 0 for none.
  */
 bool step_graph_build(const graph_setup *setup, graph *g, const batch *like, step_program *step,
-                      size_t *turn);
+                      size_t *backward_start);
 
 /* Runs a model_fn on such a batch, so that its variables exist. */
 bool step_graph_probe(mr_model *model, mr_mode mode, const batch *like);

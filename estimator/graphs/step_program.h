@@ -8,7 +8,7 @@
 #include "estimator/stages/phases.h"
 
 /* A mode of the runner's own. Its program gives what each output's loss would count in training. */
-#define MODE_COUNT ((mr_mode)(MR_PREDICT + 1))
+#define MODE_COUNTING ((mr_mode)(MR_PREDICT + 1))
 
 /* A part of a program's result: a prediction, the loss (which comes first), or a metric's sums. */
 typedef struct column {

@@ -220,7 +220,7 @@ static bool add_index_view(step_program *step, const fed_array *fed, const index
     memcpy(view.strides, x->strides, sizeof view.strides);
     for (size_t i = 0; i < step->feed.indices.count; i++) {
         index_view *known = &step->feed.indices.items[i];
-        if (have_same_values(known, &view)) {
+        if (have_same_values(known, &view) && known->limit && view.limit) {
             known->limit = smaller(known->limit, view.limit);
             known->drops_fractions &= view.drops_fractions;
             return true;

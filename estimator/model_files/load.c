@@ -157,7 +157,7 @@ mr_status mr_model_load_weights_ex(const mr_model_load_weights_options *given)
         return object_status(options.model);
     arena memory = {.error = options.model->base.memory.error};
     keras_source source = {0};
-    if (identify(&memory, options.path, &source))
+    if (model_fetch(options.model) && identify(&memory, options.path, &source))
         keras_load_weights(options.model, source, (keras_matching){options.by_name, options.skip_mismatch});
     arena_free(&memory);
     return object_status(options.model);

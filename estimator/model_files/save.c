@@ -68,8 +68,8 @@ static void save(mr_model *model, const char *path, bool is_rehearsal)
     error_state *error = model->base.memory.error;
     const struct format *format = format_of(error, path);
     file_writer out;
-    if (!format || !check_finite(model, path, format->kind) || !output_check(error, path, format->kind) ||
-        !file_writer_open(&out, error, path))
+    if (!format || !model_fetch(model) || !check_finite(model, path, format->kind) ||
+        !output_check(error, path, format->kind) || !file_writer_open(&out, error, path))
         return;
     if (format->write(model, &out) && !is_rehearsal)
         file_writer_commit(&out);

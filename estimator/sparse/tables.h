@@ -5,17 +5,6 @@
 
 #include "core/training/training.h"
 
-enum {
-    /* Values. Smaller weights are packed together, since one pass over them all is faster than anything else.
-     */
-    LEAST_LARGE_WEIGHT = 1 << 16
-};
-
-static inline bool weight_is_large(const weight *w)
-{
-    return mr_shape_size(w->shape) >= LEAST_LARGE_WEIGHT;
-}
-
 bool table_is_sparse(const weight *w, const optimizer_info *optimizer);
 
 /* Fails, with the cause, if the optimizer is lazy and one of the model's tables cannot be sparse. */

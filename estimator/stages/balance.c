@@ -28,11 +28,8 @@ static double cost_of(const mr_tensor *x)
 {
     if (tensor_is_kind(x, KIND_EXPRESSION))
         return MAP_COST * size_of(x->inputs[0]);
-    double values = size_of(x);
-    for (size_t i = x->op == OP_GATHER || x->op == OP_OUTPUT; i < x->input_count;
-         i++) /* most of a table is not read */
-        values += size_of(x->inputs[i]);
-    return row_of(x)->cost(x) + MEMORY_COST * values + (x->destination ? WEIGHT_COST * size_of(x) : 0);
+    operation_cost cost = row_of(x)->cost(x);
+    return cost.products + MEMORY_COST * cost.values + (x->destination ? WEIGHT_COST * size_of(x) : 0);
 }
 
 static mr_tensor *stand_in(graph *g, mr_shape shape)

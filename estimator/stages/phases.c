@@ -1,4 +1,4 @@
-/* Cutting a batch's graph into phases: first by stage, then each stage at its turn to the backward pass. */
+/* Cutting a batch's graph into phases: first by stage, then each stage where its backward pass starts. */
 #include "estimator/stages/phases.h"
 
 #include "core/base/integers.h"
@@ -72,7 +72,7 @@ static int phase_for(const cutter *self, const mr_tensor *x, bool follows_a_laye
     const phase_request *request = self->request;
     bool prepares_input = x->input_count && !follows_a_layer;
     int stage = prepares_input ? 0 : placement_stage(request->placed, x->origin);
-    bool is_backward = x->input_count && request->turn && x->id >= request->turn;
+    bool is_backward = x->input_count && request->backward_start && x->id >= request->backward_start;
     int latest = is_backward ? backward_phase(self, stage) : goes_early(x) ? 0 : stage;
     for (size_t i = 0; i < x->input_count; i++)
         latest = (int)larger(latest, self->routes[x->inputs[i]->base->id].phase);
@@ -210,8 +210,8 @@ static mr_tensor *keep_for_backward(cutter *self, int stage, mr_tensor *x, graph
     return graph_typed_variable(backward, SPACE_RESULT, variable->variable.offset, x->shape, variable->dtype);
 }
 
-/* Moves the tensors from `turn` on to the stage's backward phase. */
-static bool cut_at_turn(cutter *self, int stage, size_t turn)
+/* Moves the tensors from `backward_start` on to the stage's backward phase. */
+static bool cut_off_backward_pass(cutter *self, int stage, size_t backward_start)
 {
     graph *g = &self->plan->phases[stage].graph;
     size_t count = g->tensors.count;
@@ -221,13 +221,13 @@ static bool cut_at_turn(cutter *self, int stage, size_t turn)
                        arena_allocate(&self->scratch, count, sizeof(mr_tensor *))};
     if (!needed || !is_transient || !copy.copies)
         return false;
-    for (size_t id = 0; id < turn; id++) {
+    for (size_t id = 0; id < backward_start; id++) {
         const mr_tensor *x = g->tensors.items[id];
         is_transient[id] |= x->input_count > 0;
         if (x->destination) /* the backward pass must see the variable's old value */
             is_transient[x->destination->id] = true;
     }
-    for (size_t id = turn; id < count; id++) {
+    for (size_t id = backward_start; id < count; id++) {
         mr_tensor *x = g->tensors.items[id];
         for (size_t i = 0; needed[id] && i < x->input_count; i++) {
             mr_tensor *source = x->inputs[i]->base;
@@ -243,9 +243,9 @@ static bool cut_at_turn(cutter *self, int stage, size_t turn)
 }
 
 /* Where the last stage's graph, which is not cut, turns: after the copy of its last forward tensor. */
-static size_t find_turn(const cutter *self, const graph_copy *copy)
+static size_t find_backward_start(const cutter *self, const graph_copy *copy)
 {
-    for (size_t id = self->request->turn; id-- > 0;)
+    for (size_t id = self->request->backward_start; id-- > 0;)
         if (copy->copies[id] && copy->copies[id]->input_count)
             return copy->copies[id]->id + 1;
     return 0;
@@ -258,23 +258,24 @@ static bool cut_stage(cutter *self, int stage, mr_tensor **copies)
     graph_copy copy = {g, memset(copies, 0, request->whole->tensors.count * sizeof *copies)};
     if (!graph_scalar(g, 0) || !copy_phase(self, &copy, stage)) /* so that no forward pass is empty */
         return false;
-    if (!request->turn)
+    if (!request->backward_start)
         return true;
     if (stage == backward_phase(self, stage)) {
-        size_t turn = find_turn(self, &copy);
-        return !request->recomputes || !turn || recompute_segments(g, &turn, RECOMPUTE_EARLIER);
+        size_t backward_start = find_backward_start(self, &copy);
+        return !request->recomputes || !backward_start ||
+               recompute_segments(g, &backward_start, RECOMPUTE_EARLIER);
     }
-    size_t turn = g->tensors.count;
+    size_t backward_start = g->tensors.count;
     return copy_phase(self, &copy, backward_phase(self, stage)) &&
-           recompute_segments(g, &turn, request->recomputes ? RECOMPUTE_ALL : RECOMPUTE_CHEAP) &&
-           cut_at_turn(self, stage, turn);
+           recompute_segments(g, &backward_start, request->recomputes ? RECOMPUTE_ALL : RECOMPUTE_CHEAP) &&
+           cut_off_backward_pass(self, stage, backward_start);
 }
 
 bool phases_cut(phase_plan *plan, arena *memory, const phase_request *request)
 {
     int stages = request->placed->stage_count;
     cutter self = {request, plan, memory, .scratch = {.error = memory->error}};
-    *plan = (phase_plan){request->turn ? 2 * stages - 1 : stages, .host_size = request->feed_size};
+    *plan = (phase_plan){request->backward_start ? 2 * stages - 1 : stages, .host_size = request->feed_size};
     for (int i = 0; i < plan->count; i++) {
         phase *next = &plan->phases[i];
         next->stage = i < stages ? i : backward_phase(&self, i);

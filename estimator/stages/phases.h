@@ -40,8 +40,8 @@ typedef struct phase_plan {
 typedef struct phase_request {
     const stage_placement *placed;
     graph
-        *whole;  /* the variables of its weights and gradients have the origin of the stage that keeps them */
-    size_t turn; /* where its backward pass begins; 0 if it has none */
+        *whole; /* the variables of its weights and gradients have the origin of the stage that keeps them */
+    size_t backward_start; /* an id; 0 if it has no backward pass */
     size_t feed_size;
     bool recomputes;
 } phase_request;

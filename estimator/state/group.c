@@ -1,8 +1,6 @@
 /* One group's weights and slots, on their way between the model and a device. */
 #include "estimator/state/group.h"
 
-#include "estimator/sparse/tables.h"
-
 static size_t count_of(const model_weight *entry)
 {
     return (size_t)mr_shape_size(entry->weight->shape);

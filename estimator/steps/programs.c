@@ -41,10 +41,11 @@ static bool add_parts(step_program *step, int count)
     return step->parts.items;
 }
 
-static bool compile_replicas(const step_runner *runner, step_program *step, graph *g, size_t turn)
+static bool compile_replicas(const step_runner *runner, step_program *step, graph *g, size_t backward_start)
 {
     if (!add_parts(step, runner->device_count) ||
-        (turn && runner->options->recompute && !recompute_segments(g, &turn, RECOMPUTE_EARLIER)))
+        (backward_start && runner->options->recompute &&
+         !recompute_segments(g, &backward_start, RECOMPUTE_EARLIER)))
         return false;
     device_program *first = step->parts.items;
     size_t values = step->mode == MR_TRAIN && steps_sum_rows(runner) ? step->rows_end : step->result_size;
@@ -55,12 +56,12 @@ static bool compile_replicas(const step_runner *runner, step_program *step, grap
     return compiled;
 }
 
-static bool compile_phases(const step_runner *runner, step_program *step, graph *g, size_t turn)
+static bool compile_phases(const step_runner *runner, step_program *step, graph *g, size_t backward_start)
 {
     phase_plan *plan = step->plan = arena_allocate(&step->memory, 1, sizeof *step->plan);
     if (!plan)
         return false;
-    phase_request request = {&runner->placed, g, turn, step->feed.size, runner->options->recompute};
+    phase_request request = {&runner->placed, g, backward_start, step->feed.size, runner->options->recompute};
     bool compiled = phases_cut(plan, &step->memory, &request) && add_parts(step, plan->count);
     for (size_t i = 0; compiled && i < step->parts.count; i++) {
         step->parts.items[i].result_size = plan->buffer_sizes[plan->phases[i].stage];
@@ -102,9 +103,9 @@ static step_program *compile(step_runner *runner, mr_mode mode, const batch *lik
     *step = (step_program){.memory = {.error = runner->error}, .mode = mode, .key = steps_key(runner, mode)};
     graph g = new_graph(runner);
     graph_setup setup = steps_setup(runner, mode);
-    size_t turn = 0;
-    bool compiled = step_graph_build(&setup, &g, like, step, &turn) &&
-                    (runner->pipeline ? compile_phases : compile_replicas)(runner, step, &g, turn);
+    size_t backward_start = 0;
+    bool compiled = step_graph_build(&setup, &g, like, step, &backward_start) &&
+                    (runner->pipeline ? compile_phases : compile_replicas)(runner, step, &g, backward_start);
     arena_free(&g.memory);
     runner->compilations++;
     runner->compile_seconds += clock_seconds() - start;

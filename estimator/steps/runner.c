@@ -126,7 +126,7 @@ int steps_replica_devices(const step_runner *runner)
 
 uint64_t steps_key(const step_runner *runner, mr_mode mode)
 {
-    bool trains = mode == MR_TRAIN || mode == MODE_COUNT;
+    bool trains = mode == MR_TRAIN || mode == MODE_COUNTING;
     uint64_t key = mode == MR_PREDICT ? 0 : runner->setup_key;
     for (int i = 0; i < steps_replica_devices(runner); i++) {
         const state_layout *layout = &runner->devices[i].state.layout;
@@ -138,7 +138,7 @@ uint64_t steps_key(const step_runner *runner, mr_mode mode)
 
 graph_setup steps_setup(const step_runner *runner, mr_mode mode)
 {
-    bool trains = mode == MR_TRAIN || mode == MODE_COUNT;
+    bool trains = mode == MR_TRAIN || mode == MODE_COUNTING;
     return (graph_setup){.model = runner->model,
                          .devices = runner->devices,
                          .device_count = steps_replica_devices(runner),

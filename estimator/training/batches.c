@@ -100,7 +100,7 @@ bool run_queue_batches(training_run *run, int64_t step)
 {
     step_runner *steps = &run->estimator->steps;
     bool counts_first = steps_share_counts(steps);
-    counted_update counted = {run, .counts = stream_start(steps, NULL, MODE_COUNT)};
+    counted_update counted = {run, .counts = stream_start(steps, NULL, MODE_COUNTING)};
     uint64_t key = random_mix(random_mix(run->view.context->seed, RANDOM_FOR_STEPS), (uint64_t)step);
     bool going = true;
     dealt_batch next;

@@ -10,6 +10,24 @@
 
 #include <math.h>
 
+static bool fetch_for_hook(void *run)
+{
+    return mr_run_model(run);
+}
+
+/* A user's hook may reach the model without asking for it. If part of the model is trained in place, its
+ * other weights are fetched at once, since the hook may hold pointers to them. */
+static void call_hook(training_run *run, const mr_hook *hook, hook_event event)
+{
+    mr_model *model = run->estimator->model;
+    if (hook->is_users && steps_train_in_place(&run->estimator->steps) && !mr_run_model(&run->view))
+        return;
+    model->in_hook.fetch = hook->is_users ? fetch_for_hook : NULL;
+    model->in_hook.run = run;
+    hook->callbacks[event](&run->view, hook->user_data);
+    model->in_hook.fetch = NULL;
+}
+
 bool run_hooks(training_run *run, hook_event event)
 {
     mr_context *mr = run->view.context;
@@ -24,11 +42,9 @@ bool run_hooks(training_run *run, hook_event event)
         bool is_timed = event == AFTER_STEPS;
         if (!hook->callbacks[event] || (is_timed && run->progress.global_step % hook->every_steps))
             continue;
-        if (hook->is_users && steps_train_in_place(&run->estimator->steps) && !mr_run_model(&run->view))
-            break;
         run->calling = hook;
         run->may_change_training = event == BEGIN || event == AFTER_EVALUATION || is_timed;
-        hook->callbacks[event](&run->view, hook->user_data);
+        call_hook(run, hook, event);
         error_prefix(&mr->error, "the hook \"%s\"", hook->name);
     }
     ranks_work_alone(mr, worked_alone);

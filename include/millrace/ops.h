@@ -21,9 +21,9 @@ MR_API mr_shape mr_tensor_shape(const mr_tensor *x);
  * it, and otherwise MR_FLOAT32. Every operation takes every type, and converts to float32 where it has to.
  *
  * An int32 stays exact when it is rearranged, taken from a table, compared, added, subtracted, negated, or
- * chosen by mr_op_where, a maximum or a minimum, if the other operand is an int32, a bool or a whole scalar.
- * A product is a float32, but is exact too when it serves as an index or is cast to a whole type. A result
- * beyond int32 behaves as NaN does. */
+ * chosen by mr_op_where, mr_op_max, a maximum or a minimum, if the other operand is an int32, a bool or a
+ * whole scalar. A product is a float32, but is exact too when it serves as an index or is cast to a whole
+ * type. A result beyond int32 goes on as a float32, and is no index. */
 MR_API mr_dtype mr_tensor_dtype(const mr_tensor *x);
 
 /* Constants. `beside` is any tensor of the same computation. The values are copied. */
@@ -108,8 +108,8 @@ MR_API mr_tensor *mr_op_pad(mr_tensor *x, int axis, int64_t before, int64_t afte
 /* Joins tensors along an axis. They are counted, so that a NULL among them is a failure and not their end. */
 MR_API mr_tensor *mr_op_concatenate(mr_tensor *const *parts, size_t count, int axis);
 
-/* The rows of `table` at `indices`. An index outside the table is an error if it comes straight from the
- * data, and otherwise gives NaN. Past 2^24 rows, indices that were computed in float32 are refused. */
+/* The rows of `table` at `indices`. An index outside the table is an error if the data holds it, and gives
+ * NaN if it is computed. Past 2^24 rows, indices that were computed in float32 are refused. */
 MR_API mr_tensor *mr_op_take(mr_tensor *table, mr_tensor *indices);
 
 /* One step of a scan. `inputs` has the current position of each sequence, without the axis of the steps. It

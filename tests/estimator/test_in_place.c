@@ -115,15 +115,30 @@ static void a_failed_run_goes_back_to_its_last_checkpoint(void **state)
     assert_same_bytes(got, expected);
 }
 
-static void without_a_checkpoint_a_failed_run_warns_and_cannot_be_saved(void **state)
+static void without_a_checkpoint_a_failed_run_leaves_a_model_that_refuses_work(void **state)
 {
     fixture *test = *state;
     mr_model *model = wide_model(test->mr);
-    assert_null(mr_train(mr_estimator_new(model), .dataset = spoiled_data(test)));
+    const char *first = scratch_path(test, "first.keras");
+    mr_model_save(model, first);
+    mr_estimator *estimator = mr_estimator_new(model);
+    assert_null(mr_train(estimator, .dataset = spoiled_data(test)));
     assert_error(test->mr, "step 5", "not finite");
-    assert_contains(text_string(&test->log), "trained in place", "load or make the model again");
     mr_model_save(model, scratch_path(test, "model.keras"));
     assert_error(test->mr, "not finite");
+    assert_null(mr_model_find_weight(model, "wide/kernel").data);
+    assert_error(test->mr, "in place", "load the weights");
+    assert_null(mr_evaluate(mr_estimator_new(model), .dataset = spoiled_data(test)));
+    assert_error(test->mr, "in place");
+    assert_null(mr_train(estimator, .dataset = spoiled_data(test), .max_steps = 2));
+    assert_error(test->mr, "in place");
+
+    mr_model_load_weights(model, first);
+    mr_train(estimator, .dataset = spoiled_data(test), .max_steps = 2);
+    mr_model *fresh = mr_model_load(test->mr, first);
+    mr_train(mr_estimator_new(fresh), .dataset = spoiled_data(test), .max_steps = 2);
+    assert_ok(test->mr);
+    assert_like_weights(model, fresh, 0);
 }
 
 typedef struct watcher {
@@ -148,6 +163,43 @@ static void a_hook_never_finds_the_model_partly_updated(void **state)
     mr_estimator *stopped = mr_estimator_new(wide_model(mr));
     mr_train(stopped, .dataset = line_data(mr, line_y, 4), .max_steps = 2);
     assert_true(seen.predictions[1] == predict(stopped));
+}
+
+typedef struct onlooker {
+    mr_model *model;
+    mr_estimator *follower;
+    float first_weight;
+} onlooker;
+
+static void look_on(mr_run *run, void *user_data)
+{
+    onlooker *self = user_data;
+    self->first_weight = *(const float *)mr_model_weight(self->model, 0).data;
+    mr_evaluate(self->follower, .dataset = line_data(run->context, line_y, 4));
+}
+
+static void a_hook_gets_the_current_weights_unasked_and_cannot_undo_them(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *models[2];
+    for (int i = 0; i < 2; i++) {
+        models[i] = mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_dense(mr, 1, .kernel_initializer = "ones"));
+        mr_model_compile(models[i], mr_sgd(mr, 0.01), "mse");
+    }
+    const char *folder = scratch_path(test, "run");
+    onlooker seen = {models[0], .follower = mr_estimator_new(models[0], .model_dir = folder)};
+    mr_estimator *trainer = mr_estimator_new(models[0], .model_dir = folder);
+    mr_train(trainer, .dataset = line_data(mr, line_y, 4), .max_steps = 1);
+    mr_train(trainer, .dataset = line_data(mr, line_y, 4), .max_steps = 3,
+             .hooks = MR_HOOKS(
+                 mr_hook_new(mr, "look", .after_steps = look_on, .every_steps = 2, .user_data = &seen)));
+    mr_estimator *plain = mr_estimator_new(models[1]);
+    mr_train(plain, .dataset = line_data(mr, line_y, 4), .max_steps = 2);
+    assert_ok(mr);
+    assert_true(seen.first_weight == *(const float *)mr_model_weight(models[1], 0).data);
+    mr_train(plain, .dataset = line_data(mr, line_y, 4), .max_steps = 3);
+    assert_like_weights(models[0], models[1], 0);
 }
 
 static void replace_optimizer(mr_run *run, void *user_data)
@@ -183,8 +235,9 @@ int main(void)
         TEST(a_copy_and_the_weights_themselves_train_alike),
         TEST(frozen_layers_have_no_gradient_slot_copy_or_backward_pass),
         TEST(a_failed_run_goes_back_to_its_last_checkpoint),
-        TEST(without_a_checkpoint_a_failed_run_warns_and_cannot_be_saved),
+        TEST(without_a_checkpoint_a_failed_run_leaves_a_model_that_refuses_work),
         TEST(a_hook_never_finds_the_model_partly_updated),
+        TEST(a_hook_gets_the_current_weights_unasked_and_cannot_undo_them),
         TEST(a_hook_may_free_the_slots),
         TEST(a_benchmark_leaves_large_weights_alone),
     };

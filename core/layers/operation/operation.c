@@ -25,12 +25,12 @@ const char *operands_from_json(arena *memory, const json_t *list)
     return text_string(&operands);
 }
 
-typedef LIST(float) float_list;
+typedef LIST(double) number_list;
 
-static bool flatten(arena *memory, const json_t *value, mr_shape shape, float_list *values)
+static bool flatten(arena *memory, const json_t *value, mr_shape shape, number_list *values)
 {
     if (!shape.rank)
-        return json_is_number(value) && LIST_PUSH(memory, values, (float)json_number_value(value));
+        return json_is_number(value) && LIST_PUSH(memory, values, json_number_value(value));
     bool is_whole = json_array_size(value) == (size_t)shape.dims[0];
     for (size_t i = 0; is_whole && i < json_array_size(value); i++)
         is_whole = flatten(memory, json_array_get(value, i), shape_without_first(shape), values);
@@ -43,9 +43,9 @@ static mr_tensor *constant_of(mr_tensor *beside, const json_t *value)
     for (const json_t *inner = value; json_is_array(inner) && shape.rank < MR_MAX_RANK;
          inner = json_array_get(inner, 0))
         shape.dims[shape.rank++] = (int64_t)json_array_size(inner);
-    float_list values = {0};
+    number_list values = {0};
     return flatten(&beside->graph->memory, value, shape, &values)
-               ? mr_op_constant(beside, shape, values.items)
+               ? op_rounded_constant(beside, shape, values.items)
                : NULL;
 }
 

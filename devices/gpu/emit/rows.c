@@ -1,7 +1,7 @@
 /* Kernels that take rows from a table, that add or store rows into one, and that find equal indices.
  *
  * Adding needs no atomics: one kernel links the rows that share an index, and in the next, the first row of
- * each chain adds them all in order. */
+ * each list adds them all in order. */
 #include "devices/gpu/emit/writer.h"
 
 enum {
@@ -37,14 +37,14 @@ static const char link_source[] = "const int own = INTEGER(indices[item]);\n"
                                   "links[2 * item] = (float)first;\n"
                                   "links[2 * item + 1] = (float)next;\n";
 
-static const char chain_source[] = "const index first = item / width, column = item % width;\n"
-                                   "const int row = INTEGER(indices[first]);\n"
-                                   "if ((index)links[2 * first] == first && row >= 0 && row < height) {\n"
-                                   "    float sum = table[(index)row * width + column];\n"
-                                   "    for (index i = first; i < count; i = (index)links[2 * i + 1])\n"
-                                   "        sum += rows[i * width + column];\n"
-                                   "    table[(index)row * width + column] = sum;\n"
-                                   "}\n";
+static const char adding_source[] = "const index first = item / width, column = item % width;\n"
+                                    "const int row = INTEGER(indices[first]);\n"
+                                    "if ((index)links[2 * first] == first && row >= 0 && row < height) {\n"
+                                    "    float sum = table[(index)row * width + column];\n"
+                                    "    for (index i = first; i < count; i = (index)links[2 * i + 1])\n"
+                                    "        sum += rows[i * width + column];\n"
+                                    "    table[(index)row * width + column] = sum;\n"
+                                    "}\n";
 
 static void name_rows(kernel_writer *writer, const operand *table, const operand *indices,
                       const operand *rows)
@@ -100,7 +100,7 @@ void write_scatter_add(kernel_writer *writer, const instruction *kernel, const o
             name_rows(writer, table, &indices, &rows);
             kernel_name_address(writer, "links", &links);
             kernel_name_number(writer, "count", count);
-            kernel_end(writer, adds ? chain_source : link_source, adds ? count * width : count);
+            kernel_end(writer, adds ? adding_source : link_source, adds ? count * width : count);
         }
         indices.offset += count;
         rows.offset += count * width;

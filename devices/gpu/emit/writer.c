@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Leaves room below 2^31 for the items that round a launch up, and for windows that overhang an image. */
-#define MOST_NARROW_POSITIONS ((int64_t)1 << 30)
+#define MOST_SHORT_POSITIONS ((int64_t)1 << 30)
 
 const char kernel_preamble[] =
     "#define PARAMETERS GLOBAL const wide *RESTRICT arguments, wide first_argument, wide items, wide turn\n"
@@ -199,7 +199,7 @@ static bool needs_wide_positions(const operand *operands, int count)
         int64_t reach = 0;
         for (int axis = 0; axis < next->shape.rank; axis++)
             reach += llabs(next->strides[axis]) * (next->shape.dims[axis] - 1);
-        if (reach >= MOST_NARROW_POSITIONS || mr_shape_size(next->shape) >= MOST_NARROW_POSITIONS)
+        if (reach >= MOST_SHORT_POSITIONS || mr_shape_size(next->shape) >= MOST_SHORT_POSITIONS)
             return true;
     }
     return false;

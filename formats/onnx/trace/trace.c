@@ -135,13 +135,27 @@ static bool list_needed(graph *g, size_t first, const tensor_order *ends, tensor
     return true;
 }
 
+/* No host stands before the runtime to check what it is given. */
+static bool check_index_types(const graph *g)
+{
+    for (size_t i = 0; i < g->index_checks.count; i++) {
+        index_check check = g->index_checks.items[i];
+        if (check.limit > MOST_FLOAT_COUNT && mr_tensor_dtype(check.values) != MR_INT32)
+            return FAIL(
+                g->memory.error, MR_UNSUPPORTED,
+                "a table has %lld rows, which a float input cannot tell apart; declare the input int32",
+                (long long)check.limit);
+    }
+    return true;
+}
+
 static bool list_for_outputs(probe *self)
 {
     graph *g = self->pass.graph;
     tensor_order ends = {0};
     for (size_t i = 0; i < self->outputs.count; i++)
         (void)LIST_PUSH(&g->memory, &ends, self->outputs.items[i].tensor);
-    return list_needed(g, 0, &ends, &self->needed);
+    return check_index_types(g) && list_needed(g, 0, &ends, &self->needed);
 }
 
 static bool has_onnx_operator(const abilities *self, const mr_tensor *composite)
@@ -266,6 +280,7 @@ static bool try_choice(trace *made, mr_model *model, const choice *chosen, probe
         g->memory.error = error;
         probes[i] = (probe){lowering_probe(g, MR_PREDICT), model, chosen, .index = i};
         g->abilities = &onnx_abilities;
+        g->is_sketch = false;
         works = (model->function ? lower_function : lower_layers)(&probes[i]) &&
                 list_for_outputs(&probes[i]) && graphs_match(&probes[0], &probes[i]);
     }

@@ -5,7 +5,7 @@
 
 const mr_tensor *original_of(const mr_tensor *x)
 {
-    while (x->op == OP_IDENTITY || (x->op == OP_MAP && x->scalar == SCALAR_COPY))
+    while (x->op == OP_IDENTITY || tensor_is_copy(x))
         x = x->inputs[0];
     return x;
 }

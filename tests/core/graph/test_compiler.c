@@ -276,14 +276,27 @@ static void a_chain_needs_no_more_memory_for_being_long(void **state)
     assert_in_range(cost_of(*state, mr_op_tanh, 10 * MOST_FUSED).memory, 0, 16 * 16);
 }
 
+static void a_reversed_write_is_found_at_both_its_ends(void **state)
+{
+    workbench bench;
+    workbench_open(&bench, *state);
+    mr_tensor *x = workbench_input(&bench, MR_SHAPE(64), NULL);
+    mr_tensor *gradient = NULL;
+    graph_gradients(mr_op_square(op_reverse(x, 0)), &x, 1, &gradient);
+    size_t start = (size_t)workbench_output(&bench, gradient)->variable.offset;
+    workbench_run(&bench);
+    for (size_t half = 0; half < 2; half++)
+        assert_int_equal(program_last_write(&bench.compiled, SPACE_STATE, start + 31 * half, 2),
+                         bench.compiled.instructions.count);
+    workbench_close(&bench);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(random_graphs_run_as_they_read),
-        HUGE_TEST(large_random_graphs_run_as_they_read),
-        TEST(variables_can_swap_and_turn_in_place),
-        TEST(a_chain_of_maps_is_one_instruction_in_place),
-        TEST(a_softmax_is_three_passes),
+        TEST(a_reversed_write_is_found_at_both_its_ends),  TEST(random_graphs_run_as_they_read),
+        HUGE_TEST(large_random_graphs_run_as_they_read),   TEST(variables_can_swap_and_turn_in_place),
+        TEST(a_chain_of_maps_is_one_instruction_in_place), TEST(a_softmax_is_three_passes),
         TEST(a_chain_needs_no_more_memory_for_being_long),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -91,7 +91,11 @@ static void neighbouring_ids_stay_apart_through_rearrangements(void **state)
     mr_tensor *taken = integer_output(&bench, mr_op_take(joined, places));
     mr_tensor *is_large = workbench_output(&bench, mr_op_equal(ids, mr_op_scalar(ids, LARGE)));
     mr_tensor *halves = workbench_output(&bench, mr_op_affine(mr_op_affine(ids, 1, -LARGE), 0.5, 0));
+    mr_tensor *largest = integer_output(&bench, mr_op_max(ids, 0));
+    mr_tensor *where_largest = workbench_output(&bench, mr_op_argmax(ids, 0));
     workbench_run(&bench);
+    assert_int_equal(integer_at(&bench, largest, 0), LARGE);
+    assert_holds(&bench, where_largest, (const double[]){1}, 0, "the place of the largest");
     const int64_t expected[] = {LARGE, 0, -LARGE, NO_INTEGER};
     for (int i = 0; i < 4; i++)
         assert_int_equal(integer_at(&bench, taken, i), expected[i]);
@@ -109,7 +113,15 @@ static void quantities_do_not_overflow(void **state)
     mr_tensor *halves = workbench_output(&bench, mr_op_divide(x, mr_op_scalar(x, 2)));
     mr_tensor *wide = mr_op_cast(mr_op_affine(x, 1e6, 0.5), MR_INT64);
     wide = workbench_output(&bench, mr_op_affine(wide, 0.5, 0));
+    mr_tensor *late = mr_op_affine(x, 1, 2e9);
+    mr_tensor *twice = mr_op_add(late, late);
+    mr_tensor *means = workbench_output(&bench, mr_op_affine(twice, 0.5, 0));
+    mr_tensor *largest = workbench_output(&bench, mr_op_maximum(x, twice));
+    mr_tensor *is_beyond = workbench_output(&bench, mr_op_less(late, twice));
     workbench_run(&bench);
+    assert_holds(&bench, means, (const double[]){2.0001e9, 2e9}, 1e-7, "the mean of two times");
+    assert_holds(&bench, largest, (const double[]){4.0002e9, 4e9}, 1e-7, "a maximum");
+    assert_holds(&bench, is_beyond, (const double[]){1, 1}, 0, "a comparison");
     assert_holds(&bench, squares, (const double[]){1.00001e10, 6}, 1e-7, "squares");
     assert_holds(&bench, halves, (const double[]){50000, -1.5}, 0, "halves");
     assert_holds(&bench, wide, (const double[]){5e10, -2999999 / 2.0}, 1e-7, "a cast to int64");

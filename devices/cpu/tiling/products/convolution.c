@@ -4,14 +4,14 @@
 #include "devices/cpu/tiling/windows.h"
 
 /* The input's gradient is a product for each remainder of a position by the stride. */
-typedef struct phase {
+typedef struct stride_phase {
     product product;
     int64_t starts[3]; /* in a, b and c */
-} phase;
+} stride_phase;
 
 typedef struct convolution {
     product whole;
-    LIST(phase) phases;
+    LIST(stride_phase) phases;
 
     /* The first operand, as the products read it. */
     int64_t before[2], size[2], strides[3];
@@ -55,7 +55,7 @@ static void whole_tile(const work *at, int64_t tile)
 static void phase_tile(const work *at, int64_t tile)
 {
     const convolution *self = at->plan->details;
-    const phase *mine = &self->phases.items[tile % self->phases.count];
+    const stride_phase *mine = &self->phases.items[tile % self->phases.count];
     float *operands[] = {padded(at) + in_floats(at->plan, mine->starts[0]),
                          work_address(at, 1, mine->starts[1]), work_floats(at, 2) + mine->starts[2]};
     if (tile / (int64_t)self->phases.count < mine->product.tiles)
@@ -121,7 +121,7 @@ static void plan_whole(convolution *self, plan *owner)
     owner->passes[1] = (pass){whole_tile, self->whole.tiles};
 }
 
-static phase describe_phase(const convolution *self, const plan *owner, int64_t y, int64_t x)
+static stride_phase describe_phase(const convolution *self, const plan *owner, int64_t y, int64_t x)
 {
     const window *sliding = &owner->source->attributes.window;
     const int64_t *kernel = owner->operands[1].shape.dims;
@@ -149,7 +149,7 @@ static phase describe_phase(const convolution *self, const plan *owner, int64_t 
         .c_rows = {{images[0], height, width},
                    {images[1] * line, sliding->stride[0] * line, sliding->stride[1] * images[3]}},
     };
-    return (phase){
+    return (stride_phase){
         described,
         {(down.source + self->before[0]) * strides[1] + (across.source + self->before[1]) * strides[2],
          (down.first * kernel[1] + across.first) * cell, y * line + x * images[3]}};
@@ -162,7 +162,7 @@ static bool plan_phases(convolution *self, plan *owner)
     int64_t tiles = 0;
     for (int64_t y = 0; y < smaller(sliding->stride[0], images[1]); y++)
         for (int64_t x = 0; x < smaller(sliding->stride[1], images[2]); x++) {
-            phase next = describe_phase(self, owner, y, x);
+            stride_phase next = describe_phase(self, owner, y, x);
             product_plan(&next.product, owner, false);
             tiles = larger(tiles, next.product.tiles);
             if (!LIST_PUSH(owner->memory, &self->phases, next))

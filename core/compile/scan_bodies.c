@@ -20,7 +20,7 @@ static bool may_hold_a_loop(const scan_body *body)
 
 /* A state lies in the output that is to hold its last value. An operand can move only with the innermost
  * loop, so an inner loop gets copies of what moves with this one. */
-bool write_step_graph(const emitter *e, const mr_tensor *scan, graph *inner)
+bool write_body_graph(const emitter *e, const mr_tensor *scan, graph *inner)
 {
     const scan_body *body = scan->scan.body;
     bool copies_sequences = may_hold_a_loop(body);
