@@ -67,9 +67,11 @@ static void lstm_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor
 {
     mr_tensor **given = self->inputs;
     mr_tensor *of_outputs = filled(upstream[0], 0, self, self->shape);
-    mr_tensor *of_cells = filled(upstream[1], 0, self, self->shape);
+    mr_tensor *of_cells = upstream[1] ? upstream[1] : mr_op_scalar(self, 0);
+    attributes options = self->attributes;
+    options.absent_inputs |= (uint32_t)!upstream[1] << LSTM_OF_CELLS;
     mr_tensor *of_projected = tensor_kernel(
-        OP_LSTM_GRADIENT, self->attributes,
+        OP_LSTM_GRADIENT, options,
         TENSORS(tensor_output(self, LSTM_GATES - LSTM_OUTPUTS),
                 tensor_output(self, LSTM_CELLS - LSTM_OUTPUTS), given[LSTM_INITIAL_CELL], given[LSTM_KERNEL],
                 given[LSTM_MASK], given[LSTM_DROPOUT], of_outputs, of_cells));

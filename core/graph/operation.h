@@ -133,7 +133,7 @@ enum {
     LSTM_SAVED_GATES,
     LSTM_SAVED_CELLS,
     LSTM_OF_OUTPUTS = LSTM_OUTPUTS,
-    LSTM_OF_CELLS,
+    LSTM_OF_CELLS,     /* absent unless something reads the cells */
     LSTM_OF_PROJECTED, /* its first output */
     LSTM_OF_INITIAL_OUTPUT,
     LSTM_OF_INITIAL_CELL,

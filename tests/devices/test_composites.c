@@ -323,7 +323,7 @@ static mr_tensor *any_lstm(formula *self)
     if (rig_between(self->rig, 0, 1))
         request.dropout = variable(self, MR_SHAPE(examples, units), 1, 1);
     recurrence_result result = op_lstm(&request);
-    mr_tensor *finals = op_stack(result.final, 2, 0);
+    mr_tensor *finals = op_stack(result.final, (size_t)rig_between(self->rig, 1, 2), 0);
     return mr_op_concatenate(TENSORS(result.sequences[0], finals), 0);
 }
 

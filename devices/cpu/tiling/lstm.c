@@ -136,7 +136,8 @@ static void pull_back_step(const work *at, int64_t example, int64_t time)
     float *of_cell = for_example(at, LSTM_OF_INITIAL_CELL, example);
     float *of_gates = vector_at(at, LSTM_OF_PROJECTED, example, time);
     work_copy(at, of_output, vector_at(at, LSTM_OF_OUTPUTS, example, time), self->units, COMBINE_SUM);
-    work_copy(at, of_cell, vector_at(at, LSTM_OF_CELLS, example, time), self->units, COMBINE_SUM);
+    if (plan_has_input(at->plan, LSTM_OF_CELLS))
+        work_copy(at, of_cell, vector_at(at, LSTM_OF_CELLS, example, time), self->units, COMBINE_SUM);
     lstm_step step = {vector_at(at, LSTM_SAVED_GATES, example, time),
                       vector_at(at, LSTM_SAVED_CELLS, example, time),
                       state_before(at, LSTM_SAVED_CELLS, LSTM_INITIAL_CELL, example, time), self->units};
@@ -149,7 +150,8 @@ static void pull_back_step(const work *at, int64_t example, int64_t time)
     prefetch_step(at, LSTM_SAVED_GATES, example, time - 1);
     prefetch_step(at, LSTM_SAVED_CELLS, example, time - 2);
     for (int index = LSTM_OF_OUTPUTS; index <= LSTM_OF_PROJECTED; index++)
-        prefetch_step(at, index, example, time - 1);
+        if (plan_has_input(at->plan, index))
+            prefetch_step(at, index, example, time - 1);
 }
 
 static void backward_tile(const work *at, int64_t tile)

@@ -66,11 +66,6 @@ static inline matrix as_block(float *values)
     return (matrix){values, ATTENTION_BLOCK, 1};
 }
 
-static inline bool attention_has(const plan *owner, int input)
-{
-    return !(owner->source->attributes.absent_inputs >> input & 1);
-}
-
 /* operands.c */
 
 /* Without its queries and keys. `head` counts through all the examples. */

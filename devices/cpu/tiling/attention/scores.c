@@ -49,7 +49,7 @@ attention attention_plan(plan *owner)
     self.pitch = round_up(larger(ATTENTION_BLOCK, larger(self.width, self.value_width)), MOST_LANES);
     self.reach = causal == CAUSAL_NONE ? self.keys : causal == CAUSAL_FROM_END ? self.keys - self.queries : 0;
     for (int index = ATTENTION_QUERY_MASK; index <= ATTENTION_MASK; index++)
-        self.has_masks |= attention_has(owner, index);
+        self.has_masks |= plan_has_input(owner, index);
     self.is_paired = owner->kernels->pairs && owner->operands[ATTENTION_QUERIES].dtype == MR_BFLOAT16;
 
     owner->own_size =
@@ -84,7 +84,7 @@ static int64_t count_allowed(attention_block *block, int64_t key_block)
     block_load_rows(block, part_by_score(block, ATTENTION_KEY_MASK), as_block(scratch->key_mask));
     if (block->may_skip && !count_unpadded(scratch->key_mask, block->keys))
         return 0;
-    if (attention_has(block->at->plan, ATTENTION_MASK)) {
+    if (plan_has_input(block->at->plan, ATTENTION_MASK)) {
         block_load_columns(block, part_by_score(block, ATTENTION_MASK), scratch->allowed);
         masks.mask = scratch->allowed;
     }
@@ -140,10 +140,10 @@ static score_block describe_scores(const attention_block *block)
         block->queries,
         settings_of(block),
         block->scratch->products,
-        attention_has(at->plan, ATTENTION_BIAS) ? block->scratch->bias : NULL,
+        plan_has_input(at->plan, ATTENTION_BIAS) ? block->scratch->bias : NULL,
         block->is_masked ? block->scratch->allowed : NULL,
         block->scratch->fills,
-        attention_has(at->plan, ATTENTION_RANDOM_KEY) ? work_floats(at, ATTENTION_RANDOM_KEY) : NULL,
+        plan_has_input(at->plan, ATTENTION_RANDOM_KEY) ? work_floats(at, ATTENTION_RANDOM_KEY) : NULL,
         at->plan->source->attributes.stream,
         (uint32_t)(row * (uint64_t)sizes->keys + (uint64_t)block->first_key),
         (uint32_t)sizes->keys,
