@@ -25,8 +25,10 @@ bool write_body_graph(const emitter *e, const mr_tensor *scan, graph *inner)
     const scan_body *body = scan->scan.body;
     bool copies_sequences = may_hold_a_loop(body);
     mr_tensor **arguments = arena_allocate(&inner->memory, body->arguments.count, sizeof *arguments);
+    if (!arguments)
+        return false;
     inner->origin = scan->origin;
-    for (size_t i = 0; arguments && i < body->arguments.count; i++) {
+    for (size_t i = 0; i < body->arguments.count; i++) {
         size_t index = i < body->state_count ? scan->input_count + i : i;
         arguments[i] = variable_for(inner, scan, index, body->arguments.items[i]->shape);
         if (copies_sequences && body_takes_sequence(body, i))

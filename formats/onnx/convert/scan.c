@@ -16,7 +16,7 @@ static const char *in_order_of_steps(onnx_builder *builder, const scan_body *bod
 }
 
 /* The states are the body's inputs, and each sequence is read at the number of the step. */
-static void take_arguments(converter *self, const traced_step *step, const name_list *outer,
+static void take_arguments(converter *self, const traced_step *step, const char *const *outer,
                            size_t state_count, end_list *inputs)
 {
     onnx_builder *builder = &self->builder;
@@ -24,14 +24,14 @@ static void take_arguments(converter *self, const traced_step *step, const name_
     for (size_t i = 0; i < step->arguments.count; i++) {
         traced argument = step->arguments.items[i];
         const char *value = i < state_count ? onnx_new_name(builder, "state")
-                                            : onnx_node(builder, "Gather", VALUES(outer->items[i], number));
+                                            : onnx_node(builder, "Gather", VALUES(outer[i], number));
         if (i < state_count)
             sizes_declare(self, inputs, (traced_end){value, value_type(argument), argument});
         self->values.items[argument.in[0]->id].name = value;
     }
 }
 
-static Onnx__GraphProto *convert_body(converter *self, const traced_step *step, const name_list *outer,
+static Onnx__GraphProto *convert_body(converter *self, const traced_step *step, const char *const *outer,
                                       size_t state_count)
 {
     onnx_builder *builder = &self->builder;
@@ -56,7 +56,7 @@ static Onnx__GraphProto *convert_body(converter *self, const traced_step *step, 
     return onnx_take_graph(builder, first_node, "step", inputs, outputs);
 }
 
-static const char *add_loop(converter *self, traced x, const name_list *outer, Onnx__GraphProto *step)
+static const char *add_loop(converter *self, traced x, const char *const *outer, Onnx__GraphProto *step)
 {
     onnx_builder *builder = &self->builder;
     extent steps;
@@ -66,17 +66,19 @@ static const char *add_loop(converter *self, traced x, const name_list *outer, O
     const char *count = onnx_node(builder, "Squeeze", VALUES(sizes_value(self, &steps, 1)));
     const char *goes_on = onnx_cast(builder, onnx_float(builder, 1), MR_BOOL);
     for (size_t i = 0; i < 2 + x.in[0]->scan.body->state_count; i++)
-        if (!LIST_PUSH(&builder->memory, &inputs, i == 0 ? count : i == 1 ? goes_on : outer->items[i - 2]))
+        if (!LIST_PUSH(&builder->memory, &inputs, i == 0 ? count : i == 1 ? goes_on : outer[i - 2]))
             return NULL;
     return onnx_with_body(builder, onnx_node(builder, "Loop", inputs.items, inputs.count), step);
 }
 
-/* Returns the first. */
+/* Returns the first, which is always a state. */
 static const char *name_outputs(converter *self, const mr_tensor *scan, const bool *wanted, const char *loop)
 {
     onnx_builder *builder = &self->builder;
     name_list names = {0};
-    for (size_t i = 0; i < scan->output_count; i++)
+    if (!LIST_PUSH(&builder->memory, &names, onnx_new_name(builder, "scanned")))
+        return NULL;
+    for (size_t i = 1; i < scan->output_count; i++)
         if (wanted[i] && !LIST_PUSH(&builder->memory, &names, onnx_new_name(builder, "scanned")))
             return NULL;
     if (!onnx_with_outputs(builder, loop, names.items, names.count))
@@ -96,18 +98,20 @@ const char *convert_scan(converter *self, traced x)
     const mr_tensor *scan = x.in[0];
     const scan_body *body = scan->scan.body;
     bool *wanted = arena_allocate(&builder->memory, scan->output_count, sizeof *wanted);
-    for (size_t i = 0; wanted && i < scan->output_count; i++)
+    const char **outer =
+        arena_allocate(&builder->memory, body->state_count + body->sequence_count, sizeof *outer);
+    if (!wanted || !outer)
+        return NULL;
+    for (size_t i = 0; i < scan->output_count; i++)
         wanted[i] = i < body->state_count || self->values.items[scan->outputs[i]->id].is_needed;
-    name_list outer = {0};
     for (size_t i = 0; i < body->state_count + body->sequence_count; i++) {
         const char *value = operand_of(self, x, i);
-        (void)LIST_PUSH(&builder->memory, &outer,
-                        i < body->state_count ? value : in_order_of_steps(builder, body, value));
+        outer[i] = i < body->state_count ? value : in_order_of_steps(builder, body, value);
     }
     traced_step step = {0};
     if (builder->memory.error->code || !trace_step(self->model, x, wanted, &step) ||
         !make_room_for_values(self, scan->graph))
         return NULL;
-    Onnx__GraphProto *converted = convert_body(self, &step, &outer, body->state_count);
-    return converted ? name_outputs(self, scan, wanted, add_loop(self, x, &outer, converted)) : NULL;
+    Onnx__GraphProto *converted = convert_body(self, &step, outer, body->state_count);
+    return converted ? name_outputs(self, scan, wanted, add_loop(self, x, outer, converted)) : NULL;
 }

@@ -153,7 +153,7 @@ static void evaluate_tensor(const mr_tensor *y, const double *state, double *con
 static double **evaluate_all(arena *memory, const tensor_order *tensors, size_t count, const double *state,
                              double *const *arguments);
 
-static void evaluate_scan(arena *memory, const mr_tensor *y, double *const *values)
+static void evaluate_scan(arena *memory, const mr_tensor *y, const double *state, double *const *values)
 {
     const scan_body *body = y->scan.body;
     double **arguments = arena_allocate(memory, body->tensors.count, sizeof *arguments);
@@ -165,7 +165,7 @@ static void evaluate_scan(arena *memory, const mr_tensor *y, double *const *valu
             if (body_takes_sequence(body, i))
                 arguments[body->arguments.items[i]->id] =
                     values[y->inputs[i]->id] + time * tensor_size(body->arguments.items[i]);
-        double **step = evaluate_all(memory, &body->tensors, body->tensors.count, NULL, arguments);
+        double **step = evaluate_all(memory, &body->tensors, body->tensors.count, state, arguments);
         for (size_t i = 0; i < y->output_count; i++) {
             const mr_tensor *result = body->results.items[i];
             double *output = values[tensor_operand(y, y->input_count + i)->id];
@@ -188,7 +188,7 @@ static double **evaluate_all(arena *memory, const tensor_order *tensors, size_t 
     for (size_t id = 0; id < count; id++) {
         const mr_tensor *y = tensors->items[id];
         if (y->op == OP_SCAN)
-            evaluate_scan(memory, y, values);
+            evaluate_scan(memory, y, state, values);
         else if (y->op != OP_ARGUMENT && y->op != OP_OUTPUT)
             evaluate_tensor(y, state, values);
     }
