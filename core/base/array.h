@@ -30,12 +30,6 @@ static inline bool dtype_is_narrow(mr_dtype dtype)
     return dtype == MR_FLOAT16 || dtype == MR_BFLOAT16;
 }
 
-/* How many floats hold `count` values of float32 or of a narrow type. */
-static inline int64_t dtype_floats(mr_dtype dtype, int64_t count)
-{
-    return dtype_is_narrow(dtype) ? (count + 1) / 2 : count;
-}
-
 /* The range of an integer type. */
 double dtype_lowest(mr_dtype dtype);
 double dtype_highest(mr_dtype dtype);

@@ -8,11 +8,6 @@
 
 /* The definition */
 
-static mr_tensor *if_present(mr_tensor *const *inputs, const attributes *options, int index)
-{
-    return options->absent_inputs >> index & 1 ? NULL : inputs[index];
-}
-
 static mr_tensor *swap_heads_and_positions(mr_tensor *x)
 {
     return op_transpose(x, (const int[]){0, 2, 1, 3});
@@ -41,7 +36,7 @@ static mr_tensor *find_allowed(mr_tensor *const *inputs, const attributes *optio
 {
     mr_tensor *allowed = options->attention.causal ? causal_mask(scores, options->attention.causal) : NULL;
     for (int index = ATTENTION_QUERY_MASK; index <= ATTENTION_MASK; index++) {
-        if (!if_present(inputs, options, index))
+        if (!input_is_present(options, index))
             continue;
         allowed = allowed ? allowed : mr_op_scalar(scores, 1);
         allowed = mr_op_where(inputs[index], allowed, mr_op_scalar(scores, 0));
@@ -77,7 +72,7 @@ static mr_tensor *find_weights(mr_tensor *const *inputs, const attributes *optio
     mr_tensor *keys = as_matrices(inputs[ATTENTION_KEYS], tensor_dim(queries, 1));
     queries = mr_op_affine(queries, options->attention.scale, 0);
     mr_tensor *scores = mr_op_matmul(queries, op_transpose(keys, (const int[]){0, 1, 3, 2}));
-    if (if_present(inputs, options, ATTENTION_BIAS))
+    if (input_is_present(options, ATTENTION_BIAS))
         scores = mr_op_add(scores, inputs[ATTENTION_BIAS]);
     mr_tensor *allowed = find_allowed(inputs, options, scores);
     return allowed ? masked_softmax(scores, allowed, &options->attention) : mr_op_softmax(scores, -1);
@@ -85,7 +80,7 @@ static mr_tensor *find_weights(mr_tensor *const *inputs, const attributes *optio
 
 static mr_tensor *gather_values(mr_tensor *const *inputs, const attributes *options, mr_tensor *weights)
 {
-    if (if_present(inputs, options, ATTENTION_RANDOM_KEY)) {
+    if (input_is_present(options, ATTENTION_RANDOM_KEY)) {
         attributes drawing = {.shape = mr_tensor_shape(weights), .stream = options->stream};
         mr_tensor *draws = tensor_kernel(OP_RANDOM, drawing, TENSORS(inputs[ATTENTION_RANDOM_KEY]));
         mr_tensor *is_kept = mr_op_less_equal(mr_op_scalar(draws, options->attention.dropout), draws);

@@ -154,7 +154,7 @@ mr_tensor *op_convolution_transpose(mr_tensor *x, mr_tensor *kernel, window_requ
     request.size[1] = (int)dims[1];
     mr_shape shape = MR_SHAPE(tensor_dim(x, 0), sizes[0], sizes[1], dims[2]);
     placed_window placed;
-    if (!window_place(mr_op_broadcast_to(mr_op_scalar(x, 0), shape), request, 0, &placed))
+    if (!window_place(op_filled(x, 0, shape), request, 0, &placed))
         return NULL;
     if (placed.window.positions[0] != tensor_dim(x, 1) || placed.window.positions[1] != tensor_dim(x, 2))
         return tensor_fail(

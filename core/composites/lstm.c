@@ -34,7 +34,7 @@ static recurrence_request as_recurrence(const lstm_request *request)
 
 static mr_tensor *if_present(const mr_tensor *self, int input)
 {
-    return self->attributes.absent_inputs >> input & 1 ? NULL : self->inputs[input];
+    return input_is_present(&self->attributes, input) ? self->inputs[input] : NULL;
 }
 
 static void define_lstm(mr_tensor *self, mr_tensor **outputs)

@@ -53,7 +53,7 @@ static mr_tensor *window_sums(const placed_window *placed)
     if (channels > INT32_MAX)
         return tensor_fail(placed->images, "cannot pool more than %d channels", INT32_MAX);
     mr_shape shape = MR_SHAPE(placed->window.size[0], placed->window.size[1], 1, channels);
-    mr_tensor *ones = mr_op_broadcast_to(mr_op_scalar(placed->images, 1), shape);
+    mr_tensor *ones = op_filled(placed->images, 1, shape);
     attributes options = {.window = placed->window, .groups = (int32_t)channels};
     return tensor_kernel(OP_CONVOLUTION, options, TENSORS(placed->images, ones));
 }
@@ -68,7 +68,7 @@ mr_tensor *op_average_pool(mr_tensor *images, window_request request)
         return mr_op_affine(sums, 1 / ((double)request.size[0] * request.size[1]), 0);
     /* Summing an image of ones counts the cells that are not padding. */
     mr_shape one_channel = MR_SHAPE(1, tensor_dim(images, 1), tensor_dim(images, 2), 1);
-    if (!window_place(mr_op_broadcast_to(mr_op_scalar(images, 1), one_channel), request, 0, &placed))
+    if (!window_place(op_filled(images, 1, one_channel), request, 0, &placed))
         return NULL;
     return mr_op_divide(sums, window_sums(&placed));
 }

@@ -177,11 +177,11 @@ bool graph_pull_back(graph *g, gradient_seeds seeds, mr_tensor *const *wanted, s
 
 bool graph_gradients(mr_tensor *loss, mr_tensor *const *wanted, size_t count, mr_tensor **gradients)
 {
-    mr_tensor *ones = mr_op_broadcast_to(mr_op_scalar(loss, 1), mr_tensor_shape(loss));
+    mr_tensor *ones = op_filled(loss, 1, mr_tensor_shape(loss));
     if (!ones || !graph_pull_back(loss->graph, (gradient_seeds){&loss, &ones, 1}, wanted, count, gradients))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!gradients[i] && !(gradients[i] = mr_op_broadcast_to(mr_op_scalar(loss, 0), wanted[i]->shape)))
+        if (!gradients[i] && !(gradients[i] = op_filled(loss, 0, wanted[i]->shape)))
             return false;
     return true;
 }

@@ -295,6 +295,9 @@ bool graph_assign_rows(mr_tensor *variable, indexed_rows rows);
 /* 0, 1, ... count - 1, as floats. */
 mr_tensor *op_iota(mr_tensor *beside, int64_t count);
 
+/* One value, broadcast to a shape. */
+mr_tensor *op_filled(mr_tensor *beside, double value, mr_shape shape);
+
 mr_tensor *op_unfold(mr_tensor *images, window sliding);
 mr_tensor *op_fold(mr_tensor *windows, window sliding);
 

@@ -221,6 +221,11 @@ typedef struct attributes {
     uint32_t stream;        /* tells the OP_RANDOM of one program apart */
 } attributes;
 
+static inline bool input_is_present(const attributes *options, int input)
+{
+    return !(options->absent_inputs >> input & 1);
+}
+
 static inline uint32_t random_scramble(uint32_t bits)
 {
     bits = (bits ^ bits >> 16) * 0x21f0aaadU;

@@ -76,3 +76,8 @@ mr_tensor *op_random_uniform(mr_tensor *key, mr_shape shape)
     return tensor_kernel(OP_RANDOM, (attributes){.shape = shape, .stream = key->graph->streams++},
                          TENSORS(key));
 }
+
+mr_tensor *op_filled(mr_tensor *beside, double value, mr_shape shape)
+{
+    return mr_op_broadcast_to(mr_op_scalar(beside, value), shape);
+}

@@ -26,11 +26,6 @@ typedef struct reversal {
     outcome *outcomes;
 } reversal;
 
-static mr_tensor *zeros(mr_tensor *beside, mr_shape shape)
-{
-    return mr_op_broadcast_to(mr_op_scalar(beside, 0), shape);
-}
-
 /* The step's tensors, by their ids in the body. */
 static mr_tensor **take_step_again(reversal *self)
 {
@@ -64,8 +59,8 @@ static mr_tensor **take_upstream(reversal *self, mr_tensor *const *upstream)
         if (i >= body->state_count)
             seeds[i] = scan_input(&self->loop, upstream[i]);
         else if (mr_tensor_dtype(result) != MR_INT32)
-            seeds[i] = self->outcomes[i].state =
-                scan_state(&self->loop, upstream[i] ? upstream[i] : zeros(self->forward, result->shape));
+            seeds[i] = self->outcomes[i].state = scan_state(
+                &self->loop, upstream[i] ? upstream[i] : op_filled(self->forward, 0, result->shape));
     }
     return seeds;
 }
@@ -98,12 +93,13 @@ static void route(reversal *self, size_t index, mr_tensor *share)
 {
     outcome *way = &self->outcomes[index];
     if (index < self->body->state_count) {
-        scan_update(&self->loop, way->state, share ? share : zeros(way->state, mr_tensor_shape(way->state)));
+        scan_update(&self->loop, way->state,
+                    share ? share : op_filled(way->state, 0, mr_tensor_shape(way->state)));
     } else if (share && body_takes_sequence(self->body, index)) {
         way->kept = share;
         scan_keep(&self->loop, share);
     } else if (share && !sum_afterwards(self, way, share)) {
-        way->state = scan_state(&self->loop, zeros(share, share->shape));
+        way->state = scan_state(&self->loop, op_filled(share, 0, share->shape));
         scan_update(&self->loop, way->state, mr_op_add(way->state, share));
     }
 }

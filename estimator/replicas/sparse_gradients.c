@@ -106,11 +106,6 @@ uint64_t sparse_gradients_hash(const sparse_gradients *self)
     return hash;
 }
 
-static size_t block_end(row_block block)
-{
-    return block.values + (size_t)(block.count * block.width);
-}
-
 static bool reserve_rows(step_device *target, size_t values)
 {
     device_buffer *buffer = &target->state.buffers[SPACE_ROWS];
@@ -121,13 +116,13 @@ static bool reserve_rows(step_device *target, size_t values)
 bool sparse_gradients_expect(sparse_gradients *self, const row_block *blocks)
 {
     memcpy(self->blocks, blocks, self->tables.count * sizeof *blocks);
-    return reserve_rows(self->request.devices, block_end(blocks[self->tables.count - 1]));
+    return reserve_rows(self->request.devices, row_block_end(blocks[self->tables.count - 1]));
 }
 
 float *sparse_gradients_queue(sparse_gradients *self, sparse_batch next)
 {
     arena *memory = &self->queue_memory;
-    size_t size = block_end(next.blocks[self->tables.count - 1]);
+    size_t size = row_block_end(next.blocks[self->tables.count - 1]);
     next.blocks = arena_copy(memory, next.blocks, self->tables.count, sizeof *next.blocks);
     float *values = next.blocks ? arena_allocate(memory, size, sizeof *values) : NULL;
     self->queued_bytes += size * sizeof *values;
@@ -245,7 +240,7 @@ static bool write_blocks(const sparse_gradients *self, int device)
     size_t count = target->state.layout.tables.count;
     const row_block *blocks = sparse_gradients_blocks(self, device);
     const device_buffer *buffer = &target->state.buffers[SPACE_ROWS];
-    bool written = !count || reserve_rows(target, block_end(blocks[count - 1]));
+    bool written = !count || reserve_rows(target, row_block_end(blocks[count - 1]));
     for (const row_block *block = blocks; written && block < blocks + count; block++) {
         const row_sums *sums = &self->tables.items[block - self->blocks].sums;
         size_t size = (size_t)block->count * sizeof(float);

@@ -121,7 +121,7 @@ row_block row_block_place(size_t *end, int64_t count, int64_t width)
 {
     size_t indices = (size_t)round_up((int64_t)*end, BUFFER_ALIGNMENT);
     row_block block = {count, width, indices, indices + (size_t)round_up(count, BUFFER_ALIGNMENT)};
-    *end = block.values + (size_t)(count * width);
+    *end = row_block_end(block);
     return block;
 }
 

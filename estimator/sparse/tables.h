@@ -19,6 +19,11 @@ typedef struct row_block {
     size_t indices, values;
 } row_block;
 
+static inline size_t row_block_end(row_block block)
+{
+    return block.values + (size_t)(block.count * block.width);
+}
+
 /* Places one at `end`, which it moves on. */
 row_block row_block_place(size_t *end, int64_t count, int64_t width);
 indexed_rows row_block_variables(graph *g, space where, row_block block);

@@ -83,6 +83,7 @@ void steps_trim(step_runner *runner)
     runner->sparse = NULL;
     team_check(runner->team);
 }
+
 int64_t steps_all_replicas(const step_runner *runner)
 {
     return (int64_t)runner->replica_count * ranks_place(runner->model->base.context).count;
@@ -124,9 +125,14 @@ int steps_replica_devices(const step_runner *runner)
     return runner->pipeline ? runner->device_count : 1;
 }
 
+static bool is_for_training(mr_mode mode)
+{
+    return mode == MR_TRAIN || mode == MODE_COUNTING;
+}
+
 uint64_t steps_key(const step_runner *runner, mr_mode mode)
 {
-    bool trains = mode == MR_TRAIN || mode == MODE_COUNTING;
+    bool trains = is_for_training(mode);
     uint64_t key = mode == MR_PREDICT ? 0 : runner->setup_key;
     for (int i = 0; i < steps_replica_devices(runner); i++) {
         const state_layout *layout = &runner->devices[i].state.layout;
@@ -138,7 +144,7 @@ uint64_t steps_key(const step_runner *runner, mr_mode mode)
 
 graph_setup steps_setup(const step_runner *runner, mr_mode mode)
 {
-    bool trains = mode == MR_TRAIN || mode == MODE_COUNTING;
+    bool trains = is_for_training(mode);
     return (graph_setup){.model = runner->model,
                          .devices = runner->devices,
                          .device_count = steps_replica_devices(runner),

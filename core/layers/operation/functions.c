@@ -81,7 +81,7 @@ static mr_tensor *cast(const operation_call *call)
 
 static mr_tensor *zeros_like(const operation_call *call)
 {
-    return mr_op_broadcast_to(mr_op_scalar(call->operands[0], 0), call->operands[0]->shape);
+    return op_filled(call->operands[0], 0, call->operands[0]->shape);
 }
 
 static mr_tensor *ones_like(const operation_call *call)

@@ -65,8 +65,7 @@ mr_tensor *recurrence_fed(const recurrence *self, mr_tensor *output)
 static mr_tensor *has_begun(mr_tensor *mask)
 {
     scan loop = scan_begin(mask->graph, tensor_dim(mask, 0), false);
-    mr_tensor *before =
-        scan_state(&loop, mr_op_broadcast_to(mr_op_scalar(mask, 0), MR_SHAPE(tensor_dim(mask, 1))));
+    mr_tensor *before = scan_state(&loop, op_filled(mask, 0, MR_SHAPE(tensor_dim(mask, 1))));
     mr_tensor *now = mr_op_maximum(before, mr_op_abs(scan_input(&loop, mask)));
     scan_update(&loop, before, now);
     scan_keep(&loop, now);
