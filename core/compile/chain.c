@@ -3,15 +3,10 @@
  * A chain grows until an operation needs a sum over the whole batch, as batch normalization does. Small
  * operations that come in between are moved before the chain or after it. */
 #include "core/base/integers.h"
+#include "core/compile/parts.h"
 #include "core/compile/passes.h"
-#include "core/program/cut.h"
 
 enum {
-    LEAST_PART = 1 << 15, /* values of the largest tensor, to repay starting each kernel */
-    USUAL_PART = 1 << 16, /* of which a few fit in the second-level cache */
-    LEAST_GROUPS = 16,    /* with fewer, threads would wait long for each other at the end */
-    MOST_GROUPS = 64,
-    MOST_PARTS = 1 << 12,
     SMALL_SHARE = 16, /* an operation is small if the chain's largest tensor is this many times its size */
 };
 
@@ -40,22 +35,6 @@ static cutting joined(cutting a, cutting b)
 {
     return (cutting){common_divisor(a.pieces, b.pieces), larger(a.largest, b.largest),
                      larger(a.shared, b.shared), larger(a.summed, b.summed)};
-}
-
-/* Each part reads what is shared and each group has its own sums, so neither may outweigh what is cut. */
-static instruction_block choose_parts(cutting whole)
-{
-    int64_t fixed = larger(whole.shared, whole.summed);
-    int64_t wanted_parts = smaller(MOST_PARTS, whole.largest / larger(USUAL_PART, 4 * fixed));
-    int64_t wanted_groups = smaller(wanted_parts, whole.largest / larger(1, 8 * whole.summed));
-    int64_t groups = 1;
-    for (int64_t next = 2; next <= smaller(MOST_GROUPS, whole.largest / larger(LEAST_PART, fixed)); next++)
-        if (whole.pieces % next == 0 && (groups < LEAST_GROUPS || next <= wanted_groups))
-            groups = next;
-    int64_t turns = larger(1, wanted_parts / groups);
-    while (whole.pieces / groups % turns)
-        turns--;
-    return (instruction_block){BLOCK_CHAIN, .turns = groups * turns, .groups = groups};
 }
 
 static void set_timing(chainer *self, const expression *next, timing where)
@@ -149,7 +128,7 @@ static bool add(chainer *self, expression *next)
     bool is_small = size < self->cutting.largest / SMALL_SHARE;
     if (where == BEFORE && is_small)
         return emit(self->emitter, next);
-    if (where != AFTER && choose_parts(joined(self->cutting, own)).groups >= LEAST_GROUPS) {
+    if (where != AFTER && is_worth_a_chain(joined(self->cutting, own))) {
         self->cutting = joined(self->cutting, own);
         set_timing(self, next, WITHIN);
         self->loose = where == BEFORE && self->links.count && !own.summed ? self->loose + 1 : 0;

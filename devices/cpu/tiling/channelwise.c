@@ -119,8 +119,8 @@ bool plan_channelwise(plan *owner)
     const int64_t *source = owner->operands[self.source].shape.dims;
     int64_t cells = smaller(sliding->size[0], source[1]) * smaller(sliding->size[1], source[2]);
     owner->own_size = cells * (int64_t)(sizeof(tap) / sizeof(float));
-    int64_t tiles = plan_tiles(owner, target.dims[0] * target.dims[1] / self.rows_at_once,
-                               mr_shape_size(owner->operands[role.result].shape) * cells / 4);
+    int64_t tiles = summing_tiles(owner, target.dims[0] * target.dims[1] / self.rows_at_once,
+                                  mr_shape_size(owner->operands[role.result].shape) * cells / 4);
     owner->passes[0] = (pass){run_tile, tiles};
     if (op == OP_CONVOLUTION_KERNEL_GRADIENT)
         plan_partial_sums(owner, owner->groups * tiles);

@@ -193,7 +193,7 @@ bool plan_lstm(plan *owner)
     int64_t panels = divide_up(self.columns, owner->kernels->panel);
     owner->shared_size = panels * owner->kernels->panel * self.depth;
     owner->own_size = self.tile_examples * self.units;
-    owner->before = (pass){pack_panel, whole_tiles(panels, owner->shared_size)};
+    owner->before = (pass){pack_panel, whole_tiles(owner, panels, owner->shared_size)};
     owner->passes[0] =
         (pass){is_forward ? forward_tile : backward_tile, divide_up(self.examples, self.tile_examples)};
     return plan_keep(owner, &self, sizeof self);

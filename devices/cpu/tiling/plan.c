@@ -20,5 +20,5 @@ static void add_partial_sums(const work *at, int64_t tile)
 void plan_partial_sums(plan *self, int64_t count)
 {
     self->shared_size = count * mr_shape_size(self->operands[self->source->input_count].shape);
-    self->after = (pass){add_partial_sums, whole_tiles(self->shared_size / count, self->shared_size)};
+    self->after = (pass){add_partial_sums, whole_tiles(self, self->shared_size / count, self->shared_size)};
 }

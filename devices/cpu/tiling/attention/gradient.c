@@ -193,7 +193,7 @@ bool plan_attention_bias_gradient(plan *owner)
 {
     attention self = attention_plan(owner);
     int64_t size = mr_shape_size(owner->operands[ATTENTION_OF_BIAS].shape);
-    owner->before = (pass){clear_bias, whole_tiles(size, size)};
+    owner->before = (pass){clear_bias, whole_tiles(owner, size, size)};
     owner->passes[1] = (pass){pull_back_to_bias, share_of(owner, &self, 0).tiles};
     return plan_keep(owner, &self, sizeof self);
 }

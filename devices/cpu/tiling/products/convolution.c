@@ -87,7 +87,8 @@ static void plan_padding(convolution *self, plan *owner)
     if (!self->is_padded)
         return;
     owner->staging_size = in_floats(owner, dims[0] * self->strides[0]);
-    owner->passes[0] = (pass){pad_tile, plan_tiles(owner, dims[0] * self->size[0], owner->staging_size)};
+    owner->passes[0] =
+        (pass){pad_tile, independent_tiles(owner, dims[0] * self->size[0], owner->staging_size)};
 }
 
 static void plan_whole(convolution *self, plan *owner)

@@ -192,12 +192,12 @@ bool plan_winograd(plan *owner)
     owner->own_size = 9 * (KERNEL_ROWS * self.filters + MOST_LANES);
     plan_product(&self, owner, is_kernel_gradient);
 
-    int64_t tiles = plan_tiles(owner, self.square_count, owner->staging_size);
+    int64_t tiles = summing_tiles(owner, self.square_count, owner->staging_size);
     owner->passes[0] = (pass){input_tile, tiles};
     owner->passes[1] = (pass){multiply_tile, self.product.tiles};
     if (is_kernel_gradient) {
         owner->shared_size *= owner->groups * self.product.depth_tiles;
-        owner->after = (pass){kernel_gradient_tile, whole_tiles(self.channels, owner->shared_size)};
+        owner->after = (pass){kernel_gradient_tile, whole_tiles(owner, self.channels, owner->shared_size)};
     } else {
         owner->before = (pass){kernel_tile, divide_up(self.channels, KERNEL_ROWS)};
         owner->passes[2] = (pass){output_tile, tiles};
