@@ -149,7 +149,6 @@ BINARY(mr_op_add, SCALAR_ADD)
 BINARY(mr_op_subtract, SCALAR_SUBTRACT)
 BINARY(mr_op_multiply, SCALAR_MULTIPLY)
 BINARY(mr_op_divide, SCALAR_DIVIDE)
-BINARY(mr_op_power, SCALAR_POWER)
 BINARY(mr_op_maximum, SCALAR_MAXIMUM)
 BINARY(mr_op_minimum, SCALAR_MINIMUM)
 BINARY(mr_op_less, SCALAR_LESS)
@@ -159,6 +158,28 @@ BINARY(mr_op_equal, SCALAR_EQUAL)
 mr_tensor *mr_op_where(mr_tensor *condition, mr_tensor *a, mr_tensor *b)
 {
     return map(SCALAR_WHERE, TENSORS(condition, a, b));
+}
+
+/* x^2, x^3 or x^4. Like any power it stays float32, since it would soon leave float16's range. */
+static mr_tensor *multiply_out(mr_tensor *x, int exponent)
+{
+    graph *g = x->graph;
+    mr_dtype precision = g->precision;
+    g->precision = MR_FLOAT32;
+    mr_tensor *square = mr_op_square(x);
+    mr_tensor *power = exponent == 2 ? square : mr_op_multiply(square, exponent == 3 ? x : square);
+    g->precision = precision;
+    return power;
+}
+
+mr_tensor *mr_op_power(mr_tensor *a, mr_tensor *b)
+{
+    bool is_known = a && b && a->graph == b->graph && b->base->op == OP_CONSTANT && !b->shape.rank &&
+                    tensor_size(b->base) == 1 && b->dtype == MR_FLOAT32;
+    float exponent = is_known ? *b->base->values : 0;
+    if (exponent == 2 || exponent == 3 || exponent == 4)
+        return multiply_out(a, (int)exponent);
+    return map(SCALAR_POWER, TENSORS(a, b));
 }
 
 mr_tensor *mr_op_sigmoid(mr_tensor *x)

@@ -48,9 +48,24 @@ static mr_tensor *selu(mr_tensor *x)
     return mr_op_affine(activation_elu(x, 1.6732632423543772), 1.0507009873554805, 0);
 }
 
+static mr_tensor *normal_distribution(mr_tensor *x)
+{
+    return mr_op_affine(mr_op_erf(mr_op_affine(x, M_SQRT1_2, 0)), 0.5, 0.5);
+}
+
+/* It needs x alone, so that the forward pass keeps nothing else. The density's factor is in its exponent. */
+static void gelu_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
+{
+    mr_tensor *x = self->inputs[1];
+    mr_tensor *density = mr_op_exp(mr_op_affine(mr_op_square(x), -0.5, -0.5 * log(2 * M_PI)));
+    mr_tensor *slope = mr_op_multiply(density, x);
+    gradients[1] = mr_op_multiply(mr_op_add(normal_distribution(x), slope), *upstream);
+}
+
 static mr_tensor *gelu(mr_tensor *x)
 {
-    return mr_op_multiply(x, mr_op_affine(mr_op_erf(mr_op_affine(x, M_SQRT1_2, 0)), 0.5, 0.5));
+    x = op_as_float(x);
+    return op_with_gradient(gelu_gradient, TENSORS(mr_op_multiply(normal_distribution(x), x), x));
 }
 
 static mr_tensor *silu(mr_tensor *x)

@@ -122,6 +122,54 @@ static void functions_are_right_to_a_few_units_in_the_last_place(void **state)
     rig_close(&devices);
 }
 
+/* Of each of `firsts` with each of `seconds`. */
+static void check_function(fixture *test, rig *devices, scalar_operation op, const float *firsts,
+                           int64_t count, const float *seconds, int64_t second_count, double relative)
+{
+    trial self = trial_begin(test, devices, OP_MAP);
+    for (int i = 0; i < 2; i++) {
+        int64_t offset = add_plain(&self, MR_SHAPE(count * second_count), true)->offset;
+        for (int64_t j = 0; j < count * second_count; j++)
+            self.state.items[offset + j] = i ? seconds[j / count] : firsts[j % count];
+        add_step(&self, (scalar_step){.op = SCALAR_INPUT, .arguments = {i}});
+    }
+    add_plain(&self, MR_SHAPE(count * second_count), false)->step =
+        add_step(&self, (scalar_step){.op = op, .arguments = {0, 1}});
+    trial_check(&self, FLT_MIN, relative);
+}
+
+static void functions_are_right_between_their_pieces_and_at_their_zeros(void **state)
+{
+    enum {
+        COUNT = 20000
+    };
+    static float x[COUNT];
+    rig devices = rig_open(*state);
+    for (int i = 0; i < COUNT; i++)
+        x[i] = i % 2 ? 9.0F * i / COUNT - 4.5F : 190.0F * i / COUNT - 95;
+    for (scalar_operation op = SCALAR_EXP; op <= SCALAR_ERF; op++)
+        check_function(*state, &devices, op, x, COUNT, x, 1, 2 * FLT_EPSILON);
+    for (int i = 0; i < COUNT; i++)
+        x[i] = (float)(M_PI_2 * rig_between(&devices, -400000, 400000));
+    check_function(*state, &devices, SCALAR_SIN, x, COUNT, x, 1, 2 * FLT_EPSILON);
+    check_function(*state, &devices, SCALAR_COS, x, COUNT, x, 1, 2 * FLT_EPSILON);
+    check_function(*state, &devices, SCALAR_ERF, (const float[]){4, -4, -6, -1000, 1e30F}, 5, x, 1, 0);
+    rig_close(&devices);
+}
+
+static void powers_follow_c_for_any_signs_zeros_and_infinities(void **state)
+{
+    float x[32] = {0,   1,       2,       3,      0.5F,    2.5F,  10,       127,
+                   128, 0.9999F, 1.0001F, 800001, 0x1p24F, 1e30F, INFINITY, NAN};
+    for (int i = 0; i < 16; i++)
+        x[16 + i] = -x[i];
+    rig devices = rig_open(*state);
+    check_function(*state, &devices, SCALAR_POWER, x, COUNT_OF(x), x, COUNT_OF(x), FLT_EPSILON);
+    check_function(*state, &devices, SCALAR_POWER, (const float[]){2, -3, 7, 10, 0.25F}, 5,
+                   (const float[]){1, 2, 5, 8}, 4, 0);
+    rig_close(&devices);
+}
+
 static mr_shape awkward_shape(rig *devices, int64_t most)
 {
     mr_shape shape = {.rank = RIG_CHOOSE(devices, 1, 2, 2, 2, 3, 4)};
@@ -306,6 +354,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(functions_are_right_to_a_few_units_in_the_last_place),
+        TEST(functions_are_right_between_their_pieces_and_at_their_zeros),
+        TEST(powers_follow_c_for_any_signs_zeros_and_infinities),
         TEST(expressions_take_any_strides_and_may_overwrite_their_inputs),
         TEST(reductions_combine_along_any_axes),
         TEST(matrix_products_take_any_size_and_transposition),

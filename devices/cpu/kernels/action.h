@@ -16,15 +16,7 @@ typedef struct places {
     int offset, lanes;
 } places;
 
-/* For the functions that only the C library has. */
-static __attribute__((noinline)) vector lane_by_lane(int op, vector a, vector b, int lanes)
-{
-    for (int i = 0; i < lanes; i++)
-        a[i] = op == SCALAR_SIN ? sinf(a[i]) : op == SCALAR_COS ? cosf(a[i]) : powf(a[i], b[i]);
-    return a;
-}
-
-SPECIALIZED vector function_of_one(int op, vector x, int lanes)
+SPECIALIZED vector function_of_one(int op, vector x)
 {
     switch (op) {
     case SCALAR_NEGATIVE:
@@ -56,11 +48,11 @@ SPECIALIZED vector function_of_one(int op, vector x, int lanes)
     case SCALAR_FROM_INTEGER:
         return vector_from_integer(x);
     default:
-        return lane_by_lane(op, x, x, lanes);
+        return vector_sinusoid(x, op == SCALAR_COS);
     }
 }
 
-SPECIALIZED vector function_of_two(int op, vector a, vector b, int lanes)
+SPECIALIZED vector function_of_two(int op, vector a, vector b)
 {
     switch (op) {
     case SCALAR_ADD:
@@ -94,7 +86,7 @@ SPECIALIZED vector function_of_two(int op, vector a, vector b, int lanes)
     case SCALAR_DITHER_BFLOAT16:
         return vector_dithered(a, b, MR_BFLOAT16);
     default:
-        return lane_by_lane(op, a, b, lanes);
+        return vector_power(a, b);
     }
 }
 
@@ -106,13 +98,12 @@ SPECIALIZED vector argument_at(const float *start, bool is_uniform, places at)
 SPECIALIZED vector calculate(int op, int form, vector x, places at)
 {
     if (op != SCALAR_INPUT && op < SCALAR_ADD)
-        return function_of_one(op, x, at.lanes);
+        return function_of_one(op, x);
     vector first = argument_at(at.first, form & FORM_FIRST_UNIFORM, at);
     if (op == SCALAR_INPUT)
         return first;
     if (op < SCALAR_WHERE)
-        return form & FORM_SWAPPED ? function_of_two(op, first, x, at.lanes)
-                                   : function_of_two(op, x, first, at.lanes);
+        return form & FORM_SWAPPED ? function_of_two(op, first, x) : function_of_two(op, x, first);
     vector second = argument_at(at.second, form & FORM_SECOND_UNIFORM, at);
     return op == SCALAR_WHERE ? VECTOR_IF(x, EQUAL, vector_of(0), second, first)
                               : VECTOR_IF(first, LESS, second, x, vector_of(0));
