@@ -1,6 +1,7 @@
 /* What attention does to a block of scores between its products: masks, the softmax and dropout. */
 #include "devices/cpu/kernels/functions.h"
 #include "devices/cpu/kernels/random.h"
+#include "devices/cpu/kernels/vectors/pairs.h"
 
 /* The vector of a block that has one key and the queries from j on. */
 #define GET(values, key) vector_load((values) + (key)*ATTENTION_BLOCK + j)
@@ -11,7 +12,7 @@ SPECIALIZED vector where(vector condition, vector yes, vector no)
     return VECTOR_IF(condition, EQUAL, vector_of(0), no, yes);
 }
 
-void KERNEL(allow)(const mask_block *masks, float *allowed, float *counts)
+static void allow(const mask_block *masks, float *allowed, float *counts)
 {
     const vector zero = {0};
     for (int64_t j = 0; j < masks->queries; j += LANES) {
@@ -29,8 +30,14 @@ void KERNEL(allow)(const mask_block *masks, float *allowed, float *counts)
     }
 }
 
-/* Turns products into scores, and returns the largest of them and `maximum`. A NaN stays among the scores. */
-SPECIALIZED vector finish_scores(score_block block, int64_t j, vector maximum)
+/* Whether the products are the scores but for the scale, and nothing is dropped. */
+SPECIALIZED bool is_plain(const score_block *block)
+{
+    return !block->bias && !block->allowed && !block->random_key;
+}
+
+/* Turns the products of a block that is not plain into scores. A NaN stays among them. */
+SPECIALIZED void finish_scores(score_block block, int64_t j)
 {
     float scale = block.settings->scale;
     bool adds = block.settings->empty == EMPTY_PENALIZED;
@@ -42,8 +49,21 @@ SPECIALIZED vector finish_scores(score_block block, int64_t j, vector maximum)
         if (block.allowed)
             score = where(GET(block.allowed, key), score, adds ? score + fill : fill);
         PUT(block.products, key, score);
-        maximum = vector_maximum(maximum, score);
     }
+}
+
+/* Four at a time, so that none waits for the last. */
+SPECIALIZED vector largest_score(score_block block, int64_t j, float scale, vector maximum)
+{
+    int64_t key = 0;
+    for (; key + 4 <= block.keys; key += 4) {
+        vector first = vector_maximum(GET(block.products, key) * scale, GET(block.products, key + 1) * scale);
+        vector second =
+            vector_maximum(GET(block.products, key + 2) * scale, GET(block.products, key + 3) * scale);
+        maximum = vector_maximum(maximum, vector_maximum(first, second));
+    }
+    for (; key < block.keys; key++)
+        maximum = vector_maximum(maximum, GET(block.products, key) * scale);
     return maximum;
 }
 
@@ -68,54 +88,151 @@ SPECIALIZED vector dropout_factor(const dropout *self, int64_t key)
     return VECTOR_IF(vector_of(self->rate), LESS_EQUAL, draw, vector_of(self->kept_factor), vector_of(0));
 }
 
-void KERNEL(softmax)(const score_block *given, float *maxima, float *sums, float *shrinkage)
+/* A vector of queries on its way through a block's keys. */
+typedef struct strip {
+    score_block block;
+    int64_t j;
+    bool is_plain;
+    float scale; /* that the products still lack */
+    dropout dropping;
+    vector maximum;
+} strip;
+
+SPECIALIZED strip strip_at(const score_block *block, int64_t j, bool is_plain)
 {
-    const score_block block = *given;
-    for (int64_t j = 0; j < block.queries; j += LANES) {
-        vector maximum = finish_scores(block, j, GET(maxima, 0));
-        dropout dropping = dropout_of(&block, j);
+    if (is_plain)
+        return (strip){*block, j, true, .scale = block->settings->scale};
+    finish_scores(*block, j);
+    return (strip){*block, j, false, 1, .dropping = dropout_of(block, j)};
+}
+
+SPECIALIZED vector exponential_at(const strip *self, int64_t key)
+{
+    int64_t j = self->j;
+    return vector_exp_bounded(GET(self->block.products, key) * self->scale - self->maximum);
+}
+
+SPECIALIZED vector after_dropout(const strip *self, int64_t key, vector x)
+{
+    return self->is_plain || !self->block.random_key ? x : x * dropout_factor(&self->dropping, key);
+}
+
+/* Weighs an even key and the next, if there is one. Returns the sum of their weights before dropout. */
+SPECIALIZED vector weigh_keys(const strip *self, int64_t key, bool has_odd)
+{
+    int64_t j = self->j;
+    vector even = exponential_at(self, key);
+    vector odd = has_odd ? exponential_at(self, key + 1) : vector_of(0);
+    vector sum = even + odd;
+    even = after_dropout(self, key, even);
+    odd = after_dropout(self, key + 1, odd);
+    if (IS_PAIRED) {
+        PUT(self->block.key_pairs, key / 2, pair_zipped(pair_rounded(even, odd)));
+    } else {
+        PUT(self->block.products, key, even);
+        PUT(self->block.products, key + 1, odd);
+    }
+    return sum;
+}
+
+SPECIALIZED void softmax_of(const score_block *block, bool is_plain, float *maxima, float *sums,
+                            float *shrinkage)
+{
+    for (int64_t j = 0; j < block->queries; j += LANES) {
+        strip self = strip_at(block, j, is_plain);
+        self.maximum = largest_score(self.block, j, self.scale, GET(maxima, 0));
         vector sum = {0};
-        for (int64_t key = 0; key < block.keys; key++) {
-            vector weight = vector_exp(GET(block.products, key) - maximum);
-            sum += weight;
-            PUT(block.products, key, block.random_key ? weight * dropout_factor(&dropping, key) : weight);
-        }
-        vector factor = vector_exp(GET(maxima, 0) - maximum);
+        for (int64_t pair = 0; pair < self.block.keys / 2; pair++)
+            sum += weigh_keys(&self, 2 * pair, true);
+        if (self.block.keys % 2)
+            sum += weigh_keys(&self, self.block.keys - 1, false);
+        vector factor = vector_exp_bounded(GET(maxima, 0) - self.maximum);
         PUT(shrinkage, 0, factor);
-        PUT(maxima, 0, maximum);
+        PUT(maxima, 0, self.maximum);
         PUT(sums, 0, GET(sums, 0) * factor + sum);
     }
+}
+
+static void softmax(const score_block *block, float *maxima, float *sums, float *shrinkage)
+{
+    if (is_plain(block))
+        softmax_of(block, true, maxima, sums, shrinkage);
+    else
+        softmax_of(block, false, maxima, sums, shrinkage);
     vector_leave();
 }
 
-void KERNEL(softmax_gradient)(const score_block *given, const softmax_summary *known, float *gradients,
-                              float scale)
+typedef struct gradient_strip {
+    strip scores;
+    float *gradients;
+    float scale;
+    vector factor, delta;
+    vector_pair is_query; /* the other lanes become 0, since the last query may be paired with one */
+} gradient_strip;
+
+typedef struct weight_and_gradient {
+    vector weight, of_score;
+} weight_and_gradient;
+
+SPECIALIZED weight_and_gradient pull_back_key(const gradient_strip *self, int64_t key)
 {
-    const score_block block = *given;
-    bool replaces_scores = block.allowed && block.settings->empty != EMPTY_PENALIZED;
-    for (int64_t j = 0; j < block.queries; j += LANES) {
-        vector maximum = GET(known->maxima, 0);
-        vector factor = GET(known->factors, 0);
-        vector delta = GET(known->deltas, 0);
-        dropout dropping = dropout_of(&block, j);
-        finish_scores(block, j, maximum);
-        for (int64_t key = 0; key < block.keys; key++) {
-            vector weight = vector_exp(GET(block.products, key) - maximum) * factor;
-            vector kept = block.random_key ? dropout_factor(&dropping, key) : vector_of(1);
-            vector of_score = (GET(gradients, key) * kept - delta) * scale * weight;
-            PUT(gradients, key,
-                replaces_scores ? where(GET(block.allowed, key), of_score, vector_of(0)) : of_score);
-            PUT(block.products, key, weight * kept);
-        }
+    const strip *scores = &self->scores;
+    int64_t j = scores->j;
+    vector weight = exponential_at(scores, key) * self->factor;
+    vector kept = after_dropout(scores, key, vector_of(1));
+    vector of_score = (GET(self->gradients, key) * kept - self->delta) * self->scale * weight;
+    if (!scores->is_plain && scores->block.allowed && scores->block.settings->empty != EMPTY_PENALIZED)
+        of_score = where(GET(scores->block.allowed, key), of_score, vector_of(0));
+    return (weight_and_gradient){weight * kept, of_score};
+}
+
+/* Pairs of queries overwrite only what this strip and the earlier ones have read. */
+SPECIALIZED void pull_back_keys(const gradient_strip *self, int64_t key, bool has_odd)
+{
+    const score_block *block = &self->scores.block;
+    int64_t j = self->scores.j;
+    weight_and_gradient even = pull_back_key(self, key);
+    weight_and_gradient odd = has_odd ? pull_back_key(self, key + 1) : (weight_and_gradient){{0}, {0}};
+    if (IS_PAIRED) {
+        vector_pair weights = pair_rounded(even.weight, odd.weight) & self->is_query;
+        vector_pair of_scores = pair_rounded(even.of_score, odd.of_score) & self->is_query;
+        pair_store_apart(block->products + key * ATTENTION_BLOCK + j / 2, ATTENTION_BLOCK, weights);
+        pair_store_apart(self->gradients + key * ATTENTION_BLOCK + j / 2, ATTENTION_BLOCK, of_scores);
+        PUT(block->key_pairs, key / 2, pair_zipped(of_scores));
+    } else {
+        PUT(block->products, key, even.weight);
+        PUT(block->products, key + 1, odd.weight);
+        PUT(self->gradients, key, even.of_score);
+        PUT(self->gradients, key + 1, odd.of_score);
     }
+}
+
+SPECIALIZED void softmax_gradient_of(const score_block *block, bool is_plain, const softmax_summary *known,
+                                     float *gradients, float scale)
+{
+    for (int64_t j = 0; j < block->queries; j += LANES) {
+        gradient_strip self = {
+            strip_at(block, j, is_plain),     gradients, scale, GET(known->factors, 0), GET(known->deltas, 0),
+            first_of_pair(block->queries - j)};
+        self.scores.maximum = GET(known->maxima, 0);
+        for (int64_t pair = 0; pair < self.scores.block.keys / 2; pair++)
+            pull_back_keys(&self, 2 * pair, true);
+        if (block->keys % 2)
+            pull_back_keys(&self, block->keys - 1, false);
+    }
+}
+
+static void softmax_gradient(const score_block *block, const softmax_summary *known, float *gradients,
+                             float scale)
+{
+    if (is_plain(block))
+        softmax_gradient_of(block, true, known, gradients, scale);
+    else
+        softmax_gradient_of(block, false, known, gradients, scale);
     vector_leave();
 }
 
-void KERNEL(scale_columns)(float *values, const float *factors, int64_t rows, int64_t columns)
-{
-    for (int64_t j = 0; j < columns; j += LANES) {
-        vector factor = GET(factors, 0);
-        for (int64_t i = 0; i < rows; i++)
-            PUT(values, i, GET(values, i) * factor);
-    }
-}
+const attention_kernels KERNEL(attention) = {
+    IS_PAIRED, KERNEL(pack_panel), KERNEL(unpack_panel), KERNEL(multiply_panels), allow,
+    softmax,   softmax_gradient,
+};

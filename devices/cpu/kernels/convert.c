@@ -34,31 +34,3 @@ void KERNEL(widen)(float *to, int64_t to_stride, const packed_matrix *from, mr_d
             widen_row(to, (uint16_t *)from->values + start, from->column_stride, columns, MR_BFLOAT16);
     }
 }
-
-static void pair_within_rows(matrix to, matrix from, int64_t rows, int64_t columns)
-{
-    for (int64_t i = 0; i < rows; i++)
-        for (int64_t j = 0; j < columns; j += LANES) {
-            vector x = vector_load_up_to(from.values + i * from.row_stride + j, columns - j);
-            vector_narrow pairs = vector_narrowed(x, MR_BFLOAT16);
-            memcpy(to.values + i * to.row_stride + j / 2, &pairs, sizeof pairs);
-        }
-}
-
-static void pair_whole_columns(matrix to, matrix from, int64_t rows, int64_t columns)
-{
-    for (int64_t j = 0; j < columns; j += 2)
-        for (int64_t i = 0; i < rows; i += LANES) {
-            const float *source = from.values + j * from.column_stride + i;
-            vector lower = vector_load_up_to(source, rows - i);
-            vector upper =
-                j + 1 < columns ? vector_load_up_to(source + from.column_stride, rows - i) : vector_of(0);
-            vector_bits pairs = bfloat16_bits(lower) >> 16 | (bfloat16_bits(upper) & 0xffff0000U);
-            vector_store(to.values + j / 2 * to.column_stride + i, (vector)pairs);
-        }
-}
-
-void KERNEL(pair_up)(const matrix *to, const matrix *from, int64_t rows, int64_t columns)
-{
-    (from->column_stride == 1 ? pair_within_rows : pair_whole_columns)(*to, *from, rows, columns);
-}

@@ -24,4 +24,4 @@ static void zip(const zip_request *request)
                  request->count);
 }
 
-const pair_kernels KERNEL(pairs) = {KERNEL(multiply), zip};
+const pair_kernels KERNEL(pairs) = {KERNEL(multiply), zip, &KERNEL(attention)};

@@ -7,8 +7,6 @@ enum {
     PIECE_ROWS = 64,
     PIECE_DEPTH = 128,
     PANEL = PANEL_VECTORS * LANES,
-    BLAS_ROW_MAJOR = 101,
-    BLAS_AS_IT_IS = 111,
 };
 
 static void multiply_piece(const block_product *block, blas_product *blas, int64_t row, int64_t column)

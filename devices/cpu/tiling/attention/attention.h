@@ -1,87 +1,111 @@
 /* What the tiles of attention and its gradients share.
  *
- * A tile takes a block of one head's queries through the keys, a block at a time. Scratch matrices have a
- * column for each query, like the scores, so keys and values enter the products as they lie. */
+ * A tile takes a block of one head's queries through the keys, a block at a time. Operands are packed into
+ * panels first, so their strides and types do not matter to the products, and the keys and values of a group
+ * are packed once for all its queries. */
 #ifndef DEVICES_CPU_TILING_ATTENTION_ATTENTION_H
 #define DEVICES_CPU_TILING_ATTENTION_ATTENTION_H
 
+#include "devices/cpu/kernels/attention.h"
 #include "devices/cpu/tiling/plan.h"
+
+enum {
+    MOST_PARTS_AHEAD = 7
+};
 
 typedef struct attention {
     int64_t examples, heads, groups, queries, keys, width, value_width;
+    int64_t members; /* the heads of a group */
     int64_t query_blocks, key_blocks;
-    int64_t pitch;  /* the length of a scratch row that holds either width, or a block's row */
-    int64_t reach;  /* query i sees the keys up to i + reach */
-    bool has_masks; /* besides the causal one */
-    bool is_paired; /* products take bfloat16 */
-    int64_t splits; /* of the gradient: how many tiles share a group's keys */
+    int64_t pitch, value_pitch; /* of the panels */
+    int64_t slot_size;          /* see key_slot */
+    int64_t reach;              /* query i sees the keys up to i + reach */
+    bool has_masks;             /* besides the causal one */
+    int64_t shares; /* among which a head's blocks of queries are dealt, or for the gradient of keys */
+    const attention_kernels *kernels;
 } attention;
 
-/* A tile's scratch memory starts with these, and goes on with the panels. */
+/* A tile's scratch memory starts with these, and goes on with the query_panels and any key slots. */
 typedef struct attention_scratch {
     float products[ATTENTION_BLOCK * ATTENTION_BLOCK], gradients[ATTENTION_BLOCK * ATTENTION_BLOCK];
+    float key_pairs[ATTENTION_BLOCK * ATTENTION_BLOCK / 2];
     float bias[ATTENTION_BLOCK * ATTENTION_BLOCK], allowed[ATTENTION_BLOCK * ATTENTION_BLOCK];
+    float widened[ATTENTION_BLOCK * ATTENTION_BLOCK];
     float query_mask[ATTENTION_BLOCK], key_mask[ATTENTION_BLOCK], counts[ATTENTION_BLOCK],
         fills[ATTENTION_BLOCK];
     float maxima[ATTENTION_BLOCK], factors[ATTENTION_BLOCK], deltas[ATTENTION_BLOCK];
 } attention_scratch;
 
-/* Each has room for ATTENTION_BLOCK x pitch values. */
-typedef enum panel {
-    PANEL_QUERY_COLUMNS,
-    PANEL_QUERY_ROWS,
-    PANEL_UPSTREAM_COLUMNS, /* the result's gradient */
-    PANEL_UPSTREAM_ROWS,
-    PANEL_KEYS,
-    PANEL_VALUES,
-    PANEL_SUMS, /* the result, or the queries' gradient */
-    PANEL_WIDENED,
-    PANEL_LEFT_PAIRS,
-    PANEL_RIGHT_PAIRS,
-    PANEL_OFFSETS,
-    PANEL_COUNT,
+/* Positions x width. */
+typedef struct panel {
+    float *values;
+    int64_t pitch, width;
 } panel;
+
+typedef struct query_panels {
+    panel queries, upstream; /* the latter is the result's gradient */
+    float *query_columns, *upstream_columns;
+    panel result, of_queries, share_of_queries;
+} query_panels;
+
+/* A block of keys in scratch memory. Only the gradient's slots have the last two panels. */
+typedef struct key_slot {
+    float *is_finite;
+    panel keys, values, of_keys, of_values;
+} key_slot;
 
 /* Where a tile is. */
 typedef struct attention_block {
     const work *at;
     const attention *sizes;
     attention_scratch *scratch;
+    query_panels panels;
     int64_t example, head, group;
     int64_t first_query, queries, first_key, keys;
-    bool is_finite;  /* the group's operands, so that a weight of 0 adds nothing */
-    bool may_skip;   /* keys that none of these queries sees */
-    bool has_scores; /* that matter: else the masks replace them all */
-    bool is_masked;  /* some of them */
-    matrix key_rows;
+    int64_t unpadded_queries;
+    bool has_finite_queries; /* a weight of 0 does not hide a NaN or an infinity */
+    bool ignores_unseen;     /* keys: each of these queries sees some other key, or else gives zeros */
+    bool has_scores;         /* that matter: else the masks replace them all */
+    operand_part ahead[MOST_PARTS_AHEAD]; /* for the products to fetch */
+    int parts_ahead, parts_fetched;
 } attention_block;
-
-static inline matrix transposed(matrix x)
-{
-    return (matrix){x.values, x.column_stride, x.row_stride};
-}
 
 static inline matrix as_block(float *values)
 {
     return (matrix){values, ATTENTION_BLOCK, 1};
 }
 
-/* operands.c */
+/* A share's block in a round. Dealing back and forth evens out the work under a causal mask. */
+static inline int64_t dealt_block(const attention *sizes, int64_t share, int64_t round)
+{
+    return round * sizes->shares + (round % 2 ? sizes->shares - 1 - share : share);
+}
+
+static inline int64_t most_even_shares(const attention *sizes, int64_t blocks)
+{
+    return sizes->reach < sizes->keys - 1 ? divide_up(blocks, 2) : blocks;
+}
+
+/* sizes.c */
+
+/* Also plans each tile's scratch memory, but for its key slots. */
+attention attention_plan(plan *owner);
+
+/* Whether the threads are kept busy if no group is cut, and how many tiles the groups then make. */
+bool whole_groups_suffice(const plan *owner, const attention *sizes);
+int64_t tiles_of_whole_groups(const plan *owner, const attention *sizes);
 
 /* Without its queries and keys. `head` counts through all the examples. */
 attention_block block_at(const work *at, int64_t head);
 
-/* A panel with a row for each position, or with a column for each. */
-matrix panel_rows(const attention_block *block, panel which);
-matrix panel_columns(const attention_block *block, panel which);
+/* One of the slots that start at `slots`, which may be the tile's own. */
+key_slot slot_at(const attention *sizes, float *slots, int64_t index);
+float *own_slots(const attention_block *block);
 
-/* The block's part of an operand, in the operand's own type: queries x keys for one that is shaped like the
- * scores, and else positions x width. */
-typedef struct operand_part {
-    packed_matrix where;
-    mr_dtype dtype;
-    int64_t rows, columns;
-} operand_part;
+/* operands.c */
+
+/* The block's part of an operand: queries x keys for one that is shaped like the scores, and else positions x
+ * width. */
 operand_part part_by_query(const attention_block *block, int index);
 operand_part part_by_key(const attention_block *block, int index);
 operand_part part_by_score(const attention_block *block, int index);
@@ -91,31 +115,42 @@ static inline matrix part_floats(operand_part part)
     return (matrix){part.where.values, part.where.row_stride, part.where.column_stride};
 }
 
-/* Copy a part to or from floats in scratch memory, where its rows stay rows or become a block's columns. */
-void block_load_rows(const attention_block *block, operand_part part, matrix to);
+/* Copy a part of at most a block's size to a block, where its rows stay rows or become columns. */
+void block_load_rows(const attention_block *block, operand_part part, float *to);
 void block_load_columns(const attention_block *block, operand_part part, float *to);
-void block_store_columns(const attention_block *block, operand_part part, float *from);
 
-/* The block's keys or values as floats: where they lie, or else in their panel. */
-matrix block_rows(const attention_block *block, int index);
-
-/* c = a b, or with `accumulates` c += a b. `b` is scratch memory, and its rows and those of c are contiguous.
+/* Packs the block's queries or their result's gradient, and transposes that. Returns whether all is finite.
  */
-typedef struct matrix_product {
-    matrix c, a, b;
-    int64_t rows, depth, columns;
-    bool accumulates;
-} matrix_product;
-void block_multiply(const attention_block *block, matrix_product product);
+bool block_pack_queries(const attention_block *block, int index, panel to, float *columns);
+
+void block_move_to_queries(attention_block *block, int64_t query_block);
+void block_move_to_keys(attention_block *block, int64_t key_block);
+void block_pack_keys(const attention_block *block, const key_slot *to);
+void block_unpack(const attention_block *block, operand_part part, panel from, const float *factors);
+
+/* Lists for the products to fetch what this block of queries will write and what the next will read, and as
+ * many keys of the next group. */
+void block_look_ahead(attention_block *block);
+
+/* products.c: `scores` is a block. Only the scores that the causal mask allows have a meaning. */
+
+/* scores = keys columns */
+void multiply_into_scores(attention_block *block, float *scores, panel keys, float *columns);
+
+/* Each query's row of `sums` gets the keys' rows times its scores. With `accumulates` it grows by that, after
+ * it has taken its `shrinkage`, if that is not NULL. If the kernels are paired, the scores are the key pairs.
+ */
+void sum_over_keys(attention_block *block, panel sums, float *scores, panel keys, bool accumulates,
+                   const float *shrinkage);
+
+/* Each key's row of `sums` grows by the queries' rows times its scores. */
+void sum_over_queries(attention_block *block, panel sums, float *scores, panel queries);
 
 /* scores.c */
-
-/* Also plans the first pass, and the scratch memory: staging starts with a float for each group. */
-attention attention_plan(plan *owner);
 
 void block_take_queries(attention_block *block, int64_t query_block);
 
 /* Returns whether these keys matter to the block's queries. If so, the result is ready for a softmax. */
-bool block_take_keys(attention_block *block, int64_t key_block, score_block *scores);
+bool block_take_keys(attention_block *block, int64_t key_block, const key_slot *slot, score_block *scores);
 
 #endif

@@ -1,4 +1,7 @@
-/* Tiles of OP_ATTENTION: each takes one block of queries through a running softmax. */
+/* Tiles of OP_ATTENTION: each block of queries goes through a running softmax.
+ *
+ * A tile has whole groups, and packs their keys for itself. If those are too few for the threads, a first
+ * pass packs all the keys, and a tile has a share of one head's queries. The bits are the same. */
 #include "devices/cpu/tiling/attention/attention.h"
 
 #include <float.h>
@@ -17,34 +20,84 @@ static void invert_sums(const attention_block *block)
         scratch->factors[j] = gives_zeros && isfinite(scratch->fills[j]) ? 0 : 1 / scratch->factors[j];
 }
 
-static void attend(const work *at, int64_t tile)
+static void store_column(const attention_block *block, int index, float *values)
 {
-    const attention *sizes = at->plan->details;
-    attention_block block = block_at(at, tile / sizes->query_blocks);
-    attention_scratch *scratch = block.scratch;
-    /* The last queries come first, since under a causal mask they take longest. */
-    block_take_queries(&block, sizes->query_blocks - 1 - tile % sizes->query_blocks);
-    matrix result = panel_columns(&block, PANEL_SUMS);
-    work_fill(at, result.values, 0, sizes->value_width * ATTENTION_BLOCK);
+    matrix to = part_floats(part_by_query(block, index));
+    for (int64_t j = 0; j < block->queries; j++)
+        to.values[j * to.row_stride] = values[j];
+}
+
+static void attend(attention_block *block, int64_t query_block, float *slots)
+{
+    const attention *sizes = block->sizes;
+    attention_scratch *scratch = block->scratch;
+    panel result = block->panels.result;
+    block_take_queries(block, query_block);
+    block_look_ahead(block);
     /* A maximum of -infinity would give NaN if the first block had no other score. */
-    work_fill(at, scratch->maxima, -FLT_MAX, ATTENTION_BLOCK);
-    work_fill(at, scratch->factors, 0, ATTENTION_BLOCK);
+    work_fill(block->at, scratch->maxima, -FLT_MAX, ATTENTION_BLOCK);
+    work_fill(block->at, scratch->factors, 0, ATTENTION_BLOCK);
+    bool has_sums = false;
     for (int64_t i = 0; i < sizes->key_blocks; i++) {
+        key_slot slot = slot_at(sizes, slots, i);
         score_block scores;
         float shrinkage[ATTENTION_BLOCK];
-        if (!block_take_keys(&block, i, &scores))
+        if (!block_take_keys(block, i, &slot, &scores))
             continue;
-        at->kernels->softmax(&scores, scratch->maxima, scratch->factors, shrinkage);
-        at->kernels->scale_columns(result.values, shrinkage, sizes->value_width, block.queries);
-        block_multiply(&block, (matrix_product){result, transposed(block_rows(&block, ATTENTION_VALUES)),
-                                                as_block(scores.products), sizes->value_width, block.keys,
-                                                block.queries, true});
+        sizes->kernels->softmax(&scores, scratch->maxima, scratch->factors, shrinkage);
+        sum_over_keys(block, result, scores.products, slot.values, has_sums, has_sums ? shrinkage : NULL);
+        has_sums = true;
     }
-    invert_sums(&block);
-    at->kernels->scale_columns(result.values, scratch->factors, sizes->value_width, block.queries);
-    block_store_columns(&block, part_by_query(&block, ATTENTION_RESULT), result.values);
-    block_store_columns(&block, part_by_query(&block, ATTENTION_MAXIMA), scratch->maxima);
-    block_store_columns(&block, part_by_query(&block, ATTENTION_FACTORS), scratch->factors);
+    if (!has_sums)
+        work_fill(block->at, result.values, 0, block->queries * result.pitch);
+    invert_sums(block);
+    block_unpack(block, part_by_query(block, ATTENTION_RESULT), result, scratch->factors);
+    store_column(block, ATTENTION_MAXIMA, scratch->maxima);
+    store_column(block, ATTENTION_FACTORS, scratch->factors);
+}
+
+static void pack_keys(attention_block *block, int64_t key_block, float *slots)
+{
+    key_slot slot = slot_at(block->sizes, slots, key_block);
+    block_move_to_keys(block, key_block);
+    block_pack_keys(block, &slot);
+}
+
+static void attend_in_groups(const work *at, int64_t tile)
+{
+    const attention *sizes = at->plan->details;
+    range groups = tile_range(sizes->examples * sizes->groups, at->plan->passes[0].tiles, tile);
+    for (int64_t head = groups.first * sizes->members; head < groups.end * sizes->members; head++) {
+        attention_block block = block_at(at, head);
+        for (int64_t i = 0; head % sizes->members == 0 && i < sizes->key_blocks; i++)
+            pack_keys(&block, i, own_slots(&block));
+        for (int64_t i = 0; i < sizes->query_blocks; i++)
+            attend(&block, i, own_slots(&block));
+    }
+}
+
+static float *staged_slots(const work *at, int64_t group)
+{
+    const attention *sizes = at->plan->details;
+    return at->staging + group * sizes->key_blocks * sizes->slot_size;
+}
+
+static void stage_keys(const work *at, int64_t tile)
+{
+    const attention *sizes = at->plan->details;
+    int64_t group = tile / sizes->key_blocks;
+    attention_block block = block_at(at, group * sizes->members);
+    pack_keys(&block, tile % sizes->key_blocks, staged_slots(at, group));
+}
+
+static void attend_in_share(const work *at, int64_t tile)
+{
+    const attention *sizes = at->plan->details;
+    int64_t head = tile / sizes->shares;
+    attention_block block = block_at(at, head);
+    for (int64_t round = 0, i; (i = dealt_block(sizes, tile % sizes->shares, round)) < sizes->query_blocks;
+         round++)
+        attend(&block, i, staged_slots(at, head / sizes->members));
 }
 
 bool attention_suits(const mr_tensor *composite)
@@ -55,6 +108,17 @@ bool attention_suits(const mr_tensor *composite)
 bool plan_attention(plan *owner)
 {
     attention self = attention_plan(owner);
-    owner->passes[1] = (pass){attend, self.examples * self.heads * self.query_blocks};
+    int64_t heads = self.examples * self.heads;
+    int64_t groups = self.examples * self.groups;
+    if (self.members * self.query_blocks == 1 || whole_groups_suffice(owner, &self)) {
+        owner->own_size += self.key_blocks * self.slot_size;
+        owner->passes[0] = (pass){attend_in_groups, tiles_of_whole_groups(owner, &self)};
+    } else {
+        self.shares =
+            smaller(most_even_shares(&self, self.query_blocks), divide_up(tiles_for_threads(owner), heads));
+        owner->staging_size = groups * self.key_blocks * self.slot_size;
+        owner->passes[0] = (pass){stage_keys, groups * self.key_blocks};
+        owner->passes[1] = (pass){attend_in_share, heads * self.shares};
+    }
     return plan_keep(owner, &self, sizeof self);
 }

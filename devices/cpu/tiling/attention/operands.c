@@ -1,29 +1,5 @@
-/* Reading and multiplying the parts of attention's operands that a block has. */
+/* Reading and writing the parts of attention's operands that a block has. */
 #include "devices/cpu/tiling/attention/attention.h"
-
-attention_block block_at(const work *at, int64_t head)
-{
-    const attention *sizes = at->plan->details;
-    attention_block block = {at, sizes, (attention_scratch *)at->own, head / sizes->heads,
-                             .head = head % sizes->heads};
-    block.group = block.head / (sizes->heads / sizes->groups);
-    return block;
-}
-
-static float *panel_start(const attention_block *block, panel which)
-{
-    return (float *)(block->scratch + 1) + which * block->sizes->pitch * ATTENTION_BLOCK;
-}
-
-matrix panel_rows(const attention_block *block, panel which)
-{
-    return (matrix){panel_start(block, which), block->sizes->pitch, 1};
-}
-
-matrix panel_columns(const attention_block *block, panel which)
-{
-    return as_block(panel_start(block, which));
-}
 
 /* The part that starts at `position`, and whose rows and columns run along two axes. */
 static operand_part part_at(const work *at, int index, const int64_t position[4], int row_axis,
@@ -61,73 +37,95 @@ operand_part part_by_score(const attention_block *block, int index)
     return part;
 }
 
-static matrix as_floats(const attention_block *block, operand_part part, panel room)
+static matrix as_floats(const attention_block *block, operand_part part)
 {
     if (part.dtype == MR_FLOAT32)
         return part_floats(part);
-    matrix to = panel_rows(block, room);
-    block->at->kernels->widen(to.values, to.row_stride, &part.where, part.dtype, part.rows, part.columns);
-    return to;
+    float *to = block->scratch->widened;
+    block->at->kernels->widen(to, ATTENTION_BLOCK, &part.where, part.dtype, part.rows, part.columns);
+    return as_block(to);
 }
 
-void block_load_rows(const attention_block *block, operand_part part, matrix to)
+static void transpose_into_block(const attention_block *block, float *to, matrix from, int64_t rows,
+                                 int64_t columns)
 {
-    matrix from = as_floats(block, part, PANEL_WIDENED);
-    block->at->kernels->copy(&to, &from, part.rows, part.columns, COMBINE_NONE);
+    block->at->kernels->copy(&(matrix){to, ATTENTION_BLOCK, 1},
+                             &(matrix){from.values, from.column_stride, from.row_stride}, columns, rows,
+                             COMBINE_NONE);
+}
+
+void block_load_rows(const attention_block *block, operand_part part, float *to)
+{
+    matrix from = as_floats(block, part);
+    block->at->kernels->copy(&(matrix){to, ATTENTION_BLOCK, 1}, &from, part.rows, part.columns, COMBINE_NONE);
 }
 
 void block_load_columns(const attention_block *block, operand_part part, float *to)
 {
-    matrix from = transposed(as_floats(block, part, PANEL_WIDENED));
-    block->at->kernels->copy(&(matrix){to, ATTENTION_BLOCK, 1}, &from, part.columns, part.rows, COMBINE_NONE);
+    transpose_into_block(block, to, as_floats(block, part), part.rows, part.columns);
 }
 
-void block_store_columns(const attention_block *block, operand_part part, float *from)
+bool block_pack_queries(const attention_block *block, int index, panel to, float *columns)
 {
-    matrix to = part_floats(part);
-    block->at->kernels->copy(&to, &(matrix){from, 1, ATTENTION_BLOCK}, part.rows, part.columns, COMBINE_NONE);
+    operand_part part = part_by_query(block, index);
+    bool is_finite = block->sizes->kernels->pack(to.values, to.pitch, &part);
+    int64_t in_float = block->sizes->kernels->is_paired ? 2 : 1;
+    transpose_into_block(block, columns, (matrix){to.values, to.pitch / in_float, 1}, part.rows,
+                         divide_up(part.columns, in_float));
+    return is_finite;
 }
 
-matrix block_rows(const attention_block *block, int index)
+void block_move_to_queries(attention_block *block, int64_t query_block)
 {
-    return as_floats(block, part_by_key(block, index), index == ATTENTION_KEYS ? PANEL_KEYS : PANEL_VALUES);
+    block->first_query = query_block * ATTENTION_BLOCK;
+    block->queries = smaller(ATTENTION_BLOCK, block->sizes->queries - block->first_query);
 }
 
-/* A scratch matrix of rows x depth, in pairs along the depth. */
-static matrix paired(const attention_block *block, matrix x, int64_t rows, int64_t depth, panel room)
+void block_move_to_keys(attention_block *block, int64_t key_block)
 {
-    matrix pairs = {panel_start(block, room), x.row_stride, x.column_stride};
-    block->at->kernels->pair_up(&pairs, &x, rows, depth);
-    return pairs;
+    block->first_key = key_block * ATTENTION_BLOCK;
+    block->keys = smaller(ATTENTION_BLOCK, block->sizes->keys - block->first_key);
 }
 
-void block_multiply(const attention_block *block, matrix_product product)
+void block_pack_keys(const attention_block *block, const key_slot *to)
 {
-    const kernel_set *kernels = block->at->kernels;
-    if (block->sizes->is_paired) {
-        product.a = paired(block, product.a, product.rows, product.depth, PANEL_LEFT_PAIRS);
-        product.b = transposed(
-            paired(block, transposed(product.b), product.columns, product.depth, PANEL_RIGHT_PAIRS));
-        product.depth = divide_up(product.depth, 2);
+    operand_part keys = part_by_key(block, ATTENTION_KEYS);
+    operand_part values = part_by_key(block, ATTENTION_VALUES);
+    bool has_finite_keys = block->sizes->kernels->pack(to->keys.values, to->keys.pitch, &keys);
+    *to->is_finite =
+        block->sizes->kernels->pack(to->values.values, to->values.pitch, &values) && has_finite_keys;
+}
+
+void block_unpack(const attention_block *block, operand_part part, panel from, const float *factors)
+{
+    block->sizes->kernels->unpack(&part, from.values, from.pitch, factors);
+}
+
+/* Of a head or a group, which counts through all the examples. What lies past the operand is left out. */
+static void list_part(attention_block *block, int index, int64_t head, int64_t first)
+{
+    const int64_t *dims = block->at->plan->operands[index].shape.dims;
+    if (head >= dims[0] * dims[2] || first >= dims[1] || block->at->plan->operands[index].strides[3] != 1)
+        return;
+    block->ahead[block->parts_ahead++] =
+        part_at(block->at, index, (int64_t[]){head / dims[2], first, head % dims[2], 0}, 1, 3);
+}
+
+void block_look_ahead(attention_block *block)
+{
+    const attention *sizes = block->sizes;
+    bool is_forward = block->at->plan->source->op == OP_ATTENTION;
+    int64_t head = block->example * sizes->heads + block->head;
+    int64_t first = block->first_query;
+    bool is_last = first + ATTENTION_BLOCK >= sizes->queries;
+    block->parts_ahead = block->parts_fetched = 0;
+    list_part(block, is_forward ? ATTENTION_RESULT : ATTENTION_OF_QUERIES, head, first);
+    list_part(block, ATTENTION_QUERIES, head + is_last, is_last ? 0 : first + ATTENTION_BLOCK);
+    if (!is_forward)
+        list_part(block, ATTENTION_OF_RESULT, head + is_last, is_last ? 0 : first + ATTENTION_BLOCK);
+    for (int i = 0; i < 2 && (head + 1) % sizes->members == 0; i++) {
+        list_part(block, ATTENTION_KEYS + i, head / sizes->members + 1, first);
+        if (!is_forward)
+            list_part(block, ATTENTION_OF_KEYS + i, head / sizes->members, first);
     }
-    int64_t *a_rows = (int64_t *)panel_start(block, PANEL_OFFSETS);
-    int64_t *c_rows = a_rows + product.rows;
-    int64_t *a_depth = c_rows + product.rows;
-    kernels->enumerate(a_rows, 0, product.a.row_stride, product.rows);
-    kernels->enumerate(c_rows, 0, product.c.row_stride, product.rows);
-    kernels->enumerate(a_depth, 0, product.a.column_stride, product.depth);
-    block_product whole = {product.rows,
-                           product.columns,
-                           product.depth,
-                           product.a.values,
-                           product.b.values,
-                           product.c.values,
-                           a_rows,
-                           a_depth,
-                           c_rows,
-                           product.b.row_stride,
-                           kernels->panel,
-                           product.accumulates,
-                           NULL};
-    (block->sizes->is_paired ? kernels->pairs->multiply : kernels->multiply)(&whole, kernels->blas);
 }
