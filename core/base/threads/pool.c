@@ -1,102 +1,138 @@
-/* The threads that kernels and the input pipeline share. */
+/* The threads that kernels and the input pipeline share.
+ *
+ * Nothing is common to all of them: each has its own share of a job's tiles, its own queue of tasks and its
+ * own semaphore. A worker that runs out helps only its partners, whose numbers differ from its own in one
+ * bit. The owner looks at every share, so a job ends even if no worker ever runs. */
 #include "core/base/threads/pool.h"
 
+#include "core/base/integers.h"
 #include "core/base/memory.h"
 #include "core/base/threads/clock.h"
 #include "core/base/threads/processor.h"
+#include "core/base/threads/task_queue.h"
+#include "core/base/threads/topology.h"
 
-#include <sched.h>
+#include <math.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdalign.h>
-#include <stdatomic.h>
 #include <string.h>
 
-/* Waking a thread costs tens of microseconds, so an idle worker looks for work this long before it sleeps. */
+/* Waking a thread costs tens of microseconds, so an idle one looks for work this long before it sleeps. */
 #define SPIN_SECONDS 300e-6
 
+/* Between two reviews of where the workers run. The interval doubles while Linux undoes the moves. */
+#define LEAST_REVIEW_SECONDS 0.1
+#define MOST_REVIEW_SECONDS 10.0
+
+/* Longer jobs gain more from the caches and the bandwidth of distant cores than they lose in reaching them.
+ */
+#define SMALL_JOB_SECONDS 20e-6
+
+enum {
+    CACHE_LINE = 64,
+    JOBS_PER_CLOCK_READING = 256,
+};
+
 /* Each thread gets the same share of the tiles every time, and so tends to find their data in its own cache.
- * It takes them from the front, and then takes others' from the back. */
+ * It takes them from the front, and others take them from the back. Whoever claims a tile may read `run`,
+ * which cannot change before that tile is finished. */
+typedef struct share {
+    _Atomic uint64_t unclaimed; /* the first, then the end: 32 bits each */
+    _Atomic int64_t unfinished;
+    tile_fn *run;
+    void *_Atomic job;
+} share;
+
 typedef struct worker {
-    alignas(64) _Atomic uint64_t share; /* the first unclaimed tile, then the end: 32 bits each */
+    alignas(CACHE_LINE) share tiles;
+    alignas(CACHE_LINE) task_queue tasks;
+    alignas(CACHE_LINE) atomic_bool is_asleep;
+    atomic_int processor; /* on which it last waited for work */
+    sem_t wake_up;
     pool *pool;
     pthread_t thread;
     int index;
 } worker;
 
 struct pool {
-    /* Whoever claims a tile may read the job, which cannot change before that tile is finished. */
-    tile_fn *run;
-    void *job;
-    alignas(64) _Atomic int64_t unfinished;
-
-    alignas(64) pthread_mutex_t lock; /* guards the queue and the tasks' states */
-    pthread_cond_t work_arrived, task_ended;
-    pool_task *first, *last;
-    atomic_int queued, sleepers;
     atomic_bool closing;
     bool oversubscribed; /* then spinning would take a core from a thread that has work */
     int threads;
-    worker workers[];
+
+    /* The owner's alone. */
+    alignas(CACHE_LINE) int64_t jobs; /* since the last review */
+    double last_review, review_seconds;
+
+    worker workers[]; /* the first is the owner */
 };
-
-/* Returns -1 if the share is used up. */
-static int64_t claim_tile(worker *from, bool at_front)
-{
-    uint64_t share = atomic_load(&from->share);
-    while (share >> 32 < (uint32_t)share)
-        if (atomic_compare_exchange_weak(&from->share, &share, at_front ? share + (1ULL << 32) : share - 1))
-            return at_front ? (int64_t)(share >> 32) : (uint32_t)share - 1;
-    return -1;
-}
-
-static void run_tiles(pool *self, int thread)
-{
-    int64_t done = 0;
-    for (int distance = 0; distance < self->threads; distance++) {
-        worker *from = &self->workers[(thread + distance) % self->threads];
-        for (int64_t tile; (tile = claim_tile(from, distance == 0)) >= 0; done++)
-            self->run(self->job, tile, thread);
-    }
-    if (done)
-        self->unfinished -= done;
-}
-
-static void dequeue(pool *self, pool_task *task)
-{
-    pool_task *previous = NULL;
-    pool_task **link = &self->first;
-    for (; *link != task; link = &previous->next)
-        previous = *link;
-    *link = task->next;
-    if (self->last == task)
-        self->last = previous;
-    self->queued--;
-    task->state = TASK_IDLE;
-}
-
-/* The lock is held before and after, but not meanwhile. */
-static void run_first_task(pool *self, int thread)
-{
-    pool_task *task = self->first;
-    dequeue(self, task);
-    task->state = TASK_RUNNING;
-    task->thread = thread;
-    pthread_mutex_unlock(&self->lock);
-    task->run(task);
-    pthread_mutex_lock(&self->lock);
-    task->state = TASK_IDLE;
-    pthread_cond_broadcast(&self->task_ended);
-}
 
 static bool has_tiles(const worker *me)
 {
-    uint64_t share = me->share;
-    return share >> 32 < (uint32_t)share;
+    uint64_t unclaimed = me->tiles.unclaimed;
+    return unclaimed >> 32 < (uint32_t)unclaimed;
+}
+
+/* Returns -1 if the share is used up. */
+static int64_t claim_tile(share *from, bool at_front)
+{
+    uint64_t range = from->unclaimed;
+    while (range >> 32 < (uint32_t)range)
+        if (atomic_compare_exchange_weak(&from->unclaimed, &range,
+                                         at_front ? range + (1ULL << 32) : range - 1))
+            return at_front ? (int64_t)(range >> 32) : (uint32_t)range - 1;
+    return -1;
+}
+
+static void run_share(worker *from, int thread)
+{
+    share *tiles = &from->tiles;
+    int64_t done = 0;
+    for (int64_t tile; (tile = claim_tile(tiles, from->index == thread)) >= 0; done++)
+        tiles->run(tiles->job, tile, thread);
+    if (done)
+        tiles->unfinished -= done;
+}
+
+static void help_with_tiles(worker *me)
+{
+    __builtin_prefetch(me->tiles.job);
+    uint64_t mode = processor_flush_denormals();
+    run_share(me, me->index);
+    for (int bit = 1; bit < me->pool->threads; bit *= 2)
+        if ((me->index ^ bit) < me->pool->threads)
+            run_share(&me->pool->workers[me->index ^ bit], me->index);
+    processor_restore_mode(mode);
+}
+
+static bool run_a_task(worker *me)
+{
+    bool has_run = task_queue_run_first(&me->tasks, me->index);
+    for (int bit = 1; !has_run && bit < me->pool->threads; bit *= 2)
+        if ((me->index ^ bit) < me->pool->threads)
+            has_run = task_queue_run_first(&me->pool->workers[me->index ^ bit].tasks, me->index);
+    return has_run;
+}
+
+static bool wake(worker *sleeper)
+{
+    bool was_asleep = sleeper->is_asleep && atomic_exchange(&sleeper->is_asleep, false);
+    if (was_asleep)
+        sem_post(&sleeper->wake_up);
+    return was_asleep;
+}
+
+/* Each worker that is woken does the same, so many wake in few steps. */
+static void wake_two_with_tiles(pool *self, int64_t first, int64_t end)
+{
+    for (int woken = 0; first < end && woken < 2; first++)
+        woken +=
+            self->workers[first].is_asleep && has_tiles(&self->workers[first]) && wake(&self->workers[first]);
 }
 
 static bool has_work(const worker *me)
 {
-    return has_tiles(me) || me->pool->queued > 0 || me->pool->closing;
+    return has_tiles(me) || me->tasks.waiting > 0 || me->pool->closing;
 }
 
 static void pause_briefly(const pool *self, unsigned turn)
@@ -107,89 +143,151 @@ static void pause_briefly(const pool *self, unsigned turn)
         processor_relax();
 }
 
-static void wait_for_work(const worker *me)
+/* Start with a `spin` of zero. Returns false once it is time to sleep instead. */
+typedef struct spin {
+    unsigned turn;
+    double start;
+} spin;
+
+static bool spin_once(const pool *self, spin *state)
 {
-    pool *self = me->pool;
-    double deadline = clock_seconds() + SPIN_SECONDS;
-    for (unsigned turn = 0; turn % 64 || clock_seconds() < deadline; turn++) {
-        if (has_work(me))
-            return;
-        pause_briefly(self, turn);
-    }
-    pthread_mutex_lock(&self->lock);
-    self->sleepers++;
-    while (!has_work(me))
-        pthread_cond_wait(&self->work_arrived, &self->lock);
-    self->sleepers--;
-    pthread_mutex_unlock(&self->lock);
+    pause_briefly(self, state->turn);
+    if (state->turn++ % 64)
+        return true;
+    double now = clock_seconds();
+    state->start = state->turn == 1 ? now : state->start;
+    return now < state->start + SPIN_SECONDS;
 }
 
-static void help_with_tiles(const worker *me)
+static void sleep_until_woken(worker *me)
 {
-    uint64_t mode = processor_flush_denormals();
-    run_tiles(me->pool, me->index);
-    processor_restore_mode(mode);
+    me->is_asleep = true;
+    if (has_work(me) && atomic_exchange(&me->is_asleep, false))
+        return;
+    while (sem_wait(&me->wake_up) != 0)
+        continue;
+    wake_two_with_tiles(me->pool, me->index + 1, me->pool->threads);
+}
+
+static void wait_for_work(worker *me)
+{
+    int processor = sched_getcpu();
+    if (me->processor != processor)
+        me->processor = processor;
+    for (spin state = {0}; !has_work(me);)
+        if (!spin_once(me->pool, &state)) {
+            sleep_until_woken(me);
+            return;
+        }
 }
 
 static void *work(void *argument)
 {
-    const worker *me = argument;
-    pool *self = me->pool;
-    for (wait_for_work(me); !self->closing; wait_for_work(me)) {
-        if (self->queued > 0 && !has_tiles(me)) {
-            pthread_mutex_lock(&self->lock);
-            if (self->first)
-                run_first_task(self, me->index);
-            pthread_mutex_unlock(&self->lock);
-        }
-        help_with_tiles(me);
-    }
+    worker *me = argument;
+    for (wait_for_work(me); !me->pool->closing; wait_for_work(me))
+        do {
+            if (has_tiles(me))
+                help_with_tiles(me);
+        } while (run_a_task(me));
     return NULL;
 }
 
-static void wake_workers(pool *self)
+/* Its affinity is restored at once, so Linux stays free to move it again where cores are in demand. */
+static bool move_to_free_core(const worker *stray, const cpu_set_t *near, cpu_set_t *busy)
 {
-    pthread_mutex_lock(&self->lock);
-    pthread_cond_broadcast(&self->work_arrived);
-    pthread_mutex_unlock(&self->lock);
+    cpu_set_t allowed;
+    cpu_set_t wanted;
+    if (pthread_getaffinity_np(stray->thread, sizeof allowed, &allowed) != 0)
+        return false;
+    CPU_AND(&wanted, &allowed, near);
+    int processor = topology_free_core(TOPOLOGY_FOLDER, &wanted, busy);
+    if (processor < 0)
+        return false;
+    CPU_SET(processor, busy);
+    CPU_ZERO(&wanted);
+    CPU_SET(processor, &wanted);
+    pthread_setaffinity_np(stray->thread, sizeof wanted, &wanted);
+    pthread_setaffinity_np(stray->thread, sizeof allowed, &allowed);
+    return true;
+}
+
+/* Brings the workers that are awake to cores that share the owner's cache, if there is room for all. Returns
+ * whether it moved one. */
+static bool gather_workers(pool *self)
+{
+    cpu_set_t busy = {0};
+    self->workers->processor = sched_getcpu();
+    for (const worker *each = self->workers; each < self->workers + self->threads; each++)
+        if (!each->is_asleep)
+            CPU_SET(each->processor, &busy);
+    cpu_set_t near = topology_cache_sharers(TOPOLOGY_FOLDER, self->workers->processor);
+    if (CPU_COUNT(&busy) > CPU_COUNT(&near))
+        return false;
+    bool has_moved = false;
+    for (const worker *each = self->workers + 1; each < self->workers + self->threads; each++)
+        if (!each->is_asleep && !CPU_ISSET(each->processor, &near))
+            has_moved |= move_to_free_core(each, &near, &busy);
+    return has_moved;
+}
+
+static void review_placement(pool *self)
+{
+    if (self->threads == 1 || self->oversubscribed || ++self->jobs % JOBS_PER_CLOCK_READING)
+        return;
+    double seconds = clock_seconds() - self->last_review;
+    if (seconds < self->review_seconds)
+        return;
+    bool has_moved = seconds < (double)self->jobs * SMALL_JOB_SECONDS && gather_workers(self);
+    double interval = self->review_seconds * (has_moved ? 2 : 0.9);
+    self->review_seconds = fmin(fmax(interval, LEAST_REVIEW_SECONDS), MOST_REVIEW_SECONDS);
+    self->last_review += seconds;
+    self->jobs = 0;
+}
+
+/* The stores are not sequentially consistent, so that the cache lines of all shares are fetched together. */
+static void deal_share(share *to, uint64_t first, uint64_t end, tile_fn *run, void *job)
+{
+    to->run = run;
+    atomic_store_explicit(&to->job, job, memory_order_relaxed);
+    atomic_store_explicit(&to->unfinished, (int64_t)(end - first), memory_order_relaxed);
+    atomic_store_explicit(&to->unclaimed, first << 32 | end, memory_order_release);
 }
 
 void pool_run(pool *workers, int64_t count, tile_fn *run, void *job)
 {
-    if (count <= 1 || workers->threads == 1) {
+    review_placement(workers);
+    int64_t sharers = smaller(count, workers->threads);
+    if (sharers <= 1) {
         for (int64_t tile = 0; tile < count; tile++)
             run(job, tile, 0);
         return;
     }
-    workers->run = run;
-    workers->job = job;
-    workers->unfinished = count;
-    int64_t sharers = count < workers->threads ? count : workers->threads;
-    for (int64_t i = sharers - 1; i >= 0; i--)
-        workers->workers[i].share =
-            (uint64_t)(count * i / sharers) << 32 | (uint64_t)(count * (i + 1) / sharers);
-    if (workers->sleepers > 0)
-        wake_workers(workers);
-    run_tiles(workers, 0);
-    for (unsigned turn = 0; workers->unfinished > 0; turn++)
-        pause_briefly(workers, turn);
+    for (int64_t i = 0; i < sharers; i++)
+        deal_share(&workers->workers[i].tiles, (uint64_t)(count * i / sharers),
+                   (uint64_t)(count * (i + 1) / sharers), run, job);
+    workers->workers->tiles.unfinished += 0; /* a fence, lest a worker fall asleep unseen */
+    wake_two_with_tiles(workers, 1, sharers);
+    for (int64_t i = 0; i < sharers; i++)
+        run_share(&workers->workers[i], 0);
+    for (int64_t i = 0; i < sharers; i++)
+        for (unsigned turn = 0; workers->workers[i].tiles.unfinished > 0; turn++)
+            pause_briefly(workers, turn);
 }
 
 void pool_submit(pool *workers, pool_task *task)
 {
-    pthread_mutex_lock(&workers->lock);
-    task->state = TASK_QUEUED;
-    task->next = NULL;
-    *(workers->last ? &workers->last->next : &workers->first) = task;
-    workers->last = task;
-    workers->queued++;
-    pthread_cond_signal(&workers->work_arrived);
-    pthread_mutex_unlock(&workers->lock);
+    worker *chosen = &workers->workers[workers->threads > 1];
+    for (worker *each = chosen + 1; each < workers->workers + workers->threads && chosen->tasks.unfinished;
+         each++)
+        if (each->tasks.unfinished < chosen->tasks.unfinished)
+            chosen = each;
+    task_queue_add(&chosen->tasks, task);
+    wake(chosen);
 }
 
 double pool_yield(pool *workers, const pool_task *task)
 {
-    const worker *me = &workers->workers[task->thread];
+    worker *me = &workers->workers[task->thread];
     if (!task->thread || !has_tiles(me))
         return 0;
     double start = clock_seconds();
@@ -197,26 +295,34 @@ double pool_yield(pool *workers, const pool_task *task)
     return clock_seconds() - start;
 }
 
+/* Prefers the queue that `awaited` is in. */
+static bool run_any_task(pool *self, const pool_task *awaited)
+{
+    bool has_run = task_queue_run_first(awaited->queue, 0);
+    for (int i = 0; !has_run && i < self->threads; i++)
+        has_run = task_queue_run_first(&self->workers[i].tasks, 0);
+    return has_run;
+}
+
+static void await_task(const pool *self, const pool_task *task)
+{
+    for (spin state = {0}; task->state == TASK_RUNNING;)
+        if (!spin_once(self, &state))
+            task_queue_await(task->queue, task);
+}
+
 void pool_finish(pool *workers, pool_task *task)
 {
-    pthread_mutex_lock(&workers->lock);
-    while (task->state != TASK_IDLE) {
-        if (workers->first)
-            run_first_task(workers, 0);
-        else
-            pthread_cond_wait(&workers->task_ended, &workers->lock);
-    }
-    pthread_mutex_unlock(&workers->lock);
+    while (task->state != TASK_IDLE)
+        if (!run_any_task(workers, task))
+            await_task(workers, task);
 }
 
 void pool_cancel(pool *workers, pool_task *task)
 {
-    pthread_mutex_lock(&workers->lock);
     if (task->state == TASK_QUEUED)
-        dequeue(workers, task);
-    while (task->state != TASK_IDLE)
-        pthread_cond_wait(&workers->task_ended, &workers->lock);
-    pthread_mutex_unlock(&workers->lock);
+        task_queue_withdraw(task->queue, task);
+    await_task(workers, task);
 }
 
 bool thread_start(error_state *error, pthread_t *thread, void *(*run)(void *), void *argument)
@@ -231,39 +337,48 @@ bool thread_start(error_state *error, pthread_t *thread, void *(*run)(void *), v
            FAIL(error, MR_OUT_OF_MEMORY, "cannot start a thread: %s; use fewer threads", strerror(failure));
 }
 
+/* Only the workers below `started` have a thread. */
+static void close_pool(pool *self, int started)
+{
+    self->closing = true;
+    for (int i = 1; i < started; i++)
+        wake(&self->workers[i]);
+    for (int i = 1; i < started; i++)
+        pthread_join(self->workers[i].thread, NULL);
+    for (int i = 0; i < self->threads; i++) {
+        task_queue_close(&self->workers[i].tasks);
+        sem_destroy(&self->workers[i].wake_up);
+    }
+    memory_free(self);
+}
+
 pool *pool_new(error_state *error, int threads)
 {
-    pool *self = memory_allocate_aligned(error, 1, sizeof *self + (size_t)threads * sizeof(worker));
+    size_t size = sizeof(pool) + (size_t)threads * sizeof(worker);
+    pool *self = memory_allocate_aligned(error, 1, size);
     if (!self)
         return NULL;
-    memset(self, 0, sizeof *self + (size_t)threads * sizeof(worker));
-    pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->work_arrived, NULL);
-    pthread_cond_init(&self->task_ended, NULL);
+    memset(self, 0, size);
     self->oversubscribed = threads > processor_count();
-    for (self->threads = 1; self->threads < threads; self->threads++) {
-        worker *next = &self->workers[self->threads];
-        *next = (worker){.pool = self, .index = self->threads};
-        if (!thread_start(error, &next->thread, work, next)) {
-            pool_free(self);
+    self->threads = threads;
+    for (int i = 0; i < threads; i++) {
+        self->workers[i].pool = self;
+        self->workers[i].index = i;
+        task_queue_open(&self->workers[i].tasks);
+        sem_init(&self->workers[i].wake_up, 0, 0);
+    }
+    for (int i = 1; i < threads; i++)
+        if (!thread_start(error, &self->workers[i].thread, work, &self->workers[i])) {
+            close_pool(self, i);
             return NULL;
         }
-    }
     return self;
 }
 
 void pool_free(pool *workers)
 {
-    if (!workers)
-        return;
-    workers->closing = true;
-    wake_workers(workers);
-    for (int i = 1; i < workers->threads; i++)
-        pthread_join(workers->workers[i].thread, NULL);
-    pthread_cond_destroy(&workers->work_arrived);
-    pthread_cond_destroy(&workers->task_ended);
-    pthread_mutex_destroy(&workers->lock);
-    memory_free(workers);
+    if (workers)
+        close_pool(workers, workers->threads);
 }
 
 int pool_threads(const pool *workers)

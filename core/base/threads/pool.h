@@ -2,7 +2,8 @@
  *
  * A pool of N threads is its owner's thread and N - 1 workers. Tiles of a kernel come before background
  * tasks. Tiles run with denormals flushed on the workers, so the owner must flush them too; tasks run in
- * the default floating-point mode. */
+ * the default floating-point mode. Small jobs and light tasks go to the first few threads, which the pool
+ * keeps on cores that share a cache, while the rest sleep. */
 #ifndef CORE_BASE_THREADS_POOL_H
 #define CORE_BASE_THREADS_POOL_H
 
@@ -20,22 +21,26 @@ int pool_threads(const pool *workers);
 typedef void tile_fn(void *job, int64_t tile, int thread);
 
 /* Runs tiles 0 to count - 1, fewer than 2^31, on this thread and on any workers that are free, and returns
- * when all are done. Only the owner calls it, and never from a tile. A single tile wakes nobody. */
+ * when all are done. Only the owner calls it, and never from a tile. It wakes fewer workers than there are
+ * tiles. */
 void pool_run(pool *workers, int64_t count, tile_fn *run, void *job);
+
+typedef enum task_state {
+    TASK_IDLE,
+    TASK_QUEUED,
+    TASK_RUNNING,
+} task_state;
 
 /* Background work. Embed one in the work's own struct and set `run`; the rest is the pool's. */
 typedef struct pool_task {
     void (*run)(struct pool_task *task);
+    struct task_queue *queue;
     struct pool_task *next;
     int thread; /* that runs it; 0 within pool_finish, where no tiles can be waiting */
-    enum {
-        TASK_IDLE,
-        TASK_QUEUED,
-        TASK_RUNNING
-    } state;
+    _Atomic task_state state;
 } pool_task;
 
-/* Queues an idle task. Tasks start in the order of submission. */
+/* Queues an idle task for the worker that has the fewest. Each worker's start in the order of submission. */
 void pool_submit(pool *workers, pool_task *task);
 
 /* For a running task to call between its parts: runs any tiles that wait for its thread, so that the task
