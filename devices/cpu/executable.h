@@ -12,6 +12,7 @@ typedef struct section {
     size_t first, end; /* instructions; those of a loop have their own sections, which follow */
     bool is_loop;
     int64_t groups, turns;
+    int64_t whole_groups; /* how many, from the first, go through the chain on one thread each */
     int64_t shared_size, part_size, slot_size;
 } section;
 

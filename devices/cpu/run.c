@@ -1,8 +1,9 @@
 /* Runs an executable's plans on the pool's threads.
  *
  * Where there are groups enough, a thread takes a whole group through a chain, so what one instruction
- * writes is still in that core's cache for the next. With more threads, the groups go through the chain side
- * by side, pass by pass. The tiles are the same either way, and so are the results. */
+ * writes is still in that core's cache for the next. Groups that are too few for the threads go through the
+ * chain side by side, pass by pass, each on the same few threads. The tiles are the same either way, and so
+ * are the results. */
 #include "core/base/threads/clock.h"
 #include "core/base/threads/processor.h"
 #include "devices/cpu/executable.h"
@@ -22,7 +23,7 @@ typedef struct job {
     const section *section;
     size_t instruction;
     const pass *pass;
-    int64_t turn;
+    int64_t first_group, turn;
 } job;
 
 /* `part_space` is where SPACE_PART starts, and may be NULL for an operand that lies elsewhere. */
@@ -68,21 +69,22 @@ static void end_timing(const job *self, size_t index, double start)
 static void run_tile(void *data, int64_t tile, int thread)
 {
     const job *self = data;
-    int64_t group = tile < self->pass->tiles ? 0 : tile / self->pass->tiles;
+    int64_t slot = tile < self->pass->tiles ? 0 : tile / self->pass->tiles;
     void *operands[MOST_OPERANDS];
-    work at = locate(self, self->instruction, group, self->turn, group, thread, operands);
-    self->pass->run(&at, tile - group * self->pass->tiles);
+    work at = locate(self, self->instruction, self->first_group + slot, self->turn, slot, thread, operands);
+    self->pass->run(&at, tile - slot * self->pass->tiles);
 }
 
-static void run_pass(job *self, size_t index, const pass *next, int64_t groups, int64_t turn)
+static void run_pass(job *self, size_t index, const pass *next, range groups, int64_t turn)
 {
     if (!next->tiles)
         return;
     double start = start_timing(self);
     self->instruction = index;
     self->pass = next;
+    self->first_group = groups.first;
     self->turn = turn;
-    pool_run(self->cpu->workers, groups * next->tiles, run_tile, self);
+    pool_run(self->cpu->workers, (groups.end - groups.first) * next->tiles, run_tile, self);
     end_timing(self, index, start);
 }
 
@@ -132,21 +134,27 @@ static void run_group(void *data, int64_t group, int thread)
         }
 }
 
+static void run_side_by_side(job *self, range groups)
+{
+    const section *current = self->section;
+    for (int64_t turn = 0; turn < current->turns; turn++)
+        for (size_t i = current->first; i < current->end; i++)
+            for (int j = 0; j < MOST_PASSES; j++)
+                run_pass(self, i, &self->compiled->plans[i].passes[j], groups, turn);
+}
+
 static void run_section(job *self)
 {
     const section *current = self->section;
     const plan *plans = self->compiled->plans;
     for (size_t i = current->first; i < current->end; i++)
-        run_pass(self, i, &plans[i].before, 1, 0);
-    if (current->groups > 1 && current->groups >= pool_threads(self->cpu->workers))
-        pool_run(self->cpu->workers, current->groups, run_group, self);
-    else
-        for (int64_t turn = 0; turn < current->turns; turn++)
-            for (size_t i = current->first; i < current->end; i++)
-                for (int j = 0; j < MOST_PASSES; j++)
-                    run_pass(self, i, &plans[i].passes[j], current->groups, turn);
+        run_pass(self, i, &plans[i].before, (range){0, 1}, 0);
+    if (current->whole_groups)
+        pool_run(self->cpu->workers, current->whole_groups, run_group, self);
+    if (current->whole_groups < current->groups)
+        run_side_by_side(self, (range){current->whole_groups, current->groups});
     for (size_t i = current->first; i < current->end; i++)
-        run_pass(self, i, &plans[i].after, 1, 0);
+        run_pass(self, i, &plans[i].after, (range){0, 1}, 0);
 }
 
 /* Runs the sections from `index` on that lie in the piece. Returns the first that lies after it. */
