@@ -104,8 +104,8 @@ static stretch *look_ahead(const job *self, size_t index, int64_t part, stretch 
              i++) {
             const operand *given = &planned->operands[i];
             if (self->compiled->is_cold[planned->source->first_operand + i])
-                *found++ =
-                    (stretch){address_of(self, given, NULL, part), operand_bytes(given, given->advance)};
+                *found++ = (stretch){address_of(self, given, NULL, part),
+                                     .bytes = operand_bytes(given, given->advance)};
         }
         if (planned->multiplies)
             break;
@@ -122,9 +122,10 @@ static void run_group(void *data, int64_t group, int thread)
             void *operands[MOST_OPERANDS];
             work at = locate(self, i, group, turn, thread, thread, operands);
             stretch needed[MOST_AHEAD];
-            lookahead ahead = {needed, at.plan->multiplies
-                                           ? look_ahead(self, i, group * self->section->turns + turn, needed)
-                                           : needed};
+            lookahead ahead = {needed,
+                               .end = at.plan->multiplies
+                                          ? look_ahead(self, i, group * self->section->turns + turn, needed)
+                                          : needed};
             at.ahead = &ahead;
             for (const pass *next = at.plan->passes; next < at.plan->passes + MOST_PASSES; next++)
                 for (int64_t tile = 0; tile < next->tiles; tile++)

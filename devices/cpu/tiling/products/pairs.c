@@ -42,17 +42,3 @@ void pairs_plan(product *self, const plan *owner)
     self->zips_a = !take_as_pairs(&owner->operands[0], &self->a_depth, of_a, COUNT_OF(of_a));
     self->zips_b = !take_as_pairs(&owner->operands[1], &self->b_depth, of_b, COUNT_OF(of_b));
 }
-
-void pairs_zip(const work *at, float *to, int64_t to_step, unpaired from, range pairs, range across)
-{
-    int64_t offsets[2 * MOST_DEPTH];
-    int64_t depth = smaller(2 * pairs.end, walk_size(from.depth)) - 2 * pairs.first;
-    walk_offsets(at->kernels, from.depth, 2 * pairs.first, depth, offsets);
-    for (int64_t position = across.first, length; position < across.end; position += length) {
-        const uint16_t *run = from.values + walk_run(from.across, position, &length);
-        length = smaller(length, across.end - position);
-        zip_request request = {to + position - across.first, to_step, run, offsets, depth,
-                               from.across->strides[2],      length};
-        at->kernels->pairs->zip(&request);
-    }
-}

@@ -8,7 +8,14 @@
 
 enum {
     MOST_DEPTH = 256, /* of a block */
+    MOST_STRIP_ROWS = 64 * PRODUCT_ROWS,
 };
+
+typedef enum packing {
+    PACKING_NONE,   /* b is read where it lies */
+    PACKING_OWN,    /* each tile packs its blocks of b */
+    PACKING_SHARED, /* all of b is packed beforehand */
+} packing;
 
 /* For each batch, c(i, j) is the sum over k of a(i, k) * b(k, j). The columns of c are contiguous. */
 typedef struct product {
@@ -18,38 +25,66 @@ typedef struct product {
 
     /* Set by product_plan. */
     int64_t rows, depth;
-    int64_t tile_rows, tile_columns, tile_depth, block_depth;
+    int64_t block_depth, strip_rows;
     int64_t row_tiles, column_tiles, depth_tiles, tiles;
-    bool packs, packs_a; /* whether blocks of b, and of a, are copied before use */
-    bool is_large;       /* enough to be worth prefetching */
-    bool is_paired;      /* the operands are bfloat16, and the depth counts pairs: see pairs.c */
-    bool zips_a, zips_b; /* an operand's pairs are made while it is packed */
+    packing packing;
+    bool is_transposed; /* a's depth is not contiguous */
+    bool packs_a;
+    int64_t packed_a, packed_b; /* where, in the tile's own scratch memory or in the shared */
+    int64_t packing_tiles;      /* for PACKING_SHARED */
+    bool is_large;              /* enough to be worth prefetching */
+    bool is_paired;             /* the operands are bfloat16, and the depth counts pairs: see pairs.c */
+    bool zips_a, zips_b;        /* an operand's pairs are made while it is packed */
 } product;
 
-/* Chooses the tiles and asks for their scratch memory. The depth is cut only if `may_cut_depth`. */
+/* product.c */
+
+/* Chooses the tiles and asks for their scratch memory. The depth is cut only if `may_cut_depth`. Outside a
+ * chain, such cuts may follow the threads, and give the same bits only if their results are stored and then
+ * added in order. */
 void product_plan(product *self, plan *owner, bool may_cut_depth);
+
+/* The same for a product whose b is the same in all parts of a chain, and whose depth is not cut. The plan's
+ * `before` must then call product_pack_tile for each of the `packing_tiles`, if there are any. */
+void product_plan_with_weights(product *self, plan *owner);
+
+/* A product of a plan's first two operands into its whole output, through partial sums where the depth is cut
+ * or goes on through the parts of a chain. The plan's details must start with the product. */
+void product_plan_whole(product *self, plan *owner, bool sums_parts);
+void product_run_whole(const work *at, int64_t tile, float *a, float *b);
+
+/* blocks.c */
 
 /* Cuts of the depth write their results `cut_stride` apart. */
 void product_run_tile(const product *self, const work *at, int64_t tile, float *const operands[3],
                       int64_t cut_stride, bool accumulates);
 
-/* A product into a plan's whole output, through partial sums where its depth is cut or goes on through the
- * parts of a chain. The plan's details must start with the product. */
-void product_plan_whole(product *self, plan *owner, bool sums_parts);
-void product_run_whole(const work *at, int64_t tile, float *a, float *b);
+/* packing.c */
+
+/* Some of a product's multiplications. */
+typedef struct product_region {
+    int64_t batch;
+    range rows, columns, depth;
+} product_region;
+
+enum {
+    STRIP_ROWS = 16 * PRODUCT_ROWS, /* the most of a that are packed at once */
+    STRIP_PANEL = CACHE_LINE,       /* the rows in each of their panels */
+    PACKED_COLUMNS = 256,           /* the most of a tile */
+};
+
+/* These take the whole operand. */
+void pack_a(const product *self, const work *at, float *to, const float *a, product_region strip);
+void pack_b(const product *self, const work *at, float *to, const float *b, product_region block);
+
+/* Where a block lies under PACKING_SHARED. */
+float *shared_block(const product *self, const work *at, product_region block);
+
+void product_pack_tile(const product *self, const work *at, int64_t tile, const float *b);
 
 /* pairs.c */
 
 /* For operands of bfloat16: restates the product in pairs. */
 void pairs_plan(product *self, const plan *owner);
-
-/* An operand whose pairs have to be made. Its depth runs down, and its rows or columns across. */
-typedef struct unpaired {
-    const uint16_t *values;
-    const walk *depth, *across;
-} unpaired;
-
-/* Packs the pairs of a range of the depth, `to_step` floats apart. */
-void pairs_zip(const work *at, float *to, int64_t to_step, unpaired from, range pairs, range across);
 
 #endif

@@ -1,0 +1,213 @@
+/* Runs a tile of a product. A block of b stays in the second-level cache while a passes over it, a strip of
+ * rows at a time. Meanwhile the kernel fetches what the next strip and the next block will need. */
+#include "devices/cpu/tiling/products/product.h"
+
+enum {
+    FETCHING_STRIPS = 2, /* the last of a block. What came earlier would be pushed out again */
+};
+
+typedef struct tile_job {
+    const product *product;
+    const work *at;
+    float *const *operands;
+    int64_t cut_stride;
+} tile_job;
+
+/* A tile, with the depth of one of its blocks. */
+typedef struct position {
+    product_region region;
+    int64_t cut, depth_end;
+} position;
+
+/* Avoids dividing where it can, which small products would feel. */
+static int64_t take_digit(int64_t *number, int64_t base)
+{
+    if (base == 1)
+        return 0;
+    int64_t digit = *number % base;
+    *number /= base;
+    return digit;
+}
+
+static range share_of(int64_t count, int64_t unit, int64_t tiles, int64_t tile)
+{
+    if (tiles == 1)
+        return (range){0, count};
+    range units = tile_range(divide_up(count, unit), tiles, tile);
+    return (range){units.first * unit, smaller(units.end * unit, count)};
+}
+
+static position first_block(const product *self, const work *at, int64_t tile)
+{
+    position found;
+    found.region.columns = share_of(self->columns, at->kernels->panel, self->column_tiles,
+                                    take_digit(&tile, self->column_tiles));
+    found.region.rows =
+        share_of(self->rows, PRODUCT_ROWS, self->row_tiles, take_digit(&tile, self->row_tiles));
+    found.cut = take_digit(&tile, self->depth_tiles);
+    found.region.batch = tile;
+    range depth = share_of(self->depth, self->block_depth, self->depth_tiles, found.cut);
+    found.region.depth = (range){depth.first, smaller(depth.first + self->block_depth, depth.end)};
+    found.depth_end = depth.end;
+    return found;
+}
+
+static position next_block(const product *self, position here)
+{
+    int64_t first = here.region.depth.end;
+    here.region.depth = (range){first, smaller(first + self->block_depth, here.depth_end)};
+    return here;
+}
+
+static position strip_from(const product *self, position block, int64_t row)
+{
+    block.region.rows = (range){row, smaller(row + self->strip_rows, block.region.rows.end)};
+    return block;
+}
+
+static float *result_of(const tile_job *job, position here)
+{
+    return job->operands[2] + here.region.batch * job->product->c_batch + here.cut * job->cut_stride +
+           here.region.columns.first;
+}
+
+/* Some positions of a walk. */
+typedef struct side {
+    const walk *axes;
+    range positions;
+} side;
+
+static side depth_side(const walk *axes, range depth, bool is_zipped)
+{
+    return (side){axes, is_zipped ? (range){2 * depth.first, 2 * depth.end} : depth};
+}
+
+/* Adds a matrix to what is fetched, if it lies in evenly spaced rows. */
+static void fetch_matrix(lookahead *ahead, const void *values, int64_t start, bool is_narrow, side a, side b)
+{
+    side along = b.axes->strides[2] == 1 ? b : a;
+    side down = b.axes->strides[2] == 1 ? a : b;
+    if (along.axes->strides[2] != 1 || a.axes->counts[1] > 1 || b.axes->counts[1] > 1 ||
+        range_size(a.positions) <= 0 || range_size(b.positions) <= 0)
+        return;
+    int64_t bytes = is_narrow ? 2 : 4;
+    int64_t stride = down.axes->strides[2];
+    stretch found = {(const char *)values +
+                         (start + down.positions.first * stride + along.positions.first) * bytes,
+                     range_size(along.positions) * bytes, range_size(down.positions) - 1, stride * bytes};
+    if (found.stride == found.bytes)
+        found = (stretch){found.start, .bytes = found.bytes * (found.more_rows + 1)};
+    *ahead->end++ = found;
+}
+
+static void fetch_a(const tile_job *job, lookahead *ahead, product_region strip)
+{
+    const product *self = job->product;
+    fetch_matrix(ahead, job->operands[0], strip.batch * self->a_batch, self->zips_a,
+                 (side){&self->a_rows, strip.rows}, depth_side(&self->a_depth, strip.depth, self->zips_a));
+}
+
+/* Of `count` strips, each fetches its share of the next block. */
+static void fetch_b(const tile_job *job, lookahead *ahead, product_region block, int64_t count, int64_t index)
+{
+    const product *self = job->product;
+    if (self->packing == PACKING_SHARED) {
+        range mine = tile_range(range_size(block.depth) * range_size(block.columns), count, index);
+        *ahead->end++ = (stretch){(const char *)(shared_block(self, job->at, block) + mine.first),
+                                  .bytes = range_size(mine) * (int64_t)sizeof(float)};
+        return;
+    }
+    range mine = tile_range(range_size(block.depth), count, index);
+    range depth = {block.depth.first + mine.first, block.depth.first + mine.end};
+    walk columns = walk_line(self->columns, self->b_column);
+    fetch_matrix(ahead, job->operands[1], block.batch * self->b_batch, self->zips_b,
+                 depth_side(&self->b_depth, depth, self->zips_b), (side){&columns, block.columns});
+}
+
+static void fetch_for_later(const tile_job *job, lookahead *ahead, position block, position upcoming,
+                            range rows)
+{
+    const product *self = job->product;
+    range all = block.region.rows;
+    bool has_upcoming = upcoming.region.batch < self->batches;
+    if (self->is_transposed && rows.end < all.end)
+        fetch_a(job, ahead, strip_from(self, block, rows.end).region);
+    else if (self->is_transposed && has_upcoming)
+        fetch_a(job, ahead, strip_from(self, upcoming, upcoming.region.rows.first).region);
+    int64_t count = smaller(FETCHING_STRIPS, divide_up(range_size(all), self->strip_rows));
+    int64_t later = divide_up(all.end - rows.end, self->strip_rows);
+    if (has_upcoming && later < count)
+        fetch_b(job, ahead, upcoming.region, count, count - 1 - later);
+}
+
+static void locate_b(const tile_job *job, product_region block, block_product *call)
+{
+    const product *self = job->product;
+    const work *at = job->at;
+    int64_t panel = at->kernels->panel;
+    if (self->packing == PACKING_NONE) {
+        call->b_step = self->b_depth.strides[2];
+        call->b_panel = panel;
+        call->b = job->operands[1] + block.batch * self->b_batch + block.depth.first * call->b_step +
+                  block.columns.first;
+        return;
+    }
+    if (self->packing == PACKING_OWN)
+        pack_b(self, at, at->own, job->operands[1], block);
+    call->b_step = smaller(panel, round_up(self->columns, at->kernels->lanes));
+    call->b_panel = call->depth * panel;
+    call->b = self->packing == PACKING_OWN ? at->own : shared_block(self, at, block);
+}
+
+static void multiply_block(const tile_job *job, position block, position upcoming, bool accumulates)
+{
+    const product *self = job->product;
+    const work *at = job->at;
+    int64_t a_rows[MOST_STRIP_ROWS];
+    int64_t c_rows[MOST_STRIP_ROWS];
+    int64_t a_depth[MOST_DEPTH];
+    block_product call = {
+        .columns = range_size(block.region.columns),
+        .depth = range_size(block.region.depth),
+        .a = self->packs_a ? at->own + self->packed_a : job->operands[0] + block.region.batch * self->a_batch,
+        .c = result_of(job, block),
+        .a_rows = a_rows,
+        .a_depth = a_depth,
+        .c_rows = c_rows,
+        .accumulates = accumulates,
+    };
+    locate_b(job, block.region, &call);
+    if (self->packs_a) {
+        for (int64_t i = 0; i < STRIP_ROWS; i += STRIP_PANEL)
+            at->kernels->enumerate(a_rows + i, i * (call.depth + 1), 1, STRIP_PANEL);
+        at->kernels->enumerate(a_depth, 0, STRIP_PANEL, call.depth);
+    } else {
+        walk_offsets(at->kernels, &self->a_depth, block.region.depth.first, call.depth, a_depth);
+    }
+    for (int64_t row = block.region.rows.first; row < block.region.rows.end; row += self->strip_rows) {
+        product_region strip = strip_from(self, block, row).region;
+        call.rows = range_size(strip.rows);
+        if (self->packs_a)
+            pack_a(self, at, at->own + self->packed_a, job->operands[0], strip);
+        else
+            walk_offsets(at->kernels, &self->a_rows, row, call.rows, a_rows);
+        walk_offsets(at->kernels, &self->c_rows, row, call.rows, c_rows);
+        stretch needed[2];
+        lookahead ahead = {needed, needed, .then = at->ahead,
+                           .takes_a = self->is_large && !self->is_transposed};
+        if (self->is_large)
+            fetch_for_later(job, &ahead, block, upcoming, strip.rows);
+        call.ahead = &ahead;
+        (self->is_paired ? at->kernels->pairs->multiply : at->kernels->multiply)(&call, at->kernels->blas);
+    }
+}
+
+void product_run_tile(const product *self, const work *at, int64_t tile, float *const operands[3],
+                      int64_t cut_stride, bool accumulates)
+{
+    const tile_job job = {self, at, operands, cut_stride};
+    position block = first_block(self, at, tile);
+    for (; block.region.depth.end < block.depth_end; block = next_block(self, block), accumulates = true)
+        multiply_block(&job, block, next_block(self, block), accumulates);
+    multiply_block(&job, block, self->is_large ? first_block(self, at, tile + 1) : block, accumulates);
+}

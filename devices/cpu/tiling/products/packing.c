@@ -1,0 +1,86 @@
+/* Copies a product's operands into the order in which the kernel reads them. A strip of a or a block of b
+ * becomes narrow panels, each of which has all its depth in one stretch. */
+#include "devices/cpu/tiling/products/product.h"
+
+/* An operand's depth runs down, and its rows or columns across. */
+typedef struct source {
+    const float *values;
+    int64_t start;
+    bool is_zipped;
+    const walk *down, *across;
+} source;
+
+static void pack_rows(const work *at, pack_request request, source from, range depth, range across)
+{
+    int64_t offsets[2 * MOST_DEPTH];
+    if (from.is_zipped)
+        depth = (range){2 * depth.first, smaller(2 * depth.end, walk_size(from.down))};
+    walk_offsets(at->kernels, from.down, depth.first, range_size(depth), offsets);
+    request.offsets = offsets;
+    request.rows = range_size(depth);
+    request.stride = from.across->strides[2];
+    for (int64_t length; request.end < range_size(across);) {
+        int64_t start = from.start + walk_run(from.across, across.first + request.end, &length);
+        request.from = (const char *)from.values + start * (from.is_zipped ? 2 : 4);
+        request.first = request.end;
+        request.end = smaller(request.first + length, range_size(across));
+        (from.is_zipped ? at->kernels->pairs->pack : at->kernels->pack)(&request);
+    }
+}
+
+static void pack_transposed(const work *at, pack_request request, source from, range depth, range across)
+{
+    int64_t stride = from.across->strides[2];
+    for (int64_t k = depth.first, length; k < depth.end; k += length) {
+        float *first = (float *)from.values + from.start + walk_run(from.down, k, &length);
+        length = smaller(length, depth.end - k);
+        float *to = request.to + (k - depth.first) * request.step;
+        for (int64_t j = across.first; j < across.end; j += request.panel, to += request.panel_stride)
+            at->kernels->copy(&(matrix){to, request.step, 1},
+                              &(matrix){first + j * stride, from.down->strides[2], stride}, length,
+                              smaller(request.panel, across.end - j), COMBINE_NONE);
+    }
+}
+
+void pack_a(const product *self, const work *at, float *to, const float *a, product_region strip)
+{
+    pack_request layout = {to, STRIP_PANEL, STRIP_PANEL,
+                           .panel_stride = STRIP_PANEL * (range_size(strip.depth) + 1)};
+    source from = {a, strip.batch * self->a_batch, self->zips_a, &self->a_depth, &self->a_rows};
+    pack_rows(at, layout, from, strip.depth, strip.rows);
+}
+
+void pack_b(const product *self, const work *at, float *to, const float *b, product_region block)
+{
+    int64_t panel = at->kernels->panel;
+    pack_request layout = {to, smaller(panel, round_up(self->columns, at->kernels->lanes)), panel,
+                           .panel_stride = panel * range_size(block.depth)};
+    walk columns = walk_line(self->columns, self->b_column);
+    source from = {b, block.batch * self->b_batch, self->zips_b, &self->b_depth, &columns};
+    (self->zips_b || self->b_column == 1 ? pack_rows : pack_transposed)(at, layout, from, block.depth,
+                                                                        block.columns);
+}
+
+float *shared_block(const product *self, const work *at, product_region block)
+{
+    int64_t width = round_up(self->columns, at->kernels->panel);
+    return at->shared + self->packed_b + (block.batch * self->depth + block.depth.first) * width +
+           block.columns.first * range_size(block.depth);
+}
+
+void product_pack_tile(const product *self, const work *at, int64_t tile, const float *b)
+{
+    int64_t panel = at->kernels->panel;
+    int64_t panels = divide_up(self->columns, panel);
+    int64_t blocks = divide_up(self->depth, self->block_depth);
+    range mine = tile_range(self->batches * blocks * panels, self->packing_tiles, tile);
+    for (int64_t i = mine.first, count; i < mine.end; i += count) {
+        count = smaller(smaller(mine.end - i, panels - i % panels), PACKED_COLUMNS / panel);
+        int64_t column = i % panels * panel;
+        int64_t k = i / panels % blocks * self->block_depth;
+        product_region block = {i / panels / blocks,
+                                .columns = {column, smaller(column + count * panel, self->columns)},
+                                .depth = {k, smaller(k + self->block_depth, self->depth)}};
+        pack_b(self, at, shared_block(self, at, block), b, block);
+    }
+}
