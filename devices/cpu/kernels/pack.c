@@ -30,7 +30,8 @@ SPECIALIZED vector_bits gather(const value *from, int64_t stride, int64_t count)
     return bits_up_to(gathered, LANES);
 }
 
-SPECIALIZED void pack_vector(const pack_request *request, int64_t k, int64_t j, int64_t stride, int64_t count)
+SPECIALIZED void pack_vector(const panel_request *request, int64_t k, int64_t j, int64_t stride,
+                             int64_t count)
 {
     const value *from = (const value *)request->from + (j - request->first) * stride;
     vector_bits bits = gather(from + request->offsets[k], stride, count);
@@ -41,9 +42,9 @@ SPECIALIZED void pack_vector(const pack_request *request, int64_t k, int64_t j, 
     vector_store_up_to(request->to + k / ROWS_AT_ONCE * request->step + place, (vector)bits, count);
 }
 
-void KERNEL(pack)(const pack_request *request)
+void KERNEL(make_panels)(const panel_request *request)
 {
-    const pack_request own = *request; /* which the stores cannot change */
+    const panel_request own = *request; /* which the stores cannot change */
     for (int64_t k = 0; k < own.rows; k += ROWS_AT_ONCE)
         for (int64_t j = own.first; j < own.end;) {
             if (own.stride == 1 && j % LANES == 0)
@@ -57,5 +58,5 @@ void KERNEL(pack)(const pack_request *request)
 }
 
 #if defined(ISA_BFLOAT16)
-const pair_kernels KERNEL(pairs) = {KERNEL(multiply), KERNEL(pack), &KERNEL(attention)};
+const pair_kernels KERNEL(pairs) = {KERNEL(multiply), KERNEL(make_panels), &KERNEL(attention)};
 #endif

@@ -10,7 +10,7 @@ typedef struct source {
     const walk *down, *across;
 } source;
 
-static void pack_rows(const work *at, pack_request request, source from, range depth, range across)
+static void pack_rows(const work *at, panel_request request, source from, range depth, range across)
 {
     int64_t offsets[2 * MOST_DEPTH];
     if (from.is_zipped)
@@ -24,11 +24,11 @@ static void pack_rows(const work *at, pack_request request, source from, range d
         request.from = (const char *)from.values + start * (from.is_zipped ? 2 : 4);
         request.first = request.end;
         request.end = smaller(request.first + length, range_size(across));
-        (from.is_zipped ? at->kernels->pairs->pack : at->kernels->pack)(&request);
+        (from.is_zipped ? at->kernels->pairs->make_panels : at->kernels->make_panels)(&request);
     }
 }
 
-static void pack_transposed(const work *at, pack_request request, source from, range depth, range across)
+static void pack_transposed(const work *at, panel_request request, source from, range depth, range across)
 {
     int64_t stride = from.across->strides[2];
     for (int64_t k = depth.first, length; k < depth.end; k += length) {
@@ -44,8 +44,8 @@ static void pack_transposed(const work *at, pack_request request, source from, r
 
 void pack_a(const product *self, const work *at, float *to, const float *a, product_region strip)
 {
-    pack_request layout = {to, STRIP_PANEL, STRIP_PANEL,
-                           .panel_stride = STRIP_PANEL * (range_size(strip.depth) + 1)};
+    panel_request layout = {to, STRIP_PANEL, STRIP_PANEL,
+                            .panel_stride = STRIP_PANEL * (range_size(strip.depth) + 1)};
     source from = {a, strip.batch * self->a_batch, self->zips_a, &self->a_depth, &self->a_rows};
     pack_rows(at, layout, from, strip.depth, strip.rows);
 }
@@ -53,8 +53,8 @@ void pack_a(const product *self, const work *at, float *to, const float *a, prod
 void pack_b(const product *self, const work *at, float *to, const float *b, product_region block)
 {
     int64_t panel = at->kernels->panel;
-    pack_request layout = {to, smaller(panel, round_up(self->columns, at->kernels->lanes)), panel,
-                           .panel_stride = panel * range_size(block.depth)};
+    panel_request layout = {to, smaller(panel, round_up(self->columns, at->kernels->lanes)), panel,
+                            .panel_stride = panel * range_size(block.depth)};
     walk columns = walk_line(self->columns, self->b_column);
     source from = {b, block.batch * self->b_batch, self->zips_b, &self->b_depth, &columns};
     (self->zips_b || self->b_column == 1 ? pack_rows : pack_transposed)(at, layout, from, block.depth,
