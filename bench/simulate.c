@@ -17,8 +17,10 @@
 
 #define JOB_SECONDS 2e-6 /* assumed, to deal a job's tiles to the threads and to hear that they are done */
 
+#define LEAST_SECONDS 4.0 /* of a recording */
+
 enum {
-    STEPS = 3
+    LEAST_STEPS = 4
 };
 
 /* A tile, or the serial work before a job. */
@@ -33,7 +35,7 @@ typedef struct recording {
     LIST(interval) intervals;
     size_t next;
     int steps;
-    double mark; /* when the last interval ended */
+    double start, mark; /* the second is when the last interval ended */
     double input_seconds, least_input_seconds;
 } recording;
 
@@ -89,7 +91,8 @@ static void end_step(mr_run *run, void *user_data)
     record.least_input_seconds = fmin(record.least_input_seconds, record.input_seconds);
     record.input_seconds = 0;
     record.next = 0;
-    record.steps++;
+    if (++record.steps >= LEAST_STEPS && record.mark > record.start + LEAST_SECONDS)
+        mr_run_stop(run);
 }
 
 /* Seconds of a step. */
@@ -141,11 +144,13 @@ static bool simulate(workload given, int threads, outcome *step)
     mr_context *mr = mr_context_new(.threads = threads, .log_level = MR_LOG_ERROR);
     if (!mr)
         return false;
-    record =
-        (recording){.memory.error = &mr->error, .mark = clock_seconds(), .least_input_seconds = INFINITY};
+    record = (recording){.memory.error = &mr->error,
+                         .start = clock_seconds(),
+                         .mark = clock_seconds(),
+                         .least_input_seconds = INFINITY};
     mr_dataset *examples = mr_dataset_repeat(mr_dataset_shuffle(mr_dataset_open(mr, given.data)), MR_FOREVER);
     mr_train(mr_estimator_new(mr_model_load(mr, given.model), .iterations_per_loop = 1),
-             .dataset = mr_dataset_batch(examples, given.batch_size), .max_steps = STEPS,
+             .dataset = mr_dataset_batch(examples, given.batch_size), .max_steps = INT32_MAX,
              .hooks = MR_HOOKS(mr_hook_new(mr, "simulation", .after_loop = end_step)));
     if (!mr_error_code(mr))
         *step = schedule_step(threads);

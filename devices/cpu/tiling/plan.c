@@ -1,9 +1,40 @@
-/* Partial sums, for the plans whose tiles all add to one result. */
+/* What planners share: the counts of tiles, and partial sums where all tiles add to one result. */
 #include "devices/cpu/tiling/plan.h"
 
 enum {
-    PIECE = 4096 /* values that stay in the first-level cache while partial sums are added to them */
+    /* Once a job is cut at all, one more thread costs little, so a tile that occupies it may be this small.
+     */
+    FINEST_TILE = LEAST_TILE / 8,
+    PIECE = 4096, /* values that stay in the first-level cache while partial sums are added to them */
 };
+
+int64_t summing_tiles(const plan *self, int64_t count, int64_t values)
+{
+    int64_t least = self->groups * values < FEW_TILES * LEAST_TILE ? LEAST_TILE : 2 * FINEST_TILE;
+    int64_t tiles = smaller(values / least, divide_up(WANTED_TILES, self->groups));
+    return larger(1, smaller(count, tiles < FEW_TILES && self->groups == 1 ? tiles - tiles % 2 : tiles));
+}
+
+/* Adds tiles until those of `groups` groups fill the threads, or would be too small. */
+static int64_t fill_threads(const plan *self, int64_t groups, int64_t tiles, int64_t count, int64_t values)
+{
+    int64_t most = groups * values < 2 * LEAST_TILE ? 1 : smaller(count, values / FINEST_TILE);
+    tiles = larger(1, smaller(tiles, count));
+    while (tiles < most && !tiles_fill_threads(groups * tiles, self->threads))
+        tiles++;
+    return tiles;
+}
+
+int64_t independent_tiles(const plan *self, int64_t count, int64_t values)
+{
+    int64_t tiles = smaller(values / LEAST_TILE, divide_up(tiles_for_threads(self), self->groups));
+    return fill_threads(self, self->groups - whole_groups(self->groups, self->threads), tiles, count, values);
+}
+
+int64_t whole_tiles(const plan *self, int64_t count, int64_t values)
+{
+    return fill_threads(self, 1, smaller(values / LEAST_TILE, tiles_for_threads(self)), count, values);
+}
 
 static void add_partial_sums(const work *at, int64_t tile)
 {
