@@ -119,4 +119,16 @@ typedef struct gru_request {
 /* Its state is the output. */
 recurrence_result op_gru(const gru_request *request);
 
+/* A SimpleRNN, a GRU or an LSTM, as its kernels have 1, 3 or 4 blocks, with the product of its inputs. */
+typedef struct recurrent_request {
+    gru_request steps;        /* without `projected`. Only a GRU has more than `gated` */
+    mr_tensor *inputs;        /* T,B,F */
+    mr_tensor *input_dropout; /* B,F or NULL: multiplies the inputs */
+    mr_tensor *kernel, *bias; /* F,GH, and GH or NULL */
+    bool expects_gradient;    /* if not, nothing is saved for one, which would then run the layer again */
+} recurrent_request;
+
+/* The only sequence in its result is the first. */
+recurrence_result op_recurrent(const recurrent_request *request);
+
 #endif

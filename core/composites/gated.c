@@ -23,6 +23,16 @@ mr_tensor *input_if_present(const mr_tensor *composite, int input)
     return input_is_present(&composite->attributes, input) ? composite->inputs[input] : NULL;
 }
 
+uint32_t fill_absent_inputs(mr_tensor **inputs, size_t count)
+{
+    uint32_t absent = 0;
+    for (size_t i = 1; i < count; i++) {
+        absent |= (uint32_t)!inputs[i] << i;
+        inputs[i] = inputs[i] ? inputs[i] : mr_op_scalar(inputs[0], 0);
+    }
+    return absent;
+}
+
 gated_request gated_request_of(const mr_tensor *composite)
 {
     return (gated_request){composite->inputs[GATED_PROJECTED],

@@ -14,6 +14,9 @@ bool gated_has_usual_activations(const gated_request *request);
 /* The request of an OP_LSTM or an OP_GRU, but for the input that only one of them has. */
 gated_request gated_request_of(const mr_tensor *composite);
 
+/* Puts a scalar in the place of each input that is NULL, but the first. Returns the `absent_inputs`. */
+uint32_t fill_absent_inputs(mr_tensor **inputs, size_t count);
+
 /* NULL for an input that is only a placeholder. */
 mr_tensor *input_if_present(const mr_tensor *composite, int input);
 

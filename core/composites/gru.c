@@ -54,22 +54,18 @@ static recurrence_result scan_steps(const gru_request *request)
 
 static void define_gru(mr_tensor *self, mr_tensor **outputs)
 {
-    gru_request request = {gated_request_of(self), self->attributes.resets_after,
+    gru_request request = {gated_request_of(self), self->attributes.cell == CELL_GRU_RESET_AFTER,
                            input_if_present(self, GRU_BIAS)};
     recurrence_result result = scan_steps(&request);
     outputs[0] = result.sequences[0];
     outputs[1] = result.final[0];
 }
 
-/* A scalar is the placeholder for each input that is NULL. The first is not. */
 static mr_tensor *kernel_with_optional_inputs(operation op, bool resets_after, mr_tensor **inputs,
                                               size_t count)
 {
-    attributes options = {.resets_after = resets_after};
-    for (size_t i = 1; i < count; i++) {
-        options.absent_inputs |= (uint32_t)!inputs[i] << i;
-        inputs[i] = inputs[i] ? inputs[i] : mr_op_scalar(inputs[0], 0);
-    }
+    attributes options = {.absent_inputs = fill_absent_inputs(inputs, count),
+                          .cell = resets_after ? CELL_GRU_RESET_AFTER : CELL_GRU_RESET_BEFORE};
     return tensor_kernel(op, options, inputs, count);
 }
 
@@ -86,7 +82,7 @@ static mr_tensor *gradient_in_two_parts(mr_tensor *fed, mr_tensor *gates, mr_ten
 
 static void gru_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
 {
-    bool resets_after = self->attributes.resets_after;
+    bool resets_after = self->attributes.cell == CELL_GRU_RESET_AFTER;
     mr_tensor *gates = tensor_output(self, GRU_GATES - GRU_OUTPUTS);
     mr_tensor *fed = tensor_output(self, GRU_FED - GRU_OUTPUTS);
     mr_tensor *inputs[] = {[GRU_SAVED_GATES] = gates,
@@ -131,7 +127,7 @@ static size_t gradient_shapes(const mr_tensor *self, tensor_type outputs[MOST_KE
 {
     outputs[0].shape = outputs[2].shape = sequence_of_blocks(self, BLOCK_COUNT);
     outputs[1].shape = shape_without_first(sequence_of_blocks(self, 1));
-    return self->attributes.resets_after ? 3 : 2;
+    return self->attributes.cell == CELL_GRU_RESET_AFTER ? 3 : 2;
 }
 
 OPERATION_ROW(gru_row, KIND_KERNEL, gru_shapes, gru_gradient, gated_cost, never_cut, KEEPS_FLOAT32, 0,

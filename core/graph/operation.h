@@ -54,6 +54,8 @@
     X(OP_ATTENTION, attention_row) /* see ATTENTION_QUERIES */ \
     X(OP_ATTENTION_GRADIENT, attention_gradient_row) \
     X(OP_ATTENTION_BIAS_GRADIENT, attention_bias_gradient_row) \
+    X(OP_RECURRENT, recurrent_row) /* a whole layer: see RECURRENT_INPUTS */ \
+    X(OP_RECURRENT_GRADIENT, recurrent_gradient_row) \
     X(OP_LSTM, lstm_row) /* see GATED_PROJECTED */ \
     X(OP_LSTM_GRADIENT, lstm_gradient_row) \
     X(OP_GRU, gru_row) /* see GRU_BIAS */ \
@@ -114,6 +116,47 @@ typedef struct attention_settings {
     causality causal;
     empty_rows empty;
 } attention_settings;
+
+/* The cells that OP_RECURRENT has. All but the first two have tanh and sigmoid. */
+typedef enum cell_kind {
+    CELL_TANH, /* a SimpleRNN */
+    CELL_RELU,
+    CELL_LSTM,
+    CELL_GRU_RESET_BEFORE,
+    CELL_GRU_RESET_AFTER,
+} cell_kind;
+
+/* The operands of OP_RECURRENT, which are those of a recurrent_request. The two dropouts are contiguous, and
+ * the other inputs have any strides. All but the first three may be absent. */
+enum {
+    RECURRENT_INPUTS,
+    RECURRENT_INPUT_KERNEL,
+    RECURRENT_KERNEL,
+    RECURRENT_INPUT_BIAS,
+    RECURRENT_BIAS,
+    RECURRENT_INPUT_DROPOUT,
+    RECURRENT_DROPOUT,
+    RECURRENT_MASK,
+    RECURRENT_INITIAL_OUTPUT,
+    RECURRENT_INITIAL_CELL,
+    RECURRENT_OUTPUTS, /* the first output */
+    RECURRENT_FINAL_OUTPUT,
+    RECURRENT_FINAL_CELL, /* absent but for an LSTM */
+    RECURRENT_SAVED,      /* what the gradient needs of each step and example. It may be absent */
+};
+
+/* OP_RECURRENT_GRADIENT has all those operands as inputs, but with gradients in the place of the final
+ * states, and then these. Any of the gradients may be absent. */
+enum {
+    RECURRENT_OF_FINAL_OUTPUT = RECURRENT_FINAL_OUTPUT,
+    RECURRENT_OF_FINAL_CELL,
+    RECURRENT_OF_OUTPUTS = RECURRENT_SAVED + 1,
+    RECURRENT_OF_WEIGHTS, /* the first output: the rows of the input kernel, its bias, the kernel and its bias
+                           */
+    RECURRENT_OF_INPUTS,
+    RECURRENT_OF_INITIAL_OUTPUT,
+    RECURRENT_OF_INITIAL_CELL,
+};
 
 /* The inputs that OP_LSTM and OP_GRU share, which are those of a gated_request. Both have tanh and sigmoid.
  */
@@ -248,9 +291,9 @@ typedef struct attributes {
     attention_settings attention;
     mr_shape shape;         /* of the output, where the inputs do not tell it */
     int32_t groups;         /* of a convolution. With one for each input channel, it is depthwise */
-    uint32_t absent_inputs; /* a bit for each optional input that is only a placeholder */
+    uint32_t absent_inputs; /* a bit for each optional operand that is only a placeholder */
     uint32_t stream;        /* tells the OP_RANDOM of one program apart */
-    int32_t resets_after;   /* of a GRU */
+    cell_kind cell;         /* of OP_RECURRENT and OP_GRU */
 } attributes;
 
 static inline bool input_is_present(const attributes *options, int input)

@@ -308,28 +308,73 @@ static void moments_are_accurate_far_from_zero(void **state)
     check(*state, far_from_zero, 30, OP_MOMENTS, 3e-4);
 }
 
-static mr_tensor *any_lstm(formula *self)
+static mr_tensor *maybe_input(formula *self, mr_shape shape)
 {
-    int64_t examples = RIG_CHOOSE(self->rig, 1, 5, 37);
-    int64_t steps = RIG_CHOOSE(self->rig, 1, 2, 6);
-    int64_t units = RIG_CHOOSE(self->rig, 1, 7, 32, 70, 190);
-    gated_request request = {.activation = mr_op_tanh, .recurrent_activation = mr_op_sigmoid};
-    request.projected = input(self, MR_SHAPE(steps, examples, 4 * units), 2);
-    request.recurrent_kernel = input(self, MR_SHAPE(units, 4 * units), 2 / sqrtf(units));
-    for (int i = 0; i < 2; i++)
-        request.initial[i] = rig_between(self->rig, 0, 3) ? input(self, MR_SHAPE(examples, units), 1) : NULL;
+    return rig_between(self->rig, 0, 3) ? input(self, shape, 1) : NULL;
+}
+
+static mr_tensor *maybe_dropout(formula *self, int64_t examples, int64_t width)
+{
+    return rig_between(self->rig, 0, 1) ? variable(self, MR_SHAPE(examples, width), 1, 1) : NULL;
+}
+
+/* Steps, examples and features, which are stored in any order, and may be reversed or get no gradient. */
+static mr_tensor *any_sequence(formula *self, mr_shape shape)
+{
+    static const int orders[][3] = {{0, 1, 2}, {1, 0, 2}, {2, 1, 0}};
+    const int *order = orders[rig_between(self->rig, 0, 2)];
+    mr_shape stored = MR_SHAPE(shape.dims[order[0]], shape.dims[order[1]], shape.dims[order[2]]);
+    mr_tensor *x = rig_between(self->rig, 0, 3) ? input(self, stored, 1) : variable(self, stored, 1, 0);
+    return rig_between(self->rig, 0, 2) ? op_transpose(x, order) : op_reverse(op_transpose(x, order), 0);
+}
+
+static recurrent_request any_recurrent_request(formula *self, mr_shape shape, int64_t units)
+{
+    int64_t blocks = RIG_CHOOSE(self->rig, 1, 3, 3, 4);
+    int64_t examples = shape.dims[1];
+    int64_t features = shape.dims[2];
+    recurrent_request request = {.inputs = any_sequence(self, shape)};
+    request.expects_gradient = rig_between(self->rig, 0, 3);
+    request.input_dropout = maybe_dropout(self, examples, features);
+    gated_request *gated = &request.steps.gated;
+    gated->activation = blocks == 1 && rig_between(self->rig, 0, 1) ? mr_op_relu : mr_op_tanh;
+    gated->recurrent_activation = mr_op_sigmoid;
+    gated->dropout = maybe_dropout(self, examples, units);
     if (rig_between(self->rig, 0, 1))
-        request.mask = mr_op_floor(variable(self, MR_SHAPE(steps, examples), 0.5F, 1.2F));
-    if (rig_between(self->rig, 0, 1))
-        request.dropout = variable(self, MR_SHAPE(examples, units), 1, 1);
-    recurrence_result result = op_lstm(&request);
-    mr_tensor *finals = op_stack(result.final, (size_t)rig_between(self->rig, 1, 2), 0);
+        gated->mask = mr_op_floor(variable(self, MR_SHAPE(shape.dims[0], examples), 0.5F, 1.2F));
+    for (int i = 0; i < (blocks == 4 ? 2 : 1); i++)
+        gated->initial[i] = maybe_input(self, MR_SHAPE(examples, units));
+
+    size_t activations = self->inputs.count;
+    request.kernel = input(self, MR_SHAPE(features, blocks * units), 2 / sqrtf(features));
+    gated->recurrent_kernel = input(self, MR_SHAPE(units, blocks * units), 1 / sqrtf(units));
+    request.bias = maybe_input(self, MR_SHAPE(blocks * units));
+    request.steps.resets_after = blocks == 3 && rig_between(self->rig, 0, 1);
+    if (request.steps.resets_after)
+        request.steps.recurrent_bias = maybe_input(self, MR_SHAPE(blocks * units));
+    if (activations && !rig_between(self->rig, 0, 7))
+        self->inputs.count = activations; /* the weights are frozen */
+    return request;
+}
+
+/* Its last output, alone or after its sequence and with an LSTM's last cell. */
+static mr_tensor *any_recurrent_layer(formula *self)
+{
+    /* Steps, examples, features and units: several blocks of steps, of examples and of each product. */
+    static const int64_t sizes[][4] = {{1, 1, 1, 1},    {2, 5, 3, 7},    {6, 37, 16, 32}, {53, 7, 5, 18},
+                                       {3, 5, 300, 70}, {2, 3, 20, 280}, {2, 1700, 2, 3}, {101, 1, 9, 16}};
+    const int64_t *size = sizes[rig_between(self->rig, 0, COUNT_OF(sizes) - 1)];
+    recurrent_request request = any_recurrent_request(self, MR_SHAPE(size[0], size[1], size[2]), size[3]);
+    recurrence_result result = op_recurrent(&request);
+    if (size[0] < 10 && rig_between(self->rig, 0, 1)) /* over more steps its gradient would vanish */
+        return result.final[0];
+    mr_tensor *finals = op_stack(result.final, result.final[1] ? 2 : 1, 0);
     return mr_op_concatenate(TENSORS(result.sequences[0], finals), 0);
 }
 
-static void an_lstm_takes_masks_dropout_and_initial_states(void **state)
+static void recurrent_layers_take_any_strides_masks_dropout_and_initial_states(void **state)
 {
-    check(*state, any_lstm, 30, OP_LSTM_GRADIENT, 2e-5);
+    check(*state, any_recurrent_layer, 120, OP_RECURRENT_GRADIENT, 2e-5);
 }
 
 /* Examples, positions, heads and width; sometimes laid out by heads, or a part of a wider tensor. */
@@ -498,7 +543,7 @@ int main(void)
         TEST(max_pooling_gives_ties_to_the_first_cell),
         TEST(average_pooling_is_a_depthwise_convolution),
         TEST(moments_are_accurate_far_from_zero),
-        TEST(an_lstm_takes_masks_dropout_and_initial_states),
+        TEST(recurrent_layers_take_any_strides_masks_dropout_and_initial_states),
         TEST(attention_takes_any_lengths_strides_masks_bias_and_dropout),
         TEST(narrow_attention_loses_only_its_last_digits),
         TEST(chains_give_what_whole_instructions_give),

@@ -9,15 +9,15 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     recurrence self;
     if (!recurrence_begin(&self, builder, gru, 3, 1))
         return NULL;
-    gru_request request = {recurrence_gated(&self), .resets_after = gru->reset_after.value != 0};
-    if (!request.resets_after) {
-        request.gated.projected = WITH_BIAS(builder, gru, self.steps.sequence);
+    self.request.steps.resets_after = gru->reset_after.value != 0;
+    if (!self.request.steps.resets_after) {
+        self.request.bias = recurrence_bias(&self);
     } else if (gru->use_bias.value != 0) {
-        mr_tensor *biases = WEIGHT(builder, gru, bias, "bias", MR_SHAPE(2, 3 * self.steps.units));
-        request.gated.projected = mr_op_add(self.steps.sequence, op_select(biases, 0, 0));
-        request.recurrent_bias = op_select(biases, 0, 1);
+        mr_tensor *biases = WEIGHT(builder, gru, bias, "bias", MR_SHAPE(2, 3 * (int64_t)gru->units));
+        self.request.bias = op_select(biases, 0, 0);
+        self.request.steps.recurrent_bias = op_select(biases, 0, 1);
     }
-    return recurrence_end(&self, op_gru(&request));
+    return recurrence_end(&self);
 }
 
 static const option table[] = {

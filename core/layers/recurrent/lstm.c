@@ -10,9 +10,8 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     recurrence self;
     if (!recurrence_begin(&self, builder, &lstm, 4, 2))
         return NULL;
-    gated_request request = recurrence_gated(&self);
-    request.projected = WITH_BIAS(builder, &lstm, request.projected);
-    return recurrence_end(&self, op_lstm(&request));
+    self.request.bias = recurrence_bias(&self);
+    return recurrence_end(&self);
 }
 
 static const option table[] = {

@@ -1,19 +1,21 @@
-/* What LSTM, GRU and SimpleRNN share: the weights, dropout, direction and outputs around a scan. */
+/* What LSTM, GRU and SimpleRNN share: the weights, dropout, direction and outputs. */
 #include "core/layers/recurrent/recurrent.h"
 
 #include "core/loops/scan.h"
 
-static bool take_initial_state(const mr_builder *builder, recurrence_request *steps)
+static bool take_initial_state(recurrence *self)
 {
-    if (builder->input_count != 1 && builder->input_count != 1 + steps->state_count)
+    const mr_builder *builder = self->builder;
+    int units = self->options->units;
+    if (builder->input_count != 1 && builder->input_count != 1 + self->state_count)
         return builder_fail(builder, "it takes a sequence, alone or with %s, but was given %zu inputs",
-                            steps->state_count == 1 ? "one state" : "two states", builder->input_count);
+                            self->state_count == 1 ? "one state" : "two states", builder->input_count);
     for (size_t i = 1; i < builder->input_count; i++) {
         mr_tensor *state = builder->inputs[i].tensor;
-        if (!shape_equal(shape_without_first(state->shape), MR_SHAPE(steps->units)))
+        if (!shape_equal(shape_without_first(state->shape), MR_SHAPE(units)))
             return builder_fail(builder, "an initial state is %s, but there are %d units",
-                                shape_text(shape_without_first(state->shape)).text, (int)steps->units);
-        steps->initial[i - 1] = state;
+                                shape_text(shape_without_first(state->shape)).text, units);
+        self->request.steps.gated.initial[i - 1] = state;
     }
     return true;
 }
@@ -31,40 +33,37 @@ static const char *stray_option(const mr_recurrent_options *options, int64_t blo
 bool recurrence_begin(recurrence *self, mr_builder *builder, const mr_recurrent_options *options,
                       int64_t blocks, size_t state_count)
 {
-    *self = (recurrence){builder, options,
-                         .steps = {.cell = self, .units = options->units, .state_count = state_count}};
+    *self = (recurrence){builder, options, state_count, {.expects_gradient = builder->training}};
     const char *stray = stray_option(options, blocks);
     if (stray)
         return builder_fail(builder, "it has no option %s", stray);
     mr_tensor *x = channels_to_last(builder->inputs[0].tensor, "channels_last", 1);
-    if (!x || !take_initial_state(builder, &self->steps))
+    if (!x || !take_initial_state(self))
         return false;
+    recurrent_request *request = &self->request;
+    gated_request *steps = &request->steps.gated;
     mr_tensor *mask = swap_batch_and_time(builder->inputs[0].mask);
-    self->steps.mask = options->go_backwards ? op_reverse(mask, 0) : mask;
-    x = swap_batch_and_time(options->go_backwards ? op_reverse(x, 1) : x);
+    steps->mask = options->go_backwards ? op_reverse(mask, 0) : mask;
+    request->inputs = swap_batch_and_time(options->go_backwards ? op_reverse(x, 1) : x);
+    steps->activation = activation_of(builder, options->activation);
+    steps->recurrent_activation = blocks > 1 ? activation_of(builder, options->recurrent_activation) : NULL;
 
     int64_t width = blocks * options->units;
-    int64_t examples = tensor_dim(x, 1);
+    int64_t examples = tensor_dim(x, 0);
     int64_t features = tensor_dim(x, 2);
-    mr_tensor *factors = dropout_factors(builder, MR_SHAPE(examples, features), options->dropout);
-    x = factors ? mr_op_multiply(x, factors) : x;
-    self->steps.sequence =
-        mr_op_matmul(x, WEIGHT(builder, options, kernel, "kernel", MR_SHAPE(features, width)));
-    self->recurrent_kernel =
+    request->input_dropout = dropout_factors(builder, MR_SHAPE(examples, features), options->dropout);
+    request->kernel = WEIGHT(builder, options, kernel, "kernel", MR_SHAPE(features, width));
+    steps->recurrent_kernel =
         WEIGHT(builder, options, recurrent, "recurrent_kernel", MR_SHAPE(options->units, width));
-    self->dropout = dropout_factors(builder, MR_SHAPE(examples, options->units), options->recurrent_dropout);
-    return self->steps.sequence && self->recurrent_kernel;
+    steps->dropout = dropout_factors(builder, MR_SHAPE(examples, options->units), options->recurrent_dropout);
+    return request->inputs && request->kernel && steps->recurrent_kernel;
 }
 
-gated_request recurrence_gated(const recurrence *self)
+mr_tensor *recurrence_bias(const recurrence *self)
 {
-    return (gated_request){self->steps.sequence,
-                           self->recurrent_kernel,
-                           {self->steps.initial[0], self->steps.initial[1]},
-                           self->steps.mask,
-                           self->dropout,
-                           activation_of(self->builder, self->options->activation),
-                           activation_of(self->builder, self->options->recurrent_activation)};
+    if (self->options->use_bias.value == 0)
+        return NULL;
+    return WEIGHT(self->builder, self->options, bias, "bias", MR_SHAPE(tensor_dim(self->request.kernel, 1)));
 }
 
 /* Nonzero from each sequence's first unpadded step on. */
@@ -82,16 +81,17 @@ static mr_tensor *has_begun(mr_tensor *mask)
 /* The steps that have an output, if some have zeros instead. An initial state is never an output. */
 static mr_tensor *steps_with_output(const recurrence *self)
 {
-    mr_tensor *mask = self->steps.mask;
+    mr_tensor *mask = self->request.steps.gated.mask;
     if (self->options->zero_output_for_mask)
         return mask;
-    return mask && self->steps.initial[0] ? has_begun(mask) : NULL;
+    return mask && self->request.steps.gated.initial[0] ? has_begun(mask) : NULL;
 }
 
-mr_tensor *recurrence_end(const recurrence *self, recurrence_result result)
+mr_tensor *recurrence_end(const recurrence *self)
 {
     mr_builder *builder = self->builder;
-    for (size_t i = 0; self->options->return_state && i < self->steps.state_count; i++)
+    recurrence_result result = op_recurrent(&self->request);
+    for (size_t i = 0; self->options->return_state && i < self->state_count; i++)
         builder_add_output(builder, result.final[i], NULL);
     mr_tensor *shown = steps_with_output(self);
     if (!self->options->return_sequences)

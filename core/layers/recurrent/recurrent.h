@@ -1,4 +1,4 @@
-/* What LSTM, GRU and SimpleRNN share: the weights, dropout, direction and outputs around a scan. */
+/* What LSTM, GRU and SimpleRNN share: the weights, dropout, direction and outputs. */
 #ifndef CORE_LAYERS_RECURRENT_RECURRENT_H
 #define CORE_LAYERS_RECURRENT_RECURRENT_H
 
@@ -29,19 +29,18 @@
 typedef struct recurrence {
     mr_builder *builder;
     const mr_recurrent_options *options;
-    recurrence_request steps; /* its sequence is the inputs times the kernel, and its cell is this */
-    mr_tensor *recurrent_kernel;
-    mr_tensor *dropout; /* B,H or NULL: multiplies the output on its way into the next step */
+    size_t state_count;
+    recurrent_request request;
 } recurrence;
 
-/* Makes the two kernels, each `blocks` times as wide as there are units. The bias is the layer's to add. */
+/* Makes the two kernels, each `blocks` times as wide as there are units. The bias is the layer's to make. */
 bool recurrence_begin(recurrence *self, mr_builder *builder, const mr_recurrent_options *options,
                       int64_t blocks, size_t state_count);
 
-/* For an LSTM or a GRU. Its projected inputs lack the bias. */
-gated_request recurrence_gated(const recurrence *self);
+/* A bias for each column of the kernels, or NULL if the layer has none. */
+mr_tensor *recurrence_bias(const recurrence *self);
 
-/* Returns the layer's first output. */
-mr_tensor *recurrence_end(const recurrence *self, recurrence_result result);
+/* Runs the request, and returns the layer's first output. */
+mr_tensor *recurrence_end(const recurrence *self);
 
 #endif

@@ -23,7 +23,7 @@
     X(OP_ATTENTION, plan_attention, attention_suits, true) \
     X(OP_ATTENTION_GRADIENT, plan_attention_gradient, always_suits, true) \
     X(OP_ATTENTION_BIAS_GRADIENT, plan_attention_bias_gradient, always_suits, true) \
-    X(OP_LSTM, plan_lstm, always_suits, false) \
-    X(OP_LSTM_GRADIENT, plan_lstm, always_suits, false)
+    X(OP_RECURRENT, plan_recurrent, always_suits, false) \
+    X(OP_RECURRENT_GRADIENT, plan_recurrent_gradient, always_suits, false)
 
 #endif

@@ -174,7 +174,7 @@ void write_recurrence(kernel_writer *writer, const instruction *kernel, const op
         int64_t first = is_gradient ? steps - done - count : done;
         define_layout(writer, self, &weights);
         kernel_define(writer, "IS_GRADIENT", is_gradient);
-        kernel_define(writer, "HAS_LATE_GATES", is_gru && !kernel->attributes.resets_after);
+        kernel_define(writer, "HAS_LATE_GATES", kernel->attributes.cell == CELL_GRU_RESET_BEFORE);
         pass_operands(writer, kernel, operands, &weights);
         kernel_pass_number(writer, "all.steps", steps);
         kernel_pass_number(writer, "all.examples", examples);

@@ -181,6 +181,16 @@ static mr_tensor *gated_recurrent(mr_tensor *const *x)
     return flattened(TENSORS(result.sequences[0], result.final[0]));
 }
 
+/* The kernels' width chooses the cell. */
+static mr_tensor *recurrent_layer(mr_tensor *const *x)
+{
+    recurrent_request request = {.inputs = x[0], .kernel = x[1], .bias = x[3]};
+    request.steps.gated = (gated_request){
+        .recurrent_kernel = x[2], .activation = mr_op_tanh, .recurrent_activation = mr_op_sigmoid};
+    recurrence_result result = op_recurrent(&request);
+    return flattened(TENSORS(result.sequences[0], result.final[0]));
+}
+
 /* Grouped heads, a bias, and masks that leave a query no key. */
 static mr_tensor *attended(mr_tensor *const *x)
 {
@@ -312,6 +322,9 @@ static const formula formulas[] = {
     GENERAL(recurrent, SHAPE(3, 2, 8), SHAPE(2, 8), SHAPE(2, 2), SHAPE(2, 2)),
     GENERAL(gated_recurrent, SHAPE(3, 2, 6), SHAPE(2, 6)),
     GENERAL(gated_recurrent, SHAPE(3, 2, 6), SHAPE(2, 6), SHAPE(2, 2), SHAPE(6)),
+    GENERAL(recurrent_layer, SHAPE(3, 2, 3), SHAPE(3, 2), SHAPE(2, 2), SHAPE(2)),
+    GENERAL(recurrent_layer, SHAPE(3, 2, 3), SHAPE(3, 6), SHAPE(2, 6)),
+    GENERAL(recurrent_layer, SHAPE(3, 2, 3), SHAPE(3, 8), SHAPE(2, 8), SHAPE(8)),
 };
 
 /* A formula's graph, with the gradients of a weighted sum of its result. */

@@ -1,0 +1,121 @@
+/* Finds and moves the rows of the few examples that go through a recurrent layer together. */
+#include "devices/cpu/tiling/recurrent/recurrent.h"
+
+matrix sweep_step_rows(const sweep *self, int index, int64_t time)
+{
+    const int64_t *strides = self->at->plan->operands[index].strides;
+    return (matrix){work_floats(self->at, index) + time * strides[0] + self->first * strides[1], strides[1],
+                    strides[2]};
+}
+
+matrix sweep_rows(const sweep *self, int index)
+{
+    const int64_t *strides = self->at->plan->operands[index].strides;
+    return (matrix){work_floats(self->at, index) + self->first * strides[0], strides[0], strides[1]};
+}
+
+matrix sweep_state(const sweep *self, state which)
+{
+    const recurrent *layer = self->layer;
+    return (matrix){self->at->own + which * layer->most_examples * layer->state_size, layer->state_size, 1};
+}
+
+matrix sweep_records(const sweep *self, int64_t step, int64_t part)
+{
+    int64_t size = self->layer->record_size;
+    return (matrix){sweep_state(self, STATE_COUNT).values + step * self->count * size + part, size, 1};
+}
+
+static void copy_units(const sweep *self, matrix to, matrix from)
+{
+    self->at->kernels->copy(&to, &from, self->count, self->layer->units, COMBINE_NONE);
+}
+
+void sweep_load_state(const sweep *self, state to, int index)
+{
+    float zero = 0;
+    copy_units(self, sweep_state(self, to),
+               sweep_has(self, index) ? sweep_rows(self, index) : (matrix){&zero, 0, 0});
+}
+
+void sweep_store_state(const sweep *self, int index, state from)
+{
+    if (sweep_has(self, index))
+        copy_units(self, sweep_rows(self, index), sweep_state(self, from));
+}
+
+void sweep_drop_out(const sweep *self, int product, matrix to, matrix from, combine how)
+{
+    int dropout = product == INPUT_PRODUCT ? RECURRENT_INPUT_DROPOUT : RECURRENT_DROPOUT;
+    int64_t columns = self->layer->products[product].rows;
+    if (!sweep_has(self, dropout)) {
+        self->at->kernels->copy(&to, &from, self->count, columns, how);
+        return;
+    }
+    matrix factors = sweep_rows(self, dropout);
+    self->at->kernels->drop_out(&to, &from, &factors, self->count, columns, how == COMBINE_SUM);
+}
+
+void sweep_load_inputs(const sweep *self, int64_t step, int64_t time)
+{
+    matrix to = sweep_records(self, step, self->layer->products[INPUT_PRODUCT].factors);
+    matrix from = sweep_step_rows(self, RECURRENT_INPUTS, time);
+    if (from.column_stride != 1) {
+        self->at->kernels->copy(&to, &from, self->count, self->layer->features, COMBINE_NONE);
+        from = to;
+    }
+    sweep_drop_out(self, INPUT_PRODUCT, to, from, COMBINE_NONE);
+}
+
+static uint32_t padding_at(const sweep *self, int64_t time)
+{
+    if (!sweep_has(self, RECURRENT_MASK))
+        return 0;
+    matrix mask = sweep_step_rows(self, RECURRENT_MASK, time);
+    uint32_t padding = 0;
+    for (int64_t i = 0; i < self->count; i++)
+        padding |= (uint32_t)(mask.values[i * mask.row_stride] == 0) << i;
+    return padding;
+}
+
+cell_step sweep_cell_step(const sweep *self, int64_t step, int64_t time)
+{
+    const recurrent *layer = self->layer;
+    return (cell_step){
+        .kind = layer->cell,
+        .rows = self->count,
+        .units = layer->units,
+        .padding = padding_at(self, time),
+        .sums = sweep_records(self, step, 0),
+        .output = sweep_state(self, STATE_OUTPUT),
+        .cell = sweep_state(self, STATE_CELL),
+        .fed = sweep_records(self, step, layer->products[RECURRENT_PRODUCT].factors),
+        .reset_fed = sweep_records(self, step, layer->products[layer->product_count - 1].factors),
+        .of_fed = sweep_state(self, STATE_OF_FED),
+    };
+}
+
+void sweep_fetch(sweep *self, int index, int64_t time)
+{
+    if (!sweep_has(self, index) || time < 0 || time >= self->layer->steps)
+        return;
+    matrix rows = sweep_step_rows(self, index, time);
+    int64_t width = self->at->plan->operands[index].shape.dims[2];
+    if (rows.column_stride != 1)
+        return;
+    if (rows.row_stride == width) {
+        *self->ahead.end++ =
+            (stretch){(const char *)rows.values, self->count * width * (int64_t)sizeof(float)};
+        return;
+    }
+    for (int64_t i = 0; i < self->count; i++)
+        work_prefetch(rows.values + i * rows.row_stride, width);
+}
+
+void sweep_finish_fetching(sweep *self)
+{
+    for (const stretch *left = self->ahead.next; left < self->ahead.end; left++)
+        for (int64_t i = 0; i < left->bytes; i += CACHE_LINE * sizeof(float))
+            __builtin_prefetch(left->start + i, 0, 2);
+    self->ahead = (lookahead){self->wanted, self->wanted};
+}
