@@ -30,7 +30,7 @@ static void take_step(sweep *self, int64_t step, int64_t time)
 
     matrix output = sweep_step_rows(self, RECURRENT_OUTPUTS, time);
     kernels->copy(&output, &cell.output, self->count, layer->units, COMBINE_NONE);
-    sweep_finish_fetching(self);
+    sweep_forget_fetches(self);
 }
 
 static void sweep_forward(sweep *self, bool is_first)

@@ -50,7 +50,7 @@ static void take_step_back(sweep *self, int64_t step, int64_t time)
         kernels->reset_gradient(&cell);
     multiply_back(self, RECURRENT_PRODUCT, step, is_gru);
     sweep_drop_out(self, RECURRENT_PRODUCT, cell.output, cell.of_fed, COMBINE_SUM);
-    sweep_finish_fetching(self);
+    sweep_forget_fetches(self);
 }
 
 static void sum_for_weights(sweep *self, float *partial_sums, int64_t steps, bool accumulates)

@@ -124,7 +124,7 @@ void recurrent_run_tile(const work *at, int64_t tile, void (*run)(sweep *self, b
     range mine = tile_range(layer->examples, at->plan->passes[1].tiles, tile);
     for (int64_t first = mine.first; first < mine.end; first += layer->most_examples) {
         sweep next = {at, layer, tile, first, .count = smaller(layer->most_examples, mine.end - first)};
-        next.ahead = (lookahead){next.wanted, next.wanted};
+        sweep_forget_fetches(&next);
         write_ones(&next);
         run(&next, first == mine.first);
     }

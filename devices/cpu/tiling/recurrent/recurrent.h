@@ -118,7 +118,7 @@ cell_step sweep_cell_step(const sweep *self, int64_t step, int64_t time);
  * them: steps lie far apart, and gradients go backward. */
 void sweep_fetch(sweep *self, int index, int64_t time);
 
-/* Fetches what the products have left. */
-void sweep_finish_fetching(sweep *self);
+/* Drops what the products have left. */
+void sweep_forget_fetches(sweep *self);
 
 #endif

@@ -100,22 +100,16 @@ void sweep_fetch(sweep *self, int index, int64_t time)
     if (!sweep_has(self, index) || time < 0 || time >= self->layer->steps)
         return;
     matrix rows = sweep_step_rows(self, index, time);
-    int64_t width = self->at->plan->operands[index].shape.dims[2];
     if (rows.column_stride != 1)
         return;
-    if (rows.row_stride == width) {
-        *self->ahead.end++ =
-            (stretch){(const char *)rows.values, self->count * width * (int64_t)sizeof(float)};
-        return;
-    }
-    for (int64_t i = 0; i < self->count; i++)
-        work_prefetch(rows.values + i * rows.row_stride, width);
+    int64_t bytes = self->at->plan->operands[index].shape.dims[2] * (int64_t)sizeof(float);
+    int64_t stride = rows.row_stride * (int64_t)sizeof(float);
+    const char *start = (const char *)rows.values;
+    *self->ahead.end++ = stride == bytes ? (stretch){start, .bytes = self->count * bytes}
+                                         : (stretch){start, bytes, self->count - 1, stride};
 }
 
-void sweep_finish_fetching(sweep *self)
+void sweep_forget_fetches(sweep *self)
 {
-    for (const stretch *left = self->ahead.next; left < self->ahead.end; left++)
-        for (int64_t i = 0; i < left->bytes; i += CACHE_LINE * sizeof(float))
-            __builtin_prefetch(left->start + i, 0, 2);
-    self->ahead = (lookahead){self->wanted, self->wanted};
+    self->ahead = (lookahead){self->wanted, .end = self->wanted};
 }
