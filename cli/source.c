@@ -42,5 +42,7 @@ mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *sourc
         data = mr_dataset_shuffle(data);
     data = mr_dataset_batch(data, given->batch_size ? given->batch_size : USUAL_BATCH_SIZE,
                             .drop_remainder = given->drop_remainder && !is_validation);
+    if (given->prefetch)
+        data = mr_dataset_prefetch(data, (int)given->prefetch);
     return use == SOURCE_TRAINING ? mr_dataset_repeat(data, MR_FOREVER) : data;
 }

@@ -134,6 +134,8 @@ static const struct flag {
     {"no-shuffle", NULL, read_no, FIELD(shuffle), FOR_READING, "Keep the source's order"},
     {"seed", "N", read_seed, FIELD(seed), FOR_READING, "Of everything random (0)"},
     {"skip-bad", NULL, read_switch, FIELD(skip_bad), FOR_READING, "Warn of an unreadable example and go on"},
+    {"prefetch", "N", read_positive, FIELD(prefetch), FOR_READING,
+     "Batches that other threads prepare ahead, within 1 GiB (by their size)"},
     {"augment", "A,B", read_list, FIELD(augment), FOR_TRAIN | FOR_BENCH | FOR_DATA,
      "Of flip, flip-vertical, crop, rotate, shift, zoom, shear,\nbrightness, contrast, saturation and hue"},
 

@@ -75,7 +75,7 @@ typedef struct flags {
     mr_optional seconds;
     const char *plot;
 
-    int64_t batch_size, epochs;
+    int64_t batch_size, epochs, prefetch;
     bool drop_remainder, skip_bad;
     mr_optional shuffle, validation_split;
     const char **augment;

@@ -94,6 +94,21 @@ static void sigterm_takes_a_checkpoint_from_which_the_run_ends_the_same(void **s
     assert_same_files(test, resumed, unbroken);
 }
 
+static void the_depth_of_prefetching_changes_no_weight_even_on_resuming(void **state)
+{
+    fixture *test = *state;
+    const char *photos = scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    const char *run = scratch_path(test, "run");
+    const char *resumed = scratch_path(test, "resumed.h5");
+    const char *unbroken = scratch_path(test, "unbroken.h5");
+    run_millrace(test, TRAIN(photos), "--augment", "flip", "--max-steps", "3", "--model-dir", run,
+                 "--prefetch", "1");
+    run_millrace(test, TRAIN(photos), "--augment", "flip", "--max-steps", "7", "--model-dir", run,
+                 "--prefetch", "50", "--threads", "3", "--save", resumed);
+    run_millrace(test, TRAIN(photos), "--augment", "flip", "--max-steps", "7", "--save", unbroken);
+    assert_same_files(test, resumed, unbroken);
+}
+
 static void a_resumed_run_keeps_the_preprocessing_that_its_flags_leave_out(void **state)
 {
     fixture *test = *state;
@@ -268,6 +283,7 @@ int main(void)
         TEST(lazy_applies_to_the_models_own_optimizer),
         TEST(a_trained_model_needs_no_flags_repeated),
         TEST(sigterm_takes_a_checkpoint_from_which_the_run_ends_the_same),
+        TEST(the_depth_of_prefetching_changes_no_weight_even_on_resuming),
         TEST(a_resumed_run_keeps_the_preprocessing_that_its_flags_leave_out),
         TEST(a_new_head_trains_alone_and_then_with_the_rest),
         TEST(with_validation_the_best_model_is_the_one_saved),
