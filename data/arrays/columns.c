@@ -15,6 +15,8 @@ enum {
     MOST_ROW_BYTES = 1 << 30,
     MOST_COLUMN_MAJOR_BYTES = 1 << 30,
     LARGEST_CHUNK = 8 << 20,
+    PREFETCHED_BYTES = 4096,
+    CACHE_LINE = 64,
 };
 
 typedef struct column {
@@ -67,22 +69,27 @@ static bool read_rows(error_state *error, const column *self, byte_file *file, i
     return true;
 }
 
-/* `files` stand in for the columns' own, or are NULL. */
-static bool add_row(const columns *all, byte_file *const *files, int64_t index, mr_element *element)
+/* `files` stand in for the columns' own, and `stored` for all reading; either may be NULL. */
+static bool add_row(const columns *all, byte_file *const *files, const char *stored, int64_t index,
+                    mr_element *element)
 {
     for (size_t i = 0; i < all->list.count; i++) {
         const column *from = &all->list.items[i];
         if (!element_append(element, &from->row))
             return false;
         const void **data = &element->arrays[element->count - 1].data;
-        if (from->row.data) {
+        if (from->row.data && !stored) {
             *data = (const char *)from->row.data + (size_t)index * from->row_bytes;
             continue;
         }
         void *values = element_take(element, 1, from->row_bytes);
-        if (!values ||
-            !read_rows(element->error, from, files ? files[i] : from->stored.file, index, 1, values))
+        if (values && stored) {
+            memcpy(values, stored, from->row_bytes);
+            stored += from->row_bytes;
+        } else if (!values ||
+                   !read_rows(element->error, from, files ? files[i] : from->stored.file, index, 1, values)) {
             return false;
+        }
         *data = values;
     }
     return true;
@@ -90,7 +97,56 @@ static bool add_row(const columns *all, byte_file *const *files, int64_t index, 
 
 static bool load_row(const invocation *self, mr_element *element)
 {
-    return add_row(self->settings, NULL, self->index, element);
+    return add_row(self->settings, NULL, self->stored, self->index, element);
+}
+
+static const column *column_at(const mr_dataset *self, int place)
+{
+    return &((const columns *)self->settings)->list.items[place];
+}
+
+/* Each column is a part. Copying those that are in memory too saves a cache miss for each row. */
+static file_extent locate(const mr_dataset *self, int part, int64_t index)
+{
+    size_t size = column_at(self, part)->row_bytes;
+    return (file_extent){(size_t)index * size, size};
+}
+
+static bool read_stored(error_state *error, const mr_dataset *self, int part, file_extent from, void *bytes)
+{
+    const column *each = column_at(self, part);
+    if (each->row.data)
+        return memcpy(bytes, (const char *)each->row.data + from.offset, from.size) != NULL;
+    return read_rows(error, each, each->stored.file, (int64_t)(from.offset / each->row_bytes),
+                     (int64_t)(from.size / each->row_bytes), bytes);
+}
+
+/* Within a longer row, the processor foresees the rest by itself. */
+static inline __attribute__((always_inline)) void prefetch_row(const column *self, int64_t index)
+{
+    const char *row = (const char *)self->row.data + (size_t)index * self->row_bytes;
+    for (size_t i = 0; i < self->row_bytes && i < PREFETCHED_BYTES; i += CACHE_LINE)
+        __builtin_prefetch(row + i, 0, 2);
+}
+
+static inline void copy_rows(char *to, const char *from, const origin *rows, int64_t count, size_t size)
+{
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + (size_t)i * size, from + (size_t)rows[i].index * size, size);
+}
+
+static void gather(const mr_dataset *self, int place, const origin *rows, int64_t count, void *values)
+{
+    const column *from = column_at(self, place);
+    for (const origin *row = rows; row < rows + count; row++)
+        prefetch_row(from, row->index);
+    /* The usual sizes of labels and ids, as constants, copy without a call. */
+    if (from->row_bytes == 4)
+        copy_rows(values, from->row.data, rows, count, 4);
+    else if (from->row_bytes == 8)
+        copy_rows(values, from->row.data, rows, count, 8);
+    else
+        copy_rows(values, from->row.data, rows, count, from->row_bytes);
 }
 
 /* A compressed file has one position, so each reader opens it for itself. */
@@ -119,7 +175,7 @@ static void close_files(reader *self)
 static bool next_row(reader *self, element_plan *out)
 {
     reader_issue(self, self->epoch, self->position, out);
-    return add_row(self->dataset->settings, *(byte_file ***)self->state, self->position, &out->payload);
+    return add_row(self->dataset->settings, *(byte_file ***)self->state, NULL, self->position, &out->payload);
 }
 
 static uint64_t hash_borrowed(const mr_dataset *self)
@@ -132,8 +188,20 @@ static uint64_t hash_borrowed(const mr_dataset *self)
     return hash;
 }
 
-static const dataset_kind indexed_kind = {
-    .name = "read", .apply = load_row, .hash_whole = hash_borrowed, .destroy = destroy};
+static const dataset_kind memory_kind = {
+    .name = "read",
+    .apply = load_row,
+    .gather = gather,
+    .hash_whole = hash_borrowed,
+    .destroy = destroy,
+};
+static const dataset_kind file_kind = {
+    .name = "read",
+    .apply = load_row,
+    .locate = locate,
+    .read_stored = read_stored,
+    .destroy = destroy,
+};
 static const dataset_kind stream_kind = {
     .name = "read",
     .next = next_row,
@@ -145,7 +213,7 @@ static const dataset_kind stream_kind = {
 
 mr_dataset *columns_new(mr_context *mr, const char *name)
 {
-    return source_new(mr, &indexed_kind, name, NULL, sizeof(columns));
+    return source_new(mr, &memory_kind, name, NULL, sizeof(columns));
 }
 
 void columns_keep_open(mr_dataset *self, hdf5_file *file)
@@ -312,16 +380,19 @@ mr_dataset *columns_finish(mr_dataset *self, const name_list *present)
         return NULL;
     const columns *all = self->settings;
     bool has_input = false;
+    bool is_in_memory = true;
     for (size_t i = 0; i < all->list.count; i++) {
         const column *each = &all->list.items[i];
         note_column(self, each);
         has_input |= !present || is_input_name(each->row.name);
+        is_in_memory &= each->row.data != NULL;
         self->is.is_stream |= each->stored.file && each->stored.file->is_compressed;
     }
     if (!has_input)
         return refuse_contents(self, present);
-    self->kind = self->is.is_stream ? &stream_kind : &indexed_kind;
+    self->kind = self->is.is_stream ? &stream_kind : is_in_memory ? &memory_kind : &file_kind;
     plan_chunks(self);
+    self->stored_parts = self->kind == &file_kind && !self->is.chunk_rows ? (int)all->list.count : 0;
     return dataset_finish(self);
 }
 

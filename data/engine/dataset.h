@@ -19,6 +19,10 @@ typedef struct origin_string {
     char text[4096];
 } origin_string;
 
+typedef struct file_extent {
+    size_t offset, size;
+} file_extent;
+
 /* Every function is optional. A source, or a transform of single elements, needs only `apply`. */
 typedef struct dataset_kind {
     const char *name;
@@ -44,6 +48,15 @@ typedef struct dataset_kind {
      * Default: the dataset's name and the index. */
     void (*describe)(const mr_dataset *self, int64_t index, origin_string *out);
     uint64_t (*identify)(const mr_dataset *self, int64_t index);
+
+    /* Of a source whose examples lie in memory as they are, and which therefore cannot fail: copies the array
+     * at `place` of each of some examples. */
+    void (*gather)(const mr_dataset *self, int place, const origin *rows, int64_t count, void *values);
+
+    /* Of a source with `stored_parts`: where a part of an example lies, after that of the example before it;
+     * and reading that part of some consecutive examples. See lookahead.h. */
+    file_extent (*locate)(const mr_dataset *self, int part, int64_t index);
+    bool (*read_stored)(error_state *error, const mr_dataset *self, int part, file_extent from, void *bytes);
 
     /* A hash of all that a source holds in memory, if its fingerprint has only a sample. */
     uint64_t (*hash_whole)(const mr_dataset *self);
@@ -98,6 +111,7 @@ struct mr_dataset {
     LIST(mr_dataset *) inputs;
     LIST(const char *) files; /* that a source reads */
     uint64_t reading_hash;    /* of how it reads them, where a cursor need not care but a cache must */
+    int stored_parts;         /* of each example, if they stay in a file */
     int transform_count;      /* itself and all above it */
     traits is;
     uint64_t hash;     /* of its own options and contents */

@@ -3,6 +3,7 @@ sources += files(
   'dataset.c',
   'element.c',
   'files.c',
+  'lookahead.c',
   'names.c',
   'plan.c',
   'reader.c',

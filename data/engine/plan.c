@@ -28,7 +28,7 @@ void element_plan_free(element_plan *self)
     scratch_free(&self->payload.memory);
 }
 
-invocation *element_plan_add(error_state *error, element_plan *self, invocation added)
+invocation *element_plan_add(error_state *error, element_plan *self)
 {
     if (self->invocation_count == self->invocation_capacity) {
         int capacity = 2 * self->invocation_capacity + 1;
@@ -39,7 +39,6 @@ invocation *element_plan_add(error_state *error, element_plan *self, invocation 
         self->invocations = invocations;
         self->invocation_capacity = capacity;
     }
-    self->invocations[self->invocation_count] = added;
     return &self->invocations[self->invocation_count++];
 }
 

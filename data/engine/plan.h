@@ -12,6 +12,8 @@ struct invocation {
     uint64_t key;  /* of its random draws for this example */
     int64_t index; /* of the example in its source; for zip, the place of the first array that is added */
     element_plan *joined; /* for zip: its arrays are added before the invocation is applied */
+    const char *stored; /* for a source: the example's stored parts in a row, or NULL if it must read them */
+    size_t stored_size;
 };
 
 /* Start one as zero. It keeps its memory from one use to the next, and may be moved. */
@@ -38,8 +40,9 @@ typedef enum element_status {
 void element_plan_reset(element_plan *self);
 void element_plan_free(element_plan *self);
 
-/* Each returns NULL on failure. The second gives an empty plan that lasts until `self` is reset. */
-invocation *element_plan_add(error_state *error, element_plan *self, invocation added);
+/* Each returns NULL on failure. The first gives an invocation to fill in, and the second an empty plan that
+ * lasts until `self` is reset. */
+invocation *element_plan_add(error_state *error, element_plan *self);
 element_plan *element_plan_borrow(error_state *error, element_plan *self);
 
 /* Fills an empty element, one of whose arrays may be left lazy. An error names the example. */

@@ -3,6 +3,21 @@
 
 #include "core/base/threads/clock.h"
 #include "data/engine/classes.h"
+#include "data/engine/lookahead.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+
+enum {
+    STOPWATCH_SUMS = 64,
+    CACHE_LINE = 64,
+};
+
+/* Each core adds to a sum in a cache line of its own. */
+struct stopwatch {
+    const char *name;
+    _Atomic int64_t nanoseconds[STOPWATCH_SUMS][CACHE_LINE / sizeof(int64_t)];
+};
 
 stopwatch *stopwatch_new(const reading *how, const char *name)
 {
@@ -21,7 +36,16 @@ double stopwatch_start(const stopwatch *watch)
 void stopwatch_stop(stopwatch *watch, double start)
 {
     if (watch)
-        watch->nanoseconds += (int64_t)((clock_seconds() - start) * 1e9);
+        *watch->nanoseconds[(unsigned)sched_getcpu() % STOPWATCH_SUMS] +=
+            (int64_t)((clock_seconds() - start) * 1e9);
+}
+
+const char *stopwatch_read(const stopwatch *watch, double *seconds)
+{
+    *seconds = 0;
+    for (int i = 0; i < STOPWATCH_SUMS; i++)
+        *seconds += (double)*watch->nanoseconds[i] * 1e-9;
+    return watch->name;
 }
 
 static bool open_inputs(reader *self)
@@ -85,12 +109,14 @@ void reader_issue(const reader *self, int64_t epoch, int64_t index, element_plan
 
 invocation *reader_add_invocation(const reader *self, element_plan *out)
 {
-    return element_plan_add(self->how.error, out,
-                            (invocation){.reader = self,
-                                         .settings = self->dataset->settings,
-                                         .name = self->dataset->name,
-                                         .key = random_mix(self->key, out->ticket),
-                                         .index = out->from.index});
+    invocation *added = element_plan_add(self->how.error, out);
+    if (added)
+        *added = (invocation){.reader = self,
+                              .settings = self->dataset->settings,
+                              .name = self->dataset->name,
+                              .key = random_mix(self->key, out->ticket),
+                              .index = out->from.index};
+    return added;
 }
 
 /* Reaches a slot by writing the plans before it and throwing them away, which decodes nothing. */
@@ -137,5 +163,8 @@ bool reader_fetch(reader *self, int64_t epoch, int64_t slot, element_plan *out)
         reader_issue(self, epoch, slot, out);
     else if (!reader_fetch(self->inputs[0], epoch, slot, out))
         return false;
-    return !kind->apply || reader_add_invocation(self, out);
+    if (!kind->apply)
+        return true;
+    invocation *added = reader_add_invocation(self, out);
+    return added && (!self->cache || row_cache_serve(self->how.error, self->cache, out, added));
 }

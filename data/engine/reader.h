@@ -4,13 +4,8 @@
 
 #include "data/engine/plan.h"
 
-#include <stdatomic.h>
-
 /* The time that all threads have spent in one transform. */
-typedef struct stopwatch {
-    const char *name;
-    _Atomic int64_t nanoseconds;
-} stopwatch;
+typedef struct stopwatch stopwatch;
 
 typedef LIST(stopwatch *) stopwatch_list;
 
@@ -39,6 +34,7 @@ struct reader {
     uint64_t key;
     const int64_t *numbering; /* a source's: what each class is called for, or -1. NULL if they agree */
     const struct class_list *numbered; /* the same for one whose labels have no names */
+    struct row_cache *cache;           /* a source's, or NULL */
     stopwatch *watch;
     int64_t epoch, position; /* of a kind with `next` */
     bool has_ended;
@@ -66,5 +62,8 @@ invocation *reader_add_invocation(const reader *self, element_plan *out);
 stopwatch *stopwatch_new(const reading *how, const char *name);
 double stopwatch_start(const stopwatch *watch);
 void stopwatch_stop(stopwatch *watch, double start);
+
+/* Returns its name. */
+const char *stopwatch_read(const stopwatch *watch, double *seconds);
 
 #endif

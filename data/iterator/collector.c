@@ -95,7 +95,8 @@ static bool deliver(collector *self, const origin *origins, int64_t rows)
 
 static bool is_a_batch(const collector *self, const block *rows)
 {
-    if (!self->batching.batch_size || self->gathered || !rows->count || rows->is_irregular)
+    if (!self->batching.batch_size || self->gathered || !rows->count || rows->is_irregular ||
+        rows->follows_skips)
         return false;
     return rows->count == self->batching.batch_size ||
            (rows->ends_run && !rows->skipped_at_end && !self->batching.drop_remainder);

@@ -170,8 +170,8 @@ static bool apply_tail(const reader *transform, collector *from)
     const mr_dataset *dataset = transform->dataset;
     if (batch_options(dataset))
         return true;
-    invocation next = {
-        transform, dataset->settings, dataset->name, random_mix(transform->key, from->ticket), 0, NULL};
+    invocation next = {transform, dataset->settings, dataset->name,
+                       .key = random_mix(transform->key, from->ticket)};
     return apply_tail(transform->inputs[0], from) &&
            (!dataset->kind->apply || invocation_apply(&next, &from->element));
 }
@@ -264,10 +264,7 @@ const char *mr_iterator_stage(const mr_iterator *iterator, size_t index, double 
 {
     if (!iterator || index >= iterator->profile.count)
         return NULL;
-    const stopwatch *watch = iterator->profile.items[index];
-    if (seconds)
-        *seconds = (double)watch->nanoseconds * 1e-9;
-    return watch->name;
+    return stopwatch_read(iterator->profile.items[index], seconds ? seconds : &(double){0});
 }
 
 static void keep_first(mr_dataset *dataset, const mr_element *element)

@@ -52,6 +52,16 @@ bool layout_store(const layout *self, char *values, int64_t row, mr_element *ele
     return rendered < 0 || element_materialize_into(element, values + offset_of(self, row, rendered));
 }
 
+void layout_gather(const layout *self, char *values, const origin *origins, int64_t first, int64_t count,
+                   stopwatch *watch)
+{
+    double start = stopwatch_start(watch);
+    const origin *rows = origins + first;
+    for (int i = 0; count && i < self->example.count; i++)
+        rows->source->kind->gather(rows->source, i, rows, count, values + offset_of(self, first, i));
+    stopwatch_stop(watch, start);
+}
+
 mr_array layout_view(const layout *self, const char *values, int64_t row, int index)
 {
     mr_array view = self->example.arrays[index];

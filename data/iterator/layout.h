@@ -19,6 +19,10 @@ bool layout_fits(const layout *self, const mr_element *element);
 /* Copies an element that fits to its row, and computes its lazy array there. Copying is timed by `watch`. */
 bool layout_store(const layout *self, char *values, int64_t row, mr_element *element, stopwatch *watch);
 
+/* Fills some rows from a source that can `gather`, and whose examples fit. `origins` starts with row 0's. */
+void layout_gather(const layout *self, char *values, const origin *origins, int64_t first, int64_t count,
+                   stopwatch *watch);
+
 /* The example's array at `index`, with the data of a row. */
 mr_array layout_view(const layout *self, const char *values, int64_t row, int index);
 

@@ -2,6 +2,7 @@ sources += files(
   'batch.c',
   'collector.c',
   'iterator.c',
+  'jobs.c',
   'layout.c',
   'passes.c',
   'prefetcher.c',

@@ -1,18 +1,16 @@
 /* The prefetcher: it writes plans ahead, has the pool run them, and hands the rows back in order. */
 #include "data/iterator/prefetcher.h"
 
-#include "core/base/threads/clock.h"
+#include "core/base/integers.h"
 #include "core/context/context.h"
+#include "data/engine/lookahead.h"
+#include "data/iterator/jobs.h"
 #include "data/iterator/layout.h"
 #include "data/iterator/stack.h"
 
-#include <stdalign.h>
 #include <string.h>
 
-#define JOB_SECONDS 100e-6 /* long enough to hide the pool's lock, short enough to share a batch */
-
 enum {
-    MOST_JOBS = 64,           /* in a block */
     MOST_ROWS = 1 << 14,      /* in a block; a larger batch is gathered from several */
     MOST_SINGLE_ROWS = 64,    /* in a block of elements that are not batched, */
     SINGLE_BYTES = 256 << 10, /* and its size */
@@ -20,40 +18,25 @@ enum {
     SMALL_BYTES = 1 << 20,    /* which is about this */
     USUAL_BYTES = 256 << 20,  /* bounds a depth that many threads ask for, */
     MOST_BYTES = 1 << 30,     /* and one that the user does */
-    CACHE_LINE = 64,
+    SLICE_BYTES = 16 << 10,   /* of rows that are only copied; one slice is not worth another thread */
 };
-
-/* Some consecutive rows of a block. */
-typedef struct job {
-    pool_task task;
-    block *block;
-    int64_t first, count;
-    double seconds;
-} job;
-
-/* Where one thread makes elements. */
-typedef struct workspace {
-    alignas(CACHE_LINE) atomic_bool is_taken;
-    mr_element element;
-    error_state error;
-} workspace;
 
 struct prefetcher {
     /* These do not change while jobs run. */
     layout layout;
     int64_t capacity; /* the rows that a block has room for */
-    workspace *workspaces;
-    int threads;
     stopwatch *watch;
+    int64_t slice_rows; /* if not 0, rows are only copied from memory, so many at a time */
 
     reader *input;
     error_state error; /* of planning */
-    pool *workers;     /* NULL with one thread */
+    lookahead lookahead;
+    job_queue *jobs;
+    int threads;
     bool is_batching;
     int64_t rows; /* that a block is filled with */
     int depth, prefetch;
     size_t apart_bytes; /* of the largest element that did not fit the layout */
-    double row_seconds;
     slot_position next;
     int64_t end_epoch;
     bool has_ended;
@@ -102,22 +85,30 @@ static void make_row(block *self, int64_t index, mr_element *element)
     error_clear(error);
 }
 
-static void run_job(pool_task *task)
+static void gather_slice(block *self, int64_t slice)
 {
-    job *self = (job *)task;
-    /* No more jobs run at once than there are threads, so a workspace is free. */
-    const prefetcher *owner = self->block->owner;
-    int place = 0;
-    while (atomic_exchange(&owner->workspaces[place].is_taken, true))
-        place = (place + 1) % owner->threads;
-    double start = clock_seconds();
-    for (int64_t row = self->first; row < self->first + self->count; row++) {
-        if (owner->workers)
-            start += pool_yield(owner->workers, task); /* time spent on tiles is not the job's */
-        make_row(self->block, row, &owner->workspaces[place].element);
-    }
-    self->seconds = clock_seconds() - start;
-    owner->workspaces[place].is_taken = false;
+    const prefetcher *owner = self->owner;
+    int64_t first = slice * owner->slice_rows;
+    layout_gather(&owner->layout, self->values, self->origins, first,
+                  smaller(owner->slice_rows, self->count - first), owner->watch);
+}
+
+static void make_part(void *subject, int64_t part, mr_element *workspace)
+{
+    block *self = subject;
+    if (self->owner->slice_rows)
+        gather_slice(self, part);
+    else
+        make_row(self, part, workspace);
+}
+
+/* Whether each element is a row of one source in memory, which no transform changes. */
+static bool only_selects_rows(const reader *input)
+{
+    for (; input->inputs; input = input->inputs[0])
+        if (input->dataset->inputs.count > 1 || input->dataset->kind->apply || input->dataset->kind->next)
+            return false;
+    return input->dataset->kind->gather && !input->numbering && !input->numbered;
 }
 
 static void choose_depth(prefetcher *self)
@@ -125,7 +116,7 @@ static void choose_depth(prefetcher *self)
     int64_t bytes =
         (int64_t)self->layout.bytes + self->rows * (int64_t)(sizeof(block_row) + self->apart_bytes);
     int64_t for_threads = clamp(4 * self->threads / self->rows + 1, 2, USUAL_BYTES / bytes);
-    if (!self->workers || self->prefetch < 0)
+    if (self->threads == 1 || self->prefetch < 0 || self->slice_rows >= self->rows)
         self->depth = 1;
     else if (self->prefetch)
         self->depth = (int)clamp((int64_t)self->prefetch + 1, 2, MOST_BYTES / bytes);
@@ -144,6 +135,8 @@ static bool set_layout(prefetcher *self, const mr_element *example)
         self->rows = clamp(SINGLE_BYTES / (int64_t)row_bytes, 1, MOST_SINGLE_ROWS);
     if (!layout_set(&self->error, &self->layout, example, self->rows))
         return false;
+    if (only_selects_rows(self->input))
+        self->slice_rows = SLICE_BYTES / (int64_t)row_bytes + 1;
     choose_depth(self);
     return true;
 }
@@ -159,17 +152,15 @@ static bool give_columns(prefetcher *self, block *fresh)
 static bool learn_layout(prefetcher *self, block *fresh, int64_t *done)
 {
     while (!self->layout.columns && *done < fresh->count) {
-        job alone = {.block = fresh, .first = (*done)++, .count = 1};
-        run_job(&alone.task);
-        block_row *row = &fresh->rows[alone.first];
+        int64_t index = (*done)++;
+        job_queue_run(self->jobs, fresh->jobs, index, 1);
+        block_row *row = &fresh->rows[index];
         if (!row->is_apart)
             continue;
-        self->row_seconds = alone.seconds;
-        if (!set_layout(self, &row->own) || !give_columns(self, fresh) ||
-            !store(fresh, alone.first, &row->own))
+        if (!set_layout(self, &row->own) || !give_columns(self, fresh) || !store(fresh, index, &row->own))
             return false;
         row->is_apart = false;
-        fresh->is_irregular = alone.first > 0;
+        fresh->is_irregular = index > 0;
     }
     return true;
 }
@@ -179,20 +170,12 @@ static bool start_jobs(prefetcher *self, block *fresh)
     int64_t done = 0;
     if (!give_columns(self, fresh) || !learn_layout(self, fresh, &done))
         return false;
-    for (int64_t row = 0; row < fresh->count; row++)
-        if (fresh->rows[row].plan.skipped)
-            fresh->is_irregular = true;
-    int64_t suited = self->workers ? (int64_t)(JOB_SECONDS / (self->row_seconds + 1e-9)) : fresh->count;
-    int64_t grain = clamp(suited, (fresh->count + MOST_JOBS - 1) / MOST_JOBS, fresh->count);
-    for (; done < fresh->count; done += grain) {
-        job *next = &fresh->jobs[fresh->job_count++];
-        *next = (job){.task.run = run_job, .block = fresh, .first = done};
-        next->count = clamp(fresh->count - done, 1, grain);
-        if (self->workers)
-            pool_submit(self->workers, &next->task);
-        else
-            run_job(&next->task);
-    }
+    if (!self->slice_rows)
+        job_queue_start(self->jobs, fresh->jobs, done, fresh->count - done);
+    else if (self->slice_rows < self->rows)
+        job_queue_start(self->jobs, fresh->jobs, 0, divide_up(fresh->count, self->slice_rows));
+    else
+        gather_slice(fresh, 0);
     return true;
 }
 
@@ -215,11 +198,12 @@ static void write_plans(prefetcher *self, block *fresh)
         if (self->next.slot != size) {
             block_row *row = &fresh->rows[fresh->count];
             element_plan_reset(&row->plan);
+            lookahead_advance(&self->lookahead, self->input, self->next.epoch, self->next.slot);
             if (reader_fetch(self->input, self->next.epoch, self->next.slot, &row->plan)) {
-                self->next.slot++;
-                row->after = self->next;
+                row->after = (slot_position){self->next.epoch, ++self->next.slot};
                 row->status = ELEMENT_MADE;
                 row->is_apart = false;
+                fresh->follows_skips |= row->plan.skipped > 0;
                 fresh->origins[fresh->count++] = row->plan.from;
                 continue;
             }
@@ -239,7 +223,7 @@ static void free_block(const prefetcher *self, block *old)
     }
     memory_free(old->rows);
     memory_free(old->origins);
-    memory_free(old->jobs);
+    job_set_free(old->jobs);
     memory_free(old->values);
     memory_free(old);
 }
@@ -258,7 +242,7 @@ static block *take_block(prefetcher *self, error_state *error)
     fresh->owner = self;
     fresh->rows = memory_allocate(error, (size_t)self->capacity, sizeof *fresh->rows);
     fresh->origins = memory_allocate(error, (size_t)self->capacity, sizeof *fresh->origins);
-    fresh->jobs = memory_allocate(error, MOST_JOBS, sizeof *fresh->jobs);
+    fresh->jobs = job_set_new(error, fresh);
     if (fresh->rows && fresh->origins && fresh->jobs)
         return fresh;
     free_block(self, fresh);
@@ -284,7 +268,7 @@ static bool add_block(prefetcher *self, error_state *error)
     if (!fresh)
         return false;
     fresh->count = 0;
-    fresh->job_count = 0;
+    fresh->follows_skips = false;
     fresh->is_irregular = false;
     fresh->ends_run = false;
     fresh->skipped_at_end = 0;
@@ -333,27 +317,11 @@ const block *prefetcher_next(prefetcher *self, error_state *error)
     block *ready = self->first;
     if (!ready)
         return NULL;
-    for (int i = 0; self->workers && i < ready->job_count; i++)
-        pool_finish(self->workers, &ready->jobs[i].task);
-    if (ready->job_count)
-        self->row_seconds = (self->row_seconds + ready->jobs->seconds / (double)ready->jobs->count) / 2;
+    job_queue_finish(self->jobs, ready->jobs);
     if (ready->is_irregular)
         notice_sizes(self, ready);
     self->first_is_lent = true;
     return ready;
-}
-
-/* The newest go first, or the workers would start each job just before its turn came. */
-static void cancel_jobs(prefetcher *self, block *from)
-{
-    for (const block *cancelled = NULL; self->workers && cancelled != from;) {
-        block *newest = from;
-        while (newest->next != cancelled)
-            newest = newest->next;
-        for (int i = newest->job_count - 1; i >= 0; i--)
-            pool_cancel(self->workers, &newest->jobs[i].task);
-        cancelled = newest;
-    }
 }
 
 void prefetcher_share(prefetcher *self, batch_share own, int64_t least_rows)
@@ -364,9 +332,13 @@ void prefetcher_share(prefetcher *self, batch_share own, int64_t least_rows)
 
 void prefetcher_seek(prefetcher *self, slot_position from, int64_t end_epoch)
 {
-    cancel_jobs(self, self->first);
-    while (self->first)
+    if (self->first)
+        job_queue_drop(self->jobs);
+    while (self->first) {
+        job_queue_finish(self->jobs, self->first->jobs);
         retire_first(self);
+    }
+    lookahead_restart(&self->lookahead);
     error_clear(&self->error);
     self->next = from;
     self->assigned = 0;
@@ -404,14 +376,10 @@ prefetcher *prefetcher_open(const mr_dataset *dataset, reading how, int64_t rows
     self->capacity = self->is_batching ? self->rows : MOST_SINGLE_ROWS;
     self->depth = 1;
     self->threads = how.context->threads;
-    self->workers = self->threads > 1 ? context_pool(how.context) : NULL;
-    self->workspaces =
-        memory_allocate_aligned(how.memory->error, (size_t)self->threads, sizeof *self->workspaces);
-    for (int i = 0; self->workspaces && i < self->threads; i++)
-        self->workspaces[i] = (workspace){.element = {.error = &self->workspaces[i].error, .rows = 1}};
+    self->jobs = job_queue_new(how.context, make_part);
     how.error = &self->error;
     self->input = object_ready(how.context) ? reader_open(dataset, how) : NULL;
-    if (!self->input) {
+    if (!self->input || !lookahead_open(&self->lookahead, self->input)) {
         prefetcher_close(self);
         return NULL;
     }
@@ -433,9 +401,8 @@ void prefetcher_close(prefetcher *self)
             self->unused[i] = old->next;
             free_block(self, old);
         }
-    for (int i = 0; self->workspaces && i < self->threads; i++)
-        scratch_free(&self->workspaces[i].element.memory);
-    memory_free(self->workspaces);
+    job_queue_free(self->jobs);
+    lookahead_close(&self->lookahead);
     scratch_free(&self->layout.example.memory);
     reader_close(self->input);
 }

@@ -5,9 +5,10 @@
 #ifndef DATA_ITERATOR_PREFETCHER_H
 #define DATA_ITERATOR_PREFETCHER_H
 
-#include "core/base/threads/pool.h"
 #include "data/engine/reader.h"
 #include "data/iterator/share.h"
+
+#include <stdatomic.h>
 
 typedef struct prefetcher prefetcher;
 
@@ -30,7 +31,8 @@ typedef struct block {
     block_row *rows;
     origin *origins;
     int64_t count;
-    atomic_bool is_irregular; /* a row is not in the columns, or follows skipped examples */
+    atomic_bool is_irregular; /* a row is not in the columns */
+    bool follows_skips;       /* earlier transforms left out examples before one of its rows */
     slot_position end;
     bool ends_run;              /* no batch goes on past it */
     int64_t skipped_at_end;     /* by earlier transforms, after the last row */
@@ -42,8 +44,7 @@ typedef struct block {
     prefetcher *owner;
     struct block *next;
     char *values;
-    struct job *jobs;
-    int job_count;
+    struct job_set *jobs;
 } block;
 
 /* Blocks have `rows` rows, or a number that suits single elements if that is 0. Returns NULL with the error

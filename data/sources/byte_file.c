@@ -3,7 +3,6 @@
 
 #include "core/storage/zip.h"
 
-#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -23,12 +22,11 @@ typedef struct inflater {
 typedef struct opened {
     byte_file file;
     int descriptor;
-    size_t stored_size;
+    size_t start, stored_size; /* of its bytes in the descriptor's file */
     char *kept;
     inflater *gzip;
     zip_reader *archive;
     const zip_member *entry;
-    pthread_mutex_t archive_lock;
 } opened;
 
 static size_t smaller(size_t a, size_t b)
@@ -42,7 +40,6 @@ static opened *opened_new(error_state *error, const char *path, const char *memb
     if (!self)
         return NULL;
     *self = (opened){.file = {.path = path, .member = member}, .descriptor = -1};
-    pthread_mutex_init(&self->archive_lock, NULL);
     return self;
 }
 
@@ -75,6 +72,17 @@ byte_file *byte_file_open(error_state *error, const char *path, bool may_be_gzip
     return NULL;
 }
 
+/* A member that is too large to be read at once is read where it lies, so that threads can share it. */
+static bool bypass_archive(error_state *error, opened *self)
+{
+    file_part part;
+    if (!zip_reader_locate(error, self->archive, self->entry, &part))
+        return false;
+    self->descriptor = part.descriptor;
+    self->start = part.start;
+    return true;
+}
+
 byte_file *byte_file_open_member(error_state *error, const char *path, const char *member)
 {
     opened *self = opened_new(error, path, member);
@@ -89,7 +97,10 @@ byte_file *byte_file_open_member(error_state *error, const char *path, const cha
     }
     self->file.size = self->entry->size;
     self->file.is_compressed = self->entry->is_compressed;
-    return &self->file;
+    if (self->file.is_compressed || self->file.size <= MEMORY_BUDGET || bypass_archive(error, self))
+        return &self->file;
+    byte_file_close(&self->file);
+    return NULL;
 }
 
 void byte_file_close(byte_file *file)
@@ -102,7 +113,6 @@ void byte_file_close(byte_file *file)
     if (self->gzip)
         inflateEnd(&self->gzip->stream);
     zip_reader_close(self->archive);
-    pthread_mutex_destroy(&self->archive_lock);
     memory_free(self->gzip);
     memory_free(self->kept);
     memory_free(self);
@@ -192,12 +202,9 @@ bool byte_file_read_some(error_state *error, byte_file *file, size_t offset, voi
         memcpy(bytes, self->kept + offset, *got);
         return true;
     }
-    if (!self->archive)
-        return file_read_at(error, file->path, self->descriptor, offset, bytes, *got);
-    pthread_mutex_lock(&self->archive_lock);
-    bool done = zip_reader_read(error, self->archive, self->entry, offset, bytes, *got);
-    pthread_mutex_unlock(&self->archive_lock);
-    return done;
+    return self->descriptor >= 0
+               ? file_read_at(error, file->path, self->descriptor, self->start + offset, bytes, *got)
+               : zip_reader_read(error, self->archive, self->entry, offset, bytes, *got);
 }
 
 bool byte_file_read(error_state *error, byte_file *file, size_t offset, void *bytes, size_t size)

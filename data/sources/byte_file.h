@@ -21,7 +21,8 @@ byte_file *byte_file_open(error_state *error, const char *path, bool may_be_gzip
 byte_file *byte_file_open_member(error_state *error, const char *path, const char *member);
 void byte_file_close(byte_file *file); /* NULL is ignored */
 
-/* Reads `size` bytes, or as many as there are, which `got` tells. */
+/* Reads `size` bytes, or as many as there are, which `got` tells. Threads may share a file that is not
+ * compressed, unless it is a member within the memory budget. */
 bool byte_file_read_some(error_state *error, byte_file *file, size_t offset, void *bytes, size_t size,
                          size_t *got);
 

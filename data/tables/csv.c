@@ -42,9 +42,21 @@ void csv_scan(csv_scanner *scanner, const csv_file *file, csv_place from, error_
     scanner->buffered = 0;
 }
 
+bool csv_scan_copy(csv_scanner *scanner, const char *bytes, size_t size)
+{
+    if (size > sizeof scanner->buffer)
+        return false;
+    memcpy(scanner->buffer, bytes, size);
+    scanner->place = (csv_place){0};
+    scanner->end = scanner->buffered = size;
+    return true;
+}
+
 static bool refill(csv_scanner *self)
 {
     size_t left = self->end - self->place.offset;
+    if (!left)
+        return false;
     self->buffer_offset = self->place.offset;
     if (!text_file_read(self->error, &self->file->text, self->place.offset, self->buffer,
                         left < sizeof self->buffer ? left : sizeof self->buffer, &self->buffered))

@@ -46,6 +46,10 @@ void csv_close(csv_file *file);
 void csv_scan(csv_scanner *scanner, const csv_file *file, csv_place from, error_state *error,
               scratch *memory);
 
+/* Scans a copy of some whole rows instead of the file, and numbers their lines from 0. Returns false, and
+ * does nothing, if it is too long. */
+bool csv_scan_copy(csv_scanner *scanner, const char *bytes, size_t size);
+
 /* The next row that is not blank. False at the end, and on failure. */
 bool csv_next(csv_scanner *scanner, csv_row *row);
 

@@ -41,19 +41,45 @@ static csv_place place_after(const row_group *group, int64_t count)
 {
     if (group->ends && count)
         return group->ends[count - 1];
-    csv_place place = {group->start.offset, group->start.line + count};
+    uint32_t bytes = 0;
     for (int64_t i = 0; i < count; i++)
-        place.offset += group->sizes[i];
-    return place;
+        bytes += group->sizes[i];
+    return (csv_place){group->start.offset + bytes, group->start.line + count};
 }
 
-static bool read_row(const table *self, int64_t index, error_state *error, scratch *memory, csv_row *row)
+/* Returns the place at which a row starts, or those that were left out before it do. */
+static csv_place find_row(const table *self, int64_t index, size_t *end)
 {
     const row_group *group = self->groups.items[index / GROUP_ROWS];
     int64_t earlier = index % GROUP_ROWS;
+    csv_place start = place_after(group, earlier);
+    *end = group->ends ? group->ends[earlier].offset : start.offset + group->sizes[earlier];
+    return start;
+}
+
+static file_extent locate(const mr_dataset *source, int part, int64_t index)
+{
+    (void)part;
+    size_t end;
+    size_t start = find_row(source->settings, index, &end).offset;
+    return (file_extent){start, end - start};
+}
+
+static bool read_stored(error_state *error, const mr_dataset *source, int part, file_extent from, void *bytes)
+{
+    (void)part;
+    const table *self = source->settings;
+    return byte_file_read(error, self->file.text.stored, from.offset, bytes, from.size);
+}
+
+/* `from` need only have the settings and the index. */
+static bool read_row(const invocation *from, error_state *error, scratch *memory, csv_row *row)
+{
+    const table *self = from->settings;
     csv_scanner scanner;
-    csv_scan(&scanner, &self->file, place_after(group, earlier), error, memory);
-    scanner.end = group->ends ? group->ends[earlier].offset : scanner.place.offset + group->sizes[earlier];
+    csv_scan(&scanner, &self->file, (csv_place){0}, error, memory);
+    if (!from->stored || !csv_scan_copy(&scanner, from->stored, from->stored_size))
+        scanner.place = find_row(self, from->index, &scanner.end);
     bool found = csv_next(&scanner, row);
     while (found && scanner.place.offset < scanner.end) /* past the rows that were left out */
         found = csv_next(&scanner, row);
@@ -139,8 +165,7 @@ static bool load_row(const invocation *from, mr_element *element)
     const table *self = from->settings;
     const table_header *header = &self->header;
     csv_row row;
-    if (!read_row(self, from->index, element->error, &element->memory, &row) ||
-        !check_fields(element->error, self, &row))
+    if (!read_row(from, element->error, &element->memory, &row) || !check_fields(element->error, self, &row))
         return false;
     int64_t count = (int64_t)header->features.count;
     float *features =
@@ -164,7 +189,7 @@ static void describe(const mr_dataset *source, int64_t index, origin_string *out
     error_state ignored = {0};
     scratch memory = {0};
     csv_row row = {0};
-    read_row(source->settings, index, &ignored, &memory, &row);
+    read_row(&(invocation){.settings = source->settings, .index = index}, &ignored, &memory, &row);
     snprintf(out->text, sizeof out->text, "%s line %" PRId64, source->name, row.line);
     scratch_free(&memory);
 }
@@ -177,7 +202,7 @@ static uint64_t identify(const mr_dataset *source, int64_t index)
     scratch memory = {0};
     csv_row row = {0};
     uint64_t hash = 0;
-    if (read_row(self, index, &ignored, &memory, &row)) {
+    if (read_row(&(invocation){.settings = self, .index = index}, &ignored, &memory, &row)) {
         hash = hash_string(0, csv_field(&row, self->header.text));
         for (size_t i = 0; i < self->header.features.count; i++) {
             double value;
@@ -192,6 +217,8 @@ static uint64_t identify(const mr_dataset *source, int64_t index)
 static const dataset_kind table_kind = {
     .name = "read",
     .apply = load_row,
+    .locate = locate,
+    .read_stored = read_stored,
     .describe = describe,
     .identify = identify,
     .destroy = destroy,
@@ -408,6 +435,7 @@ mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_lab
     arena_free(&found.memory);
     if (!source->is.size)
         error_set(error, MR_BAD_DATA, "%s: there are no rows below its header", source->name);
+    source->stored_parts = !text->converted && text->size > MEMORY_BUDGET;
     source->is.content = self->header.text < 0 ? CONTENT_ARRAYS : CONTENT_TEXT;
     source->is.has_chosen_columns = options->features != NULL;
     source->is.text_name = self->header.features.count ? "inputs/text" : NULL;

@@ -1,4 +1,5 @@
 /* Shuffling: a keyed permutation of the slots where any can be reached, and else a buffer of plans. */
+#include "core/base/integers.h"
 #include "data/engine/reader.h"
 
 #include <string.h>
@@ -8,6 +9,7 @@ enum {
     USUAL_BUFFER_BYTES = 128 << 20,
     FEISTEL_ROUNDS = 6,
     SMALL_SIZE = 64,
+    RUN_SLOTS = 128,
 };
 
 /* Fisher and Yates's shuffle, for sizes at which a Feistel network favours some orders. */
@@ -20,26 +22,69 @@ static int64_t permute_small(uint64_t key, int64_t size, int64_t slot)
     return slot;
 }
 
-/* A Feistel network on the bits that hold `size`, applied again until its result is in range. */
-static int64_t permute(uint64_t key, int64_t size, int64_t slot)
+/* A Feistel network on the bits that hold `size`. */
+static inline __attribute__((always_inline)) void encipher_all(uint64_t key, int64_t size, uint64_t *values,
+                                                               int count)
 {
-    if (size <= SMALL_SIZE)
-        return permute_small(key, size, slot);
     int bits = 64 - __builtin_clzll((uint64_t)size - 1);
     int low_bits = bits / 2;
     uint64_t low_mask = ((uint64_t)1 << low_bits) - 1;
     uint64_t high_mask = ((uint64_t)1 << (bits - low_bits)) - 1;
-    uint64_t value = (uint64_t)slot;
-    do {
-        uint64_t low = value & low_mask;
-        uint64_t high = value >> low_bits;
-        for (uint64_t round = 0; round < FEISTEL_ROUNDS; round += 2) {
-            high = (high + random_mix(key + round, low)) & high_mask;
-            low = (low + random_mix(key + round + 1, high)) & low_mask;
+    for (uint64_t round = 0; round < FEISTEL_ROUNDS; round += 2) {
+        for (int i = 0; i < count; i++) {
+            uint64_t low = values[i] & low_mask;
+            uint64_t high = ((values[i] >> low_bits) + random_mix(key + round, low)) & high_mask;
+            values[i] = high << low_bits | ((low + random_mix(key + round + 1, high)) & low_mask);
         }
-        value = high << low_bits | low;
-    } while (value >= (uint64_t)size);
-    return (int64_t)value;
+    }
+}
+
+#ifdef __x86_64__
+/* The first instruction set that multiplies vectors of 64-bit numbers. */
+__attribute__((target("avx512dq"))) static void encipher_avx512(uint64_t key, int64_t size, uint64_t *values,
+                                                                int count)
+{
+    encipher_all(key, size, values, count);
+}
+#endif
+
+static void encipher(uint64_t key, int64_t size, uint64_t *values, int count)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512dq")) {
+        encipher_avx512(key, size, values, count);
+        return;
+    }
+#endif
+    encipher_all(key, size, values, count);
+}
+
+/* Permutes up to RUN_SLOTS slots from `first` on, by enciphering each until it is in range. Many are much
+ * cheaper together, since none waits for another and no branch depends on them. */
+static void permute_run(uint64_t key, int64_t size, int64_t first, int count, int64_t *slots)
+{
+    uint64_t values[RUN_SLOTS];
+    int places[RUN_SLOTS];
+    for (int i = 0; i < count; i++) {
+        values[i] = (uint64_t)(first + i);
+        places[i] = i;
+        slots[i] = size <= SMALL_SIZE ? permute_small(key, size, first + i) : 0;
+    }
+    for (int left = 0; size > SMALL_SIZE && count; count = left, left = 0) {
+        encipher(key, size, values, count);
+        for (int i = 0; i < count; i++) {
+            slots[places[i]] = (int64_t)values[i];
+            places[left] = places[i];
+            values[left] = values[i];
+            left += values[i] >= (uint64_t)size;
+        }
+    }
+}
+
+static int64_t permute(uint64_t key, int64_t size, int64_t slot)
+{
+    permute_run(key, size, slot, 1, &slot);
+    return slot;
 }
 
 /* Permutes the whole chunks, and then the rows within each group of them. A short chunk stays last. */
@@ -54,13 +99,29 @@ static int64_t permute_by_chunks(uint64_t key, int64_t size, int64_t chunk_rows,
     return chunk < whole_chunks ? permute(key, whole_chunks, chunk) * chunk_rows + row % chunk_rows : row;
 }
 
+/* The consecutive slots that were permuted last. */
+typedef struct permuted_run {
+    int64_t epoch, first;
+    int count;
+    int64_t slots[RUN_SLOTS];
+} permuted_run;
+
 static bool fetch_permuted(reader *self, int64_t epoch, int64_t slot, element_plan *out)
 {
     const traits *is = &self->inputs[0]->dataset->is;
-    uint64_t key = random_mix(self->key, (uint64_t)epoch);
-    slot = is->chunk_rows ? permute_by_chunks(key, is->size, is->chunk_rows, slot)
-                          : permute(key, is->size, slot);
-    return reader_fetch(self->inputs[0], epoch, slot, out);
+    permuted_run *run = self->state;
+    if (epoch != run->epoch || slot < run->first || slot >= run->first + run->count) {
+        uint64_t key = random_mix(self->key, (uint64_t)epoch);
+        bool is_in_order = slot == run->first + run->count && !is->chunk_rows;
+        run->count = is_in_order ? (int)smaller(is->size - slot, RUN_SLOTS) : 1;
+        run->epoch = epoch;
+        run->first = slot;
+        if (is->chunk_rows)
+            *run->slots = permute_by_chunks(key, is->size, is->chunk_rows, slot);
+        else
+            permute_run(key, is->size, slot, run->count, run->slots);
+    }
+    return reader_fetch(self->inputs[0], epoch, run->slots[slot - run->first], out);
 }
 
 typedef struct buffer {
@@ -149,7 +210,11 @@ static void free_buffer(reader *self)
     memory_free(held->plans);
 }
 
-static const dataset_kind permutation_kind = {.name = "shuffle", .fetch = fetch_permuted};
+static const dataset_kind permutation_kind = {
+    .name = "shuffle",
+    .fetch = fetch_permuted,
+    .state_size = sizeof(permuted_run),
+};
 static const dataset_kind buffer_kind = {
     .name = "shuffle",
     .next = next_buffered,

@@ -77,9 +77,10 @@ static bool fetch_zipped(reader *self, int64_t epoch, int64_t slot, element_plan
     joined->beside = out->from;
     if (!out->from.partner)
         out->from = (origin){out->from.source, out->from.index, joined->from.source, joined->from.index};
-    return has_first && has_second &&
-           element_plan_add(self->how.error, out,
-                            (invocation){.reader = self, .settings = pairs, .joined = joined});
+    invocation *join = has_first && has_second ? element_plan_add(self->how.error, out) : NULL;
+    if (join)
+        *join = (invocation){.reader = self, .settings = pairs, .joined = joined};
+    return join != NULL;
 }
 
 static bool are_all_labels(const mr_array *arrays, int count)

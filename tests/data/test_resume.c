@@ -3,6 +3,8 @@
 #include "tests/data/samples.h"
 
 #include "core/base/random.h"
+#include "core/base/threads/clock.h"
+#include "data/engine/element.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -180,6 +182,65 @@ static mr_iterator *batches_of(mr_dataset *data, int64_t batch_size, int64_t epo
                            .epochs = epochs);
 }
 
+/* The first example is slow, so that the others get a job each. */
+static void pause_at_zero(mr_element *element, void *user_data)
+{
+    (void)user_data;
+    if (!*(const int64_t *)mr_element_at(element, 0)->data)
+        clock_sleep(0.001);
+}
+
+static void many_threads_far_ahead_keep_the_order(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = fixture_context(test, 40, 0);
+    mr_dataset *data = mr_dataset_map(numbers(test, mr, 0, 64 * 200), pause_at_zero);
+    mr_iterator *iterator = mr_iterator_new(mr_dataset_prefetch(mr_dataset_batch(data, 64), 150));
+    saved start = save(test, iterator);
+    for (int64_t batches = 1; batches <= 200; batches += 199, restored(iterator, start)) {
+        for (int64_t first = 0; first < 64 * batches; first += 64) {
+            const int64_t *values = mr_element_at(mr_iterator_next(iterator), 0)->data;
+            for (int i = 0; i < 64; i++)
+                assert_int_equal(values[i], first + i);
+        }
+    }
+    assert_int_equal(mr_context_finish(mr), 0);
+}
+
+static void leave_alone(mr_element *element, void *user_data)
+{
+    (void)element;
+    (void)user_data;
+}
+
+static void batches_of_plain_arrays_are_those_that_a_map_sees(void **state)
+{
+    fixture *test = *state;
+    enum {
+        ROWS = 203
+    };
+    mr_context *mr = fixture_context(test, 3, 0);
+    const float *values = random_floats(test, ROWS * 600, 1);
+    for (const int *width = (const int[]){1, 2, 3, 600, 0}; *width; width++) {
+        mr_dataset *rows = mr_dataset_shuffle(
+            mr_dataset_arrays(mr, {.shape = MR_SHAPE(ROWS, *width), .data = values},
+                              {.dtype = MR_INT16, .shape = MR_SHAPE(ROWS), .data = values}));
+        mr_iterator *plain = mr_iterator_new(mr_dataset_batch(rows, 25), .epochs = 2);
+        mr_iterator *mapped =
+            mr_iterator_new(mr_dataset_batch(mr_dataset_map(rows, leave_alone), 25), .epochs = 2);
+        for (const mr_element *expected; (expected = mr_iterator_next(mapped));) {
+            const mr_element *got = mr_iterator_next(plain);
+            for (size_t i = 0; i < 2; i++) {
+                const mr_array *array = mr_element_at(expected, i);
+                assert_true(arrays_alike(mr_element_at(got, i), array));
+                assert_memory_equal(mr_element_at(got, i)->data, array->data, array_bytes(array));
+            }
+        }
+        assert_null(mr_iterator_next(plain));
+    }
+    assert_int_equal(mr_context_finish(mr), 0);
+}
+
 static void a_cursor_holds_for_another_batch_size_and_more_epochs(void **state)
 {
     fixture *test = *state;
@@ -309,6 +370,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(random_pipelines_resume_to_the_elements_of_a_serial_run),
+        TEST(many_threads_far_ahead_keep_the_order),
+        TEST(batches_of_plain_arrays_are_those_that_a_map_sees),
         TEST(a_cursor_holds_for_another_batch_size_and_more_epochs),
         TEST(the_epochs_option_gives_what_a_repeat_gives),
         HUGE_TEST(resuming_a_huge_shuffle_makes_nothing_that_it_skips),

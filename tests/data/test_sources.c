@@ -184,6 +184,65 @@ static void a_large_plain_file_is_read_by_rows(void **state)
     assert_shuffles_every_row(test, mr_dataset_open(test->mr, path));
 }
 
+/* Each row's first value and label are its number. Enough are read that some come from looking ahead. */
+static void assert_rows_come_in_shuffled_order(fixture *test, mr_dataset *rows, int64_t count)
+{
+    mr_dataset *sources[] = {rows, numbers(test, test->mr, 0, count)};
+    mr_iterator *iterators[2];
+    for (int i = 0; i < 2; i++) {
+        mr_dataset *shuffled = mr_dataset_shuffle(mr_dataset_skip(sources[i], 3), .seed = 5);
+        iterators[i] = mr_iterator_new(mr_dataset_repeat(mr_dataset_take(shuffled, count / 8), 2));
+    }
+    for (const mr_element *expected; (expected = mr_iterator_next(iterators[1]));) {
+        int64_t number = *(const int64_t *)mr_element_at(expected, 0)->data;
+        const mr_element *row = mr_iterator_next(iterators[0]);
+        assert_ok(test->mr);
+        assert_true(*(const float *)mr_element_at(row, 0)->data == (float)number);
+        assert_int_equal(*(const int64_t *)mr_element_find(row, "y")->data, number);
+    }
+    assert_null(mr_iterator_next(iterators[0]));
+}
+
+enum {
+    SHORT_ROW_BYTES = 480,
+    SHORT_ROWS = MEMORY_BUDGET / SHORT_ROW_BYTES + 100,
+};
+
+static void short_rows_of_a_large_archive_keep_their_order_and_labels(void **state)
+{
+    fixture *test = *state;
+    zip_content members[] = {{.name = "x.npy"}, {.name = "y.npy"}};
+    const char *x_shape = arena_format(&test->memory, "(%d, %d)", SHORT_ROWS, SHORT_ROW_BYTES / 4);
+    size_t x_bytes = (size_t)SHORT_ROWS * SHORT_ROW_BYTES, y_bytes = SHORT_ROWS * sizeof(int64_t);
+    members[0].bytes = npy_of(test, "<f4", x_shape, x_bytes, &members[0].size);
+    members[1].bytes =
+        npy_of(test, "<i8", arena_format(&test->memory, "(%d,)", SHORT_ROWS), y_bytes, &members[1].size);
+    char *x = (char *)members[0].bytes + members[0].size - x_bytes;
+    char *y = (char *)members[1].bytes + members[1].size - y_bytes;
+    for (int64_t row = 0; row < SHORT_ROWS; row++) {
+        memcpy(x + row * SHORT_ROW_BYTES, &(float){(float)row}, sizeof(float));
+        memcpy(y + (size_t)row * sizeof row, &row, sizeof row);
+    }
+    const char *path = scratch_path(test, "large.npz");
+    assert_true(zip_save(&test->error, path, members, COUNT_OF(members)));
+    assert_rows_come_in_shuffled_order(test, mr_dataset_open(test->mr, path), SHORT_ROWS);
+}
+
+static void uneven_rows_of_a_large_table_keep_their_order_and_labels(void **state)
+{
+    fixture *test = *state;
+    const char *path = scratch_path(test, "large.csv");
+    FILE *file = fopen(path, "w");
+    for (int row = 0; row < SHORT_ROWS; row++) {
+        const char *remark = row % 50 ? "plain" : "\"two\nlines\"";
+        int width = row % 1000 == 1 ? 9000 : SHORT_ROW_BYTES - 50 + row % 80;
+        fprintf(file, "%s%d,%-*s,%d\r\n", row % 700 ? "" : "a,remark,label\r\n", row, width, remark, row);
+    }
+    assert_int_equal(fclose(file), 0);
+    mr_dataset *rows = mr_dataset_table(test->mr, path, .features = MR_NAMES("a"));
+    assert_rows_come_in_shuffled_order(test, rows, SHORT_ROWS);
+}
+
 static void a_large_chunked_file_is_shuffled_by_chunks(void **state)
 {
     fixture *test = *state;
@@ -283,6 +342,8 @@ int main(void)
         TEST(arrays_reach_a_model_by_name_from_npz_and_hdf5),
         TEST(written_class_names_are_read_back),
         TEST(a_large_plain_file_is_read_by_rows),
+        TEST(short_rows_of_a_large_archive_keep_their_order_and_labels),
+        HUGE_TEST(uneven_rows_of_a_large_table_keep_their_order_and_labels),
         TEST(a_large_chunked_file_is_shuffled_by_chunks),
         TEST(a_large_gzip_file_is_a_stream_that_tells_where_it_is_cut),
         TEST(shards_are_read_in_order_whether_plain_or_gzip),
