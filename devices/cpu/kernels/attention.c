@@ -30,10 +30,10 @@ static void allow(const mask_block *masks, float *allowed, float *counts)
     }
 }
 
-/* Whether the products are the scores but for the scale, and nothing is dropped. */
+/* Whether the products are the scores but for a positive scale, and nothing is dropped. */
 SPECIALIZED bool is_plain(const score_block *block)
 {
-    return !block->bias && !block->allowed && !block->random_key;
+    return !block->bias && !block->allowed && !block->random_key && block->settings->scale > 0;
 }
 
 /* Turns the products of a block that is not plain into scores. A NaN stays among them. */
@@ -53,18 +53,17 @@ SPECIALIZED void finish_scores(score_block block, int64_t j)
 }
 
 /* Four at a time, so that none waits for the last. */
-SPECIALIZED vector largest_score(score_block block, int64_t j, float scale, vector maximum)
+SPECIALIZED vector largest_of(const float *values, int64_t keys, int64_t j)
 {
+    vector largest = vector_of(-INFINITY);
     int64_t key = 0;
-    for (; key + 4 <= block.keys; key += 4) {
-        vector first = vector_maximum(GET(block.products, key) * scale, GET(block.products, key + 1) * scale);
-        vector second =
-            vector_maximum(GET(block.products, key + 2) * scale, GET(block.products, key + 3) * scale);
-        maximum = vector_maximum(maximum, vector_maximum(first, second));
-    }
-    for (; key < block.keys; key++)
-        maximum = vector_maximum(maximum, GET(block.products, key) * scale);
-    return maximum;
+    for (; key + 4 <= keys; key += 4)
+        largest = vector_maximum(largest,
+                                 vector_maximum(vector_maximum(GET(values, key), GET(values, key + 1)),
+                                                vector_maximum(GET(values, key + 2), GET(values, key + 3))));
+    for (; key < keys; key++)
+        largest = vector_maximum(largest, GET(values, key));
+    return largest;
 }
 
 /* The dropout of a vector of queries. */
@@ -98,18 +97,20 @@ typedef struct strip {
     vector maximum;
 } strip;
 
-SPECIALIZED strip strip_at(const score_block *block, int64_t j, bool is_plain)
+SPECIALIZED strip strip_at(score_block block, int64_t j, bool is_plain)
 {
+    if (block.is_triangular)
+        block.keys = smaller(block.keys, round_up(j + 1, TRIANGLE_STEP));
     if (is_plain)
-        return (strip){*block, j, true, .scale = block->settings->scale};
-    finish_scores(*block, j);
-    return (strip){*block, j, false, 1, .dropping = dropout_of(block, j)};
+        return (strip){block, j, true, .scale = block.settings->scale};
+    finish_scores(block, j);
+    return (strip){block, j, false, 1, .dropping = dropout_of(&block, j)};
 }
 
 SPECIALIZED vector exponential_at(const strip *self, int64_t key)
 {
     int64_t j = self->j;
-    return vector_exp_bounded(GET(self->block.products, key) * self->scale - self->maximum);
+    return vector_softmax_exp(GET(self->block.products, key) * self->scale - self->maximum);
 }
 
 SPECIALIZED vector after_dropout(const strip *self, int64_t key, vector x)
@@ -139,14 +140,15 @@ SPECIALIZED void softmax_of(const score_block *block, bool is_plain, float *maxi
                             float *shrinkage)
 {
     for (int64_t j = 0; j < block->queries; j += LANES) {
-        strip self = strip_at(block, j, is_plain);
-        self.maximum = largest_score(self.block, j, self.scale, GET(maxima, 0));
+        strip self = strip_at(*block, j, is_plain);
+        self.maximum =
+            vector_maximum(GET(maxima, 0), largest_of(self.block.products, self.block.keys, j) * self.scale);
         vector sum = {0};
         for (int64_t pair = 0; pair < self.block.keys / 2; pair++)
             sum += weigh_keys(&self, 2 * pair, true);
         if (self.block.keys % 2)
             sum += weigh_keys(&self, self.block.keys - 1, false);
-        vector factor = vector_exp_bounded(GET(maxima, 0) - self.maximum);
+        vector factor = vector_softmax_exp(GET(maxima, 0) - self.maximum);
         PUT(shrinkage, 0, factor);
         PUT(maxima, 0, self.maximum);
         PUT(sums, 0, GET(sums, 0) * factor + sum);
@@ -212,13 +214,13 @@ SPECIALIZED void softmax_gradient_of(const score_block *block, bool is_plain, co
 {
     for (int64_t j = 0; j < block->queries; j += LANES) {
         gradient_strip self = {
-            strip_at(block, j, is_plain),     gradients, scale, GET(known->factors, 0), GET(known->deltas, 0),
+            strip_at(*block, j, is_plain),    gradients, scale, GET(known->factors, 0), GET(known->deltas, 0),
             first_of_pair(block->queries - j)};
         self.scores.maximum = GET(known->maxima, 0);
         for (int64_t pair = 0; pair < self.scores.block.keys / 2; pair++)
             pull_back_keys(&self, 2 * pair, true);
-        if (block->keys % 2)
-            pull_back_keys(&self, block->keys - 1, false);
+        if (self.scores.block.keys % 2)
+            pull_back_keys(&self, self.scores.block.keys - 1, false);
     }
 }
 

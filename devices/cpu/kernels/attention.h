@@ -6,7 +6,9 @@
 #include "devices/cpu/kernels/kernels.h"
 
 enum {
-    ATTENTION_BLOCK = 64
+    ATTENTION_BLOCK = 64,
+    TRIANGLE_STEP = MOST_LANES,
+    MOST_PARTS_AHEAD = 7,
 };
 
 /* attention_panels.c: a panel is scratch memory with ATTENTION_BLOCK rows of `pitch` floats, which is a
@@ -26,14 +28,26 @@ typedef bool pack_kernel(float *panel, int64_t pitch, const operand_part *part);
 /* Copies floats back to a part whose rows are contiguous, times a factor for each row unless that is NULL. */
 typedef void unpack_kernel(const operand_part *part, const float *panel, int64_t pitch, const float *factors);
 
+/* Lengths are in bytes. */
+typedef struct strided_rows {
+    const char *start;
+    int64_t stride, bytes, count;
+} strided_rows;
+
+/* What later blocks will need. Products fetch it a row at a time, from the last part to the first. */
+typedef struct parts_ahead {
+    strided_rows parts[MOST_PARTS_AHEAD];
+    int count;
+} parts_ahead;
+
 /* c = a b, or with `accumulates` c += a b. All are scratch memory, since rows and columns are rounded up to
  * whole tiles. The rows of b and c are contiguous, and so are a's rows or its columns. */
 typedef struct panel_product {
     matrix c, a, b;
     int64_t rows, depth, columns;
     bool accumulates;
-    const float *shrinkage;    /* NULL, or a factor for each row of c, which it takes before it grows */
-    const operand_part *ahead; /* NULL, or what to fetch meanwhile */
+    const float *shrinkage; /* NULL, or a factor for each row of c, which it takes before it grows */
+    parts_ahead *ahead;
 } panel_product;
 
 typedef void panel_product_kernel(const panel_product *product, blas_product *blas);
@@ -53,6 +67,7 @@ typedef void allow_kernel(const mask_block *masks, float *allowed, float *counts
 
 typedef struct score_block {
     int64_t keys, queries;
+    bool is_triangular; /* each TRIANGLE_STEP queries leave alone the keys after their last */
     const attention_settings *settings;
     float *products;             /* of keys and queries */
     float *key_pairs;            /* a block for the paired kernels, with a row for every two keys */

@@ -120,17 +120,21 @@ void KERNEL(multiply_panels)(const panel_product *product, blas_product *blas)
 
 enum {
     WIDE = REGISTERS / 8, /* the vectors of a tile of 6 or 4 rows */
+    FETCH_PACE = 32,      /* bytes for each step of the depth. Many requests at once would stall */
     TALL = 8,             /* the rows of a narrower tile */
 };
 
-SPECIALIZED void fetch_rows(const operand_part *part, int64_t first, int64_t end)
+/* Fetches a row, if any is left. Returns how many of the `steps` are to pass before the next. */
+SPECIALIZED int64_t fetch_ahead(parts_ahead *ahead, int64_t steps)
 {
-    int64_t size = part->dtype == MR_FLOAT32 ? 4 : 2;
-    for (int64_t i = first; i < smaller(end, part->rows); i++) {
-        const char *row = (const char *)part->where.values + i * part->where.row_stride * size;
-        for (int64_t j = 0; j < part->columns * size; j += CACHE_LINE * sizeof(float))
-            __builtin_prefetch(row + j, 0, 2);
-    }
+    if (!ahead->count)
+        return steps;
+    strided_rows *rows = &ahead->parts[ahead->count - 1];
+    const char *start = rows->start + --rows->count * rows->stride;
+    for (int64_t j = 0; j < rows->bytes; j += CACHE_LINE * sizeof(float))
+        __builtin_prefetch(start + j, 0, 2);
+    ahead->count -= !rows->count;
+    return smaller(steps, divide_up(rows->bytes, FETCH_PACE));
 }
 
 typedef enum ending {
@@ -160,8 +164,6 @@ SPECIALIZED void store_tile(const panel_product *product, int64_t row, int64_t c
 SPECIALIZED void multiply_tile(const panel_product *product, int64_t row, int64_t column, int rows,
                                int vectors)
 {
-    if (product->ahead && !column)
-        fetch_rows(product->ahead, row, row + rows);
     vector sums[TALL][WIDE];
     UNROLLED
     for (int i = 0; i < rows; i++) {
@@ -171,18 +173,24 @@ SPECIALIZED void multiply_tile(const panel_product *product, int64_t row, int64_
     }
     const float *a = product->a.values + row * product->a.row_stride;
     const float *b = product->b.values + column;
+    const int64_t a_stride = product->a.row_stride, a_step = product->a.column_stride,
+                  b_step = product->b.row_stride;
     int64_t left = product->depth;
     do {
-        UNROLLED
-        for (int i = 0; i < rows; i++) {
-            vector factor = factor_at(a + i * product->a.row_stride);
+        int64_t steps = fetch_ahead(product->ahead, left);
+        left -= steps;
+        do {
             UNROLLED
-            for (int j = 0; j < vectors; j++)
-                sums[i][j] = multiply_add(factor, vector_load(b + j * LANES), sums[i][j]);
-        }
-        a += product->a.column_stride;
-        b += product->b.row_stride;
-    } while (--left);
+            for (int i = 0; i < rows; i++) {
+                vector factor = factor_at(a + i * a_stride);
+                UNROLLED
+                for (int j = 0; j < vectors; j++)
+                    sums[i][j] = multiply_add(factor, vector_load(b + j * LANES), sums[i][j]);
+            }
+            a += a_step;
+            b += b_step;
+        } while (--steps);
+    } while (left);
     if (product->shrinkage)
         store_tile(product, row, column, sums, rows, vectors, SHRINK_AND_ADD);
     else if (product->accumulates)

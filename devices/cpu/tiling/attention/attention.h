@@ -9,10 +9,6 @@
 #include "devices/cpu/kernels/attention.h"
 #include "devices/cpu/tiling/plan.h"
 
-enum {
-    MOST_PARTS_AHEAD = 7
-};
-
 typedef struct attention {
     int64_t examples, heads, groups, queries, keys, width, value_width;
     int64_t members; /* the heads of a group */
@@ -66,8 +62,8 @@ typedef struct attention_block {
     bool has_finite_queries; /* a weight of 0 does not hide a NaN or an infinity */
     bool ignores_unseen;     /* keys: each of these queries sees some other key, or else gives zeros */
     bool has_scores;         /* that matter: else the masks replace them all */
-    operand_part ahead[MOST_PARTS_AHEAD]; /* for the products to fetch */
-    int parts_ahead, parts_fetched;
+    bool is_triangular;      /* see score_block */
+    parts_ahead ahead;
 } attention_block;
 
 static inline matrix as_block(float *values)
@@ -132,7 +128,7 @@ void block_unpack(const attention_block *block, operand_part part, panel from, c
  * many keys of the next group. */
 void block_look_ahead(attention_block *block);
 
-/* products.c: `scores` is a block. Only the scores that the causal mask allows have a meaning. */
+/* products.c: `scores` is a block. */
 
 /* scores = keys columns */
 void multiply_into_scores(attention_block *block, float *scores, panel keys, float *columns);

@@ -104,11 +104,16 @@ void block_unpack(const attention_block *block, operand_part part, panel from, c
 /* Of a head or a group, which counts through all the examples. What lies past the operand is left out. */
 static void list_part(attention_block *block, int index, int64_t head, int64_t first)
 {
-    const int64_t *dims = block->at->plan->operands[index].shape.dims;
-    if (head >= dims[0] * dims[2] || first >= dims[1] || block->at->plan->operands[index].strides[3] != 1)
+    const operand *given = &block->at->plan->operands[index];
+    const int64_t *dims = given->shape.dims;
+    const int64_t *strides = given->strides;
+    if (head >= dims[0] * dims[2] || first >= dims[1] || strides[3] != 1)
         return;
-    block->ahead[block->parts_ahead++] =
-        part_at(block->at, index, (int64_t[]){head / dims[2], first, head % dims[2], 0}, 1, 3);
+    int64_t offset = head / dims[2] * strides[0] + first * strides[1] + head % dims[2] * strides[2];
+    int64_t size = operand_bytes(given, 1);
+    block->ahead.parts[block->ahead.count++] =
+        (strided_rows){work_address(block->at, index, offset), strides[1] * size, dims[3] * size,
+                       smaller(ATTENTION_BLOCK, dims[1] - first)};
 }
 
 void block_look_ahead(attention_block *block)
@@ -118,14 +123,14 @@ void block_look_ahead(attention_block *block)
     int64_t head = block->example * sizes->heads + block->head;
     int64_t first = block->first_query;
     bool is_last = first + ATTENTION_BLOCK >= sizes->queries;
-    block->parts_ahead = block->parts_fetched = 0;
-    list_part(block, is_forward ? ATTENTION_RESULT : ATTENTION_OF_QUERIES, head, first);
-    list_part(block, ATTENTION_QUERIES, head + is_last, is_last ? 0 : first + ATTENTION_BLOCK);
-    if (!is_forward)
-        list_part(block, ATTENTION_OF_RESULT, head + is_last, is_last ? 0 : first + ATTENTION_BLOCK);
+    block->ahead.count = 0;
     for (int i = 0; i < 2 && (head + 1) % sizes->members == 0; i++) {
         list_part(block, ATTENTION_KEYS + i, head / sizes->members + 1, first);
         if (!is_forward)
             list_part(block, ATTENTION_OF_KEYS + i, head / sizes->members, first);
     }
+    list_part(block, ATTENTION_QUERIES, head + is_last, is_last ? 0 : first + ATTENTION_BLOCK);
+    if (!is_forward)
+        list_part(block, ATTENTION_OF_RESULT, head + is_last, is_last ? 0 : first + ATTENTION_BLOCK);
+    list_part(block, is_forward ? ATTENTION_RESULT : ATTENTION_OF_QUERIES, head, first);
 }

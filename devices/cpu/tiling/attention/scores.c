@@ -87,6 +87,7 @@ static score_block describe_scores(const attention_block *block, bool is_masked)
     return (score_block){
         block->keys,
         block->queries,
+        block->is_triangular,
         settings_of(block),
         block->scratch->products,
         block->scratch->key_pairs,
@@ -108,6 +109,8 @@ bool block_take_keys(attention_block *block, int64_t key_block, const key_slot *
     if (!count && may_skip)
         return false;
     block->has_scores = count || !is_finite || settings_of(block)->empty == EMPTY_PENALIZED;
+    block->is_triangular = may_skip && block->sizes->reach + block->first_query == block->first_key &&
+                           block->at->plan->source->op != OP_ATTENTION_BIAS_GRADIENT;
     *scores = describe_scores(block, count < block->keys * block->queries);
     if (!block->has_scores)
         return true;
