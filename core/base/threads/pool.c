@@ -21,6 +21,9 @@
 /* Waking a thread costs tens of microseconds, so an idle one looks for work this long before it sleeps. */
 #define SPIN_SECONDS 300e-6
 
+/* Until a job is this old, each thread keeps its share: its data would take longer to follow a tile. */
+#define PATIENCE_SECONDS 10e-6
+
 /* Between two reviews of where the workers run. The interval doubles while Linux undoes the moves. */
 #define LEAST_REVIEW_SECONDS 0.1
 #define MOST_REVIEW_SECONDS 10.0
@@ -94,14 +97,23 @@ static void run_share(worker *from, int thread)
         tiles->unfinished -= done;
 }
 
+/* `start` is when this thread began with the job. */
+static void steal_tiles(worker *from, int thread, double start)
+{
+    while (has_tiles(from) && clock_seconds() < start + PATIENCE_SECONDS)
+        processor_relax();
+    run_share(from, thread);
+}
+
 static void help_with_tiles(worker *me)
 {
     __builtin_prefetch(me->tiles.job);
+    double start = clock_seconds();
     uint64_t mode = processor_flush_denormals();
     run_share(me, me->index);
     for (int bit = 1; bit < me->pool->threads; bit *= 2)
         if ((me->index ^ bit) < me->pool->threads)
-            run_share(&me->pool->workers[me->index ^ bit], me->index);
+            steal_tiles(&me->pool->workers[me->index ^ bit], me->index, start);
     processor_restore_mode(mode);
 }
 
@@ -267,8 +279,10 @@ void pool_run(pool *workers, int64_t count, tile_fn *run, void *job)
                    (uint64_t)(count * (i + 1) / sharers), run, job);
     workers->workers->tiles.unfinished += 0; /* a fence, lest a worker fall asleep unseen */
     wake_two_with_tiles(workers, 1, sharers);
-    for (int64_t i = 0; i < sharers; i++)
-        run_share(&workers->workers[i], 0);
+    double start = clock_seconds();
+    run_share(workers->workers, 0);
+    for (int64_t i = 1; i < sharers; i++)
+        steal_tiles(&workers->workers[i], 0, start);
     for (int64_t i = 0; i < sharers; i++)
         for (unsigned turn = 0; workers->workers[i].tiles.unfinished > 0; turn++)
             pause_briefly(workers, turn);
