@@ -25,6 +25,7 @@ struct executable {
     double *seconds;
     bool *is_cold; /* for each operand: whether it is the first in its chain to touch a part in main memory */
     int64_t own_size;
+    bool was_brief; /* its last run */
 };
 
 #endif

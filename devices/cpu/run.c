@@ -17,7 +17,7 @@ typedef struct job {
     const executable *compiled;
     device_memory *const *bindings;
     float *shared;
-    bool is_timed;
+    bool is_timed, is_alone;
 
     int64_t loop_turn; /* of the innermost loop */
     const section *section;
@@ -66,6 +66,15 @@ static void end_timing(const job *self, size_t index, double start)
         self->compiled->seconds[index] += clock_seconds() - start;
 }
 
+static void run_job(job *self, int64_t count, tile_fn *run)
+{
+    if (!self->is_alone || count == 1)
+        pool_run(self->cpu->workers, count, run, self);
+    else
+        for (int64_t tile = 0; tile < count; tile++)
+            run(self, tile, 0);
+}
+
 static void run_tile(void *data, int64_t tile, int thread)
 {
     const job *self = data;
@@ -84,7 +93,7 @@ static void run_pass(job *self, size_t index, const pass *next, range groups, in
     self->pass = next;
     self->first_group = groups.first;
     self->turn = turn;
-    pool_run(self->cpu->workers, (groups.end - groups.first) * next->tiles, run_tile, self);
+    run_job(self, range_size(groups) * next->tiles, run_tile);
     end_timing(self, index, start);
 }
 
@@ -151,7 +160,7 @@ static void run_section(job *self)
     for (size_t i = current->first; i < current->end; i++)
         run_pass(self, i, &plans[i].before, (range){0, 1}, 0);
     if (current->whole_groups)
-        pool_run(self->cpu->workers, current->whole_groups, run_group, self);
+        run_job(self, current->whole_groups, run_group);
     if (current->whole_groups < current->groups)
         run_side_by_side(self, (range){current->whole_groups, current->groups});
     for (size_t i = current->first; i < current->end; i++)
@@ -180,13 +189,18 @@ static size_t run_piece(job *self, size_t index, program_piece piece, int64_t lo
 bool cpu_run(device *self, executable *compiled, program_piece piece, device_memory *const *bindings,
              double *seconds)
 {
-    const cpu_device *cpu = (cpu_device *)self;
-    job current = {cpu, compiled, bindings,
+    cpu_device *cpu = (cpu_device *)self;
+    job current = {cpu,
+                   compiled,
+                   bindings,
                    .shared = cpu->scratch + pool_threads(cpu->workers) * compiled->own_size,
-                   .is_timed = seconds};
+                   .is_timed = seconds,
+                   .is_alone = compiled->was_brief && cpu->trials.runs_alone};
+    double start = clock_seconds();
     uint64_t mode = processor_flush_denormals();
     run_piece(&current, 0, piece, 0);
     processor_restore_mode(mode);
+    compiled->was_brief = trials_note_run(&cpu->trials, start, clock_seconds());
     for (size_t i = 0; seconds && i < compiled->source->instructions.count; i++) {
         seconds[i] += compiled->seconds[i];
         compiled->seconds[i] = 0;

@@ -1,0 +1,51 @@
+/* Brief programs settle on one thread or on all, whichever is faster. The times are made up. */
+#include "tests/support/support.h"
+
+#include "devices/cpu/trials.h"
+
+enum {
+    RUNS = 100000
+};
+
+typedef struct machine {
+    trials trials;
+    double now;
+} machine;
+
+/* Returns the mean microseconds of a run. */
+static double run_many(machine *self, double alone, double shared)
+{
+    double first = self->now;
+    for (int i = 0; i < RUNS; i++) {
+        double start = self->now;
+        self->now += 1e-6 * (self->trials.runs_alone ? alone : shared);
+        trials_note_run(&self->trials, start, self->now);
+    }
+    return 1e6 * (self->now - first) / RUNS;
+}
+
+static void the_choice_follows_the_faster_way_at_little_cost(void **state)
+{
+    (void)state;
+    machine host = {0};
+    assert_true(run_many(&host, 15, 10) < 10 * 1.03);
+    assert_true(run_many(&host, 15, 20) < 15 * 1.03);
+    assert_true(run_many(&host, 80, 5) < 5 * 1.7);
+    assert_true(run_many(&host, 80, 5) < 5 * 1.03);
+}
+
+static void long_runs_are_never_tried_alone(void **state)
+{
+    (void)state;
+    machine host = {0};
+    assert_float_equal(run_many(&host, 1000, 200), 200, 1e-3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(the_choice_follows_the_faster_way_at_little_cost),
+        TEST(long_runs_are_never_tried_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
