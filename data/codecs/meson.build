@@ -5,6 +5,7 @@ sources += files(
   'jpeg.c',
   'orientation.c',
   'png.c',
+  'ycbcr.c',
 )
 dependencies += [
   dependency('libjpeg'),

@@ -20,7 +20,8 @@ typedef struct origin {
 
 /* An array whose values are computed only when needed. Embed one in the struct that describes them. */
 typedef struct lazy_array {
-    int index; /* in the element; the array's data is NULL meanwhile */
+    int index;         /* in the element; the array's data is NULL meanwhile */
+    bool is_read_late; /* the values will have left the caches by then, so they need not enter them */
     bool (*compute)(const struct lazy_array *self, mr_element *element, void *values);
 } lazy_array;
 

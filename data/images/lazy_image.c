@@ -63,7 +63,7 @@ static lazy_image *lazy_image_of(const invocation *self, mr_element *element, co
     pending = element_materialize(element) ? element_take(element, 1, sizeof *pending) : NULL;
     if (!pending)
         return NULL;
-    *pending = (lazy_image){.base = {(int)(array - element->arrays), render},
+    *pending = (lazy_image){.base = {(int)(array - element->arrays), .compute = render},
                             .watch = self->reader->watch,
                             .pixels = array->data,
                             .dtype = array->dtype};

@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum {
-    COLUMN_ALIGNMENT = 64
+    COLUMN_ALIGNMENT = 64,
+    CACHED_BYTES = 8 << 20, /* the largest block that may stay in a cache until it is used */
 };
 
 typedef struct layout_column {
@@ -49,7 +50,10 @@ bool layout_store(const layout *self, char *values, int64_t row, mr_element *ele
         if (i != rendered && self->columns[i].row_bytes)
             memcpy(values + offset_of(self, row, i), element->arrays[i].data, self->columns[i].row_bytes);
     stopwatch_stop(watch, start);
-    return rendered < 0 || element_materialize_into(element, values + offset_of(self, row, rendered));
+    if (rendered < 0)
+        return true;
+    element->lazy->is_read_late = self->bytes > CACHED_BYTES;
+    return element_materialize_into(element, values + offset_of(self, row, rendered));
 }
 
 void layout_gather(const layout *self, char *values, const origin *origins, int64_t first, int64_t count,

@@ -6,7 +6,11 @@
 #include "core/base/random.h"
 #include "core/storage/file.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include <jpeglib.h>
 
 static mr_dataset *one_image(fixture *test, mr_dtype dtype, mr_shape shape, const void *values)
 {
@@ -114,6 +118,20 @@ static void resizing_bytes_gives_the_same_bits_as_resizing_floats(void **state)
                             (size_t)mr_shape_size(results[1]->shape) * sizeof(float));
         mr_scope_end(scope);
         memory_free(pixels);
+    }
+}
+
+static void a_batch_too_large_for_the_caches_holds_its_images(void **state)
+{
+    fixture *test = *state;
+    for (int64_t width = 40; width < 2000; width *= 6) { /* the last shrinks too much for one load to serve */
+        mr_shape shape = MR_SHAPE(9, width, 3);
+        const float *bytes = random_floats(test, (size_t)mr_shape_size(shape), 1);
+        mr_dataset *image = mr_dataset_resize(one_image(test, MR_UINT8, shape, bytes), 512, 352);
+        size_t size = 512 * 352 * 3;
+        const float *batch = first_floats(test, mr_dataset_batch(mr_dataset_repeat(image, 4), 4));
+        for (size_t i = 0; i < 4; i++)
+            assert_int_equal(memcmp(batch + i * size, first_floats(test, image), size * sizeof *batch), 0);
     }
 }
 
@@ -303,6 +321,60 @@ static mr_dataset *decode_bytes(fixture *test, const char *bytes, size_t size)
     return mr_dataset_decode_image(mr_dataset_strings(test->mr, &bytes, 1, .sizes = &size));
 }
 
+/* Noise, with colours as strong as can be. Free the result with free. */
+static uint8_t *encode_jpeg(random_stream *draws, mr_shape shape, uint8_t *row, unsigned long *size)
+{
+    struct jpeg_error_mgr errors;
+    struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&errors)};
+    uint8_t *bytes = NULL;
+    jpeg_create_compress(&jpeg);
+    jpeg_mem_dest(&jpeg, &bytes, size);
+    jpeg.image_height = (JDIMENSION)shape.dims[0];
+    jpeg.image_width = (JDIMENSION)shape.dims[1];
+    jpeg.input_components = 3;
+    jpeg.in_color_space = JCS_YCbCr;
+    jpeg_set_defaults(&jpeg);
+    jpeg_set_quality(&jpeg, 95, TRUE);
+    if (random_below(draws, 4) == 0)
+        jpeg_simple_progression(&jpeg);
+    jpeg_start_compress(&jpeg, TRUE);
+    for (int64_t y = 0; y < shape.dims[0]; y++) {
+        for (int64_t i = 0; (y % 4 == 0 || y % 16 == 15) && i < 3 * shape.dims[1]; i++)
+            row[i] = i % 24 < 12 ? (uint8_t)random_bits(draws) : row[i - 3];
+        jpeg_write_scanlines(&jpeg, &row, 1);
+    }
+    jpeg_finish_compress(&jpeg);
+    jpeg_destroy_compress(&jpeg);
+    return bytes;
+}
+
+static void a_jpeg_of_any_size_has_the_pixels_that_the_library_gives_by_itself(void **state)
+{
+    fixture *test = *state;
+    random_stream draws = {.key = 4};
+    for (int64_t width = 1; width <= 200; width++) {
+        mr_shape shape = MR_SHAPE(1 + (int64_t)random_below(&draws, 66), width, 3);
+        uint8_t expected[200 * 3];
+        unsigned long size;
+        uint8_t *bytes = encode_jpeg(&draws, shape, expected, &size);
+        mr_scope *scope = mr_scope_begin(test->mr);
+        const uint8_t *got = mr_element_at(mr_dataset_peek(decode_bytes(test, (char *)bytes, size)), 0)->data;
+        struct jpeg_error_mgr errors;
+        struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&errors)};
+        jpeg_create_decompress(&jpeg);
+        jpeg_mem_src(&jpeg, bytes, size);
+        jpeg_read_header(&jpeg, TRUE);
+        jpeg_start_decompress(&jpeg);
+        for (int64_t y = 0; y < shape.dims[0]; y++) {
+            jpeg_read_scanlines(&jpeg, &(JSAMPROW){expected}, 1);
+            assert_memory_equal(got + 3 * y * width, expected, 3 * (size_t)width);
+        }
+        jpeg_destroy_decompress(&jpeg);
+        mr_scope_end(scope);
+        free(bytes);
+    }
+}
+
 static void an_image_that_is_cut_anywhere_is_reported_and_a_changed_one_does_no_harm(void **state)
 {
     fixture *test = *state;
@@ -368,12 +440,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(resizing_follows_the_formula_on_awkward_shapes),
         TEST(resizing_bytes_gives_the_same_bits_as_resizing_floats),
+        TEST(a_batch_too_large_for_the_caches_holds_its_images),
         TEST(fused_stages_give_what_they_give_one_by_one),
         TEST(normalizing_matches_keras_applications),
         TEST(flips_and_crops_reach_every_outcome),
         TEST(a_mask_gets_its_images_geometry_without_blending),
         TEST(a_rotation_turns_about_the_centre_within_its_limit),
         TEST(each_colour_change_keeps_what_its_definition_keeps),
+        TEST(a_jpeg_of_any_size_has_the_pixels_that_the_library_gives_by_itself),
         TEST(an_image_that_is_cut_anywhere_is_reported_and_a_changed_one_does_no_harm),
         TEST(a_preview_shows_the_images_with_their_values_stretched),
         TEST(a_preview_replaces_only_a_png_and_never_becomes_an_example),
