@@ -162,63 +162,61 @@ static void describe_processor(fixture *test, int processor, const char *name, c
     scratch_file(test, arena_format(&test->memory, "cpu%d/%s", processor, name), list, strlen(list));
 }
 
-/* Processors n and n + 4 are one core, and two cores share a last-level cache. */
+/* Processors n and n + 8 are one core, and four cores share a last-level cache. */
 static void describe_machine(fixture *test)
 {
-    for (int i = 0; i < 8; i++) {
-        const char *core = arena_format(&test->memory, "%d,%d\n", i % 4, i % 4 + 4);
+    for (int i = 0; i < 16; i++) {
+        const char *core = arena_format(&test->memory, "%d,%d\n", i % 8, i % 8 + 8);
         describe_processor(test, i, "topology/thread_siblings_list", core);
         describe_processor(test, i, "cache/index0/shared_cpu_list", core);
-        describe_processor(test, i, "cache/index1/shared_cpu_list", i % 4 < 2 ? "0-1,4-5\n" : "2-3,6-7\n");
+        describe_processor(test, i, "cache/index1/shared_cpu_list", i % 8 < 4 ? "0-3,8-11\n" : "4-7,12-15\n");
     }
 }
 
-static cpu_set_t set_of(unsigned bits)
+/* The processors to which some threads are gathered, as text. */
+static const char *gathered(fixture *test, unsigned allowed_bits, mr_numbers present)
 {
-    cpu_set_t set = {0};
+    cpu_set_t allowed = {0};
     for (int i = 0; i < 32; i++)
-        if (bits >> i & 1)
-            CPU_SET(i, &set);
-    return set;
+        if (allowed_bits >> i & 1)
+            CPU_SET(i, &allowed);
+    int processors[16];
+    for (size_t i = 0; i < present.count; i++)
+        processors[i] = (int)present.values[i];
+    topology_gather(test->folder, &allowed, processors, (int)present.count);
+    text list = {.memory = &test->memory};
+    for (size_t i = 0; i < present.count; i++)
+        text_append(&list, "%s%d", i ? " " : "", processors[i]);
+    return text_string(&list);
 }
 
-static void assert_sharers(const fixture *test, int processor, unsigned bits)
-{
-    cpu_set_t found = topology_cache_sharers(test->folder, processor);
-    cpu_set_t expected = set_of(bits);
-    assert_true(CPU_EQUAL(&found, &expected));
-}
-
-static void sharers_are_those_of_the_last_level_cache(void **state)
+static void threads_gather_on_free_cores_that_share_the_first_ones_cache(void **state)
 {
     describe_machine(*state);
-    assert_sharers(*state, 1, 0x33);
-    assert_sharers(*state, 6, 0xcc);
+    assert_string_equal(gathered(*state, 0xffff, MR_NUMBERS(12, 0, -1, 13, 9)), "12 6 -1 13 7");
+    assert_string_equal(gathered(*state, 0xffff, MR_NUMBERS(0, 4, 5, 6, 7)), "0 1 2 3 7");
 }
 
-static void a_list_counts_as_far_as_it_makes_sense(void **state)
+static void threads_gather_only_on_allowed_processors(void **state)
+{
+    describe_machine(*state);
+    assert_string_equal(gathered(*state, 0x09f1, MR_NUMBERS(0, 4, 5)), "0 11 5");
+}
+
+static void more_threads_than_a_cache_has_processors_stay(void **state)
+{
+    describe_machine(*state);
+    assert_string_equal(gathered(*state, 0xffff, MR_NUMBERS(0, 4, 5, 6, 7, 12, 13, 14, 15)),
+                        "0 4 5 6 7 12 13 14 15");
+}
+
+static void a_topology_counts_as_far_as_it_makes_sense(void **state)
 {
     describe_processor(*state, 0, "cache/index0/shared_cpu_list", "");
-    describe_processor(*state, 1, "cache/index0/shared_cpu_list", "1,3-2,99999-999999999999,4,what,5");
-    assert_sharers(*state, 0, 0);
-    assert_sharers(*state, 1, 0x12);
-    assert_sharers(*state, 2, 0);
-}
-
-static int free_core(const fixture *test, unsigned candidate_bits, unsigned busy_bits)
-{
-    cpu_set_t candidates = set_of(candidate_bits);
-    cpu_set_t busy = set_of(busy_bits);
-    return topology_free_core(test->folder, &candidates, &busy);
-}
-
-static void a_core_is_free_if_none_of_its_threads_is_busy(void **state)
-{
-    describe_machine(*state);
-    assert_int_equal(free_core(*state, 0x33, 0x10), 1);
-    assert_int_equal(free_core(*state, 0x31, 0x10), 5);
-    assert_int_equal(free_core(*state, 0x33, 0x12), -1);
-    assert_int_equal(free_core(*state, 0x300, 0x100), 9);
+    describe_processor(*state, 1, "cache/index0/shared_cpu_list", "1,3-2,99999-999999999999,4,9,what,5");
+    assert_string_equal(gathered(*state, 0xffff, MR_NUMBERS(0, 7)), "0 7");
+    assert_string_equal(gathered(*state, 0xffff, MR_NUMBERS(1, 7, 8)), "1 4 9");
+    assert_string_equal(gathered(*state, 0xffff, MR_NUMBERS(2, 7)), "2 7");
 }
 
 int main(void)
@@ -230,9 +228,10 @@ int main(void)
         TEST(a_task_that_gives_way_lets_its_thread_take_tiles),
         TEST(a_job_wakes_a_sleeping_worker_for_each_tile),
         TEST(tiles_and_tasks_run_once_among_each_other),
-        TEST(sharers_are_those_of_the_last_level_cache),
-        TEST(a_list_counts_as_far_as_it_makes_sense),
-        TEST(a_core_is_free_if_none_of_its_threads_is_busy),
+        TEST(threads_gather_on_free_cores_that_share_the_first_ones_cache),
+        TEST(threads_gather_only_on_allowed_processors),
+        TEST(more_threads_than_a_cache_has_processors_stay),
+        TEST(a_topology_counts_as_far_as_it_makes_sense),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -204,41 +204,36 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* Its affinity is restored at once, so Linux stays free to move it again where cores are in demand. */
-static bool move_to_free_core(const worker *stray, const cpu_set_t *near, cpu_set_t *busy)
+/* The affinity is restored at once, so Linux stays free to move the thread again where cores are in demand.
+ */
+static bool move_thread(pthread_t thread, int processor)
 {
     cpu_set_t allowed;
-    cpu_set_t wanted;
-    if (pthread_getaffinity_np(stray->thread, sizeof allowed, &allowed) != 0)
+    if (pthread_getaffinity_np(thread, sizeof allowed, &allowed) != 0 || !CPU_ISSET(processor, &allowed))
         return false;
-    CPU_AND(&wanted, &allowed, near);
-    int processor = topology_free_core(TOPOLOGY_FOLDER, &wanted, busy);
-    if (processor < 0)
-        return false;
-    CPU_SET(processor, busy);
-    CPU_ZERO(&wanted);
+    cpu_set_t wanted = {0};
     CPU_SET(processor, &wanted);
-    pthread_setaffinity_np(stray->thread, sizeof wanted, &wanted);
-    pthread_setaffinity_np(stray->thread, sizeof allowed, &allowed);
+    pthread_setaffinity_np(thread, sizeof wanted, &wanted);
+    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
     return true;
 }
 
-/* Brings the workers that are awake to cores that share the owner's cache, if there is room for all. Returns
- * whether it moved one. */
+/* Brings the workers that are awake to cores that share the owner's cache. Returns whether it moved one. */
 static bool gather_workers(pool *self)
 {
-    cpu_set_t busy = {0};
-    self->workers->processor = sched_getcpu();
-    for (const worker *each = self->workers; each < self->workers + self->threads; each++)
-        if (!each->is_asleep)
-            CPU_SET(each->processor, &busy);
-    cpu_set_t near = topology_cache_sharers(TOPOLOGY_FOLDER, self->workers->processor);
-    if (CPU_COUNT(&busy) > CPU_COUNT(&near))
+    cpu_set_t allowed;
+    if (self->threads > CPU_SETSIZE ||
+        pthread_getaffinity_np(self->workers[1].thread, sizeof allowed, &allowed) != 0)
         return false;
+    int present[CPU_SETSIZE] = {sched_getcpu()};
+    for (int i = 1; i < self->threads; i++)
+        present[i] = self->workers[i].is_asleep ? -1 : self->workers[i].processor;
+    int wanted[CPU_SETSIZE];
+    memcpy(wanted, present, sizeof wanted);
+    topology_gather(TOPOLOGY_FOLDER, &allowed, wanted, self->threads);
     bool has_moved = false;
-    for (const worker *each = self->workers + 1; each < self->workers + self->threads; each++)
-        if (!each->is_asleep && !CPU_ISSET(each->processor, &near))
-            has_moved |= move_to_free_core(each, &near, &busy);
+    for (int i = 1; i < self->threads; i++)
+        has_moved |= wanted[i] != present[i] && move_thread(self->workers[i].thread, wanted[i]);
     return has_moved;
 }
 

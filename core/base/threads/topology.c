@@ -1,4 +1,4 @@
-/* Reads from Linux which processors share a cache, or a core. */
+/* Reads from Linux which processors share a cache or a core, and chooses among them. */
 #include "core/base/threads/topology.h"
 
 #include <limits.h>
@@ -39,7 +39,7 @@ static cpu_set_t parse_list(const char *list)
 }
 
 /* Linux numbers a processor's caches from the first level on. */
-cpu_set_t topology_cache_sharers(const char *folder, int processor)
+static cpu_set_t cache_sharers(const char *folder, int processor)
 {
     cpu_set_t sharers = {0};
     for (int index = 0;; index++) {
@@ -61,11 +61,33 @@ static bool core_is_busy(const char *folder, int processor, const cpu_set_t *bus
     return CPU_COUNT(&core) > 0;
 }
 
-int topology_free_core(const char *folder, const cpu_set_t *candidates, const cpu_set_t *busy)
+static int find_free_core(const char *folder, const cpu_set_t *candidates, const cpu_set_t *busy)
 {
     for (int processor = 0; processor < CPU_SETSIZE; processor++)
         if (CPU_ISSET(processor, candidates) && !CPU_ISSET(processor, busy) &&
             !core_is_busy(folder, processor, busy))
             return processor;
     return -1;
+}
+
+void topology_gather(const char *folder, const cpu_set_t *allowed, int *processors, int count)
+{
+    cpu_set_t busy = {0};
+    for (int i = 0; i < count; i++)
+        if (processors[i] >= 0)
+            CPU_SET(processors[i], &busy);
+    cpu_set_t near = cache_sharers(folder, processors[0]);
+    if (CPU_COUNT(&busy) > CPU_COUNT(&near))
+        return;
+    cpu_set_t candidates;
+    CPU_AND(&candidates, &near, allowed);
+    for (int i = 1; i < count; i++) {
+        if (processors[i] < 0 || CPU_ISSET(processors[i], &near))
+            continue;
+        int found = find_free_core(folder, &candidates, &busy);
+        if (found < 0)
+            return;
+        processors[i] = found;
+        CPU_SET(found, &busy);
+    }
 }

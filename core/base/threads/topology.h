@@ -1,4 +1,4 @@
-/* Which processors share a cache, or a core. A processor is what Linux calls a CPU: one thread of a core. */
+/* Where threads should run to share a cache. A processor is what Linux calls a CPU: one thread of a core. */
 #ifndef CORE_BASE_THREADS_TOPOLOGY_H
 #define CORE_BASE_THREADS_TOPOLOGY_H
 
@@ -6,10 +6,9 @@
 
 #define TOPOLOGY_FOLDER "/sys/devices/system/cpu"
 
-/* Those that share a processor's last-level cache, itself included. None if the folder does not tell. */
-cpu_set_t topology_cache_sharers(const char *folder, int processor);
-
-/* The first of `candidates` whose core has none of the `busy` processors, or -1. */
-int topology_free_core(const char *folder, const cpu_set_t *candidates, const cpu_set_t *busy);
+/* Takes the processors of some threads, with -1 for one that sleeps. Those that do not share the first one's
+ * last-level cache are changed to allowed ones that do, each on a core of its own. Nothing changes if there
+ * are more threads than that cache has processors, or if the folder does not tell. */
+void topology_gather(const char *folder, const cpu_set_t *allowed, int *processors, int count);
 
 #endif
