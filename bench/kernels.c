@@ -1,7 +1,8 @@
 /* Times the CPU's hot kernels on one core, beside that core's measured peak.
  *
- * Usage: kernels [BATCH SIDE CHANNELS FILTERS SIZE STRIDE GROUPS]
- * Without a layer, it takes those of the benchmark's networks and some awkward ones. */
+ * Usage: kernels [--bfloat16] [BATCH SIDE CHANNELS FILTERS SIZE STRIDE GROUPS]...
+ * Without a layer, it takes those of the benchmark's networks and some awkward ones. A transposed convolution
+ * is the input gradient of a plain one. */
 #include "core/compile/compile.h"
 #include "core/composites/composites.h"
 #include "devices/cpu/cpu.h"
@@ -9,6 +10,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 typedef struct layer {
@@ -24,9 +26,14 @@ static const layer usual_layers[] = {
     {8, 64, 16, 96, 1, 1, 1},       {8, 32, 144, 24, 1, 1, 1},    {8, 32, 144, 144, 3, 1, 144},
     {8, 64, 96, 96, 3, 2, 96},      {32, 4, 960, 960, 3, 1, 960}, {1, 14, 256, 256, 3, 1, 1},
     {7, 35, 67, 93, 5, 1, 1},       {7, 35, 67, 93, 3, 2, 1},     {8, 28, 256, 256, 3, 1, 32},
+    {8, 56, 128, 128, 3, 1, 32},    {8, 56, 256, 256, 3, 2, 32},  {8, 128, 16, 16, 3, 1, 1},
+    {8, 64, 64, 32, 3, 1, 1},       {8, 128, 3, 16, 3, 1, 1},     {8, 128, 32, 3, 3, 1, 1},
+    {32, 32, 6, 8, 5, 1, 1},        {8, 128, 16, 32, 2, 2, 1},    {8, 64, 3, 64, 4, 2, 1},
+    {8, 32, 64, 128, 4, 2, 1},
 };
 
 enum {
+    LAYER_WORDS = 7,
     PEAK_SUMS = 12, /* enough to hide the latency of a multiplication */
     PEAK_TURNS = 1 << 20,
 };
@@ -78,9 +85,10 @@ static double measure_peak(int lanes)
     return 2.0 * lanes * PEAK_SUMS * PEAK_TURNS / best;
 }
 
-static mr_tensor *add_variable(graph *g, int64_t *size, mr_shape shape)
+/* It takes the room of float32, whatever its type. */
+static mr_tensor *add_variable(graph *g, int64_t *size, mr_shape shape, mr_dtype dtype)
 {
-    mr_tensor *x = graph_variable(g, SPACE_STATE, *size, shape);
+    mr_tensor *x = graph_typed_variable(g, SPACE_STATE, *size * (dtype == MR_FLOAT32 ? 1 : 2), shape, dtype);
     *size += (mr_shape_size(shape) / BUFFER_ALIGNMENT + 1) * BUFFER_ALIGNMENT;
     return x;
 }
@@ -95,15 +103,16 @@ static void give_second_input(mr_tensor *self, mr_tensor *const *upstream, mr_te
 static double build_pass(graph *g, int64_t *size, layer shape, int pass)
 {
     mr_tensor *inputs[] = {
-        add_variable(g, size, MR_SHAPE(shape.batch, shape.side, shape.side, shape.channels)),
-        add_variable(g, size, MR_SHAPE(shape.size, shape.size, shape.channels / shape.groups, shape.filters)),
+        add_variable(g, size, MR_SHAPE(shape.batch, shape.side, shape.side, shape.channels), g->precision),
+        add_variable(g, size, MR_SHAPE(shape.size, shape.size, shape.channels / shape.groups, shape.filters),
+                     g->precision),
     };
     window_request request = {.stride = {shape.stride, shape.stride}, .same = true};
     mr_tensor *results[3] = {op_convolution(inputs[0], inputs[1], request, shape.groups)};
-    mr_tensor *upstream = add_variable(g, size, mr_tensor_shape(results[0]));
+    mr_tensor *upstream = add_variable(g, size, mr_tensor_shape(results[0]), g->precision);
     if (graph_gradients(op_with_gradient(give_second_input, TENSORS(results[0], upstream)), inputs, 2,
                         results + 1))
-        graph_assign(add_variable(g, size, results[pass]->shape), results[pass]);
+        graph_assign(add_variable(g, size, results[pass]->shape, MR_FLOAT32), results[pass]);
     return 2.0 * (double)tensor_size(results[0]) * (double)tensor_size(inputs[1]) / shape.filters;
 }
 
@@ -117,7 +126,7 @@ static double best_seconds(device *cpu, const program *compiled, int64_t size)
     double best = INFINITY;
     if (!mr_error_code(cpu->context)) {
         for (int64_t i = 0; i < size; i++)
-            ((float *)cpu_backend.host_address(spaces[SPACE_STATE]))[i] = (float)(i % 251) / 251 - 0.5F;
+            ((float *)cpu_backend.host_address(spaces[SPACE_STATE]))[i] = (float)(i % 251) / 256 - 0.5F;
         double deadline = busy_seconds() + 0.05;
         for (int i = 0; i < 5 || busy_seconds() < deadline; i++) {
             double start = busy_seconds();
@@ -131,13 +140,14 @@ static double best_seconds(device *cpu, const program *compiled, int64_t size)
     return best;
 }
 
-static void report(device *cpu, layer shape)
+static void report(device *cpu, layer shape, mr_dtype precision)
 {
     double peak = measure_peak(((cpu_device *)cpu)->kernels.lanes);
     printf("%5d %4d %8d %7d %4d %6d %6d %7.0f", shape.batch, shape.side, shape.channels, shape.filters,
            shape.size, shape.stride, shape.groups, peak / 1e9);
     for (int pass = 0; pass < 3; pass++) {
-        graph g = {.memory = {.error = &cpu->context->error}, .abilities = &cpu_abilities};
+        graph g = {
+            .memory = {.error = &cpu->context->error}, .abilities = cpu->abilities, .precision = precision};
         int64_t size = 0;
         double operations = build_pass(&g, &size, shape, pass);
         program compiled;
@@ -151,19 +161,30 @@ static void report(device *cpu, layer shape)
     printf("\n");
 }
 
+static bool read_layer(char **words, layer *given)
+{
+    int numbers[LAYER_WORDS];
+    for (int i = 0; i < LAYER_WORDS; i++)
+        if ((numbers[i] = (int)strtol(words[i], NULL, 10)) <= 0)
+            return false;
+    *given = (layer){numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], numbers[5], numbers[6]};
+    return given->channels % given->groups == 0 && given->filters % given->groups == 0;
+}
+
 int main(int argc, char **argv)
 {
-    int numbers[7] = {0};
-    bool is_understood = argc == 1 || argc == 8;
-    for (int i = 1; is_understood && i < argc; i++)
-        is_understood = (numbers[i - 1] = (int)strtol(argv[i], NULL, 10)) > 0;
+    bool is_narrow = argc > 1 && strcmp(argv[1], "--bfloat16") == 0;
+    char **words = argv + 1 + is_narrow;
+    int count = (argc - 1 - is_narrow) / LAYER_WORDS;
+    layer given[COUNT_OF(usual_layers)];
+    bool is_understood = (argc - 1 - is_narrow) % LAYER_WORDS == 0 && count <= (int)COUNT_OF(given);
+    for (int i = 0; is_understood && i < count; i++)
+        is_understood = read_layer(words + i * LAYER_WORDS, &given[i]);
     if (!is_understood) {
-        fprintf(stderr, "usage: %s [BATCH SIDE CHANNELS FILTERS SIZE STRIDE GROUPS]\n", argv[0]);
-        return 2;
-    }
-    layer given = {numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], numbers[5], numbers[6]};
-    if (argc > 1 && (given.channels % given.groups || given.filters % given.groups)) {
-        fprintf(stderr, "the groups must divide both the channels and the filters\n");
+        fprintf(stderr,
+                "usage: %s [--bfloat16] [BATCH SIDE CHANNELS FILTERS SIZE STRIDE GROUPS]...\n"
+                "The groups must divide both the channels and the filters.\n",
+                argv[0]);
         return 2;
     }
 
@@ -171,12 +192,12 @@ int main(int argc, char **argv)
     device *cpu = mr ? cpu_backend.open(mr, 0) : NULL;
     device_description description;
     if (cpu && cpu_backend.describe(0, &description)) {
-        printf("%s\nShares are of one core's peak, and count a direct convolution's operations.\n\n",
+        printf("%s\nShares are of one core's float32 peak, and count a direct convolution's operations.\n\n",
                description.text);
         printf("batch side channels filters size stride groups GFLOP/s %17s %17s %17s\n", "forward",
                "input gradient", "kernel gradient");
-        for (size_t i = 0; i < (argc == 1 ? COUNT_OF(usual_layers) : 1) && !mr_error_code(mr); i++)
-            report(cpu, argc == 1 ? usual_layers[i] : given);
+        for (size_t i = 0; i < (count ? (size_t)count : COUNT_OF(usual_layers)) && !mr_error_code(mr); i++)
+            report(cpu, count ? given[i] : usual_layers[i], is_narrow ? MR_BFLOAT16 : MR_FLOAT32);
     }
     cpu_backend.close(cpu);
     return mr_context_finish(mr);

@@ -236,13 +236,23 @@ static void bfloat16_instructions_give_exact_sums(void **state)
 static mr_tensor *three_by_three(formula *self)
 {
     window_request request = {{3, 3}, {1, 1}, {1, 1}, false};
-    mr_tensor *images = images_for(self, &request, RIG_CHOOSE(self->rig, 24, 35, 64), 34);
-    return convolve(self, images, request, RIG_CHOOSE(self->rig, 25, 32, 150), 1);
+    int groups = RIG_CHOOSE(self->rig, 1, 1, 1, 2);
+    mr_tensor *images =
+        images_for(self, &request, groups * RIG_CHOOSE(self->rig, 8, 16, 35, 64 / groups), 34);
+    return convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 9, 16, 48, 150 / groups), groups);
+}
+
+/* The kernel's gradient has several ranges of squares. */
+static mr_tensor *three_by_three_on_large_images(formula *self)
+{
+    mr_tensor *images = input(self, MR_SHAPE(3, 50, 45, 12), 1);
+    return convolve(self, images, (window_request){{3, 3}, {1, 1}, {1, 1}, true}, 20, 1);
 }
 
 static void winograds_method_loses_little_accuracy(void **state)
 {
     check(*state, three_by_three, 20, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
+    check(*state, three_by_three_on_large_images, 1, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
 }
 
 static mr_tensor *any_depthwise(formula *self)

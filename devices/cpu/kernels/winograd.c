@@ -1,6 +1,7 @@
 /* The transforms of Winograd's F(4x4, 3x3), which evaluates polynomials at 0, P, -P, Q, -Q and infinity.
  * These points give a smaller rounding error than the customary 1 and 2. */
 #include "devices/cpu/kernels/set.h"
+#include "devices/cpu/kernels/vectors/narrow.h"
 
 #define P 0.625F
 #define Q 1.5F
@@ -60,67 +61,133 @@ SPECIALIZED unsigned inside_bits(int64_t first, int64_t end)
            ~(~0U << smaller(larger(end, 0), WINOGRAD_INPUT));
 }
 
-/* Columns, then rows. `side` is that of the square of pixels. */
-SPECIALIZED void transform_square(transform which, int side, const square *where, const unsigned inside[2],
-                                  int64_t channel, int64_t lanes)
+/* Or the compiler works out all 36 addresses before the loops, and keeps them on the stack. */
+SPECIALIZED int64_t opaque_offset(int64_t offset)
 {
-    bool to_planes = which < TRANSFORM_OUTPUT;
-    int from = to_planes ? side : WINOGRAD_INPUT;
-    int to = to_planes ? WINOGRAD_INPUT : side;
-    int64_t plane = where->plane_stride;
+    __asm__ volatile("" : "+r"(offset));
+    return offset;
+}
+
+/* One vector of the channels of one square. */
+typedef struct square {
+    int64_t start, lanes;
+    float *planes;
+    unsigned inside[2];
+} square;
+
+SPECIALIZED int side_of(transform which)
+{
+    bool is_kernel = which == TRANSFORM_KERNEL || which == TRANSFORM_KERNEL_GRADIENT;
+    return is_kernel ? 3 : which == TRANSFORM_INPUT ? WINOGRAD_INPUT : WINOGRAD_OUTPUT;
+}
+
+SPECIALIZED void square_to_planes(transform which, mr_dtype dtype, const square_run *run, square at)
+{
+    int side = side_of(which);
     vector halfway[WINOGRAD_INPUT][WINOGRAD_INPUT];
     vector line[WINOGRAD_INPUT];
-    NOT_UNROLLED
-    for (int x = 0; x < from; x++) {
-        unsigned rows = inside[1] >> x & 1 ? inside[0] : 0;
-        int64_t pixel = where->start + x * where->strides[1] + channel;
+    UNROLLED
+    for (int y = 0; y < side; y++) {
+        unsigned columns = at.inside[0] >> y & 1 ? at.inside[1] : 0;
+        int64_t pixel = opaque_offset(at.start + y * run->strides[0]);
         UNROLLED
-        for (int y = 0; y < from; y++, pixel += where->strides[0])
-            line[y] = !to_planes
-                          ? vector_load(where->planes + x * plane + channel + y * WINOGRAD_INPUT * plane)
-                      : rows >> y & 1 ? vector_load_up_to(where->pixels + pixel, lanes)
-                                      : vector_of(0);
-        transform_line(which, line, halfway[x]);
+        for (int x = 0; x < side; x++, pixel += run->strides[1])
+            line[x] = columns >> x & 1 ? typed_load_up_to(run->pixels, pixel, dtype, at.lanes) : vector_of(0);
+        transform_line(which, line, halfway[y]);
     }
-    NOT_UNROLLED
-    for (int y = 0; y < to; y++) {
+    UNROLLED
+    for (int x = 0; x < WINOGRAD_INPUT; x++) {
         vector result[WINOGRAD_INPUT];
         UNROLLED
-        for (int x = 0; x < from; x++)
-            line[x] = halfway[x][y];
+        for (int y = 0; y < side; y++)
+            line[y] = halfway[y][x];
         transform_line(which, line, result);
-        unsigned columns = inside[0] >> y & 1 ? inside[1] : 0;
-        int64_t pixel = where->start + y * where->strides[0] + channel;
+        float *plane = at.planes + opaque_offset(x * WINOGRAD_INPUT * run->planes.stride);
         UNROLLED
-        for (int x = 0; x < to; x++, pixel += where->strides[1])
-            if (to_planes)
-                vector_store(where->planes + y * WINOGRAD_INPUT * plane + channel + x * plane, result[x]);
-            else if (columns >> x & 1)
-                vector_store_up_to(where->pixels + pixel, result[x], lanes);
+        for (int y = 0; y < WINOGRAD_INPUT; y++)
+            vector_store(plane + y * run->planes.stride, result[y]);
     }
 }
 
-SPECIALIZED void transform_channels(transform which, int side, square where)
+SPECIALIZED void planes_to_square(transform which, mr_dtype dtype, const square_run *run, square at)
 {
-    const unsigned inside[2] = {inside_bits(where.first[0], where.end[0]),
-                                inside_bits(where.first[1], where.end[1])};
-    int64_t channel = 0;
-    for (; channel + LANES <= where.channels; channel += LANES)
-        transform_square(which, side, &where, inside, channel, LANES);
-    if (channel < where.channels)
-        transform_square(which, side, &where, inside, channel, where.channels - channel);
+    int side = side_of(which);
+    vector halfway[WINOGRAD_INPUT][WINOGRAD_INPUT];
+    vector line[WINOGRAD_INPUT];
+    UNROLLED
+    for (int x = 0; x < WINOGRAD_INPUT; x++) {
+        const float *plane = at.planes + opaque_offset(x * WINOGRAD_INPUT * run->planes.stride);
+        UNROLLED
+        for (int y = 0; y < WINOGRAD_INPUT; y++)
+            line[y] = vector_load(plane + y * run->planes.stride);
+        transform_line(which, line, halfway[x]);
+    }
+    UNROLLED
+    for (int y = 0; y < side; y++) {
+        vector result[WINOGRAD_INPUT];
+        UNROLLED
+        for (int x = 0; x < WINOGRAD_INPUT; x++)
+            line[x] = halfway[x][y];
+        transform_line(which, line, result);
+        unsigned columns = at.inside[0] >> y & 1 ? at.inside[1] : 0;
+        int64_t pixel = opaque_offset(at.start + y * run->strides[0]);
+        UNROLLED
+        for (int x = 0; x < side; x++, pixel += run->strides[1]) {
+            if (which == TRANSFORM_KERNEL_GRADIENT && run->accumulates)
+                result[x] += typed_load_up_to(run->pixels, pixel, dtype, at.lanes);
+            if (columns >> x & 1)
+                typed_store_up_to(run->pixels, pixel, dtype, result[x], at.lanes);
+        }
+    }
 }
 
-void KERNEL(transform)(transform which, const square *where)
+SPECIALIZED void transform_square(transform which, mr_dtype dtype, const square_run *run, square at)
+{
+    if (which < TRANSFORM_OUTPUT)
+        square_to_planes(which, dtype, run, at);
+    else
+        planes_to_square(which, dtype, run, at);
+}
+
+SPECIALIZED void transform_run(transform which, mr_dtype dtype, square_run run)
+{
+    bool is_kernel = side_of(which) == 3;
+    unsigned all = inside_bits(0, side_of(which));
+    unsigned rows = is_kernel ? all : all & inside_bits(run.first[0], run.end[0]);
+    for (int64_t i = 0; i < run.count; i++) {
+        int64_t x = i * WINOGRAD_OUTPUT;
+        unsigned columns = is_kernel ? all : all & inside_bits(run.first[1] - x, run.end[1] - x);
+        float *row = run.planes.values + i * LANES;
+        for (int64_t c = 0; c < run.channels; c += LANES, row += run.planes.vector_stride) {
+            int64_t start = run.start + i * run.step + c;
+            if (run.channels - c < LANES)
+                transform_square(which, dtype, &run, (square){start, run.channels - c, row, {rows, columns}});
+            else if ((rows & columns) != all)
+                transform_square(which, dtype, &run, (square){start, LANES, row, {rows, columns}});
+            else
+                transform_square(which, dtype, &run, (square){start, LANES, row, {all, all}});
+        }
+    }
+}
+
+SPECIALIZED void transform_either_type(transform which, const square_run *run)
+{
+    if (run->dtype == MR_BFLOAT16)
+        transform_run(which, MR_BFLOAT16, *run);
+    else
+        transform_run(which, MR_FLOAT32, *run);
+}
+
+void KERNEL(transform)(transform which, const square_run *run)
 {
     if (which == TRANSFORM_INPUT)
-        transform_channels(TRANSFORM_INPUT, WINOGRAD_INPUT, *where);
+        transform_either_type(TRANSFORM_INPUT, run);
     else if (which == TRANSFORM_KERNEL)
-        transform_channels(TRANSFORM_KERNEL, 3, *where);
+        transform_either_type(TRANSFORM_KERNEL, run);
     else if (which == TRANSFORM_OUTPUT_GRADIENT)
-        transform_channels(TRANSFORM_OUTPUT_GRADIENT, WINOGRAD_OUTPUT, *where);
+        transform_either_type(TRANSFORM_OUTPUT_GRADIENT, run);
     else if (which == TRANSFORM_OUTPUT)
-        transform_channels(TRANSFORM_OUTPUT, WINOGRAD_OUTPUT, *where);
+        transform_either_type(TRANSFORM_OUTPUT, run);
     else
-        transform_channels(TRANSFORM_KERNEL_GRADIENT, 3, *where);
+        transform_run(TRANSFORM_KERNEL_GRADIENT, MR_FLOAT32, *run);
 }

@@ -178,7 +178,7 @@ bool plan_convolution(plan *owner)
     const int64_t *kernel = owner->operands[window_roles(owner->source->op).kernel].shape.dims;
     if (kernel[2] == 1 && kernel[3] == owner->source->attributes.groups)
         return plan_channelwise(owner);
-    if (owner->operands[0].dtype == MR_FLOAT32 && winograd_suits(owner))
+    if (winograd_suits(owner))
         return plan_winograd(owner);
     convolution self = {0};
     plan_padding(&self, owner);

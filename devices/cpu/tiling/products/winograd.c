@@ -2,28 +2,40 @@
  *
  * The result is cut into squares of 4x4. Both inputs are transformed into 36 planes, which have a row for
  * each square (or a kernel's channel); the planes are multiplied pair by pair; and the products are
- * transformed back. The input's gradient is itself a convolution, with the kernel turned around. */
-#include "devices/cpu/tiling/products/product.h"
+ * transformed back. A tile takes a block of squares at a time through all of that, so its planes stay in
+ * cache. The input's gradient is itself a convolution, with the kernel turned around. */
 #include "devices/cpu/tiling/windows.h"
 
 enum {
-    LEAST_CHANNELS = 24,
+    LEAST_CHANNELS = 8,
     LEAST_SQUARES = 32,       /* fewer do not repay the kernel's transform */
     KERNEL_ROWS = MOST_LANES, /* that are transformed at once */
+    WIDEST_SLICE = 256,       /* and half that where both sides are sliced */
+    NARROWEST_SLICE = 32,
+    BLOCK = 2 * PLANE_ROWS,
+    GRADIENT_BLOCK = 32,
+    SUMMED_SQUARES = 128, /* by a tile of the kernel's gradient, to repay transforming its sums */
 };
 
-typedef struct planes {
-    int64_t width, stride; /* of a row, and between planes */
-    int64_t offset;        /* in the staging memory */
-} planes;
+/* One group's channels or filters, cut so that each tile takes one slice. */
+typedef struct slicing {
+    int64_t size, width, count;
+} slicing;
 
 typedef struct winograd {
-    product product;
-    planes inputs, outputs, kernels;
-    int64_t channels, filters; /* of the first operand, and of the images on the other side */
+    slicing channels, filters; /* of the first operand, and of the images on the other side */
     int other;                 /* those images' operand */
     int64_t before[2], squares[2], square_count;
+    int64_t block;                   /* the squares that are transformed at once */
+    int64_t ranges;                  /* of squares, one for each tile */
+    planes inputs, outputs, kernels; /* their layouts, for one slice */
 } winograd;
+
+/* What one tile takes. Its channels and filters count from the start of a pixel. */
+typedef struct share {
+    range squares, channels, filters;
+    int64_t range, slice;
+} share;
 
 static int64_t count_squares(const int64_t *images)
 {
@@ -39,168 +51,295 @@ bool winograd_suits(const plan *convolution)
     roles role = window_roles(convolution->source->op);
     const int64_t *kernel = convolution->operands[role.kernel].shape.dims;
     const int64_t *result = convolution->operands[role.result].shape.dims;
-    return convolution->source->attributes.groups == 1 && smaller(kernel[2], kernel[3]) >= LEAST_CHANNELS &&
+    return smaller(kernel[2], kernel[3] / convolution->source->attributes.groups) >= LEAST_CHANNELS &&
            smaller(result[1], result[2]) >= WINOGRAD_OUTPUT &&
            count_squares(result) * convolution->groups * convolution->turns >= LEAST_SQUARES;
 }
 
-static void transform_images(const work *at, transform which, int64_t tile)
+static int64_t length_of(range items)
+{
+    return items.end - items.first;
+}
+
+static range slice_of(const slicing *whole, int64_t group, int64_t index)
+{
+    int64_t start = group * whole->size;
+    return (range){start + index * whole->width, start + smaller((index + 1) * whole->width, whole->size)};
+}
+
+static share share_of_slice(const winograd *self, int64_t slice)
+{
+    int64_t group = slice / (self->channels.count * self->filters.count);
+    return (share){
+        .channels = slice_of(&self->channels, group, slice / self->filters.count % self->channels.count),
+        .filters = slice_of(&self->filters, group, slice % self->filters.count),
+        .slice = slice,
+    };
+}
+
+static share share_of_tile(const winograd *self, int64_t tile)
+{
+    share mine = share_of_slice(self, tile / self->ranges);
+    mine.range = tile % self->ranges;
+    range blocks = tile_range(divide_up(self->square_count, self->block), self->ranges, mine.range);
+    mine.squares = (range){blocks.first * self->block, smaller(blocks.end * self->block, self->square_count)};
+    return mine;
+}
+
+static planes placed(planes layout, float *values)
+{
+    layout.values = values;
+    return layout;
+}
+
+static void transform_images(const work *at, transform which, range squares, range channels, planes where)
 {
     const winograd *self = at->plan->details;
     bool is_input = which == TRANSFORM_INPUT;
     int index = is_input ? 0 : self->other;
-    const planes *layout = is_input ? &self->inputs : &self->outputs;
     const int64_t *dims = at->plan->operands[index].shape.dims;
-    range mine = tile_range(self->square_count, at->plan->passes[0].tiles, tile);
-    for (int64_t i = mine.first; i < mine.end; i++) {
-        int64_t image = i / self->squares[1] / self->squares[0];
-        int64_t y =
-            i / self->squares[1] % self->squares[0] * WINOGRAD_OUTPUT - (is_input ? self->before[0] : 0);
-        int64_t x = i % self->squares[1] * WINOGRAD_OUTPUT - (is_input ? self->before[1] : 0);
-        square where = {
-            .pixels = work_floats(at, index),
-            .planes = at->staging + layout->offset + i * layout->width,
-            .start = ((image * dims[1] + y) * dims[2] + x) * dims[3],
-            .strides = {dims[2] * dims[3], dims[3]},
-            .first = {-y, -x},
-            .end = {dims[1] - y, dims[2] - x},
-            .plane_stride = layout->stride,
-            .channels = dims[3],
-        };
-        at->kernels->transform(which, &where);
+    square_run run = {
+        .pixels = at->operands[index],
+        .dtype = at->plan->operands[index].dtype,
+        .strides = {dims[2] * dims[3], dims[3]},
+        .channels = length_of(channels),
+        .step = WINOGRAD_OUTPUT * dims[3],
+        .planes = where,
+    };
+    for (int64_t i = squares.first; i < squares.end; i += run.count) {
+        int64_t line = i / self->squares[1];
+        int64_t column = i % self->squares[1];
+        int64_t corner[] = {line % self->squares[0] * WINOGRAD_OUTPUT, column * WINOGRAD_OUTPUT};
+        for (int axis = 0; axis < 2; axis++) {
+            run.first[axis] = (is_input ? self->before[axis] : 0) - corner[axis];
+            run.end[axis] = run.first[axis] + dims[axis + 1];
+        }
+        int64_t y = line / self->squares[0] * dims[1] - run.first[0];
+        run.start = (y * dims[2] - run.first[1]) * dims[3] + channels.first;
+        run.count = smaller(self->squares[1] - column, squares.end - i);
+        at->kernels->transform(which, &run);
+        run.planes.values += run.count * at->kernels->lanes;
     }
 }
 
-static void input_tile(const work *at, int64_t tile)
-{
-    transform_images(at, TRANSFORM_INPUT, tile);
-    if (at->plan->source->op == OP_CONVOLUTION_KERNEL_GRADIENT)
-        transform_images(at, TRANSFORM_OUTPUT_GRADIENT, tile);
-}
-
-static void output_tile(const work *at, int64_t tile)
-{
-    transform_images(at, TRANSFORM_OUTPUT, tile);
-}
-
-static void multiply_tile(const work *at, int64_t tile)
+/* As much of some images as a block takes, from a little over a row of squares after it. */
+static stretch coming_pixels(const work *at, int index, range block)
 {
     const winograd *self = at->plan->details;
-    float *outputs = at->staging + self->outputs.offset;
-    int64_t size = WINOGRAD_PLANES * self->kernels.stride;
-    float *sums = at->shared + at->group * self->product.depth_tiles * size;
-    if (at->plan->source->op == OP_CONVOLUTION_KERNEL_GRADIENT)
-        product_run_tile(&self->product, at, tile, (float *[]){at->staging, outputs, sums}, size,
-                         at->turn > 0);
-    else
-        product_run_tile(&self->product, at, tile, (float *[]){at->staging, at->shared, outputs}, 0, false);
+    const operand *images = &at->plan->operands[index];
+    int64_t each = mr_shape_size(images->shape) / self->square_count;
+    int64_t first = smaller(block.end + 5 * self->squares[1] / 4, self->square_count);
+    int64_t count = smaller(length_of(block), self->square_count - first);
+    return (stretch){work_address(at, index, first * each), operand_bytes(images, count * each)};
 }
 
-/* Transforms some rows of a kernel, whose cells lie `cell` apart. */
-static void transform_kernel_rows(const work *at, transform which, float *values, int64_t cell, range rows)
+/* Fetches the next block's pixels on the way, since the transforms have no time to wait for them. */
+static void multiply_planes(const work *at, plane_product product, range block)
 {
     const winograd *self = at->plan->details;
-    for (int64_t row = rows.first; row < rows.end; row++) {
-        square where = {
-            .pixels = values + (row - rows.first) * self->filters,
-            .planes = at->shared + row * self->kernels.width,
-            .strides = {3 * cell, cell},
-            .end = {3, 3},
-            .plane_stride = self->kernels.stride,
-            .channels = self->filters,
-        };
-        at->kernels->transform(which, &where);
+    stretch coming[] = {coming_pixels(at, 0, block), coming_pixels(at, self->other, block)};
+    product.ahead = &(lookahead){coming, coming + COUNT_OF(coming)};
+    for (int i = 0; i < WINOGRAD_PLANES; i++) {
+        at->kernels->multiply_planes(&product);
+        product.a.values += product.a.stride;
+        product.b.values += product.b.stride;
+        product.c.values += product.c.stride;
     }
+}
+
+static planes kernel_planes(const work *at, int64_t slice)
+{
+    const winograd *self = at->plan->details;
+    return placed(self->kernels, at->shared + slice * WINOGRAD_PLANES * self->kernels.stride);
+}
+
+/* Each plane of outputs takes the place of the plane of inputs that was read just before. */
+static void convolution_tile(const work *at, int64_t tile)
+{
+    const winograd *self = at->plan->details;
+    share mine = share_of_tile(self, tile);
+    plane_product product = {
+        .a = placed(self->inputs, at->own + self->inputs.stride),
+        .b = kernel_planes(at, mine.slice),
+        .c = placed(self->inputs, at->own),
+        .columns = length_of(mine.filters),
+        .depth = length_of(mine.channels),
+    };
+    for (int64_t first = mine.squares.first; first < mine.squares.end; first += self->block) {
+        range block = {first, smaller(first + self->block, mine.squares.end)};
+        product.rows = length_of(block);
+        transform_images(at, TRANSFORM_INPUT, block, mine.channels, product.a);
+        multiply_planes(at, product, block);
+        transform_images(at, TRANSFORM_OUTPUT, block, mine.filters, product.c);
+    }
+}
+
+/* The squares of a kernel of this shape, for a range of the images' channels. */
+static square_run kernel_squares(const operand *kernel, void *values, range channels, range filters)
+{
+    const int64_t *dims = kernel->shape.dims;
+    return (square_run){
+        .pixels = values,
+        .dtype = kernel->dtype,
+        .start = channels.first % dims[2] * dims[3] + filters.first,
+        .strides = {3 * dims[2] * dims[3], dims[2] * dims[3]},
+        .channels = length_of(filters),
+        .count = length_of(channels),
+        .step = dims[3],
+    };
+}
+
+/* Copies them with their cells in reverse, and their channels and filters exchanged. */
+static square_run turned_around(const work *at, square_run run)
+{
+    int64_t cell = run.count * run.channels | MOST_LANES;
+    float *widened = at->own + 9 * cell;
+    for (int i = 0; i < 9; i++) {
+        void *values = work_address(at, 1, run.start + i * run.strides[1]);
+        matrix from = {values, 1, run.step};
+        if (run.dtype != MR_FLOAT32) {
+            at->kernels->widen(widened, run.channels, &(packed_matrix){values, run.step, 1}, run.dtype,
+                               run.count, run.channels);
+            from = (matrix){widened, 1, run.channels};
+        }
+        at->kernels->copy(&(matrix){at->own + (8 - i) * cell, run.count, 1}, &from, run.channels, run.count,
+                          COMBINE_NONE);
+    }
+    return (square_run){at->own,
+                        MR_FLOAT32,
+                        .strides = {3 * cell, cell},
+                        .channels = run.count,
+                        .count = run.channels,
+                        .step = run.count};
 }
 
 static void kernel_tile(const work *at, int64_t tile)
 {
     const winograd *self = at->plan->details;
-    range rows = {tile * KERNEL_ROWS, smaller((tile + 1) * KERNEL_ROWS, self->channels)};
-    int64_t cell = self->channels * self->filters;
-    if (at->plan->source->op == OP_CONVOLUTION) {
-        transform_kernel_rows(at, TRANSFORM_KERNEL, work_floats(at, 1) + rows.first * self->filters, cell,
-                              rows);
-        return;
-    }
-    int64_t turned_cell = KERNEL_ROWS * self->filters + MOST_LANES;
-    for (int i = 0; i < 9; i++)
-        at->kernels->copy(&(matrix){at->own + (8 - i) * turned_cell, self->filters, 1},
-                          &(matrix){work_floats(at, 1) + i * cell + rows.first, 1, self->channels},
-                          rows.end - rows.first, self->filters, COMBINE_NONE);
-    transform_kernel_rows(at, TRANSFORM_KERNEL, at->own, turned_cell, rows);
+    int64_t pieces = divide_up(self->channels.size, KERNEL_ROWS);
+    share mine = share_of_slice(self, tile / pieces);
+    int64_t row = tile % pieces * KERNEL_ROWS;
+    range rows = {mine.channels.first + row,
+                  smaller(mine.channels.first + row + KERNEL_ROWS, mine.channels.end)};
+    const operand *kernel = &at->plan->operands[1];
+    square_run run = at->plan->source->op == OP_CONVOLUTION
+                         ? kernel_squares(kernel, at->operands[1], rows, mine.filters)
+                         : turned_around(at, kernel_squares(kernel, at->operands[1], mine.filters, rows));
+    run.planes = kernel_planes(at, mine.slice);
+    run.planes.values += row * at->kernels->lanes;
+    at->kernels->transform(TRANSFORM_KERNEL, &run);
 }
 
 static void kernel_gradient_tile(const work *at, int64_t tile)
 {
     const winograd *self = at->plan->details;
-    range rows = tile_range(self->channels, at->plan->after.tiles, tile);
-    for (int i = 0; i < WINOGRAD_PLANES; i++)
-        work_fold(at, at->shared + i * self->kernels.stride + rows.first * self->kernels.width,
-                  WINOGRAD_PLANES * self->kernels.stride, at->plan->groups * self->product.depth_tiles,
-                  (rows.end - rows.first) * self->kernels.width, COMBINE_SUM);
-    transform_kernel_rows(at, TRANSFORM_KERNEL_GRADIENT, work_floats(at, 2) + rows.first * self->filters,
-                          self->channels * self->filters, rows);
+    share mine = share_of_tile(self, tile);
+    plane_product product = {
+        .a = placed(self->inputs, at->own),
+        .b = placed(self->outputs, at->own + WINOGRAD_PLANES * self->inputs.stride),
+        .c = placed(self->kernels, at->own + WINOGRAD_PLANES * (self->inputs.stride + self->outputs.stride)),
+        .rows = length_of(mine.channels),
+        .columns = length_of(mine.filters),
+        .transposes_a = true,
+    };
+    for (int64_t first = mine.squares.first; first < mine.squares.end; first += self->block) {
+        range block = {first, smaller(first + self->block, mine.squares.end)};
+        product.depth = length_of(block);
+        transform_images(at, TRANSFORM_INPUT, block, mine.channels, product.a);
+        transform_images(at, TRANSFORM_OUTPUT_GRADIENT, block, mine.filters, product.b);
+        multiply_planes(at, product, block);
+        product.accumulates = true;
+    }
+    const operand *kernel = &at->plan->operands[2];
+    int64_t partial = (at->group * self->ranges + mine.range) * mr_shape_size(kernel->shape);
+    float *sums = at->plan->after.tiles ? at->shared + partial : work_floats(at, 2);
+    square_run run = kernel_squares(kernel, sums, mine.channels, mine.filters);
+    run.planes = product.c;
+    run.accumulates = at->turn > 0;
+    at->kernels->transform(TRANSFORM_KERNEL_GRADIENT, &run);
 }
 
 /* Planes lie an odd number of cache lines apart, so that they fall into different sets. */
-static planes lay_out(int64_t rows, int64_t columns, int64_t offset)
+static planes lay_out(const plan *owner, int64_t rows, int64_t columns)
 {
-    int64_t width = round_up(columns, MOST_LANES);
-    return (planes){width, rows * width | MOST_LANES, offset};
+    int64_t lanes = owner->kernels->lanes;
+    return (planes){NULL, round_up(rows * round_up(columns, lanes), CACHE_LINE) | CACHE_LINE, rows * lanes};
 }
 
-static void plan_product(winograd *self, plan *owner, bool is_kernel_gradient)
+static slicing sliced(int64_t size, int64_t widest)
 {
-    walk squares = walk_line(self->square_count, self->inputs.width);
-    walk channels = walk_line(self->channels, 1);
-    walk output_rows = walk_line(self->square_count, self->outputs.width);
-    walk kernel_rows = walk_line(self->channels, self->kernels.width);
-    self->product = (product){
-        .batches = WINOGRAD_PLANES,
-        .columns = self->outputs.width,
-        .a_batch = self->inputs.stride,
-        .b_batch = is_kernel_gradient ? self->outputs.stride : self->kernels.stride,
-        .c_batch = is_kernel_gradient ? self->kernels.stride : self->outputs.stride,
-        .b_column = 1,
-        .a_rows = is_kernel_gradient ? channels : squares,
-        .a_depth = is_kernel_gradient ? squares : channels,
-        .b_depth = is_kernel_gradient ? output_rows : kernel_rows,
-        .c_rows = is_kernel_gradient ? kernel_rows : output_rows,
-    };
-    product_plan(&self->product, owner, is_kernel_gradient);
+    int64_t width = smaller(size, round_up(divide_up(size, divide_up(size, widest)), NARROWEST_SLICE));
+    return (slicing){size, width, divide_up(size, width)};
+}
+
+static int64_t count_slices(const winograd *self, const plan *owner)
+{
+    return owner->source->attributes.groups * self->channels.count * self->filters.count;
+}
+
+/* Each slice transforms the other side's images again, so slices are narrow only to occupy the threads.
+ * The ranges of a kernel's gradient cut a sum, and may not follow their number. */
+static void cut_tiles(winograd *self, plan *owner, int64_t most_ranges, bool is_gradient)
+{
+    for (int64_t widest = WIDEST_SLICE / (is_gradient ? 2 : 1);; widest /= 2) {
+        self->channels = sliced(self->channels.size, is_gradient ? widest : self->channels.size);
+        self->filters = sliced(self->filters.size, widest);
+        int64_t others = owner->groups * count_slices(self, owner);
+        self->ranges =
+            smaller(most_ranges, divide_up(is_gradient ? WANTED_TILES : tiles_for_threads(owner), others));
+        if (self->ranges * others >= larger(FEW_TILES, is_gradient ? 0 : owner->threads) ||
+            widest <= NARROWEST_SLICE)
+            break;
+    }
+}
+
+/* The size of the fewest equal blocks of about `most` squares. */
+static int64_t even_block(const winograd *self, int64_t most, int64_t unit)
+{
+    return round_up(divide_up(self->square_count, divide_up(self->square_count, most)), unit);
+}
+
+static void plan_convolution_tiles(winograd *self, plan *owner)
+{
+    self->block = even_block(self, BLOCK, PLANE_ROWS);
+    cut_tiles(self, owner, divide_up(self->square_count, self->block), false);
+    self->inputs = lay_out(owner, self->block, larger(self->channels.size, self->filters.width));
+    self->kernels = lay_out(owner, self->channels.size, self->filters.width);
+    int64_t slices = count_slices(self, owner);
+    owner->shared_size = slices * WINOGRAD_PLANES * self->kernels.stride;
+    owner->own_size = larger((WINOGRAD_PLANES + 1) * self->inputs.stride,
+                             10 * (KERNEL_ROWS * self->filters.width + MOST_LANES));
+    owner->before = (pass){kernel_tile, slices * divide_up(self->channels.size, KERNEL_ROWS)};
+    owner->passes[0] = (pass){convolution_tile, slices * self->ranges};
+}
+
+static void plan_kernel_gradient_tiles(winograd *self, plan *owner)
+{
+    self->block = even_block(self, GRADIENT_BLOCK, 1);
+    cut_tiles(self, owner, larger(1, self->square_count / SUMMED_SQUARES), true);
+    self->inputs = lay_out(owner, self->block, self->channels.width);
+    self->outputs = lay_out(owner, self->block, self->filters.width);
+    self->kernels = lay_out(owner, round_up(self->channels.width, MOST_LANES), self->filters.width);
+    owner->own_size = WINOGRAD_PLANES * (self->inputs.stride + self->outputs.stride + self->kernels.stride);
+    owner->passes[0] = (pass){kernel_gradient_tile, count_slices(self, owner) * self->ranges};
+    if (owner->groups * self->ranges > 1)
+        plan_partial_sums(owner, owner->groups * self->ranges);
 }
 
 bool plan_winograd(plan *owner)
 {
     operation op = owner->source->op;
-    bool is_kernel_gradient = op == OP_CONVOLUTION_KERNEL_GRADIENT;
-    winograd self = {.channels = owner->operands[0].shape.dims[3], .other = is_kernel_gradient ? 1 : 2};
+    winograd self = {.other = op == OP_CONVOLUTION_KERNEL_GRADIENT ? 1 : 2};
     const int64_t *other = owner->operands[self.other].shape.dims;
-    self.filters = other[3];
+    self.channels.size = owner->operands[0].shape.dims[3] / owner->source->attributes.groups;
+    self.filters.size = other[3] / owner->source->attributes.groups;
     self.square_count = count_squares(other);
     for (int axis = 0; axis < 2; axis++) {
         int64_t before = owner->source->attributes.window.before[axis];
         self.before[axis] = op == OP_CONVOLUTION_INPUT_GRADIENT ? 2 - before : before;
         self.squares[axis] = divide_up(other[axis + 1], WINOGRAD_OUTPUT);
     }
-    self.inputs = lay_out(self.square_count, self.channels, 0);
-    self.outputs = lay_out(self.square_count, self.filters, WINOGRAD_PLANES * self.inputs.stride);
-    self.kernels = lay_out(self.channels, self.filters, 0);
-    owner->staging_size = self.outputs.offset + WINOGRAD_PLANES * self.outputs.stride;
-    owner->shared_size = WINOGRAD_PLANES * self.kernels.stride;
-    owner->own_size = 9 * (KERNEL_ROWS * self.filters + MOST_LANES);
-    plan_product(&self, owner, is_kernel_gradient);
-
-    int64_t tiles = summing_tiles(owner, self.square_count, owner->staging_size);
-    owner->passes[0] = (pass){input_tile, tiles};
-    owner->passes[1] = (pass){multiply_tile, self.product.tiles};
-    if (is_kernel_gradient) {
-        owner->shared_size *= owner->groups * self.product.depth_tiles;
-        owner->after = (pass){kernel_gradient_tile, whole_tiles(owner, self.channels, owner->shared_size)};
-    } else {
-        owner->before = (pass){kernel_tile, divide_up(self.channels, KERNEL_ROWS)};
-        owner->passes[2] = (pass){output_tile, tiles};
-    }
+    (op == OP_CONVOLUTION_KERNEL_GRADIENT ? plan_kernel_gradient_tiles : plan_convolution_tiles)(&self,
+                                                                                                 owner);
     return plan_keep(owner, &self, sizeof self);
 }
