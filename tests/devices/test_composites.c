@@ -236,10 +236,16 @@ static void bfloat16_instructions_give_exact_sums(void **state)
 static mr_tensor *three_by_three(formula *self)
 {
     window_request request = {{3, 3}, {1, 1}, {1, 1}, false};
-    int groups = RIG_CHOOSE(self->rig, 1, 1, 1, 2);
-    mr_tensor *images =
-        images_for(self, &request, groups * RIG_CHOOSE(self->rig, 8, 16, 35, 64 / groups), 34);
-    return convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 9, 16, 48, 150 / groups), groups);
+    mr_tensor *images = images_for(self, &request, RIG_CHOOSE(self->rig, 24, 35, 64), 34);
+    return convolve(self, images, request, RIG_CHOOSE(self->rig, 25, 32, 150), 1);
+}
+
+static mr_tensor *three_by_three_in_narrow_groups(formula *self)
+{
+    window_request request = {{3, 3}, {1, 1}, {1, 1}, false};
+    int groups = RIG_CHOOSE(self->rig, 1, 2, 3);
+    mr_tensor *images = images_for(self, &request, groups * RIG_CHOOSE(self->rig, 8, 16, 19), 34);
+    return convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 9, 16, 40), groups);
 }
 
 /* The kernel's gradient has several ranges of squares. */
@@ -252,6 +258,7 @@ static mr_tensor *three_by_three_on_large_images(formula *self)
 static void winograds_method_loses_little_accuracy(void **state)
 {
     check(*state, three_by_three, 20, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
+    check(*state, three_by_three_in_narrow_groups, 12, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
     check(*state, three_by_three_on_large_images, 1, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
 }
 
@@ -272,6 +279,8 @@ static mr_tensor *any_max_pool(formula *self)
 {
     window_request request = any_window(self);
     request.dilation[0] = request.dilation[1] = 1;
+    if (!rig_between(self->rig, 0, 2))
+        memcpy(request.stride, request.size, sizeof request.stride);
     mr_tensor *images = images_for(self, &request, RIG_CHOOSE(self->rig, 1, 3, 16, 45), 30);
     float *values = self->state.items;
     for (size_t i = 0; i < self->state.count; i++)

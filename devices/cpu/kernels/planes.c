@@ -11,6 +11,8 @@ enum {
     SHORT = REGISTERS == 32 ? PLANE_ROWS / 3 : TALL,
     TRANSPOSED = REGISTERS / 4,
     MOST_VECTORS = 3,
+    /* Of one sum, since the transform back magnifies its rounding error. Plain C rounds twice as often. */
+    MOST_DEPTH = LANES == 4 ? 16 : 64,
     FETCH_PACE = 4 * LANES,
 };
 
@@ -22,14 +24,14 @@ typedef struct tile {
 typedef vector tile_sums[MOST_LANES][MOST_VECTORS];
 
 /* Takes what a tile is to fetch. Returns the bytes for each step of its depth. */
-SPECIALIZED int64_t take_ahead(const plane_product *self, const char **start)
+SPECIALIZED int64_t take_ahead(const plane_product *self, int64_t depth, const char **start)
 {
     lookahead *ahead = self->ahead;
     *start = (const char *)self->b.values;
     if (ahead->next == ahead->end)
         return 0;
     stretch *next = ahead->next;
-    int64_t size = smaller(next->bytes, self->depth * FETCH_PACE);
+    int64_t size = smaller(next->bytes, depth * FETCH_PACE);
     *start = next->start;
     *next = (stretch){next->start + size, next->bytes - size};
     ahead->next += next->bytes == 0;
@@ -59,16 +61,25 @@ SPECIALIZED void store_sums(const planes *c, tile_sums sums, tile at, bool accum
     }
 }
 
+SPECIALIZED void store_tile(const planes *c, tile_sums sums, tile at, bool accumulates)
+{
+    if (accumulates)
+        store_sums(c, sums, at, true);
+    else
+        store_sums(c, sums, at, false);
+}
+
 /* b is a kernel's plane, which may be far away, so this fetches the vectors that come next. */
-SPECIALIZED void multiply_tile(const plane_product *self, tile at)
+SPECIALIZED void multiply_tile(const plane_product *self, tile at, int64_t first)
 {
     tile_sums sums = {0};
+    int64_t depth = smaller(self->depth - first, MOST_DEPTH);
     int64_t b_vector = self->b.vector_stride;
-    const float *b = self->b.values + at.first_vector * b_vector;
-    const float *a = self->a.values + at.row * LANES;
+    const float *b = self->b.values + at.first_vector * b_vector + first * LANES;
+    const float *a = self->a.values + first / LANES * self->a.vector_stride + at.row * LANES;
     const char *fetched;
-    int64_t pace = take_ahead(self, &fetched);
-    for (int64_t left = self->depth; left > 0; left -= LANES, a += self->a.vector_stride) {
+    int64_t pace = take_ahead(self, depth, &fetched);
+    for (int64_t left = depth; left > 0; left -= LANES, a += self->a.vector_stride) {
         const float *end = a + smaller(left, LANES);
         NOT_UNROLLED
         for (const float *next = a; next < end; next++, b += LANES, fetched += pace) {
@@ -80,7 +91,7 @@ SPECIALIZED void multiply_tile(const plane_product *self, tile at)
             add_step(sums, at, next, LANES, b, b_vector);
         }
     }
-    store_sums(&self->c, sums, at, false);
+    store_tile(&self->c, sums, at, first > 0);
 }
 
 SPECIALIZED void multiply_transposed_tile(const plane_product *self, tile at)
@@ -89,25 +100,24 @@ SPECIALIZED void multiply_transposed_tile(const plane_product *self, tile at)
     const float *a = self->a.values + at.row / LANES * self->a.vector_stride + at.row % LANES;
     const float *b = self->b.values + at.first_vector * self->b.vector_stride;
     const char *fetched;
-    int64_t pace = take_ahead(self, &fetched);
+    int64_t pace = take_ahead(self, self->depth, &fetched);
     NOT_UNROLLED
     for (int64_t k = 0; k < self->depth; k++, fetched += pace) {
         __builtin_prefetch(fetched, 0, 2);
         add_step(sums, at, a + k * LANES, 1, b + k * LANES, self->b.vector_stride);
     }
-    if (self->accumulates)
-        store_sums(&self->c, sums, at, true);
-    else
-        store_sums(&self->c, sums, at, false);
+    store_tile(&self->c, sums, at, self->accumulates);
 }
 
 SPECIALIZED void multiply_vectors(const plane_product *self, int64_t first, int vectors)
 {
-    int64_t row = 0;
-    for (; self->rows - row > TALL - SHORT; row += TALL)
-        multiply_tile(self, (tile){row, first, TALL, vectors});
-    for (; SHORT < TALL && row < self->rows; row += SHORT)
-        multiply_tile(self, (tile){row, first, SHORT, vectors});
+    for (int64_t k = 0; k < self->depth; k += MOST_DEPTH) {
+        int64_t row = 0;
+        for (; self->rows - row > TALL - SHORT; row += TALL)
+            multiply_tile(self, (tile){row, first, TALL, vectors}, k);
+        for (; SHORT < TALL && row < self->rows; row += SHORT)
+            multiply_tile(self, (tile){row, first, SHORT, vectors}, k);
+    }
 }
 
 SPECIALIZED void multiply_transposed_vectors(const plane_product *self, int64_t first, int vectors)

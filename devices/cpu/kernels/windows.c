@@ -16,14 +16,20 @@ SPECIALIZED void convolve(const window_run *run, const tap *taps, int count, con
         factors[i] = vector_load_up_to(weights + taps[i].weight, lanes);
         offsets[i] = taps[i].source;
     }
-    for (int64_t pixel = 0; pixel < run->pixels; pixel++) {
-        vector sums[2] = {continues ? vector_load_up_to(target + pixel * run->target_step, lanes)
-                                    : vector_of(0)};
-        const float *cells = source + pixel * run->source_step;
-        UNROLLED
-        for (int i = 0; i < count; i++)
-            sums[i % 2] = vector_fma(vector_load_up_to(cells + offsets[i], lanes), factors[i], sums[i % 2]);
-        vector_store_up_to(target + pixel * run->target_step, sums[0] + sums[1], lanes);
+    for (int64_t row = 0; row < run->rows; row++) {
+        const float *cells = source + row * run->source_steps[0];
+        float *to = target + row * run->target_steps[0];
+        for (int64_t left = run->pixels; left > 0; left--) {
+            __builtin_prefetch(to + run->rows * run->target_steps[0]);
+            vector sums[2] = {continues ? vector_load_up_to(to, lanes) : vector_of(0)};
+            UNROLLED
+            for (int i = 0; i < count; i++)
+                sums[i % 2] =
+                    vector_fma(vector_load_up_to(cells + offsets[i], lanes), factors[i], sums[i % 2]);
+            vector_store_up_to(to, sums[0] + sums[1], lanes);
+            cells += run->source_steps[1];
+            to += run->target_steps[1];
+        }
     }
 }
 
@@ -37,13 +43,15 @@ SPECIALIZED void correlate(const window_run *run, const tap *taps, int count, co
         sums[i] = vector_of(0);
         offsets[i] = taps[i].source;
     }
-    for (int64_t pixel = 0; pixel < run->pixels; pixel++) {
-        vector factor = vector_load_up_to(target + pixel * run->target_step, lanes);
-        const float *cells = source + pixel * run->source_step;
-        UNROLLED
-        for (int i = 0; i < count; i++)
-            sums[i] = vector_fma(vector_load_up_to(cells + offsets[i], lanes), factor, sums[i]);
-    }
+    for (int64_t row = 0; row < run->rows; row++)
+        for (int64_t pixel = 0; pixel < run->pixels; pixel++) {
+            vector factor =
+                vector_load_up_to(target + row * run->target_steps[0] + pixel * run->target_steps[1], lanes);
+            const float *cells = source + row * run->source_steps[0] + pixel * run->source_steps[1];
+            UNROLLED
+            for (int i = 0; i < count; i++)
+                sums[i] = vector_fma(vector_load_up_to(cells + offsets[i], lanes), factor, sums[i]);
+        }
     UNROLLED
     for (int i = 0; i < count; i++) {
         float *sum = weights + taps[i].weight;
@@ -98,7 +106,7 @@ SPECIALIZED void pool(const window_run *run, int64_t taps, const float *source, 
                       float *gradient, int64_t lanes, bool is_gradient)
 {
     const vector zero = {0};
-    vector largest = vector_of(run->first_outside < 0 ? -INFINITY : run->fill);
+    vector largest = run->first_outside < 0 ? vector_of(-INFINITY) : vector_of(run->fill);
     for (int64_t i = 0; i < taps; i++)
         largest = vector_largest(largest, vector_load_up_to(source + run->taps[i].source, lanes));
     if (!is_gradient) {
@@ -111,7 +119,7 @@ SPECIALIZED void pool(const window_run *run, int64_t taps, const float *source, 
             unclaimed = VECTOR_IF(vector_of(run->fill), EQUAL, largest, zero, unclaimed);
         int64_t offset = run->taps[i].source;
         vector value = vector_load_up_to(source + offset, lanes);
-        vector sum = vector_load_up_to(gradient + offset, lanes);
+        vector sum = run->overwrites ? zero : vector_load_up_to(gradient + offset, lanes);
         vector_store_up_to(gradient + offset, VECTOR_IF(value, EQUAL, largest, sum + unclaimed, sum), lanes);
         unclaimed = VECTOR_IF(value, EQUAL, largest, zero, unclaimed);
     }
@@ -120,24 +128,39 @@ SPECIALIZED void pool(const window_run *run, int64_t taps, const float *source, 
 SPECIALIZED void pool_pixels(window_run run, int64_t taps, const float *source, float *target,
                              float *gradient, bool is_gradient)
 {
-    for (int64_t pixel = 0; pixel < run.pixels; pixel++) {
-        int64_t from = pixel * run.source_step;
-        float *to = target + pixel * run.target_step;
-        int64_t c = 0;
-        for (; c + LANES <= run.channels; c += LANES)
-            pool(&run, taps, source + from + c, to + c, gradient + from + c, LANES, is_gradient);
-        if (c < run.channels)
-            pool(&run, taps, source + from + c, to + c, gradient + from + c, run.channels - c, is_gradient);
-    }
+    for (int64_t row = 0; row < run.rows; row++)
+        for (int64_t pixel = 0; pixel < run.pixels; pixel++) {
+            int64_t from = row * run.source_steps[0] + pixel * run.source_steps[1];
+            float *to = target + row * run.target_steps[0] + pixel * run.target_steps[1];
+            int64_t c = 0;
+            for (; c + LANES <= run.channels; c += LANES)
+                pool(&run, taps, source + from + c, to + c, gradient + from + c, LANES, is_gradient);
+            if (c < run.channels)
+                pool(&run, taps, source + from + c, to + c, gradient + from + c, run.channels - c,
+                     is_gradient);
+        }
+}
+
+/* For windows that lie inside the source. With the taps in a copy, no store can change them. */
+SPECIALIZED void pool_whole_windows(window_run run, int count, const float *source, float *target,
+                                    float *gradient, bool is_gradient)
+{
+    tap taps[MOST_TAPS];
+    UNROLLED
+    for (int i = 0; i < count; i++)
+        taps[i] = run.taps[i];
+    run.taps = taps;
+    run.first_outside = -1;
+    pool_pixels(run, count, source, target, gradient, is_gradient);
 }
 
 SPECIALIZED void pool_any(const window_run *run, const float *source, float *target, float *gradient,
                           bool is_gradient)
 {
-    if (run->tap_count == 4)
-        pool_pixels(*run, 4, source, target, gradient, is_gradient);
-    else if (run->tap_count == 9)
-        pool_pixels(*run, 9, source, target, gradient, is_gradient);
+    if (run->tap_count == 4 && run->first_outside < 0)
+        pool_whole_windows(*run, 4, source, target, gradient, is_gradient);
+    else if (run->tap_count == 9 && run->first_outside < 0)
+        pool_whole_windows(*run, 9, source, target, gradient, is_gradient);
     else
         pool_pixels(*run, run->tap_count, source, target, gradient, is_gradient);
 }

@@ -87,25 +87,25 @@ SPECIALIZED void square_to_planes(transform which, mr_dtype dtype, const square_
     vector halfway[WINOGRAD_INPUT][WINOGRAD_INPUT];
     vector line[WINOGRAD_INPUT];
     UNROLLED
-    for (int y = 0; y < side; y++) {
-        unsigned columns = at.inside[0] >> y & 1 ? at.inside[1] : 0;
-        int64_t pixel = opaque_offset(at.start + y * run->strides[0]);
+    for (int x = 0; x < side; x++) {
+        unsigned rows = at.inside[1] >> x & 1 ? at.inside[0] : 0;
+        int64_t pixel = opaque_offset(at.start + x * run->strides[1]);
         UNROLLED
-        for (int x = 0; x < side; x++, pixel += run->strides[1])
-            line[x] = columns >> x & 1 ? typed_load_up_to(run->pixels, pixel, dtype, at.lanes) : vector_of(0);
-        transform_line(which, line, halfway[y]);
+        for (int y = 0; y < side; y++, pixel += run->strides[0])
+            line[y] = rows >> y & 1 ? typed_load_up_to(run->pixels, pixel, dtype, at.lanes) : vector_of(0);
+        transform_line(which, line, halfway[x]);
     }
     UNROLLED
-    for (int x = 0; x < WINOGRAD_INPUT; x++) {
+    for (int y = 0; y < WINOGRAD_INPUT; y++) {
         vector result[WINOGRAD_INPUT];
         UNROLLED
-        for (int y = 0; y < side; y++)
-            line[y] = halfway[y][x];
+        for (int x = 0; x < side; x++)
+            line[x] = halfway[x][y];
         transform_line(which, line, result);
-        float *plane = at.planes + opaque_offset(x * WINOGRAD_INPUT * run->planes.stride);
+        float *plane = at.planes + opaque_offset(y * WINOGRAD_INPUT * run->planes.stride);
         UNROLLED
-        for (int y = 0; y < WINOGRAD_INPUT; y++)
-            vector_store(plane + y * run->planes.stride, result[y]);
+        for (int x = 0; x < WINOGRAD_INPUT; x++)
+            vector_store(plane + x * run->planes.stride, result[x]);
     }
 }
 
@@ -116,10 +116,10 @@ SPECIALIZED void planes_to_square(transform which, mr_dtype dtype, const square_
     vector line[WINOGRAD_INPUT];
     UNROLLED
     for (int x = 0; x < WINOGRAD_INPUT; x++) {
-        const float *plane = at.planes + opaque_offset(x * WINOGRAD_INPUT * run->planes.stride);
+        const float *plane = at.planes + opaque_offset(x * run->planes.stride);
         UNROLLED
         for (int y = 0; y < WINOGRAD_INPUT; y++)
-            line[y] = vector_load(plane + y * run->planes.stride);
+            line[y] = vector_load(plane + y * WINOGRAD_INPUT * run->planes.stride);
         transform_line(which, line, halfway[x]);
     }
     UNROLLED

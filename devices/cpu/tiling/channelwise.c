@@ -1,10 +1,15 @@
-/* Tiles of depthwise convolutions and max pooling, with their gradients. A row of pixels is cut into runs
+/* Tiles of depthwise convolutions and max pooling, with their gradients. An image is cut into rectangles
  * whose windows hang over the edges in the same way, so the kernels test no bounds. */
 #include "devices/cpu/tiling/windows.h"
 
+enum {
+    BAND_PIXELS = 64 /* a kernel passes over these once for each vector of channels */
+};
+
+/* Evenly spaced positions along one axis. */
 typedef struct segment {
-    int64_t first, pixels;
-    reach cells; /* of the first pixel */
+    int64_t first, count;
+    reach cells; /* of the first */
 } segment;
 
 /* The kernel goes through the pixels of the target, and reads windows of the source. */
@@ -12,8 +17,11 @@ typedef struct channelwise {
     window_kernel *kernel;
     int source, target, extra;
     bool goes_back;
-    int64_t rows_at_once; /* that must be in one tile */
-    LIST(segment) segments;
+    bool tiles_images;                        /* the windows of a pooling lie edge to edge */
+    int64_t rows_at_once;                     /* that must be in one tile */
+    int64_t band;                             /* the rows that are taken together */
+    int64_t source_steps[2], target_steps[2]; /* in positions, within a segment */
+    LIST(segment) segments[2];
 } channelwise;
 
 static int64_t first_outside(const window *sliding, reach down, reach across)
@@ -25,38 +33,74 @@ static int64_t first_outside(const window *sliding, reach down, reach across)
                                            : -1;
 }
 
-static void run_row(const work *at, int64_t image, int64_t y, float *extra)
+static void run_rectangle(const work *at, int64_t image, segment rows, segment columns, float *extra)
 {
     const channelwise *self = at->plan->details;
     const window *sliding = &at->plan->source->attributes.window;
     const int64_t *source = at->plan->operands[self->source].shape.dims;
     const int64_t *target = at->plan->operands[self->target].shape.dims;
     int64_t channels = source[3];
-    reach down = reach_within(window_reach(sliding, 0, y, self->goes_back), source[1]);
+    reach down = rows.cells;
+    reach across = columns.cells;
     tap *taps = (tap *)at->own;
-    for (const segment *next = self->segments.items; next < self->segments.items + self->segments.count;
-         next++) {
-        reach across = next->cells;
-        window_run run = {
-            .pixels = next->pixels,
-            .channels = channels,
-            .source_step = (self->goes_back ? 1 : sliding->stride[1]) * channels,
-            .target_step = (self->goes_back ? sliding->stride[1] : 1) * channels,
-            .taps = taps,
-            .first_outside = first_outside(sliding, down, across),
-            .fill = sliding->fill,
-        };
-        for (int64_t i = 0; i < down.count; i++)
-            for (int64_t j = 0; j < across.count; j++) {
-                int64_t row = image * source[1] + down.source + i * down.source_step;
-                int64_t cell =
-                    (down.first + i * down.step) * sliding->size[1] + across.first + j * across.step;
-                taps[run.tap_count++] = (tap){
-                    (row * source[2] + across.source + j * across.source_step) * channels, cell * channels};
-            }
-        int64_t pixel = (image * target[1] + y) * target[2] + next->first;
-        self->kernel(&run, work_floats(at, self->source), work_floats(at, self->target) + pixel * channels,
-                     extra);
+    window_run run = {
+        .rows = rows.count,
+        .pixels = columns.count,
+        .channels = channels,
+        .source_steps = {self->source_steps[0] * source[2] * channels, self->source_steps[1] * channels},
+        .target_steps = {self->target_steps[0] * target[2] * channels, self->target_steps[1] * channels},
+        .taps = taps,
+        .first_outside = first_outside(sliding, down, across),
+        .fill = sliding->fill,
+        .overwrites = self->tiles_images,
+    };
+    for (int64_t i = 0; i < down.count; i++)
+        for (int64_t j = 0; j < across.count; j++) {
+            int64_t row = image * source[1] + down.source + i * down.source_step;
+            int64_t cell = (down.first + i * down.step) * sliding->size[1] + across.first + j * across.step;
+            taps[run.tap_count++] =
+                (tap){(row * source[2] + across.source + j * across.source_step) * channels, cell * channels};
+        }
+    int64_t pixel = (image * target[1] + rows.first) * target[2] + columns.first;
+    self->kernel(&run, work_floats(at, self->source), work_floats(at, self->target) + pixel * channels,
+                 extra);
+}
+
+static void run_band(const work *at, int64_t image, range band, float *extra)
+{
+    const channelwise *self = at->plan->details;
+    int64_t step = self->target_steps[0];
+    for (size_t i = 0; i < self->segments[0].count; i++) {
+        segment rows = self->segments[0].items[i];
+        int64_t skipped = divide_up(larger(0, band.first - rows.first), step);
+        rows.count = smaller(rows.count, divide_up(larger(0, band.end - rows.first), step)) - skipped;
+        rows.first += skipped * step;
+        rows.cells.source += skipped * self->source_steps[0];
+        for (size_t j = 0; rows.count > 0 && j < self->segments[1].count; j++)
+            run_rectangle(at, image, rows, self->segments[1].items[j], extra);
+    }
+}
+
+/* The first row of the images that no window of a pooling before row y reaches. */
+static int64_t first_new_row(const window *sliding, int64_t y)
+{
+    if (y == 0 || y == sliding->positions[0])
+        return y ? sliding->length[0] : 0;
+    return smaller(larger(0, window_source(sliding, 0, y - 1, sliding->size[0] - 1) + 1), sliding->length[0]);
+}
+
+/* Zeroes what a band of a pooling's gradient is the first to add to, or what it leaves out. */
+static void clear_gradient(const work *at, int64_t image, range band, float *gradient)
+{
+    const channelwise *self = at->plan->details;
+    const window *sliding = &at->plan->source->attributes.window;
+    const int64_t *dims = at->plan->operands[self->extra].shape.dims;
+    int64_t line = dims[2] * dims[3];
+    int64_t covered = smaller(line, sliding->positions[1] * sliding->stride[1] * dims[3]);
+    for (int64_t y = first_new_row(sliding, band.first); y < first_new_row(sliding, band.end); y++) {
+        int64_t written = self->tiles_images && y < band.end * sliding->stride[0] ? covered : 0;
+        if (written < line)
+            work_fill(at, gradient + (image * dims[1] + y) * line + written, 0, line - written);
     }
 }
 
@@ -67,33 +111,46 @@ static void run_tile(const work *at, int64_t tile)
     int64_t tiles = at->plan->passes[0].tiles;
     range mine = tile_range(target[0] * target[1] / self->rows_at_once, tiles, tile);
     float *extra = work_floats(at, self->extra);
-    int64_t size = mr_shape_size(at->plan->operands[self->extra].shape);
     if (at->plan->source->op == OP_CONVOLUTION_KERNEL_GRADIENT) {
+        int64_t size = mr_shape_size(at->plan->operands[self->extra].shape);
         extra = at->shared + (at->group * tiles + tile) * size;
         work_fill(at, extra, 0, at->turn == 0 ? size : 0);
     }
-    for (int64_t row = mine.first * self->rows_at_once; row < mine.end * self->rows_at_once; row++) {
-        if (at->plan->source->op == OP_MAX_POOL_GRADIENT && row % target[1] == 0)
-            work_fill(at, extra + row / target[1] * (size / target[0]), 0, size / target[0]);
-        run_row(at, row / target[1], row % target[1], extra);
+    for (int64_t row = mine.first * self->rows_at_once, end = mine.end * self->rows_at_once; row < end;) {
+        int64_t y = row % target[1];
+        range band = {y, smaller(y + smaller(self->band, end - row), target[1])};
+        if (at->plan->source->op == OP_MAX_POOL_GRADIENT)
+            clear_gradient(at, row / target[1], band, extra);
+        run_band(at, row / target[1], band, extra);
+        row += band.end - band.first;
     }
 }
 
-static bool cut_row(channelwise *self, const plan *owner)
+static bool cut_axis(channelwise *self, const plan *owner, int axis)
 {
     const window *sliding = &owner->source->attributes.window;
-    int64_t width = owner->operands[self->target].shape.dims[2];
-    int64_t phases = self->goes_back ? sliding->stride[1] : 1;
+    int64_t size = owner->operands[self->target].shape.dims[axis + 1];
+    int64_t phases = self->target_steps[axis] = self->goes_back ? sliding->stride[axis] : 1;
+    self->source_steps[axis] = self->goes_back ? 1 : sliding->stride[axis];
     for (int64_t phase = 0; phase < phases; phase++)
-        for (int64_t x = phase; x < width; x += phases) {
-            reach cells = reach_within(window_reach(sliding, 1, x, self->goes_back),
-                                       owner->operands[self->source].shape.dims[2]);
-            segment *last = x == phase ? NULL : &self->segments.items[self->segments.count - 1];
+        for (int64_t i = phase; i < size; i += phases) {
+            reach cells = reach_within(window_reach(sliding, axis, i, self->goes_back),
+                                       owner->operands[self->source].shape.dims[axis + 1]);
+            segment *last = i == phase ? NULL : &self->segments[axis].items[self->segments[axis].count - 1];
             if (last && last->cells.first == cells.first && last->cells.count == cells.count)
-                last->pixels++;
-            else if (!LIST_PUSH(owner->memory, &self->segments, (segment){x, 1, cells}))
+                last->count++;
+            else if (!LIST_PUSH(owner->memory, &self->segments[axis], (segment){i, 1, cells}))
                 return false;
         }
+    return true;
+}
+
+static bool lie_edge_to_edge(const window *sliding)
+{
+    for (int axis = 0; axis < 2; axis++)
+        if (sliding->size[axis] != sliding->stride[axis] || sliding->dilation[axis] != 1 ||
+            sliding->before[axis])
+            return false;
     return true;
 }
 
@@ -113,16 +170,19 @@ bool plan_channelwise(plan *owner)
     self.source = self.goes_back ? role.result : role.images;
     self.target = self.goes_back ? role.images : role.result;
     mr_shape target = owner->operands[self.target].shape;
-    self.rows_at_once = op == OP_MAX_POOL_GRADIENT ? target.dims[1] : 1;
-
     const window *sliding = &owner->source->attributes.window;
+    self.tiles_images = lie_edge_to_edge(sliding);
+    self.rows_at_once = op == OP_MAX_POOL_GRADIENT && !self.tiles_images ? target.dims[1] : 1;
+    self.band = larger(1, BAND_PIXELS / target.dims[2]);
+
     const int64_t *source = owner->operands[self.source].shape.dims;
     int64_t cells = smaller(sliding->size[0], source[1]) * smaller(sliding->size[1], source[2]);
     owner->own_size = cells * (int64_t)(sizeof(tap) / sizeof(float));
-    int64_t tiles = summing_tiles(owner, target.dims[0] * target.dims[1] / self.rows_at_once,
-                                  mr_shape_size(owner->operands[role.result].shape) * cells / 4);
-    owner->passes[0] = (pass){run_tile, tiles};
-    if (op == OP_CONVOLUTION_KERNEL_GRADIENT)
-        plan_partial_sums(owner, owner->groups * tiles);
-    return cut_row(&self, owner) && plan_keep(owner, &self, sizeof self);
+    int64_t pieces = target.dims[0] * target.dims[1] / self.rows_at_once;
+    int64_t values = mr_shape_size(owner->operands[role.result].shape) * cells / 4;
+    bool sums = op == OP_CONVOLUTION_KERNEL_GRADIENT;
+    owner->passes[0] = (pass){run_tile, (sums ? summing_tiles : independent_tiles)(owner, pieces, values)};
+    if (sums)
+        plan_partial_sums(owner, owner->groups * owner->passes[0].tiles);
+    return cut_axis(&self, owner, 0) && cut_axis(&self, owner, 1) && plan_keep(owner, &self, sizeof self);
 }

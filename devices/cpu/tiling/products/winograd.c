@@ -129,17 +129,19 @@ static stretch coming_pixels(const work *at, int index, range block)
     const operand *images = &at->plan->operands[index];
     int64_t each = mr_shape_size(images->shape) / self->square_count;
     int64_t first = smaller(block.end + 5 * self->squares[1] / 4, self->square_count);
-    int64_t count = smaller(length_of(block), self->square_count - first);
+    int64_t count = images->space == SPACE_PART ? 0 : smaller(length_of(block), self->square_count - first);
     return (stretch){work_address(at, index, first * each), operand_bytes(images, count * each)};
 }
 
-/* Fetches the next block's pixels on the way, since the transforms have no time to wait for them. */
+/* On the way it fetches the next block's pixels, which the transforms have no time to wait for, and then what
+ * the rest of the chain needs. */
 static void multiply_planes(const work *at, plane_product product, range block)
 {
     const winograd *self = at->plan->details;
     stretch coming[] = {coming_pixels(at, 0, block), coming_pixels(at, self->other, block)};
-    product.ahead = &(lookahead){coming, coming + COUNT_OF(coming)};
+    lookahead own = {coming + !coming[0].bytes, coming + 1 + !!coming[1].bytes};
     for (int i = 0; i < WINOGRAD_PLANES; i++) {
+        product.ahead = own.next == own.end && at->ahead ? at->ahead : &own;
         at->kernels->multiply_planes(&product);
         product.a.values += product.a.stride;
         product.b.values += product.b.stride;
@@ -334,6 +336,7 @@ bool plan_winograd(plan *owner)
     self.channels.size = owner->operands[0].shape.dims[3] / owner->source->attributes.groups;
     self.filters.size = other[3] / owner->source->attributes.groups;
     self.square_count = count_squares(other);
+    owner->multiplies = true;
     for (int axis = 0; axis < 2; axis++) {
         int64_t before = owner->source->attributes.window.before[axis];
         self.before[axis] = op == OP_CONVOLUTION_INPUT_GRADIENT ? 2 - before : before;
