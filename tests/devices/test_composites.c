@@ -175,6 +175,21 @@ static mr_tensor *any_convolution(formula *self)
     return convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 1, 5, 32, 67), groups);
 }
 
+/* In groups that are transposed in several bundles, or on images of several bands. */
+static mr_tensor *narrow_convolution(formula *self)
+{
+    window_request request = any_window(self);
+    int groups = RIG_CHOOSE(self->rig, 1, 1, 19);
+    mr_tensor *images =
+        images_for(self, &request, groups * RIG_CHOOSE(self->rig, 2, 3, 7), groups > 1 ? 20 : 120);
+    return convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 1, 2, 3, 4, 9), groups);
+}
+
+static void convolutions_take_few_channels_and_filters(void **state)
+{
+    check(*state, narrow_convolution, 24, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
+}
+
 static void convolutions_take_strides_dilation_groups_and_any_channels(void **state)
 {
     check(*state, any_convolution, 120, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
@@ -556,6 +571,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(convolutions_take_strides_dilation_groups_and_any_channels),
+        TEST(convolutions_take_few_channels_and_filters),
         TEST(bfloat16_instructions_give_exact_sums),
         TEST(winograds_method_loses_little_accuracy),
         TEST(depthwise_convolutions_take_any_window_and_multiplier),

@@ -27,14 +27,17 @@ typedef vector tile_sums[MOST_LANES][MOST_VECTORS];
 SPECIALIZED int64_t take_ahead(const plane_product *self, int64_t depth, const char **start)
 {
     lookahead *ahead = self->ahead;
-    *start = (const char *)self->b.values;
-    if (ahead->next == ahead->end)
+    while (ahead && ahead->next == ahead->end)
+        ahead = ahead->then;
+    *start = ahead ? ahead->next->start + ahead->done : (const char *)self->b.values;
+    if (!ahead)
         return 0;
-    stretch *next = ahead->next;
-    int64_t size = smaller(next->bytes, depth * FETCH_PACE);
-    *start = next->start;
-    *next = (stretch){next->start + size, next->bytes - size};
-    ahead->next += next->bytes == 0;
+    ahead->done += depth * FETCH_PACE;
+    if (ahead->done >= ahead->next->bytes) {
+        ahead->done = 0;
+        ahead->next->start += ahead->next->stride;
+        ahead->next += ahead->next->more_rows-- == 0;
+    }
     return FETCH_PACE;
 }
 

@@ -180,6 +180,8 @@ bool plan_convolution(plan *owner)
         return plan_channelwise(owner);
     if (winograd_suits(owner))
         return plan_winograd(owner);
+    if (pixelwise_suits(owner))
+        return plan_pixelwise(owner);
     convolution self = {0};
     plan_padding(&self, owner);
     if (owner->source->op != OP_CONVOLUTION_INPUT_GRADIENT)

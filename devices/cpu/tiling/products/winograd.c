@@ -51,7 +51,8 @@ bool winograd_suits(const plan *convolution)
     roles role = window_roles(convolution->source->op);
     const int64_t *kernel = convolution->operands[role.kernel].shape.dims;
     const int64_t *result = convolution->operands[role.result].shape.dims;
-    return smaller(kernel[2], kernel[3] / convolution->source->attributes.groups) >= LEAST_CHANNELS &&
+    int64_t groups = convolution->source->attributes.groups;
+    return smaller(kernel[2], kernel[3] / groups) >= (groups == 1 ? LEAST_CHANNELS : CACHE_LINE) &&
            smaller(result[1], result[2]) >= WINOGRAD_OUTPUT &&
            count_squares(result) * convolution->groups * convolution->turns >= LEAST_SQUARES;
 }
@@ -129,8 +130,9 @@ static stretch coming_pixels(const work *at, int index, range block)
     const operand *images = &at->plan->operands[index];
     int64_t each = mr_shape_size(images->shape) / self->square_count;
     int64_t first = smaller(block.end + 5 * self->squares[1] / 4, self->square_count);
-    int64_t count = images->space == SPACE_PART ? 0 : smaller(length_of(block), self->square_count - first);
-    return (stretch){work_address(at, index, first * each), operand_bytes(images, count * each)};
+    bool is_wanted = images->space != SPACE_PART && at->plan->source->attributes.groups == 1;
+    int64_t count = is_wanted ? smaller(length_of(block), self->square_count - first) : 0;
+    return (stretch){work_address(at, index, first * each), .bytes = operand_bytes(images, count * each)};
 }
 
 /* On the way it fetches the next block's pixels, which the transforms have no time to wait for, and then what
@@ -139,9 +141,9 @@ static void multiply_planes(const work *at, plane_product product, range block)
 {
     const winograd *self = at->plan->details;
     stretch coming[] = {coming_pixels(at, 0, block), coming_pixels(at, self->other, block)};
-    lookahead own = {coming + !coming[0].bytes, coming + 1 + !!coming[1].bytes};
+    product.ahead =
+        &(lookahead){coming + !coming[0].bytes, coming + 1 + !!coming[1].bytes, .then = at->ahead};
     for (int i = 0; i < WINOGRAD_PLANES; i++) {
-        product.ahead = own.next == own.end && at->ahead ? at->ahead : &own;
         at->kernels->multiply_planes(&product);
         product.a.values += product.a.stride;
         product.b.values += product.b.stride;
