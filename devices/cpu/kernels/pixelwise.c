@@ -1,4 +1,5 @@
 /* Convolutions whose vectors run across the pixels of one channel, for filters too few to fill a vector. */
+#include "devices/cpu/kernels/lookahead.h"
 #include "devices/cpu/kernels/set.h"
 
 enum {
@@ -12,7 +13,9 @@ SPECIALIZED void convolve_tile(const map_product *self, int64_t filter, int filt
 {
     vector sums[MOST_FILTERS][TILE_WIDTH] = {0};
     const float *weights = self->weights + filter;
+    fetcher ahead = fetcher_take(self->ahead, self->depth, weights);
     for (int64_t k = 0; k < self->depth; k++, weights += self->filters) {
+        fetcher_step(&ahead);
         const float *cells = self->source + self->taps[k].source + pixel;
         UNROLLED
         for (int j = 0; j < TILE_WIDTH; j++) {
@@ -60,7 +63,9 @@ SPECIALIZED void correlate_tile(const map_product *self, int64_t filter, int fil
     for (int j = 0; j < TILE_WIDTH; j++)
         cells[j] = self->source + self->taps[smaller(first_tap + j, self->depth - 1)].source;
     const float *target = self->target + filter * self->target_stride;
+    fetcher ahead = fetcher_take(self->ahead, divide_up(self->pixels, LANES), target);
     for (int64_t pixel = 0; pixel < self->pixels; pixel += LANES) {
+        fetcher_step(&ahead);
         UNROLLED
         for (int j = 0; j < TILE_WIDTH; j++) {
             vector x = vector_load(cells[j] + pixel);

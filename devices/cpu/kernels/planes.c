@@ -4,6 +4,7 @@
 #undef KERNELS_UNSPECIALIZED /* it is small, and sanitized tests spend much of their time here */
 #endif
 
+#include "devices/cpu/kernels/lookahead.h"
 #include "devices/cpu/kernels/set.h"
 
 enum {
@@ -13,7 +14,6 @@ enum {
     MOST_VECTORS = 3,
     /* Of one sum, since the transform back magnifies its rounding error. Plain C rounds twice as often. */
     MOST_DEPTH = LANES == 4 ? 16 : 64,
-    FETCH_PACE = 4 * LANES,
 };
 
 typedef struct tile {
@@ -22,24 +22,6 @@ typedef struct tile {
 } tile;
 
 typedef vector tile_sums[MOST_LANES][MOST_VECTORS];
-
-/* Takes what a tile is to fetch. Returns the bytes for each step of its depth. */
-SPECIALIZED int64_t take_ahead(const plane_product *self, int64_t depth, const char **start)
-{
-    lookahead *ahead = self->ahead;
-    while (ahead && ahead->next == ahead->end)
-        ahead = ahead->then;
-    *start = ahead ? ahead->next->start + ahead->done : (const char *)self->b.values;
-    if (!ahead)
-        return 0;
-    ahead->done += depth * FETCH_PACE;
-    if (ahead->done >= ahead->next->bytes) {
-        ahead->done = 0;
-        ahead->next->start += ahead->next->stride;
-        ahead->next += ahead->next->more_rows-- == 0;
-    }
-    return FETCH_PACE;
-}
 
 SPECIALIZED void add_step(tile_sums sums, tile at, const float *a, int a_row, const float *b,
                           int64_t b_vector)
@@ -80,13 +62,12 @@ SPECIALIZED void multiply_tile(const plane_product *self, tile at, int64_t first
     int64_t b_vector = self->b.vector_stride;
     const float *b = self->b.values + at.first_vector * b_vector + first * LANES;
     const float *a = self->a.values + first / LANES * self->a.vector_stride + at.row * LANES;
-    const char *fetched;
-    int64_t pace = take_ahead(self, depth, &fetched);
+    fetcher ahead = fetcher_take(self->ahead, depth, b);
     for (int64_t left = depth; left > 0; left -= LANES, a += self->a.vector_stride) {
         const float *end = a + smaller(left, LANES);
         NOT_UNROLLED
-        for (const float *next = a; next < end; next++, b += LANES, fetched += pace) {
-            __builtin_prefetch(fetched, 0, 2);
+        for (const float *next = a; next < end; next++, b += LANES) {
+            fetcher_step(&ahead);
             if (at.vectors == 2) {
                 __builtin_prefetch(b + 2 * b_vector, 0, 2);
                 __builtin_prefetch(b + 3 * b_vector, 0, 2);
@@ -102,11 +83,10 @@ SPECIALIZED void multiply_transposed_tile(const plane_product *self, tile at)
     tile_sums sums = {0};
     const float *a = self->a.values + at.row / LANES * self->a.vector_stride + at.row % LANES;
     const float *b = self->b.values + at.first_vector * self->b.vector_stride;
-    const char *fetched;
-    int64_t pace = take_ahead(self, self->depth, &fetched);
+    fetcher ahead = fetcher_take(self->ahead, self->depth, b);
     NOT_UNROLLED
-    for (int64_t k = 0; k < self->depth; k++, fetched += pace) {
-        __builtin_prefetch(fetched, 0, 2);
+    for (int64_t k = 0; k < self->depth; k++) {
+        fetcher_step(&ahead);
         add_step(sums, at, a + k * LANES, 1, b + k * LANES, self->b.vector_stride);
     }
     store_tile(&self->c, sums, at, self->accumulates);

@@ -8,7 +8,7 @@
 enum {
     BAND_VALUES = 1 << 16,
     BAND_PIXELS = 2048,
-    BUNDLE_CHANNELS = 2 * MOST_LANES, /* of the groups that are transposed together */
+    BUNDLE_CHANNELS = 2 * MOST_LANES,
 };
 
 /* The first operand, or the images on the other side. Along an axis, position i of a map of some phase is
@@ -24,8 +24,8 @@ typedef struct side {
 typedef struct pixelwise {
     side source, target;
     int64_t size[2], margin[2]; /* of an image in the maps, and how much of that is only for the windows */
-    int64_t rows, band, ranges; /* the rows of all images; those taken at once; and their cuts into tiles */
-    int64_t bundle, bundles;
+    int64_t rows, band;         /* the rows of all images, and those that are taken at once */
+    int64_t bundle;             /* the groups that are transposed together */
     tap *taps;
     int64_t *first_taps; /* of each of the target's phases, and then their count */
 } pixelwise;
@@ -152,6 +152,7 @@ static map_product product_of(const work *at, int64_t group, int64_t phase, rang
         .filters = target->channels,
         .pixels = (band.end - band.first) * self->size[1],
         .target_stride = target->map_size,
+        .ahead = at->ahead,
     };
 }
 
@@ -204,25 +205,53 @@ static void correlate_band(const work *at, range groups, range band, float *sums
     }
 }
 
+/* About the pixels that some rows of the maps come from. */
+static stretch pixels_of(const work *at, const side *images, range rows)
+{
+    const pixelwise *self = at->plan->details;
+    const operand *given = &at->plan->operands[images->operand];
+    const int64_t *dims = given->shape.dims;
+    int64_t bounds[] = {rows.first, rows.end};
+    for (int i = 0; i < 2; i++) {
+        int64_t y =
+            smaller(larger(0, bounds[i] % self->size[0] * images->step[0] + images->origin[0]), dims[1]);
+        bounds[i] = smaller(bounds[i] / self->size[0] * dims[1] + y, dims[0] * dims[1]) * dims[2] * dims[3];
+    }
+    return (stretch){work_address(at, images->operand, bounds[0]),
+                     .bytes = operand_bytes(given, bounds[1] - bounds[0])};
+}
+
+/* It fetches the next band's pixels while it multiplies. */
+static void run_band(const work *given, range band, int64_t partial, bool accumulates)
+{
+    const pixelwise *self = given->plan->details;
+    range next = {band.end, band.end + self->band};
+    int64_t margin = self->margin[0];
+    stretch coming[] = {pixels_of(given, &self->source, (range){next.first + margin, next.end + margin}),
+                        pixels_of(given, &self->target, next)};
+    work at = *given;
+    at.ahead = &(lookahead){coming, coming + COUNT_OF(coming), .then = given->ahead};
+    for (int64_t first = 0; first < at.plan->source->attributes.groups; first += self->bundle) {
+        range groups = {first, smaller(first + self->bundle, at.plan->source->attributes.groups)};
+        move_rows(&at, &self->source, groups, (range){band.first, band.end + margin}, true);
+        if (at.plan->source->op == OP_CONVOLUTION_KERNEL_GRADIENT)
+            correlate_band(&at, groups, band, at.shared + partial * mr_shape_size(at.plan->operands[2].shape),
+                           accumulates);
+        else
+            convolve_band(&at, groups, band);
+    }
+}
+
 static void run_tile(const work *at, int64_t tile)
 {
     const pixelwise *self = at->plan->details;
-    int64_t first_group = tile % self->bundles * self->bundle;
-    range groups = {first_group, smaller(first_group + self->bundle, at->plan->source->attributes.groups)};
-    range rows = tile_range(self->rows, self->ranges, tile / self->bundles);
+    int64_t tiles = at->plan->passes[0].tiles;
+    range rows = tile_range(self->rows, tiles, tile);
     bool is_gradient = at->plan->source->op == OP_CONVOLUTION_KERNEL_GRADIENT;
-    int64_t partial = at->group * self->ranges + tile / self->bundles;
     work_fill(at, at->own, 0, is_gradient ? at->plan->own_size : self->target.offset);
-    for (int64_t first = rows.first; first < rows.end; first += self->band) {
-        range band = {first, smaller(first + self->band, rows.end)};
-        move_rows(at, &self->source, groups, (range){band.first, band.end + self->margin[0]}, true);
-        if (is_gradient)
-            correlate_band(at, groups, band,
-                           at->shared + partial * mr_shape_size(at->plan->operands[2].shape),
-                           at->turn > 0 || first > rows.first);
-        else
-            convolve_band(at, groups, band);
-    }
+    for (int64_t first = rows.first; first < rows.end; first += self->band)
+        run_band(at, (range){first, smaller(first + self->band, rows.end)}, at->group * tiles + tile,
+                 at->turn > 0 || first > rows.first);
 }
 
 /* Appends those of one of the target's phases. */
@@ -274,16 +303,15 @@ static void plan_bands(pixelwise *self, plan *owner)
     int64_t groups = owner->source->attributes.groups;
     int64_t narrower = smaller(self->source.channels, self->target.channels);
     self->bundle = smaller(groups, divide_up(BUNDLE_CHANNELS, narrower));
-    self->bundles = divide_up(groups, self->bundle);
     self->rows = owner->operands[0].shape.dims[0] * self->size[0] - self->margin[0];
     int64_t maps = self->bundle * (count_phases(&self->source) * self->source.channels +
                                    count_phases(&self->target) * self->target.channels);
     int64_t pixels = smaller(BAND_PIXELS, BAND_VALUES / maps);
     int64_t highest = larger(divide_up(larger(pixels, 2 * MAP_MARGIN), self->size[1]), 4 * self->margin[0]);
     bool sums = owner->source->op == OP_CONVOLUTION_KERNEL_GRADIENT;
-    int64_t wanted = divide_up(sums ? WANTED_TILES : tiles_for_threads(owner), owner->groups * self->bundles);
-    self->ranges = smaller(wanted, divide_up(self->rows, highest));
-    int64_t rows = divide_up(self->rows, self->ranges);
+    int64_t wanted = divide_up(sums ? WANTED_TILES : TILES_PER_THREAD * owner->threads, owner->groups);
+    owner->passes[0] = (pass){run_tile, smaller(wanted, divide_up(self->rows, highest))};
+    int64_t rows = divide_up(self->rows, owner->passes[0].tiles);
     self->band = divide_up(rows, divide_up(rows, highest));
     self->source.map_size = map_size((self->band + self->margin[0]) * self->size[1] + self->margin[1]);
     self->target.map_size = map_size(self->band * self->size[1]);
@@ -295,9 +323,9 @@ bool plan_pixelwise(plan *owner)
 {
     pixelwise self = place_maps(owner);
     plan_bands(&self, owner);
-    owner->passes[0] = (pass){run_tile, self.ranges * self.bundles};
+    owner->multiplies = true;
     if (owner->source->op == OP_CONVOLUTION_KERNEL_GRADIENT) {
-        plan_partial_sums(owner, owner->groups * self.ranges);
+        plan_partial_sums(owner, owner->groups * owner->passes[0].tiles);
     } else {
         owner->shared_size = mr_shape_size(owner->operands[1].shape);
         owner->before =

@@ -1,0 +1,36 @@
+/* For kernels that fetch one line of a lookahead in each step of their innermost loop. */
+#ifndef DEVICES_CPU_KERNELS_LOOKAHEAD_H
+#define DEVICES_CPU_KERNELS_LOOKAHEAD_H
+
+#include "devices/cpu/kernels/kernels.h"
+#include "devices/cpu/kernels/vectors/vector.h"
+
+typedef struct fetcher {
+    const char *next;
+    int64_t pace; /* in bytes */
+} fetcher;
+
+/* Takes what a loop of this many steps is to fetch. If nothing is left, it stays at `idle`. */
+SPECIALIZED fetcher fetcher_take(lookahead *ahead, int64_t steps, const void *idle)
+{
+    while (ahead && ahead->next == ahead->end)
+        ahead = ahead->then;
+    if (!ahead)
+        return (fetcher){idle, 0};
+    fetcher taken = {ahead->next->start + ahead->done, sizeof(vector)};
+    ahead->done += steps * taken.pace;
+    if (ahead->done >= ahead->next->bytes) {
+        ahead->done = 0;
+        ahead->next->start += ahead->next->stride;
+        ahead->next += ahead->next->more_rows-- == 0;
+    }
+    return taken;
+}
+
+SPECIALIZED void fetcher_step(fetcher *self)
+{
+    __builtin_prefetch(self->next, 0, 2);
+    self->next += self->pace;
+}
+
+#endif
