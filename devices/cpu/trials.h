@@ -14,7 +14,7 @@
 typedef struct trials {
     bool runs_alone;
     bool is_trying; /* this round tries the choice that is not in use */
-    int runs, rounds, rounds_between_trials;
+    int runs, rounds, rounds_between_trials, broken_rounds;
     double round_start, last_seconds, seconds_to_beat;
 } trials;
 

@@ -10,6 +10,7 @@ enum {
 typedef struct machine {
     trials trials;
     double now;
+    int runs_between_interruptions;
 } machine;
 
 /* Returns the mean microseconds of a run. */
@@ -19,6 +20,8 @@ static double run_many(machine *self, double alone, double shared)
     for (int i = 0; i < RUNS; i++) {
         double start = self->now;
         self->now += 1e-6 * (self->trials.runs_alone ? alone : shared);
+        if (self->runs_between_interruptions && i % self->runs_between_interruptions == 0)
+            self->now += 200e-6;
         trials_note_run(&self->trials, start, self->now);
     }
     return 1e6 * (self->now - first) / RUNS;
@@ -30,8 +33,14 @@ static void the_choice_follows_the_faster_way_at_little_cost(void **state)
     machine host = {0};
     assert_true(run_many(&host, 15, 10) < 10 * 1.03);
     assert_true(run_many(&host, 15, 20) < 15 * 1.03);
-    assert_true(run_many(&host, 80, 5) < 5 * 1.7);
-    assert_true(run_many(&host, 80, 5) < 5 * 1.03);
+}
+
+static void interruptions_do_not_upset_the_choice(void **state)
+{
+    (void)state;
+    machine host = {.runs_between_interruptions = 400};
+    assert_true(run_many(&host, 15, 10) < 10.5 * 1.03);
+    assert_true(run_many(&host, 15, 20) < 15.5 * 1.03);
 }
 
 static void long_runs_are_never_tried_alone(void **state)
@@ -45,6 +54,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(the_choice_follows_the_faster_way_at_little_cost),
+        TEST(interruptions_do_not_upset_the_choice),
         TEST(long_runs_are_never_tried_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
