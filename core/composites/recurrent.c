@@ -73,21 +73,10 @@ static mr_tensor *saving(mr_tensor *self)
     return tensor_apply(OP_RECURRENT, options, self->inputs, self->input_count);
 }
 
-/* In the order of their rows in RECURRENT_OF_WEIGHTS. */
-static const int weights[] = {RECURRENT_INPUT_KERNEL, RECURRENT_INPUT_BIAS, RECURRENT_KERNEL, RECURRENT_BIAS};
-
-static int64_t count_rows(const mr_tensor *self, int weight)
-{
-    const mr_tensor *given = input_if_present(self, weight);
-    return given ? tensor_size(given) / tensor_dim(given, -1) : 0;
-}
-
-static mr_tensor *gradient_kernel(mr_tensor *self, mr_tensor *const *upstream)
+static void recurrent_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
 {
     mr_tensor *forward = saving(self);
-    if (!forward)
-        return NULL;
-    mr_tensor *inputs[RECURRENT_OF_WEIGHTS] = {
+    mr_tensor *inputs[RECURRENT_OF_INPUTS] = {
         [RECURRENT_OUTPUTS] = forward,
         [RECURRENT_OF_FINAL_OUTPUT] = upstream[RECURRENT_FINAL_OUTPUT - RECURRENT_OUTPUTS],
         [RECURRENT_OF_FINAL_CELL] = upstream[RECURRENT_FINAL_CELL - RECURRENT_OUTPUTS],
@@ -98,34 +87,14 @@ static mr_tensor *gradient_kernel(mr_tensor *self, mr_tensor *const *upstream)
     };
     for (int i = 0; i < RECURRENT_OUTPUTS; i++)
         inputs[i] = input_if_present(self, i);
-    bool wants_weights = false;
-    for (size_t i = 0; i < COUNT_OF(weights); i++)
-        wants_weights |= self->inputs[weights[i]]->wants_gradient;
-    uint32_t absent = fill_absent_inputs(inputs, COUNT_OF(inputs)) |
-                      absent_unless(wants_weights, RECURRENT_OF_WEIGHTS) |
-                      absent_unless(inputs[RECURRENT_INPUTS]->wants_gradient, RECURRENT_OF_INPUTS);
-    for (int i = 0; i < MOST_CELL_STATES; i++)
-        absent |= absent_unless(self->inputs[RECURRENT_INITIAL_OUTPUT + i]->wants_gradient,
-                                RECURRENT_OF_INITIAL_OUTPUT + i);
-    attributes options = {.absent_inputs = absent, .cell = self->attributes.cell};
-    return tensor_apply(OP_RECURRENT_GRADIENT, options, inputs, COUNT_OF(inputs));
-}
-
-static void recurrent_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
-{
-    mr_tensor *kernel = gradient_kernel(self, upstream);
-    gradients[RECURRENT_INPUTS] = tensor_output(kernel, RECURRENT_OF_INPUTS - RECURRENT_OF_WEIGHTS);
-    for (size_t i = 0; i < MOST_CELL_STATES; i++)
-        gradients[RECURRENT_INITIAL_OUTPUT + i] =
-            tensor_output(kernel, RECURRENT_OF_INITIAL_OUTPUT - RECURRENT_OF_WEIGHTS + i);
-    int64_t first = 0;
-    for (size_t i = 0; i < COUNT_OF(weights); i++) {
-        const mr_tensor *weight = self->inputs[weights[i]];
-        int64_t rows = count_rows(self, weights[i]);
-        if (weight->wants_gradient)
-            gradients[weights[i]] = mr_op_reshape(mr_op_slice(kernel, 0, first, rows, 1), weight->shape);
-        first += rows;
-    }
+    attributes options = {.absent_inputs = fill_absent_inputs(inputs, COUNT_OF(inputs)),
+                          .cell = self->attributes.cell};
+    for (int i = 0; i < RECURRENT_INPUT_DROPOUT; i++)
+        options.absent_inputs |= absent_unless(self->inputs[i]->wants_gradient, RECURRENT_OF_INPUTS + i);
+    mr_tensor *kernel =
+        forward ? tensor_apply(OP_RECURRENT_GRADIENT, options, inputs, COUNT_OF(inputs)) : NULL;
+    for (size_t i = 0; i < RECURRENT_INPUT_DROPOUT; i++)
+        gradients[i] = tensor_output(kernel, i);
 }
 
 /* Sets the shapes of the outputs that are present. The others stay scalars. */
@@ -155,12 +124,9 @@ static size_t recurrent_shapes(const mr_tensor *self, tensor_type outputs[MOST_K
 
 static size_t gradient_shapes(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
 {
-    int64_t rows = 0;
-    for (size_t i = 0; i < COUNT_OF(weights); i++)
-        rows += count_rows(self, weights[i]);
-    mr_shape state = shape_without_first(sequence_of_blocks(self, 1));
-    mr_shape shapes[] = {MR_SHAPE(rows, tensor_dim(self->inputs[RECURRENT_KERNEL], 1)),
-                         self->inputs[RECURRENT_INPUTS]->shape, state, state};
+    mr_shape shapes[RECURRENT_INPUT_DROPOUT];
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        shapes[i] = self->inputs[i]->shape;
     return present_shapes(self, shapes, COUNT_OF(shapes), outputs);
 }
 
@@ -205,11 +171,11 @@ recurrence_result op_recurrent(const recurrent_request *request)
         [RECURRENT_KERNEL] = gated->recurrent_kernel,
         [RECURRENT_INPUT_BIAS] = request->bias,
         [RECURRENT_BIAS] = request->steps.recurrent_bias,
+        [RECURRENT_INITIAL_OUTPUT] = gated->initial[0],
+        [RECURRENT_INITIAL_CELL] = gated->initial[1],
         [RECURRENT_INPUT_DROPOUT] = op_contiguous(request->input_dropout),
         [RECURRENT_DROPOUT] = op_contiguous(gated->dropout),
         [RECURRENT_MASK] = gated->mask,
-        [RECURRENT_INITIAL_OUTPUT] = gated->initial[0],
-        [RECURRENT_INITIAL_CELL] = gated->initial[1],
     };
     uint32_t absent = fill_absent_inputs(inputs, COUNT_OF(inputs)) |
                       absent_unless(cell == CELL_LSTM, RECURRENT_FINAL_CELL) |

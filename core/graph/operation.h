@@ -134,11 +134,11 @@ enum {
     RECURRENT_KERNEL,
     RECURRENT_INPUT_BIAS,
     RECURRENT_BIAS,
-    RECURRENT_INPUT_DROPOUT,
-    RECURRENT_DROPOUT,
-    RECURRENT_MASK,
     RECURRENT_INITIAL_OUTPUT,
     RECURRENT_INITIAL_CELL,
+    RECURRENT_INPUT_DROPOUT, /* the first that has no gradient */
+    RECURRENT_DROPOUT,
+    RECURRENT_MASK,
     RECURRENT_OUTPUTS, /* the first output */
     RECURRENT_FINAL_OUTPUT,
     RECURRENT_FINAL_CELL, /* absent but for an LSTM */
@@ -151,10 +151,8 @@ enum {
     RECURRENT_OF_FINAL_OUTPUT = RECURRENT_FINAL_OUTPUT,
     RECURRENT_OF_FINAL_CELL,
     RECURRENT_OF_OUTPUTS = RECURRENT_SAVED + 1,
-    RECURRENT_OF_WEIGHTS, /* the first output: the rows of the input kernel, its bias, the kernel and its bias
-                           */
-    RECURRENT_OF_INPUTS,
-    RECURRENT_OF_INITIAL_OUTPUT,
+    RECURRENT_OF_INPUTS, /* the first output. Input i has its gradient at this plus i */
+    RECURRENT_OF_INITIAL_OUTPUT = RECURRENT_OF_INPUTS + RECURRENT_INITIAL_OUTPUT,
     RECURRENT_OF_INITIAL_CELL,
 };
 

@@ -394,9 +394,10 @@ static recurrent_request any_recurrent_request(formula *self, mr_shape shape, in
 /* Its last output, alone or after its sequence and with an LSTM's last cell. */
 static mr_tensor *any_recurrent_layer(formula *self)
 {
-    /* Steps, examples, features and units: several blocks of steps, of examples and of each product. */
-    static const int64_t sizes[][4] = {{1, 1, 1, 1},    {2, 5, 3, 7},    {6, 37, 16, 32}, {53, 7, 5, 18},
-                                       {3, 5, 300, 70}, {2, 3, 20, 280}, {2, 1700, 2, 3}, {101, 1, 9, 16}};
+    /* Steps, examples, features and units: several blocks of steps, of examples and of each product, with
+     * partial sums for the weights and without. */
+    static const int64_t sizes[][4] = {{1, 1, 1, 1},    {2, 5, 3, 7},    {6, 37, 16, 32}, {27, 19, 5, 18},
+                                       {3, 5, 300, 70}, {2, 3, 20, 280}, {2, 1700, 2, 3}, {101, 3, 9, 16}};
     const int64_t *size = sizes[rig_between(self->rig, 0, COUNT_OF(sizes) - 1)];
     recurrent_request request = any_recurrent_request(self, MR_SHAPE(size[0], size[1], size[2]), size[3]);
     recurrence_result result = op_recurrent(&request);

@@ -1,5 +1,4 @@
-/* Tiles of OP_RECURRENT_GRADIENT. The states and the records' sums hold gradients here. Each tile has partial
- * sums of its own for the weights. */
+/* Tiles of OP_RECURRENT_GRADIENT. The states and the records' sums hold gradients here. */
 #include "devices/cpu/tiling/recurrent/recurrent.h"
 
 /* A masked step passes the states' gradients on, and gives the weights none. */
@@ -53,37 +52,69 @@ static void take_step_back(sweep *self, int64_t step, int64_t time)
     sweep_forget_fetches(self);
 }
 
-static void sum_for_weights(sweep *self, float *partial_sums, int64_t steps, bool accumulates)
+static int64_t gradient_size(const plan *owner, int weight)
+{
+    return mr_shape_size(owner->operands[RECURRENT_OF_INPUTS + weight].shape);
+}
+
+/* Where a weight lies in a tile's partial sums. Those end where one after the last would. */
+static int64_t partial_offset(const plan *owner, int weight)
+{
+    int64_t offset = 0;
+    for (int i = RECURRENT_INPUT_KERNEL; i < weight; i++)
+        offset += round_up(gradient_size(owner, i), CACHE_LINE);
+    return offset;
+}
+
+static int64_t partial_size(const plan *owner)
+{
+    return partial_offset(owner, RECURRENT_BIAS + 1);
+}
+
+static float *weight_sums(const sweep *self, int weight)
+{
+    const work *at = self->at;
+    if (self->layer->defers)
+        return work_floats(at, RECURRENT_OF_INPUTS + weight);
+    return at->shared + self->tile * partial_size(at->plan) + partial_offset(at->plan, weight);
+}
+
+/* Sums some columns of a product's kernel and bias over the first steps of the block. */
+static void sum_for_weights(sweep *self, const layer_product *product, range columns, int64_t steps,
+                            bool accumulates)
 {
     const recurrent *layer = self->layer;
-    int64_t input_rows = layer->features + layer->products[INPUT_PRODUCT].has_bias;
-    for (int i = 0; i < layer->product_count; i++) {
-        const layer_product *product = &layer->products[i];
-        float *start = partial_sums + (i == INPUT_PRODUCT ? 0 : input_rows) * layer->width;
-        matrix transposed = {sweep_records(self, 0, product->factors).values, 1, layer->record_size};
-        panels of_sums = {sweep_records(self, 0, product->sums).values, layer->record_size,
-                          self->at->kernels->panel};
-        product_shape shape = {product->rows + product->has_bias, product->columns, steps * self->count};
-        sweep_multiply(self, (matrix){start + product->first_column, layer->width, 1}, transposed, of_sums,
-                       shape, accumulates);
+    panels of_sums = {self->records + product->sums + columns.first, layer->record_size,
+                      self->at->kernels->panel};
+    for (int is_bias = 0; is_bias <= 1; is_bias++) {
+        int weight = is_bias ? product->bias : product->kernel;
+        if (!sweep_has(self, RECURRENT_OF_INPUTS + weight))
+            continue;
+        matrix sums = {weight_sums(self, weight) + product->first_column + columns.first, layer->width, 1};
+        matrix transposed = {self->records + product->factors + is_bias * product->rows, 1,
+                             layer->record_size};
+        product_shape shape = {is_bias ? 1 : product->rows, columns.end - columns.first, steps * self->count};
+        sweep_multiply(self, sums, transposed, of_sums, shape, accumulates);
     }
 }
 
-/* It passes through the records, in the place of the inputs. */
-static void store_inputs_gradient(sweep *self, int64_t start, int64_t steps)
+/* For some steps of a block that starts at a time. It may take the inputs' place in the records. */
+static void store_inputs_gradient(sweep *self, int64_t time, range steps)
 {
-    const layer_product *product = &self->layer->products[INPUT_PRODUCT];
-    sweep_multiply_packed(self, sweep_records(self, 0, product->factors),
-                          sweep_records(self, 0, product->sums), product, steps * self->count, false);
-    for (int64_t step = 0; step < steps; step++)
-        sweep_drop_out(self, INPUT_PRODUCT, sweep_step_rows(self, RECURRENT_OF_INPUTS, start + step),
-                       sweep_records(self, step, product->factors), COMBINE_NONE);
+    const recurrent *layer = self->layer;
+    if (!sweep_has(self, RECURRENT_OF_INPUTS) || steps.first == steps.end)
+        return;
+    sweep_multiply_packed(self, sweep_records(self, steps.first, layer->of_inputs),
+                          sweep_records(self, steps.first, 0), &layer->products[INPUT_PRODUCT],
+                          (steps.end - steps.first) * self->count, false);
+    for (int64_t step = steps.first; step < steps.end; step++)
+        sweep_drop_out(self, INPUT_PRODUCT, sweep_step_rows(self, RECURRENT_OF_INPUTS, time + step),
+                       sweep_records(self, step, layer->of_inputs), COMBINE_NONE);
 }
 
 static void sweep_backward(sweep *self, bool is_first)
 {
     const recurrent *layer = self->layer;
-    int64_t size = mr_shape_size(self->at->plan->operands[RECURRENT_OF_WEIGHTS].shape);
     sweep_load_state(self, STATE_OUTPUT, RECURRENT_OF_FINAL_OUTPUT);
     sweep_load_state(self, STATE_CELL, RECURRENT_OF_FINAL_CELL);
     sweep_load_state(self, STATE_INITIAL_OUTPUT, RECURRENT_INITIAL_OUTPUT);
@@ -91,11 +122,12 @@ static void sweep_backward(sweep *self, bool is_first)
         int64_t steps = smaller(layer->block_steps, end);
         for (int64_t step = steps - 1; step >= 0; step--)
             take_step_back(self, step, end - steps + step);
-        if (sweep_has(self, RECURRENT_OF_WEIGHTS))
-            sum_for_weights(self, self->at->shared + self->tile * size, steps,
-                            !is_first || end < layer->steps);
-        if (sweep_has(self, RECURRENT_OF_INPUTS))
-            store_inputs_gradient(self, end - steps, steps);
+        if (layer->defers)
+            break;
+        for (const layer_product *next = layer->products; next < layer->products + layer->product_count;
+             next++)
+            sum_for_weights(self, next, (range){0, next->columns}, steps, !is_first || end < layer->steps);
+        store_inputs_gradient(self, end - steps, (range){0, steps});
     }
     sweep_store_state(self, RECURRENT_OF_INITIAL_OUTPUT, STATE_OUTPUT);
     sweep_store_state(self, RECURRENT_OF_INITIAL_CELL, STATE_CELL);
@@ -106,11 +138,49 @@ static void run_tile(const work *at, int64_t tile)
     recurrent_run_tile(at, tile, sweep_backward);
 }
 
+/* A tile takes all the examples, and its share of the weights' columns and of the inputs' steps. */
+static void run_deferred_products(const work *at, int64_t tile)
+{
+    const recurrent *layer = at->plan->details;
+    int64_t tiles = at->plan->passes[2].tiles;
+    int64_t panel = at->kernels->panel;
+    sweep all;
+    recurrent_begin_sweep(&all, at, tile, (range){0, layer->examples});
+    for (const layer_product *next = layer->products; next < layer->products + layer->product_count; next++) {
+        range mine = tile_range(divide_up(next->columns, panel), tiles, tile);
+        if (mine.first < mine.end)
+            sum_for_weights(&all, next, (range){mine.first * panel, smaller(mine.end * panel, next->columns)},
+                            layer->steps, false);
+    }
+    store_inputs_gradient(&all, 0, tile_range(layer->steps, tiles, tile));
+}
+
+static void add_partial_sums(const work *at, int64_t tile)
+{
+    for (int weight = RECURRENT_INPUT_KERNEL; weight <= RECURRENT_BIAS; weight++) {
+        if (!plan_has_input(at->plan, RECURRENT_OF_INPUTS + weight))
+            continue;
+        range mine = tile_range(gradient_size(at->plan, weight), at->plan->after.tiles, tile);
+        float *sums = at->shared + partial_offset(at->plan, weight) + mine.first;
+        work_fold(at, sums, partial_size(at->plan), at->plan->passes[1].tiles, mine.end - mine.first,
+                  COMBINE_SUM);
+        work_copy(at, work_floats(at, RECURRENT_OF_INPUTS + weight) + mine.first, sums, mine.end - mine.first,
+                  COMBINE_NONE);
+    }
+}
+
 bool plan_recurrent_gradient(plan *self)
 {
     if (!recurrent_plan(self, run_tile))
         return false;
-    if (plan_has_input(self, RECURRENT_OF_WEIGHTS))
-        plan_partial_sums(self, self->passes[1].tiles);
+    const recurrent *layer = self->details;
+    if (layer->defers) {
+        int64_t values = layer->steps * layer->examples * layer->record_size + partial_size(self);
+        int64_t tiles = smaller(2 * recurrent_threads(self), values / LEAST_TILE);
+        self->passes[2] = (pass){run_deferred_products, larger(1, tiles)};
+        return true;
+    }
+    self->shared_size = self->passes[1].tiles * partial_size(self);
+    self->after = (pass){add_partial_sums, whole_tiles(self, layer->width, self->shared_size)};
     return true;
 }

@@ -6,10 +6,8 @@ enum {
     USUAL_EXAMPLES = 16,
     LEAST_EXAMPLES = 4,                /* with fewer rows a product waits for its weights */
     USUAL_RECORDS = 16 * PRODUCT_ROWS, /* of a block */
-    /* Twice as many examples repay the start of each step with a small recurrent kernel, and share the
-     * reading of a large one. */
-    SMALL_KERNEL = 1 << 14,
-    LARGE_KERNEL = 1 << 17,
+    SMALL_KERNEL = 1 << 14,            /* takes twice as many examples, to repay the start of each step */
+    MOST_PARTIAL_SUMS = 1 << 18,       /* of a tile, which keeps them in the second-level cache or near it */
 };
 
 /* Takes whole cache lines from the end of some memory. */
@@ -55,27 +53,33 @@ static void lay_out_records(recurrent *self, const plan *owner)
         whole_product(owner, RECURRENT_KERNEL, RECURRENT_BIAS, &self->record_size);
     if (self->cell == CELL_GRU_RESET_BEFORE || self->cell == CELL_GRU_RESET_AFTER)
         split_off_candidate(self);
+    self->of_inputs = self->defers && plan_has_input(owner, RECURRENT_OF_INPUTS)
+                          ? take(&self->record_size, self->features)
+                          : self->products[INPUT_PRODUCT].factors;
     self->record_size |= CACHE_LINE; /* an odd number of lines spreads the records over a cache's sets */
 }
 
-/* A tile of the gradient has partial sums, so it follows shapes alone. They must not outweigh its records. */
-static int64_t count_tiles_by_shape(const recurrent *self, bool sums_weights)
+/* OpenBLAS may sum a row in another order among other rows. */
+int64_t recurrent_threads(const plan *owner)
 {
-    int64_t weights = self->units * self->width;
-    int64_t least = (weights <= SMALL_KERNEL || weights > LARGE_KERNEL ? 2 : 1) * LEAST_EXAMPLES;
-    if (sums_weights)
-        least = larger(least, round_up(divide_up(self->features + self->units, self->steps), LEAST_EXAMPLES));
-    int64_t tiles = smaller(self->examples / least, WANTED_TILES);
-    return smaller(self->examples, larger(2, tiles - tiles % 2));
+    return owner->kernels->needs_blas ? FEW_TILES : owner->threads;
 }
 
-/* OpenBLAS may sum a row in another order among other rows. */
-static int64_t count_tiles(const recurrent *self, const plan *owner, bool is_gradient)
+static int64_t count_independent_tiles(const recurrent *self, const plan *owner)
 {
-    if (is_gradient || owner->kernels->needs_blas)
-        return count_tiles_by_shape(self, is_gradient);
-    int64_t usual = round_up(divide_up(self->examples, USUAL_EXAMPLES), owner->threads);
+    int64_t usual = round_up(divide_up(self->examples, USUAL_EXAMPLES), recurrent_threads(owner));
     return smaller(usual, larger(divide_up(self->examples, LEAST_EXAMPLES), smaller(self->examples, 2)));
+}
+
+/* Follows shapes alone. It is 0 if partial sums are large or outweigh the records, or if tiles are too few.
+ */
+static int64_t count_summing_tiles(const recurrent *self)
+{
+    int64_t depth = self->features + self->units;
+    int64_t least = (self->units * self->width <= SMALL_KERNEL ? 2 : 1) * LEAST_EXAMPLES;
+    least = larger(least, round_up(divide_up(depth, self->steps), LEAST_EXAMPLES));
+    int64_t tiles = smaller(self->examples / least, WANTED_TILES);
+    return depth * self->width > MOST_PARTIAL_SUMS ? 0 : tiles - tiles % 2;
 }
 
 bool recurrent_plan(plan *owner, void (*run)(const work *at, int64_t tile))
@@ -89,14 +93,17 @@ bool recurrent_plan(plan *owner, void (*run)(const work *at, int64_t tile))
                       kernel[0],
                       kernel[1],
                       .state_size = round_up(kernel[0], CACHE_LINE)};
-    lay_out_records(&self, owner);
-    int64_t tiles = count_tiles(&self, owner, owner->source->op == OP_RECURRENT_GRADIENT);
+    bool is_gradient = owner->source->op == OP_RECURRENT_GRADIENT;
+    int64_t tiles = is_gradient ? count_summing_tiles(&self) : 0;
+    self.defers = is_gradient && !tiles;
+    tiles = tiles ? tiles : count_independent_tiles(&self, owner);
     self.most_examples = smaller(divide_up(self.examples, tiles), MOST_EXAMPLES);
-    int64_t records = (self.units * self.width > LARGE_KERNEL ? 2 : 1) * USUAL_RECORDS;
-    self.block_steps = smaller(self.steps, records / self.most_examples);
-    owner->own_size =
-        self.most_examples * (STATE_COUNT * self.state_size + self.block_steps * self.record_size);
+    self.block_steps = self.defers ? self.steps : smaller(self.steps, USUAL_RECORDS / self.most_examples);
 
+    lay_out_records(&self, owner);
+    int64_t records = self.block_steps * self.record_size; /* of an example */
+    owner->own_size = self.most_examples * (STATE_COUNT * self.state_size + (self.defers ? 0 : records));
+    owner->staging_size = self.defers ? self.examples * records : 0;
     int64_t panel = owner->kernels->panel;
     for (layer_product *next = self.products; next < self.products + self.product_count; next++) {
         product_shape packed = recurrent_packed_shape(owner, next);
@@ -107,13 +114,22 @@ bool recurrent_plan(plan *owner, void (*run)(const work *at, int64_t tile))
     return plan_keep(owner, &self, sizeof self);
 }
 
-/* The factors of the biases. Nothing else writes there. */
-static void write_ones(const sweep *self)
+void recurrent_begin_sweep(sweep *self, const work *at, int64_t tile, range examples)
 {
-    const recurrent *layer = self->layer;
-    for (const layer_product *next = layer->products; next < layer->products + layer->product_count; next++) {
-        matrix ones = sweep_records(self, 0, next->factors + next->rows);
-        for (int64_t i = 0; next->has_bias && i < layer->block_steps * self->count; i++)
+    const recurrent *layer = at->plan->details;
+    *self = (sweep){at, layer, tile, examples.first, .count = examples.end - examples.first};
+    self->records = layer->defers ? at->staging + self->first * layer->record_size
+                                  : sweep_state(self, STATE_COUNT).values;
+    self->step_records = layer->defers ? layer->examples : self->count;
+    sweep_forget_fetches(self);
+}
+
+/* The factors of a bias. Nothing else writes there. */
+static void write_ones(const sweep *self, const layer_product *product)
+{
+    for (int64_t step = 0; product->has_bias && step < self->layer->block_steps; step++) {
+        matrix ones = sweep_records(self, step, product->factors + product->rows);
+        for (int64_t i = 0; i < self->count; i++)
             ones.values[i * ones.row_stride] = 1;
     }
 }
@@ -123,9 +139,11 @@ void recurrent_run_tile(const work *at, int64_t tile, void (*run)(sweep *self, b
     const recurrent *layer = at->plan->details;
     range mine = tile_range(layer->examples, at->plan->passes[1].tiles, tile);
     for (int64_t first = mine.first; first < mine.end; first += layer->most_examples) {
-        sweep next = {at, layer, tile, first, .count = smaller(layer->most_examples, mine.end - first)};
-        sweep_forget_fetches(&next);
-        write_ones(&next);
+        sweep next;
+        recurrent_begin_sweep(&next, at, tile,
+                              (range){first, smaller(first + layer->most_examples, mine.end)});
+        write_ones(&next, &layer->products[INPUT_PRODUCT]);
+        write_ones(&next, &layer->products[RECURRENT_PRODUCT]);
         run(&next, first == mine.first);
     }
 }

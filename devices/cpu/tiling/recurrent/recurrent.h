@@ -1,8 +1,10 @@
 /* What the tiles of OP_RECURRENT and of its gradient share.
  *
  * Examples are independent, so a tile takes a few through all the steps, and threads never wait for each
- * other. The steps go in blocks. The products that need no step before, which are the input's and those for
- * the weights' gradients, are taken for a whole block while it is in cache. */
+ * other. The steps go in blocks. The products that need no step before, which are the input's and the
+ * gradients of the weights and the inputs, are taken for a whole block while it is in cache. Then each tile
+ * has partial sums for the weights. Where those would cost too much, the gradient defers these products to a
+ * pass of their own, and all the steps are one block. */
 #ifndef DEVICES_CPU_TILING_RECURRENT_RECURRENT_H
 #define DEVICES_CPU_TILING_RECURRENT_RECURRENT_H
 
@@ -29,10 +31,13 @@ typedef struct layer_product {
 typedef struct recurrent {
     cell_kind cell;
     int64_t steps, examples, features, units, width;
+    bool defers;
     int64_t most_examples; /* that go through the steps together */
     int64_t block_steps;
-    int64_t record_size; /* a tile's own memory has a record for each step of a block and each example */
-    int64_t state_size;  /* and before those, STATE_COUNT vectors of this size for each example */
+    /* A tile's own memory has STATE_COUNT vectors for each example, and then a record for each step of a
+     * block and each example. If the layer defers, the records start the staging memory instead. */
+    int64_t state_size, record_size;
+    int64_t of_inputs; /* where their gradient lies in a record */
     layer_product products[MOST_PRODUCTS];
     int product_count;
 } recurrent;
@@ -50,6 +55,8 @@ typedef struct sweep {
     const work *at;
     const recurrent *layer;
     int64_t tile, first, count;
+    float *records;
+    int64_t step_records; /* how many lie between those of one example */
     stretch wanted[MOST_FETCHED];
     lookahead ahead; /* within `wanted` */
 } sweep;
@@ -61,6 +68,12 @@ bool recurrent_plan(plan *owner, void (*run)(const work *at, int64_t tile));
 
 /* Calls `run` for the examples of a tile, a few at a time. It is told whether others came before. */
 void recurrent_run_tile(const work *at, int64_t tile, void (*run)(sweep *self, bool is_first));
+
+/* Starts a sweep of a range of examples. */
+void recurrent_begin_sweep(sweep *self, const work *at, int64_t tile, range examples);
+
+/* The number of threads that may decide how rows are cut. */
+int64_t recurrent_threads(const plan *owner);
 
 /* products.c */
 

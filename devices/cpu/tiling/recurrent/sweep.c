@@ -23,7 +23,7 @@ matrix sweep_state(const sweep *self, state which)
 matrix sweep_records(const sweep *self, int64_t step, int64_t part)
 {
     int64_t size = self->layer->record_size;
-    return (matrix){sweep_state(self, STATE_COUNT).values + step * self->count * size + part, size, 1};
+    return (matrix){self->records + step * self->step_records * size + part, size, 1};
 }
 
 static void copy_units(const sweep *self, matrix to, matrix from)
