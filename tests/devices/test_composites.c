@@ -263,6 +263,14 @@ static mr_tensor *three_by_three_in_narrow_groups(formula *self)
     return convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 9, 16, 40), groups);
 }
 
+/* The result has fewer squares than the input. */
+static mr_tensor *three_by_three_on_small_images(formula *self)
+{
+    int64_t height = RIG_CHOOSE(self->rig, 6, 9, 13);
+    mr_tensor *images = input(self, MR_SHAPE(35, height, 10, RIG_CHOOSE(self->rig, 16, 70)), 1);
+    return convolve(self, images, (window_request){{3, 3}, {1, 1}, {1, 1}, false}, 20, 1);
+}
+
 /* The kernel's gradient has several ranges of squares. */
 static mr_tensor *three_by_three_on_large_images(formula *self)
 {
@@ -274,6 +282,7 @@ static void winograds_method_loses_little_accuracy(void **state)
 {
     check(*state, three_by_three, 20, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
     check(*state, three_by_three_in_narrow_groups, 12, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
+    check(*state, three_by_three_on_small_images, 4, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
     check(*state, three_by_three_on_large_images, 1, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
 }
 

@@ -47,6 +47,13 @@ SPECIALIZED void transform_line(transform which, const vector *x, vector *y)
         y[1] = plus((x[1] - x[2]) * P, Q, x[3] - x[4]);
         y[2] = plus((x[1] + x[2]) * P2, Q2, x[3] + x[4]);
         y[3] = plus(plus(x[5], P * P2, x[1] - x[2]), Q * Q2, x[3] - x[4]);
+    } else if (which == TRANSFORM_INPUT_GRADIENT) {
+        y[0] = x[0] * (P2 * Q2);
+        y[1] = plus(plus(x[5] * (P2 * Q2), -Q2 * P, x[1] - x[2]), -P2 * Q, x[3] - x[4]);
+        y[2] = plus(plus(x[0] * (-P2 - Q2), -Q2, x[1] + x[2]), -P2, x[3] + x[4]);
+        y[3] = plus(plus(x[5] * (-P2 - Q2), P, x[1] - x[2]), Q, x[3] - x[4]);
+        y[4] = x[0] + (x[1] + x[2]) + (x[3] + x[4]);
+        y[5] = x[5];
     } else {
         y[0] = plus(plus(x[0] * AT_ZERO, AT_P, x[1] + x[2]), AT_Q, x[3] + x[4]);
         y[1] = plus((x[1] - x[2]) * (P * AT_P), Q * AT_Q, x[3] - x[4]);
@@ -77,8 +84,9 @@ typedef struct square {
 
 SPECIALIZED int side_of(transform which)
 {
-    bool is_kernel = which == TRANSFORM_KERNEL || which == TRANSFORM_KERNEL_GRADIENT;
-    return is_kernel ? 3 : which == TRANSFORM_INPUT ? WINOGRAD_INPUT : WINOGRAD_OUTPUT;
+    if (which == TRANSFORM_KERNEL || which == TRANSFORM_KERNEL_GRADIENT)
+        return 3;
+    return which == TRANSFORM_INPUT || which == TRANSFORM_INPUT_GRADIENT ? WINOGRAD_INPUT : WINOGRAD_OUTPUT;
 }
 
 SPECIALIZED void square_to_planes(transform which, mr_dtype dtype, const square_run *run, square at)
@@ -133,10 +141,11 @@ SPECIALIZED void planes_to_square(transform which, mr_dtype dtype, const square_
         int64_t pixel = opaque_offset(at.start + y * run->strides[0]);
         UNROLLED
         for (int x = 0; x < side; x++, pixel += run->strides[1]) {
-            if (which == TRANSFORM_KERNEL_GRADIENT && run->accumulates)
+            if (!(columns >> x & 1))
+                continue;
+            if (which == TRANSFORM_INPUT_GRADIENT || (which == TRANSFORM_KERNEL_GRADIENT && run->accumulates))
                 result[x] += typed_load_up_to(run->pixels, pixel, dtype, at.lanes);
-            if (columns >> x & 1)
-                typed_store_up_to(run->pixels, pixel, dtype, result[x], at.lanes);
+            typed_store_up_to(run->pixels, pixel, dtype, result[x], at.lanes);
         }
     }
 }
@@ -188,6 +197,8 @@ void KERNEL(transform)(transform which, const square_run *run)
         transform_either_type(TRANSFORM_OUTPUT_GRADIENT, run);
     else if (which == TRANSFORM_OUTPUT)
         transform_either_type(TRANSFORM_OUTPUT, run);
+    else if (which == TRANSFORM_INPUT_GRADIENT)
+        transform_run(TRANSFORM_INPUT_GRADIENT, MR_FLOAT32, *run);
     else
         transform_run(TRANSFORM_KERNEL_GRADIENT, MR_FLOAT32, *run);
 }

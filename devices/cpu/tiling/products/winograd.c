@@ -3,7 +3,10 @@
  * The result is cut into squares of 4x4. Both inputs are transformed into 36 planes, which have a row for
  * each square (or a kernel's channel); the planes are multiplied pair by pair; and the products are
  * transformed back. A tile takes a block of squares at a time through all of that, so its planes stay in
- * cache. The input's gradient is itself a convolution, with the kernel turned around. */
+ * cache.
+ *
+ * The input's gradient is itself a convolution, with the kernel turned around. Where a small result has many
+ * fewer squares than the input, it goes back through the forward steps instead, and adds squares of 6x6. */
 #include "devices/cpu/tiling/windows.h"
 
 enum {
@@ -13,7 +16,7 @@ enum {
     WIDEST_SLICE = 256,       /* and half that where both sides are sliced */
     NARROWEST_SLICE = 32,
     BLOCK = 2 * PLANE_ROWS,
-    GRADIENT_BLOCK = 32,
+    GRADIENT_BLOCK = 36,
     SUMMED_SQUARES = 128, /* by a tile of the kernel's gradient, to repay transforming its sums */
 };
 
@@ -26,6 +29,8 @@ typedef struct winograd {
     slicing channels, filters; /* of the first operand, and of the images on the other side */
     int other;                 /* those images' operand */
     int64_t before[2], squares[2], square_count;
+    bool goes_back;                  /* through the forward steps */
+    int64_t unit;                    /* the squares that must be in one tile */
     int64_t block;                   /* the squares that are transformed at once */
     int64_t ranges;                  /* of squares, one for each tile */
     planes inputs, outputs, kernels; /* their layouts, for one slice */
@@ -82,8 +87,8 @@ static share share_of_tile(const winograd *self, int64_t tile)
 {
     share mine = share_of_slice(self, tile / self->ranges);
     mine.range = tile % self->ranges;
-    range blocks = tile_range(divide_up(self->square_count, self->block), self->ranges, mine.range);
-    mine.squares = (range){blocks.first * self->block, smaller(blocks.end * self->block, self->square_count)};
+    range units = tile_range(divide_up(self->square_count, self->unit), self->ranges, mine.range);
+    mine.squares = (range){units.first * self->unit, smaller(units.end * self->unit, self->square_count)};
     return mine;
 }
 
@@ -96,8 +101,8 @@ static planes placed(planes layout, float *values)
 static void transform_images(const work *at, transform which, range squares, range channels, planes where)
 {
     const winograd *self = at->plan->details;
-    bool is_input = which == TRANSFORM_INPUT;
-    int index = is_input ? 0 : self->other;
+    bool is_input = which == TRANSFORM_INPUT || which == TRANSFORM_INPUT_GRADIENT;
+    int index = is_input == self->goes_back ? self->other : 0;
     const int64_t *dims = at->plan->operands[index].shape.dims;
     square_run run = {
         .pixels = at->operands[index],
@@ -157,6 +162,17 @@ static planes kernel_planes(const work *at, int64_t slice)
     return placed(self->kernels, at->shared + slice * WINOGRAD_PLANES * self->kernels.stride);
 }
 
+/* Zeroes these channels of the images that start in a block. */
+static void clear_images(const work *at, range block, range channels)
+{
+    const winograd *self = at->plan->details;
+    const int64_t *dims = at->plan->operands[2].shape.dims;
+    int64_t first = divide_up(block.first, self->unit) * dims[1] * dims[2];
+    int64_t end = divide_up(block.end, self->unit) * dims[1] * dims[2];
+    at->kernels->copy(&(matrix){work_floats(at, 2) + first * dims[3] + channels.first, dims[3], 1},
+                      &(matrix){&(float){0}, 0, 0}, end - first, length_of(channels), COMBINE_NONE);
+}
+
 /* Each plane of outputs takes the place of the plane of inputs that was read just before. */
 static void convolution_tile(const work *at, int64_t tile)
 {
@@ -172,9 +188,13 @@ static void convolution_tile(const work *at, int64_t tile)
     for (int64_t first = mine.squares.first; first < mine.squares.end; first += self->block) {
         range block = {first, smaller(first + self->block, mine.squares.end)};
         product.rows = length_of(block);
-        transform_images(at, TRANSFORM_INPUT, block, mine.channels, product.a);
+        transform_images(at, self->goes_back ? TRANSFORM_OUTPUT_GRADIENT : TRANSFORM_INPUT, block,
+                         mine.channels, product.a);
         multiply_planes(at, product, block);
-        transform_images(at, TRANSFORM_OUTPUT, block, mine.filters, product.c);
+        if (self->goes_back)
+            clear_images(at, block, mine.filters);
+        transform_images(at, self->goes_back ? TRANSFORM_INPUT_GRADIENT : TRANSFORM_OUTPUT, block,
+                         mine.filters, product.c);
     }
 }
 
@@ -193,8 +213,8 @@ static square_run kernel_squares(const operand *kernel, void *values, range chan
     };
 }
 
-/* Copies them with their cells in reverse, and their channels and filters exchanged. */
-static square_run turned_around(const work *at, square_run run)
+/* Copies them with their channels and filters exchanged, and perhaps with their cells in reverse. */
+static square_run transposed(const work *at, square_run run, bool reverses)
 {
     int64_t cell = run.count * run.channels | MOST_LANES;
     float *widened = at->own + 9 * cell;
@@ -206,8 +226,8 @@ static square_run turned_around(const work *at, square_run run)
                                run.count, run.channels);
             from = (matrix){widened, 1, run.channels};
         }
-        at->kernels->copy(&(matrix){at->own + (8 - i) * cell, run.count, 1}, &from, run.channels, run.count,
-                          COMBINE_NONE);
+        at->kernels->copy(&(matrix){at->own + (reverses ? 8 - i : i) * cell, run.count, 1}, &from,
+                          run.channels, run.count, COMBINE_NONE);
     }
     return (square_run){at->own,
                         MR_FLOAT32,
@@ -226,9 +246,10 @@ static void kernel_tile(const work *at, int64_t tile)
     range rows = {mine.channels.first + row,
                   smaller(mine.channels.first + row + KERNEL_ROWS, mine.channels.end)};
     const operand *kernel = &at->plan->operands[1];
-    square_run run = at->plan->source->op == OP_CONVOLUTION
-                         ? kernel_squares(kernel, at->operands[1], rows, mine.filters)
-                         : turned_around(at, kernel_squares(kernel, at->operands[1], mine.filters, rows));
+    square_run run =
+        at->plan->source->op == OP_CONVOLUTION
+            ? kernel_squares(kernel, at->operands[1], rows, mine.filters)
+            : transposed(at, kernel_squares(kernel, at->operands[1], mine.filters, rows), !self->goes_back);
     run.planes = kernel_planes(at, mine.slice);
     run.planes.values += row * at->kernels->lanes;
     at->kernels->transform(TRANSFORM_KERNEL, &run);
@@ -306,7 +327,8 @@ static int64_t even_block(const winograd *self, int64_t most, int64_t unit)
 static void plan_convolution_tiles(winograd *self, plan *owner)
 {
     self->block = even_block(self, BLOCK, PLANE_ROWS);
-    cut_tiles(self, owner, divide_up(self->square_count, self->block), false);
+    self->unit = self->goes_back ? self->squares[0] * self->squares[1] : self->block;
+    cut_tiles(self, owner, divide_up(self->square_count, larger(self->unit, self->block)), false);
     self->inputs = lay_out(owner, self->block, larger(self->channels.size, self->filters.width));
     self->kernels = lay_out(owner, self->channels.size, self->filters.width);
     int64_t slices = count_slices(self, owner);
@@ -319,7 +341,7 @@ static void plan_convolution_tiles(winograd *self, plan *owner)
 
 static void plan_kernel_gradient_tiles(winograd *self, plan *owner)
 {
-    self->block = even_block(self, GRADIENT_BLOCK, 1);
+    self->unit = self->block = even_block(self, GRADIENT_BLOCK, 1);
     cut_tiles(self, owner, larger(1, self->square_count / SUMMED_SQUARES), true);
     self->inputs = lay_out(owner, self->block, self->channels.width);
     self->outputs = lay_out(owner, self->block, self->filters.width);
@@ -337,13 +359,17 @@ bool plan_winograd(plan *owner)
     const int64_t *other = owner->operands[self.other].shape.dims;
     self.channels.size = owner->operands[0].shape.dims[3] / owner->source->attributes.groups;
     self.filters.size = other[3] / owner->source->attributes.groups;
-    self.square_count = count_squares(other);
-    owner->multiplies = true;
+    const int64_t *first = owner->operands[0].shape.dims;
+    self.goes_back = op == OP_CONVOLUTION_INPUT_GRADIENT && owner->operands[2].dtype == MR_FLOAT32 &&
+                     5 * count_squares(first) <= 4 * count_squares(other);
+    const int64_t *covered = self.goes_back ? first : other;
+    self.square_count = count_squares(covered);
     for (int axis = 0; axis < 2; axis++) {
         int64_t before = owner->source->attributes.window.before[axis];
-        self.before[axis] = op == OP_CONVOLUTION_INPUT_GRADIENT ? 2 - before : before;
-        self.squares[axis] = divide_up(other[axis + 1], WINOGRAD_OUTPUT);
+        self.before[axis] = op == OP_CONVOLUTION_INPUT_GRADIENT && !self.goes_back ? 2 - before : before;
+        self.squares[axis] = divide_up(covered[axis + 1], WINOGRAD_OUTPUT);
     }
+    owner->multiplies = true;
     (op == OP_CONVOLUTION_KERNEL_GRADIENT ? plan_kernel_gradient_tiles : plan_convolution_tiles)(&self,
                                                                                                  owner);
     return plan_keep(owner, &self, sizeof self);
