@@ -18,7 +18,7 @@ enum {
     SMALL_BYTES = 1 << 20,    /* which is about this */
     USUAL_BYTES = 256 << 20,  /* bounds a depth that many threads ask for, */
     MOST_BYTES = 1 << 30,     /* and one that the user does */
-    SLICE_BYTES = 16 << 10,   /* of rows that are only copied; one slice is not worth another thread */
+    SLICE_BYTES = 8 << 10,    /* of rows that are only copied; one slice is not worth another thread */
 };
 
 struct prefetcher {

@@ -124,7 +124,8 @@ static void resizing_bytes_gives_the_same_bits_as_resizing_floats(void **state)
 static void a_batch_too_large_for_the_caches_holds_its_images(void **state)
 {
     fixture *test = *state;
-    for (int64_t width = 40; width < 2000; width *= 6) { /* the last shrinks too much for one load to serve */
+    /* Each of these widths takes another kernel. */
+    for (int64_t width = 10; width < 2000; width *= 12) {
         mr_shape shape = MR_SHAPE(9, width, 3);
         const float *bytes = random_floats(test, (size_t)mr_shape_size(shape), 1);
         mr_dataset *image = mr_dataset_resize(one_image(test, MR_UINT8, shape, bytes), 512, 352);
