@@ -32,6 +32,13 @@ static mr_tensor *unary_gradient(mr_tensor *y, mr_tensor *x, mr_tensor *dy)
         return mr_op_multiply(dy, mr_op_multiply(y, mr_op_affine(y, -1, 1)));
     case SCALAR_ERF:
         return mr_op_multiply(dy, mr_op_affine(mr_op_exp(mr_op_negative(mr_op_square(x))), M_2_SQRTPI, 0));
+    case SCALAR_GELU:
+        return mr_op_multiply(dy, op_map(SCALAR_GELU_SLOPE, MR_FLOAT32, TENSORS(x)));
+    case SCALAR_GELU_SLOPE: {
+        mr_tensor *square = mr_op_square(x);
+        mr_tensor *density = mr_op_exp(mr_op_affine(square, -0.5, -0.5 * log(2 * M_PI)));
+        return mr_op_multiply(dy, mr_op_multiply(density, mr_op_affine(square, -1, 2)));
+    }
     default:
         return NULL;
     }

@@ -235,6 +235,7 @@ static inline bool tensor_is_copy(const mr_tensor *x)
 }
 
 mr_tensor *op_rsqrt(mr_tensor *x);
+mr_tensor *op_gelu(mr_tensor *x);
 mr_tensor *op_softplus(mr_tensor *x);
 
 /* x in a narrow type, rounded up or down so that it is right on average. `seed` is a scalar that differs from

@@ -228,6 +228,8 @@ typedef enum scalar_operation {
     SCALAR_TANH,
     SCALAR_SIGMOID,
     SCALAR_ERF,
+    SCALAR_GELU,
+    SCALAR_GELU_SLOPE,
     SCALAR_TO_FLOAT16, /* the nearest value of that type; of two, the even one */
     SCALAR_TO_BFLOAT16,
     SCALAR_TO_INTEGER,   /* rounds down to an int32, or gives NO_INTEGER */

@@ -3,8 +3,6 @@
 
 #include "core/base/text/text.h"
 
-#include <math.h>
-
 static mr_tensor *is_above(mr_tensor *x, double bound)
 {
     return mr_op_less(mr_op_scalar(x, bound), x);
@@ -46,26 +44,6 @@ static mr_tensor *elu(mr_tensor *x)
 static mr_tensor *selu(mr_tensor *x)
 {
     return mr_op_affine(activation_elu(x, 1.6732632423543772), 1.0507009873554805, 0);
-}
-
-static mr_tensor *normal_distribution(mr_tensor *x)
-{
-    return mr_op_affine(mr_op_erf(mr_op_affine(x, M_SQRT1_2, 0)), 0.5, 0.5);
-}
-
-/* It needs x alone, so that the forward pass keeps nothing else. The density's factor is in its exponent. */
-static void gelu_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
-{
-    mr_tensor *x = self->inputs[1];
-    mr_tensor *density = mr_op_exp(mr_op_affine(mr_op_square(x), -0.5, -0.5 * log(2 * M_PI)));
-    mr_tensor *slope = mr_op_multiply(density, x);
-    gradients[1] = mr_op_multiply(mr_op_add(normal_distribution(x), slope), *upstream);
-}
-
-static mr_tensor *gelu(mr_tensor *x)
-{
-    x = op_as_float(x);
-    return op_with_gradient(gelu_gradient, TENSORS(mr_op_multiply(normal_distribution(x), x), x));
 }
 
 static mr_tensor *silu(mr_tensor *x)
@@ -185,7 +163,7 @@ const named_activation activations[] = {
     {"celu", elu}, /* the same, at the only alpha that a name can have */
     {"elu", elu},
     {"exponential", mr_op_exp},
-    {"gelu", gelu},
+    {"gelu", op_gelu},
     {"glu", glu},
     {"hard_shrink", hard_shrink},
     {"hard_sigmoid", hard_sigmoid},

@@ -104,6 +104,10 @@ double reference_scalar(scalar_operation op, double a, double b, double c)
         return reference_rounded(a, op == SCALAR_TO_FLOAT16 ? MR_FLOAT16 : MR_BFLOAT16);
     if (op == SCALAR_DITHER_FLOAT16 || op == SCALAR_DITHER_BFLOAT16)
         return dithered(a, b, op == SCALAR_DITHER_FLOAT16 ? MR_FLOAT16 : MR_BFLOAT16);
+    if (op == SCALAR_GELU)
+        return a * erfc(-a / M_SQRT2) / 2;
+    if (op == SCALAR_GELU_SLOPE)
+        return erfc(-a / M_SQRT2) / 2 + (isinf(a) ? 0 : a * exp(-a * a / 2) / sqrt(2 * M_PI));
     if (op == SCALAR_SIGMOID)
         return 1 / (1 + exp(-a));
     return op == SCALAR_POWER ? pow(a, b) : functions[op] ? functions[op](a) : formulas[op];

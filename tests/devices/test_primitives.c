@@ -117,7 +117,9 @@ static void functions_are_right_to_a_few_units_in_the_last_place(void **state)
         }
         add_plain(&self, MR_SHAPE(COUNT), false)->step =
             add_step(&self, (scalar_step){.op = op, .arguments = {0, 1, 2}});
-        trial_check(&self, FLT_MIN, 3 * FLT_EPSILON);
+        /* These vanish below -6, and the slope crosses 0 as a difference of larger terms. */
+        bool is_gelu = op == SCALAR_GELU || op == SCALAR_GELU_SLOPE;
+        trial_check(&self, is_gelu ? FLT_EPSILON / 2 : FLT_MIN, 3 * FLT_EPSILON);
     }
     rig_close(&devices);
 }
@@ -154,6 +156,17 @@ static void functions_are_right_between_their_pieces_and_at_their_zeros(void **s
     check_function(*state, &devices, SCALAR_SIN, x, COUNT, x, 1, 2 * FLT_EPSILON);
     check_function(*state, &devices, SCALAR_COS, x, COUNT, x, 1, 2 * FLT_EPSILON);
     check_function(*state, &devices, SCALAR_ERF, (const float[]){4, -4, -6, -1000, 1e30F}, 5, x, 1, 0);
+    rig_close(&devices);
+}
+
+static void gelu_keeps_its_first_digits_in_the_negative_tail_and_then_vanishes(void **state)
+{
+    float x[100] = {-15, -1000, -1e30F, -INFINITY};
+    for (size_t i = 4; i < COUNT_OF(x); i++)
+        x[i] = -1 - 0.05F * (float)i;
+    rig devices = rig_open(*state);
+    check_function(*state, &devices, SCALAR_GELU, x, COUNT_OF(x), x, 1, 2e-3);
+    check_function(*state, &devices, SCALAR_GELU_SLOPE, x, COUNT_OF(x), x, 1, 1e-4);
     rig_close(&devices);
 }
 
@@ -355,6 +368,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(functions_are_right_to_a_few_units_in_the_last_place),
         TEST(functions_are_right_between_their_pieces_and_at_their_zeros),
+        TEST(gelu_keeps_its_first_digits_in_the_negative_tail_and_then_vanishes),
         TEST(powers_follow_c_for_any_signs_zeros_and_infinities),
         TEST(expressions_take_any_strides_and_may_overwrite_their_inputs),
         TEST(reductions_combine_along_any_axes),

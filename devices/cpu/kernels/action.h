@@ -2,7 +2,7 @@
 #ifndef DEVICES_CPU_KERNELS_ACTION_H
 #define DEVICES_CPU_KERNELS_ACTION_H
 
-#include "devices/cpu/kernels/functions.h"
+#include "devices/cpu/kernels/gaussian.h"
 #include "devices/cpu/kernels/kernels.h"
 #include "devices/cpu/kernels/vectors/whole.h"
 
@@ -39,6 +39,10 @@ SPECIALIZED vector function_of_one(int op, vector x)
         return vector_sigmoid(x);
     case SCALAR_ERF:
         return vector_erf(x);
+    case SCALAR_GELU:
+        return vector_gelu(x);
+    case SCALAR_GELU_SLOPE:
+        return vector_gelu_slope(x);
     case SCALAR_TO_FLOAT16:
         return vector_rounded(x, MR_FLOAT16);
     case SCALAR_TO_BFLOAT16:

@@ -102,6 +102,16 @@ static bool is_relu(traced x)
            traced_operand(x, 0).in[0]->op != OP_BROADCAST;
 }
 
+/* ONNX has it only from opset 20 on. */
+static const char *gelu(onnx_builder *builder, const char *x)
+{
+    const char *scaled = onnx_node(builder, "Mul", VALUES(x, onnx_float(builder, (float)M_SQRT1_2)));
+    const char *centered = onnx_node(builder, "Erf", VALUES(scaled));
+    const char *twice = onnx_node(builder, "Add", VALUES(centered, onnx_float(builder, 1)));
+    const char *product = onnx_node(builder, "Mul", VALUES(x, twice));
+    return onnx_node(builder, "Mul", VALUES(product, onnx_float(builder, 0.5F)));
+}
+
 static const char *apply_scalar(onnx_builder *builder, const mr_tensor *map, const char **operands)
 {
     static const char *const types[SCALAR_COUNT] = {
@@ -136,6 +146,8 @@ static const char *apply_scalar(onnx_builder *builder, const mr_tensor *map, con
         [SCALAR_EQUAL_INTEGERS] = "Equal",
     };
     scalar_operation op = map->scalar;
+    if (op == SCALAR_GELU)
+        return gelu(builder, operands[0]);
     if (op == SCALAR_TO_INTEGER)
         return onnx_cast(builder, onnx_node(builder, "Floor", operands, 1), MR_INT64);
     if (op == SCALAR_FROM_INTEGER)

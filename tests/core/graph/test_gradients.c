@@ -261,6 +261,18 @@ static mr_tensor *scanned_twice(mr_tensor *const *x)
     return mr_op_scan(x[0], step_that_scans, &state, 1, .user_data = x[2]);
 }
 
+static mr_tensor *gelu_slope(mr_tensor *x)
+{
+    return op_map(SCALAR_GELU_SLOPE, MR_FLOAT32, TENSORS(x));
+}
+
+static mr_tensor *whole_powers(mr_tensor *x)
+{
+    mr_tensor *second = mr_op_power(x, mr_op_scalar(x, 2));
+    mr_tensor *sum = mr_op_add(second, mr_op_power(x, mr_op_scalar(x, 4)));
+    return mr_op_add(sum, mr_op_power(x, mr_op_scalar(x, 5)));
+}
+
 static const formula formulas[] = {
     UNARY(op_copy, 7),
     UNARY(mr_op_negative, 7),
@@ -274,6 +286,9 @@ static const formula formulas[] = {
     UNARY(mr_op_tanh, 7),
     UNARY(mr_op_sigmoid, 7),
     UNARY(mr_op_erf, 7),
+    UNARY(op_gelu, 7),
+    UNARY(gelu_slope, 7),
+    UNARY(whole_powers, 7),
     UNARY(mr_op_relu, 7),
     UNARY(op_softplus, 7),
     UNARY(roots_and_logarithms, 7),
