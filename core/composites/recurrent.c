@@ -165,17 +165,20 @@ recurrence_result op_recurrent(const recurrent_request *request)
     cell_kind cell;
     if (!find_cell(&request->steps, &cell))
         return project_and_recur(request);
+    int64_t examples = tensor_dim(request->inputs, 1);
+    mr_shape state = MR_SHAPE(examples, tensor_dim(gated->recurrent_kernel, 0));
     mr_tensor *inputs[] = {
         [RECURRENT_INPUTS] = request->inputs,
         [RECURRENT_INPUT_KERNEL] = request->kernel,
         [RECURRENT_KERNEL] = gated->recurrent_kernel,
         [RECURRENT_INPUT_BIAS] = request->bias,
         [RECURRENT_BIAS] = request->steps.recurrent_bias,
-        [RECURRENT_INITIAL_OUTPUT] = gated->initial[0],
-        [RECURRENT_INITIAL_CELL] = gated->initial[1],
+        [RECURRENT_INITIAL_OUTPUT] = mr_op_broadcast_to(gated->initial[0], state),
+        [RECURRENT_INITIAL_CELL] = mr_op_broadcast_to(gated->initial[1], state),
         [RECURRENT_INPUT_DROPOUT] = op_contiguous(request->input_dropout),
         [RECURRENT_DROPOUT] = op_contiguous(gated->dropout),
-        [RECURRENT_MASK] = gated->mask,
+        [RECURRENT_MASK] =
+            mr_op_broadcast_to(gated->mask, MR_SHAPE(tensor_dim(request->inputs, 0), examples)),
     };
     uint32_t absent = fill_absent_inputs(inputs, COUNT_OF(inputs)) |
                       absent_unless(cell == CELL_LSTM, RECURRENT_FINAL_CELL) |

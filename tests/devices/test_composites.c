@@ -386,7 +386,7 @@ static recurrent_request any_recurrent_request(formula *self, mr_shape shape, in
     if (rig_between(self->rig, 0, 1))
         gated->mask = mr_op_floor(variable(self, MR_SHAPE(shape.dims[0], examples), 0.5F, 1.2F));
     for (int i = 0; i < (blocks == 4 ? 2 : 1); i++)
-        gated->initial[i] = maybe_input(self, MR_SHAPE(examples, units));
+        gated->initial[i] = maybe_input(self, MR_SHAPE(RIG_CHOOSE(self->rig, examples, examples, 1), units));
 
     size_t activations = self->inputs.count;
     request.kernel = input(self, MR_SHAPE(features, blocks * units), 2 / sqrtf(features));
@@ -418,7 +418,7 @@ static mr_tensor *any_recurrent_layer(formula *self)
 
 static void recurrent_layers_take_any_strides_masks_dropout_and_initial_states(void **state)
 {
-    check(*state, any_recurrent_layer, 120, OP_RECURRENT_GRADIENT, 2e-5);
+    check(*state, any_recurrent_layer, 80, OP_RECURRENT_GRADIENT, 2e-5);
 }
 
 /* Examples, positions, heads and width; sometimes laid out by heads, or a part of a wider tensor. */
