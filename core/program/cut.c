@@ -40,37 +40,49 @@ static bool has_stretches(const mr_tensor *x, int axis)
     return last < x->strides[axis] && x->strides[axis] * x->shape.dims[axis] == tensor_size(x->base);
 }
 
-/* Whether all the axes but the last act as one. */
-static bool is_in_rows(const mr_tensor *x, int cut)
+static int64_t stride_of(const mr_tensor *x, int axis)
 {
-    for (int axis = 0; cut == NO_BATCH_AXIS && axis < x->shape.rank - 1; axis++)
-        if (x->shape.dims[axis] > 1 && x->strides[axis])
-            return false;
-    return cut == NO_BATCH_AXIS || tensor_is_contiguous(x);
+    return x->shape.dims[axis] > 1 ? x->strides[axis] : 0;
+}
+
+/* The size of an expression's leading axis, together with the next ones that this operand takes as one with
+ * it. */
+static int64_t merged_size(mr_shape shape, const mr_tensor *x)
+{
+    int64_t size = 1;
+    for (int axis = leading_axis(shape), last = axis; axis < shape.rank; axis++) {
+        if (shape.dims[axis] == 1)
+            continue;
+        if (axis > last && stride_of(x, last) != stride_of(x, axis) * shape.dims[axis])
+            break;
+        size *= shape.dims[axis];
+        last = axis;
+    }
+    return size;
 }
 
 cutting cutting_of(const expression *next)
 {
     cutting result = {.pieces = 1};
-    bool by_rows = tensor_is_kind(next->members[0], KIND_EXPRESSION);
+    bool is_expression = tensor_is_kind(next->members[0], KIND_EXPRESSION);
+    int64_t merged = mr_shape_size(next->shape);
     for (size_t i = 0; i < next->count; i++) {
         const mr_tensor *member = next->members[i];
         for (size_t j = 0; j < member->input_count + member->output_count; j++) {
             const mr_tensor *used = tensor_operand(member, j);
             int axis = cut_axis(next, member, j);
             bool is_result = j >= member->input_count;
-            if (axis != NO_BATCH_AXIS &&
-                (!has_stretches(used, axis) || (is_result && (used->destination || member->op == OP_REDUCE))))
+            if (axis != NO_BATCH_AXIS && (!has_stretches(used, axis) || (is_result && used->destination)))
                 return (cutting){.pieces = 1};
             int64_t *size = axis != NO_BATCH_AXIS ? &result.largest
                             : is_result           ? &result.summed
                                                   : &result.shared;
             *size = larger(*size, tensor_size(used->base));
             result.pieces = axis == NO_BATCH_AXIS ? result.pieces : used->shape.dims[axis];
-            by_rows &= is_in_rows(used, axis);
+            merged = is_expression ? smaller(merged, merged_size(next->shape, used)) : merged;
         }
     }
-    if (by_rows && result.pieces > 1)
-        result.pieces = result.largest / next->shape.dims[next->shape.rank - 1];
+    if (is_expression && result.pieces > 1)
+        result.pieces = merged;
     return result;
 }

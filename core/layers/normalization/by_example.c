@@ -16,11 +16,43 @@
 #define AFFINE_WEIGHT(builder, options, is_on, stem, shape) \
     ((options)->is_on.value != 0 ? WEIGHT(builder, options, stem, #stem, shape) : NULL)
 
+/* The inputs of the tensor that carries the gradient rule. */
+enum {
+    OUTPUT,
+    X,
+    MEAN,
+    INVERSE_DEVIATION
+};
+
+static mr_tensor *standardized(mr_tensor *x, mr_tensor *mean, mr_tensor *inverse)
+{
+    return mr_op_multiply(mr_op_subtract(x, mean), inverse);
+}
+
+/* dx = (dy - mean(dy) - y * mean(dy * y)) / deviation. Both means take one pass, and only x is kept. */
+static void standardize_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
+{
+    mr_tensor **saved = self->inputs;
+    unsigned axes = 0;
+    for (int axis = 0; axis < self->shape.rank; axis++)
+        axes |= (unsigned)(saved[MEAN]->shape.dims[axis] == 1) << axis;
+    mr_tensor *dy = *upstream;
+    mr_tensor *y = standardized(saved[X], saved[MEAN], saved[INVERSE_DEVIATION]);
+    mr_tensor *sums[] = {op_sum_axes(dy, axes), op_sum_axes(mr_op_multiply(dy, y), axes)};
+    double share = (double)tensor_size(saved[MEAN]) / (double)tensor_size(self);
+    mr_tensor *shift = mr_op_affine(sums[0], share, 0);
+    mr_tensor *slope = mr_op_affine(sums[1], share, 0);
+    mr_tensor *rest = mr_op_subtract(mr_op_subtract(dy, shift), mr_op_multiply(y, slope));
+    gradients[X] = mr_op_multiply(rest, saved[INVERSE_DEVIATION]);
+}
+
 static mr_tensor *standardize(mr_tensor *x, unsigned axes, double epsilon)
 {
-    mr_tensor *centred = mr_op_subtract(x, op_mean_axes(x, axes));
-    return mr_op_multiply(centred,
-                          op_rsqrt(mr_op_affine(op_mean_axes(mr_op_square(centred), axes), 1, epsilon)));
+    x = op_as_float(x);
+    mr_tensor *mean = op_mean_axes(x, axes);
+    mr_tensor *variance = op_mean_axes(mr_op_square(mr_op_subtract(x, mean)), axes);
+    mr_tensor *inverse = op_rsqrt(mr_op_affine(variance, 1, epsilon));
+    return op_with_gradient(standardize_gradient, TENSORS(standardized(x, mean, inverse), x, mean, inverse));
 }
 
 /* The weights have the sizes of x's `axes`. */

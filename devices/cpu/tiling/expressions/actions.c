@@ -1,5 +1,5 @@
 /* Translates the steps of an expression into actions, in an order that keeps chains of them in x. */
-#include "devices/cpu/tiling/actions.h"
+#include "devices/cpu/tiling/expressions/actions.h"
 
 typedef struct value {
     int uses;      /* by steps that have not been translated yet, and by outputs not yet stored */
@@ -42,7 +42,9 @@ static void prefetch(translation *self, argument used)
     for (int i = 0; i < self->operand_count; i++) /* an output may lie on an input */
         self->is_prefetched[i] |=
             self->accesses[i] == ACCESS_DIRECT && operands_start_together(given, &owner->operands[i]);
-    if (given->space != SPACE_PART && mr_shape_size(given->shape) * owner->groups > 2 * LEAST_TILE)
+    bool is_repeated = given->combine || (given->shape.rank > 1 && !given->strides[given->shape.rank - 2]);
+    if (given->space != SPACE_PART && !is_repeated &&
+        mr_shape_size(given->shape) * owner->groups > 2 * LEAST_TILE)
         push(self, (action){ACTION_PREFETCH * FORM_COUNT + (used.cursor == CURSOR_NARROW ? FORM_NARROW : 0),
                             {used}});
 }
@@ -112,8 +114,10 @@ static void store_outputs(translation *self, int index)
         const operand *output = &self->plan->operands[i];
         if (output->step != index || self->is_stored[i] || is_in_the_way(self, output))
             continue;
-        value stored = {.is_saved = true, .place = {(uint16_t)i, cursors[self->accesses[i]]}};
-        bool combines = self->accesses[i] == ACCESS_PERIODIC;
+        value stored = {.is_saved = true,
+                        .is_uniform = self->accesses[i] == ACCESS_UNIFORM,
+                        .place = {(uint16_t)i, cursors[self->accesses[i]]}};
+        bool combines = output->combine && self->accesses[i] != ACCESS_COPIED;
         int op = !combines ? ACTION_STORE : output->combine == COMBINE_SUM ? ACTION_ADD_TO : ACTION_MAXIMIZE;
         bool is_packed = operand_is_packed(output);
         if (is_packed)

@@ -1,13 +1,13 @@
 /* Translates the steps of an expression into actions of the expression machine. */
-#ifndef DEVICES_CPU_TILING_ACTIONS_H
-#define DEVICES_CPU_TILING_ACTIONS_H
+#ifndef DEVICES_CPU_TILING_EXPRESSIONS_ACTIONS_H
+#define DEVICES_CPU_TILING_EXPRESSIONS_ACTIONS_H
 
 #include "devices/cpu/tiling/plan.h"
 
 /* How the machine reaches an operand. */
 typedef enum access {
     ACCESS_DIRECT,   /* contiguous, where it lies */
-    ACCESS_UNIFORM,  /* one value for all positions */
+    ACCESS_UNIFORM,  /* one value for all positions of a run, or one vector that combines them */
     ACCESS_PERIODIC, /* the same for each row: through a buffer that repeats the row, or that sums rows */
     ACCESS_COPIED,   /* through a contiguous copy of a span of positions */
 } access;
