@@ -3,8 +3,8 @@
  * A chain grows until an operation needs a sum over the whole batch, as batch normalization does. Small
  * operations that come in between are moved before the chain or after it. */
 #include "core/base/integers.h"
+#include "core/compile/join.h"
 #include "core/compile/parts.h"
-#include "core/compile/passes.h"
 
 enum {
     SMALL_SHARE = 16, /* an operation is small if the chain's largest tensor is this many times its size */
@@ -31,10 +31,10 @@ static int64_t common_divisor(int64_t a, int64_t b)
     return b ? common_divisor(b, a % b) : a;
 }
 
-static cutting joined(cutting a, cutting b)
+static cutting combined(cutting a, cutting b)
 {
     return (cutting){common_divisor(a.pieces, b.pieces), larger(a.largest, b.largest),
-                     larger(a.shared, b.shared), larger(a.summed, b.summed)};
+                     larger(a.shared, b.shared), larger(a.summed, b.summed), a.widens || b.widens};
 }
 
 static void set_timing(chainer *self, const expression *next, timing where)
@@ -118,18 +118,35 @@ static bool start_again(chainer *self)
     return done;
 }
 
+/* A chain that only saves memory starts at its product, and takes no more than what needs the product's
+ * result. */
+static bool may_extend(cutting chain, cutting next)
+{
+    cutting both = combined(chain, next);
+    if (is_worth_a_chain(both))
+        return true;
+    if (!chain.largest)
+        return is_worth_taking_in_turns(next);
+    return is_worth_taking_in_turns(chain) && is_worth_taking_in_turns(both) &&
+           (next.largest == chain.largest || next.largest <= next.pieces);
+}
+
+static bool is_small_beside(const chainer *self, const expression *next, cutting own)
+{
+    return larger(own.largest, mr_shape_size(next->shape)) < self->cutting.largest / SMALL_SHARE;
+}
+
 static bool add(chainer *self, expression *next)
 {
     arena *scratch = &self->emitter->scratch;
     bool reads_link;
     timing where = earliest(self, next, &reads_link);
     cutting own = cutting_of(next);
-    int64_t size = larger(own.largest, mr_shape_size(next->shape));
-    bool is_small = size < self->cutting.largest / SMALL_SHARE;
+    bool is_small = is_small_beside(self, next, own);
     if (where == BEFORE && is_small)
         return emit(self->emitter, next);
-    if (where != AFTER && is_worth_a_chain(joined(self->cutting, own))) {
-        self->cutting = joined(self->cutting, own);
+    if (where != AFTER && may_extend(self->cutting, own)) {
+        self->cutting = combined(self->cutting, own);
         set_timing(self, next, WITHIN);
         self->loose = where == BEFORE && self->links.count && !own.summed ? self->loose + 1 : 0;
         return LIST_PUSH(scratch, &self->links, next);
@@ -143,6 +160,19 @@ static bool add(chainer *self, expression *next)
     return LIST_PUSH(scratch, &self->waiting, next);
 }
 
+/* A product that a chain takes needs no epilogue, since its result is still in the cache. */
+static bool add_joined(chainer *self, const joined *next)
+{
+    expression *first = next->members[0];
+    if (next->block.length == 1)
+        return add(self, first);
+    cutting own = cutting_of(first);
+    if (may_extend(self->cutting, own) || may_extend((cutting){0}, own) || is_small_beside(self, first, own))
+        return add(self, first) && add(self, next->members[1]);
+    self->loose = 0;
+    return close_chain(self) && emit_joined(self->emitter, next);
+}
+
 bool emit_in_chains(emitter *e, const graph *g, const expression_list *all)
 {
     chainer self = {
@@ -150,10 +180,11 @@ bool emit_in_chains(emitter *e, const graph *g, const expression_list *all)
         .timings = arena_allocate(&e->scratch, g->tensors.count, sizeof *self.timings),
         .inner_readers = arena_allocate(&e->scratch, g->tensors.count, sizeof *self.inner_readers),
     };
-    if (!self.timings || !self.inner_readers)
+    joiner *blocks = joiner_new(e, g, g->abilities, all);
+    if (!self.timings || !self.inner_readers || !blocks)
         return false;
-    for (size_t i = 0; i < all->count; i++)
-        if (!add(&self, all->items[i]))
+    for (const joined *next; (next = joiner_next(blocks));)
+        if (!add_joined(&self, next))
             return false;
     return close_chain(&self);
 }

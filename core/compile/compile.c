@@ -1,7 +1,7 @@
 /* Compiling a graph, pass by pass. */
 #include "core/compile/compile.h"
 
-#include "core/compile/passes.h"
+#include "core/compile/join.h"
 #include "core/compile/rewrite.h"
 
 typedef LIST(program *) program_list;
@@ -48,12 +48,12 @@ static bool compile_bodies(emitter *e, const graph *g, program_list *steps)
 
 static bool emit_all(emitter *e, const graph *g, const expression_list *all)
 {
-    if (g->abilities && g->abilities->takes_epilogue)
-        return emit_joined(e, g, all);
-    for (size_t i = 0; i < all->count; i++)
-        if (!emit(e, all->items[i]))
+    bool joins = g->abilities && !g->abilities->runs_chains;
+    joiner *blocks = joiner_new(e, g, joins ? g->abilities : NULL, all);
+    for (const joined *next; blocks && (next = joiner_next(blocks));)
+        if (!emit_joined(e, next))
             return false;
-    return true;
+    return blocks;
 }
 
 static bool compile(program *compiled, graph *g, bool in_chains)

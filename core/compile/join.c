@@ -2,12 +2,12 @@
  * expressions that keep within rows, as those of a normalization or a softmax do.
  *
  * A block takes in later expressions whose inputs are ready, so it changes the order. */
-#include "core/compile/passes.h"
+#include "core/compile/join.h"
+
 #include "core/graph/table.h"
 
 enum {
     LOOKAHEAD = 48,
-    MOST_JOINED = 8,
     MOST_BLOCK_TENSORS =
         3 * MOST_FUSED, /* so that each could have a space, and a kernel still address them all */
     /* A few threads take a whole row, so a wide one needs many others beside it to fill the device. */
@@ -22,17 +22,16 @@ typedef enum progress {
     AWAITED,
 } progress;
 
-typedef struct joiner {
+struct joiner {
     emitter *emitter;
     const abilities *abilities;
     expression **rest; /* NULL for those that have been taken */
     size_t rest_count;
     progress *states; /* by tensor id */
 
-    instruction_block block;
-    const expression *members[MOST_JOINED];
+    joined growing;
     size_t tensor_count;
-} joiner;
+};
 
 static void set_progress(joiner *self, const expression *next, progress state)
 {
@@ -63,6 +62,11 @@ static int64_t rows_of_reduction(const expression *next)
         rows *= next->shape.dims[axis];
     }
     return rows;
+}
+
+static bool keeps_last_axis(const expression *next)
+{
+    return !(next->axes >> (next->shape.rank - 1) & 1);
 }
 
 static bool has_rows(const expression *next, int64_t rows)
@@ -97,10 +101,10 @@ static bool keeps_to_rows(const mr_tensor *x, int64_t rows)
 }
 
 /* Whether the threads that read this input of a member are those that would write it. */
-static bool is_private(const joiner *self, const mr_tensor *member, const mr_tensor *input)
+static bool is_private(instruction_block block, const mr_tensor *member, const mr_tensor *input)
 {
-    if (self->block.kind == BLOCK_ROWS)
-        return keeps_to_rows(input, self->block.turns);
+    if (block.kind == BLOCK_ROWS)
+        return keeps_to_rows(input, block.turns);
     return tensor_is_kind(member, KIND_EXPRESSION) && is_whole_base(input);
 }
 
@@ -129,13 +133,15 @@ static bool fits_block(const joiner *self, const expression *next)
     if (!tensor_is_kind(next->members[0], KIND_EXPRESSION) ||
         self->tensor_count + count_tensors(next) > MOST_BLOCK_TENSORS)
         return false;
-    return self->block.kind == BLOCK_ROWS ? has_rows(next, self->block.turns) : !next->axes;
+    return self->growing.block.kind == BLOCK_ROWS
+               ? has_rows(next, self->growing.block.turns)
+               : !next->axes || (self->abilities->runs_chains && keeps_last_axis(next));
 }
 
 /* Only a single row, which is little work, takes in what has nothing to do with it. */
 static bool may_join(const joiner *self, const expression *next, bool is_next)
 {
-    bool is_related = self->block.kind == BLOCK_ROWS && self->block.turns == 1;
+    bool is_related = self->growing.block.kind == BLOCK_ROWS && self->growing.block.turns == 1;
     for (size_t i = 0; i < next->count; i++) {
         const mr_tensor *x = next->members[i];
         if (!is_next && !may_come_early(self, next, x))
@@ -143,7 +149,7 @@ static bool may_join(const joiner *self, const expression *next, bool is_next)
         for (size_t j = 0; j < x->input_count; j++) {
             progress state =
                 is_member(next, x->inputs[j]->base) ? READY : self->states[x->inputs[j]->base->id];
-            if (state == AWAITED || (state == JOINED && !is_private(self, x, x->inputs[j])))
+            if (state == AWAITED || (state == JOINED && !is_private(self->growing.block, x, x->inputs[j])))
                 return false;
             is_related |= state == JOINED;
         }
@@ -153,7 +159,7 @@ static bool may_join(const joiner *self, const expression *next, bool is_next)
 
 static void take(joiner *self, size_t index)
 {
-    self->members[self->block.length++] = self->rest[index];
+    self->growing.members[self->growing.block.length++] = self->rest[index];
     self->tensor_count += count_tensors(self->rest[index]);
     set_progress(self, self->rest[index], JOINED);
     self->rest[index] = NULL;
@@ -163,7 +169,11 @@ static void take(joiner *self, size_t index)
 static instruction_block block_from(const joiner *self, const expression *first)
 {
     const mr_tensor *x = first->members[0];
-    if (!tensor_is_kind(x, KIND_EXPRESSION))
+    bool is_expression = tensor_is_kind(x, KIND_EXPRESSION);
+    if (!self->abilities || !self->abilities->takes_epilogue ||
+        (is_expression && self->abilities->runs_chains))
+        return (instruction_block){.kind = BLOCK_NONE};
+    if (!is_expression)
         return (instruction_block){
             self->abilities->takes_epilogue(self->abilities, x) ? BLOCK_EPILOGUE : BLOCK_NONE, .turns = 1};
     int64_t rows = first->axes ? rows_of_reduction(first) : 1;
@@ -172,58 +182,78 @@ static instruction_block block_from(const joiner *self, const expression *first)
 
 static void grow_block(joiner *self)
 {
-    self->block = block_from(self, self->rest[0]);
+    self->growing.block = block_from(self, self->rest[0]);
     self->tensor_count = 0;
     take(self, 0);
-    int32_t most = self->block.kind == BLOCK_ROWS ? MOST_JOINED : self->block.kind == BLOCK_EPILOGUE ? 2 : 1;
+    int32_t most = self->growing.block.kind == BLOCK_ROWS       ? MOST_JOINED
+                   : self->growing.block.kind == BLOCK_EPILOGUE ? 2
+                                                                : 1;
     bool is_next = true;
-    for (size_t i = 1; i < self->rest_count && i <= LOOKAHEAD && self->block.length < most; i++) {
+    for (size_t i = 1; i < self->rest_count && i <= LOOKAHEAD && self->growing.block.length < most; i++) {
         if (self->rest[i] && fits_block(self, self->rest[i]) && may_join(self, self->rest[i], is_next))
             take(self, i);
         is_next &= !self->rest[i];
     }
 }
 
+joiner *joiner_new(emitter *e, const graph *g, const abilities *device, const expression_list *all)
+{
+    joiner made = {e, device, all->items, all->count,
+                   .states = arena_allocate(&e->scratch, g->tensors.count, sizeof *made.states)};
+    if (!made.states)
+        return NULL;
+    for (size_t i = 0; i < all->count; i++)
+        set_progress(&made, all->items[i], AWAITED);
+    return arena_copy(&e->scratch, &made, 1, sizeof made);
+}
+
+const joined *joiner_next(joiner *self)
+{
+    for (; self->rest_count && !self->rest[0]; self->rest_count--)
+        self->rest++;
+    if (!self->rest_count)
+        return NULL;
+    grow_block(self);
+    for (int32_t i = 0; i < self->growing.block.length; i++)
+        set_progress(self, self->growing.members[i], READY);
+    return &self->growing;
+}
+
 /* Nothing in the block may overwrite what other threads read. */
-static void note_shared_inputs(const joiner *self, const expression *next)
+static void note_shared_inputs(emitter *e, instruction_block block, const expression *next)
 {
     for (size_t i = 0; i < next->count; i++) {
         const mr_tensor *x = next->members[i];
         for (size_t j = 0; j < x->input_count; j++)
-            if (!is_private(self, x, x->inputs[j]))
-                self->emitter->placements[x->inputs[j]->base->id].shared_in = self->emitter->block;
+            if (!is_private(block, x, x->inputs[j]))
+                e->placements[x->inputs[j]->base->id].shared_in = e->block;
     }
 }
 
-static bool emit_block(joiner *self)
+/* A result that only its epilogue reads needs no room in the arena. */
+static void keep_within_block(emitter *e, const mr_tensor *result, const expression *epilogue)
 {
-    bool is_block = self->block.length > 1;
-    if (is_block && !emit_begin_block(self->emitter, self->block))
-        return false;
-    for (int32_t i = 0; i < self->block.length; i++) {
-        if (is_block)
-            note_shared_inputs(self, self->members[i]);
-        set_progress(self, self->members[i], READY);
-        if (!emit(self->emitter, self->members[i]))
-            return false;
-    }
-    return !is_block || emit_end_block(self->emitter);
+    size_t readers = 0;
+    for (size_t i = 0; i < epilogue->count; i++)
+        for (size_t j = 0; j < epilogue->members[i]->input_count; j++)
+            readers += epilogue->members[i]->inputs[j]->base == result;
+    if (readers == e->placements[result->id].readers && !result->destination)
+        e->placements[result->id].space = SPACE_PART;
 }
 
-bool emit_joined(emitter *e, const graph *g, const expression_list *all)
+bool emit_joined(emitter *e, const joined *next)
 {
-    joiner self = {e, g->abilities, all->items, all->count,
-                   .states = arena_allocate(&e->scratch, g->tensors.count, sizeof *self.states)};
-    if (!self.states)
+    if (next->block.length == 1)
+        return emit(e, next->members[0]);
+    const mr_tensor *first = next->members[0]->members[0];
+    if (first->graph->abilities->runs_chains)
+        keep_within_block(e, first, next->members[1]);
+    if (!emit_begin_block(e, next->block))
         return false;
-    for (size_t i = 0; i < all->count; i++)
-        set_progress(&self, all->items[i], AWAITED);
-    for (; self.rest_count; self.rest++, self.rest_count--) {
-        if (!self.rest[0])
-            continue;
-        grow_block(&self);
-        if (!emit_block(&self))
+    for (int32_t i = 0; i < next->block.length; i++) {
+        note_shared_inputs(e, next->block, next->members[i]);
+        if (!emit(e, next->members[i]))
             return false;
     }
-    return true;
+    return emit_end_block(e);
 }

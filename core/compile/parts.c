@@ -9,10 +9,12 @@ enum {
     LEAST_GROUPS = 16,    /* with fewer, threads would wait long for each other at the end */
     MOST_GROUPS = 64,
     MOST_PARTS = 1 << 12,
+    LEAST_TURN = 1 << 22,  /* values of the largest tensor */
+    LEAST_TURN_ROWS = 256, /* to repay reading what is shared */
 };
 
 /* Each part reads what is shared and each group has its own sums, so neither may outweigh what is cut. */
-instruction_block choose_parts(cutting whole)
+static instruction_block parts_for_threads(cutting whole)
 {
     int64_t fixed = larger(whole.shared, whole.summed);
     int64_t wanted_parts = smaller(MOST_PARTS, whole.largest / larger(USUAL_PART, 4 * fixed));
@@ -27,7 +29,25 @@ instruction_block choose_parts(cutting whole)
     return (instruction_block){BLOCK_CHAIN, .turns = groups * turns, .groups = groups};
 }
 
+static instruction_block parts_in_turn(cutting whole)
+{
+    int64_t turns = larger(1, smaller(whole.largest / LEAST_TURN, whole.pieces / LEAST_TURN_ROWS));
+    while (whole.pieces % turns)
+        turns--;
+    return (instruction_block){BLOCK_CHAIN, .turns = turns, .groups = 1};
+}
+
 bool is_worth_a_chain(cutting whole)
 {
-    return choose_parts(whole).groups >= LEAST_GROUPS;
+    return parts_for_threads(whole).groups >= LEAST_GROUPS;
+}
+
+bool is_worth_taking_in_turns(cutting whole)
+{
+    return whole.widens && !is_worth_a_chain(whole) && parts_in_turn(whole).turns > 1;
+}
+
+instruction_block choose_parts(cutting whole)
+{
+    return (is_worth_taking_in_turns(whole) ? parts_in_turn : parts_for_threads)(whole);
 }

@@ -24,8 +24,4 @@ bool write_body_graph(const emitter *e, const mr_tensor *scan, graph *inner);
 /* Emits the list, with as much of it in chains as is worth while. */
 bool emit_in_chains(emitter *e, const graph *g, const expression_list *all);
 
-/* Emits the list, and empties its entries, with the blocks that a device which joins kernels can run as one.
- */
-bool emit_joined(emitter *e, const graph *g, const expression_list *all);
-
 #endif

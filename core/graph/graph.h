@@ -25,8 +25,8 @@ struct abilities {
     bool (*takes_narrow)(const abilities *self, const mr_tensor *kernel);
     bool gives_narrow; /* such a kernel then stores its results in that type too */
     bool runs_chains;  /* see core/program/program.h */
-    /* Whether this kernel can head a BLOCK_EPILOGUE. NULL for a device that joins no kernels, and so has no
-     * BLOCK_ROWS. */
+    /* Whether this kernel can head a BLOCK_EPILOGUE. NULL for a device that joins no kernels. One that does,
+     * and runs no chains, has BLOCK_ROWS too. */
     bool (*takes_epilogue)(const abilities *self, const mr_tensor *kernel);
 };
 

@@ -4,6 +4,10 @@
 #include "core/base/integers.h"
 #include "core/graph/table.h"
 
+enum {
+    WIDENING = 6 /* more than a feed-forward layer's */
+};
+
 /* The first that is longer than 1. */
 static int leading_axis(mr_shape shape)
 {
@@ -84,5 +88,8 @@ cutting cutting_of(const expression *next)
     }
     if (is_expression && result.pieces > 1)
         result.pieces = merged;
+    const mr_tensor *x = next->members[0];
+    result.widens = x->op == OP_MATMUL && tensor_size(x) == result.largest &&
+                    tensor_size(x) >= WIDENING * tensor_size(x->inputs[0]);
     return result;
 }

@@ -10,6 +10,7 @@ typedef struct cutting {
     int64_t largest; /* of the tensors that are cut */
     int64_t shared;  /* the largest tensor that every part reads whole */
     int64_t summed;  /* the largest that every part adds to */
+    bool widens; /* a product's result is many times the size of its input, as a vocabulary's logits are */
 } cutting;
 
 cutting cutting_of(const expression *next);

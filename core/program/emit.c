@@ -97,7 +97,7 @@ bool emit_end_block(emitter *e)
 {
     instruction *header = &e->out->instructions.items[e->block - 1];
     header->origin = header[1].origin;
-    header->block.part_bytes = e->parts ? settle_space(e, SPACE_PART, (size_t)header->first_operand) : 0;
+    header->block.part_bytes = settle_space(e, SPACE_PART, (size_t)header->first_operand);
     e->block = 0;
     e->parts = 0;
     return header->block.part_bytes >= 0;

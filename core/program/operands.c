@@ -77,7 +77,7 @@ bool place_result(emitter *e, const mr_tensor *x, bool may_store, int64_t replac
     }
     placement *place = &e->placements[x->id];
     space where = place->space == SPACE_PART ? SPACE_PART : SPACE_ARENA;
-    int64_t count = tensor_size(x) / (where == SPACE_PART ? e->parts : 1);
+    int64_t count = tensor_size(x) / (where == SPACE_PART ? larger(e->parts, 1) : 1);
     set_place(e, x, where, 0, add_buffer(e, where, count * (int64_t)dtype_size(x->dtype), replaces));
     place->readers += x->destination != NULL;
     return place->buffer != NO_BUFFER && (!x->destination || LIST_PUSH(&e->scratch, &e->stores, x));

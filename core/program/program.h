@@ -56,7 +56,8 @@ typedef enum block_kind {
      * and a row reads nothing that another one writes. */
     BLOCK_ROWS,
     /* A kernel and a map, which reads the kernel's result at each position, and writes over none of its
-     * inputs. */
+     * inputs. For a device that runs chains, the map may be a reduction that keeps the last axis, and the
+     * result may lie in SPACE_PART. */
     BLOCK_EPILOGUE,
 } block_kind;
 

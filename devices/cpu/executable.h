@@ -5,14 +5,16 @@
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/tiling/plan.h"
 
-/* A chain, an instruction alone, or the head of a loop. Its scratch memory is each thread's own, then each
- * plan's shared memory, then a slot for each group that runs at one time: SPACE_PART and the staging memory.
+/* A chain, a product with its epilogue, an instruction alone, or the head of a loop. Its scratch memory is
+ * each thread's own, then each plan's shared memory, then a slot for each group that runs at one time:
+ * SPACE_PART and the staging memory.
  */
 typedef struct section {
     size_t first, end; /* instructions; those of a loop have their own sections, which follow */
     bool is_loop;
     int64_t groups, turns;
     int64_t whole_groups; /* how many, from the first, go through the chain on one thread each */
+    bool has_epilogue;
     int64_t shared_size, part_size, slot_size;
 } section;
 

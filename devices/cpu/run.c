@@ -81,6 +81,13 @@ static void run_tile(void *data, int64_t tile, int thread)
     int64_t slot = tile < self->pass->tiles ? 0 : tile / self->pass->tiles;
     void *operands[MOST_OPERANDS];
     work at = locate(self, self->instruction, self->first_group + slot, self->turn, slot, thread, operands);
+    void *epilogue_operands[MOST_OPERANDS];
+    work epilogue;
+    if (at.plan->epilogue) {
+        epilogue = locate(self, self->instruction + 1, 0, 0, 0, thread, epilogue_operands);
+        epilogue.own += at.plan->own_size;
+        at.epilogue = &epilogue;
+    }
     self->pass->run(&at, tile - slot * self->pass->tiles);
 }
 

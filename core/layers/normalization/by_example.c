@@ -20,6 +20,7 @@
 enum {
     OUTPUT,
     X,
+    GAMMA,
     MEAN,
     INVERSE_DEVIATION
 };
@@ -36,8 +37,9 @@ static void standardize_gradient(mr_tensor *self, mr_tensor *const *upstream, mr
     unsigned axes = 0;
     for (int axis = 0; axis < self->shape.rank; axis++)
         axes |= (unsigned)(saved[MEAN]->shape.dims[axis] == 1) << axis;
-    mr_tensor *dy = *upstream;
     mr_tensor *y = standardized(saved[X], saved[MEAN], saved[INVERSE_DEVIATION]);
+    gradients[GAMMA] = mr_op_multiply(*upstream, y);
+    mr_tensor *dy = mr_op_multiply(*upstream, saved[GAMMA]);
     mr_tensor *sums[] = {op_sum_axes(dy, axes), op_sum_axes(mr_op_multiply(dy, y), axes)};
     double share = (double)tensor_size(saved[MEAN]) / (double)tensor_size(self);
     mr_tensor *shift = mr_op_affine(sums[0], share, 0);
@@ -46,23 +48,26 @@ static void standardize_gradient(mr_tensor *self, mr_tensor *const *upstream, mr
     gradients[X] = mr_op_multiply(rest, saved[INVERSE_DEVIATION]);
 }
 
-static mr_tensor *standardize(mr_tensor *x, unsigned axes, double epsilon)
+/* And multiplies by `gamma`, unless that is NULL. */
+static mr_tensor *standardize(mr_tensor *x, unsigned axes, double epsilon, mr_tensor *gamma)
 {
     x = op_as_float(x);
     mr_tensor *mean = op_mean_axes(x, axes);
     mr_tensor *variance = op_mean_axes(mr_op_square(mr_op_subtract(x, mean)), axes);
     mr_tensor *inverse = op_rsqrt(mr_op_affine(variance, 1, epsilon));
-    return op_with_gradient(standardize_gradient, TENSORS(standardized(x, mean, inverse), x, mean, inverse));
+    mr_tensor *y = standardized(x, mean, inverse);
+    y = gamma ? mr_op_multiply(y, gamma) : y;
+    gamma = mr_op_broadcast_to(gamma ? gamma : mr_op_scalar(x, 1), mr_tensor_shape(x));
+    return op_with_gradient(standardize_gradient, TENSORS(y, x, gamma, mean, inverse));
 }
 
-/* The weights have the sizes of x's `axes`. */
-static mr_tensor *scale_and_shift(mr_tensor *x, unsigned axes, mr_tensor *gamma, mr_tensor *beta)
+/* A weight that has the sizes of x's `axes`, shaped to broadcast over x. NULL for NULL. */
+static mr_tensor *spread_over(mr_tensor *x, unsigned axes, mr_tensor *values)
 {
     mr_shape spread = mr_tensor_shape(x);
     for (int axis = 0; axis < spread.rank; axis++)
         spread.dims[axis] = axes >> axis & 1 ? spread.dims[axis] : 1;
-    x = gamma ? mr_op_multiply(x, mr_op_reshape(gamma, spread)) : x;
-    return beta ? mr_op_add(x, mr_op_reshape(beta, spread)) : x;
+    return mr_op_reshape(values, spread);
 }
 
 static mr_tensor *call_layer(mr_builder *builder, const void *options, mr_tensor *x)
@@ -77,7 +82,8 @@ static mr_tensor *call_layer(mr_builder *builder, const void *options, mr_tensor
             shape.dims[shape.rank++] = x->shape.dims[axis];
     mr_tensor *gamma = AFFINE_WEIGHT(builder, norm, scale, gamma, shape);
     mr_tensor *beta = AFFINE_WEIGHT(builder, norm, center, beta, shape);
-    return scale_and_shift(standardize(x, axes, norm->epsilon), axes, gamma, beta);
+    x = standardize(x, axes, norm->epsilon, spread_over(x, axes, gamma));
+    return beta ? mr_op_add(x, spread_over(x, axes, beta)) : x;
 }
 
 static const option table_layer[] = {
@@ -111,8 +117,9 @@ static mr_tensor *call_group(mr_builder *builder, const void *options, mr_tensor
     mr_tensor *beta = AFFINE_WEIGHT(builder, norm, center, beta, MR_SHAPE(channels));
     x = move_axis(x, axis, -1);
     mr_tensor *grouped = mr_op_reshape(x, MR_SHAPE(tensor_dim(x, 0), MR_UNKNOWN, groups, channels / groups));
-    x = mr_op_reshape(standardize(grouped, 1U << 1 | 1U << 3, norm->epsilon), mr_tensor_shape(x));
-    return scale_and_shift(move_axis(x, -1, axis), 1U << axis, gamma, beta);
+    x = mr_op_reshape(standardize(grouped, 1U << 1 | 1U << 3, norm->epsilon, NULL), mr_tensor_shape(x));
+    x = gamma ? mr_op_multiply(x, gamma) : x;
+    return move_axis(beta ? mr_op_add(x, beta) : x, -1, axis);
 }
 
 static const option table_group[] = {

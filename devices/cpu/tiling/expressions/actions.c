@@ -43,8 +43,9 @@ static void prefetch(translation *self, argument used)
         self->is_prefetched[i] |=
             self->accesses[i] == ACCESS_DIRECT && operands_start_together(given, &owner->operands[i]);
     bool is_repeated = given->combine || (given->shape.rank > 1 && !given->strides[given->shape.rank - 2]);
-    if (given->space != SPACE_PART && !is_repeated &&
-        mr_shape_size(given->shape) * owner->groups > 2 * LEAST_TILE)
+    int64_t size = mr_shape_size(given->shape);
+    bool is_far = given->space == SPACE_PART ? size > 8 * LEAST_TILE : size * owner->groups > 2 * LEAST_TILE;
+    if (is_far && !is_repeated && !owner->is_epilogue)
         push(self, (action){ACTION_PREFETCH * FORM_COUNT + (used.cursor == CURSOR_NARROW ? FORM_NARROW : 0),
                             {used}});
 }

@@ -55,47 +55,52 @@ static int64_t offset_of_row(const operand *given, int64_t row)
 }
 
 /* Returns how many bytes the address moves from row to row. */
-static int64_t open_operand(const work *at, int index, range rows, int64_t column, int64_t partial,
-                            void **address)
+static int64_t open_operand(const work *at, int index, row_part part, void **address)
 {
     const expression *self = at->plan->details;
     const operand *given = &at->plan->operands[index];
     if (combines_along_row(given)) {
         *address = at->own + self->routes[index].buffer;
-        work_fill(at, *address, identity_of(given->combine), range_size(rows) * at->kernels->lanes);
+        work_fill(at, *address, identity_of(given->combine), range_size(part.rows) * at->kernels->lanes);
         return operand_bytes(given, at->kernels->lanes);
     }
     if (given->combine) {
-        *address = partial_result(at, index, partial) + column;
+        *address = partial_result(at, index, part.partial) + part.columns.first;
         return 0;
     }
-    *address = work_address(at, index, offset_of_row(given, rows.first) + column * stride_along_row(given));
+    if (part.result && index == self->result) {
+        *address = part.result->values;
+        return operand_bytes(given, part.result->row_stride);
+    }
+    int64_t offset = offset_of_row(given, part.rows.first) + part.columns.first * stride_along_row(given);
+    *address = work_address(at, index, offset);
     return operand_bytes(given, given->strides[self->shape.rank - 2]);
 }
 
-static void run_evenly_spaced(const work *at, range rows, range columns, int64_t partial, void **addresses)
+static void run_evenly_spaced(const work *at, row_part part, void **addresses)
 {
     const expression *self = at->plan->details;
+    int64_t lanes = at->kernels->lanes;
     int64_t steps[MOST_OPERANDS];
     for (int i = 0; i < self->operand_count; i++)
-        steps[i] = open_operand(at, i, rows, columns.first, partial, &addresses[i]);
-    at->kernels->evaluate_rows(self->script.actions.items, addresses, range_size(columns),
-                               &(row_steps){steps, self->operand_count, range_size(rows)});
+        steps[i] = open_operand(at, i, part, &addresses[i]);
+    at->kernels->evaluate_rows(self->script.actions.items, addresses, range_size(part.columns),
+                               &(row_steps){steps, self->operand_count, range_size(part.rows)});
     for (int i = at->plan->source->input_count; i < self->operand_count; i++)
         if (combines_along_row(&at->plan->operands[i]))
-            at->kernels->copy(&(matrix){partial_result(at, i, partial) + rows.first, 1, 0},
-                              &(matrix){at->own + self->routes[i].buffer, at->kernels->lanes, 1},
-                              range_size(rows), at->kernels->lanes, at->plan->operands[i].combine);
+            at->kernels->copy(&(matrix){partial_result(at, i, part.partial) + part.rows.first, 1, 0},
+                              &(matrix){at->own + self->routes[i].buffer, lanes, 1}, range_size(part.rows),
+                              lanes, at->plan->operands[i].combine);
 }
 
-void rows_run(const work *at, range rows, range columns, int64_t partial)
+void rows_run(const work *at, row_part part)
 {
     const expression *self = at->plan->details;
     int64_t height = self->shape.dims[self->shape.rank - 2];
     void *addresses[MOST_ADDRESSES];
     address_constants_and_temporaries(at, addresses);
-    for (int64_t row = rows.first, end; row < rows.end; row = end) {
-        end = smaller(smaller(row + ROWS_AT_ONCE, rows.end), round_up(row + 1, height));
-        run_evenly_spaced(at, (range){row, end}, columns, partial, addresses);
+    for (int64_t row = part.rows.first, end = part.rows.end; row < end; row = part.rows.end) {
+        part.rows = (range){row, smaller(smaller(row + ROWS_AT_ONCE, end), round_up(row + 1, height))};
+        run_evenly_spaced(at, part, addresses);
     }
 }

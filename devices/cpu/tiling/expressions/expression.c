@@ -24,7 +24,7 @@ static void finish_tile(const work *at, int64_t tile)
            at->plan->groups * self->partial_count);
 }
 
-static void clear_partials(const work *at, int64_t partial, range kept)
+void expression_clear_partials(const work *at, int64_t partial, range kept)
 {
     const expression *self = at->plan->details;
     for (int i = at->plan->source->input_count; i < self->operand_count; i++) {
@@ -45,10 +45,11 @@ static void run_tile(const work *at, int64_t tile)
         kept = (range){positions.first / share, positions.end / share};
     }
     if (has_own_results || (self->tiles_overlap && at->turn == 0))
-        clear_partials(at, tile, kept);
+        expression_clear_partials(at, tile, kept);
     if (self->is_by_rows)
-        rows_run(at, (range){positions.first / self->width, positions.end / self->width},
-                 (range){0, self->width}, tile);
+        rows_run(at, (row_part){{positions.first / self->width, positions.end / self->width},
+                                {0, self->width},
+                                .partial = tile});
     else
         spans_run(at, positions, tile);
     if (has_own_results)
@@ -111,8 +112,7 @@ static void plan_tile_size(expression *self, const plan *owner)
     self->partial_count = self->tiles_overlap ? divide_up(self->size, self->tile_size) : 1;
 }
 
-/* Writes the script, and gives each operand its scratch memory. */
-static bool plan_routes(expression *self, plan *owner)
+bool expression_plan_routes(expression *self, plan *owner)
 {
     access accesses[MOST_OPERANDS] = {0};
     for (int i = 0; i < self->operand_count; i++)
@@ -137,7 +137,7 @@ static bool plan_routes(expression *self, plan *owner)
     return true;
 }
 
-static expression describe(const plan *owner)
+expression expression_describe(const plan *owner)
 {
     expression self = {
         .shape = owner->operands[0].shape,
@@ -152,11 +152,11 @@ static expression describe(const plan *owner)
 
 bool plan_expression(plan *owner)
 {
-    expression self = describe(owner);
+    expression self = expression_describe(owner);
     bool is_copy = is_plain_copy(&self, owner);
     self.is_by_rows =
         !is_copy && (self.copies_inputs || self.copies_outputs) && rows_are_possible(&self, owner);
     plan_tile_size(&self, owner);
     owner->passes[0] = (pass){is_copy ? copy_tile : run_tile, divide_up(self.size, self.tile_size)};
-    return plan_routes(&self, owner) && plan_keep(owner, &self, sizeof self);
+    return expression_plan_routes(&self, owner) && plan_keep(owner, &self, sizeof self);
 }

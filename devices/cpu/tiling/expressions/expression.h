@@ -25,6 +25,7 @@ typedef struct expression {
     int operand_count;
     int64_t size, width, tile_size;
     bool is_by_rows;
+    int result; /* in an epilogue, the input that the product gives */
 
     /* In spans. */
     int64_t period, repeated_size;
@@ -62,6 +63,15 @@ static inline void address_constants_and_temporaries(const work *at, void **addr
         *next++ = at->own + i * at->kernels->block;
 }
 
+/* expression.c */
+
+expression expression_describe(const plan *owner);
+
+/* Writes the script, and gives each operand its scratch memory. */
+bool expression_plan_routes(expression *self, plan *owner);
+
+void expression_clear_partials(const work *at, int64_t partial, range kept);
+
 /* spans.c */
 
 /* Values that are not contiguous. */
@@ -87,6 +97,12 @@ access rows_access(const operand *given);
 int64_t rows_buffer_size(const operand *given);
 
 /* Rows count through all the axes but the last. */
-void rows_run(const work *at, range rows, range columns, int64_t partial);
+typedef struct row_part {
+    range rows, columns;
+    int64_t partial;
+    const matrix *result; /* of an epilogue's product, from this part on. Such a part has few rows */
+} row_part;
+
+void rows_run(const work *at, row_part part);
 
 #endif

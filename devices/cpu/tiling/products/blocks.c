@@ -1,5 +1,6 @@
 /* Runs a tile of a product. A block of b stays in the second-level cache while a passes over it, a strip of
  * rows at a time. Meanwhile the kernel fetches what the next strip and the next block will need. */
+#include "devices/cpu/tiling/expressions/epilogue.h"
 #include "devices/cpu/tiling/products/product.h"
 
 enum {
@@ -11,12 +12,14 @@ typedef struct tile_job {
     const work *at;
     float *const *operands;
     int64_t cut_stride;
+    bool accumulates; /* to what was there before the tile */
 } tile_job;
 
 /* A tile, with the depth of one of its blocks. */
 typedef struct position {
     product_region region;
-    int64_t cut, depth_end;
+    int64_t cut;
+    range whole_depth;
 } position;
 
 /* Avoids dividing where it can, which small products would feel. */
@@ -37,25 +40,25 @@ static range share_of(int64_t count, int64_t unit, int64_t tiles, int64_t tile)
     return (range){units.first * unit, smaller(units.end * unit, count)};
 }
 
-static position first_block(const product *self, const work *at, int64_t tile)
+static position first_block(const product *self, int64_t tile)
 {
     position found;
-    found.region.columns = share_of(self->columns, at->kernels->panel, self->column_tiles,
-                                    take_digit(&tile, self->column_tiles));
+    found.region.columns =
+        share_of(self->columns, self->column_unit, self->column_tiles, take_digit(&tile, self->column_tiles));
     found.region.rows =
-        share_of(self->rows, PRODUCT_ROWS, self->row_tiles, take_digit(&tile, self->row_tiles));
+        share_of(self->rows, self->row_unit, self->row_tiles, take_digit(&tile, self->row_tiles));
     found.cut = take_digit(&tile, self->depth_tiles);
     found.region.batch = tile;
     range depth = share_of(self->depth, self->block_depth, self->depth_tiles, found.cut);
     found.region.depth = (range){depth.first, smaller(depth.first + self->block_depth, depth.end)};
-    found.depth_end = depth.end;
+    found.whole_depth = depth;
     return found;
 }
 
 static position next_block(const product *self, position here)
 {
     int64_t first = here.region.depth.end;
-    here.region.depth = (range){first, smaller(first + self->block_depth, here.depth_end)};
+    here.region.depth = (range){first, smaller(first + self->block_depth, here.whole_depth.end)};
     return here;
 }
 
@@ -100,11 +103,18 @@ static void fetch_matrix(lookahead *ahead, const void *values, int64_t start, bo
     *ahead->end++ = found;
 }
 
-static void fetch_a(const tile_job *job, lookahead *ahead, product_region strip)
+/* The kernel itself fetches an a that it reads along the rows. */
+static void fetch_strip(const tile_job *job, lookahead *ahead, position strip)
 {
     const product *self = job->product;
-    fetch_matrix(ahead, job->operands[0], strip.batch * self->a_batch, self->zips_a,
-                 (side){&self->a_rows, strip.rows}, depth_side(&self->a_depth, strip.depth, self->zips_a));
+    product_region part = strip.region;
+    if (self->is_transposed)
+        fetch_matrix(ahead, job->operands[0], part.batch * self->a_batch, self->zips_a,
+                     (side){&self->a_rows, part.rows}, depth_side(&self->a_depth, part.depth, self->zips_a));
+    walk columns = walk_line(self->columns, 1);
+    if (job->accumulates && part.depth.first == strip.whole_depth.first)
+        fetch_matrix(ahead, result_of(job, strip), 0, false, (side){&self->c_rows, part.rows},
+                     (side){&columns, {0, range_size(part.columns)}});
 }
 
 /* Of `count` strips, each fetches its share of the next block. */
@@ -130,10 +140,10 @@ static void fetch_for_later(const tile_job *job, lookahead *ahead, position bloc
     const product *self = job->product;
     range all = block.region.rows;
     bool has_upcoming = upcoming.region.batch < self->batches;
-    if (self->is_transposed && rows.end < all.end)
-        fetch_a(job, ahead, strip_from(self, block, rows.end).region);
-    else if (self->is_transposed && has_upcoming)
-        fetch_a(job, ahead, strip_from(self, upcoming, upcoming.region.rows.first).region);
+    if (rows.end < all.end)
+        fetch_strip(job, ahead, strip_from(self, block, rows.end));
+    else if (has_upcoming)
+        fetch_strip(job, ahead, strip_from(self, upcoming, upcoming.region.rows.first));
     int64_t count = smaller(FETCHING_STRIPS, divide_up(range_size(all), self->strip_rows));
     int64_t later = divide_up(all.end - rows.end, self->strip_rows);
     if (has_upcoming && later < count)
@@ -159,7 +169,41 @@ static void locate_b(const tile_job *job, product_region block, block_product *c
     call->b = self->packing == PACKING_OWN ? at->own : shared_block(self, at, block);
 }
 
-static void multiply_block(const tile_job *job, position block, position upcoming, bool accumulates)
+/* Also sets where its rows start. A result that lasts for one block of the depth takes the same place each
+ * time. */
+static float *locate_c(const tile_job *job, position block, range rows, int64_t *c_rows)
+{
+    const product *self = job->product;
+    if (!self->own_columns) {
+        walk_offsets(job->at->kernels, &self->c_rows, rows.first, range_size(rows), c_rows);
+        return result_of(job, block);
+    }
+    int64_t first = self->depth > self->block_depth ? rows.first - block.region.rows.first : 0;
+    job->at->kernels->enumerate(c_rows, first * self->own_columns, self->own_columns, range_size(rows));
+    return job->at->own + self->own_result;
+}
+
+static void multiply_strip(const tile_job *job, position block, position upcoming, range rows,
+                           block_product *call)
+{
+    const product *self = job->product;
+    const work *at = job->at;
+    bool ends_sums = at->epilogue && block.region.depth.end == block.whole_depth.end;
+    stretch needed[3 + MOST_EPILOGUE_FETCHES];
+    lookahead ahead = {needed, needed, .then = at->ahead, .takes_a = self->is_large && !self->is_transposed};
+    if (ends_sums)
+        epilogue_fetch(at->epilogue, rows, block.region.columns, &ahead);
+    if (self->is_large)
+        fetch_for_later(job, &ahead, block, upcoming, rows);
+    call->ahead = &ahead;
+    (self->is_paired ? at->kernels->pairs->multiply : at->kernels->multiply)(call, at->kernels->blas);
+    call->ahead = NULL;
+    matrix result = {call->c + call->c_rows[0], self->own_columns ? self->own_columns : self->columns, 1};
+    if (ends_sums)
+        epilogue_run(at->epilogue, result, rows, block.region.columns);
+}
+
+static void multiply_block(const tile_job *job, position block, position upcoming)
 {
     const product *self = job->product;
     const work *at = job->at;
@@ -170,11 +214,10 @@ static void multiply_block(const tile_job *job, position block, position upcomin
         .columns = range_size(block.region.columns),
         .depth = range_size(block.region.depth),
         .a = self->packs_a ? at->own + self->packed_a : job->operands[0] + block.region.batch * self->a_batch,
-        .c = result_of(job, block),
         .a_rows = a_rows,
         .a_depth = a_depth,
         .c_rows = c_rows,
-        .accumulates = accumulates,
+        .accumulates = job->accumulates || block.region.depth.first > block.whole_depth.first,
     };
     locate_b(job, block.region, &call);
     if (self->packs_a) {
@@ -191,23 +234,17 @@ static void multiply_block(const tile_job *job, position block, position upcomin
             pack_a(self, at, at->own + self->packed_a, job->operands[0], strip);
         else
             walk_offsets(at->kernels, &self->a_rows, row, call.rows, a_rows);
-        walk_offsets(at->kernels, &self->c_rows, row, call.rows, c_rows);
-        stretch needed[2];
-        lookahead ahead = {needed, needed, .then = at->ahead,
-                           .takes_a = self->is_large && !self->is_transposed};
-        if (self->is_large)
-            fetch_for_later(job, &ahead, block, upcoming, strip.rows);
-        call.ahead = &ahead;
-        (self->is_paired ? at->kernels->pairs->multiply : at->kernels->multiply)(&call, at->kernels->blas);
+        call.c = locate_c(job, block, strip.rows, c_rows);
+        multiply_strip(job, block, upcoming, strip.rows, &call);
     }
 }
 
 void product_run_tile(const product *self, const work *at, int64_t tile, float *const operands[3],
                       int64_t cut_stride, bool accumulates)
 {
-    const tile_job job = {self, at, operands, cut_stride};
-    position block = first_block(self, at, tile);
-    for (; block.region.depth.end < block.depth_end; block = next_block(self, block), accumulates = true)
-        multiply_block(&job, block, next_block(self, block), accumulates);
-    multiply_block(&job, block, self->is_large ? first_block(self, at, tile + 1) : block, accumulates);
+    const tile_job job = {self, at, operands, cut_stride, accumulates};
+    position block = first_block(self, tile);
+    for (; block.region.depth.end < block.whole_depth.end; block = next_block(self, block))
+        multiply_block(&job, block, next_block(self, block));
+    multiply_block(&job, block, self->is_large ? first_block(self, tile + 1) : block);
 }

@@ -4,6 +4,8 @@
  * change no bit, and neither does a cut that gives each block a tile of its own. */
 #include "devices/cpu/tiling/products/product.h"
 
+#include "devices/cpu/tiling/expressions/epilogue.h"
+
 enum {
     MOST_PANELS = 8,
     CACHED_VALUES = 1 << 18,
@@ -41,23 +43,23 @@ static bool wants_more_tiles(const product *self, const plan *owner)
     int64_t tiles = self->tiles * owner->groups;
     int64_t effort = larger(self->rows / self->row_tiles, 16) *
                      round_up(self->columns / self->column_tiles, 16) * (self->depth / self->depth_tiles);
-    bool repeats_packing = self->packing == PACKING_OWN || self->packs_a;
-    if (threads == 1 || tiles >= (repeats_packing ? 1 : 2) * TILES_PER_THREAD * threads)
+    bool repeats_reading = self->packing == PACKING_OWN || self->is_transposed;
+    if (threads == 1 || tiles >= (repeats_reading ? 1 : 2) * TILES_PER_THREAD * threads)
         return false;
     if (tiles % threads)
         return effort >= 2 * SMALLEST_TILE;
-    return effort >= (repeats_packing ? 16 : 2) * (int64_t)EFFICIENT_TILE;
+    return effort >= (repeats_reading ? 32 : 2) * (int64_t)EFFICIENT_TILE;
 }
 
 /* Halves the side whose halving repeats the least work. */
-static bool halve_tiles(product *self, int64_t panel)
+static bool halve_tiles(product *self)
 {
     int64_t rows = self->rows / self->row_tiles;
     int64_t columns = divide_up(self->columns, self->column_tiles);
-    bool may_cut_rows = rows > 4 * PRODUCT_ROWS;
-    if (columns > panel &&
+    bool may_cut_rows = rows > larger(4 * PRODUCT_ROWS, 2 * self->row_unit);
+    if (columns > self->column_unit &&
         (!may_cut_rows || (self->packing == PACKING_OWN ? 2 * columns : columns / 4) > rows))
-        self->column_tiles = smaller(2 * self->column_tiles, divide_up(self->columns, panel));
+        self->column_tiles = smaller(2 * self->column_tiles, divide_up(self->columns, self->column_unit));
     else if (may_cut_rows)
         self->row_tiles *= 2;
     else
@@ -67,12 +69,15 @@ static bool halve_tiles(product *self, int64_t panel)
 
 static void count_tiles(product *self, const plan *owner, int64_t widest)
 {
+    const plan *epilogue = owner->epilogue;
+    self->row_unit = epilogue && epilogue->source->op == OP_REDUCE ? EPILOGUE_SUMMED_ROWS : PRODUCT_ROWS;
+    self->column_unit = larger(owner->kernels->panel, epilogue ? owner->kernels->block : 0);
     self->row_tiles = larger(1, divide_up(self->rows, MOST_STRIP_ROWS));
     self->row_tiles += self->row_tiles > 1 && self->row_tiles < FEW_TILES && self->row_tiles % 2;
     self->column_tiles = larger(1, divide_up(self->columns, widest));
     do
         self->tiles = self->batches * self->row_tiles * self->column_tiles * self->depth_tiles;
-    while (wants_more_tiles(self, owner) && halve_tiles(self, owner->kernels->panel));
+    while (wants_more_tiles(self, owner) && halve_tiles(self));
 }
 
 /* Lines that lie far apart compete for the same few cache sets, so those that are read often are packed. The
@@ -99,10 +104,12 @@ static void reserve_scratch(product *self, plan *owner)
 {
     int64_t panel = owner->kernels->panel;
     int64_t width = round_up(self->columns, panel);
-    int64_t tile_width = divide_up(width / panel, self->column_tiles) * panel;
+    int64_t tile_width =
+        divide_up(divide_up(width, self->column_unit), self->column_tiles) * self->column_unit;
     self->packed_a = self->packing == PACKING_OWN ? self->block_depth * tile_width : 0;
-    owner->own_size =
-        larger(owner->own_size, self->packed_a + self->packs_a * (self->block_depth + 1) * STRIP_ROWS);
+    self->own_result = self->packed_a + self->packs_a * (self->block_depth + 1) * STRIP_ROWS;
+    self->own_columns = owner->epilogue && owner->operands[2].space == SPACE_PART ? tile_width : 0;
+    owner->own_size = larger(owner->own_size, self->own_result + MOST_STRIP_ROWS * self->own_columns);
     if (self->packing != PACKING_SHARED)
         return;
     int64_t size = self->batches * self->depth * width;
@@ -137,7 +144,7 @@ static void plan_product(product *self, plan *owner, bool may_cut_depth, bool ma
 
     int64_t values = (self->rows + self->columns) * self->depth + self->rows * self->columns;
     self->is_large = self->batches * values > CACHED_VALUES;
-    self->strip_rows = self->packs_a || self->is_large ? STRIP_ROWS : MOST_STRIP_ROWS;
+    self->strip_rows = self->packs_a || self->is_large || owner->epilogue ? STRIP_ROWS : MOST_STRIP_ROWS;
 }
 
 void product_plan(product *self, plan *owner, bool may_cut_depth)
@@ -159,7 +166,7 @@ void product_plan_whole(product *self, plan *owner, bool sums_parts)
 {
     bool is_chained = owner->groups * owner->turns > 1;
     bool may_share = !operand_is_cut(&owner->operands[1]) && (is_chained || self->a_depth.strides[2] == 1);
-    plan_product(self, owner, sums_parts || !is_chained, may_share);
+    plan_product(self, owner, !owner->epilogue && (sums_parts || !is_chained), may_share);
     owner->before = (pass){pack_whole_tile, self->packing_tiles};
     if (self->depth_tiles > 1 || (sums_parts && owner->groups > 1))
         plan_partial_sums(owner, owner->groups * self->depth_tiles);

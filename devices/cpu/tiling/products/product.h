@@ -26,15 +26,17 @@ typedef struct product {
     /* Set by product_plan. */
     int64_t rows, depth;
     int64_t block_depth, strip_rows;
+    int64_t row_unit, column_unit; /* at which tiles may start */
     int64_t row_tiles, column_tiles, depth_tiles, tiles;
     packing packing;
     bool is_transposed; /* a's depth is not contiguous */
     bool packs_a;
-    int64_t packed_a, packed_b; /* where, in the tile's own scratch memory or in the shared */
-    int64_t packing_tiles;      /* for PACKING_SHARED */
-    bool is_large;              /* enough to be worth prefetching */
-    bool is_paired;             /* the operands are bfloat16, and the depth counts pairs: see pairs.c */
-    bool zips_a, zips_b;        /* an operand's pairs are made while it is packed */
+    int64_t packed_a, packed_b;      /* where, in the tile's own scratch memory or in the shared */
+    int64_t own_result, own_columns; /* where a result lies that only an epilogue reads; 0 columns for none */
+    int64_t packing_tiles;           /* for PACKING_SHARED */
+    bool is_large;                   /* enough to be worth prefetching */
+    bool is_paired;                  /* the operands are bfloat16, and the depth counts pairs: see pairs.c */
+    bool zips_a, zips_b;             /* an operand's pairs are made while it is packed */
 } product;
 
 /* product.c */

@@ -1,0 +1,138 @@
+/* Chains and epilogues, against the same instructions run one by one. */
+#include "tests/devices/formula.h"
+
+/* Its activations are smooth, since a rounding error could tip a kink either way. */
+static mr_tensor *residual_block(formula *self)
+{
+    const window_request pointwise = {{1, 1}, {1, 1}, {1, 1}, true};
+    const window_request spatial = {{3, 3}, {1, 1}, {1, 1}, true};
+    int64_t examples = RIG_CHOOSE(self->rig, 16, 18);
+    mr_tensor *x = formula_input(self, MR_SHAPE(examples, 30, 31, 5), 1);
+    x = mr_op_tanh(formula_normalize(self, formula_convolve(self, x, spatial, 40, 1)));
+    mr_tensor *y =
+        mr_op_tanh(formula_normalize(self, formula_convolve(self, x, spatial, 40, examples == 16 ? 1 : 40)));
+    y = formula_convolve(self, y, pointwise, 40, 1);
+    y = mr_op_multiply(y, formula_input(self, MR_SHAPE(examples, 1, 1, 40), 1));
+    y = mr_op_tanh(mr_op_add(formula_normalize(self, y), x));
+    y = formula_convolve(self, y, (window_request){{2, 2}, {2, 2}, {1, 1}, false}, 7, 1);
+    return op_average_pool(mr_op_add(y, formula_input(self, MR_SHAPE(7), 1)), spatial);
+}
+
+static void chains_give_what_whole_instructions_give(void **state)
+{
+    formula_check(*state, residual_block, 3, A_CHAIN, 5e-5);
+}
+
+/* Something like attention. Reversing the batch makes one part need another. */
+static mr_tensor *attention_block(formula *self)
+{
+    int64_t examples = 17;
+    mr_tensor *x = formula_input(self, MR_SHAPE(examples, 130, 24), 1);
+    mr_tensor *heads[2];
+    for (int i = 0; i < 2; i++) {
+        heads[i] = mr_op_matmul(x, formula_input(self, MR_SHAPE(24, 24), 0.3F));
+        heads[i] =
+            op_transpose(mr_op_reshape(heads[i], MR_SHAPE(examples, 130, 2, 12)), (const int[]){0, 2, 1, 3});
+    }
+    mr_tensor *scores = mr_op_matmul(heads[0], op_transpose(heads[1], (const int[]){0, 1, 3, 2}));
+    scores = mr_op_add(scores, formula_input(self, MR_SHAPE(130, 130), 1));
+    mr_tensor *weights = mr_op_sigmoid(scores);
+    formula_keep(self, mr_op_matmul(weights, heads[0]));
+    mr_tensor *reversed = mr_op_slice(weights, 0, examples - 1, examples, -1);
+    return mr_op_matmul(mr_op_softmax(mr_op_add(weights, reversed), -1), heads[1]);
+}
+
+static void chains_take_batched_products_and_stop_where_examples_mix(void **state)
+{
+    formula_check(*state, attention_block, 1, A_CHAIN, 2e-5);
+}
+
+static void normalized_activations_are_not_kept_for_the_backward_pass(void **state)
+{
+    enum {
+        LAYERS = 7
+    };
+    fixture *test = *state;
+    rig seeded = {0};
+    formula self = {.graph = {.memory = {.error = &test->error}}, &seeded};
+    mr_tensor *x = formula_variable(&self, MR_SHAPE(8192, 32), 1, 0);
+    for (int i = 0; i < LAYERS; i++)
+        x = mr_op_relu(
+            op_batch_norm(mr_op_matmul(x, formula_input(&self, MR_SHAPE(32, 32), 1)), NULL, NULL, 1e-3)
+                .output);
+    mr_tensor *gradients[LAYERS];
+    assert_true(graph_gradients(mr_op_square(x), self.inputs.items, LAYERS, gradients));
+    for (int i = 0; i < LAYERS; i++)
+        formula_keep(&self, gradients[i]);
+    assert_true(program_compile(&self.program, &self.graph));
+    assert_true(self.program.arena_bytes / 4 <
+                (LAYERS + 5) * tensor_size(x)); /* keeping them would take 2 a layer */
+    program_free(&self.program);
+    arena_free(&self.graph.memory);
+}
+
+/* Statistics of each row, then weights for each column. The rows may be too short to be run one by one. */
+static mr_tensor *normalized_rows(formula *self)
+{
+    int64_t width = RIG_CHOOSE(self->rig, 3, 136, 256, 1000);
+    mr_tensor *x = formula_input(self, MR_SHAPE(3, 16 * (12000 / width + 1), width), 1);
+    mr_tensor *centred = mr_op_subtract(x, op_mean_axes(x, 1U << 2));
+    mr_tensor *spread = mr_op_affine(op_mean_axes(mr_op_square(centred), 1U << 2), 1, 0.1);
+    x = mr_op_multiply(mr_op_multiply(centred, op_rsqrt(spread)), formula_input(self, MR_SHAPE(width), 1));
+    return mr_op_softmax(x, -1);
+}
+
+static void chains_take_reductions_along_rows(void **state)
+{
+    formula_check(*state, normalized_rows, 5, A_CHAIN, 5e-5);
+}
+
+static mr_tensor *dense(formula *self, mr_tensor *x, int64_t units)
+{
+    x = mr_op_matmul(x, formula_input(self, MR_SHAPE(tensor_dim(x, -1), units), 0.1F));
+    return mr_op_add(x, formula_input(self, MR_SHAPE(units), 1));
+}
+
+/* The depth takes one block or two, and the widths end in whole blocks, vectors or neither. */
+static mr_tensor *feed_forward(formula *self)
+{
+    int64_t width = RIG_CHOOSE(self->rig, 20, 259);
+    mr_tensor *x = formula_input(self, MR_SHAPE(rig_between(self->rig, 507, 560), width), 1);
+    mr_tensor *hidden = mr_op_tanh(dense(self, x, RIG_CHOOSE(self->rig, 272, 384, 390, 448)));
+    return mr_op_add(dense(self, hidden, width), x);
+}
+
+static void products_apply_biases_activations_and_residuals_and_sum_their_gradients(void **state)
+{
+    formula_check(*state, feed_forward, 6, AN_EPILOGUE, 2e-5);
+}
+
+enum {
+    TOKENS = 512,
+    VOCABULARY = 1 << 14,
+};
+
+static mr_tensor *vocabulary_loss(formula *self)
+{
+    mr_tensor *logits = dense(self, formula_input(self, MR_SHAPE(TOKENS, 33), 1), VOCABULARY);
+    mr_tensor *largest = mr_op_stop_gradient(op_max_axes(logits, 1U << 1));
+    return mr_op_add(mr_op_log(op_sum_axes(mr_op_exp(mr_op_subtract(logits, largest)), 1U << 1)), largest);
+}
+
+static void a_vocabulary_takes_its_rows_in_turns(void **state)
+{
+    formula_check(*state, vocabulary_loss, 1, A_CHAIN_IN_TURNS, 2e-5);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(chains_give_what_whole_instructions_give),
+        TEST(chains_take_batched_products_and_stop_where_examples_mix),
+        TEST(normalized_activations_are_not_kept_for_the_backward_pass),
+        TEST(chains_take_reductions_along_rows),
+        TEST(products_apply_biases_activations_and_residuals_and_sum_their_gradients),
+        TEST(a_vocabulary_takes_its_rows_in_turns),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
