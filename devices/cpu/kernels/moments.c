@@ -1,18 +1,23 @@
 /* Means and variances in one pass. Deviations are taken from the mean so far, so nothing cancels. */
 #include "devices/cpu/kernels/set.h"
+#include "devices/cpu/kernels/vectors/narrow.h"
 
 enum {
     ROWS_AT_ONCE = 16
 };
 
-SPECIALIZED void add_rows(float *means, float *squares, float share, const float *values, int64_t rows,
-                          int64_t stride, int64_t lanes)
+/* Takes one vector of columns of some rows, from `first` on. */
+SPECIALIZED void add_rows(const moment_sums *self, mr_dtype dtype, float share, int64_t first, int64_t rows,
+                          int64_t column, int64_t lanes)
 {
+    float *means = self->means + column;
+    float *squares = self->squares + column;
     vector mean = vector_load_up_to(means, lanes);
     vector sum = {0};
     vector sum_of_squares = {0};
     for (int64_t i = 0; i < rows; i++) {
-        vector deviation = vector_load_up_to(values + i * stride, lanes) - mean;
+        vector deviation =
+            typed_load_up_to(self->values, (first + i) * self->columns + column, dtype, lanes) - mean;
         sum += deviation;
         sum_of_squares = vector_fma(deviation, deviation, sum_of_squares);
     }
@@ -21,21 +26,30 @@ SPECIALIZED void add_rows(float *means, float *squares, float share, const float
     vector_store_up_to(squares, vector_load_up_to(squares, lanes) + added, lanes);
 }
 
-void KERNEL(moments)(float *means, float *squares, int64_t seen, const float *values, int64_t rows,
-                     int64_t columns)
+SPECIALIZED void add_all_rows(moment_sums self, mr_dtype dtype)
 {
-    if (seen == 0) {
-        memcpy(means, values, columns * sizeof *means);
-        memset(squares, 0, columns * sizeof *squares);
+    for (int64_t j = 0; self.seen == 0 && j < self.columns; j += LANES) {
+        int64_t lanes = self.columns - j;
+        vector_store_up_to(self.means + j, typed_load_up_to(self.values, j, dtype, lanes), lanes);
+        vector_store_up_to(self.squares + j, vector_of(0), lanes);
     }
-    for (int64_t row = 0; row < rows; row += ROWS_AT_ONCE) {
-        int64_t count = smaller(rows - row, ROWS_AT_ONCE);
-        float share = 1 / (float)(seen + row + count);
-        const float *first = values + row * columns;
+    for (int64_t row = 0; row < self.rows; row += ROWS_AT_ONCE) {
+        int64_t count = smaller(self.rows - row, ROWS_AT_ONCE);
+        float share = 1 / (float)(self.seen + row + count);
         int64_t j = 0;
-        for (; count == ROWS_AT_ONCE && j + LANES <= columns; j += LANES)
-            add_rows(means + j, squares + j, share, first + j, ROWS_AT_ONCE, columns, LANES);
-        for (; j < columns; j += LANES)
-            add_rows(means + j, squares + j, share, first + j, count, columns, columns - j);
+        for (; count == ROWS_AT_ONCE && j + LANES <= self.columns; j += LANES)
+            add_rows(&self, dtype, share, row, ROWS_AT_ONCE, j, LANES);
+        for (; j < self.columns; j += LANES)
+            add_rows(&self, dtype, share, row, count, j, self.columns - j);
     }
+}
+
+void KERNEL(moments)(const moment_sums *sums)
+{
+    if (sums->dtype == MR_FLOAT32)
+        add_all_rows(*sums, MR_FLOAT32);
+    else if (sums->dtype == MR_BFLOAT16)
+        add_all_rows(*sums, MR_BFLOAT16);
+    else
+        add_all_rows(*sums, MR_FLOAT16);
 }

@@ -52,6 +52,7 @@ static void run_rectangle(const work *at, int64_t image, segment rows, segment c
         .taps = taps,
         .first_outside = first_outside(sliding, down, across),
         .fill = sliding->fill,
+        .dtype = at->plan->operands[0].dtype,
         .overwrites = self->tiles_images,
     };
     for (int64_t i = 0; i < down.count; i++)
@@ -62,8 +63,7 @@ static void run_rectangle(const work *at, int64_t image, segment rows, segment c
                 (tap){(row * source[2] + across.source + j * across.source_step) * channels, cell * channels};
         }
     int64_t pixel = (image * target[1] + rows.first) * target[2] + columns.first;
-    self->kernel(&run, work_floats(at, self->source), work_floats(at, self->target) + pixel * channels,
-                 extra);
+    self->kernel(&run, at->operands[self->source], work_address(at, self->target, pixel * channels), extra);
 }
 
 static void run_band(const work *at, int64_t image, range band, float *extra)

@@ -12,8 +12,9 @@ static void run_tile(const work *at, int64_t tile)
     range mine = tile_rows(at->plan, tile);
     int64_t rows = mine.end - mine.first;
     float *means = at->shared + (at->group * at->plan->passes[0].tiles + tile) * 2 * columns;
-    at->kernels->moments(means, means + columns, at->turn * rows, work_floats(at, 0) + mine.first * columns,
-                         rows, columns);
+    at->kernels->moments(&(moment_sums){means, means + columns, at->turn * rows,
+                                        work_address(at, 0, mine.first * columns),
+                                        at->plan->operands[0].dtype, rows, columns});
 }
 
 static void merge_tile(const work *at, int64_t tile)

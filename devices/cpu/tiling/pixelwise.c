@@ -73,8 +73,8 @@ static pixelwise place_maps(const plan *owner)
     return self;
 }
 
-/* A product leaves lanes idle. This computes the margins too, and transposes, at about the cost of six
- * multiplications for each value. */
+/* A product leaves lanes idle, and with groups parts of cache lines. This computes the margins too, and
+ * transposes, at about the cost of six multiplications for each value. */
 bool pixelwise_suits(const plan *convolution)
 {
     pixelwise self = place_maps(convolution);
@@ -85,7 +85,7 @@ bool pixelwise_suits(const plan *convolution)
     double cost = cells * (double)(self.source.channels * self.target.channels) + 6 * moved;
     for (int axis = 0; axis < 2; axis++)
         cost *= (double)self.size[axis] / (double)(self.size[axis] - self.margin[axis]);
-    int64_t lanes = convolution->kernels->lanes;
+    int64_t lanes = convolution->source->attributes.groups > 1 ? CACHE_LINE : convolution->kernels->lanes;
     return convolution->operands[0].dtype == MR_FLOAT32 && self.target.channels < lanes &&
            cost < 1.25 * cells * (double)(self.source.channels * lanes);
 }

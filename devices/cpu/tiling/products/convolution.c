@@ -52,6 +52,15 @@ static void whole_tile(const work *at, int64_t tile)
     product_run_whole(at, tile, padded(at), work_floats(at, 1));
 }
 
+static void pack_phase_tile(const work *at, int64_t tile)
+{
+    const convolution *self = at->plan->details;
+    const stride_phase *mine = &self->phases.items[tile % self->phases.count];
+    if (tile / (int64_t)self->phases.count < mine->product.packing_tiles)
+        product_pack_tile(&mine->product, at, tile / (int64_t)self->phases.count,
+                          work_address(at, 1, mine->starts[1]));
+}
+
 static void phase_tile(const work *at, int64_t tile)
 {
     const convolution *self = at->plan->details;
@@ -161,14 +170,17 @@ static bool plan_phases(convolution *self, plan *owner)
     const window *sliding = &owner->source->attributes.window;
     const int64_t *images = owner->operands[2].shape.dims;
     int64_t tiles = 0;
+    int64_t packing_tiles = 0;
     for (int64_t y = 0; y < smaller(sliding->stride[0], images[1]); y++)
         for (int64_t x = 0; x < smaller(sliding->stride[1], images[2]); x++) {
             stride_phase next = describe_phase(self, owner, y, x);
-            product_plan(&next.product, owner, false);
+            product_plan_with_weights(&next.product, owner);
+            packing_tiles = larger(packing_tiles, next.product.packing_tiles);
             tiles = larger(tiles, next.product.tiles);
             if (!LIST_PUSH(owner->memory, &self->phases, next))
                 return false;
         }
+    owner->before = (pass){pack_phase_tile, packing_tiles * (int64_t)self->phases.count};
     owner->passes[1] = (pass){phase_tile, tiles * (int64_t)self->phases.count};
     return true;
 }

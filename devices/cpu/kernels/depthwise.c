@@ -1,4 +1,4 @@
-/* Windows that keep the channels apart: depthwise convolution and max pooling, with their gradients. */
+/* Depthwise convolution and its gradients. */
 #include "devices/cpu/kernels/set.h"
 
 enum {
@@ -92,85 +92,12 @@ SPECIALIZED void take_all_taps(window_run run, const float *source, float *targe
     } while (next < run.taps + run.tap_count);
 }
 
-void KERNEL(depthwise)(const window_run *run, const float *source, float *target, float *extra)
+void KERNEL(depthwise)(const window_run *run, const void *source, void *target, float *extra)
 {
     take_all_taps(*run, source, target, extra, false);
 }
 
-void KERNEL(depthwise_gradient)(const window_run *run, const float *source, float *target, float *extra)
+void KERNEL(depthwise_gradient)(const window_run *run, const void *source, void *target, float *extra)
 {
     take_all_taps(*run, source, target, extra, true);
-}
-
-SPECIALIZED void pool(const window_run *run, int64_t taps, const float *source, float *target,
-                      float *gradient, int64_t lanes, bool is_gradient)
-{
-    const vector zero = {0};
-    vector largest = run->first_outside < 0 ? vector_of(-INFINITY) : vector_of(run->fill);
-    for (int64_t i = 0; i < taps; i++)
-        largest = vector_largest(largest, vector_load_up_to(source + run->taps[i].source, lanes));
-    if (!is_gradient) {
-        vector_store_up_to(target, largest, lanes);
-        return;
-    }
-    vector unclaimed = vector_load_up_to(target, lanes);
-    for (int64_t i = 0; i < taps; i++) {
-        if (i == run->first_outside)
-            unclaimed = VECTOR_IF(vector_of(run->fill), EQUAL, largest, zero, unclaimed);
-        int64_t offset = run->taps[i].source;
-        vector value = vector_load_up_to(source + offset, lanes);
-        vector sum = run->overwrites ? zero : vector_load_up_to(gradient + offset, lanes);
-        vector_store_up_to(gradient + offset, VECTOR_IF(value, EQUAL, largest, sum + unclaimed, sum), lanes);
-        unclaimed = VECTOR_IF(value, EQUAL, largest, zero, unclaimed);
-    }
-}
-
-SPECIALIZED void pool_pixels(window_run run, int64_t taps, const float *source, float *target,
-                             float *gradient, bool is_gradient)
-{
-    for (int64_t row = 0; row < run.rows; row++)
-        for (int64_t pixel = 0; pixel < run.pixels; pixel++) {
-            int64_t from = row * run.source_steps[0] + pixel * run.source_steps[1];
-            float *to = target + row * run.target_steps[0] + pixel * run.target_steps[1];
-            int64_t c = 0;
-            for (; c + LANES <= run.channels; c += LANES)
-                pool(&run, taps, source + from + c, to + c, gradient + from + c, LANES, is_gradient);
-            if (c < run.channels)
-                pool(&run, taps, source + from + c, to + c, gradient + from + c, run.channels - c,
-                     is_gradient);
-        }
-}
-
-/* For windows that lie inside the source. With the taps in a copy, no store can change them. */
-SPECIALIZED void pool_whole_windows(window_run run, int count, const float *source, float *target,
-                                    float *gradient, bool is_gradient)
-{
-    tap taps[MOST_TAPS];
-    UNROLLED
-    for (int i = 0; i < count; i++)
-        taps[i] = run.taps[i];
-    run.taps = taps;
-    run.first_outside = -1;
-    pool_pixels(run, count, source, target, gradient, is_gradient);
-}
-
-SPECIALIZED void pool_any(const window_run *run, const float *source, float *target, float *gradient,
-                          bool is_gradient)
-{
-    if (run->tap_count == 4 && run->first_outside < 0)
-        pool_whole_windows(*run, 4, source, target, gradient, is_gradient);
-    else if (run->tap_count == 9 && run->first_outside < 0)
-        pool_whole_windows(*run, 9, source, target, gradient, is_gradient);
-    else
-        pool_pixels(*run, run->tap_count, source, target, gradient, is_gradient);
-}
-
-void KERNEL(max_pool)(const window_run *run, const float *source, float *target, float *extra)
-{
-    pool_any(run, source, target, extra, false);
-}
-
-void KERNEL(max_pool_gradient)(const window_run *run, const float *source, float *target, float *extra)
-{
-    pool_any(run, source, target, extra, true);
 }
