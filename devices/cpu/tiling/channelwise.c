@@ -3,7 +3,7 @@
 #include "devices/cpu/tiling/windows.h"
 
 enum {
-    BAND_PIXELS = 64 /* a kernel passes over these once for each vector of channels */
+    BAND_PIXELS = 256 /* a kernel passes over these once for each vector of channels */
 };
 
 /* Evenly spaced positions along one axis. */
