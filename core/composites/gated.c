@@ -1,4 +1,4 @@
-/* What the LSTM and the GRU share as composites. */
+/* What the recurrent composites share. */
 #include "core/composites/gated.h"
 
 recurrence_request gated_steps(const gated_request *request, cell_fn *step, const void *cell,

@@ -1,4 +1,4 @@
-/* What the LSTM and the GRU share as composites: the inputs of a gated_request, and gradients of weights. */
+/* What the recurrent composites share: optional inputs, those of a gated_request, and weights' gradients. */
 #ifndef CORE_COMPOSITES_GATED_H
 #define CORE_COMPOSITES_GATED_H
 

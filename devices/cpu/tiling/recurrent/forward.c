@@ -53,7 +53,7 @@ static void sweep_forward(sweep *self, bool is_first)
 
 static void run_tile(const work *at, int64_t tile)
 {
-    recurrent_run_tile(at, tile, sweep_forward);
+    sweep_tile(at, tile, sweep_forward);
 }
 
 bool plan_recurrent(plan *self)

@@ -135,7 +135,7 @@ static void sweep_backward(sweep *self, bool is_first)
 
 static void run_tile(const work *at, int64_t tile)
 {
-    recurrent_run_tile(at, tile, sweep_backward);
+    sweep_tile(at, tile, sweep_backward);
 }
 
 /* A tile takes all the examples, and its share of the weights' columns and of the inputs' steps. */
@@ -145,7 +145,7 @@ static void run_deferred_products(const work *at, int64_t tile)
     int64_t tiles = at->plan->passes[2].tiles;
     int64_t panel = at->kernels->panel;
     sweep all;
-    recurrent_begin_sweep(&all, at, tile, (range){0, layer->examples});
+    sweep_begin(&all, at, tile, (range){0, layer->examples});
     for (const layer_product *next = layer->products; next < layer->products + layer->product_count; next++) {
         range mine = tile_range(divide_up(next->columns, panel), tiles, tile);
         if (mine.first < mine.end)

@@ -22,12 +22,8 @@ static layer_product whole_product(const plan *owner, int kernel, int bias, int6
 {
     const int64_t *dims = owner->operands[kernel].shape.dims;
     bool has_bias = plan_has_input(owner, bias);
-    return (layer_product){kernel,
-                           bias,
-                           dims[0],
-                           has_bias,
-                           .columns = dims[1],
-                           .factors = take(record_size, dims[0] + has_bias)};
+    int64_t factors = take(record_size, dims[0] + has_bias);
+    return (layer_product){kernel, bias, dims[0], has_bias, .columns = dims[1], .factors = factors};
 }
 
 /* The reset gate multiplies either the factors of the candidate's product, or its result. */
@@ -71,8 +67,7 @@ static int64_t count_independent_tiles(const recurrent *self, const plan *owner)
     return smaller(usual, larger(divide_up(self->examples, LEAST_EXAMPLES), smaller(self->examples, 2)));
 }
 
-/* Follows shapes alone. It is 0 if partial sums are large or outweigh the records, or if tiles are too few.
- */
+/* Follows shapes alone. It is 0 if partial sums would be large, outweigh the records, or serve one tile. */
 static int64_t count_summing_tiles(const recurrent *self)
 {
     int64_t depth = self->features + self->units;
@@ -82,68 +77,34 @@ static int64_t count_summing_tiles(const recurrent *self)
     return depth * self->width > MOST_PARTIAL_SUMS ? 0 : tiles - tiles % 2;
 }
 
+static void lay_out_memory(recurrent *self, plan *owner)
+{
+    self->state_size = round_up(self->units, CACHE_LINE);
+    int64_t records = self->block_steps * self->record_size; /* of an example */
+    owner->own_size = self->most_examples * (STATE_COUNT * self->state_size + (self->defers ? 0 : records));
+    owner->staging_size = self->defers ? self->examples * records : 0;
+    for (layer_product *next = self->products; next < self->products + self->product_count; next++) {
+        product_shape packed = recurrent_packed_shape(owner, next);
+        next->packed =
+            take(&owner->staging_size, round_up(packed.columns, owner->kernels->panel) * packed.depth);
+    }
+}
+
 bool recurrent_plan(plan *owner, void (*run)(const work *at, int64_t tile))
 {
     const int64_t *inputs = owner->operands[RECURRENT_INPUTS].shape.dims;
     const int64_t *kernel = owner->operands[RECURRENT_KERNEL].shape.dims;
-    recurrent self = {owner->source->attributes.cell,
-                      inputs[0],
-                      inputs[1],
-                      inputs[2],
-                      kernel[0],
-                      kernel[1],
-                      .state_size = round_up(kernel[0], CACHE_LINE)};
+    cell_kind cell = owner->source->attributes.cell;
+    recurrent self = {cell, inputs[0], inputs[1], inputs[2], .units = kernel[0], .width = kernel[1]};
     bool is_gradient = owner->source->op == OP_RECURRENT_GRADIENT;
     int64_t tiles = is_gradient ? count_summing_tiles(&self) : 0;
     self.defers = is_gradient && !tiles;
     tiles = tiles ? tiles : count_independent_tiles(&self, owner);
     self.most_examples = smaller(divide_up(self.examples, tiles), MOST_EXAMPLES);
     self.block_steps = self.defers ? self.steps : smaller(self.steps, USUAL_RECORDS / self.most_examples);
-
     lay_out_records(&self, owner);
-    int64_t records = self.block_steps * self.record_size; /* of an example */
-    owner->own_size = self.most_examples * (STATE_COUNT * self.state_size + (self.defers ? 0 : records));
-    owner->staging_size = self.defers ? self.examples * records : 0;
-    int64_t panel = owner->kernels->panel;
-    for (layer_product *next = self.products; next < self.products + self.product_count; next++) {
-        product_shape packed = recurrent_packed_shape(owner, next);
-        next->packed = take(&owner->staging_size, round_up(packed.columns, panel) * packed.depth);
-    }
+    lay_out_memory(&self, owner);
     owner->passes[0] = (pass){recurrent_pack, whole_tiles(owner, WANTED_TILES, owner->staging_size)};
     owner->passes[1] = (pass){run, tiles};
     return plan_keep(owner, &self, sizeof self);
-}
-
-void recurrent_begin_sweep(sweep *self, const work *at, int64_t tile, range examples)
-{
-    const recurrent *layer = at->plan->details;
-    *self = (sweep){at, layer, tile, examples.first, .count = examples.end - examples.first};
-    self->records = layer->defers ? at->staging + self->first * layer->record_size
-                                  : sweep_state(self, STATE_COUNT).values;
-    self->step_records = layer->defers ? layer->examples : self->count;
-    sweep_forget_fetches(self);
-}
-
-/* The factors of a bias. Nothing else writes there. */
-static void write_ones(const sweep *self, const layer_product *product)
-{
-    for (int64_t step = 0; product->has_bias && step < self->layer->block_steps; step++) {
-        matrix ones = sweep_records(self, step, product->factors + product->rows);
-        for (int64_t i = 0; i < self->count; i++)
-            ones.values[i * ones.row_stride] = 1;
-    }
-}
-
-void recurrent_run_tile(const work *at, int64_t tile, void (*run)(sweep *self, bool is_first))
-{
-    const recurrent *layer = at->plan->details;
-    range mine = tile_range(layer->examples, at->plan->passes[1].tiles, tile);
-    for (int64_t first = mine.first; first < mine.end; first += layer->most_examples) {
-        sweep next;
-        recurrent_begin_sweep(&next, at, tile,
-                              (range){first, smaller(first + layer->most_examples, mine.end)});
-        write_ones(&next, &layer->products[INPUT_PRODUCT]);
-        write_ones(&next, &layer->products[RECURRENT_PRODUCT]);
-        run(&next, first == mine.first);
-    }
 }

@@ -30,7 +30,8 @@ typedef struct layer_product {
 
 typedef struct recurrent {
     cell_kind cell;
-    int64_t steps, examples, features, units, width;
+    int64_t steps, examples, features, units;
+    int64_t width; /* of the kernels */
     bool defers;
     int64_t most_examples; /* that go through the steps together */
     int64_t block_steps;
@@ -66,12 +67,6 @@ typedef struct sweep {
 /* Plans the packing of the weights as the first pass, and `run` as the second. */
 bool recurrent_plan(plan *owner, void (*run)(const work *at, int64_t tile));
 
-/* Calls `run` for the examples of a tile, a few at a time. It is told whether others came before. */
-void recurrent_run_tile(const work *at, int64_t tile, void (*run)(sweep *self, bool is_first));
-
-/* Starts a sweep of a range of examples. */
-void recurrent_begin_sweep(sweep *self, const work *at, int64_t tile, range examples);
-
 /* The number of threads that may decide how rows are cut. */
 int64_t recurrent_threads(const plan *owner);
 
@@ -100,6 +95,12 @@ void sweep_multiply_packed(sweep *self, matrix c, matrix a, const layer_product 
 
 /* sweep.c */
 
+/* Calls `run` for the examples of a tile, a few at a time. It is told whether others came before. */
+void sweep_tile(const work *at, int64_t tile, void (*run)(sweep *self, bool is_first));
+
+/* Starts a sweep of a range of examples. */
+void sweep_begin(sweep *self, const work *at, int64_t tile, range examples);
+
 static inline bool sweep_has(const sweep *self, int index)
 {
     return plan_has_input(self->at->plan, index);
@@ -113,8 +114,7 @@ matrix sweep_rows(const sweep *self, int index);
 matrix sweep_state(const sweep *self, state which);
 matrix sweep_records(const sweep *self, int64_t step, int64_t part);
 
-/* Copies an operand, which counts as zeros if it is absent, to a state; and a state to one that is present.
- */
+/* Copy between an operand and a state. An absent operand gives zeros, and takes nothing. */
 void sweep_load_state(const sweep *self, state to, int index);
 void sweep_store_state(const sweep *self, int index, state from);
 

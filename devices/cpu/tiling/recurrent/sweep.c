@@ -1,4 +1,4 @@
-/* Finds and moves the rows of the few examples that go through a recurrent layer together. */
+/* Sweeps: the few examples that go through a recurrent layer together, and the rows that are theirs. */
 #include "devices/cpu/tiling/recurrent/recurrent.h"
 
 matrix sweep_step_rows(const sweep *self, int index, int64_t time)
@@ -112,4 +112,37 @@ void sweep_fetch(sweep *self, int index, int64_t time)
 void sweep_forget_fetches(sweep *self)
 {
     self->ahead = (lookahead){self->wanted, .end = self->wanted};
+}
+
+void sweep_begin(sweep *self, const work *at, int64_t tile, range examples)
+{
+    const recurrent *layer = at->plan->details;
+    *self = (sweep){at, layer, tile, examples.first, .count = examples.end - examples.first};
+    self->records = layer->defers ? at->staging + self->first * layer->record_size
+                                  : sweep_state(self, STATE_COUNT).values;
+    self->step_records = layer->defers ? layer->examples : self->count;
+    sweep_forget_fetches(self);
+}
+
+/* The factors of a bias. Nothing else writes there. */
+static void write_ones(const sweep *self, const layer_product *product)
+{
+    for (int64_t step = 0; product->has_bias && step < self->layer->block_steps; step++) {
+        matrix ones = sweep_records(self, step, product->factors + product->rows);
+        for (int64_t i = 0; i < self->count; i++)
+            ones.values[i * ones.row_stride] = 1;
+    }
+}
+
+void sweep_tile(const work *at, int64_t tile, void (*run)(sweep *self, bool is_first))
+{
+    const recurrent *layer = at->plan->details;
+    range mine = tile_range(layer->examples, at->plan->passes[1].tiles, tile);
+    for (int64_t first = mine.first; first < mine.end; first += layer->most_examples) {
+        sweep next;
+        sweep_begin(&next, at, tile, (range){first, smaller(first + layer->most_examples, mine.end)});
+        write_ones(&next, &layer->products[INPUT_PRODUCT]);
+        write_ones(&next, &layer->products[RECURRENT_PRODUCT]);
+        run(&next, first == mine.first);
+    }
 }
