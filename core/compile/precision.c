@@ -121,8 +121,9 @@ static bool convert_kernel(converter *self, mr_tensor *x)
                         : rounds                                  ? x->precision
                                                                   : MR_FLOAT32;
     mr_dtype storage = input_storage(self->graph, x, rounding);
+    const abilities *device = self->graph->abilities;
     if (rounds)
-        round_outputs(self, x, dtype_is_narrow(storage) && self->graph->abilities->gives_narrow);
+        round_outputs(self, x, dtype_is_narrow(storage) && device->gives_narrow(device, x));
     for (size_t i = 0; i < x->input_count; i++) {
         mr_tensor *input = x->inputs[i];
         if (mr_tensor_dtype(input) != MR_INT32 && !is_exact(x, i))

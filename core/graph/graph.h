@@ -23,8 +23,9 @@ struct abilities {
     bool (*claims)(const abilities *self, const mr_tensor *composite);
     /* Whether it runs this kernel on inputs that are stored in the kernel's narrow `precision`. */
     bool (*takes_narrow)(const abilities *self, const mr_tensor *kernel);
-    bool gives_narrow; /* such a kernel then stores its results in that type too */
-    bool runs_chains;  /* see core/program/program.h */
+    /* Whether such a kernel stores its results in that type too. */
+    bool (*gives_narrow)(const abilities *self, const mr_tensor *kernel);
+    bool runs_chains; /* see core/program/program.h */
     /* Whether this kernel can head a BLOCK_EPILOGUE. NULL for a device that joins no kernels. One that does,
      * and runs no chains, has BLOCK_ROWS too. */
     bool (*takes_epilogue)(const abilities *self, const mr_tensor *kernel);

@@ -354,6 +354,37 @@ static void attention_takes_any_lengths_strides_masks_bias_and_dropout(void **st
     formula_check(*state, any_attention, 150, OP_ATTENTION_BIAS_GRADIENT, 1e-5);
 }
 
+/* Whole vectors and several blocks, so that keys are dealt to shares in several rounds. */
+static mr_tensor *long_attention_in(formula *self, mr_dtype dtype)
+{
+    int64_t length = RIG_CHOOSE(self->rig, 320, 384, 409);
+    int64_t width = RIG_CHOOSE(self->rig, 32, 48, 64, 128);
+    attention_request request = {.causal = (causality)rig_between(self->rig, CAUSAL_NONE, CAUSAL_FROM_END)};
+    request.queries = any_heads(self, MR_SHAPE(1, length - RIG_CHOOSE(self->rig, 0, 64), 2, width), dtype);
+    request.keys = any_heads(self, MR_SHAPE(1, length, 1, width), dtype);
+    request.values = any_heads(self, MR_SHAPE(1, length, 1, width), dtype);
+    request.scale = rig_between(self->rig, 0, 3) ? 0 : -0.2;
+    self->graph.precision = self->graph.abilities ? dtype : MR_FLOAT32;
+    self->is_absolute = true;
+    return op_attention(&request, NULL);
+}
+
+static mr_tensor *long_attention(formula *self)
+{
+    return long_attention_in(self, MR_FLOAT32);
+}
+
+static mr_tensor *long_bfloat16_attention(formula *self)
+{
+    return long_attention_in(self, MR_BFLOAT16);
+}
+
+static void long_attention_is_the_same_in_whole_groups_and_in_shares(void **state)
+{
+    formula_check(*state, long_attention, 8, OP_ATTENTION_GRADIENT, 1e-5);
+    formula_check(*state, long_bfloat16_attention, 4, A_PAIRED_KERNEL, 0x1p-6);
+}
+
 static mr_tensor *float16_attention(formula *self)
 {
     return attention_in(self, MR_FLOAT16);
@@ -383,6 +414,7 @@ int main(void)
         TEST(moments_are_accurate_far_from_zero),
         TEST(recurrent_layers_take_any_strides_masks_dropout_and_initial_states),
         TEST(attention_takes_any_lengths_strides_masks_bias_and_dropout),
+        TEST(long_attention_is_the_same_in_whole_groups_and_in_shares),
         TEST(narrow_attention_loses_only_its_last_digits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,8 @@
 /* Attention's panels: copying its operands to and from them, and multiplying them. */
+#if !defined(ISA_EMULATED)
+#undef KERNELS_UNSPECIALIZED /* sanitized tests of attention spend most of their time here */
+#endif
+
 #include "devices/cpu/kernels/set.h"
 #include "devices/cpu/kernels/vectors/pairs.h"
 

@@ -56,7 +56,7 @@ static bool takes_epilogue(const abilities *self, const mr_tensor *kernel)
 gpu_target gpu_target_of(int largest_group, int local_bytes, int parameter_bytes)
 {
     int group_size = (int)smaller(power_of_two_from(largest_group + 1) / 2, USUAL_GROUP_SIZE);
-    return (gpu_target){{claims, is_narrow, .gives_narrow = true, .takes_epilogue = takes_epilogue},
+    return (gpu_target){{claims, is_narrow, is_narrow, .takes_epilogue = takes_epilogue},
                         group_size,
                         largest_group,
                         local_bytes,

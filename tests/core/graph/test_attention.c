@@ -165,6 +165,28 @@ static void what_is_not_finite_reaches_the_result_even_from_a_masked_value(void 
     assert_int_equal(check(*state, &self), EXAMPLES * VALUE_WIDTH);
 }
 
+/* The first query sees only the first key, but its weights of 0 do not hide a NaN from the last. */
+static void a_nan_in_the_gradient_of_the_result_reaches_even_masked_values(void **state)
+{
+    problem self = any_problem(*state);
+    self.causal = CAUSAL_FROM_START;
+    float upstream[RESULTS] = {NAN};
+    workbench bench;
+    workbench_open(&bench, *state);
+    bench.graph.abilities = &cpu_abilities;
+    attention_request request = request_for(&bench, &self);
+    mr_tensor *result = op_attention(&request, NULL);
+    mr_tensor *gradient;
+    mr_tensor *loss = mr_op_multiply(result, workbench_input(&bench, result->shape, upstream));
+    assert_true(graph_gradients(loss, &request.values, 1, &gradient));
+    gradient = workbench_output(&bench, gradient);
+    workbench_run(&bench);
+    for (int i = 0; i < EXAMPLES * KEYS * GROUPS * VALUE_WIDTH; i++)
+        assert_int_equal(isnan(workbench_values(&bench, gradient)[i]) != 0,
+                         i < KEYS * GROUPS * VALUE_WIDTH && i % (GROUPS * VALUE_WIDTH) == 0);
+    workbench_close(&bench);
+}
+
 static void neither_scores_nor_masks_are_stored_for_each_pair(void **state)
 {
     enum {
@@ -233,6 +255,7 @@ int main(void)
         TEST(dropout_draws_the_next_stream_in_the_order_of_the_scores),
         TEST(a_bias_of_minus_infinity_masks_keys_but_not_a_whole_row),
         TEST(what_is_not_finite_reaches_the_result_even_from_a_masked_value),
+        TEST(a_nan_in_the_gradient_of_the_result_reaches_even_masked_values),
         TEST(neither_scores_nor_masks_are_stored_for_each_pair),
         TEST(positions_of_dropout_wrap_after_32_bits),
         TEST(operands_that_do_not_fit_are_refused),
