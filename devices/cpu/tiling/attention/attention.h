@@ -87,8 +87,9 @@ static inline int64_t most_even_shares(const attention *sizes, int64_t blocks)
 /* Also plans each tile's scratch memory, but for its key slots. */
 attention attention_plan(plan *owner);
 
-/* Whether the threads are kept busy if no group is cut, and how many tiles the groups then make. */
-bool whole_groups_suffice(const plan *owner, const attention *sizes);
+/* Whether the threads are kept busy if each group makes so many equal tiles. */
+bool keeps_threads_busy(const plan *owner, const attention *sizes, int64_t tiles_of_group);
+
 int64_t tiles_of_whole_groups(const plan *owner, const attention *sizes);
 
 /* Without its queries and keys. `head` counts through all the examples. */
@@ -124,9 +125,13 @@ void block_move_to_keys(attention_block *block, int64_t key_block);
 void block_pack_keys(const attention_block *block, const key_slot *to);
 void block_unpack(const attention_block *block, operand_part part, panel from, const float *factors);
 
-/* Lists for the products to fetch what this block of queries will write and what the next will read, and as
- * many keys of the next group. */
-void block_look_ahead(attention_block *block);
+/* What the products are to fetch meanwhile. A tile that has whole groups takes what this block of queries
+ * will write, what the next will read, and as many keys of the next group. Any other takes only the next
+ * queries. */
+void block_look_ahead(attention_block *block, bool has_whole_groups);
+
+/* Adds scratch memory to that, to be fetched first. */
+void block_fetch_floats(attention_block *block, const float *start, int64_t count);
 
 /* products.c: `scores` is a block. */
 

@@ -33,13 +33,17 @@ static void attend(attention_block *block, int64_t query_block, float *slots)
     attention_scratch *scratch = block->scratch;
     panel result = block->panels.result;
     block_take_queries(block, query_block);
-    block_look_ahead(block);
+    bool is_staged = slots != own_slots(block);
+    if (!is_staged)
+        block_look_ahead(block, true);
     /* A maximum of -infinity would give NaN if the first block had no other score. */
     work_fill(block->at, scratch->maxima, -FLT_MAX, ATTENTION_BLOCK);
     work_fill(block->at, scratch->factors, 0, ATTENTION_BLOCK);
     bool has_sums = false;
     for (int64_t i = 0; i < sizes->key_blocks; i++) {
         key_slot slot = slot_at(sizes, slots, i);
+        if (is_staged && i + 1 < sizes->key_blocks && i * ATTENTION_BLOCK < sizes->reach + block->first_query)
+            block_fetch_floats(block, slots + (i + 1) * sizes->slot_size, sizes->slot_size);
         score_block scores;
         float shrinkage[ATTENTION_BLOCK];
         if (!block_take_keys(block, i, &slot, &scores))
@@ -110,7 +114,7 @@ bool plan_attention(plan *owner)
     attention self = attention_plan(owner);
     int64_t heads = self.examples * self.heads;
     int64_t groups = self.examples * self.groups;
-    if (self.members * self.query_blocks == 1 || whole_groups_suffice(owner, &self)) {
+    if (self.members * self.query_blocks == 1 || keeps_threads_busy(owner, &self, 1)) {
         owner->own_size += self.key_blocks * self.slot_size;
         owner->passes[0] = (pass){attend_in_groups, tiles_of_whole_groups(owner, &self)};
     } else {

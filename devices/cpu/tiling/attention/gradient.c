@@ -38,36 +38,51 @@ static bool take_keys(attention_block *block, int64_t key_block, const key_slot 
 
 /* The queries, keys and values. A group's blocks of keys are dealt to shares, by shapes alone. A share has
  * the whole gradients of its keys and values, and a partial sum of the queries'. A tile that has whole groups
- * adds those up as it goes. If that would leave threads idle, a tile has one share, and a second pass adds
+ * adds those up as it goes. If that would leave threads idle, a tile has some shares, and a second pass adds
  * them in the same order. */
 
-static void open_keys(attention_block *block, int64_t key_block, int64_t index)
+/* Of a tile that has these shares. */
+static key_slot slot_of(const attention_block *block, range shares, int64_t share, int64_t round)
 {
-    key_slot slot = slot_at(block->sizes, own_slots(block), index);
-    block_move_to_keys(block, key_block);
-    block_pack_keys(block, &slot);
-    work_fill(block->at, slot.of_keys.values, 0, block->keys * slot.of_keys.pitch);
-    work_fill(block->at, slot.of_values.values, 0, block->keys * slot.of_values.pitch);
+    return slot_at(block->sizes, own_slots(block),
+                   round * (shares.end - shares.first) + share - shares.first);
 }
 
-static void close_keys(attention_block *block, int64_t key_block, int64_t index)
+static void open_slot(const attention_block *block, const key_slot *slot)
 {
-    key_slot slot = slot_at(block->sizes, own_slots(block), index);
-    block_move_to_keys(block, key_block);
-    block_unpack(block, part_by_key(block, ATTENTION_OF_KEYS), slot.of_keys, NULL);
-    block_unpack(block, part_by_key(block, ATTENTION_OF_VALUES), slot.of_values, NULL);
+    block_pack_keys(block, slot);
+    work_fill(block->at, slot->of_keys.values, 0, block->keys * slot->of_keys.pitch);
+    work_fill(block->at, slot->of_values.values, 0, block->keys * slot->of_values.pitch);
 }
 
-/* Takes the block's queries through a share's keys, which are the tile's only ones unless it `has_all`.
- * Returns whether it has set their partial sum. */
-static bool pull_back(attention_block *block, int64_t share, bool has_all, panel of_queries)
+static void close_slot(const attention_block *block, const key_slot *slot)
+{
+    block_unpack(block, part_by_key(block, ATTENTION_OF_KEYS), slot->of_keys, NULL);
+    block_unpack(block, part_by_key(block, ATTENTION_OF_VALUES), slot->of_values, NULL);
+}
+
+static void visit_slots(attention_block *block, range shares,
+                        void (*visit)(const attention_block *, const key_slot *))
+{
+    for (int64_t share = shares.first; share < shares.end; share++)
+        for (int64_t round = 0, i; (i = dealt_block(block->sizes, share, round)) < block->sizes->key_blocks;
+             round++) {
+            key_slot slot = slot_of(block, shares, share, round);
+            block_move_to_keys(block, i);
+            visit(block, &slot);
+        }
+}
+
+/* Takes the block's queries through one of the tile's shares. Returns whether it has set their partial sum.
+ */
+static bool pull_back(attention_block *block, range shares, int64_t share, panel of_queries)
 {
     const attention *sizes = block->sizes;
     attention_scratch *scratch = block->scratch;
     float scale = block->at->plan->source->attributes.attention.scale;
     bool has_sum = false;
     for (int64_t round = 0, i; (i = dealt_block(sizes, share, round)) < sizes->key_blocks; round++) {
-        key_slot slot = slot_at(sizes, own_slots(block), has_all ? i : round);
+        key_slot slot = slot_of(block, shares, share, round);
         if (!take_keys(block, i, &slot, sizes->kernels->softmax_gradient, scale))
             continue;
         sum_over_queries(block, slot.of_values, scratch->products, block->panels.upstream);
@@ -94,33 +109,17 @@ static void store_queries(const attention_block *block, bool has_sum)
     block_unpack(block, part_by_query(block, ATTENTION_OF_QUERIES), total, NULL);
 }
 
-static void pull_back_all_shares(attention_block *block, int64_t query_block)
+static void pull_back_at_once(attention_block *block, range shares)
 {
     const query_panels *panels = &block->panels;
-    take_queries(block, query_block);
-    block_look_ahead(block);
+    block_look_ahead(block, true);
     bool has_sum = false;
-    for (int64_t share = 0; share < block->sizes->shares; share++)
+    for (int64_t share = shares.first; share < shares.end; share++)
         if (!has_sum)
-            has_sum = pull_back(block, share, true, panels->of_queries);
-        else if (pull_back(block, share, true, panels->share_of_queries))
+            has_sum = pull_back(block, shares, share, panels->of_queries);
+        else if (pull_back(block, shares, share, panels->share_of_queries))
             add_to_queries(block, panels->share_of_queries.values, COMBINE_SUM);
     store_queries(block, has_sum);
-}
-
-static void pull_back_groups(const work *at, int64_t tile)
-{
-    const attention *sizes = at->plan->details;
-    range groups = tile_range(sizes->examples * sizes->groups, at->plan->passes[0].tiles, tile);
-    for (int64_t head = groups.first * sizes->members; head < groups.end * sizes->members; head++) {
-        attention_block block = block_at(at, head);
-        for (int64_t i = 0; head % sizes->members == 0 && i < sizes->key_blocks; i++)
-            open_keys(&block, i, i);
-        for (int64_t i = 0; i < sizes->query_blocks; i++)
-            pull_back_all_shares(&block, i);
-        for (int64_t i = 0; (head + 1) % sizes->members == 0 && i < sizes->key_blocks; i++)
-            close_keys(&block, i, i);
-    }
 }
 
 /* In staging: whether there is a sum, and then its panel. */
@@ -129,33 +128,56 @@ static int64_t partial_size(const attention *sizes)
     return CACHE_LINE + ATTENTION_BLOCK * sizes->pitch;
 }
 
-static float *partial_at(const work *at, int64_t head, int64_t query_block, int64_t share)
+static float *partial_of(const attention_block *block, int64_t share)
 {
-    const attention *sizes = at->plan->details;
-    return at->staging +
-           ((head * sizes->query_blocks + query_block) * sizes->shares + share) * partial_size(sizes);
+    const attention *sizes = block->sizes;
+    int64_t head = block->example * sizes->heads + block->head;
+    int64_t query_block = head * sizes->query_blocks + block->first_query / ATTENTION_BLOCK;
+    return block->at->staging + (query_block * sizes->shares + share) * partial_size(sizes);
 }
 
-static void pull_back_share(const work *at, int64_t tile)
+static void pull_back_to_staging(attention_block *block, range shares)
+{
+    const attention *sizes = block->sizes;
+    block_look_ahead(block, false);
+    for (int64_t share = shares.first; share < shares.end; share++) {
+        float *partial = partial_of(block, share);
+        if (share * ATTENTION_BLOCK <= sizes->reach + block->first_query)
+            block_fetch_floats(block, partial, partial_size(sizes));
+        *partial = pull_back(block, shares, share, (panel){partial + CACHE_LINE, sizes->pitch, sizes->width});
+    }
+}
+
+static void pull_back_group(const work *at, int64_t group, range shares)
 {
     const attention *sizes = at->plan->details;
-    int64_t first_head = tile / sizes->shares * sizes->members;
-    int64_t share = tile % sizes->shares;
-    attention_block block = block_at(at, first_head);
-    for (int64_t round = 0, i; (i = dealt_block(sizes, share, round)) < sizes->key_blocks; round++)
-        open_keys(&block, i, round);
-    for (int64_t head = first_head; head < first_head + sizes->members; head++) {
-        block = block_at(at, head);
+    bool has_all = shares.end - shares.first == sizes->shares;
+    for (int64_t member = 0; member < sizes->members; member++) {
+        attention_block block = block_at(at, group * sizes->members + member);
+        if (!member)
+            visit_slots(&block, shares, open_slot);
         for (int64_t i = 0; i < sizes->query_blocks; i++) {
-            float *partial = partial_at(at, head, i, share);
             take_queries(&block, i);
-            block_look_ahead(&block);
-            *partial =
-                pull_back(&block, share, false, (panel){partial + CACHE_LINE, sizes->pitch, sizes->width});
+            (has_all ? pull_back_at_once : pull_back_to_staging)(&block, shares);
         }
+        if (member == sizes->members - 1)
+            visit_slots(&block, shares, close_slot);
     }
-    for (int64_t round = 0, i; (i = dealt_block(sizes, share, round)) < sizes->key_blocks; round++)
-        close_keys(&block, i, round);
+}
+
+static void pull_back_groups(const work *at, int64_t tile)
+{
+    const attention *sizes = at->plan->details;
+    range groups = tile_range(sizes->examples * sizes->groups, at->plan->passes[0].tiles, tile);
+    for (int64_t group = groups.first; group < groups.end; group++)
+        pull_back_group(at, group, (range){0, sizes->shares});
+}
+
+static void pull_back_shares(const work *at, int64_t tile)
+{
+    const attention *sizes = at->plan->details;
+    int64_t cuts = at->plan->passes[0].tiles / (sizes->examples * sizes->groups);
+    pull_back_group(at, tile / cuts, tile_range(sizes->shares, cuts, tile % cuts));
 }
 
 static void add_shares(const work *at, int64_t tile)
@@ -165,7 +187,7 @@ static void add_shares(const work *at, int64_t tile)
     block_move_to_queries(&block, tile % sizes->query_blocks);
     bool has_sum = false;
     for (int64_t share = 0; share < sizes->shares; share++) {
-        float *partial = partial_at(at, tile / sizes->query_blocks, tile % sizes->query_blocks, share);
+        float *partial = partial_of(&block, share);
         if (*partial != 0)
             add_to_queries(&block, partial + CACHE_LINE, has_sum ? COMBINE_SUM : COMBINE_NONE);
         has_sum |= *partial != 0;
@@ -181,13 +203,15 @@ bool plan_attention_gradient(plan *owner)
     int64_t affordable = larger(USUAL_SHARES, WANTED_TILES / heads);
     int64_t wanted = divide_up(WANTED_TILES, owner->groups * groups);
     self.shares = smaller(most_even_shares(&self, self.key_blocks), smaller(wanted, affordable));
-    if (self.shares == 1 || whole_groups_suffice(owner, &self)) {
-        owner->own_size += self.key_blocks * self.slot_size;
+    int64_t cuts = 1; /* of a group. Each packs the queries again */
+    while (cuts < self.shares && (self.shares % cuts || !keeps_threads_busy(owner, &self, cuts)))
+        cuts++;
+    owner->own_size += divide_up(self.key_blocks, self.shares) * (self.shares / cuts) * self.slot_size;
+    if (cuts == 1) {
         owner->passes[0] = (pass){pull_back_groups, tiles_of_whole_groups(owner, &self)};
     } else {
-        owner->own_size += divide_up(self.key_blocks, self.shares) * self.slot_size;
         owner->staging_size = heads * self.query_blocks * self.shares * partial_size(&self);
-        owner->passes[0] = (pass){pull_back_share, groups * self.shares};
+        owner->passes[0] = (pass){pull_back_shares, groups * cuts};
         owner->passes[1] = (pass){add_shares, heads * self.query_blocks};
     }
     return plan_keep(owner, &self, sizeof self);

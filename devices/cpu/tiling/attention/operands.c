@@ -116,7 +116,7 @@ static void list_part(attention_block *block, int index, int64_t head, int64_t f
                        smaller(ATTENTION_BLOCK, dims[1] - first)};
 }
 
-void block_look_ahead(attention_block *block)
+void block_look_ahead(attention_block *block, bool has_whole_groups)
 {
     const attention *sizes = block->sizes;
     bool is_forward = block->at->plan->source->op == OP_ATTENTION;
@@ -124,7 +124,7 @@ void block_look_ahead(attention_block *block)
     int64_t first = block->first_query;
     bool is_last = first + ATTENTION_BLOCK >= sizes->queries;
     block->ahead.count = 0;
-    for (int i = 0; i < 2 && (head + 1) % sizes->members == 0; i++) {
+    for (int i = 0; has_whole_groups && i < 2 && (head + 1) % sizes->members == 0; i++) {
         list_part(block, ATTENTION_KEYS + i, head / sizes->members + 1, first);
         if (!is_forward)
             list_part(block, ATTENTION_OF_KEYS + i, head / sizes->members, first);
@@ -132,5 +132,14 @@ void block_look_ahead(attention_block *block)
     list_part(block, ATTENTION_QUERIES, head + is_last, is_last ? 0 : first + ATTENTION_BLOCK);
     if (!is_forward)
         list_part(block, ATTENTION_OF_RESULT, head + is_last, is_last ? 0 : first + ATTENTION_BLOCK);
-    list_part(block, is_forward ? ATTENTION_RESULT : ATTENTION_OF_QUERIES, head, first);
+    if (has_whole_groups)
+        list_part(block, is_forward ? ATTENTION_RESULT : ATTENTION_OF_QUERIES, head, first);
+}
+
+void block_fetch_floats(attention_block *block, const float *start, int64_t count)
+{
+    const int64_t row = ATTENTION_BLOCK * sizeof *start;
+    if (block->ahead.count < MOST_PARTS_AHEAD)
+        block->ahead.parts[block->ahead.count++] =
+            (strided_rows){(const char *)start, row, row, divide_up(count, ATTENTION_BLOCK)};
 }

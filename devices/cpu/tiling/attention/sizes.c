@@ -40,11 +40,11 @@ attention attention_plan(plan *owner)
     return self;
 }
 
-/* They do if they leave the threads idle for at most an eighth of the time, about what cutting them costs. */
-bool whole_groups_suffice(const plan *owner, const attention *sizes)
+/* They may be idle for an eighth of the time, about what a finer cut would cost. */
+bool keeps_threads_busy(const plan *owner, const attention *sizes, int64_t tiles_of_group)
 {
-    int64_t groups = owner->groups * sizes->examples * sizes->groups;
-    return 8 * groups >= 7 * round_up(groups, owner->threads);
+    int64_t tiles = owner->groups * sizes->examples * sizes->groups * tiles_of_group;
+    return 8 * tiles >= 7 * round_up(tiles, owner->threads);
 }
 
 int64_t tiles_of_whole_groups(const plan *owner, const attention *sizes)
