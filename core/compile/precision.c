@@ -12,9 +12,10 @@
 
 /* What is known of a tensor that the graph had at the start. */
 typedef struct versions {
-    mr_tensor *result; /* what its readers get, if that is not itself */
-    mr_tensor *cast;   /* its latest rounded copy */
-    bool is_rounded;   /* it is a kernel's output, and its readers are to get it narrow */
+    mr_tensor *result;  /* what its readers get, if that is not itself */
+    mr_tensor *cast;    /* its latest rounded copy */
+    mr_tensor *read_as; /* the view of all of it that its first reader takes, if that is an expression */
+    bool is_rounded;    /* it is a kernel's output, and its readers are to get it narrow */
 } versions;
 
 typedef struct converter {
@@ -159,8 +160,22 @@ static bool convert(converter *self, mr_tensor *x)
         return false;
     versions *known = &self->versions[x->id];
     if (known->is_rounded)
-        known->result = add_copy(self, x, x->precision, x->precision);
+        known->result = add_copy(self, known->read_as ? known->read_as : x, x->precision, x->precision);
     return known->result || !known->is_rounded;
+}
+
+/* A result is rounded in its reader's shape, so that the two can be fused. */
+static void note_first_readers(converter *self)
+{
+    for (size_t id = self->count; id-- > 0;) {
+        const mr_tensor *x = self->graph->tensors.items[id];
+        for (size_t i = 0; self->needed[id] && x->op != OP_OUTPUT && i < x->input_count; i++) {
+            mr_tensor *view = x->inputs[i];
+            bool is_whole = tensor_is_contiguous(view) && tensor_size(view) == tensor_size(view->base);
+            self->versions[view->base->id].read_as =
+                is_whole && tensor_is_kind(x, KIND_EXPRESSION) ? view : NULL;
+        }
+    }
 }
 
 bool convert_operands(graph *g, arena *scratch)
@@ -169,6 +184,8 @@ bool convert_operands(graph *g, arena *scratch)
                       graph_find_needed(g, scratch), .count = g->tensors.count};
     int origin = g->origin;
     bool done = self.versions && self.needed;
+    if (done)
+        note_first_readers(&self);
     for (size_t id = 0; done && id < self.count; id++)
         done = convert(&self, g->tensors.items[id]);
     g->origin = origin;

@@ -6,7 +6,7 @@ const scalar_row *scalar_row_of(scalar_operation op)
     static const scalar_row rows[SCALAR_COUNT] = {
         [SCALAR_FLOOR] = {.stays_float32 = true},
         [SCALAR_EXP] = {.stays_float32 = true},
-        [SCALAR_ERF] = {.is_costly = true},
+        [SCALAR_GELU] = {.is_costly = true},
         [SCALAR_POWER] = {.stays_float32 = true, .is_costly = true},
         [SCALAR_ADD] = {.counterpart = SCALAR_ADD_INTEGERS},
         [SCALAR_SUBTRACT] = {.counterpart = SCALAR_SUBTRACT_INTEGERS},

@@ -99,18 +99,36 @@ SPECIALIZED vector argument_at(const float *start, bool is_uniform, places at)
     return is_uniform ? vector_repeating(start) : vector_load_up_to(start + at.offset, at.lanes);
 }
 
+SPECIALIZED vector with_argument(int op, vector x, vector given)
+{
+    return op == SCALAR_INPUT ? given : function_of_two(op, x, given);
+}
+
+#define DOUBLE_ACTION_CASE(name, first_op, second_op) \
+    case name: \
+        return with_argument(second_op, with_argument(first_op, x, first), second);
+
+SPECIALIZED vector function_of_three(int op, vector x, vector first, vector second)
+{
+    switch (op) {
+        EVERY_DOUBLE_ACTION(DOUBLE_ACTION_CASE)
+    case ACTION_ADD_PRODUCT:
+        return x + first * second;
+    case ACTION_GATE:
+        return VECTOR_IF(first, LESS, second, x, vector_of(0));
+    default:
+        return VECTOR_IF(x, EQUAL, vector_of(0), second, first);
+    }
+}
+
 SPECIALIZED vector calculate(int op, int form, vector x, places at)
 {
     if (op != SCALAR_INPUT && op < SCALAR_ADD)
         return function_of_one(op, x);
     vector first = argument_at(at.first, form & FORM_FIRST_UNIFORM, at);
-    if (op == SCALAR_INPUT)
-        return first;
     if (op < SCALAR_WHERE)
-        return form & FORM_SWAPPED ? function_of_two(op, first, x) : function_of_two(op, x, first);
-    vector second = argument_at(at.second, form & FORM_SECOND_UNIFORM, at);
-    return op == SCALAR_WHERE ? VECTOR_IF(x, EQUAL, vector_of(0), second, first)
-                              : VECTOR_IF(first, LESS, second, x, vector_of(0));
+        return form & FORM_SWAPPED ? function_of_two(op, first, x) : with_argument(op, x, first);
+    return function_of_three(op, x, first, argument_at(at.second, form & FORM_SECOND_UNIFORM, at));
 }
 
 SPECIALIZED void prefetch_ahead(const char *start, int bytes)
@@ -126,6 +144,8 @@ SPECIALIZED vector act(int op, int form, vector x, places at)
     uint16_t *narrow = (uint16_t *)at.first + at.offset;
     mr_dtype dtype = form & FORM_BFLOAT16 ? MR_BFLOAT16 : MR_FLOAT16;
     switch (op) {
+    case ACTION_SQUARE:
+        return x * x;
     case ACTION_LOAD_NARROW:
         return vector_widened(narrow_load_up_to(narrow, at.lanes), dtype);
     case ACTION_LOAD_BOOL:
@@ -138,6 +158,11 @@ SPECIALIZED vector act(int op, int form, vector x, places at)
         return x;
     case ACTION_STORE_NARROW:
         narrow_store_up_to(narrow, vector_narrowed(x, dtype), at.lanes);
+        return x;
+    case ACTION_ROUND_NATIVELY:
+        return vector_widened(vector_narrowed_natively(x), MR_BFLOAT16);
+    case ACTION_STORE_NATIVELY:
+        narrow_store_up_to(narrow, vector_narrowed_natively(x), at.lanes);
         return x;
     case ACTION_ADD_TO:
         vector_store_up_to(floats, vector_load_up_to(floats, at.lanes) + x, at.lanes);

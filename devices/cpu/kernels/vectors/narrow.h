@@ -74,7 +74,20 @@ SPECIALIZED vector_narrow vector_narrowed(vector x, mr_dtype dtype)
 
 SPECIALIZED vector vector_rounded(vector x, mr_dtype dtype)
 {
-    return vector_widened(vector_narrowed(x, dtype), dtype);
+    return dtype == MR_FLOAT16 ? vector_widened(TO_FLOAT16(x), dtype)
+                               : (vector)(bfloat16_bits(x) & 0xffff0000U);
+}
+
+/* To bfloat16, where the caller knows that the processor has the instruction, and the compiler does not. */
+SPECIALIZED vector_narrow vector_narrowed_natively(vector x)
+{
+#if defined(ISA_AVX512) && !defined(ISA_EMULATED)
+    vector_narrow result;
+    __asm__("vcvtneps2bf16 %1, %0" : "=x"(result) : "v"(x));
+    return result;
+#else
+    return vector_narrowed(x, MR_BFLOAT16);
+#endif
 }
 
 /* These take any positive count, as vector_load_up_to does. */

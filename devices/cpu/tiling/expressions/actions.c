@@ -26,6 +26,13 @@ static const cursor cursors[] = {
     [ACCESS_COPIED] = CURSOR_POSITION,
 };
 
+/* A square has one. */
+static int argument_count(const scalar_step *formula)
+{
+    bool is_square = formula->op == SCALAR_MULTIPLY && formula->arguments[0] == formula->arguments[1];
+    return is_square ? 1 : scalar_argument_count(formula->op);
+}
+
 static void push(translation *self, action next)
 {
     self->failed |= !LIST_PUSH(self->plan->memory, &self->script->actions, next);
@@ -50,9 +57,35 @@ static void prefetch(translation *self, argument used)
                             {used}});
 }
 
+#define DOUBLE_ACTION_ROW(name, first, second) {name, first, second},
+static const struct {
+    uint32_t both, first, second;
+} double_actions[] = {EVERY_DOUBLE_ACTION(DOUBLE_ACTION_ROW)};
+
+/* Makes the last action do this one too, if the machine can. Prefetches in between change nothing. */
+static bool merge_with_last(translation *self, action next)
+{
+    size_t count = self->script->actions.count;
+    while (count && self->script->actions.items[count - 1].code / FORM_COUNT == ACTION_PREFETCH)
+        count--;
+    action *last = count ? &self->script->actions.items[count - 1] : NULL;
+    for (size_t i = 0; last && !((last->code | next.code) & FORM_SWAPPED) && i < COUNT_OF(double_actions);
+         i++)
+        if (last->code / FORM_COUNT == double_actions[i].first &&
+            next.code / FORM_COUNT == double_actions[i].second) {
+            last->code = double_actions[i].both * FORM_COUNT + (last->code & FORM_FIRST_UNIFORM) +
+                         (next.code & FORM_FIRST_UNIFORM ? FORM_SECOND_UNIFORM : 0);
+            last->arguments[1] = next.arguments[0];
+            return true;
+        }
+    return false;
+}
+
 static void emit(translation *self, int op, int form, argument first, argument second)
 {
-    push(self, (action){(uint32_t)(op * FORM_COUNT + form), {first, second}});
+    action next = {(uint32_t)(op * FORM_COUNT + form), {first, second}};
+    if (!merge_with_last(self, next))
+        push(self, next);
     prefetch(self, first);
     prefetch(self, second);
 }
@@ -69,8 +102,11 @@ static void emit_packed(translation *self, bool stores, int index)
                                       {ACTION_LOAD_BOOL, ACTION_STORE_BOOL}};
     mr_dtype dtype = self->plan->operands[index].dtype;
     argument place = {(uint16_t)index, dtype == MR_BOOL ? CURSOR_BOOL : CURSOR_NARROW};
-    emit(self, actions[dtype == MR_BOOL][stores], dtype == MR_BFLOAT16 ? FORM_BFLOAT16 : 0, place,
-         (argument){0});
+    if (stores && dtype == MR_BFLOAT16 && self->plan->kernels->pairs)
+        emit(self, ACTION_STORE_NATIVELY, 0, place, (argument){0});
+    else
+        emit(self, actions[dtype == MR_BOOL][stores], dtype == MR_BFLOAT16 ? FORM_BFLOAT16 : 0, place,
+             (argument){0});
 }
 
 static void release(translation *self, int index)
@@ -154,17 +190,6 @@ static void bring_to_memory(translation *self, int index)
         save(self, index);
 }
 
-static void compute_binary(translation *self, const scalar_step *formula)
-{
-    int a = formula->arguments[0];
-    int b = formula->arguments[1];
-    if (!self->values[b].is_saved)
-        bring_to_memory(self, a);
-    bool swapped = self->values[a].is_saved && (!self->values[b].is_saved || self->in_x == b);
-    bring_to_x(self, swapped ? b : a);
-    emit_with(self, formula->op, swapped ? FORM_SWAPPED : 0, &self->values[swapped ? a : b]);
-}
-
 static void compute_ternary(translation *self, int op, int in_x, const int32_t *others)
 {
     bring_to_memory(self, others[0]);
@@ -174,6 +199,41 @@ static void compute_ternary(translation *self, int op, int in_x, const int32_t *
     const value *second = &self->values[others[1]];
     int form = (first->is_uniform ? FORM_FIRST_UNIFORM : 0) | (second->is_uniform ? FORM_SECOND_UNIFORM : 0);
     emit(self, op, form, first->place, second->place);
+}
+
+/* Whether a step is a product of two values in memory, which nothing else needs. */
+static bool is_plain_product(const translation *self, int index)
+{
+    const scalar_step *formula = &self->plan->steps[index];
+    return formula->op == SCALAR_MULTIPLY && argument_count(formula) == 2 && self->values[index].uses == 1 &&
+           !self->values[index].is_saved && self->in_x != index &&
+           self->values[formula->arguments[0]].is_saved && self->values[formula->arguments[1]].is_saved;
+}
+
+/* Spares the store of one term while the other is computed. */
+static bool add_product(translation *self, int term, int product)
+{
+    const int32_t *factors = self->plan->steps[product].arguments;
+    if (!is_plain_product(self, product) || (self->values[term].is_saved && self->in_x != term))
+        return false;
+    compute_ternary(self, ACTION_ADD_PRODUCT, term, factors);
+    release(self, factors[0]);
+    release(self, factors[1]);
+    return true;
+}
+
+static void compute_binary(translation *self, const scalar_step *formula)
+{
+    int a = formula->arguments[0];
+    int b = formula->arguments[1];
+    if (formula->op == SCALAR_ADD && (add_product(self, a, b) || add_product(self, b, a)))
+        return;
+    if (!self->values[b].is_saved)
+        bring_to_memory(self, a);
+    bool swapped = self->values[a].is_saved && (!self->values[b].is_saved || self->in_x == b);
+    bool commutes = formula->op == SCALAR_ADD || formula->op == SCALAR_MULTIPLY;
+    bring_to_x(self, swapped ? b : a);
+    emit_with(self, formula->op, swapped && !commutes ? FORM_SWAPPED : 0, &self->values[swapped ? a : b]);
 }
 
 /* `a < b ? x : 0`, which is how gradients pass a ReLU, takes one action. */
@@ -192,11 +252,18 @@ static void compute_where(translation *self, const scalar_step *formula)
     release(self, condition->arguments[1]);
 }
 
+static int action_of_one(const translation *self, scalar_operation op)
+{
+    if (op == SCALAR_TO_BFLOAT16 && self->plan->kernels->pairs)
+        return ACTION_ROUND_NATIVELY;
+    return op == SCALAR_MULTIPLY ? ACTION_SQUARE : (int)op;
+}
+
 /* Leaves the value in x, and in memory too unless it has just one use left. */
 static void compute(translation *self, int index)
 {
     const scalar_step *formula = &self->plan->steps[index];
-    int count = scalar_argument_count(formula->op);
+    int count = argument_count(formula);
     if (count == 3) {
         compute_where(self, formula);
     } else if (count == 2) {
@@ -206,7 +273,7 @@ static void compute(translation *self, int index)
     } else {
         bring_to_x(self, formula->arguments[0]);
         if (formula->op != SCALAR_COPY)
-            emit(self, formula->op, 0, (argument){0}, (argument){0});
+            emit(self, action_of_one(self, formula->op), 0, (argument){0}, (argument){0});
     }
     for (int i = 0; i < count; i++)
         release(self, formula->arguments[i]);
@@ -222,7 +289,7 @@ static void count_uses(translation *self)
     for (int i = expression->source->input_count; i < self->operand_count; i++)
         self->values[expression->operands[i].step].uses++;
     for (int i = expression->source->step_count - 1; i >= 0; i--)
-        for (int j = 0; self->values[i].uses && j < scalar_argument_count(expression->steps[i].op); j++)
+        for (int j = 0; self->values[i].uses && j < argument_count(&expression->steps[i]); j++)
             self->values[expression->steps[i].arguments[j]].uses++;
 }
 

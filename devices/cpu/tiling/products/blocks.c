@@ -190,7 +190,7 @@ static void multiply_strip(const tile_job *job, position block, position upcomin
     const work *at = job->at;
     bool ends_sums = at->epilogue && block.region.depth.end == block.whole_depth.end;
     stretch needed[3 + MOST_EPILOGUE_FETCHES];
-    lookahead ahead = {needed, needed, .then = at->ahead, .takes_a = self->is_large && !self->is_transposed};
+    lookahead ahead = {needed, needed, .then = at->ahead, .takes_a = self->fetches_a};
     if (ends_sums)
         epilogue_fetch(at->epilogue, rows, block.region.columns, &ahead);
     if (self->is_large)

@@ -35,6 +35,7 @@ typedef struct product {
     int64_t own_result, own_columns; /* where a result lies that only an epilogue reads; 0 columns for none */
     int64_t packing_tiles;           /* for PACKING_SHARED */
     bool is_large;                   /* enough to be worth prefetching */
+    bool fetches_a;                  /* the kernel does, a few rows ahead */
     bool is_paired;                  /* the operands are bfloat16, and the depth counts pairs: see pairs.c */
     bool zips_a, zips_b;             /* an operand's pairs are made while it is packed */
 } product;
