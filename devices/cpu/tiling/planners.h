@@ -1,5 +1,5 @@
 /* The kernels that the CPU runs: for each, the function that plans it, the one that tells whether to claim it
- * if it is a composite, and whether it converts narrow inputs and results itself. */
+ * if it is a composite, and whether it widens narrow inputs itself. */
 #ifndef DEVICES_CPU_TILING_PLANNERS_H
 #define DEVICES_CPU_TILING_PLANNERS_H
 
