@@ -48,6 +48,6 @@ bool plan_moments(plan *self)
     const int64_t *dims = self->operands[0].shape.dims;
     self->passes[0] = (pass){run_tile, summing_tiles(self, dims[0] / 32, dims[0] * dims[1])};
     self->shared_size = self->groups * self->passes[0].tiles * 2 * dims[1];
-    self->after = (pass){merge_tile, whole_tiles(self, dims[1] / MOST_LANES, self->shared_size)};
+    self->after = (pass){merge_tile, whole_tiles(self, dims[1] / MOST_LANES, 2 * self->shared_size)};
     return true;
 }

@@ -50,15 +50,23 @@ void pack_a(const product *self, const work *at, float *to, const float *a, prod
     pack_rows(at, layout, from, strip.depth, strip.rows);
 }
 
-void pack_b(const product *self, const work *at, float *to, const float *b, product_region block)
+/* Packs only some of the block's depth. */
+static void pack_slice(const product *self, const work *at, float *to, const float *b, product_region block,
+                       range depth)
 {
     int64_t panel = at->kernels->panel;
     panel_request layout = {to, smaller(panel, round_up(self->columns, at->kernels->lanes)), panel,
                             .panel_stride = panel * range_size(block.depth)};
+    layout.to += (depth.first - block.depth.first) * layout.step;
     walk columns = walk_line(self->columns, self->b_column);
     source from = {b, block.batch * self->b_batch, self->zips_b, &self->b_depth, &columns};
-    (self->zips_b || self->b_column == 1 ? pack_rows : pack_transposed)(at, layout, from, block.depth,
+    (self->zips_b || self->b_column == 1 ? pack_rows : pack_transposed)(at, layout, from, depth,
                                                                         block.columns);
+}
+
+void pack_b(const product *self, const work *at, float *to, const float *b, product_region block)
+{
+    pack_slice(self, at, to, b, block, block.depth);
 }
 
 float *shared_block(const product *self, const work *at, product_region block)
@@ -73,14 +81,19 @@ void product_pack_tile(const product *self, const work *at, int64_t tile, const 
     int64_t panel = at->kernels->panel;
     int64_t panels = divide_up(self->columns, panel);
     int64_t blocks = divide_up(self->depth, self->block_depth);
-    range mine = tile_range(self->batches * blocks * panels, self->packing_tiles, tile);
+    int64_t slices = self->packing_slices;
+    range mine = tile_range(self->batches * blocks * slices * panels, self->packing_tiles, tile);
     for (int64_t i = mine.first, count; i < mine.end; i += count) {
         count = smaller(smaller(mine.end - i, panels - i % panels), PACKED_COLUMNS / panel);
         int64_t column = i % panels * panel;
-        int64_t k = i / panels % blocks * self->block_depth;
-        product_region block = {i / panels / blocks,
+        int64_t number = i / panels / slices;
+        int64_t k = number % blocks * self->block_depth;
+        product_region block = {number / blocks,
                                 .columns = {column, smaller(column + count * panel, self->columns)},
                                 .depth = {k, smaller(k + self->block_depth, self->depth)}};
-        pack_b(self, at, shared_block(self, at, block), b, block);
+        range slice = tile_range(range_size(block.depth), slices, i / panels % slices);
+        if (range_size(slice))
+            pack_slice(self, at, shared_block(self, at, block), b, block,
+                       (range){k + slice.first, k + slice.end});
     }
 }

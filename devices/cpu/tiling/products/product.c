@@ -78,6 +78,8 @@ static void count_tiles(product *self, const plan *owner, int64_t widest)
     do
         self->tiles = self->batches * self->row_tiles * self->column_tiles * self->depth_tiles;
     while (wants_more_tiles(self, owner) && halve_tiles(self));
+    if (self->row_unit == PRODUCT_ROWS && self->rows < self->row_tiles * EFFICIENT_ROWS)
+        self->row_unit = 2; /* or some tiles would be much taller than others */
 }
 
 /* Lines that lie far apart compete for the same few cache sets, so those that are read often are packed. The
@@ -114,8 +116,9 @@ static void reserve_scratch(product *self, plan *owner)
         return;
     int64_t size = self->batches * self->depth * width;
     int64_t pieces = self->batches * divide_up(self->depth, self->block_depth) * (width / panel);
+    self->packing_slices = divide_up(whole_tiles(owner, size, size), pieces);
     self->packed_b = owner->shared_size;
-    self->packing_tiles = whole_tiles(owner, pieces, size);
+    self->packing_tiles = whole_tiles(owner, pieces * self->packing_slices, size);
     owner->shared_size += size;
 }
 

@@ -34,6 +34,7 @@ typedef struct product {
     int64_t packed_a, packed_b;      /* where, in the tile's own scratch memory or in the shared */
     int64_t own_result, own_columns; /* where a result lies that only an epilogue reads; 0 columns for none */
     int64_t packing_tiles;           /* for PACKING_SHARED */
+    int64_t packing_slices;          /* of a block's depth, where blocks are too few for those tiles */
     bool is_large;                   /* enough to be worth prefetching */
     bool fetches_a;                  /* the kernel does, a few rows ahead */
     bool is_paired;                  /* the operands are bfloat16, and the depth counts pairs: see pairs.c */

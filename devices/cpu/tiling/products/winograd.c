@@ -318,6 +318,17 @@ static void cut_tiles(winograd *self, plan *owner, int64_t most_ranges, bool is_
     }
 }
 
+/* The slices of a kernel's gradient cut no sum. */
+static void narrow_slices(winograd *self, const plan *owner)
+{
+    while (!pass_fills_threads(owner, self->ranges * count_slices(self, owner))) {
+        slicing *wider = self->filters.width > self->channels.width ? &self->filters : &self->channels;
+        if (wider->width < 2 * NARROWEST_SLICE)
+            return;
+        *wider = sliced(wider->size, wider->width / 2 / NARROWEST_SLICE * NARROWEST_SLICE);
+    }
+}
+
 /* The size of the fewest equal blocks of about `most` squares. */
 static int64_t even_block(const winograd *self, int64_t most, int64_t unit)
 {
@@ -343,6 +354,7 @@ static void plan_kernel_gradient_tiles(winograd *self, plan *owner)
 {
     self->unit = self->block = even_block(self, GRADIENT_BLOCK, 1);
     cut_tiles(self, owner, larger(1, self->square_count / SUMMED_SQUARES), true);
+    narrow_slices(self, owner);
     self->inputs = lay_out(owner, self->block, self->channels.width);
     self->outputs = lay_out(owner, self->block, self->filters.width);
     self->kernels = lay_out(owner, round_up(self->channels.width, MOST_LANES), self->filters.width);
