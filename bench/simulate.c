@@ -1,12 +1,14 @@
 /* Simulates a model's training step on many cores, from the times of its tiles on one.
  *
  * The step is planned for each number of threads, and its tiles then run one after another. Each goes to the
- * simulated core that is free first. A job ends with its last tile, and what lies between jobs is serial.
- * Speed-ups are over the step that is planned for one thread, so finer tiles pay for what they repeat. Memory
- * bandwidth and the traffic between cores are not simulated.
+ * simulated core that is free first, among those that share its job or sequence. A job or a stage ends with
+ * its last tile, and what lies between jobs is serial. Speed-ups are over the step that is planned for one
+ * thread, so finer tiles pay for what they repeat. Memory bandwidth and the traffic between cores are not
+ * simulated.
  *
  * Usage: simulate MODEL DATA BATCH_SIZE THREADS... */
 #include "core/base/threads/clock.h"
+#include "core/base/threads/sequences.h"
 #include "core/context/context.h"
 
 #include <millrace/millrace.h>
@@ -15,7 +17,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define JOB_SECONDS 2e-6 /* assumed, to deal a job's tiles to the threads and to hear that they are done */
+#define STAGE_SECONDS \
+    2e-6 /* assumed, to deal a stage's tiles to the threads and to hear that they are done */
 
 #define LEAST_SECONDS 4.0 /* of a recording */
 
@@ -23,10 +26,17 @@ enum {
     LEAST_STEPS = 4
 };
 
-/* A tile, or the serial work before a job. */
+typedef enum interval_kind {
+    SERIAL,
+    FIRST_OF_SEQUENCE, /* the rest are tiles. A plain job is one sequence of one stage */
+    FIRST_OF_STAGE,
+    LATER_TILE,
+} interval_kind;
+
 typedef struct interval {
     double seconds;
-    bool is_tile;
+    interval_kind kind;
+    int64_t cores; /* that share its stage */
 } interval;
 
 /* Each interval keeps its least time in any step, since one interruption would hold up all the cores. */
@@ -42,9 +52,9 @@ typedef struct recording {
 /* The functions that the linker puts in place of the pool's have no other way to it. */
 static recording record;
 
-static void end_interval(bool is_tile)
+static void end_interval(interval_kind kind, int64_t cores)
 {
-    interval ended = {clock_seconds() - record.mark, is_tile};
+    interval ended = {clock_seconds() - record.mark, kind, cores};
     if (!record.steps) {
         (void)LIST_PUSH(&record.memory, &record.intervals, ended);
     } else if (record.next < record.intervals.count) {
@@ -57,15 +67,30 @@ static void end_interval(bool is_tile)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
 void __wrap_pool_run(pool *workers, int64_t count, tile_fn *run, void *job);
+void __wrap_sequences_run(pool *workers, const sequences *all);
 void __wrap_pool_submit(pool *workers, pool_task *task);
 
 void __wrap_pool_run(pool *workers, int64_t count, tile_fn *run, void *job)
 {
-    (void)workers;
-    end_interval(false);
+    end_interval(SERIAL, 1);
     for (int64_t tile = 0; tile < count; tile++) {
         run(job, tile, 0);
-        end_interval(count > 1);
+        end_interval(count == 1 ? SERIAL : tile ? LATER_TILE : FIRST_OF_SEQUENCE, pool_threads(workers));
+    }
+}
+
+void __wrap_sequences_run(pool *workers, const sequences *all)
+{
+    (void)workers;
+    end_interval(SERIAL, 1);
+    for (sequence_tile at = {0}; at.sequence < all->count; at.sequence++) {
+        interval_kind first = FIRST_OF_SEQUENCE;
+        for (at.stage = 0; at.stage < all->stages; at.stage++)
+            for (at.tile = 0; at.tile < all->count_tiles(all->job, at.stage); at.tile++) {
+                all->run(all->job, at, 0);
+                end_interval(at.tile ? LATER_TILE : first, all->threads_each);
+                first = FIRST_OF_STAGE;
+            }
     }
 }
 
@@ -85,7 +110,7 @@ void __wrap_pool_submit(pool *workers, pool_task *task)
 static void end_step(mr_run *run, void *user_data)
 {
     (void)user_data;
-    end_interval(false);
+    end_interval(SERIAL, 1);
     if (record.next != record.intervals.count)
         mr_error_raise(run->context, "the steps differ in their tiles, so they cannot be simulated");
     record.least_input_seconds = fmin(record.least_input_seconds, record.input_seconds);
@@ -95,40 +120,57 @@ static void end_step(mr_run *run, void *user_data)
         mr_run_stop(run);
 }
 
-/* Seconds of a step. */
+/* Seconds of a step, or of a part of it. */
 typedef struct outcome {
     double total, work, serial, handing_over;
 } outcome;
 
-/* Schedules the tiles from `*next` on, and returns when the last of them ends. */
-static double schedule_job(size_t *next, double *ends, int cores)
+/* Each of these schedules the tiles from `*next` on. `ends` has room for each core. */
+static double schedule_stage(const interval **next, double *ends)
 {
-    double last = 0;
-    for (int i = 0; i < cores; i++)
+    int64_t cores = (*next)->cores;
+    for (int64_t i = 0; i < cores; i++)
         ends[i] = 0;
-    for (; record.intervals.items[*next].is_tile; ++*next) {
-        int first_free = 0;
-        for (int i = 1; i < cores; i++)
+    double last = 0;
+    do {
+        int64_t first_free = 0;
+        for (int64_t i = 1; i < cores; i++)
             first_free = ends[i] < ends[first_free] ? i : first_free;
-        ends[first_free] += record.intervals.items[*next].seconds;
+        ends[first_free] += (*next)->seconds;
         last = fmax(last, ends[first_free]);
-    }
+    } while ((++*next)->kind == LATER_TILE);
     return last;
+}
+
+static outcome schedule_job(const interval **next, double *ends)
+{
+    outcome slowest = {0};
+    while ((*next)->kind == FIRST_OF_SEQUENCE) {
+        outcome sequence = {0};
+        do {
+            sequence.handing_over += (*next)->cores > 1 ? STAGE_SECONDS : 0;
+            sequence.total += schedule_stage(next, ends);
+        } while ((*next)->kind == FIRST_OF_STAGE);
+        slowest = sequence.total > slowest.total ? sequence : slowest;
+    }
+    return slowest;
 }
 
 static outcome schedule_step(int cores)
 {
     outcome step = {.total = record.least_input_seconds / cores, .work = record.least_input_seconds};
     double *ends = arena_allocate(&record.memory, (size_t)cores, sizeof *ends);
-    for (size_t i = 0; i < record.intervals.count; i++)
-        step.work += record.intervals.items[i].seconds;
-    for (size_t next = 0; ends && next < record.intervals.count;) {
-        if (record.intervals.items[next].is_tile) {
-            step.total += schedule_job(&next, ends, cores);
-            step.handing_over += cores > 1 ? JOB_SECONDS : 0;
-        } else {
-            step.serial += record.intervals.items[next++].seconds;
+    const interval *end = record.intervals.items + record.intervals.count;
+    for (const interval *each = record.intervals.items; each < end; each++)
+        step.work += each->seconds;
+    for (const interval *next = record.intervals.items; ends && next < end;) {
+        if (next->kind == SERIAL) {
+            step.serial += next++->seconds;
+            continue;
         }
+        outcome job = schedule_job(&next, ends);
+        step.total += job.total;
+        step.handing_over += job.handing_over;
     }
     step.total += step.serial + step.handing_over;
     return step;
@@ -176,7 +218,7 @@ int main(int argc, char **argv)
     outcome alone = {0};
     if (!simulate(given, 1, &alone))
         return 1;
-    puts("cores   step, ms  speed-up      tiles   waiting      jobs    serial");
+    puts("cores   step, ms  speed-up      tiles   waiting hand-over    serial");
     print_row(1, alone, alone);
     for (int i = 4; i < argc; i++) {
         int cores = (int)strtol(argv[i], NULL, 10);

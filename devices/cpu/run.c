@@ -1,11 +1,12 @@
 /* Runs an executable's plans on the pool's threads.
  *
  * Where there are groups enough, a thread takes a whole group through a chain, so what one instruction
- * writes is still in that core's cache for the next. Groups that are too few for the threads go through the
- * chain side by side, pass by pass, each on the same few threads. The tiles are the same either way, and so
- * are the results. */
+ * writes is still in that core's cache for the next. With more threads, a few take each group together. If
+ * they do not divide evenly, all of them take the groups side by side, pass by pass. The results are the same
+ * each way. */
 #include "core/base/threads/clock.h"
 #include "core/base/threads/processor.h"
+#include "core/base/threads/sequences.h"
 #include "devices/cpu/executable.h"
 
 enum {
@@ -160,6 +161,49 @@ static void run_side_by_side(job *self, range groups)
                 run_pass(self, i, &self->compiled->plans[i].passes[j], groups, turn);
 }
 
+/* A stage of a group's sequence is one pass of one instruction, in one turn. */
+static size_t instruction_of(const section *current, int64_t stage)
+{
+    return current->first + (size_t)(stage / MOST_PASSES) % (current->end - current->first);
+}
+
+static int64_t count_stage_tiles(const void *data, int64_t stage)
+{
+    const job *self = data;
+    return self->compiled->plans[instruction_of(self->section, stage)].passes[stage % MOST_PASSES].tiles;
+}
+
+static void run_stage_tile(void *data, sequence_tile place, int thread)
+{
+    const job *self = data;
+    const section *current = self->section;
+    size_t index = instruction_of(current, place.stage);
+    int64_t turn = place.stage / MOST_PASSES / (int64_t)(current->end - current->first);
+    double start = start_timing(self);
+    void *operands[MOST_OPERANDS];
+    work at =
+        locate(self, index, current->whole_groups + place.sequence, turn, place.sequence, thread, operands);
+    at.plan->passes[place.stage % MOST_PASSES].run(&at, place.tile);
+    if (thread == 0)
+        end_timing(self, index, start);
+}
+
+/* Those that no thread takes whole. */
+static void run_shared_groups(job *self)
+{
+    const section *current = self->section;
+    int64_t count = current->groups - current->whole_groups;
+    int threads = pool_threads(self->cpu->workers);
+    if (count == 1 || count > MOST_SEQUENCES || self->is_alone ||
+        !tiles_fill_threads(threads / count * count, threads)) {
+        run_side_by_side(self, (range){current->whole_groups, current->groups});
+        return;
+    }
+    int64_t stages = current->turns * (int64_t)(current->end - current->first) * MOST_PASSES;
+    sequences_run(self->cpu->workers,
+                  &(sequences){count, stages, threads / count, count_stage_tiles, run_stage_tile, self});
+}
+
 static void run_section(job *self)
 {
     const section *current = self->section;
@@ -169,7 +213,7 @@ static void run_section(job *self)
     if (current->whole_groups)
         run_job(self, current->whole_groups, run_group);
     if (current->whole_groups < current->groups)
-        run_side_by_side(self, (range){current->whole_groups, current->groups});
+        run_shared_groups(self);
     for (size_t i = current->first; i < current->end; i++)
         run_pass(self, i, &plans[i].after, (range){0, 1}, 0);
 }

@@ -147,9 +147,9 @@ static bool has_work(const worker *me)
     return has_tiles(me) || me->tasks.waiting > 0 || me->pool->closing;
 }
 
-static void pause_briefly(const pool *self, unsigned turn)
+void pool_pause(const pool *workers, unsigned turn)
 {
-    if (self->oversubscribed || turn % 1024 == 1023)
+    if (workers->oversubscribed || turn % 1024 == 1023)
         sched_yield();
     else
         processor_relax();
@@ -163,7 +163,7 @@ typedef struct spin {
 
 static bool spin_once(const pool *self, spin *state)
 {
-    pause_briefly(self, state->turn);
+    pool_pause(self, state->turn);
     if (state->turn++ % 64)
         return true;
     double now = clock_seconds();
@@ -280,7 +280,7 @@ void pool_run(pool *workers, int64_t count, tile_fn *run, void *job)
         steal_tiles(&workers->workers[i], 0, start);
     for (int64_t i = 0; i < sharers; i++)
         for (unsigned turn = 0; workers->workers[i].tiles.unfinished > 0; turn++)
-            pause_briefly(workers, turn);
+            pool_pause(workers, turn);
 }
 
 void pool_submit(pool *workers, pool_task *task)

@@ -25,6 +25,9 @@ typedef void tile_fn(void *job, int64_t tile, int thread);
  * tiles. */
 void pool_run(pool *workers, int64_t count, tile_fn *run, void *job);
 
+/* For a thread that spins while it waits for another. `turn` counts its calls from 0. */
+void pool_pause(const pool *workers, unsigned turn);
+
 typedef enum task_state {
     TASK_IDLE,
     TASK_QUEUED,
