@@ -16,6 +16,15 @@
 #define AFFINE_WEIGHT(builder, options, is_on, stem, shape) \
     ((options)->is_on.value != 0 ? WEIGHT(builder, options, stem, #stem, shape) : NULL)
 
+/* A weight that has the sizes of x's `axes`, shaped to broadcast over x. NULL for NULL. */
+static mr_tensor *spread_over(mr_tensor *x, unsigned axes, mr_tensor *values)
+{
+    mr_shape spread = mr_tensor_shape(x);
+    for (int axis = 0; axis < spread.rank; axis++)
+        spread.dims[axis] = axes >> axis & 1 ? spread.dims[axis] : 1;
+    return mr_op_reshape(values, spread);
+}
+
 /* The inputs of the tensor that carries the gradient rule. */
 enum {
     OUTPUT,
@@ -30,25 +39,37 @@ static mr_tensor *standardized(mr_tensor *x, mr_tensor *mean, mr_tensor *inverse
     return mr_op_multiply(mr_op_subtract(x, mean), inverse);
 }
 
-/* dx = (dy - mean(dy) - y * mean(dy * y)) / deviation. Both means take one pass, and only x is kept. */
+static unsigned axes_of_size_one(const mr_tensor *x)
+{
+    unsigned axes = 0;
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        axes |= (unsigned)(x->shape.dims[axis] == 1) << axis;
+    return axes;
+}
+
+/* With g = dy * gamma, dx = (g - mean(g) - y * mean(g * y)) / deviation. Each pass computes g and y anew,
+ * which costs less than storing them. */
 static void standardize_gradient(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
 {
     mr_tensor **saved = self->inputs;
-    unsigned axes = 0;
-    for (int axis = 0; axis < self->shape.rank; axis++)
-        axes |= (unsigned)(saved[MEAN]->shape.dims[axis] == 1) << axis;
     mr_tensor *y = standardized(saved[X], saved[MEAN], saved[INVERSE_DEVIATION]);
-    gradients[GAMMA] = mr_op_multiply(*upstream, y);
-    mr_tensor *dy = mr_op_multiply(*upstream, saved[GAMMA]);
-    mr_tensor *sums[] = {op_sum_axes(dy, axes), op_sum_axes(mr_op_multiply(dy, y), axes)};
+    gradients[GAMMA] = op_sum_axes(mr_op_multiply(*upstream, y), axes_of_size_one(saved[GAMMA]));
+
+    y = standardized(saved[X], saved[MEAN], saved[INVERSE_DEVIATION]);
+    mr_tensor *g = mr_op_multiply(*upstream, saved[GAMMA]);
+    mr_tensor *shift = op_sum_axes(g, axes_of_size_one(saved[MEAN]));
+    mr_tensor *slope = op_sum_axes(mr_op_multiply(g, y), axes_of_size_one(saved[MEAN]));
     double share = (double)tensor_size(saved[MEAN]) / (double)tensor_size(self);
-    mr_tensor *shift = mr_op_affine(sums[0], share, 0);
-    mr_tensor *slope = mr_op_affine(sums[1], share, 0);
-    mr_tensor *rest = mr_op_subtract(mr_op_subtract(dy, shift), mr_op_multiply(y, slope));
-    gradients[X] = mr_op_multiply(rest, saved[INVERSE_DEVIATION]);
+    shift = mr_op_affine(shift, -share, 0);
+    slope = mr_op_affine(slope, -share, 0);
+
+    y = standardized(saved[X], saved[MEAN], saved[INVERSE_DEVIATION]);
+    g = mr_op_multiply(*upstream, saved[GAMMA]);
+    mr_tensor *sum = mr_op_add(mr_op_add(mr_op_multiply(y, slope), shift), g);
+    gradients[X] = mr_op_multiply(sum, saved[INVERSE_DEVIATION]);
 }
 
-/* And multiplies by `gamma`, unless that is NULL. */
+/* And multiplies by `gamma`, which has the rank of x, unless that is NULL. */
 static mr_tensor *standardize(mr_tensor *x, unsigned axes, double epsilon, mr_tensor *gamma)
 {
     x = op_as_float(x);
@@ -57,17 +78,8 @@ static mr_tensor *standardize(mr_tensor *x, unsigned axes, double epsilon, mr_te
     mr_tensor *inverse = op_rsqrt(mr_op_affine(variance, 1, epsilon));
     mr_tensor *y = standardized(x, mean, inverse);
     y = gamma ? mr_op_multiply(y, gamma) : y;
-    gamma = mr_op_broadcast_to(gamma ? gamma : mr_op_scalar(x, 1), mr_tensor_shape(x));
+    gamma = gamma ? gamma : spread_over(x, 0, mr_op_scalar(x, 1));
     return op_with_gradient(standardize_gradient, TENSORS(y, x, gamma, mean, inverse));
-}
-
-/* A weight that has the sizes of x's `axes`, shaped to broadcast over x. NULL for NULL. */
-static mr_tensor *spread_over(mr_tensor *x, unsigned axes, mr_tensor *values)
-{
-    mr_shape spread = mr_tensor_shape(x);
-    for (int axis = 0; axis < spread.rank; axis++)
-        spread.dims[axis] = axes >> axis & 1 ? spread.dims[axis] : 1;
-    return mr_op_reshape(values, spread);
 }
 
 static mr_tensor *call_layer(mr_builder *builder, const void *options, mr_tensor *x)
