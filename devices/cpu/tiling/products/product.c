@@ -93,7 +93,7 @@ static void choose_packing(product *self, const plan *owner, bool may_share)
     bool is_reused = self->rows * owner->groups * owner->turns > MOST_STRIP_ROWS;
     bool fits = self->batches * self->depth * round_up(self->columns, panel) <= MOST_EXTRA_VALUES;
     bool shares = may_share && is_reused && fits && self->depth;
-    if (is_usable && (distance <= (shares ? 2 : 4) * panel || (self->rows <= 4 * PRODUCT_ROWS && !shares)))
+    if (is_usable && (distance <= 4 * panel || (self->rows <= 4 * PRODUCT_ROWS && !shares)))
         self->packing = PACKING_NONE;
     else
         self->packing = shares ? PACKING_SHARED : PACKING_OWN;
@@ -116,7 +116,9 @@ static void reserve_scratch(product *self, plan *owner)
         return;
     int64_t size = self->batches * self->depth * width;
     int64_t pieces = self->batches * divide_up(self->depth, self->block_depth) * (width / panel);
-    self->packing_slices = divide_up(whole_tiles(owner, size, size), pieces);
+    bool is_in_rows = self->b_column == 1; /* which are quickest to read whole */
+    self->packing_slices =
+        divide_up(whole_tiles(owner, size, size), is_in_rows ? pieces / (width / panel) : pieces);
     self->packed_b = owner->shared_size;
     self->packing_tiles = whole_tiles(owner, pieces * self->packing_slices, size);
     owner->shared_size += size;
