@@ -9,6 +9,8 @@
 #include "core/base/threads/sequences.h"
 #include "devices/cpu/executable.h"
 
+#include <string.h>
+
 enum {
     MOST_AHEAD = 8 /* operands that one product fetches for others */
 };
@@ -105,45 +107,61 @@ static void run_pass(job *self, size_t index, const pass *next, range groups, in
     end_timing(self, index, start);
 }
 
-/* Lists the operands that the instructions after this one are the first to take from main memory. */
-static stretch *look_ahead(const job *self, size_t index, int64_t part, stretch *found)
+/* The operands that a group is yet to take from main memory, in the order in which it needs them. Whatever
+ * multiplies fetches from the front, so it goes on where the one before stopped. */
+typedef struct fetch_queue {
+    stretch items[MOST_AHEAD];
+    int64_t readers[MOST_AHEAD]; /* the instructions, counted through all parts */
+    int64_t listed;              /* the last instruction whose operands have been added */
+    lookahead ahead;
+} fetch_queue;
+
+static void add_cold_operands(const job *self, fetch_queue *queue)
 {
-    const section *current = self->section;
-    stretch *end = found + MOST_AHEAD;
-    for (size_t distance = 1; distance <= current->end - current->first; distance++) {
-        if (++index == current->end) {
-            index = current->first;
-            if (++part == current->groups * current->turns)
-                break;
-        }
-        const plan *planned = &self->compiled->plans[index];
-        for (int i = 0; i < planned->source->input_count + planned->source->output_count && found < end;
-             i++) {
-            const operand *given = &planned->operands[i];
-            if (self->compiled->is_cold[planned->source->first_operand + i])
-                *found++ = (stretch){address_of(self, given, NULL, part),
-                                     .bytes = operand_bytes(given, given->advance)};
-        }
-        if (planned->multiplies)
-            break;
+    int64_t length = (int64_t)(self->section->end - self->section->first);
+    const plan *planned = &self->compiled->plans[self->section->first + (size_t)(queue->listed % length)];
+    for (int i = 0; i < planned->source->input_count + planned->source->output_count; i++) {
+        const operand *given = &planned->operands[i];
+        if (!self->compiled->is_cold[planned->source->first_operand + i] ||
+            queue->ahead.end == queue->items + MOST_AHEAD)
+            continue;
+        queue->readers[queue->ahead.end - queue->items] = queue->listed;
+        *queue->ahead.end++ = (stretch){address_of(self, given, NULL, queue->listed / length),
+                                        .bytes = operand_bytes(given, given->advance)};
     }
-    return found;
+}
+
+/* Drops what it is too late for, and adds what is needed up to the same instruction of the next part. */
+static lookahead *look_ahead(const job *self, fetch_queue *queue, int64_t now)
+{
+    int64_t length = (int64_t)(self->section->end - self->section->first);
+    lookahead *ahead = &queue->ahead;
+    for (; ahead->next < ahead->end && queue->readers[ahead->next - queue->items] <= now; ahead->next++)
+        ahead->done = 0;
+    size_t count = (size_t)(ahead->end - ahead->next);
+    memmove(queue->readers, queue->readers + (ahead->next - queue->items), count * sizeof *queue->readers);
+    ahead->next = memmove(queue->items, ahead->next, count * sizeof *queue->items);
+    ahead->end = ahead->next + count;
+    int64_t last = smaller(now + length, self->section->groups * self->section->turns * length - 1);
+    for (queue->listed = larger(queue->listed, now);
+         queue->listed < last && ahead->end < queue->items + MOST_AHEAD;) {
+        queue->listed++;
+        add_cold_operands(self, queue);
+    }
+    return ahead;
 }
 
 static void run_group(void *data, int64_t group, int thread)
 {
     const job *self = data;
+    fetch_queue queue = {.ahead = {queue.items, .end = queue.items}};
+    int64_t now = group * self->section->turns * (int64_t)(self->section->end - self->section->first);
     for (int64_t turn = 0; turn < self->section->turns; turn++)
-        for (size_t i = self->section->first; i < self->section->end; i++) {
+        for (size_t i = self->section->first; i < self->section->end; i++, now++) {
             double start = start_timing(self);
             void *operands[MOST_OPERANDS];
             work at = locate(self, i, group, turn, thread, thread, operands);
-            stretch needed[MOST_AHEAD];
-            lookahead ahead = {needed,
-                               .end = at.plan->multiplies
-                                          ? look_ahead(self, i, group * self->section->turns + turn, needed)
-                                          : needed};
-            at.ahead = &ahead;
+            at.ahead = at.plan->multiplies ? look_ahead(self, &queue, now) : NULL;
             for (const pass *next = at.plan->passes; next < at.plan->passes + MOST_PASSES; next++)
                 for (int64_t tile = 0; tile < next->tiles; tile++)
                     next->run(&at, tile);
