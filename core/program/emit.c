@@ -99,6 +99,7 @@ bool emit_end_block(emitter *e)
     header->origin = header[1].origin;
     header->block.part_bytes = settle_space(e, SPACE_PART, (size_t)header->first_operand);
     e->block = 0;
+    memset(e->spent, 0, sizeof e->spent);
     e->parts = 0;
     return header->block.part_bytes >= 0;
 }

@@ -17,6 +17,10 @@ typedef struct placement {
 
 typedef LIST(buffer) buffer_list;
 
+enum {
+    MOST_SPENT = 4
+};
+
 typedef struct emitter {
     program *out;
     arena scratch;
@@ -27,6 +31,8 @@ typedef struct emitter {
     LIST(const mr_tensor *) stores, row_stores;
     size_t block;  /* 1 + the index of its head while one is being written, else 0. Loops do not count */
     int64_t parts; /* of that block, if it is a chain; else 0 */
+    const mr_tensor
+        *spent[MOST_SPENT]; /* the latest in the arena that the chain has read for the last time */
 } emitter;
 
 /* What is emitted at once: maps and reductions over one shape, each after those that it reads, or any other

@@ -142,6 +142,28 @@ static int64_t replaceable_buffer(emitter *e, const draft *d, const access *outp
     return NO_BUFFER;
 }
 
+static bool is_replaced(const emitter *e, int64_t index)
+{
+    for (size_t i = e->buffers.count; i-- > 0 && e->buffers.items[i].first == (int64_t)e->block - 1;)
+        if (e->buffers.items[i].replaces == index)
+            return true;
+    return false;
+}
+
+/* A buffer whose part the chain has read for the last time. It is still in cache, which a new one is not. */
+static int64_t spent_buffer(const emitter *e, const draft *d, const access *output)
+{
+    if (output->where.combine || e->placements[output->base->id].space == SPACE_PART)
+        return NO_BUFFER;
+    for (size_t i = 0; i < MOST_SPENT && e->spent[i]; i++) {
+        const mr_tensor *base = e->spent[i];
+        if (tensor_size(base) == tensor_size(output->base) && base->dtype == output->base->dtype &&
+            may_overwrite(e, d, base, output) && !is_replaced(e, e->placements[base->id].buffer))
+            return e->placements[base->id].buffer;
+    }
+    return NO_BUFFER;
+}
+
 static bool add_output(emitter *e, draft *d, const mr_tensor *x, int32_t value)
 {
     access *output = &d->accesses[d->input_count + d->output_count++];
@@ -150,13 +172,20 @@ static bool add_output(emitter *e, draft *d, const mr_tensor *x, int32_t value)
     output->where.step = store_rounds ? d->steps[value].arguments[0] : value;
     output->where.combine = x->op == OP_REDUCE ? x->reduce.combine : COMBINE_NONE;
     bool may_store = x->destination && may_overwrite(e, d, x->destination, output);
-    return place_result(e, x, may_store, replaceable_buffer(e, d, output));
+    int64_t replaces = replaceable_buffer(e, d, output);
+    return place_result(e, x, may_store, replaces == NO_BUFFER ? spent_buffer(e, d, output) : replaces);
 }
 
 void count_reads(emitter *e, const mr_tensor *x)
 {
-    for (size_t i = 0; i < x->input_count; i++)
-        e->placements[x->inputs[i]->base->id].readers--;
+    for (size_t i = 0; i < x->input_count; i++) {
+        placement *place = &e->placements[x->inputs[i]->base->id];
+        if (--place->readers || !e->parts || !place->placed || place->space != SPACE_ARENA ||
+            place->buffer == NO_BUFFER)
+            continue;
+        memmove(e->spent + 1, e->spent, sizeof e->spent - sizeof *e->spent);
+        e->spent[0] = x->inputs[i]->base;
+    }
 }
 
 static void start_draft(draft *d, mr_shape shape)
