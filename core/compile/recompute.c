@@ -1,7 +1,8 @@
 /* Computes large, cheap tensors twice instead of keeping them.
  *
  * Batch normalization's gradient keeps its input anyway. Its output and the activation after it are a few
- * operations away from that, so the backward pass gets twins of them, which live only for a moment. */
+ * operations away from that, so the backward pass gets twins of them, which live only for a moment. Where
+ * a kernel has had one stored, an expression after it still gets its own, since it reads the input anyway. */
 #include "core/compile/passes.h"
 #include "core/compile/rewrite.h"
 #include "core/graph/scalars.h"
@@ -17,6 +18,7 @@ typedef struct history {
     size_t last_reader; /* an id; 0 if nothing that is needed reads the tensor */
     mr_tensor *newest;  /* the tensor, or its latest twin */
     int64_t last_used;  /* how many kernels had come before */
+    bool is_stored;     /* a kernel has read the newest */
 } history;
 
 typedef struct rewriter {
@@ -68,9 +70,14 @@ static mr_tensor *newest_version(rewriter *self, mr_tensor *x)
 {
     history *known = &self->histories[x->id];
     const mr_tensor *source = NULL;
-    if (is_large(x) && self->kernels - known->last_used > SOON &&
-        cost(self, x, &source, 0) <= MOST_OPERATIONS)
+    bool by_kernel = !tensor_is_kind(self->graph->tensors.items[self->reader], KIND_EXPRESSION);
+    bool spares_reading = known->is_stored && !by_kernel && known->newest != x && x->precision == MR_FLOAT32;
+    if (is_large(x) && (spares_reading || self->kernels - known->last_used > SOON) &&
+        cost(self, x, &source, 0) <= MOST_OPERATIONS) {
         known->newest = add_twin(self, x);
+        known->is_stored = false;
+    }
+    known->is_stored |= by_kernel;
     known->last_used = self->kernels;
     return known->newest;
 }

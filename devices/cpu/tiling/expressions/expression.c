@@ -46,7 +46,9 @@ static void run_tile(const work *at, int64_t tile)
     }
     if (has_own_results || (self->tiles_overlap && at->turn == 0))
         expression_clear_partials(at, tile, kept);
-    if (self->is_by_rows)
+    if (self->channels)
+        channels_run(at, (range){positions.first / self->width, positions.end / self->width}, tile);
+    else if (self->is_by_rows)
         rows_run(at, (row_part){{positions.first / self->width, positions.end / self->width},
                                 {0, self->width},
                                 .partial = tile});
@@ -101,7 +103,7 @@ static void plan_tile_size(expression *self, const plan *owner)
     bool sums_spans = self->kept_size && !self->is_by_rows; /* which start where their tile does */
     int64_t tiles =
         (self->tiles_overlap || sums_spans ? summing_tiles : independent_tiles)(owner, self->size, effort);
-    int64_t unit = self->is_by_rows ? self->width : block;
+    int64_t unit = self->is_by_rows || self->channels ? self->width : block;
     if (self->tiles_overlap) {
         tiles = larger(tiles, self->size / (MOST_SUMMED * larger(block, self->kept_size)));
         tiles = larger(1, smaller(tiles, self->size / self->kept_size / 8));
@@ -132,6 +134,7 @@ bool expression_plan_routes(expression *self, plan *owner)
         owner->own_size += round_up(buffer, MOST_LANES);
         *partials += given->combine ? round_up(count * self->kept_size, MOST_LANES) : 0;
     }
+    owner->own_size = self->channels ? 2 * self->width : owner->own_size;
     if (self->tiles_overlap)
         owner->after = (pass){finish_tile, whole_tiles(owner, self->kept_size, owner->shared_size)};
     return true;
@@ -156,6 +159,8 @@ bool plan_expression(plan *owner)
     bool is_copy = is_plain_copy(&self, owner);
     self.is_by_rows =
         !is_copy && (self.copies_inputs || self.copies_outputs) && rows_are_possible(&self, owner);
+    if (!is_copy && !channels_plan(&self, owner))
+        return false;
     plan_tile_size(&self, owner);
     owner->passes[0] = (pass){is_copy ? copy_tile : run_tile, divide_up(self.size, self.tile_size)};
     return expression_plan_routes(&self, owner) && plan_keep(owner, &self, sizeof self);

@@ -18,6 +18,8 @@ typedef struct route {
         partials; /* of a combined output: in the shared scratch memory if tiles overlap, else the staging */
 } route;
 
+typedef struct channel_match channel_match;
+
 typedef struct expression {
     script script;
     route *routes;
@@ -25,7 +27,8 @@ typedef struct expression {
     int operand_count;
     int64_t size, width, tile_size;
     bool is_by_rows;
-    int result; /* in an epilogue, the input that the product gives */
+    const channel_match *channels; /* if it needs no machine; it is then cut by rows too */
+    int result;                    /* in an epilogue, the input that the product gives */
 
     /* In spans. */
     int64_t period, repeated_size;
@@ -89,6 +92,12 @@ void spans_plan(expression *self, const plan *owner);
 access spans_access(const expression *self, const operand *given, bool is_input);
 int64_t spans_buffer_size(const expression *self, access way);
 void spans_run(const work *at, range positions, int64_t partial);
+
+/* by_channels.c */
+
+/* Sets `channels` if it can. Fails only if memory runs out. */
+bool channels_plan(expression *self, plan *owner);
+void channels_run(const work *at, range rows, int64_t partial);
 
 /* by_rows.c */
 
