@@ -349,6 +349,92 @@ static void random_values_are_exactly_those_of_the_formula(void **state)
     rig_close(&devices);
 }
 
+/* A value for each column, or rows that may have gaps between them. */
+static int add_columns_input(trial *self, mr_shape shape, bool is_matrix)
+{
+    int64_t stride = is_matrix * (shape.dims[1] + RIG_CHOOSE(self->rig, 0, 0, 5));
+    add_operand(self, placed(self, (operand){.space = SPACE_STATE, .shape = shape, .strides = {stride, 1}}),
+                true);
+    return add_step(self, (scalar_step){.op = SCALAR_INPUT, .arguments = {self->kernel.input_count - 1}});
+}
+
+static int maybe_apply(trial *self, int x, scalar_operation op, mr_shape shape, bool is_matrix)
+{
+    if (rig_between(self->rig, 0, 1))
+        return x;
+    int other = add_columns_input(self, shape, is_matrix);
+    bool is_swapped = rig_between(self->rig, 0, 1);
+    return add_step(self,
+                    (scalar_step){.op = op, .arguments = {is_swapped ? other : x, is_swapped ? x : other}});
+}
+
+static int add_constant(trial *self, float value)
+{
+    return add_step(self, (scalar_step){.op = SCALAR_CONSTANT, .constant = value});
+}
+
+static int maybe_clamp(trial *self, int x)
+{
+    for (int side = 0; side < 2 && rig_between(self->rig, 0, 3); side++) {
+        int bound = add_constant(self, side ? 0.5F : RIG_CHOOSE(self->rig, 0, 0, 0, 1) / 4.0F);
+        x = add_step(self,
+                     (scalar_step){.op = side ? SCALAR_MINIMUM : SCALAR_MAXIMUM, .arguments = {x, bound}});
+    }
+    return x;
+}
+
+static int add_gate(trial *self, int x, mr_shape shape)
+{
+    int gate = maybe_apply(self, add_columns_input(self, shape, true), SCALAR_MULTIPLY, shape, false);
+    gate = maybe_clamp(self, maybe_apply(self, gate, SCALAR_ADD, shape, false));
+    for (int side = !rig_between(self->rig, 0, 5), end = rig_between(self->rig, 1, 2); side < end; side++) {
+        int bound = add_constant(self, 0.5F * side);
+        int test = add_step(
+            self, (scalar_step){.op = SCALAR_LESS, .arguments = {side ? gate : bound, side ? bound : gate}});
+        x = add_step(self, (scalar_step){.op = SCALAR_WHERE, .arguments = {test, x, add_constant(self, 0)}});
+    }
+    return x;
+}
+
+static void add_column_sums(trial *self, int step, mr_shape shape)
+{
+    operand *sums = add_operand(self, laid_out(self, shape, 1, false), false);
+    sums->step = step;
+    sums->combine = COMBINE_SUM;
+}
+
+/* Most of these are a channel_formula, and the others are nearly one. */
+static void biases_normalizations_and_their_gradients_take_any_of_their_parts(void **state)
+{
+    rig devices = rig_open(*state);
+    for (int i = 0; i < 150; i++) {
+        bool reduces = i % 2;
+        trial self = trial_begin(*state, &devices, reduces ? OP_REDUCE : OP_MAP);
+        mr_shape shape =
+            MR_SHAPE(i < 4 ? 2501 : rig_between(&devices, 2, 23), RIG_CHOOSE(&devices, 16, 24, 48));
+        int x = add_columns_input(&self, shape, true);
+        for (int j = 0; j < 5; j++)
+            x = maybe_apply(&self, x, j == 1 || j == 4 ? SCALAR_MULTIPLY : SCALAR_ADD, shape, j == 3);
+        x = rig_between(&devices, 0, 1) ? add_gate(&self, x, shape) : maybe_clamp(&self, x);
+        int product = -1;
+        if (reduces && rig_between(&devices, 0, 1)) {
+            int values = add_columns_input(&self, shape, true);
+            int means = add_columns_input(&self, shape, false);
+            int distance =
+                add_step(&self, (scalar_step){.op = SCALAR_SUBTRACT, .arguments = {values, means}});
+            product = add_step(&self, (scalar_step){.op = SCALAR_MULTIPLY, .arguments = {x, distance}});
+        }
+        if (!reduces || rig_between(&devices, 0, 2))
+            add_plain(&self, shape, false)->step = x;
+        if (reduces)
+            add_column_sums(&self, x, shape);
+        if (product >= 0)
+            add_column_sums(&self, product, shape);
+        trial_check(&self, 1e-6 * (double)(reduces ? shape.dims[0] : 1), 1e-6);
+    }
+    rig_close(&devices);
+}
+
 static void an_unknown_instruction_set_is_refused(void **state)
 {
     fixture *test = *state;
@@ -372,6 +458,7 @@ int main(void)
         TEST(powers_follow_c_for_any_signs_zeros_and_infinities),
         TEST(expressions_take_any_strides_and_may_overwrite_their_inputs),
         TEST(reductions_combine_along_any_axes),
+        TEST(biases_normalizations_and_their_gradients_take_any_of_their_parts),
         TEST(matrix_products_take_any_size_and_transposition),
         TEST(gathers_and_scatters_survive_indices_outside_the_table),
         TEST(windows_unfold_and_fold_with_strides_dilation_and_padding),

@@ -153,7 +153,8 @@ static bool take_outputs(matcher *self)
 bool channels_plan(expression *self, plan *owner)
 {
     matcher match = {owner, {.bounds = {-INFINITY, INFINITY}}, .gate = -1};
-    if (self->shape.rank != 2 || self->width % owner->kernels->lanes || !take_outputs(&match))
+    if (self->shape.rank != 2 || self->period == 1 || self->width % owner->kernels->lanes ||
+        !take_outputs(&match))
         return true;
     self->channels = arena_copy(owner->memory, &match.found, 1, sizeof match.found);
     return self->channels;

@@ -11,9 +11,12 @@ bool pairs_suit(const mr_tensor *kernel)
     if (kernel->op != OP_CONVOLUTION && kernel->op != OP_CONVOLUTION_INPUT_GRADIENT &&
         kernel->op != OP_CONVOLUTION_KERNEL_GRADIENT)
         return kernel->op == OP_MATMUL;
-    /* Padding and phases then move whole pairs. */
+    /* Padding and phases then move whole pairs. A narrower result is better run across pixels, in float32. */
     const mr_tensor *weights = kernel->op == OP_CONVOLUTION_KERNEL_GRADIENT ? kernel : kernel->inputs[1];
-    return weights->shape.dims[2] % 2 == 0 && weights->shape.dims[3] / kernel->attributes.groups % 2 == 0;
+    int64_t channels = weights->shape.dims[2];
+    int64_t filters = weights->shape.dims[3] / kernel->attributes.groups;
+    return channels % 2 == 0 && filters % 2 == 0 &&
+           (kernel->op == OP_CONVOLUTION_INPUT_GRADIENT ? channels : filters) > MOST_LANES / 2;
 }
 
 /* If the operand lies in pairs, halves all its strides. */
