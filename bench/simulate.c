@@ -20,7 +20,7 @@
 #define STAGE_SECONDS \
     2e-6 /* assumed, to deal a stage's tiles to the threads and to hear that they are done */
 
-#define LEAST_SECONDS 4.0 /* of a recording */
+#define LEAST_SECONDS 8.0 /* of a recording */
 
 enum {
     LEAST_STEPS = 4

@@ -5,7 +5,7 @@
 #include "devices/cpu/tiling/plan.h"
 
 enum {
-    EPILOGUE_SUMMED_ROWS = 8 * PRODUCT_ROWS, /* a reduction's parts must start at multiples of this */
+    EPILOGUE_SUMMED_ROWS = 32, /* a reduction's parts must start at multiples of this */
     MOST_EPILOGUE_FETCHES = 4,
 };
 

@@ -33,7 +33,7 @@ static int64_t count_depth_tiles(const product *self, const plan *owner)
     if (blocks < 2 || size * self->depth < 2 * SMALLEST_TILE)
         return 1;
     if (owner->groups * owner->turns == 1 && blocks <= WANTED_TILES)
-        return tiles < threads_of(owner) && blocks * size <= MOST_EXTRA_VALUES ? blocks : 1;
+        return tiles < 2 * (threads_of(owner) - 1) && blocks * size <= MOST_EXTRA_VALUES ? blocks : 1;
     return larger(1, smaller(smaller(blocks, WANTED_TILES / tiles), size * self->depth / SMALLEST_TILE));
 }
 
@@ -48,11 +48,22 @@ static bool wants_more_tiles(const product *self, const plan *owner)
         return false;
     if (tiles % threads)
         return effort >= 2 * SMALLEST_TILE;
-    return effort >= (repeats_reading ? 32 : 2) * (int64_t)EFFICIENT_TILE;
+    return self->rows >= self->row_tiles * EFFICIENT_ROWS && effort >= (repeats_reading ? 32 : 2) * (int64_t)EFFICIENT_TILE;
+}
+
+/* Twice as many, or fewer if that leads to the same number of tiles for each thread. */
+static int64_t more_row_tiles(const product *self, const plan *owner)
+{
+    int64_t threads = threads_of(owner);
+    int64_t others = owner->groups * self->tiles / self->row_tiles;
+    for (int64_t count = self->row_tiles; count < 2 * self->row_tiles; count++)
+        if (count * others % threads == 0 || threads % (count * others) == 0)
+            return count > self->row_tiles ? count : 2 * count;
+    return 2 * self->row_tiles;
 }
 
 /* Halves the side whose halving repeats the least work. */
-static bool halve_tiles(product *self)
+static bool halve_tiles(product *self, const plan *owner)
 {
     int64_t rows = self->rows / self->row_tiles;
     int64_t columns = divide_up(self->columns, self->column_tiles);
@@ -61,7 +72,7 @@ static bool halve_tiles(product *self)
         (!may_cut_rows || (self->packing == PACKING_OWN ? 2 * columns : columns / 4) > rows))
         self->column_tiles = smaller(2 * self->column_tiles, divide_up(self->columns, self->column_unit));
     else if (may_cut_rows)
-        self->row_tiles *= 2;
+        self->row_tiles = more_row_tiles(self, owner);
     else
         return false;
     return true;
@@ -77,7 +88,7 @@ static void count_tiles(product *self, const plan *owner, int64_t widest)
     self->column_tiles = larger(1, divide_up(self->columns, widest));
     do
         self->tiles = self->batches * self->row_tiles * self->column_tiles * self->depth_tiles;
-    while (wants_more_tiles(self, owner) && halve_tiles(self));
+    while (wants_more_tiles(self, owner) && halve_tiles(self, owner));
     if (self->row_unit == PRODUCT_ROWS && self->rows < self->row_tiles * EFFICIENT_ROWS)
         self->row_unit = 2; /* or some tiles would be much taller than others */
 }
