@@ -48,7 +48,7 @@ static bool wants_more_tiles(const product *self, const plan *owner)
         return false;
     if (tiles % threads)
         return effort >= 2 * SMALLEST_TILE;
-    return self->rows >= self->row_tiles * EFFICIENT_ROWS && effort >= (repeats_reading ? 32 : 2) * (int64_t)EFFICIENT_TILE;
+    return effort >= (repeats_reading ? 32 : 2) * (int64_t)EFFICIENT_TILE;
 }
 
 /* Twice as many, or fewer if that leads to the same number of tiles for each thread. */
@@ -68,8 +68,9 @@ static bool halve_tiles(product *self, const plan *owner)
     int64_t rows = self->rows / self->row_tiles;
     int64_t columns = divide_up(self->columns, self->column_tiles);
     bool may_cut_rows = rows > larger(4 * PRODUCT_ROWS, 2 * self->row_unit);
-    if (columns > self->column_unit &&
-        (!may_cut_rows || (self->packing == PACKING_OWN ? 2 * columns : columns / 4) > rows))
+    bool b_is_cached = self->depth / self->depth_tiles * columns <= CACHED_VALUES;
+    int64_t weight = self->packing == PACKING_OWN ? 2 * columns : b_is_cached ? columns / 4 : columns;
+    if (columns > self->column_unit && (!may_cut_rows || weight > rows))
         self->column_tiles = smaller(2 * self->column_tiles, divide_up(self->columns, self->column_unit));
     else if (may_cut_rows)
         self->row_tiles = more_row_tiles(self, owner);
