@@ -10,7 +10,7 @@ enum {
 
 int64_t summing_tiles(const plan *self, int64_t count, int64_t values)
 {
-    int64_t least = self->groups * values < FEW_TILES * LEAST_TILE ? LEAST_TILE : 2 * FINEST_TILE;
+    int64_t least = self->groups * values < FEW_TILES * LEAST_TILE ? LEAST_TILE : FINEST_TILE;
     int64_t tiles = smaller(values / least, divide_up(WANTED_TILES, self->groups));
     return larger(1, smaller(count, tiles < FEW_TILES && self->groups == 1 ? tiles - tiles % 2 : tiles));
 }
@@ -36,16 +36,23 @@ int64_t whole_tiles(const plan *self, int64_t count, int64_t values)
     return fill_threads(self, 1, smaller(values / LEAST_TILE, tiles_for_threads(self)), count, values);
 }
 
-static void add_partial_sums(const work *at, int64_t tile)
+void work_add_up(const work *at, float *partials, int64_t count, int64_t tiles, int64_t tile)
 {
     int output = at->plan->source->input_count;
     int64_t size = mr_shape_size(at->plan->operands[output].shape);
-    range mine = tile_range(size, at->plan->after.tiles, tile);
+    range mine = tile_range(size, tiles, tile);
     for (int64_t first = mine.first; first < mine.end; first += PIECE) {
-        int64_t count = smaller(PIECE, mine.end - first);
-        work_fold(at, at->shared + first, size, at->plan->shared_size / size, count, COMBINE_SUM);
-        work_copy(at, work_floats(at, output) + first, at->shared + first, count, COMBINE_NONE);
+        int64_t length = smaller(PIECE, mine.end - first);
+        work_fold(at, partials + first, size, count, length, COMBINE_SUM);
+        work_copy(at, work_floats(at, output) + first, partials + first, length, COMBINE_NONE);
     }
+}
+
+static void add_partial_sums(const work *at, int64_t tile)
+{
+    const plan *self = at->plan;
+    int64_t size = mr_shape_size(self->operands[self->source->input_count].shape);
+    work_add_up(at, at->shared, self->shared_size / size, self->after.tiles, tile);
 }
 
 void plan_partial_sums(plan *self, int64_t count)

@@ -24,6 +24,12 @@ static int64_t threads_of(const plan *owner)
     return owner->kernels->needs_blas ? WANTED_TILES / TILES_PER_THREAD : owner->threads;
 }
 
+/* Whether the result is cut into the parts of a chain. */
+static bool gives_parts(const plan *owner)
+{
+    return owner->groups * owner->turns > 1 && operand_is_cut(&owner->operands[2]);
+}
+
 static int64_t count_depth_tiles(const product *self, const plan *owner)
 {
     int64_t blocks = divide_up(self->depth, self->block_depth);
@@ -32,8 +38,11 @@ static int64_t count_depth_tiles(const product *self, const plan *owner)
                     divide_up(self->columns, EFFICIENT_COLUMNS);
     if (blocks < 2 || size * self->depth < 2 * SMALLEST_TILE)
         return 1;
+    bool may_cut_blocks = blocks * size <= MOST_EXTRA_VALUES;
+    if (gives_parts(owner))
+        return may_cut_blocks && 4 * tiles <= threads_of(owner) ? blocks : 1;
     if (owner->groups * owner->turns == 1 && blocks <= WANTED_TILES)
-        return tiles < 2 * (threads_of(owner) - 1) && blocks * size <= MOST_EXTRA_VALUES ? blocks : 1;
+        return may_cut_blocks && tiles < 2 * (threads_of(owner) - 1) ? blocks : 1;
     return larger(1, smaller(smaller(blocks, WANTED_TILES / tiles), size * self->depth / SMALLEST_TILE));
 }
 
@@ -130,9 +139,9 @@ static void reserve_scratch(product *self, plan *owner)
     int64_t pieces = self->batches * divide_up(self->depth, self->block_depth) * (width / panel);
     bool is_in_rows = self->b_column == 1; /* which are quickest to read whole */
     self->packing_slices =
-        divide_up(whole_tiles(owner, size, size), is_in_rows ? pieces / (width / panel) : pieces);
+        divide_up(whole_tiles(owner, size, 2 * size), is_in_rows ? pieces / (width / panel) : pieces);
     self->packed_b = owner->shared_size;
-    self->packing_tiles = whole_tiles(owner, pieces * self->packing_slices, size);
+    self->packing_tiles = whole_tiles(owner, pieces * self->packing_slices, 2 * size);
     owner->shared_size += size;
 }
 
@@ -155,7 +164,7 @@ static void plan_product(product *self, plan *owner, bool may_cut_depth, bool ma
     self->block_depth =
         blocks > 1 ? round_up(divide_up(self->depth, blocks), MOST_LANES) : larger(1, self->depth);
     self->depth_tiles = may_cut_depth ? count_depth_tiles(self, owner) : 1;
-    choose_packing(self, owner, may_share && self->depth_tiles == 1);
+    choose_packing(self, owner, may_share && (self->depth_tiles == 1 || gives_parts(owner)));
     count_tiles(self, owner, smaller(PACKED_COLUMNS, (self->is_transposed ? 2 : 1) * panels));
     reserve_scratch(self, owner);
 
@@ -163,11 +172,6 @@ static void plan_product(product *self, plan *owner, bool may_cut_depth, bool ma
     self->is_large = self->batches * values > CACHED_VALUES;
     self->fetches_a = !self->is_transposed && (self->is_large || self->depth > MOST_DEPTH);
     self->strip_rows = self->packs_a || self->is_large || owner->epilogue ? STRIP_ROWS : MOST_STRIP_ROWS;
-}
-
-void product_plan(product *self, plan *owner, bool may_cut_depth)
-{
-    plan_product(self, owner, may_cut_depth, false);
 }
 
 void product_plan_with_weights(product *self, plan *owner)
@@ -180,27 +184,47 @@ static void pack_whole_tile(const work *at, int64_t tile)
     product_pack_tile(at->plan->details, at, tile, work_floats(at, 1));
 }
 
+static void add_part_tile(const work *at, int64_t tile)
+{
+    const product *self = at->plan->details;
+    work_add_up(at, at->staging + self->partials, self->depth_tiles, at->plan->passes[MOST_PASSES - 1].tiles,
+                tile);
+}
+
+static void plan_sums_of_part(product *self, plan *owner)
+{
+    int64_t size = mr_shape_size(owner->operands[2].shape);
+    self->partials = round_up(owner->staging_size, CACHE_LINE);
+    owner->staging_size = self->partials + self->depth_tiles * size;
+    owner->passes[MOST_PASSES - 1] =
+        (pass){add_part_tile, independent_tiles(owner, size, self->depth_tiles * size)};
+}
+
 void product_plan_whole(product *self, plan *owner, bool sums_parts)
 {
     bool is_chained = owner->groups * owner->turns > 1;
     bool may_share = !operand_is_cut(&owner->operands[1]) && (is_chained || self->a_depth.strides[2] == 1);
-    plan_product(self, owner, !owner->epilogue && (sums_parts || !is_chained), may_share);
+    plan_product(self, owner, !owner->epilogue, may_share);
     owner->before = (pass){pack_whole_tile, self->packing_tiles};
-    if (self->depth_tiles > 1 || (sums_parts && owner->groups > 1))
+    if (self->depth_tiles > 1 && gives_parts(owner))
+        plan_sums_of_part(self, owner);
+    else if (self->depth_tiles > 1 || (sums_parts && owner->groups > 1))
         plan_partial_sums(owner, owner->groups * self->depth_tiles);
 }
 
 void product_run_whole(const work *at, int64_t tile, float *a, float *b)
 {
     const product *self = at->plan->details;
-    if (!at->plan->after.tiles) {
-        bool accumulates = at->turn > 0 && !operand_is_cut(&at->plan->operands[2]);
+    const operand *result = &at->plan->operands[2];
+    bool accumulates = at->turn > 0 && !operand_is_cut(result);
+    if (self->depth_tiles == 1 && !at->plan->after.tiles) {
         product_run_tile(self, at, tile, (float *[]){a, b, work_floats(at, 2)}, 0, accumulates);
         return;
     }
-    int64_t size = mr_shape_size(at->plan->operands[2].shape);
-    float *partials = at->shared + at->group * self->depth_tiles * size;
-    product_run_tile(self, at, tile, (float *[]){a, b, partials}, size, at->turn > 0);
+    int64_t size = mr_shape_size(result->shape);
+    float *partials = gives_parts(at->plan) ? at->staging + self->partials
+                                            : at->shared + at->group * self->depth_tiles * size;
+    product_run_tile(self, at, tile, (float *[]){a, b, partials}, size, accumulates);
 }
 
 static void run_matmul_tile(const work *at, int64_t tile)

@@ -23,7 +23,7 @@ typedef struct product {
     int64_t a_batch, b_batch, c_batch, b_column; /* strides */
     walk a_rows, a_depth, b_depth, c_rows;
 
-    /* Set by product_plan. */
+    /* Set by planning. */
     int64_t rows, depth;
     int64_t block_depth, strip_rows;
     int64_t row_unit, column_unit; /* at which tiles may start */
@@ -33,6 +33,7 @@ typedef struct product {
     bool packs_a;
     int64_t packed_a, packed_b;      /* where, in the tile's own scratch memory or in the shared */
     int64_t own_result, own_columns; /* where a result lies that only an epilogue reads; 0 columns for none */
+    int64_t partials;                /* where those of one part lie in the staging memory */
     int64_t packing_tiles;           /* for PACKING_SHARED */
     int64_t packing_slices;          /* of a block's depth, where blocks are too few for those tiles */
     bool is_large;                   /* enough to be worth prefetching */
@@ -43,13 +44,9 @@ typedef struct product {
 
 /* product.c */
 
-/* Chooses the tiles and asks for their scratch memory. The depth is cut only if `may_cut_depth`. Outside a
- * chain, such cuts may follow the threads, and give the same bits only if their results are stored and then
- * added in order. */
-void product_plan(product *self, plan *owner, bool may_cut_depth);
-
-/* The same for a product whose b is the same in all parts of a chain, and whose depth is not cut. The plan's
- * `before` must then call product_pack_tile for each of the `packing_tiles`, if there are any. */
+/* Chooses the tiles and asks for their scratch memory, for a product whose b is the same in all parts of a
+ * chain, and whose depth is not cut. The plan's `before` must then call product_pack_tile for each of the
+ * `packing_tiles`, if there are any. */
 void product_plan_with_weights(product *self, plan *owner);
 
 /* A product of a plan's first two operands into its whole output, through partial sums where the depth is cut
