@@ -38,12 +38,44 @@ OPERATION_ROW(max_pool_row, KIND_KERNEL, pooled_shape, max_pool_gradient, no_pro
 OPERATION_ROW(max_pool_gradient_row, KIND_KERNEL, like_first_input, NULL, no_products, batch_in_all,
               ROUNDS_OPERANDS, 0, NULL);
 
+static size_t cells_shape(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
+{
+    outputs[0] = (tensor_type){self->inputs[1]->shape, MR_INT32};
+    return 1;
+}
+
+static size_t unpooled_shape(const mr_tensor *self, tensor_type outputs[MOST_KERNEL_OUTPUTS])
+{
+    outputs[0].shape = window_images(self, tensor_dim(self->inputs[0], 3));
+    return 1;
+}
+
+OPERATION_ROW(pool_cells_row, KIND_KERNEL, cells_shape, NULL, no_products, batch_in_all, ROUNDS_OPERANDS,
+              1U << 2, NULL);
+OPERATION_ROW(unpool_row, KIND_KERNEL, unpooled_shape, NULL, no_products, batch_in_all, ROUNDS_OPERANDS, 0,
+              NULL);
+
+/* Its inputs are the maxima, the images and the cells. */
+static void gradient_by_cells(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
+{
+    mr_tensor *cells = self->inputs[2];
+    gradients[1] =
+        tensor_apply(OP_UNPOOL, self->inputs[0]->attributes, TENSORS(cells, op_contiguous(*upstream)));
+}
+
+/* Where the device can note which cells were the largest, the images need not be kept for the gradient. */
 mr_tensor *op_max_pool(mr_tensor *images, window_request request)
 {
     placed_window placed;
     if (!window_place(images, request, -INFINITY, &placed))
         return NULL;
-    return tensor_kernel(OP_MAX_POOL, (attributes){.window = placed.window}, TENSORS(placed.images));
+    attributes options = {.window = placed.window};
+    mr_tensor *maxima = tensor_kernel(OP_MAX_POOL, options, TENSORS(placed.images));
+    const abilities *able = images->graph->abilities;
+    if (!maxima || !able || !able->claims(able, &(mr_tensor){.op = OP_POOL_CELLS}))
+        return maxima;
+    mr_tensor *cells = tensor_apply(OP_POOL_CELLS, options, TENSORS(maxima->inputs[0], maxima));
+    return op_with_gradient(gradient_by_cells, TENSORS(maxima, maxima->inputs[0], cells));
 }
 
 /* A depthwise convolution with ones. */

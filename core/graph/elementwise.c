@@ -265,17 +265,42 @@ mr_tensor *mr_op_affine(mr_tensor *x, double scale, double offset)
 }
 
 /* Asks the result, not the input, whether it was clipped, so that the input need not be kept. */
+static mr_tensor *unless_clipped(const mr_tensor *clip, mr_tensor *result, mr_tensor *upstream)
+{
+    mr_tensor *lowest = clip->inputs[2];
+    mr_tensor *highest = clip->inputs[3];
+    mr_tensor *zero = mr_op_scalar(result, 0);
+    if (isfinite(*lowest->values))
+        upstream = mr_op_where(mr_op_less(lowest, result), upstream, zero);
+    if (isfinite(*highest->values))
+        upstream = mr_op_where(mr_op_less(result, highest), upstream, zero);
+    return upstream;
+}
+
+static bool is_from_pooling(const mr_tensor *x, const mr_tensor *gradient)
+{
+    if (gradient->op != OP_UNPOOL || gradient->inputs[0]->op != OP_POOL_CELLS)
+        return false;
+    const mr_tensor *images = gradient->inputs[0]->inputs[0];
+    return images->base == x->base && images->offset == x->offset && shape_equal(images->shape, x->shape) &&
+           tensor_is_contiguous(x) && gradient->precision == x->precision;
+}
+
+/* A pooling's gradient reaches only the maxima, so it is enough to ask those, and the result need not be kept
+ * either. That is done as a part of the pooling's layer. */
 static void clip_gradient(mr_tensor *self, mr_tensor *const *given, mr_tensor **gradients)
 {
     mr_tensor *upstream = given[0];
-    mr_tensor *lowest = self->inputs[2];
-    mr_tensor *highest = self->inputs[3];
-    mr_tensor *zero = mr_op_scalar(self, 0);
-    if (isfinite(*lowest->values))
-        upstream = mr_op_where(mr_op_less(lowest, self), upstream, zero);
-    if (isfinite(*highest->values))
-        upstream = mr_op_where(mr_op_less(self, highest), upstream, zero);
-    gradients[1] = upstream;
+    if (!is_from_pooling(self, upstream)) {
+        gradients[1] = unless_clipped(self, self, upstream);
+        return;
+    }
+    mr_tensor *cells = upstream->inputs[0];
+    int origin = self->graph->origin;
+    self->graph->origin = upstream->origin;
+    mr_tensor *passed = unless_clipped(self, cells->inputs[1], upstream->inputs[1]);
+    gradients[1] = tensor_apply(OP_UNPOOL, upstream->attributes, TENSORS(cells, passed));
+    self->graph->origin = origin;
 }
 
 mr_tensor *mr_op_clip(mr_tensor *x, double lowest, double highest)

@@ -50,6 +50,8 @@
     X(OP_CONVOLUTION_KERNEL_GRADIENT, convolution_kernel_gradient_row) /* images and N,OH,OW,F -> kernel */ \
     X(OP_MAX_POOL, max_pool_row) /* images -> N,OH,OW,C */ \
     X(OP_MAX_POOL_GRADIENT, max_pool_gradient_row) /* images and N,OH,OW,C -> to each first maximum */ \
+    X(OP_POOL_CELLS, pool_cells_row) /* images and their maxima -> int32 marks of the first maxima, for the next */ \
+    X(OP_UNPOOL, unpool_row) /* those and N,OH,OW,C -> as OP_MAX_POOL_GRADIENT, which a device that claims them spares */ \
     X(OP_MOMENTS, moments_row) /* R,C -> each column's mean, and its biased variance. Has no gradient */ \
     X(OP_ATTENTION, attention_row) /* see ATTENTION_QUERIES */ \
     X(OP_ATTENTION_GRADIENT, attention_gradient_row) \

@@ -177,12 +177,14 @@ static mr_tensor *any_max_pool(formula *self)
     float *values = self->state.items;
     for (size_t i = 0; i < self->state.count; i++)
         values[i] = roundf(2 * values[i]);
+    if (!rig_between(self->rig, 0, 2))
+        images = mr_op_clip(images, 0, rig_between(self->rig, 0, 1) ? 2 : INFINITY);
     return op_max_pool(images, request);
 }
 
 static void max_pooling_gives_ties_to_the_first_cell(void **state)
 {
-    formula_check(*state, any_max_pool, 80, OP_MAX_POOL_GRADIENT, 1e-6);
+    formula_check(*state, any_max_pool, 80, OP_UNPOOL, 1e-6);
 }
 
 static mr_tensor *any_average_pool(formula *self)

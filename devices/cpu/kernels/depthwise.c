@@ -92,12 +92,12 @@ SPECIALIZED void take_all_taps(window_run run, const float *source, float *targe
     } while (next < run.taps + run.tap_count);
 }
 
-void KERNEL(depthwise)(const window_run *run, const void *source, void *target, float *extra)
+void KERNEL(depthwise)(const window_run *run, void *source, void *target, void *extra)
 {
     take_all_taps(*run, source, target, extra, false);
 }
 
-void KERNEL(depthwise_gradient)(const window_run *run, const void *source, void *target, float *extra)
+void KERNEL(depthwise_gradient)(const window_run *run, void *source, void *target, void *extra)
 {
     take_all_taps(*run, source, target, extra, true);
 }

@@ -52,7 +52,7 @@ static void run_rectangle(const work *at, int64_t image, segment rows, segment c
         .taps = taps,
         .first_outside = first_outside(sliding, down, across),
         .fill = sliding->fill,
-        .dtype = at->plan->operands[0].dtype,
+        .dtype = at->plan->operands[at->plan->source->op == OP_UNPOOL].dtype,
         .overwrites = self->tiles_images,
     };
     for (int64_t i = 0; i < down.count; i++)
@@ -63,6 +63,8 @@ static void run_rectangle(const work *at, int64_t image, segment rows, segment c
                 (tap){(row * source[2] + across.source + j * across.source_step) * channels, cell * channels};
         }
     int64_t pixel = (image * target[1] + rows.first) * target[2] + columns.first;
+    if (at->plan->source->op == OP_POOL_CELLS || at->plan->source->op == OP_UNPOOL)
+        extra += pixel * channels;
     self->kernel(&run, at->operands[self->source], work_address(at, self->target, pixel * channels), extra);
 }
 
@@ -90,11 +92,12 @@ static int64_t first_new_row(const window *sliding, int64_t y)
 }
 
 /* Zeroes what a band of a pooling's gradient is the first to add to, or what it leaves out. */
-static void clear_gradient(const work *at, int64_t image, range band, float *gradient)
+static void clear_gradient(const work *at, int64_t image, range band)
 {
     const channelwise *self = at->plan->details;
     const window *sliding = &at->plan->source->attributes.window;
-    const int64_t *dims = at->plan->operands[self->extra].shape.dims;
+    const int64_t *dims = at->plan->operands[self->source].shape.dims;
+    float *gradient = work_floats(at, self->source);
     int64_t line = dims[2] * dims[3];
     int64_t covered = smaller(line, sliding->positions[1] * sliding->stride[1] * dims[3]);
     for (int64_t y = first_new_row(sliding, band.first); y < first_new_row(sliding, band.end); y++) {
@@ -119,8 +122,8 @@ static void run_tile(const work *at, int64_t tile)
     for (int64_t row = mine.first * self->rows_at_once, end = mine.end * self->rows_at_once; row < end;) {
         int64_t y = row % target[1];
         range band = {y, smaller(y + smaller(self->band, end - row), target[1])};
-        if (at->plan->source->op == OP_MAX_POOL_GRADIENT)
-            clear_gradient(at, row / target[1], band, extra);
+        if (at->plan->source->op == OP_UNPOOL)
+            clear_gradient(at, row / target[1], band);
         run_band(at, row / target[1], band, extra);
         row += band.end - band.first;
     }
@@ -161,7 +164,8 @@ bool plan_channelwise(plan *owner)
     roles role = window_roles(op);
     channelwise self = {
         .kernel = op == OP_MAX_POOL                      ? kernels->max_pool
-                  : op == OP_MAX_POOL_GRADIENT           ? kernels->max_pool_gradient
+                  : op == OP_POOL_CELLS                  ? kernels->pool_cells
+                  : op == OP_UNPOOL                      ? kernels->unpool
                   : op == OP_CONVOLUTION_KERNEL_GRADIENT ? kernels->depthwise_gradient
                                                          : kernels->depthwise,
         .goes_back = op == OP_CONVOLUTION_INPUT_GRADIENT,
@@ -172,7 +176,7 @@ bool plan_channelwise(plan *owner)
     mr_shape target = owner->operands[self.target].shape;
     const window *sliding = &owner->source->attributes.window;
     self.tiles_images = lie_edge_to_edge(sliding);
-    self.rows_at_once = op == OP_MAX_POOL_GRADIENT && !self.tiles_images ? target.dims[1] : 1;
+    self.rows_at_once = op == OP_UNPOOL && !self.tiles_images ? target.dims[1] : 1;
     self.band = larger(1, BAND_PIXELS / target.dims[2]);
 
     const int64_t *source = owner->operands[self.source].shape.dims;

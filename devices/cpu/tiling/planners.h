@@ -18,7 +18,8 @@
     X(OP_CONVOLUTION_INPUT_GRADIENT, plan_convolution, always_suits, false) \
     X(OP_CONVOLUTION_KERNEL_GRADIENT, plan_convolution, always_suits, false) \
     X(OP_MAX_POOL, plan_channelwise, always_suits, true) \
-    X(OP_MAX_POOL_GRADIENT, plan_channelwise, always_suits, true) \
+    X(OP_POOL_CELLS, plan_channelwise, always_suits, true) \
+    X(OP_UNPOOL, plan_channelwise, always_suits, true) \
     X(OP_MOMENTS, plan_moments, always_suits, true) \
     X(OP_ATTENTION, plan_attention, attention_suits, true) \
     X(OP_ATTENTION_GRADIENT, plan_attention_gradient, always_suits, true) \
