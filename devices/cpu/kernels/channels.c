@@ -3,7 +3,7 @@
 #include "devices/cpu/kernels/set.h"
 
 enum {
-    ROWS_AT_ONCE = 4,
+    ROWS_AT_ONCE = REGISTERS / 4,
     AHEAD = 1024, /* values, at least, that are fetched */
 };
 
@@ -15,7 +15,9 @@ typedef struct place {
 
 SPECIALIZED float *address_in(matrix values, place at, int i)
 {
-    float *address = values.values + (at.row + i) * values.row_stride + at.column;
+    float *address = values.values + at.row * values.row_stride + at.column;
+    __asm__("" : "+r"(address)); /* or gcc keeps every row's on the stack, and advances them all */
+    address += i * values.row_stride;
     __builtin_prefetch(address + at.ahead);
     return address;
 }
