@@ -32,16 +32,16 @@ SPECIALIZED void find_maxima(const pooling *self, int64_t from, int64_t to, int6
 SPECIALIZED void find_cells(const pooling *self, int64_t from, int64_t to, int64_t lanes)
 {
     const window_run *run = &self->run;
-    const vector none = (vector)((vector_int){0} - 1);
     vector largest = typed_load_up_to(self->target, to, run->dtype, lanes);
-    vector cells = none;
+    vector_int cells = (vector_int){0} - 1;
     for (int64_t i = run->tap_count - 1; i >= 0; i--) {
         vector value = typed_load_up_to(self->source, from + run->taps[i].source, run->dtype, lanes);
-        cells = VECTOR_IF(value, EQUAL, largest, (vector)((vector_int){0} + (int32_t)i), cells);
+        vector_int is_largest = value == largest;
+        cells = (is_largest & (int32_t)i) | (~is_largest & cells);
         if (i == run->first_outside)
-            cells = VECTOR_IF(vector_of(run->fill), EQUAL, largest, none, cells);
+            cells |= largest == run->fill;
     }
-    vector_store_up_to(self->cells + to, cells, lanes);
+    vector_store_up_to(self->cells + to, (vector)cells, lanes);
 }
 
 SPECIALIZED void unpool(const pooling *self, int64_t from, int64_t to, int64_t lanes)
