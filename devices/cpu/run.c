@@ -22,6 +22,7 @@ typedef struct job {
     float *shared;
     bool is_timed, is_alone;
 
+    bool goes_backward;
     int64_t loop_turn; /* of the innermost loop */
     const section *section;
     size_t instruction;
@@ -107,6 +108,17 @@ static void run_pass(job *self, size_t index, const pass *next, range groups, in
     end_timing(self, index, start);
 }
 
+/* Every other chain takes each thread's share of the groups backward, and so starts on what is in cache. */
+static int64_t group_in_order(const job *self, int64_t place)
+{
+    int64_t count = self->section->whole_groups;
+    int64_t threads = pool_threads(self->cpu->workers);
+    if (!self->goes_backward || place >= count)
+        return place;
+    range share = tile_range(count, threads, ((place + 1) * threads - 1) / count);
+    return share.first + share.end - 1 - place;
+}
+
 /* The operands that a group is yet to take from main memory, in the order in which it needs them. Whatever
  * multiplies fetches from the front, so it goes on where the one before stopped. */
 typedef struct fetch_queue {
@@ -119,6 +131,9 @@ typedef struct fetch_queue {
 static void add_cold_operands(const job *self, fetch_queue *queue)
 {
     int64_t length = (int64_t)(self->section->end - self->section->first);
+    int64_t turns = self->section->turns;
+    int64_t part =
+        group_in_order(self, queue->listed / length / turns) * turns + queue->listed / length % turns;
     const plan *planned = &self->compiled->plans[self->section->first + (size_t)(queue->listed % length)];
     for (int i = 0; i < planned->source->input_count + planned->source->output_count; i++) {
         const operand *given = &planned->operands[i];
@@ -126,8 +141,8 @@ static void add_cold_operands(const job *self, fetch_queue *queue)
             queue->ahead.end == queue->items + MOST_AHEAD)
             continue;
         queue->readers[queue->ahead.end - queue->items] = queue->listed;
-        *queue->ahead.end++ = (stretch){address_of(self, given, NULL, queue->listed / length),
-                                        .bytes = operand_bytes(given, given->advance)};
+        *queue->ahead.end++ =
+            (stretch){address_of(self, given, NULL, part), .bytes = operand_bytes(given, given->advance)};
     }
 }
 
@@ -151,11 +166,12 @@ static lookahead *look_ahead(const job *self, fetch_queue *queue, int64_t now)
     return ahead;
 }
 
-static void run_group(void *data, int64_t group, int thread)
+static void run_group(void *data, int64_t place, int thread)
 {
     const job *self = data;
+    int64_t group = group_in_order(self, place);
     fetch_queue queue = {.ahead = {queue.items, .end = queue.items}};
-    int64_t now = group * self->section->turns * (int64_t)(self->section->end - self->section->first);
+    int64_t now = place * self->section->turns * (int64_t)(self->section->end - self->section->first);
     for (int64_t turn = 0; turn < self->section->turns; turn++)
         for (size_t i = self->section->first; i < self->section->end; i++, now++) {
             double start = start_timing(self);
@@ -228,6 +244,7 @@ static void run_section(job *self)
     const plan *plans = self->compiled->plans;
     for (size_t i = current->first; i < current->end; i++)
         run_pass(self, i, &plans[i].before, (range){0, 1}, 0);
+    self->goes_backward ^= current->whole_groups > 1;
     if (current->whole_groups)
         run_job(self, current->whole_groups, run_group);
     if (current->whole_groups < current->groups)
