@@ -59,8 +59,10 @@ OPERATION_ROW(unpool_row, KIND_KERNEL, unpooled_shape, NULL, no_products, batch_
 static void gradient_by_cells(mr_tensor *self, mr_tensor *const *upstream, mr_tensor **gradients)
 {
     mr_tensor *cells = self->inputs[2];
-    gradients[1] =
-        tensor_apply(OP_UNPOOL, self->inputs[0]->attributes, TENSORS(cells, op_contiguous(*upstream)));
+    const mr_tensor *kernel = cells;
+    while (kernel->op == OP_IDENTITY) /* a scan has kept its result: see body_write */
+        kernel = kernel->inputs[1];
+    gradients[1] = tensor_apply(OP_UNPOOL, kernel->attributes, TENSORS(cells, op_contiguous(*upstream)));
 }
 
 /* Where the device can note which cells were the largest, the images need not be kept for the gradient. */

@@ -182,9 +182,24 @@ static mr_tensor *any_max_pool(formula *self)
     return op_max_pool(images, request);
 }
 
+static mr_tensor *pooling_step(mr_tensor *const *inputs, mr_tensor **states, void *unused)
+{
+    (void)unused;
+    mr_tensor *images = mr_op_relu(mr_op_add(inputs[0], states[0]));
+    return states[0] = op_max_pool(images, (window_request){.size = {2, 2}, .stride = {2, 2}});
+}
+
+static mr_tensor *max_pool_in_a_scan(formula *self)
+{
+    mr_tensor *sequence = formula_input(self, MR_SHAPE(2, 3, 2, 2, 19), 1);
+    mr_tensor *state = formula_input(self, MR_SHAPE(2, 1, 1, 19), 1);
+    return mr_op_scan(sequence, pooling_step, &state, 1);
+}
+
 static void max_pooling_gives_ties_to_the_first_cell(void **state)
 {
     formula_check(*state, any_max_pool, 80, OP_UNPOOL, 1e-6);
+    formula_check(*state, max_pool_in_a_scan, 1, OP_UNPOOL, 1e-6);
 }
 
 static mr_tensor *any_average_pool(formula *self)

@@ -261,18 +261,6 @@ static mr_tensor *scanned_twice(mr_tensor *const *x)
     return mr_op_scan(x[0], step_that_scans, &state, 1, .user_data = x[2]);
 }
 
-static mr_tensor *pooling_step(mr_tensor *const *inputs, mr_tensor **states, void *unused)
-{
-    (void)unused;
-    mr_tensor *images = mr_op_relu(mr_op_add(inputs[0], states[0]));
-    return states[0] = op_max_pool(images, (window_request){.size = {2, 2}, .stride = {2, 2}});
-}
-
-static mr_tensor *scanned_with_pooling(mr_tensor *x, mr_tensor *state)
-{
-    return mr_op_scan(x, pooling_step, &state, 1);
-}
-
 static mr_tensor *gelu_slope(mr_tensor *x)
 {
     return op_map(SCALAR_GELU_SLOPE, MR_FLOAT32, TENSORS(x));
@@ -345,7 +333,6 @@ static const formula formulas[] = {
     GENERAL(scanned, SHAPE(1, 1, 2), SHAPE(2, 2), SHAPE(1, 2), SHAPE(2)),
     GENERAL(scanned_backward, SHAPE(2, 4, 3), SHAPE(3, 3), SHAPE(2, 3), SHAPE(3)),
     BINARY(scanned_with_a_table, SHAPE(2, 4, 3), SHAPE(3, 3)),
-    BINARY(scanned_with_pooling, SHAPE(2, 3, 2, 2, 3), SHAPE(2, 1, 1, 3)),
     GENERAL(scanned_twice, SHAPE(2, 3, 4, 2), SHAPE(2, 2), SHAPE(2)),
     GENERAL(recurrent, SHAPE(3, 2, 8), SHAPE(2, 8), SHAPE(2, 2), SHAPE(2, 2)),
     GENERAL(gated_recurrent, SHAPE(3, 2, 6), SHAPE(2, 6)),
