@@ -10,6 +10,7 @@
 #include "core/base/threads/clock.h"
 #include "core/base/threads/sequences.h"
 #include "core/context/context.h"
+#include "devices/cpu/trials.h"
 
 #include <millrace/millrace.h>
 
@@ -17,10 +18,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define STAGE_SECONDS \
-    2e-6 /* assumed, to deal a stage's tiles to the threads and to hear that they are done */
-
-#define LEAST_SECONDS 8.0 /* of a recording */
+#define STAGE_SECONDS 2e-6 /* assumed, to deal out a stage's tiles and to hear that they are done */
+#define LEAST_SECONDS 8.0  /* of a recording */
 
 enum {
     LEAST_STEPS = 4
@@ -69,6 +68,7 @@ static void end_interval(interval_kind kind, int64_t cores)
 void __wrap_pool_run(pool *workers, int64_t count, tile_fn *run, void *job);
 void __wrap_sequences_run(pool *workers, const sequences *all);
 void __wrap_pool_submit(pool *workers, pool_task *task);
+bool __wrap_trials_note_run(trials *self, double start, double end);
 
 void __wrap_pool_run(pool *workers, int64_t count, tile_fn *run, void *job)
 {
@@ -104,6 +104,13 @@ void __wrap_pool_submit(pool *workers, pool_task *task)
     double seconds = clock_seconds() - start;
     record.input_seconds += seconds;
     record.mark += seconds;
+}
+
+/* No run counts as brief, so every step is shared among the threads. */
+bool __wrap_trials_note_run(trials *self, double start, double end)
+{
+    (void)self, (void)start, (void)end;
+    return false;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

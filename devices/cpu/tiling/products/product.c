@@ -92,7 +92,8 @@ static void count_tiles(product *self, const plan *owner, int64_t widest)
 {
     const plan *epilogue = owner->epilogue;
     self->row_unit = epilogue && epilogue->source->op == OP_REDUCE ? EPILOGUE_SUMMED_ROWS : PRODUCT_ROWS;
-    self->column_unit = larger(owner->kernels->panel, epilogue ? owner->kernels->block : 0);
+    self->column_unit =
+        epilogue ? larger(owner->kernels->panel, owner->kernels->block) : owner->kernels->panel;
     self->row_tiles = larger(1, divide_up(self->rows, MOST_STRIP_ROWS));
     self->row_tiles += self->row_tiles > 1 && self->row_tiles < FEW_TILES && self->row_tiles % 2;
     self->column_tiles = larger(1, divide_up(self->columns, widest));
