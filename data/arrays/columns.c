@@ -122,11 +122,15 @@ static bool read_stored(error_state *error, const mr_dataset *self, int part, fi
 }
 
 /* Within a longer row, the processor foresees the rest by itself. */
-static inline __attribute__((always_inline)) void prefetch_row(const column *self, int64_t index)
+static void prefetch(const mr_dataset *self, const origin *rows, int64_t count)
 {
-    const char *row = (const char *)self->row.data + (size_t)index * self->row_bytes;
-    for (size_t i = 0; i < self->row_bytes && i < PREFETCHED_BYTES; i += CACHE_LINE)
-        __builtin_prefetch(row + i, 0, 2);
+    const columns *all = self->settings;
+    for (const column *each = all->list.items; each < all->list.items + all->list.count; each++)
+        for (const origin *row = rows; row < rows + count; row++) {
+            const char *values = (const char *)each->row.data + (size_t)row->index * each->row_bytes;
+            for (size_t i = 0; i < each->row_bytes && i < PREFETCHED_BYTES; i += CACHE_LINE)
+                __builtin_prefetch(values + i);
+        }
 }
 
 static inline void copy_rows(char *to, const char *from, const origin *rows, int64_t count, size_t size)
@@ -138,8 +142,6 @@ static inline void copy_rows(char *to, const char *from, const origin *rows, int
 static void gather(const mr_dataset *self, int place, const origin *rows, int64_t count, void *values)
 {
     const column *from = column_at(self, place);
-    for (const origin *row = rows; row < rows + count; row++)
-        prefetch_row(from, row->index);
     /* The usual sizes of labels and ids, as constants, copy without a call. */
     if (from->row_bytes == 4)
         copy_rows(values, from->row.data, rows, count, 4);
@@ -192,6 +194,7 @@ static const dataset_kind memory_kind = {
     .name = "read",
     .apply = load_row,
     .gather = gather,
+    .prefetch = prefetch,
     .hash_whole = hash_borrowed,
     .destroy = destroy,
 };

@@ -50,8 +50,9 @@ typedef struct dataset_kind {
     uint64_t (*identify)(const mr_dataset *self, int64_t index);
 
     /* Of a source whose examples lie in memory as they are, and which therefore cannot fail: copies the array
-     * at `place` of each of some examples. */
+     * at `place` of each of some examples; and starts to bring some into the cache. */
     void (*gather)(const mr_dataset *self, int place, const origin *rows, int64_t count, void *values);
+    void (*prefetch)(const mr_dataset *self, const origin *rows, int64_t count);
 
     /* Of a source with `stored_parts`: where a part of an example lies, after that of the example before it;
      * and reading that part of some consecutive examples. See lookahead.h. */

@@ -18,7 +18,10 @@ enum {
     SMALL_BYTES = 1 << 20,    /* which is about this */
     USUAL_BYTES = 256 << 20,  /* bounds a depth that many threads ask for, */
     MOST_BYTES = 1 << 30,     /* and one that the user does */
-    SLICE_BYTES = 8 << 10,    /* of rows that are only copied; one slice is not worth another thread */
+    SLICE_BYTES = 2 << 10,    /* of rows that are only copied. A kernel may have to wait for one slice */
+    SLICES_AHEAD = 2,         /* that are on their way into the cache meanwhile */
+    UNSHARED_BYTES = 8 << 10, /* a block of so few is not worth another thread */
+    CACHE_LINE = 64,
 };
 
 struct prefetcher {
@@ -89,6 +92,10 @@ static void gather_slice(block *self, int64_t slice)
 {
     const prefetcher *owner = self->owner;
     int64_t first = slice * owner->slice_rows;
+    int64_t coming = slice ? first + SLICES_AHEAD * owner->slice_rows : 0;
+    int64_t end = smaller(first + (SLICES_AHEAD + 1) * owner->slice_rows, self->count);
+    if (coming < end)
+        self->origins->source->kind->prefetch(self->origins->source, self->origins + coming, end - coming);
     layout_gather(&owner->layout, self->values, self->origins, first,
                   smaller(owner->slice_rows, self->count - first), owner->watch);
 }
@@ -136,7 +143,9 @@ static bool set_layout(prefetcher *self, const mr_element *example)
     if (!layout_set(&self->error, &self->layout, example, self->rows))
         return false;
     if (only_selects_rows(self->input))
-        self->slice_rows = SLICE_BYTES / (int64_t)row_bytes + 1;
+        self->slice_rows = self->rows <= UNSHARED_BYTES / (int64_t)row_bytes + 1
+                               ? self->rows
+                               : SLICE_BYTES / larger((int64_t)row_bytes, CACHE_LINE) + 1;
     choose_depth(self);
     return true;
 }
