@@ -146,11 +146,21 @@ static mr_tensor *three_by_three_on_large_images(formula *self)
     return formula_convolve(self, images, (window_request){{3, 3}, {1, 1}, {1, 1}, true}, 20, 1);
 }
 
+static mr_tensor *three_by_three_in_bfloat16(formula *self)
+{
+    use_pairs(self);
+    self->is_absolute = true;
+    mr_tensor *images = formula_input(self, MR_SHAPE(5, 13, 14, RIG_CHOOSE(self->rig, 16, 26)), 1);
+    window_request request = {{3, 3}, {1, 1}, {1, 1}, rig_between(self->rig, 0, 1)};
+    return formula_convolve(self, images, request, RIG_CHOOSE(self->rig, 18, 32), 1);
+}
+
 static void winograds_method_loses_little_accuracy(void **state)
 {
     formula_check(*state, three_by_three, 20, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
     formula_check(*state, three_by_three_in_narrow_groups, 12, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
     formula_check(*state, three_by_three_on_small_images, 4, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
+    formula_check(*state, three_by_three_in_bfloat16, 4, A_PAIRED_KERNEL, 1e-5);
     formula_check(*state, three_by_three_on_large_images, 1, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
 }
 
@@ -182,6 +192,21 @@ static mr_tensor *any_max_pool(formula *self)
     return op_max_pool(images, request);
 }
 
+/* Its values are whole, and so are the same in either narrow type. */
+static mr_tensor *narrow_max_pool(formula *self)
+{
+    self->is_paired = true;
+    mr_dtype dtype = RIG_CHOOSE(self->rig, MR_BFLOAT16, MR_FLOAT16);
+    self->graph.precision = self->graph.abilities ? dtype : MR_FLOAT32;
+    int size = RIG_CHOOSE(self->rig, 2, 3);
+    mr_tensor *images = formula_input(self, MR_SHAPE(2, 9, 7, 35), 1);
+    mr_tensor *maxima = op_max_pool(images, (window_request){{size, size}, {2, 2}, {1, 1}, true});
+    batch_norm statistics = op_batch_norm(maxima, NULL, NULL, 1e-3);
+    formula_keep(self, statistics.mean);
+    formula_keep(self, statistics.variance);
+    return maxima;
+}
+
 static mr_tensor *pooling_step(mr_tensor *const *inputs, mr_tensor **states, void *unused)
 {
     (void)unused;
@@ -199,6 +224,7 @@ static mr_tensor *max_pool_in_a_scan(formula *self)
 static void max_pooling_gives_ties_to_the_first_cell(void **state)
 {
     formula_check(*state, any_max_pool, 80, OP_UNPOOL, 1e-6);
+    formula_check(*state, narrow_max_pool, 8, A_PAIRED_KERNEL, 1e-5);
     formula_check(*state, max_pool_in_a_scan, 1, OP_UNPOOL, 1e-6);
 }
 

@@ -117,7 +117,7 @@ SPECIALIZED void square_to_planes(transform which, mr_dtype dtype, const square_
     }
 }
 
-SPECIALIZED void planes_to_square(transform which, mr_dtype dtype, const square_run *run, square at)
+SPECIALIZED void planes_to_square(transform which, const square_run *run, square at)
 {
     int side = side_of(which);
     vector halfway[WINOGRAD_INPUT][WINOGRAD_INPUT];
@@ -144,8 +144,8 @@ SPECIALIZED void planes_to_square(transform which, mr_dtype dtype, const square_
             if (!(columns >> x & 1))
                 continue;
             if (which == TRANSFORM_INPUT_GRADIENT || (which == TRANSFORM_KERNEL_GRADIENT && run->accumulates))
-                result[x] += typed_load_up_to(run->pixels, pixel, dtype, at.lanes);
-            typed_store_up_to(run->pixels, pixel, dtype, result[x], at.lanes);
+                result[x] += vector_load_up_to((float *)run->pixels + pixel, at.lanes);
+            vector_store_up_to((float *)run->pixels + pixel, result[x], at.lanes);
         }
     }
 }
@@ -155,7 +155,7 @@ SPECIALIZED void transform_square(transform which, mr_dtype dtype, const square_
     if (which < TRANSFORM_OUTPUT)
         square_to_planes(which, dtype, run, at);
     else
-        planes_to_square(which, dtype, run, at);
+        planes_to_square(which, run, at);
 }
 
 SPECIALIZED void transform_run(transform which, mr_dtype dtype, square_run run)
@@ -196,7 +196,7 @@ void KERNEL(transform)(transform which, const square_run *run)
     else if (which == TRANSFORM_OUTPUT_GRADIENT)
         transform_either_type(TRANSFORM_OUTPUT_GRADIENT, run);
     else if (which == TRANSFORM_OUTPUT)
-        transform_either_type(TRANSFORM_OUTPUT, run);
+        transform_run(TRANSFORM_OUTPUT, MR_FLOAT32, *run);
     else if (which == TRANSFORM_INPUT_GRADIENT)
         transform_run(TRANSFORM_INPUT_GRADIENT, MR_FLOAT32, *run);
     else

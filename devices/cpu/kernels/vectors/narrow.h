@@ -119,14 +119,6 @@ SPECIALIZED vector typed_load_up_to(const void *values, int64_t offset, mr_dtype
     return vector_widened(narrow_load_up_to((const uint16_t *)values + offset, count), dtype);
 }
 
-SPECIALIZED void typed_store_up_to(void *values, int64_t offset, mr_dtype dtype, vector x, int64_t count)
-{
-    if (dtype == MR_FLOAT32)
-        vector_store_up_to((float *)values + offset, x, count);
-    else
-        narrow_store_up_to((uint16_t *)values + offset, vector_narrowed(x, dtype), count);
-}
-
 /* SCALAR_DITHER_FLOAT16 or SCALAR_DITHER_BFLOAT16. Below its least normal value, float16 has the steps that
  * it has just above, so a tiny value is lifted there. */
 SPECIALIZED vector vector_dithered(vector x, vector seed, mr_dtype dtype)

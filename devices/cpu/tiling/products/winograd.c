@@ -372,8 +372,8 @@ bool plan_winograd(plan *owner)
     self.channels.size = owner->operands[0].shape.dims[3] / owner->source->attributes.groups;
     self.filters.size = other[3] / owner->source->attributes.groups;
     const int64_t *first = owner->operands[0].shape.dims;
-    self.goes_back = op == OP_CONVOLUTION_INPUT_GRADIENT && owner->operands[2].dtype == MR_FLOAT32 &&
-                     5 * count_squares(first) <= 4 * count_squares(other);
+    self.goes_back =
+        op == OP_CONVOLUTION_INPUT_GRADIENT && 5 * count_squares(first) <= 4 * count_squares(other);
     const int64_t *covered = self.goes_back ? first : other;
     self.square_count = count_squares(covered);
     for (int axis = 0; axis < 2; axis++) {
