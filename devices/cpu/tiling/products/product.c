@@ -171,7 +171,8 @@ static void plan_product(product *self, plan *owner, bool may_cut_depth, bool ma
 
     int64_t values = (self->rows + self->columns) * self->depth + self->rows * self->columns;
     self->is_large = self->batches * values > CACHED_VALUES;
-    self->fetches_a = !self->is_transposed && (self->is_large || self->depth > MOST_DEPTH);
+    self->fetches_a = !self->is_transposed && !self->packs_a && self->a_depth.counts[2] == self->depth &&
+                      (self->is_large || self->depth > MOST_DEPTH);
     self->strip_rows = self->packs_a || self->is_large || owner->epilogue ? STRIP_ROWS : MOST_STRIP_ROWS;
 }
 
