@@ -36,15 +36,22 @@ int64_t whole_tiles(const plan *self, int64_t count, int64_t values)
     return fill_threads(self, 1, smaller(values / LEAST_TILE, tiles_for_threads(self)), count, values);
 }
 
-void work_add_up(const work *at, float *partials, int64_t count, int64_t tiles, int64_t tile)
+void work_add_up(const work *at, partial_sums sums, int64_t tiles, int64_t tile)
 {
     int output = at->plan->source->input_count;
     int64_t size = mr_shape_size(at->plan->operands[output].shape);
     range mine = tile_range(size, tiles, tile);
     for (int64_t first = mine.first; first < mine.end; first += PIECE) {
         int64_t length = smaller(PIECE, mine.end - first);
-        work_fold(at, partials + first, size, count, length, COMBINE_SUM);
-        work_copy(at, work_floats(at, output) + first, partials + first, length, COMBINE_NONE);
+        float *partials = sums.values + first;
+        float *total = work_floats(at, output) + first;
+        work_fold(at, partials, size, sums.count - sums.apart, length, COMBINE_SUM);
+        work_copy(at, total, partials, length, COMBINE_NONE);
+        if (!sums.apart)
+            continue;
+        partials += (sums.count - sums.apart) * size;
+        work_fold(at, partials, size, sums.apart, length, COMBINE_SUM);
+        work_copy(at, total, partials, length, COMBINE_SUM);
     }
 }
 
@@ -52,7 +59,7 @@ static void add_partial_sums(const work *at, int64_t tile)
 {
     const plan *self = at->plan;
     int64_t size = mr_shape_size(self->operands[self->source->input_count].shape);
-    work_add_up(at, at->shared, self->shared_size / size, self->after.tiles, tile);
+    work_add_up(at, (partial_sums){at->shared, .count = self->shared_size / size}, self->after.tiles, tile);
 }
 
 void plan_partial_sums(plan *self, int64_t count)

@@ -1,7 +1,8 @@
 /* Cuts products into tiles, and chooses which operands are packed.
  *
  * Each result is the sum, in order, of its sums over the blocks of the depth. So the cuts of rows and columns
- * change no bit, and neither does a cut that gives each block a tile of its own. */
+ * change no bit, and neither does a cut that gives each block a tile of its own. The same holds within each
+ * half of the depth, where those are summed apart. */
 #include "devices/cpu/tiling/products/product.h"
 
 #include "devices/cpu/tiling/expressions/epilogue.h"
@@ -30,6 +31,16 @@ static bool gives_parts(const plan *owner)
     return owner->groups * owner->turns > 1 && operand_is_cut(&owner->operands[2]);
 }
 
+/* A weight's gradient that is small beside its operands. Each half of the threads then reads only the half of
+ * the batch that it wrote. */
+static bool sums_in_halves(const product *self, const plan *owner)
+{
+    int64_t blocks = divide_up(self->depth, self->block_depth);
+    return self->is_transposed && owner->groups * owner->turns == 1 && blocks >= 4 &&
+           blocks <= WANTED_TILES &&
+           8 * self->rows * self->columns <= self->depth * (self->rows + self->columns);
+}
+
 static int64_t count_depth_tiles(const product *self, const plan *owner)
 {
     int64_t blocks = divide_up(self->depth, self->block_depth);
@@ -41,8 +52,9 @@ static int64_t count_depth_tiles(const product *self, const plan *owner)
     bool may_cut_blocks = blocks * size <= MOST_EXTRA_VALUES;
     if (gives_parts(owner))
         return may_cut_blocks && 4 * tiles <= threads_of(owner) ? blocks : 1;
+    int64_t least = sums_in_halves(self, owner) ? 2 : 1;
     if (owner->groups * owner->turns == 1 && blocks <= WANTED_TILES)
-        return may_cut_blocks && tiles < 2 * (threads_of(owner) - 1) ? blocks : 1;
+        return may_cut_blocks && tiles < 2 * (threads_of(owner) - least) ? blocks : least;
     return larger(1, smaller(smaller(blocks, WANTED_TILES / tiles), size * self->depth / SMALLEST_TILE));
 }
 
@@ -189,8 +201,15 @@ static void pack_whole_tile(const work *at, int64_t tile)
 static void add_part_tile(const work *at, int64_t tile)
 {
     const product *self = at->plan->details;
-    work_add_up(at, at->staging + self->partials, self->depth_tiles, at->plan->passes[MOST_PASSES - 1].tiles,
-                tile);
+    work_add_up(at, (partial_sums){at->staging + self->partials, .count = self->depth_tiles},
+                at->plan->passes[MOST_PASSES - 1].tiles, tile);
+}
+
+static void add_halves_tile(const work *at, int64_t tile)
+{
+    const product *self = at->plan->details;
+    partial_sums sums = {at->shared, self->depth_tiles, divide_up(self->depth_tiles, 2)};
+    work_add_up(at, sums, at->plan->after.tiles, tile);
 }
 
 static void plan_sums_of_part(product *self, plan *owner)
@@ -212,6 +231,8 @@ void product_plan_whole(product *self, plan *owner, bool sums_parts)
         plan_sums_of_part(self, owner);
     else if (self->depth_tiles > 1 || (sums_parts && owner->groups > 1))
         plan_partial_sums(owner, owner->groups * self->depth_tiles);
+    if (sums_in_halves(self, owner))
+        owner->after.run = add_halves_tile;
 }
 
 void product_run_whole(const work *at, int64_t tile, float *a, float *b)
