@@ -178,7 +178,7 @@ mr_tensor *mr_op_power(mr_tensor *a, mr_tensor *b)
     bool is_known = a && b && a->graph == b->graph && b->base->op == OP_CONSTANT && !b->shape.rank &&
                     tensor_size(b->base) == 1 && b->dtype == MR_FLOAT32;
     float exponent = is_known ? *b->base->values : 0;
-    if (exponent == 2 || exponent == 3 || exponent == 4)
+    if (is_known && (exponent == 2 || exponent == 3 || exponent == 4))
         return multiply_out(a, (int)exponent);
     return map(SCALAR_POWER, TENSORS(a, b));
 }

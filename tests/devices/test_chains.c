@@ -104,7 +104,18 @@ static mr_tensor *feed_forward(formula *self)
 
 static void products_apply_biases_activations_and_residuals_and_sum_their_gradients(void **state)
 {
-    formula_check(*state, feed_forward, 6, AN_EPILOGUE, 2e-5);
+    formula_check(*state, feed_forward, 4, AN_EPILOGUE, 2e-5);
+}
+
+static mr_tensor *few_units(formula *self)
+{
+    mr_tensor *x = mr_op_tanh(formula_input(self, MR_SHAPE(16 * 820, 41), 1));
+    return dense(self, x, RIG_CHOOSE(self->rig, 1, 3, 16, 21));
+}
+
+static void a_chain_sums_the_gradient_of_a_layer_with_few_units(void **state)
+{
+    formula_check(*state, few_units, 5, A_CHAIN, 2e-5);
 }
 
 enum {
@@ -132,6 +143,7 @@ int main(void)
         TEST(normalized_activations_are_not_kept_for_the_backward_pass),
         TEST(chains_take_reductions_along_rows),
         TEST(products_apply_biases_activations_and_residuals_and_sum_their_gradients),
+        TEST(a_chain_sums_the_gradient_of_a_layer_with_few_units),
         TEST(a_vocabulary_takes_its_rows_in_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

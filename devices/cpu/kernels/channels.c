@@ -4,7 +4,8 @@
 
 enum {
     ROWS_AT_ONCE = REGISTERS / 4,
-    AHEAD = 1024, /* values, at least, that are fetched */
+    AHEAD = 1024,             /* values, at least, that are fetched */
+    AHEAD_IN_ROW = AHEAD / 8, /* in long rows, of which the first-level cache would not hold two sets */
 };
 
 /* One vector of columns in a few rows. */
@@ -98,6 +99,13 @@ SPECIALIZED void take_place(const channel_formula *self, place at)
     }
 }
 
+SPECIALIZED int64_t fetch_distance(int64_t column, int64_t columns, int64_t in_short_rows)
+{
+    if (columns <= AHEAD_IN_ROW)
+        return in_short_rows;
+    return AHEAD_IN_ROW + (column + AHEAD_IN_ROW < columns ? 0 : (ROWS_AT_ONCE - 1) * columns);
+}
+
 void KERNEL(take_channels)(const channel_formula *formula, int64_t rows, int64_t columns)
 {
     channel_formula self = *formula;
@@ -105,7 +113,7 @@ void KERNEL(take_channels)(const channel_formula *formula, int64_t rows, int64_t
     int64_t row = 0;
     for (; row + ROWS_AT_ONCE <= rows; row += ROWS_AT_ONCE)
         for (int64_t column = 0; column < columns; column += LANES)
-            take_place(&self, (place){row, column, ahead, ROWS_AT_ONCE});
+            take_place(&self, (place){row, column, fetch_distance(column, columns, ahead), ROWS_AT_ONCE});
     for (; row < rows; row++)
         for (int64_t column = 0; column < columns; column += LANES)
             take_place(&self, (place){row, column, ahead, 1});

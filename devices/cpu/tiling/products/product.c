@@ -249,32 +249,3 @@ void product_run_whole(const work *at, int64_t tile, float *a, float *b)
                                             : at->shared + at->group * self->depth_tiles * size;
     product_run_tile(self, at, tile, (float *[]){a, b, partials}, size, accumulates);
 }
-
-static void run_matmul_tile(const work *at, int64_t tile)
-{
-    product_run_whole(at, tile, work_floats(at, 0), work_floats(at, 1));
-}
-
-bool plan_matmul(plan *owner)
-{
-    const operand *a = &owner->operands[0];
-    const operand *b = &owner->operands[1];
-    int64_t rows = a->shape.dims[1];
-    int64_t depth = a->shape.dims[2];
-    int64_t columns = b->shape.dims[2];
-    product self = {
-        .batches = a->shape.dims[0],
-        .columns = columns,
-        .a_batch = a->strides[0],
-        .b_batch = b->strides[0],
-        .c_batch = rows * columns,
-        .b_column = b->strides[2],
-        .a_rows = walk_line(rows, a->strides[1]),
-        .a_depth = walk_line(depth, a->strides[2]),
-        .b_depth = walk_line(depth, b->strides[1]),
-        .c_rows = walk_line(rows, columns),
-    };
-    product_plan_whole(&self, owner, !operand_is_cut(&owner->operands[2]));
-    owner->passes[0] = (pass){run_matmul_tile, self.tiles};
-    return plan_keep(owner, &self, sizeof self);
-}
