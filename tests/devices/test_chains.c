@@ -109,13 +109,13 @@ static void products_apply_biases_activations_and_residuals_and_sum_their_gradie
 
 static mr_tensor *few_units(formula *self)
 {
-    mr_tensor *x = mr_op_tanh(formula_input(self, MR_SHAPE(16 * 820, 41), 1));
+    mr_tensor *x = mr_op_tanh(dense(self, formula_variable(self, MR_SHAPE(16 * 820, 2), 1, 0), 41));
     return dense(self, x, RIG_CHOOSE(self->rig, 1, 3, 16, 21));
 }
 
 static void a_chain_sums_the_gradient_of_a_layer_with_few_units(void **state)
 {
-    formula_check(*state, few_units, 5, A_CHAIN, 2e-5);
+    formula_check(*state, few_units, 4, A_CHAIN, 2e-5);
 }
 
 enum {
