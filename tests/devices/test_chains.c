@@ -107,6 +107,18 @@ static void products_apply_biases_activations_and_residuals_and_sum_their_gradie
     formula_check(*state, feed_forward, 4, AN_EPILOGUE, 2e-5);
 }
 
+/* The product's rows are too short for an epilogue, and so few that many threads cut its depth. */
+static mr_tensor *narrow_and_deep(formula *self)
+{
+    mr_tensor *x = formula_input(self, MR_SHAPE(2619, 5), 1);
+    return dense(self, dense(self, x, RIG_CHOOSE(self->rig, 52, 64, 100)), 300);
+}
+
+static void an_expression_that_follows_a_product_sees_all_its_partial_sums(void **state)
+{
+    formula_check(*state, narrow_and_deep, 3, AN_EPILOGUE, 2e-5);
+}
+
 static mr_tensor *few_units(formula *self)
 {
     mr_tensor *x = mr_op_tanh(dense(self, formula_variable(self, MR_SHAPE(16 * 820, 2), 1, 0), 41));
@@ -143,6 +155,7 @@ int main(void)
         TEST(normalized_activations_are_not_kept_for_the_backward_pass),
         TEST(chains_take_reductions_along_rows),
         TEST(products_apply_biases_activations_and_residuals_and_sum_their_gradients),
+        TEST(an_expression_that_follows_a_product_sees_all_its_partial_sums),
         TEST(a_chain_sums_the_gradient_of_a_layer_with_few_units),
         TEST(a_vocabulary_takes_its_rows_in_turns),
     };

@@ -25,10 +25,11 @@ static int64_t threads_of(const plan *owner)
     return owner->kernels->needs_blas ? WANTED_TILES / TILES_PER_THREAD : owner->threads;
 }
 
-/* Whether the result is cut into the parts of a chain. */
-static bool gives_parts(const plan *owner)
+/* Whether the result must be whole when its passes end, as that of a chain's part must. */
+static bool is_needed_at_once(const plan *owner)
 {
-    return owner->groups * owner->turns > 1 && operand_is_cut(&owner->operands[2]);
+    return owner->is_read_at_once ||
+           (owner->groups * owner->turns > 1 && operand_is_cut(&owner->operands[2]));
 }
 
 /* A weight's gradient that is small beside its operands. Each half of the threads then reads only the half of
@@ -50,7 +51,7 @@ static int64_t count_depth_tiles(const product *self, const plan *owner)
     if (blocks < 2 || size * self->depth < 2 * SMALLEST_TILE)
         return 1;
     bool may_cut_blocks = blocks * size <= MOST_EXTRA_VALUES;
-    if (gives_parts(owner))
+    if (is_needed_at_once(owner))
         return may_cut_blocks && 4 * tiles <= threads_of(owner) ? blocks : 1;
     int64_t least = sums_in_halves(self, owner) ? 2 : 1;
     if (owner->groups * owner->turns == 1 && blocks <= WANTED_TILES)
@@ -177,7 +178,7 @@ static void plan_product(product *self, plan *owner, bool may_cut_depth, bool ma
     self->block_depth =
         blocks > 1 ? round_up(divide_up(self->depth, blocks), MOST_LANES) : larger(1, self->depth);
     self->depth_tiles = may_cut_depth ? count_depth_tiles(self, owner) : 1;
-    choose_packing(self, owner, may_share && (self->depth_tiles == 1 || gives_parts(owner)));
+    choose_packing(self, owner, may_share && (self->depth_tiles == 1 || is_needed_at_once(owner)));
     count_tiles(self, owner, smaller(PACKED_COLUMNS, (self->is_transposed ? 2 : 1) * panels));
     reserve_scratch(self, owner);
 
@@ -227,7 +228,7 @@ void product_plan_whole(product *self, plan *owner, bool sums_parts)
     bool may_share = !operand_is_cut(&owner->operands[1]) && (is_chained || self->a_depth.strides[2] == 1);
     plan_product(self, owner, !owner->epilogue, may_share);
     owner->before = (pass){pack_whole_tile, self->packing_tiles};
-    if (self->depth_tiles > 1 && gives_parts(owner))
+    if (self->depth_tiles > 1 && is_needed_at_once(owner))
         plan_sums_of_part(self, owner);
     else if (self->depth_tiles > 1 || (sums_parts && owner->groups > 1))
         plan_partial_sums(owner, owner->groups * self->depth_tiles);
@@ -245,7 +246,7 @@ void product_run_whole(const work *at, int64_t tile, float *a, float *b)
         return;
     }
     int64_t size = mr_shape_size(result->shape);
-    float *partials = gives_parts(at->plan) ? at->staging + self->partials
-                                            : at->shared + at->group * self->depth_tiles * size;
+    float *partials = is_needed_at_once(at->plan) ? at->staging + self->partials
+                                                  : at->shared + at->group * self->depth_tiles * size;
     product_run_tile(self, at, tile, (float *[]){a, b, partials}, size, accumulates);
 }
