@@ -155,6 +155,33 @@ static mr_tensor *three_by_three_in_bfloat16(formula *self)
     return formula_convolve(self, images, request, RIG_CHOOSE(self->rig, 18, 32), 1);
 }
 
+/* Tells where the result is exactly 0. A transposed convolution may go back through the forward steps. */
+static mr_tensor *spots_on_black(formula *self)
+{
+    mr_shape shape = MR_SHAPE(9, rig_between(self->rig, 8, 19), rig_between(self->rig, 8, 19), 1);
+    mr_tensor *spots = mr_op_floor(formula_variable(self, shape, 0.5F, 0.6F));
+    shape.dims[3] = RIG_CHOOSE(self->rig, 8, 20, 40);
+    mr_tensor *images = formula_input(self, shape, 1);
+    window_request request = {{3, 3}, {1, 1}, {1, 1}, .same = rig_between(self->rig, 0, 1)};
+    mr_tensor *kernel = formula_input(self, MR_SHAPE(3, 3, shape.dims[3], shape.dims[3]), 0.2F);
+    mr_tensor *result = op_convolution(mr_op_multiply(images, spots), kernel, request, 1);
+    formula_keep(self, mr_op_equal(result, mr_op_scalar(result, 0)));
+
+    mr_tensor *of_images;
+    mr_shape pixels = MR_SHAPE(9, tensor_dim(result, 1), tensor_dim(result, 2), 1);
+    mr_tensor *other = op_convolution(images, kernel, request, 1);
+    assert_true(
+        graph_gradients(mr_op_multiply(other, mr_op_floor(formula_variable(self, pixels, 0.5F, 0.6F))),
+                        &images, 1, &of_images));
+    formula_keep(self, mr_op_equal(of_images, mr_op_scalar(result, 0)));
+    return result;
+}
+
+static void a_window_of_zeros_gives_exactly_zero(void **state)
+{
+    formula_check(*state, spots_on_black, 12, OP_CONVOLUTION, 3e-5);
+}
+
 static void winograds_method_loses_little_accuracy(void **state)
 {
     formula_check(*state, three_by_three, 20, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
@@ -451,6 +478,7 @@ int main(void)
         TEST(convolutions_take_few_channels_and_filters),
         TEST(bfloat16_instructions_give_exact_sums),
         TEST(winograds_method_loses_little_accuracy),
+        TEST(a_window_of_zeros_gives_exactly_zero),
         TEST(depthwise_convolutions_take_any_window_and_multiplier),
         TEST(max_pooling_gives_ties_to_the_first_cell),
         TEST(average_pooling_is_a_depthwise_convolution),

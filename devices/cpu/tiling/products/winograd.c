@@ -7,6 +7,7 @@
  *
  * The input's gradient is itself a convolution, with the kernel turned around. Where a small result has many
  * fewer squares than the input, it goes back through the forward steps instead, and adds squares of 6x6. */
+#include "devices/cpu/tiling/products/blank_windows.h"
 #include "devices/cpu/tiling/windows.h"
 
 enum {
@@ -195,7 +196,15 @@ static void convolution_tile(const work *at, int64_t tile)
             clear_images(at, block, mine.filters);
         transform_images(at, self->goes_back ? TRANSFORM_INPUT_GRADIENT : TRANSFORM_OUTPUT, block,
                          mine.filters, product.c);
+        if (!self->goes_back)
+            clear_blank_windows(at, block, mine.channels, mine.filters);
     }
+    if (!self->goes_back)
+        return;
+    const int64_t *result = at->plan->operands[2].shape.dims;
+    int64_t each = count_squares(result) / result[0];
+    range squares = {mine.squares.first / self->unit * each, mine.squares.end / self->unit * each};
+    clear_blank_windows(at, squares, mine.channels, mine.filters);
 }
 
 /* The squares of a kernel of this shape, for a range of the images' channels. */
