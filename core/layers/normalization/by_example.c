@@ -30,9 +30,34 @@ enum {
     OUTPUT,
     X,
     GAMMA,
+    GROUPS, /* anything with one value for each */
     MEAN,
     INVERSE_DEVIATION
 };
+
+/* Whether the axes are the last and some that lie apart from it, as those of a group of channels are. */
+static bool has_short_rows(const mr_tensor *x, unsigned axes)
+{
+    unsigned last = 1U << (x->shape.rank - 1);
+    return axes & last && !(axes & last >> 1) && axes & (last - 1);
+}
+
+static mr_tensor *sum_over(mr_tensor *x, unsigned axes)
+{
+    if (x && has_short_rows(x, axes))
+        x = op_sum_axes(x, axes & ~(1U << (x->shape.rank - 1)));
+    return op_sum_axes(x, axes);
+}
+
+/* A statistic of x. With a value for each channel, x is taken in whole pixels and not in groups. */
+static mr_tensor *repeated_for(const mr_tensor *x, unsigned axes, mr_tensor *statistic)
+{
+    if (!statistic || !has_short_rows(x, axes))
+        return statistic;
+    mr_shape shape = statistic->shape;
+    shape.dims[shape.rank - 1] = tensor_dim(x, -1);
+    return op_contiguous(mr_op_broadcast_to(statistic, shape));
+}
 
 static mr_tensor *standardized(mr_tensor *x, mr_tensor *mean, mr_tensor *inverse)
 {
@@ -57,11 +82,12 @@ static void standardize_gradient(mr_tensor *self, mr_tensor *const *upstream, mr
 
     y = standardized(saved[X], saved[MEAN], saved[INVERSE_DEVIATION]);
     mr_tensor *g = mr_op_multiply(*upstream, saved[GAMMA]);
-    mr_tensor *shift = op_sum_axes(g, axes_of_size_one(saved[MEAN]));
-    mr_tensor *slope = op_sum_axes(mr_op_multiply(g, y), axes_of_size_one(saved[MEAN]));
-    double share = (double)tensor_size(saved[MEAN]) / (double)tensor_size(self);
-    shift = mr_op_affine(shift, -share, 0);
-    slope = mr_op_affine(slope, -share, 0);
+    unsigned axes = axes_of_size_one(saved[GROUPS]);
+    mr_tensor *shift = sum_over(g, axes);
+    mr_tensor *slope = sum_over(mr_op_multiply(g, y), axes);
+    double share = (double)tensor_size(saved[GROUPS]) / (double)tensor_size(self);
+    shift = repeated_for(self, axes, mr_op_affine(shift, -share, 0));
+    slope = repeated_for(self, axes, mr_op_affine(slope, -share, 0));
 
     y = standardized(saved[X], saved[MEAN], saved[INVERSE_DEVIATION]);
     g = mr_op_multiply(*upstream, saved[GAMMA]);
@@ -73,13 +99,15 @@ static void standardize_gradient(mr_tensor *self, mr_tensor *const *upstream, mr
 static mr_tensor *standardize(mr_tensor *x, unsigned axes, double epsilon, mr_tensor *gamma)
 {
     x = op_as_float(x);
-    mr_tensor *mean = op_mean_axes(x, axes);
-    mr_tensor *variance = op_mean_axes(mr_op_square(mr_op_subtract(x, mean)), axes);
-    mr_tensor *inverse = op_rsqrt(mr_op_affine(variance, 1, epsilon));
+    mr_tensor *sums = sum_over(x, axes);
+    double share = (double)tensor_size(sums) / (double)tensor_size(x);
+    mr_tensor *mean = repeated_for(x, axes, mr_op_affine(sums, share, 0));
+    mr_tensor *variance = mr_op_affine(sum_over(mr_op_square(mr_op_subtract(x, mean)), axes), share, 0);
+    mr_tensor *inverse = repeated_for(x, axes, op_rsqrt(mr_op_affine(variance, 1, epsilon)));
     mr_tensor *y = standardized(x, mean, inverse);
     y = gamma ? mr_op_multiply(y, gamma) : y;
     gamma = gamma ? gamma : spread_over(x, 0, mr_op_scalar(x, 1));
-    return op_with_gradient(standardize_gradient, TENSORS(y, x, gamma, mean, inverse));
+    return op_with_gradient(standardize_gradient, TENSORS(y, x, gamma, sums, mean, inverse));
 }
 
 static mr_tensor *call_layer(mr_builder *builder, const void *options, mr_tensor *x)
