@@ -1,7 +1,7 @@
 /* Simulates a model's training step on many cores, from the times of its tiles on one.
  *
  * The step is planned for each number of threads, and its tiles then run one after another. Each goes to the
- * simulated core that is free first, among those that share its job or sequence. A job or a stage ends with
+ * simulated core that is free first, among those that share its job or sequence. A job or a pass ends with
  * its last tile, and what lies between jobs is serial. Speed-ups are over the step that is planned for one
  * thread, so finer tiles pay for what they repeat. Memory bandwidth and the traffic between cores are not
  * simulated.
@@ -18,8 +18,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define STAGE_SECONDS 2e-6 /* assumed, to deal out a stage's tiles and to hear that they are done */
-#define LEAST_SECONDS 8.0  /* of a recording */
+#define PASS_SECONDS 2e-6 /* assumed, to deal out a pass's tiles and to hear that they are done */
+#define LEAST_SECONDS 8.0 /* of a recording */
 
 enum {
     LEAST_STEPS = 4
@@ -27,15 +27,15 @@ enum {
 
 typedef enum interval_kind {
     SERIAL,
-    FIRST_OF_SEQUENCE, /* the rest are tiles. A plain job is one sequence of one stage */
-    FIRST_OF_STAGE,
+    FIRST_OF_SEQUENCE, /* the rest are tiles. A plain job is one sequence of one pass */
+    FIRST_OF_PASS,
     LATER_TILE,
 } interval_kind;
 
 typedef struct interval {
     double seconds;
     interval_kind kind;
-    int64_t cores; /* that share its stage */
+    int64_t cores; /* that share its pass */
 } interval;
 
 /* Each interval keeps its least time in any step, since one interruption would hold up all the cores. */
@@ -85,11 +85,11 @@ void __wrap_sequences_run(pool *workers, const sequences *all)
     end_interval(SERIAL, 1);
     for (sequence_tile at = {0}; at.sequence < all->count; at.sequence++) {
         interval_kind first = FIRST_OF_SEQUENCE;
-        for (at.stage = 0; at.stage < all->stages; at.stage++)
-            for (at.tile = 0; at.tile < all->count_tiles(all->job, at.stage); at.tile++) {
+        for (at.pass = 0; at.pass < all->passes; at.pass++)
+            for (at.tile = 0; at.tile < all->count_tiles(all->job, at.pass); at.tile++) {
                 all->run(all->job, at, 0);
                 end_interval(at.tile ? LATER_TILE : first, all->threads_each);
-                first = FIRST_OF_STAGE;
+                first = FIRST_OF_PASS;
             }
     }
 }
@@ -133,7 +133,7 @@ typedef struct outcome {
 } outcome;
 
 /* Each of these schedules the tiles from `*next` on. `ends` has room for each core. */
-static double schedule_stage(const interval **next, double *ends)
+static double schedule_pass(const interval **next, double *ends)
 {
     int64_t cores = (*next)->cores;
     for (int64_t i = 0; i < cores; i++)
@@ -155,9 +155,9 @@ static outcome schedule_job(const interval **next, double *ends)
     while ((*next)->kind == FIRST_OF_SEQUENCE) {
         outcome sequence = {0};
         do {
-            sequence.handing_over += (*next)->cores > 1 ? STAGE_SECONDS : 0;
-            sequence.total += schedule_stage(next, ends);
-        } while ((*next)->kind == FIRST_OF_STAGE);
+            sequence.handing_over += (*next)->cores > 1 ? PASS_SECONDS : 0;
+            sequence.total += schedule_pass(next, ends);
+        } while ((*next)->kind == FIRST_OF_PASS);
         slowest = sequence.total > slowest.total ? sequence : slowest;
     }
     return slowest;

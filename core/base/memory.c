@@ -1,6 +1,7 @@
 /* Allocation: the one seam that all of it passes through, and arenas. */
 #include "core/base/memory.h"
 
+#include "core/base/cache_line.h"
 #include "core/base/poison.h"
 
 #include <stdalign.h>
@@ -10,7 +11,6 @@
 #include <sys/mman.h>
 
 enum {
-    CACHE_LINE = 64,
     HUGE_PAGE = 2 << 20,
     SMALLEST_BLOCK = 1 << 10,
 };
@@ -62,7 +62,7 @@ void *memory_allocate_aligned(error_state *error, size_t count, size_t size)
         return NULL;
     bool huge = bytes >= 2 * (size_t)HUGE_PAGE;
     void *memory = NULL;
-    if (posix_memalign(&memory, huge ? HUGE_PAGE : CACHE_LINE, bytes) != 0)
+    if (posix_memalign(&memory, huge ? HUGE_PAGE : CACHE_LINE_BYTES, bytes) != 0)
         return checked(error, NULL, bytes);
     if (huge)
         madvise(memory, bytes, MADV_HUGEPAGE); /* only a hint */

@@ -4,6 +4,7 @@
  * A block takes in later expressions whose inputs are ready, so it changes the order. */
 #include "core/compile/join.h"
 
+#include "core/compile/rewrite.h"
 #include "core/graph/table.h"
 
 enum {
@@ -74,11 +75,6 @@ static bool has_rows(const expression *next, int64_t rows)
     int64_t size = mr_shape_size(next->shape);
     return rows && size % rows == 0 && size / rows <= (rows >= MANY_ROWS ? MOST_WIDTH : USUAL_WIDTH) &&
            (!next->axes || rows_of_reduction(next) == rows);
-}
-
-static bool is_whole_base(const mr_tensor *x)
-{
-    return tensor_is_contiguous(x) && tensor_size(x) == tensor_size(x->base);
 }
 
 /* Whether each row of a view lies in the same row of its base. */

@@ -171,9 +171,8 @@ static void note_first_readers(converter *self)
         const mr_tensor *x = self->graph->tensors.items[id];
         for (size_t i = 0; self->needed[id] && x->op != OP_OUTPUT && i < x->input_count; i++) {
             mr_tensor *view = x->inputs[i];
-            bool is_whole = tensor_is_contiguous(view) && tensor_size(view) == tensor_size(view->base);
             self->versions[view->base->id].read_as =
-                is_whole && tensor_is_kind(x, KIND_EXPRESSION) ? view : NULL;
+                is_whole_base(view) && tensor_is_kind(x, KIND_EXPRESSION) ? view : NULL;
         }
     }
 }

@@ -28,4 +28,10 @@ mr_tensor *tensor_copy(graph_copy *copy, const mr_tensor *x);
 /* The same, with its destination. */
 mr_tensor *tensor_copy_assigned(graph_copy *copy, const mr_tensor *x);
 
+/* Whether a view is all of its base, in order, though perhaps in another shape. */
+static inline bool is_whole_base(const mr_tensor *x)
+{
+    return tensor_is_contiguous(x) && tensor_size(x) == tensor_size(x->base);
+}
+
 #endif

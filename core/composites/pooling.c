@@ -74,9 +74,11 @@ mr_tensor *op_max_pool(mr_tensor *images, window_request request)
     attributes options = {.window = placed.window};
     mr_tensor *maxima = tensor_kernel(OP_MAX_POOL, options, TENSORS(placed.images));
     const abilities *able = images->graph->abilities;
-    if (!maxima || !able || !able->claims(able, &(mr_tensor){.op = OP_POOL_CELLS}))
+    if (!maxima || !able)
         return maxima;
     mr_tensor *cells = tensor_apply(OP_POOL_CELLS, options, TENSORS(maxima->inputs[0], maxima));
+    if (cells && !able->claims(able, cells))
+        return maxima;
     return op_with_gradient(gradient_by_cells, TENSORS(maxima, maxima->inputs[0], cells));
 }
 

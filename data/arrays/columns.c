@@ -1,6 +1,7 @@
 /* The source whose examples are the rows of some arrays, wherever those are stored. */
 #include "data/arrays/columns.h"
 
+#include "core/base/cache_line.h"
 #include "core/base/text/text.h"
 #include "data/arrays/chunks.h"
 #include "data/engine/reader.h"
@@ -16,7 +17,6 @@ enum {
     MOST_COLUMN_MAJOR_BYTES = 1 << 30,
     LARGEST_CHUNK = 8 << 20,
     PREFETCHED_BYTES = 4096,
-    CACHE_LINE = 64,
 };
 
 typedef struct column {
@@ -128,7 +128,7 @@ static void prefetch(const mr_dataset *self, const origin *rows, int64_t count)
     for (const column *each = all->list.items; each < all->list.items + all->list.count; each++)
         for (const origin *row = rows; row < rows + count; row++) {
             const char *values = (const char *)each->row.data + (size_t)row->index * each->row_bytes;
-            for (size_t i = 0; i < each->row_bytes && i < PREFETCHED_BYTES; i += CACHE_LINE)
+            for (size_t i = 0; i < each->row_bytes && i < PREFETCHED_BYTES; i += CACHE_LINE_BYTES)
                 __builtin_prefetch(values + i);
         }
 }

@@ -1,7 +1,6 @@
 /* JPEG images, through libjpeg-turbo. */
 #include "data/codecs/codec.h"
 
-#include "core/base/integers.h"
 #include "data/codecs/ycbcr.h"
 
 #include <setjmp.h>
@@ -15,7 +14,6 @@
 enum {
     MOST_SCANS = 200, /* each is a pass over the whole image; encoders write about ten */
     ROWS_AT_ONCE = 16,
-    LEAST_SMOOTHED_WIDTH = 5, /* the library only repeats the chroma of a narrower image */
 };
 
 typedef struct decoder {
@@ -96,73 +94,6 @@ static void read_scanlines(struct jpeg_decompress_struct *jpeg, const decoded *i
     }
 }
 
-/* Whether there is one sample of Cb and of Cr for every 2x2 of luma. */
-static bool has_usual_planes(const struct jpeg_decompress_struct *jpeg)
-{
-    bool has = jpeg->jpeg_color_space == JCS_YCbCr && jpeg->image_width >= LEAST_SMOOTHED_WIDTH;
-    for (int i = 0; has && i < jpeg->num_components; i++)
-        has = jpeg->comp_info[i].h_samp_factor == (i ? 1 : 2) &&
-              jpeg->comp_info[i].v_samp_factor == (i ? 1 : 2);
-    return has;
-}
-
-/* The last two strips of a plane. A strip's last row of pixels needs chroma from the next. */
-typedef struct plane {
-    JSAMPROW rows[2 * ROWS_AT_ONCE];
-    int64_t strip_rows, height, width;
-} plane;
-
-static bool plane_allocate(mr_element *element, plane *self, const jpeg_component_info *component)
-{
-    *self = (plane){.strip_rows = component->v_samp_factor * DCTSIZE,
-                    .height = component->downsampled_height,
-                    .width = component->downsampled_width};
-    size_t stride = (size_t)round_up(self->width, YCBCR_MARGIN) + YCBCR_MARGIN;
-    uint8_t *bytes = element_take(element, 2 * (size_t)self->strip_rows + 1, stride);
-    for (int64_t i = 0; bytes && i < 2 * self->strip_rows; i++)
-        self->rows[i] = bytes + YCBCR_MARGIN - (uintptr_t)bytes % YCBCR_MARGIN + (size_t)i * stride;
-    return bytes != NULL;
-}
-
-/* A row outside the plane is its nearest. */
-static JSAMPARRAY plane_row(plane *self, int64_t y)
-{
-    return &self->rows[smaller(larger(y, 0), self->height - 1) & (2 * self->strip_rows - 1)];
-}
-
-static void read_strip(struct jpeg_decompress_struct *jpeg, plane *planes)
-{
-    JSAMPARRAY strips[3];
-    for (int i = 0; i < 3; i++)
-        strips[i] = plane_row(&planes[i], jpeg->output_scanline / ROWS_AT_ONCE * planes[i].strip_rows);
-    jpeg_read_raw_data(jpeg, strips, ROWS_AT_ONCE);
-    for (int i = 1; i < 3; i++) {
-        for (JSAMPARRAY row = strips[i]; row < strips[i] + planes[i].strip_rows; row++) {
-            (*row)[-1] = (*row)[0];
-            (*row)[planes[i].width] = (*row)[planes[i].width - 1];
-        }
-    }
-}
-
-static bool read_planes(decoder *self, ycbcr_fn *convert, const decoded *image)
-{
-    plane planes[3];
-    for (int i = 0; i < 3; i++)
-        if (!plane_allocate(self->element, &planes[i], &self->jpeg.comp_info[i]))
-            return false;
-    for (int64_t y = 0; y < image->height; y++) {
-        if (smaller(y + 1, image->height - 1) >= self->jpeg.output_scanline)
-            read_strip(&self->jpeg, planes);
-        ycbcr_row row = {.luma = *plane_row(planes, y)};
-        for (int i = 0; i < 2; i++) {
-            row.nearer[i] = *plane_row(&planes[1 + i], y / 2);
-            row.farther[i] = *plane_row(&planes[1 + i], y / 2 + (y % 2 ? 1 : -1));
-        }
-        convert(&row, image->width, image->pixels + 3 * y * image->width);
-    }
-    return true;
-}
-
 static bool read_pixels(decoder *self, const uint8_t *bytes, size_t size, decoded *image)
 {
     struct jpeg_decompress_struct *jpeg = &self->jpeg;
@@ -178,12 +109,11 @@ static bool read_pixels(decoder *self, const uint8_t *bytes, size_t size, decode
         return false;
     int orientation = orientation_of(jpeg);
     jpeg->dct_method = JDCT_ISLOW;
-    ycbcr_fn *convert = has_usual_planes(jpeg) ? ycbcr_converter() : NULL;
-    jpeg->raw_data_out = convert != NULL;
+    jpeg->raw_data_out = ycbcr_suits(jpeg);
     jpeg_start_decompress(jpeg);
-    if (!convert)
+    if (!jpeg->raw_data_out)
         read_scanlines(jpeg, image);
-    else if (!read_planes(self, convert, image))
+    else if (!ycbcr_read(self->element, jpeg, image))
         return false;
     if (jpeg->out_color_space == JCS_CMYK)
         convert_inks(image, jpeg->saw_Adobe_marker);

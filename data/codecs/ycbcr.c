@@ -1,13 +1,32 @@
 /* From a JPEG's usual planes to RGB with AVX-512, 64 pixels at a time. */
 #include "data/codecs/ycbcr.h"
 
-#include <stddef.h>
+#include "core/base/integers.h"
+#include "core/base/threads/processor.h"
+
+#include <stdio.h>
+
+#include <jpeglib.h>
 
 #ifdef __x86_64__
 
 #include <immintrin.h>
 
 #define AVX512 __attribute__((target("avx512bw,avx512vbmi")))
+
+/* What one row of pixels is made from. The rows of chroma have their first sample repeated before it, and
+ * their last after it. */
+typedef struct ycbcr_row {
+    const uint8_t *luma;
+    const uint8_t *nearer[2], *farther[2]; /* the two rows of Cb, and of Cr, that it lies between */
+} ycbcr_row;
+
+enum {
+    /* Rows are read, to no effect, up to this many samples past their end. */
+    YCBCR_MARGIN = 64,
+    STRIP_ROWS = 2 * DCTSIZE,
+    LEAST_SMOOTHED_WIDTH = 5, /* the library only repeats the chroma of a narrower image */
+};
 
 /* JFIF's factors in 65,536ths, less the nearest whole number. */
 enum {
@@ -100,16 +119,85 @@ AVX512 static void convert_row(const ycbcr_row *row, int64_t width, uint8_t *pix
     }
 }
 
-ycbcr_fn *ycbcr_converter(void)
+bool ycbcr_suits(const struct jpeg_decompress_struct *jpeg)
 {
-    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") ? convert_row : NULL;
+    bool has = processor_offers(PROCESSOR_AVX512_VBMI) && jpeg->jpeg_color_space == JCS_YCbCr &&
+               jpeg->image_width >= LEAST_SMOOTHED_WIDTH;
+    for (int i = 0; has && i < jpeg->num_components; i++)
+        has = jpeg->comp_info[i].h_samp_factor == (i ? 1 : 2) &&
+              jpeg->comp_info[i].v_samp_factor == (i ? 1 : 2);
+    return has;
+}
+
+/* The last two strips of a plane. A strip's last row of pixels needs chroma from the next. */
+typedef struct plane {
+    JSAMPROW rows[2 * STRIP_ROWS];
+    int64_t strip_rows, height, width;
+} plane;
+
+static bool plane_allocate(mr_element *element, plane *self, const jpeg_component_info *component)
+{
+    *self = (plane){.strip_rows = component->v_samp_factor * DCTSIZE,
+                    .height = component->downsampled_height,
+                    .width = component->downsampled_width};
+    size_t stride = (size_t)round_up(self->width, YCBCR_MARGIN) + YCBCR_MARGIN;
+    uint8_t *bytes = element_take(element, 2 * (size_t)self->strip_rows + 1, stride);
+    for (int64_t i = 0; bytes && i < 2 * self->strip_rows; i++)
+        self->rows[i] = bytes + YCBCR_MARGIN - (uintptr_t)bytes % YCBCR_MARGIN + (size_t)i * stride;
+    return bytes != NULL;
+}
+
+/* A row outside the plane is its nearest. */
+static JSAMPARRAY plane_row(plane *self, int64_t y)
+{
+    return &self->rows[smaller(larger(y, 0), self->height - 1) & (2 * self->strip_rows - 1)];
+}
+
+static void read_strip(struct jpeg_decompress_struct *jpeg, plane *planes)
+{
+    JSAMPARRAY strips[3];
+    for (int i = 0; i < 3; i++)
+        strips[i] = plane_row(&planes[i], jpeg->output_scanline / STRIP_ROWS * planes[i].strip_rows);
+    jpeg_read_raw_data(jpeg, strips, STRIP_ROWS);
+    for (int i = 1; i < 3; i++) {
+        for (JSAMPARRAY row = strips[i]; row < strips[i] + planes[i].strip_rows; row++) {
+            (*row)[-1] = (*row)[0];
+            (*row)[planes[i].width] = (*row)[planes[i].width - 1];
+        }
+    }
+}
+
+bool ycbcr_read(mr_element *element, struct jpeg_decompress_struct *jpeg, const decoded *image)
+{
+    plane planes[3];
+    for (int i = 0; i < 3; i++)
+        if (!plane_allocate(element, &planes[i], &jpeg->comp_info[i]))
+            return false;
+    for (int64_t y = 0; y < image->height; y++) {
+        if (smaller(y + 1, image->height - 1) >= jpeg->output_scanline)
+            read_strip(jpeg, planes);
+        ycbcr_row row = {.luma = *plane_row(planes, y)};
+        for (int i = 0; i < 2; i++) {
+            row.nearer[i] = *plane_row(&planes[1 + i], y / 2);
+            row.farther[i] = *plane_row(&planes[1 + i], y / 2 + (y % 2 ? 1 : -1));
+        }
+        convert_row(&row, image->width, image->pixels + 3 * y * image->width);
+    }
+    return true;
 }
 
 #else
 
-ycbcr_fn *ycbcr_converter(void)
+bool ycbcr_suits(const struct jpeg_decompress_struct *jpeg)
 {
-    return NULL;
+    (void)jpeg;
+    return false;
+}
+
+bool ycbcr_read(mr_element *element, struct jpeg_decompress_struct *jpeg, const decoded *image)
+{
+    (void)element, (void)jpeg, (void)image;
+    return false;
 }
 
 #endif

@@ -2,23 +2,14 @@
 #ifndef DATA_CODECS_YCBCR_H
 #define DATA_CODECS_YCBCR_H
 
-#include <stdint.h>
+#include "data/codecs/codec.h"
 
-/* What one row of pixels is made from. */
-typedef struct ycbcr_row {
-    const uint8_t *luma;
-    const uint8_t *nearer[2], *farther[2]; /* the two rows of Cb, and of Cr, that it lies between */
-} ycbcr_row;
+struct jpeg_decompress_struct;
 
-enum {
-    /* Rows are read, to no effect, up to this many samples past their end. */
-    YCBCR_MARGIN = 64
-};
+/* Whether the image has such planes, and this processor converts them faster than libjpeg-turbo does. */
+bool ycbcr_suits(const struct jpeg_decompress_struct *jpeg);
 
-/* The rows of chroma must have their first sample repeated before it, and their last after it. */
-typedef void ycbcr_fn(const ycbcr_row *from, int64_t width, uint8_t *pixels);
-
-/* A function that gives libjpeg-turbo's very bytes, or NULL if on this processor none is faster than that. */
-ycbcr_fn *ycbcr_converter(void);
+/* Gives the library's very bytes. Decompression must have started, with raw_data_out. */
+bool ycbcr_read(mr_element *element, struct jpeg_decompress_struct *jpeg, const decoded *image);
 
 #endif

@@ -55,7 +55,7 @@ typedef struct dataset_kind {
     void (*prefetch)(const mr_dataset *self, const origin *rows, int64_t count);
 
     /* Of a source with `stored_parts`: where a part of an example lies, after that of the example before it;
-     * and reading that part of some consecutive examples. See lookahead.h. */
+     * and reading that part of some consecutive examples. See row_cache.h. */
     file_extent (*locate)(const mr_dataset *self, int part, int64_t index);
     bool (*read_stored)(error_state *error, const mr_dataset *self, int part, file_extent from, void *bytes);
 

@@ -3,9 +3,10 @@ sources += files(
   'dataset.c',
   'element.c',
   'files.c',
-  'lookahead.c',
   'names.c',
   'plan.c',
   'reader.c',
+  'row_cache.c',
   'scratch.c',
+  'stopwatch.c',
 )

@@ -1,52 +1,8 @@
 /* Readers: one iterator's state for each transform of a pipeline. */
 #include "data/engine/reader.h"
 
-#include "core/base/threads/clock.h"
 #include "data/engine/classes.h"
-#include "data/engine/lookahead.h"
-
-#include <sched.h>
-#include <stdatomic.h>
-
-enum {
-    STOPWATCH_SUMS = 64,
-    CACHE_LINE = 64,
-};
-
-/* Each core adds to a sum in a cache line of its own. */
-struct stopwatch {
-    const char *name;
-    _Atomic int64_t nanoseconds[STOPWATCH_SUMS][CACHE_LINE / sizeof(int64_t)];
-};
-
-stopwatch *stopwatch_new(const reading *how, const char *name)
-{
-    stopwatch *watch = how->profile ? arena_allocate(how->memory, 1, sizeof *watch) : NULL;
-    if (!watch)
-        return NULL;
-    watch->name = name;
-    return LIST_PUSH(how->memory, how->profile, watch) ? watch : NULL;
-}
-
-double stopwatch_start(const stopwatch *watch)
-{
-    return watch ? clock_seconds() : 0;
-}
-
-void stopwatch_stop(stopwatch *watch, double start)
-{
-    if (watch)
-        *watch->nanoseconds[(unsigned)sched_getcpu() % STOPWATCH_SUMS] +=
-            (int64_t)((clock_seconds() - start) * 1e9);
-}
-
-const char *stopwatch_read(const stopwatch *watch, double *seconds)
-{
-    *seconds = 0;
-    for (int i = 0; i < STOPWATCH_SUMS; i++)
-        *seconds += (double)*watch->nanoseconds[i] * 1e-9;
-    return watch->name;
-}
+#include "data/engine/row_cache.h"
 
 static bool open_inputs(reader *self)
 {
@@ -84,7 +40,9 @@ reader *reader_open(const mr_dataset *dataset, reading how)
     self->key = dataset->has_own_seed ? dataset->key : random_mix(dataset->key, how.branch);
     self->key = how.salt ? random_mix(self->key, how.salt) : self->key;
     if (open_inputs(self) && (!kind->open || kind->open(self))) {
-        self->watch = kind->apply || dataset_is_source(dataset) ? stopwatch_new(&how, kind->name) : NULL;
+        self->watch = kind->apply || dataset_is_source(dataset)
+                          ? stopwatch_new(how.memory, how.profile, kind->name)
+                          : NULL;
         return self;
     }
     reader_close(self);

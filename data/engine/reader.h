@@ -3,11 +3,7 @@
 #define DATA_ENGINE_READER_H
 
 #include "data/engine/plan.h"
-
-/* The time that all threads have spent in one transform. */
-typedef struct stopwatch stopwatch;
-
-typedef LIST(stopwatch *) stopwatch_list;
+#include "data/engine/stopwatch.h"
 
 /* What a reader inherits from the transforms after it. */
 typedef struct reading {
@@ -57,13 +53,5 @@ void reader_issue(const reader *self, int64_t epoch, int64_t index, element_plan
 
 /* Adds this reader's `apply` to a plan. */
 invocation *reader_add_invocation(const reader *self, element_plan *out);
-
-/* NULL if nothing is measured, which the two after it accept. */
-stopwatch *stopwatch_new(const reading *how, const char *name);
-double stopwatch_start(const stopwatch *watch);
-void stopwatch_stop(stopwatch *watch, double start);
-
-/* Returns its name. */
-const char *stopwatch_read(const stopwatch *watch, double *seconds);
 
 #endif

@@ -2,6 +2,9 @@
  */
 #include "data/images/bilinear.h"
 
+#include "core/base/cache_line.h"
+#include "core/base/threads/processor.h"
+
 #ifdef __x86_64__
 
 #include <immintrin.h>
@@ -9,14 +12,13 @@
 #include <string.h>
 
 enum {
-    CACHE_LINE = 64,
     LANES = 16,
     ZERO_BYTE = 0x80, /* what a shuffle takes for none */
 };
 
 /* How some consecutive values of every output row are made. */
 typedef struct group {
-    alignas(CACHE_LINE)
+    alignas(CACHE_LINE_BYTES)
         uint8_t picks[2][LANES][sizeof(int32_t)]; /* the left and right input's place in its load */
     float weights[2][LANES];
     float scale[LANES], offset[LANES];
@@ -133,11 +135,11 @@ static void render_rows(const lazy_image *from, const taps *rows, kernel by, row
     int64_t height = from->resize.height;
     int64_t row_values = from->resize.width * from->channels;
     next.streams =
-        from->base.is_read_late && row_values % LANES == 0 && (uintptr_t)next.values % CACHE_LINE == 0;
+        from->base.is_read_late && row_values % LANES == 0 && (uintptr_t)next.values % CACHE_LINE_BYTES == 0;
     for (int64_t y = 0; y < height; y++, next.values += row_values) {
         /* Rows are short and are taken with gaps, which the processor does not foresee. */
         const char *ahead = from->pixels + (size_t)rows->first[y + 2 < height ? y + 2 : y] * from->stride;
-        for (size_t i = 0; i < 2 * from->stride; i += CACHE_LINE)
+        for (size_t i = 0; i < 2 * from->stride; i += CACHE_LINE_BYTES)
             __builtin_prefetch(ahead + i);
         next.upper = from->pixels + (size_t)rows->first[y] * from->stride;
         next.lower = next.upper + from->stride;
@@ -154,14 +156,14 @@ bool bilinear_render(mr_element *element, const lazy_image *from, const taps *ro
     const resizing *to = &from->resize;
     int64_t row_values = to->width * from->channels;
     if (from->dtype != MR_UINT8 || rows->count != 2 || columns->count != 2 || row_values < LANES ||
-        to->content.height < to->height || to->content.width < to->width || !__builtin_cpu_supports("avx2"))
+        to->content.height < to->height || to->content.width < to->width || !processor_offers(PROCESSOR_AVX2))
         return false;
     int64_t count = (row_values + LANES - 1) / LANES;
     char *room = element_take(element, (size_t)count + 1, sizeof(group));
     if (!room)
         return false;
     group *groups = (group *)(room + -(uintptr_t)room % alignof(group));
-    bool has_avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi");
+    bool has_avx512 = processor_offers(PROCESSOR_AVX512_VBMI);
     for (const kernel *by = kernels + !has_avx512; by < kernels + COUNT_OF(kernels); by++) {
         bool fits = true;
         for (int64_t i = 0; fits && i < count; i++) {

@@ -1,6 +1,7 @@
 /* Rendering a lazy image: each output row is blended from input rows, then from the columns of that blend. */
 #include "data/images/resample.h"
 
+#include "core/base/threads/processor.h"
 #include "data/images/bilinear.h"
 
 #include <string.h>
@@ -170,7 +171,7 @@ __attribute__((target("avx2"))) static void blend_all_avx2(const pass *self, flo
 static void blend_pixels(const pass *self, float *values)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
+    if (processor_offers(PROCESSOR_AVX2)) {
         blend_all_avx2(self, values);
         return;
     }

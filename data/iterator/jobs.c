@@ -1,6 +1,7 @@
 /* Sharing rows of work among the pool's threads, without a lock. */
 #include "data/iterator/jobs.h"
 
+#include "core/base/cache_line.h"
 #include "core/base/integers.h"
 #include "core/base/threads/clock.h"
 #include "core/base/threads/pool.h"
@@ -15,7 +16,6 @@
 enum {
     MOST_JOBS = 64, /* in a set */
     RING_JOBS = 4096,
-    CACHE_LINE = 64,
 };
 
 typedef struct job {
@@ -34,7 +34,7 @@ struct job_set {
 
 /* What one thread works with. The first is the iterator's own thread's, and is never submitted. */
 typedef struct runner {
-    alignas(CACHE_LINE) pool_task task;
+    alignas(CACHE_LINE_BYTES) pool_task task;
     job_queue *queue;
     atomic_bool is_active; /* it will look at the queue again before its task ends */
     mr_element workspace;
@@ -45,9 +45,9 @@ struct job_queue {
     row_fn *run;
     pool *workers; /* NULL with one thread */
     int threads;
-    alignas(CACHE_LINE) double row_seconds;
-    alignas(CACHE_LINE) _Atomic int64_t claimed;
-    alignas(CACHE_LINE) _Atomic int64_t queued;
+    alignas(CACHE_LINE_BYTES) double row_seconds;
+    alignas(CACHE_LINE_BYTES) _Atomic int64_t claimed;
+    alignas(CACHE_LINE_BYTES) _Atomic int64_t queued;
     job *_Atomic ring[RING_JOBS];
     runner runners[];
 };

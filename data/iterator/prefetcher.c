@@ -1,9 +1,10 @@
 /* The prefetcher: it writes plans ahead, has the pool run them, and hands the rows back in order. */
 #include "data/iterator/prefetcher.h"
 
+#include "core/base/cache_line.h"
 #include "core/base/integers.h"
 #include "core/context/context.h"
-#include "data/engine/lookahead.h"
+#include "data/engine/row_cache.h"
 #include "data/iterator/jobs.h"
 #include "data/iterator/layout.h"
 #include "data/iterator/stack.h"
@@ -21,7 +22,6 @@ enum {
     SLICE_BYTES = 2 << 10,    /* of rows that are only copied. A kernel may have to wait for one slice */
     SLICES_AHEAD = 2,         /* that are on their way into the cache meanwhile */
     UNSHARED_BYTES = 8 << 10, /* a block of so few is not worth another thread */
-    CACHE_LINE = 64,
 };
 
 struct prefetcher {
@@ -33,7 +33,7 @@ struct prefetcher {
 
     reader *input;
     error_state error; /* of planning */
-    lookahead lookahead;
+    row_caches caches;
     job_queue *jobs;
     int threads;
     bool is_batching;
@@ -145,7 +145,7 @@ static bool set_layout(prefetcher *self, const mr_element *example)
     if (only_selects_rows(self->input))
         self->slice_rows = self->rows <= UNSHARED_BYTES / (int64_t)row_bytes + 1
                                ? self->rows
-                               : SLICE_BYTES / larger((int64_t)row_bytes, CACHE_LINE) + 1;
+                               : SLICE_BYTES / larger((int64_t)row_bytes, CACHE_LINE_BYTES) + 1;
     choose_depth(self);
     return true;
 }
@@ -207,7 +207,7 @@ static void write_plans(prefetcher *self, block *fresh)
         if (self->next.slot != size) {
             block_row *row = &fresh->rows[fresh->count];
             element_plan_reset(&row->plan);
-            lookahead_advance(&self->lookahead, self->input, self->next.epoch, self->next.slot);
+            row_caches_advance(&self->caches, self->input, self->next.epoch, self->next.slot);
             if (reader_fetch(self->input, self->next.epoch, self->next.slot, &row->plan)) {
                 row->after = (slot_position){self->next.epoch, ++self->next.slot};
                 row->status = ELEMENT_MADE;
@@ -347,7 +347,7 @@ void prefetcher_seek(prefetcher *self, slot_position from, int64_t end_epoch)
         job_queue_finish(self->jobs, self->first->jobs);
         retire_first(self);
     }
-    lookahead_restart(&self->lookahead);
+    row_caches_restart(&self->caches);
     error_clear(&self->error);
     self->next = from;
     self->assigned = 0;
@@ -388,14 +388,14 @@ prefetcher *prefetcher_open(const mr_dataset *dataset, reading how, int64_t rows
     self->jobs = job_queue_new(how.context, make_part);
     how.error = &self->error;
     self->input = object_ready(how.context) ? reader_open(dataset, how) : NULL;
-    if (!self->input || !lookahead_open(&self->lookahead, self->input)) {
+    if (!self->input || !row_caches_open(&self->caches, self->input)) {
         prefetcher_close(self);
         return NULL;
     }
     for (const reader *transform = self->input; transform;
          transform = transform->inputs ? transform->inputs[0] : NULL)
         self->prefetch = transform->how.prefetch;
-    self->watch = self->is_batching ? stopwatch_new(&how, "batch") : NULL;
+    self->watch = self->is_batching ? stopwatch_new(how.memory, how.profile, "batch") : NULL;
     return self;
 }
 
@@ -411,7 +411,7 @@ void prefetcher_close(prefetcher *self)
             free_block(self, old);
         }
     job_queue_free(self->jobs);
-    lookahead_close(&self->lookahead);
+    row_caches_close(&self->caches);
     scratch_free(&self->layout.example.memory);
     reader_close(self->input);
 }

@@ -1,5 +1,6 @@
 /* Shuffling: a keyed permutation of the slots where any can be reached, and else a buffer of plans. */
 #include "core/base/integers.h"
+#include "core/base/threads/processor.h"
 #include "data/engine/reader.h"
 
 #include <string.h>
@@ -51,7 +52,7 @@ __attribute__((target("avx512dq"))) static void encipher_avx512(uint64_t key, in
 static void encipher(uint64_t key, int64_t size, uint64_t *values, int count)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512dq")) {
+    if (processor_offers(PROCESSOR_AVX512_DQ)) {
         encipher_avx512(key, size, values, count);
         return;
     }

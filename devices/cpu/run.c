@@ -7,38 +7,7 @@
 #include "core/base/threads/clock.h"
 #include "core/base/threads/processor.h"
 #include "core/base/threads/sequences.h"
-#include "devices/cpu/executable.h"
-
-#include <string.h>
-
-enum {
-    MOST_AHEAD = 8 /* operands that one product fetches for others */
-};
-
-typedef struct job {
-    const cpu_device *cpu;
-    const executable *compiled;
-    device_memory *const *bindings;
-    float *shared;
-    bool is_timed, is_alone;
-
-    bool goes_backward;
-    int64_t loop_turn; /* of the innermost loop */
-    const section *section;
-    size_t instruction;
-    const pass *pass;
-    int64_t first_group, turn;
-} job;
-
-/* `part_space` is where SPACE_PART starts, and may be NULL for an operand that lies elsewhere. */
-static void *address_of(const job *self, const operand *given, float *part_space, int64_t part)
-{
-    int64_t offset = given->offset + (part + self->loop_turn) * given->advance;
-    void *start = given->space == SPACE_PART       ? part_space
-                  : given->space == SPACE_CONSTANT ? self->compiled->source->constants.items
-                                                   : (void *)self->bindings[given->space];
-    return (char *)start + operand_bytes(given, offset);
-}
+#include "devices/cpu/fetch_queue.h"
 
 static work locate(const job *self, size_t index, int64_t group, int64_t turn, int64_t slot, int thread,
                    void **operands)
@@ -46,7 +15,7 @@ static work locate(const job *self, size_t index, int64_t group, int64_t turn, i
     const plan *planned = &self->compiled->plans[index];
     float *part = self->shared + self->section->shared_size + slot * self->section->slot_size;
     for (int i = 0; i < planned->source->input_count + planned->source->output_count; i++)
-        operands[i] = address_of(self, &planned->operands[i], part, group * self->section->turns + turn);
+        operands[i] = job_address(self, &planned->operands[i], part, group * self->section->turns + turn);
     return (work){
         .plan = planned,
         .kernels = planned->kernels,
@@ -70,6 +39,8 @@ static void end_timing(const job *self, size_t index, double start)
         self->compiled->seconds[index] += clock_seconds() - start;
 }
 
+/* The pool runs a single tile on this thread too. It counts that job, and so goes on keeping its workers,
+ * which then prepare input, on cores near this one. */
 static void run_job(job *self, int64_t count, tile_fn *run)
 {
     if (!self->is_alone || count == 1)
@@ -108,68 +79,10 @@ static void run_pass(job *self, size_t index, const pass *next, range groups, in
     end_timing(self, index, start);
 }
 
-/* Every other chain takes each thread's share of the groups backward, and so starts on what is in cache. */
-static int64_t group_in_order(const job *self, int64_t place)
-{
-    int64_t count = self->section->whole_groups;
-    int64_t threads = pool_threads(self->cpu->workers);
-    if (!self->goes_backward || place >= count)
-        return place;
-    range share = tile_range(count, threads, ((place + 1) * threads - 1) / count);
-    return share.first + share.end - 1 - place;
-}
-
-/* The operands that a group is yet to take from main memory, in the order in which it needs them. Whatever
- * multiplies fetches from the front, so it goes on where the one before stopped. */
-typedef struct fetch_queue {
-    stretch items[MOST_AHEAD];
-    int64_t readers[MOST_AHEAD]; /* the instructions, counted through all parts */
-    int64_t listed;              /* the last instruction whose operands have been added */
-    lookahead ahead;
-} fetch_queue;
-
-static void add_cold_operands(const job *self, fetch_queue *queue)
-{
-    int64_t length = (int64_t)(self->section->end - self->section->first);
-    int64_t turns = self->section->turns;
-    int64_t part =
-        group_in_order(self, queue->listed / length / turns) * turns + queue->listed / length % turns;
-    const plan *planned = &self->compiled->plans[self->section->first + (size_t)(queue->listed % length)];
-    for (int i = 0; i < planned->source->input_count + planned->source->output_count; i++) {
-        const operand *given = &planned->operands[i];
-        if (!self->compiled->is_cold[planned->source->first_operand + i] ||
-            queue->ahead.end == queue->items + MOST_AHEAD)
-            continue;
-        queue->readers[queue->ahead.end - queue->items] = queue->listed;
-        *queue->ahead.end++ =
-            (stretch){address_of(self, given, NULL, part), .bytes = operand_bytes(given, given->advance)};
-    }
-}
-
-/* Drops what it is too late for, and adds what is needed up to the same instruction of the next part. */
-static lookahead *look_ahead(const job *self, fetch_queue *queue, int64_t now)
-{
-    int64_t length = (int64_t)(self->section->end - self->section->first);
-    lookahead *ahead = &queue->ahead;
-    for (; ahead->next < ahead->end && queue->readers[ahead->next - queue->items] <= now; ahead->next++)
-        ahead->done = 0;
-    size_t count = (size_t)(ahead->end - ahead->next);
-    memmove(queue->readers, queue->readers + (ahead->next - queue->items), count * sizeof *queue->readers);
-    ahead->next = memmove(queue->items, ahead->next, count * sizeof *queue->items);
-    ahead->end = ahead->next + count;
-    int64_t last = smaller(now + length, self->section->groups * self->section->turns * length - 1);
-    for (queue->listed = larger(queue->listed, now);
-         queue->listed < last && ahead->end < queue->items + MOST_AHEAD;) {
-        queue->listed++;
-        add_cold_operands(self, queue);
-    }
-    return ahead;
-}
-
 static void run_group(void *data, int64_t place, int thread)
 {
     const job *self = data;
-    int64_t group = group_in_order(self, place);
+    int64_t group = job_group_at(self, place);
     fetch_queue queue = {.ahead = {queue.items, .end = queue.items}};
     int64_t now = place * self->section->turns * (int64_t)(self->section->end - self->section->first);
     for (int64_t turn = 0; turn < self->section->turns; turn++)
@@ -177,7 +90,7 @@ static void run_group(void *data, int64_t place, int thread)
             double start = start_timing(self);
             void *operands[MOST_OPERANDS];
             work at = locate(self, i, group, turn, thread, thread, operands);
-            at.ahead = at.plan->multiplies ? look_ahead(self, &queue, now) : NULL;
+            at.ahead = at.plan->multiplies ? fetch_queue_advance(&queue, self, now) : NULL;
             for (const pass *next = at.plan->passes; next < at.plan->passes + MOST_PASSES; next++)
                 for (int64_t tile = 0; tile < next->tiles; tile++)
                     next->run(&at, tile);
@@ -195,29 +108,29 @@ static void run_side_by_side(job *self, range groups)
                 run_pass(self, i, &self->compiled->plans[i].passes[j], groups, turn);
 }
 
-/* A stage of a group's sequence is one pass of one instruction, in one turn. */
-static size_t instruction_of(const section *current, int64_t stage)
+/* A group's sequence numbers the passes through all its instructions and turns. */
+static size_t instruction_of(const section *current, int64_t number)
 {
-    return current->first + (size_t)(stage / MOST_PASSES) % (current->end - current->first);
+    return current->first + (size_t)(number / MOST_PASSES) % (current->end - current->first);
 }
 
-static int64_t count_stage_tiles(const void *data, int64_t stage)
+static int64_t count_pass_tiles(const void *data, int64_t number)
 {
     const job *self = data;
-    return self->compiled->plans[instruction_of(self->section, stage)].passes[stage % MOST_PASSES].tiles;
+    return self->compiled->plans[instruction_of(self->section, number)].passes[number % MOST_PASSES].tiles;
 }
 
-static void run_stage_tile(void *data, sequence_tile place, int thread)
+static void run_pass_tile(void *data, sequence_tile place, int thread)
 {
     const job *self = data;
     const section *current = self->section;
-    size_t index = instruction_of(current, place.stage);
-    int64_t turn = place.stage / MOST_PASSES / (int64_t)(current->end - current->first);
+    size_t index = instruction_of(current, place.pass);
+    int64_t turn = place.pass / MOST_PASSES / (int64_t)(current->end - current->first);
     double start = start_timing(self);
     void *operands[MOST_OPERANDS];
     work at =
         locate(self, index, current->whole_groups + place.sequence, turn, place.sequence, thread, operands);
-    at.plan->passes[place.stage % MOST_PASSES].run(&at, place.tile);
+    at.plan->passes[place.pass % MOST_PASSES].run(&at, place.tile);
     if (thread == 0)
         end_timing(self, index, start);
 }
@@ -233,9 +146,9 @@ static void run_shared_groups(job *self)
         run_side_by_side(self, (range){current->whole_groups, current->groups});
         return;
     }
-    int64_t stages = current->turns * (int64_t)(current->end - current->first) * MOST_PASSES;
+    int64_t passes = current->turns * (int64_t)(current->end - current->first) * MOST_PASSES;
     sequences_run(self->cpu->workers,
-                  &(sequences){count, stages, threads / count, count_stage_tiles, run_stage_tile, self});
+                  &(sequences){count, passes, threads / count, count_pass_tiles, run_pass_tile, self});
 }
 
 static void run_section(job *self)

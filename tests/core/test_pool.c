@@ -159,34 +159,34 @@ static void tiles_and_tasks_run_once_among_each_other(void **state)
 }
 
 enum {
-    STAGES = 30
+    PASSES = 30
 };
 
-static int64_t count_stage_tiles(const void *job, int64_t stage)
+static int64_t count_pass_tiles(const void *job, int64_t pass)
 {
     (void)job;
-    return stage % 3 == 1 ? 0 : 4;
+    return pass % 3 == 1 ? 0 : 4;
 }
 
-/* Each tile reads all that the last stage with tiles wrote. */
-static void sum_stage_before(void *job, sequence_tile at, int thread)
+/* Each tile reads all that the last pass with tiles wrote. */
+static void sum_pass_before(void *job, sequence_tile at, int thread)
 {
     (void)thread;
-    int64_t(*values)[4] = ((int64_t(*)[STAGES][4])job)[at.sequence];
+    int64_t(*values)[4] = ((int64_t(*)[PASSES][4])job)[at.sequence];
     const int64_t *before =
-        at.stage ? values[at.stage - (at.stage % 3 == 2 ? 2 : 1)] : (int64_t[4]){at.sequence + 1};
-    values[at.stage][at.tile] += before[0] + before[1] + before[2] + before[3];
+        at.pass ? values[at.pass - (at.pass % 3 == 2 ? 2 : 1)] : (int64_t[4]){at.sequence + 1};
+    values[at.pass][at.tile] += before[0] + before[1] + before[2] + before[3];
 }
 
-static void a_stage_follows_the_one_before_with_any_number_of_threads(void **state)
+static void a_pass_follows_the_one_before_with_any_number_of_threads(void **state)
 {
     for (int threads = 1; threads <= 9; threads += 4) {
         pool *workers = pool_new(&((fixture *)*state)->error, threads);
         for (int round = 0; round < 20; round++) {
-            int64_t values[3][STAGES][4] = {0};
-            sequences_run(workers, &(sequences){3, STAGES, 3, count_stage_tiles, sum_stage_before, values});
-            for (int i = 0; i < 12; i++) /* nineteen stages each multiply by 4 */
-                assert_int_equal(values[i / 4][STAGES - 1][i % 4], (int64_t)(i / 4 + 1) << 38);
+            int64_t values[3][PASSES][4] = {0};
+            sequences_run(workers, &(sequences){3, PASSES, 3, count_pass_tiles, sum_pass_before, values});
+            for (int i = 0; i < 12; i++) /* nineteen passes each multiply by 4 */
+                assert_int_equal(values[i / 4][PASSES - 1][i % 4], (int64_t)(i / 4 + 1) << 38);
         }
         pool_free(workers);
     }
@@ -263,7 +263,7 @@ int main(void)
         TEST(a_task_that_gives_way_lets_its_thread_take_tiles),
         TEST(a_job_wakes_a_sleeping_worker_for_each_tile),
         TEST(tiles_and_tasks_run_once_among_each_other),
-        TEST(a_stage_follows_the_one_before_with_any_number_of_threads),
+        TEST(a_pass_follows_the_one_before_with_any_number_of_threads),
         TEST(threads_gather_on_free_cores_that_share_the_first_ones_cache),
         TEST(threads_gather_only_on_allowed_processors),
         TEST(more_threads_than_a_cache_has_processors_stay),

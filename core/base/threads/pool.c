@@ -5,14 +5,15 @@
  * bit. The owner looks at every share, so a job ends even if no worker ever runs. */
 #include "core/base/threads/pool.h"
 
+#include "core/base/cache_line.h"
 #include "core/base/integers.h"
 #include "core/base/memory.h"
 #include "core/base/threads/clock.h"
+#include "core/base/threads/placement.h"
 #include "core/base/threads/processor.h"
 #include "core/base/threads/task_queue.h"
-#include "core/base/threads/topology.h"
 
-#include <math.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdalign.h>
@@ -23,19 +24,6 @@
 
 /* Until a job is this old, each thread keeps its share: its data would take longer to follow a tile. */
 #define PATIENCE_SECONDS 10e-6
-
-/* Between two reviews of where the workers run. The interval doubles while Linux undoes the moves. */
-#define LEAST_REVIEW_SECONDS 0.1
-#define MOST_REVIEW_SECONDS 10.0
-
-/* Longer jobs gain more from the caches and the bandwidth of distant cores than they lose in reaching them.
- */
-#define SMALL_JOB_SECONDS 20e-6
-
-enum {
-    CACHE_LINE = 64,
-    JOBS_PER_CLOCK_READING = 256,
-};
 
 /* Each thread gets the same share of the tiles every time, and so tends to find their data in its own cache.
  * It takes them from the front, and others take them from the back. Whoever claims a tile may read `run`,
@@ -48,9 +36,9 @@ typedef struct share {
 } share;
 
 typedef struct worker {
-    alignas(CACHE_LINE) share tiles;
-    alignas(CACHE_LINE) task_queue tasks;
-    alignas(CACHE_LINE) atomic_bool is_asleep;
+    alignas(CACHE_LINE_BYTES) share tiles;
+    alignas(CACHE_LINE_BYTES) task_queue tasks;
+    alignas(CACHE_LINE_BYTES) atomic_bool is_asleep;
     atomic_int processor; /* on which it last waited for work */
     sem_t wake_up;
     pool *pool;
@@ -63,9 +51,7 @@ struct pool {
     bool oversubscribed; /* then spinning would take a core from a thread that has work */
     int threads;
 
-    /* The owner's alone. */
-    alignas(CACHE_LINE) int64_t jobs; /* since the last review */
-    double last_review, review_seconds;
+    alignas(CACHE_LINE_BYTES) placement placement; /* the owner's alone */
 
     worker workers[]; /* the first is the owner */
 };
@@ -204,51 +190,10 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* The affinity is restored at once, so Linux stays free to move the thread again where cores are in demand.
- */
-static bool move_thread(pthread_t thread, int processor)
+static worker_place locate_worker(const void *workers, int index)
 {
-    cpu_set_t allowed;
-    if (pthread_getaffinity_np(thread, sizeof allowed, &allowed) != 0 || !CPU_ISSET(processor, &allowed))
-        return false;
-    cpu_set_t wanted = {0};
-    CPU_SET(processor, &wanted);
-    pthread_setaffinity_np(thread, sizeof wanted, &wanted);
-    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
-    return true;
-}
-
-/* Brings the workers that are awake to cores that share the owner's cache. Returns whether it moved one. */
-static bool gather_workers(pool *self)
-{
-    cpu_set_t allowed;
-    if (self->threads > CPU_SETSIZE ||
-        pthread_getaffinity_np(self->workers[1].thread, sizeof allowed, &allowed) != 0)
-        return false;
-    int present[CPU_SETSIZE] = {sched_getcpu()};
-    for (int i = 1; i < self->threads; i++)
-        present[i] = self->workers[i].is_asleep ? -1 : self->workers[i].processor;
-    int wanted[CPU_SETSIZE];
-    memcpy(wanted, present, sizeof wanted);
-    topology_gather(TOPOLOGY_FOLDER, &allowed, wanted, self->threads);
-    bool has_moved = false;
-    for (int i = 1; i < self->threads; i++)
-        has_moved |= wanted[i] != present[i] && move_thread(self->workers[i].thread, wanted[i]);
-    return has_moved;
-}
-
-static void review_placement(pool *self)
-{
-    if (self->threads == 1 || self->oversubscribed || ++self->jobs % JOBS_PER_CLOCK_READING)
-        return;
-    double seconds = clock_seconds() - self->last_review;
-    if (seconds < self->review_seconds)
-        return;
-    bool has_moved = seconds < (double)self->jobs * SMALL_JOB_SECONDS && gather_workers(self);
-    double interval = self->review_seconds * (has_moved ? 2 : 0.9);
-    self->review_seconds = fmin(fmax(interval, LEAST_REVIEW_SECONDS), MOST_REVIEW_SECONDS);
-    self->last_review += seconds;
-    self->jobs = 0;
+    const worker *each = &((const pool *)workers)->workers[index];
+    return (worker_place){each->thread, each->is_asleep ? -1 : each->processor};
 }
 
 /* The stores are not sequentially consistent, so that the cache lines of all shares are fetched together. */
@@ -262,7 +207,8 @@ static void deal_share(share *to, uint64_t first, uint64_t end, tile_fn *run, vo
 
 void pool_run(pool *workers, int64_t count, tile_fn *run, void *job)
 {
-    review_placement(workers);
+    if (workers->threads > 1 && !workers->oversubscribed)
+        placement_note_job(&workers->placement, workers->threads, locate_worker, workers);
     int64_t sharers = smaller(count, workers->threads);
     if (sharers <= 1) {
         for (int64_t tile = 0; tile < count; tile++)

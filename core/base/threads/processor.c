@@ -1,10 +1,14 @@
 /* What the host's processor offers, and its floating-point mode. */
 #include "core/base/threads/processor.h"
 
+#include "core/base/memory.h"
+
 #include <math.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Reads up to two integers from the start of a file. Those that are missing, or "max", are 0. */
@@ -57,6 +61,24 @@ int processor_count_of(int process)
 
 #include <xmmintrin.h>
 
+static bool has_feature(processor_feature feature)
+{
+    switch (feature) {
+    case PROCESSOR_AVX2:
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    case PROCESSOR_AVX512:
+        return __builtin_cpu_supports("avx512f");
+    case PROCESSOR_AVX512_DQ:
+        return __builtin_cpu_supports("avx512dq");
+    case PROCESSOR_AVX512_VBMI:
+        return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi");
+    case PROCESSOR_AVX512_BF16:
+        return __builtin_cpu_supports("avx512bf16");
+    default:
+        return true;
+    }
+}
+
 uint64_t processor_flush_denormals(void)
 {
     const unsigned flush_to_zero = 1U << 15;
@@ -77,6 +99,11 @@ void processor_relax(void)
 }
 
 #elif defined(__aarch64__)
+
+static bool has_feature(processor_feature feature)
+{
+    return feature == PROCESSOR_BASELINE;
+}
 
 uint64_t processor_flush_denormals(void)
 {
@@ -100,3 +127,34 @@ void processor_relax(void)
 #else
 #error "Millrace runs on x86-64 and AArch64"
 #endif
+
+/* The last feature that is allowed, or -1 until the variable has been read. It is kept for the process, since
+ * workers ask for every example, and getenv is neither quick nor safe beside setenv. */
+static atomic_int cap = -1;
+
+bool processor_read_cap(void)
+{
+    static const struct {
+        const char *name;
+        processor_feature last;
+    } caps[] = {
+        {"", PROCESSOR_AVX512_BF16},       {"avx512_bf16", PROCESSOR_AVX512_BF16},
+        {"avx512", PROCESSOR_AVX512_VBMI}, {"avx2", PROCESSOR_AVX2},
+        {"portable", PROCESSOR_BASELINE},
+    };
+    const char *name = getenv("MILLRACE_ISA");
+    for (size_t i = 0; i < COUNT_OF(caps); i++)
+        if (strcmp(name ? name : "", caps[i].name) == 0) {
+            cap = (int)caps[i].last;
+            return true;
+        }
+    cap = PROCESSOR_AVX512_BF16;
+    return false;
+}
+
+bool processor_offers(processor_feature feature)
+{
+    if (cap < 0)
+        processor_read_cap();
+    return (int)feature <= cap && has_feature(feature);
+}

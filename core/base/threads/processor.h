@@ -2,7 +2,24 @@
 #ifndef CORE_BASE_THREADS_PROCESSOR_H
 #define CORE_BASE_THREADS_PROCESSOR_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+/* In the order in which MILLRACE_ISA admits them. */
+typedef enum processor_feature {
+    PROCESSOR_BASELINE,
+    PROCESSOR_AVX2, /* with FMA */
+    PROCESSOR_AVX512,
+    PROCESSOR_AVX512_DQ,
+    PROCESSOR_AVX512_VBMI, /* with BW */
+    PROCESSOR_AVX512_BF16,
+} processor_feature;
+
+/* Whether the processor has it and MILLRACE_ISA allows it. Only the first call reads the variable. */
+bool processor_offers(processor_feature feature);
+
+/* Reads MILLRACE_ISA again. Returns false, and allows everything, if it names no instruction set. */
+bool processor_read_cap(void);
 
 /* The cores that this process may use, by its affinity mask and its cgroup's quota. */
 int processor_count(void);

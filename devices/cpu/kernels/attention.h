@@ -8,10 +8,9 @@
 enum {
     ATTENTION_BLOCK = 64,
     TRIANGLE_STEP = MOST_LANES,
-    MOST_PARTS_AHEAD = 7,
 };
 
-/* attention_panels.c: a panel is scratch memory with ATTENTION_BLOCK rows of `pitch` floats, which is a
+/* attention/panels.c: a panel is scratch memory with ATTENTION_BLOCK rows of `pitch` floats, which is a
  * multiple of MOST_LANES. */
 
 /* At most ATTENTION_BLOCK rows of an operand, in the operand's own type. */
@@ -28,18 +27,6 @@ typedef bool pack_kernel(float *panel, int64_t pitch, const operand_part *part);
 /* Copies floats back to a part whose rows are contiguous, times a factor for each row unless that is NULL. */
 typedef void unpack_kernel(const operand_part *part, const float *panel, int64_t pitch, const float *factors);
 
-/* Lengths are in bytes. */
-typedef struct strided_rows {
-    const char *start;
-    int64_t stride, bytes, count;
-} strided_rows;
-
-/* What later blocks will need. Products fetch it a row at a time, from the last part to the first. */
-typedef struct parts_ahead {
-    strided_rows parts[MOST_PARTS_AHEAD];
-    int count;
-} parts_ahead;
-
 /* c = a b, or with `accumulates` c += a b. All are scratch memory, since rows and columns are rounded up to
  * whole tiles. The rows of b and c are contiguous, and so are a's rows or its columns. */
 typedef struct panel_product {
@@ -47,13 +34,14 @@ typedef struct panel_product {
     int64_t rows, depth, columns;
     bool accumulates;
     const float *shrinkage; /* NULL, or a factor for each row of c, which it takes before it grows */
-    parts_ahead *ahead;
+    lookahead *ahead;       /* of which it fetches whole rows, and never `then` */
 } panel_product;
 
 typedef void panel_product_kernel(const panel_product *product, blas_product *blas);
 
-/* attention.c: a block of scores has a row for each key and a column for each query, so that a softmax never
- * sums across a vector. All rows are ATTENTION_BLOCK long, and what lies past the queries means nothing. */
+/* attention/scores.c: a block of scores has a row for each key and a column for each query, so that a softmax
+ * never sums across a vector. All rows are ATTENTION_BLOCK long, and what lies past the queries means
+ * nothing. */
 
 typedef struct mask_block {
     int64_t keys, queries;

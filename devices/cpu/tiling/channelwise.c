@@ -125,7 +125,7 @@ static void run_tile(const work *at, int64_t tile)
         if (at->plan->source->op == OP_UNPOOL)
             clear_gradient(at, row / target[1], band);
         run_band(at, row / target[1], band, extra);
-        row += band.end - band.first;
+        row += range_size(band);
     }
 }
 

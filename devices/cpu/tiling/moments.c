@@ -10,7 +10,7 @@ static void run_tile(const work *at, int64_t tile)
 {
     int64_t columns = at->plan->operands[0].shape.dims[1];
     range mine = tile_rows(at->plan, tile);
-    int64_t rows = mine.end - mine.first;
+    int64_t rows = range_size(mine);
     float *means = at->shared + (at->group * at->plan->passes[0].tiles + tile) * 2 * columns;
     at->kernels->moments(&(moment_sums){means, means + columns, at->turn * rows,
                                         work_address(at, 0, mine.first * columns),
@@ -24,12 +24,12 @@ static void merge_tile(const work *at, int64_t tile)
     range mine = tile_range(columns, self->after.tiles, tile);
     float *restrict means = work_floats(at, 1);
     float *restrict variances = work_floats(at, 2);
-    work_fill(at, means + mine.first, 0, mine.end - mine.first);
-    work_fill(at, variances + mine.first, 0, mine.end - mine.first);
+    work_fill(at, means + mine.first, 0, range_size(mine));
+    work_fill(at, variances + mine.first, 0, range_size(mine));
     int64_t seen = 0;
     for (int64_t i = 0; i < self->groups * self->passes[0].tiles; i++) {
         range rows = tile_rows(self, i % self->passes[0].tiles);
-        int64_t count = (rows.end - rows.first) * self->turns;
+        int64_t count = range_size(rows) * self->turns;
         seen += count;
         float share = (float)count / (float)seen;
         float each = 1 / (float)seen;

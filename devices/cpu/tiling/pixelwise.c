@@ -85,7 +85,7 @@ bool pixelwise_suits(const plan *convolution)
     double cost = cells * (double)(self.source.channels * self.target.channels) + 6 * moved;
     for (int axis = 0; axis < 2; axis++)
         cost *= (double)self.size[axis] / (double)(self.size[axis] - self.margin[axis]);
-    int64_t lanes = convolution->source->attributes.groups > 1 ? CACHE_LINE : convolution->kernels->lanes;
+    int64_t lanes = convolution->source->attributes.groups > 1 ? LINE_FLOATS : convolution->kernels->lanes;
     return convolution->operands[0].dtype == MR_FLOAT32 && self.target.channels < lanes &&
            cost < 1.25 * cells * (double)(self.source.channels * lanes);
 }
@@ -109,7 +109,7 @@ static void move_row(const work *at, const side *images, range groups, int64_t r
 {
     const pixelwise *self = at->plan->details;
     const int64_t *dims = at->plan->operands[images->operand].shape.dims;
-    int64_t channels = (groups.end - groups.first) * images->channels;
+    int64_t channels = range_size(groups) * images->channels;
     int64_t image = row / self->size[0];
     for (int64_t i = 0; i < images->phases[0]; i++)
         for (int64_t j = 0; j < images->phases[1]; j++, maps += phase_size(self, images)) {
@@ -125,8 +125,7 @@ static void move_row(const work *at, const side *images, range groups, int64_t r
                 transpose(at, (matrix){values, 1, images->step[1] * dims[3]},
                           (matrix){maps + first, images->map_size, 1}, channels, count, to_maps);
             } else if (to_maps) {
-                at->kernels->copy(&(matrix){maps, images->map_size, 1}, &(matrix){&(float){0}, 0, 0},
-                                  channels, self->size[1], COMBINE_NONE);
+                work_clear(at, (matrix){maps, images->map_size, 1}, channels, self->size[1]);
             }
         }
 }
@@ -150,7 +149,7 @@ static map_product product_of(const work *at, int64_t group, int64_t phase, rang
         .taps = self->taps + self->first_taps[phase],
         .depth = self->first_taps[phase + 1] - self->first_taps[phase],
         .filters = target->channels,
-        .pixels = (band.end - band.first) * self->size[1],
+        .pixels = range_size(band) * self->size[1],
         .target_stride = target->map_size,
         .ahead = at->ahead,
     };
@@ -197,8 +196,8 @@ static void correlate_band(const work *at, range groups, range band, float *sums
     move_rows(at, &self->target, groups, band, true);
     for (int64_t group = groups.first; group < groups.end; group++) {
         map_product product = product_of(at, group, 0, band);
-        at->kernels->copy(&(matrix){product.target + product.pixels, product.target_stride, 1},
-                          &(matrix){&(float){0}, 0, 0}, product.filters, MOST_LANES, COMBINE_NONE);
+        work_clear(at, (matrix){product.target + product.pixels, product.target_stride, 1}, product.filters,
+                   MOST_LANES);
         product.weights = sums + group * product.filters;
         product.accumulates = accumulates;
         at->kernels->correlate_maps(&product);
@@ -291,10 +290,9 @@ static bool plan_taps(pixelwise *self, plan *owner)
     return true;
 }
 
-/* An odd number of cache lines, so that the maps fall into different sets. */
 static int64_t map_size(int64_t pixels)
 {
-    return round_up(pixels + MAP_MARGIN, CACHE_LINE) | CACHE_LINE;
+    return round_to_odd_lines(pixels + MAP_MARGIN);
 }
 
 /* A band transposes the rows of its margin too, so it is several times as high. */

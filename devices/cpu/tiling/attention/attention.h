@@ -9,6 +9,10 @@
 #include "devices/cpu/kernels/attention.h"
 #include "devices/cpu/tiling/plan.h"
 
+enum {
+    MOST_PARTS_AHEAD = 7
+};
+
 typedef struct attention {
     int64_t examples, heads, groups, queries, keys, width, value_width;
     int64_t members; /* the heads of a group */
@@ -63,7 +67,8 @@ typedef struct attention_block {
     bool ignores_unseen;     /* keys: each of these queries sees some other key, or else gives zeros */
     bool has_scores;         /* that matter: else the masks replace them all */
     bool is_triangular;      /* see score_block */
-    parts_ahead ahead;
+    stretch coming[MOST_PARTS_AHEAD]; /* what later blocks will need, filled from the end */
+    lookahead ahead;
 } attention_block;
 
 static inline matrix as_block(float *values)
@@ -93,10 +98,10 @@ bool keeps_threads_busy(const plan *owner, const attention *sizes, int64_t tiles
 int64_t tiles_of_whole_groups(const plan *owner, const attention *sizes);
 
 /* Without its queries and keys. `head` counts through all the examples. */
-attention_block block_at(const work *at, int64_t head);
+attention_block attention_block_at(const work *at, int64_t head);
 
 /* One of the slots that start at `slots`, which may be the tile's own. */
-key_slot slot_at(const attention *sizes, float *slots, int64_t index);
+key_slot attention_slot_at(const attention *sizes, float *slots, int64_t index);
 float *own_slots(const attention_block *block);
 
 /* operands.c */

@@ -41,7 +41,7 @@ static void attend(attention_block *block, int64_t query_block, float *slots)
     work_fill(block->at, scratch->factors, 0, ATTENTION_BLOCK);
     bool has_sums = false;
     for (int64_t i = 0; i < sizes->key_blocks; i++) {
-        key_slot slot = slot_at(sizes, slots, i);
+        key_slot slot = attention_slot_at(sizes, slots, i);
         if (is_staged && i + 1 < sizes->key_blocks && i * ATTENTION_BLOCK < sizes->reach + block->first_query)
             block_fetch_floats(block, slots + (i + 1) * sizes->slot_size, sizes->slot_size);
         score_block scores;
@@ -62,7 +62,7 @@ static void attend(attention_block *block, int64_t query_block, float *slots)
 
 static void pack_keys(attention_block *block, int64_t key_block, float *slots)
 {
-    key_slot slot = slot_at(block->sizes, slots, key_block);
+    key_slot slot = attention_slot_at(block->sizes, slots, key_block);
     block_move_to_keys(block, key_block);
     block_pack_keys(block, &slot);
 }
@@ -72,7 +72,7 @@ static void attend_in_groups(const work *at, int64_t tile)
     const attention *sizes = at->plan->details;
     range groups = tile_range(sizes->examples * sizes->groups, at->plan->passes[0].tiles, tile);
     for (int64_t head = groups.first * sizes->members; head < groups.end * sizes->members; head++) {
-        attention_block block = block_at(at, head);
+        attention_block block = attention_block_at(at, head);
         for (int64_t i = 0; head % sizes->members == 0 && i < sizes->key_blocks; i++)
             pack_keys(&block, i, own_slots(&block));
         for (int64_t i = 0; i < sizes->query_blocks; i++)
@@ -90,7 +90,7 @@ static void stage_keys(const work *at, int64_t tile)
 {
     const attention *sizes = at->plan->details;
     int64_t group = tile / sizes->key_blocks;
-    attention_block block = block_at(at, group * sizes->members);
+    attention_block block = attention_block_at(at, group * sizes->members);
     pack_keys(&block, tile % sizes->key_blocks, staged_slots(at, group));
 }
 
@@ -98,7 +98,7 @@ static void attend_in_share(const work *at, int64_t tile)
 {
     const attention *sizes = at->plan->details;
     int64_t head = tile / sizes->shares;
-    attention_block block = block_at(at, head);
+    attention_block block = attention_block_at(at, head);
     for (int64_t round = 0, i; (i = dealt_block(sizes, tile % sizes->shares, round)) < sizes->query_blocks;
          round++)
         attend(&block, i, staged_slots(at, head / sizes->members));

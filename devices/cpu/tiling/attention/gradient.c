@@ -44,8 +44,8 @@ static bool take_keys(attention_block *block, int64_t key_block, const key_slot 
 /* Of a tile that has these shares. */
 static key_slot slot_of(const attention_block *block, range shares, int64_t share, int64_t round)
 {
-    return slot_at(block->sizes, own_slots(block),
-                   round * (shares.end - shares.first) + share - shares.first);
+    return attention_slot_at(block->sizes, own_slots(block),
+                             round * range_size(shares) + share - shares.first);
 }
 
 static void open_slot(const attention_block *block, const key_slot *slot)
@@ -125,7 +125,7 @@ static void pull_back_at_once(attention_block *block, range shares)
 /* In staging: whether there is a sum, and then its panel. */
 static int64_t partial_size(const attention *sizes)
 {
-    return CACHE_LINE + ATTENTION_BLOCK * sizes->pitch;
+    return LINE_FLOATS + ATTENTION_BLOCK * sizes->pitch;
 }
 
 static float *partial_of(const attention_block *block, int64_t share)
@@ -144,16 +144,17 @@ static void pull_back_to_staging(attention_block *block, range shares)
         float *partial = partial_of(block, share);
         if (share * ATTENTION_BLOCK <= sizes->reach + block->first_query)
             block_fetch_floats(block, partial, partial_size(sizes));
-        *partial = pull_back(block, shares, share, (panel){partial + CACHE_LINE, sizes->pitch, sizes->width});
+        *partial =
+            pull_back(block, shares, share, (panel){partial + LINE_FLOATS, sizes->pitch, sizes->width});
     }
 }
 
 static void pull_back_group(const work *at, int64_t group, range shares)
 {
     const attention *sizes = at->plan->details;
-    bool has_all = shares.end - shares.first == sizes->shares;
+    bool has_all = range_size(shares) == sizes->shares;
     for (int64_t member = 0; member < sizes->members; member++) {
-        attention_block block = block_at(at, group * sizes->members + member);
+        attention_block block = attention_block_at(at, group * sizes->members + member);
         if (!member)
             visit_slots(&block, shares, open_slot);
         for (int64_t i = 0; i < sizes->query_blocks; i++) {
@@ -183,13 +184,13 @@ static void pull_back_shares(const work *at, int64_t tile)
 static void add_shares(const work *at, int64_t tile)
 {
     const attention *sizes = at->plan->details;
-    attention_block block = block_at(at, tile / sizes->query_blocks);
+    attention_block block = attention_block_at(at, tile / sizes->query_blocks);
     block_move_to_queries(&block, tile % sizes->query_blocks);
     bool has_sum = false;
     for (int64_t share = 0; share < sizes->shares; share++) {
         float *partial = partial_of(&block, share);
         if (*partial != 0)
-            add_to_queries(&block, partial + CACHE_LINE, has_sum ? COMBINE_SUM : COMBINE_NONE);
+            add_to_queries(&block, partial + LINE_FLOATS, has_sum ? COMBINE_SUM : COMBINE_NONE);
         has_sum |= *partial != 0;
     }
     store_queries(&block, has_sum);
@@ -242,13 +243,13 @@ static void clear_bias(const work *at, int64_t tile)
 {
     int64_t size = mr_shape_size(at->plan->operands[ATTENTION_OF_BIAS].shape);
     range mine = tile_range(size, at->plan->before.tiles, tile);
-    work_fill(at, work_floats(at, ATTENTION_OF_BIAS) + mine.first, 0, mine.end - mine.first);
+    work_fill(at, work_floats(at, ATTENTION_OF_BIAS) + mine.first, 0, range_size(mine));
 }
 
 static void add_to_bias(attention_block *block, range query_blocks, range key_blocks)
 {
     softmax_gradient_kernel *unpaired = block->at->kernels->attention->softmax_gradient;
-    key_slot slot = slot_at(block->sizes, own_slots(block), 0);
+    key_slot slot = attention_slot_at(block->sizes, own_slots(block), 0);
     matrix of_scores = {block->scratch->gradients, 1, ATTENTION_BLOCK};
     for (int64_t i = query_blocks.first; i < query_blocks.end; i++) {
         take_queries(block, i);
@@ -271,7 +272,7 @@ static void pull_back_to_bias(const work *at, int64_t tile)
     bias_share share = share_of(at->plan, sizes, tile);
     for (int64_t example = share.of[0].first; example < share.of[0].end; example++)
         for (int64_t head = share.of[1].first; head < share.of[1].end; head++) {
-            attention_block block = block_at(at, example * sizes->heads + head);
+            attention_block block = attention_block_at(at, example * sizes->heads + head);
             add_to_bias(&block, share.of[2], share.of[3]);
         }
 }

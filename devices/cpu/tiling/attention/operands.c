@@ -101,6 +101,17 @@ void block_unpack(const attention_block *block, operand_part part, panel from, c
     block->sizes->kernels->unpack(&part, from.values, from.pitch, factors);
 }
 
+static void empty_list(attention_block *block)
+{
+    block->ahead.next = block->ahead.end = block->coming + MOST_PARTS_AHEAD;
+}
+
+/* Products fetch what was listed last first, and from its last row to its first. */
+static void list_rows(attention_block *block, const char *start, int64_t stride, int64_t bytes, int64_t count)
+{
+    *--block->ahead.next = (stretch){start + (count - 1) * stride, bytes, count - 1, -stride};
+}
+
 /* Of a head or a group, which counts through all the examples. What lies past the operand is left out. */
 static void list_part(attention_block *block, int index, int64_t head, int64_t first)
 {
@@ -111,9 +122,8 @@ static void list_part(attention_block *block, int index, int64_t head, int64_t f
         return;
     int64_t offset = head / dims[2] * strides[0] + first * strides[1] + head % dims[2] * strides[2];
     int64_t size = operand_bytes(given, 1);
-    block->ahead.parts[block->ahead.count++] =
-        (strided_rows){work_address(block->at, index, offset), strides[1] * size, dims[3] * size,
-                       smaller(ATTENTION_BLOCK, dims[1] - first)};
+    list_rows(block, work_address(block->at, index, offset), strides[1] * size, dims[3] * size,
+              smaller(ATTENTION_BLOCK, dims[1] - first));
 }
 
 void block_look_ahead(attention_block *block, bool has_whole_groups)
@@ -123,7 +133,7 @@ void block_look_ahead(attention_block *block, bool has_whole_groups)
     int64_t head = block->example * sizes->heads + block->head;
     int64_t first = block->first_query;
     bool is_last = first + ATTENTION_BLOCK >= sizes->queries;
-    block->ahead.count = 0;
+    empty_list(block);
     for (int i = 0; has_whole_groups && i < 2 && (head + 1) % sizes->members == 0; i++) {
         list_part(block, ATTENTION_KEYS + i, head / sizes->members + 1, first);
         if (!is_forward)
@@ -139,7 +149,8 @@ void block_look_ahead(attention_block *block, bool has_whole_groups)
 void block_fetch_floats(attention_block *block, const float *start, int64_t count)
 {
     const int64_t row = ATTENTION_BLOCK * sizeof *start;
-    if (block->ahead.count < MOST_PARTS_AHEAD)
-        block->ahead.parts[block->ahead.count++] =
-            (strided_rows){(const char *)start, row, row, divide_up(count, ATTENTION_BLOCK)};
+    if (!block->ahead.end) /* a new block has no list */
+        empty_list(block);
+    if (block->ahead.next > block->coming)
+        list_rows(block, (const char *)start, row, row, divide_up(count, ATTENTION_BLOCK));
 }

@@ -8,7 +8,7 @@ enum {
 static int64_t pitch_for(int64_t width)
 {
     int64_t pitch = round_up(width, MOST_LANES);
-    return pitch % CROWDED_PITCH ? pitch : pitch + CACHE_LINE;
+    return pitch % CROWDED_PITCH ? pitch : pitch + LINE_FLOATS;
 }
 
 static int64_t panels_size(const attention *sizes)
@@ -29,7 +29,7 @@ attention attention_plan(plan *owner)
     self.pitch = pitch_for(self.width);
     self.value_pitch = pitch_for(self.value_width);
     int64_t pairs_of_panels = owner->source->op == OP_ATTENTION ? 1 : 2;
-    self.slot_size = CACHE_LINE + pairs_of_panels * ATTENTION_BLOCK * (self.pitch + self.value_pitch);
+    self.slot_size = LINE_FLOATS + pairs_of_panels * ATTENTION_BLOCK * (self.pitch + self.value_pitch);
     self.reach = causal == CAUSAL_NONE ? self.keys : causal == CAUSAL_FROM_END ? self.keys - self.queries : 0;
     for (int index = ATTENTION_QUERY_MASK; index <= ATTENTION_MASK; index++)
         self.has_masks |= plan_has_input(owner, index);
@@ -43,8 +43,8 @@ attention attention_plan(plan *owner)
 /* They may be idle for an eighth of the time, about what a finer cut would cost. */
 bool keeps_threads_busy(const plan *owner, const attention *sizes, int64_t tiles_of_group)
 {
-    int64_t tiles = owner->groups * sizes->examples * sizes->groups * tiles_of_group;
-    return 8 * tiles >= 7 * round_up(tiles, owner->threads);
+    return tiles_fill_threads(owner->groups * sizes->examples * sizes->groups * tiles_of_group,
+                              owner->threads);
 }
 
 int64_t tiles_of_whole_groups(const plan *owner, const attention *sizes)
@@ -59,7 +59,7 @@ static panel take_panel(float **next, int64_t pitch, int64_t width)
     return (panel){*next - ATTENTION_BLOCK * pitch, pitch, width};
 }
 
-attention_block block_at(const work *at, int64_t head)
+attention_block attention_block_at(const work *at, int64_t head)
 {
     const attention *sizes = at->plan->details;
     attention_block block = {at, sizes, (attention_scratch *)at->own, .example = head / sizes->heads,
@@ -82,10 +82,10 @@ float *own_slots(const attention_block *block)
     return (float *)(block->scratch + 1) + panels_size(block->sizes);
 }
 
-key_slot slot_at(const attention *sizes, float *slots, int64_t index)
+key_slot attention_slot_at(const attention *sizes, float *slots, int64_t index)
 {
     key_slot slot = {.is_finite = slots + index * sizes->slot_size};
-    float *next = slot.is_finite + CACHE_LINE;
+    float *next = slot.is_finite + LINE_FLOATS;
     slot.keys = take_panel(&next, sizes->pitch, sizes->width);
     slot.values = take_panel(&next, sizes->value_pitch, sizes->value_width);
     if (next < slot.is_finite + sizes->slot_size) {

@@ -12,8 +12,8 @@ static void finish(const work *at, range kept, int64_t partial_count)
             continue;
         float *partials = partial_result(at, i, 0) + kept.first;
         work_fold(at, partials, self->kept_size, partial_count, range_size(kept), output->combine);
-        transfer(at, (scattered){at->operands[i], &shape, output->strides, sizeof(float)}, partials, kept,
-                 true, COMBINE_NONE);
+        expression_transfer(at, (scattered){at->operands[i], &shape, output->strides, sizeof(float)},
+                            partials, kept, true, COMBINE_NONE);
     }
 }
 
@@ -65,8 +65,9 @@ static void copy_tile(const work *at, int64_t tile)
     range positions = {tile * self->tile_size, smaller((tile + 1) * self->tile_size, self->size)};
     int far = self->copies_outputs;
     const operand *given = &at->plan->operands[far];
-    transfer(at, (scattered){at->operands[far], &self->shape, given->strides, operand_bytes(given, 1)},
-             work_address(at, !far, positions.first), positions, far, COMBINE_NONE);
+    expression_transfer(at,
+                        (scattered){at->operands[far], &self->shape, given->strides, operand_bytes(given, 1)},
+                        work_address(at, !far, positions.first), positions, far, COMBINE_NONE);
 }
 
 static bool is_plain_copy(const expression *self, const plan *owner)

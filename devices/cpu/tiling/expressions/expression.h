@@ -86,7 +86,8 @@ typedef struct scattered {
 } scattered;
 
 /* Copies some of their positions to a contiguous buffer, or back. */
-void transfer(const work *at, scattered far, void *buffer, range positions, bool stores, combine how);
+void expression_transfer(const work *at, scattered far, void *buffer, range positions, bool stores,
+                         combine how);
 
 void spans_plan(expression *self, const plan *owner);
 access spans_access(const expression *self, const operand *given, bool is_input);

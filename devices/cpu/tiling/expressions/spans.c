@@ -7,7 +7,8 @@ enum {
     MOST_PERIOD = 4096,
 };
 
-void transfer(const work *at, scattered far, void *buffer, range positions, bool stores, combine how)
+void expression_transfer(const work *at, scattered far, void *buffer, range positions, bool stores,
+                         combine how)
 {
     const mr_shape *shape = far.shape;
     int last = shape->rank - 1;
@@ -15,7 +16,7 @@ void transfer(const work *at, scattered far, void *buffer, range positions, bool
     int64_t index[MR_MAX_RANK] = {0};
     for (int64_t axis = last, rest = positions.first; axis >= 0 && rest; rest /= shape->dims[axis--])
         index[axis] = rest % shape->dims[axis];
-    for (int64_t done = 0, left = positions.end - positions.first; left > 0;) {
+    for (int64_t done = 0, left = range_size(positions); left > 0;) {
         int64_t columns = smaller(width - index[last], left);
         int64_t rows =
             columns == width && last ? smaller(shape->dims[last - 1] - index[last - 1], left / width) : 1;
@@ -75,8 +76,8 @@ static void copy_span(const work *at, int index, int64_t partial, range span)
     if (given->combine)
         far =
             (scattered){partial_result(at, index, partial), &self->shape, self->kept_strides, sizeof(float)};
-    transfer(at, far, at->own + self->routes[index].buffer, span, index >= at->plan->source->input_count,
-             given->combine);
+    expression_transfer(at, far, at->own + self->routes[index].buffer, span,
+                        index >= at->plan->source->input_count, given->combine);
 }
 
 void spans_run(const work *at, range positions, int64_t partial)

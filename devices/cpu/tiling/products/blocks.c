@@ -32,24 +32,16 @@ static int64_t take_digit(int64_t *number, int64_t base)
     return digit;
 }
 
-static range share_of(int64_t count, int64_t unit, int64_t tiles, int64_t tile)
-{
-    if (tiles == 1)
-        return (range){0, count};
-    range units = tile_range(divide_up(count, unit), tiles, tile);
-    return (range){units.first * unit, smaller(units.end * unit, count)};
-}
-
 static position first_block(const product *self, int64_t tile)
 {
     position found;
-    found.region.columns =
-        share_of(self->columns, self->column_unit, self->column_tiles, take_digit(&tile, self->column_tiles));
+    found.region.columns = tile_range_in_units(self->columns, self->column_unit, self->column_tiles,
+                                               take_digit(&tile, self->column_tiles));
     found.region.rows =
-        share_of(self->rows, self->row_unit, self->row_tiles, take_digit(&tile, self->row_tiles));
+        tile_range_in_units(self->rows, self->row_unit, self->row_tiles, take_digit(&tile, self->row_tiles));
     found.cut = take_digit(&tile, self->depth_tiles);
     found.region.batch = tile;
-    range depth = share_of(self->depth, self->block_depth, self->depth_tiles, found.cut);
+    range depth = tile_range_in_units(self->depth, self->block_depth, self->depth_tiles, found.cut);
     found.region.depth = (range){depth.first, smaller(depth.first + self->block_depth, depth.end)};
     found.whole_depth = depth;
     return found;
@@ -123,7 +115,7 @@ static void fetch_b(const tile_job *job, lookahead *ahead, product_region block,
     const product *self = job->product;
     if (self->packing == PACKING_SHARED) {
         range mine = tile_range(range_size(block.depth) * range_size(block.columns), count, index);
-        *ahead->end++ = (stretch){(const char *)(shared_block(self, job->at, block) + mine.first),
+        *ahead->end++ = (stretch){(const char *)(product_shared_block(self, job->at, block) + mine.first),
                                   .bytes = range_size(mine) * (int64_t)sizeof(float)};
         return;
     }
@@ -163,10 +155,10 @@ static void locate_b(const tile_job *job, product_region block, block_product *c
         return;
     }
     if (self->packing == PACKING_OWN)
-        pack_b(self, at, at->own, job->operands[1], block);
+        product_pack_b(self, at, at->own, job->operands[1], block);
     call->b_step = smaller(panel, round_up(self->columns, at->kernels->lanes));
     call->b_panel = call->depth * panel;
-    call->b = self->packing == PACKING_OWN ? at->own : shared_block(self, at, block);
+    call->b = self->packing == PACKING_OWN ? at->own : product_shared_block(self, at, block);
 }
 
 /* Also sets where its rows start. A result that lasts for one block of the depth takes the same place each
@@ -231,7 +223,7 @@ static void multiply_block(const tile_job *job, position block, position upcomin
         product_region strip = strip_from(self, block, row).region;
         call.rows = range_size(strip.rows);
         if (self->packs_a)
-            pack_a(self, at, at->own + self->packed_a, job->operands[0], strip);
+            product_pack_a(self, at, at->own + self->packed_a, job->operands[0], strip);
         else
             walk_offsets(at->kernels, &self->a_rows, row, call.rows, a_rows);
         call.c = locate_c(job, block, strip.rows, c_rows);

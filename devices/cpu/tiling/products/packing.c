@@ -42,7 +42,7 @@ static void pack_transposed(const work *at, panel_request request, source from, 
     }
 }
 
-void pack_a(const product *self, const work *at, float *to, const float *a, product_region strip)
+void product_pack_a(const product *self, const work *at, float *to, const float *a, product_region strip)
 {
     panel_request layout = {to, STRIP_PANEL, STRIP_PANEL,
                             .panel_stride = STRIP_PANEL * (range_size(strip.depth) + 1)};
@@ -64,12 +64,12 @@ static void pack_slice(const product *self, const work *at, float *to, const flo
                                                                         block.columns);
 }
 
-void pack_b(const product *self, const work *at, float *to, const float *b, product_region block)
+void product_pack_b(const product *self, const work *at, float *to, const float *b, product_region block)
 {
     pack_slice(self, at, to, b, block, block.depth);
 }
 
-float *shared_block(const product *self, const work *at, product_region block)
+float *product_shared_block(const product *self, const work *at, product_region block)
 {
     int64_t width = round_up(self->columns, at->kernels->panel);
     return at->shared + self->packed_b + (block.batch * self->depth + block.depth.first) * width +
@@ -93,7 +93,7 @@ void product_pack_tile(const product *self, const work *at, int64_t tile, const 
                                 .depth = {k, smaller(k + self->block_depth, self->depth)}};
         range slice = tile_range(range_size(block.depth), slices, i / panels % slices);
         if (range_size(slice))
-            pack_slice(self, at, shared_block(self, at, block), b, block,
+            pack_slice(self, at, product_shared_block(self, at, block), b, block,
                        (range){k + slice.first, k + slice.end});
     }
 }

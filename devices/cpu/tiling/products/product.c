@@ -17,13 +17,8 @@ enum {
     /* In multiplications. Small tiles are less efficient, so they are cut only to occupy the threads. */
     EFFICIENT_TILE = 1 << 23,
     SMALLEST_TILE = 1 << 18,
+    BLAS_THREADS = WANTED_TILES / TILES_PER_THREAD,
 };
-
-/* OpenBLAS sums in an order that depends on the sizes that it is given. */
-static int64_t threads_of(const plan *owner)
-{
-    return owner->kernels->needs_blas ? WANTED_TILES / TILES_PER_THREAD : owner->threads;
-}
 
 /* Whether the result must be whole when its passes end, as that of a chain's part must. */
 static bool is_needed_at_once(const plan *owner)
@@ -52,16 +47,16 @@ static int64_t count_depth_tiles(const product *self, const plan *owner)
         return 1;
     bool may_cut_blocks = blocks * size <= MOST_EXTRA_VALUES;
     if (is_needed_at_once(owner))
-        return may_cut_blocks && 4 * tiles <= threads_of(owner) ? blocks : 1;
+        return may_cut_blocks && 4 * tiles <= product_threads(owner, BLAS_THREADS) ? blocks : 1;
     int64_t least = sums_in_halves(self, owner) ? 2 : 1;
     if (owner->groups * owner->turns == 1 && blocks <= WANTED_TILES)
-        return may_cut_blocks && tiles < 2 * (threads_of(owner) - least) ? blocks : least;
+        return may_cut_blocks && tiles < 2 * (product_threads(owner, BLAS_THREADS) - least) ? blocks : least;
     return larger(1, smaller(smaller(blocks, WANTED_TILES / tiles), size * self->depth / SMALLEST_TILE));
 }
 
 static bool wants_more_tiles(const product *self, const plan *owner)
 {
-    int64_t threads = threads_of(owner);
+    int64_t threads = product_threads(owner, BLAS_THREADS);
     int64_t tiles = self->tiles * owner->groups;
     int64_t effort = larger(self->rows / self->row_tiles, 16) *
                      round_up(self->columns / self->column_tiles, 16) * (self->depth / self->depth_tiles);
@@ -76,7 +71,7 @@ static bool wants_more_tiles(const product *self, const plan *owner)
 /* Twice as many, or fewer if that leads to the same number of tiles for each thread. */
 static int64_t more_row_tiles(const product *self, const plan *owner)
 {
-    int64_t threads = threads_of(owner);
+    int64_t threads = product_threads(owner, BLAS_THREADS);
     int64_t others = owner->groups * self->tiles / self->row_tiles;
     for (int64_t count = self->row_tiles; count < 2 * self->row_tiles; count++)
         if (count * others % threads == 0 || threads % (count * others) == 0)
@@ -216,7 +211,7 @@ static void add_halves_tile(const work *at, int64_t tile)
 static void plan_sums_of_part(product *self, plan *owner)
 {
     int64_t size = mr_shape_size(owner->operands[2].shape);
-    self->partials = round_up(owner->staging_size, CACHE_LINE);
+    self->partials = round_up(owner->staging_size, LINE_FLOATS);
     owner->staging_size = self->partials + self->depth_tiles * size;
     owner->passes[MOST_PASSES - 1] =
         (pass){add_part_tile, independent_tiles(owner, size, self->depth_tiles * size)};

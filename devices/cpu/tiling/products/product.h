@@ -70,16 +70,16 @@ typedef struct product_region {
 
 enum {
     STRIP_ROWS = 16 * PRODUCT_ROWS, /* the most of a that are packed at once */
-    STRIP_PANEL = CACHE_LINE,       /* the rows in each of their panels */
+    STRIP_PANEL = LINE_FLOATS,      /* the rows in each of their panels */
     PACKED_COLUMNS = 256,           /* the most of a tile */
 };
 
 /* These take the whole operand. */
-void pack_a(const product *self, const work *at, float *to, const float *a, product_region strip);
-void pack_b(const product *self, const work *at, float *to, const float *b, product_region block);
+void product_pack_a(const product *self, const work *at, float *to, const float *a, product_region strip);
+void product_pack_b(const product *self, const work *at, float *to, const float *b, product_region block);
 
 /* Where a block lies under PACKING_SHARED. */
-float *shared_block(const product *self, const work *at, product_region block);
+float *product_shared_block(const product *self, const work *at, product_region block);
 
 void product_pack_tile(const product *self, const work *at, int64_t tile, const float *b);
 

@@ -62,7 +62,7 @@ static int64_t partial_offset(const plan *owner, int weight)
 {
     int64_t offset = 0;
     for (int i = RECURRENT_INPUT_KERNEL; i < weight; i++)
-        offset += round_up(gradient_size(owner, i), CACHE_LINE);
+        offset += round_up(gradient_size(owner, i), LINE_FLOATS);
     return offset;
 }
 
@@ -93,7 +93,7 @@ static void sum_for_weights(sweep *self, const layer_product *product, range col
         matrix sums = {weight_sums(self, weight) + product->first_column + columns.first, layer->width, 1};
         matrix transposed = {self->records + product->factors + is_bias * product->rows, 1,
                              layer->record_size};
-        product_shape shape = {is_bias ? 1 : product->rows, columns.end - columns.first, steps * self->count};
+        product_shape shape = {is_bias ? 1 : product->rows, range_size(columns), steps * self->count};
         sweep_multiply(self, sums, transposed, of_sums, shape, accumulates);
     }
 }
@@ -106,7 +106,7 @@ static void store_inputs_gradient(sweep *self, int64_t time, range steps)
         return;
     sweep_multiply_packed(self, sweep_records(self, steps.first, layer->of_inputs),
                           sweep_records(self, steps.first, 0), &layer->products[INPUT_PRODUCT],
-                          (steps.end - steps.first) * self->count, false);
+                          range_size(steps) * self->count, false);
     for (int64_t step = steps.first; step < steps.end; step++)
         sweep_drop_out(self, INPUT_PRODUCT, sweep_step_rows(self, RECURRENT_OF_INPUTS, time + step),
                        sweep_records(self, step, layer->of_inputs), COMBINE_NONE);
@@ -147,10 +147,9 @@ static void run_deferred_products(const work *at, int64_t tile)
     sweep all;
     sweep_begin(&all, at, tile, (range){0, layer->examples});
     for (const layer_product *next = layer->products; next < layer->products + layer->product_count; next++) {
-        range mine = tile_range(divide_up(next->columns, panel), tiles, tile);
+        range mine = tile_range_in_units(next->columns, panel, tiles, tile);
         if (mine.first < mine.end)
-            sum_for_weights(&all, next, (range){mine.first * panel, smaller(mine.end * panel, next->columns)},
-                            layer->steps, false);
+            sum_for_weights(&all, next, mine, layer->steps, false);
     }
     store_inputs_gradient(&all, 0, tile_range(layer->steps, tiles, tile));
 }
@@ -162,9 +161,8 @@ static void add_partial_sums(const work *at, int64_t tile)
             continue;
         range mine = tile_range(gradient_size(at->plan, weight), at->plan->after.tiles, tile);
         float *sums = at->shared + partial_offset(at->plan, weight) + mine.first;
-        work_fold(at, sums, partial_size(at->plan), at->plan->passes[1].tiles, mine.end - mine.first,
-                  COMBINE_SUM);
-        work_copy(at, work_floats(at, RECURRENT_OF_INPUTS + weight) + mine.first, sums, mine.end - mine.first,
+        work_fold(at, sums, partial_size(at->plan), at->plan->passes[1].tiles, range_size(mine), COMBINE_SUM);
+        work_copy(at, work_floats(at, RECURRENT_OF_INPUTS + weight) + mine.first, sums, range_size(mine),
                   COMBINE_NONE);
     }
 }
@@ -176,7 +174,7 @@ bool plan_recurrent_gradient(plan *self)
     const recurrent *layer = self->details;
     if (layer->defers) {
         int64_t values = layer->steps * layer->examples * layer->record_size + partial_size(self);
-        int64_t tiles = smaller(2 * recurrent_threads(self), values / LEAST_TILE);
+        int64_t tiles = smaller(2 * product_threads(self, FEW_TILES), values / LEAST_TILE);
         self->passes[2] = (pass){run_deferred_products, larger(1, tiles)};
         return true;
     }

@@ -14,7 +14,7 @@ enum {
 static int64_t take(int64_t *size, int64_t count)
 {
     int64_t start = *size;
-    *size += round_up(count, CACHE_LINE);
+    *size += round_up(count, LINE_FLOATS);
     return start;
 }
 
@@ -52,18 +52,12 @@ static void lay_out_records(recurrent *self, const plan *owner)
     self->of_inputs = self->defers && plan_has_input(owner, RECURRENT_OF_INPUTS)
                           ? take(&self->record_size, self->features)
                           : self->products[INPUT_PRODUCT].factors;
-    self->record_size |= CACHE_LINE; /* an odd number of lines spreads the records over a cache's sets */
-}
-
-/* OpenBLAS may sum a row in another order among other rows. */
-int64_t recurrent_threads(const plan *owner)
-{
-    return owner->kernels->needs_blas ? FEW_TILES : owner->threads;
+    self->record_size = round_to_odd_lines(self->record_size);
 }
 
 static int64_t count_independent_tiles(const recurrent *self, const plan *owner)
 {
-    int64_t usual = round_up(divide_up(self->examples, USUAL_EXAMPLES), recurrent_threads(owner));
+    int64_t usual = round_up(divide_up(self->examples, USUAL_EXAMPLES), product_threads(owner, FEW_TILES));
     return smaller(usual, larger(divide_up(self->examples, LEAST_EXAMPLES), smaller(self->examples, 2)));
 }
 
@@ -79,7 +73,7 @@ static int64_t count_summing_tiles(const recurrent *self)
 
 static void lay_out_memory(recurrent *self, plan *owner)
 {
-    self->state_size = round_up(self->units, CACHE_LINE);
+    self->state_size = round_up(self->units, LINE_FLOATS);
     int64_t records = self->block_steps * self->record_size; /* of an example */
     owner->own_size = self->most_examples * (STATE_COUNT * self->state_size + (self->defers ? 0 : records));
     owner->staging_size = self->defers ? self->examples * records : 0;

@@ -23,8 +23,7 @@ static void pack_rows(const work *at, const layer_product *product, range rows, 
     int64_t panel = at->kernels->panel;
     for (int64_t column = 0; column < shape.columns; column += panel) {
         matrix to = {at->staging + product->packed + column * shape.depth + rows.first * panel, panel, 1};
-        at->kernels->copy(&to, &from, rows.end - rows.first, smaller(panel, shape.columns - column),
-                          COMBINE_NONE);
+        at->kernels->copy(&to, &from, range_size(rows), smaller(panel, shape.columns - column), COMBINE_NONE);
         from.values += column + panel < shape.columns ? panel * from.column_stride : 0;
     }
 }
@@ -36,8 +35,7 @@ static void pack_product(const work *at, const layer_product *product, int64_t t
     matrix from = {work_floats(at, product->kernel) + product->first_column * strides[1],
                    strides[!is_forward], strides[is_forward]};
     int64_t depth = is_forward ? product->rows : product->columns;
-    range lines = tile_range(divide_up(depth, CACHE_LINE), at->plan->passes[0].tiles, tile);
-    range mine = {lines.first * CACHE_LINE, smaller(lines.end * CACHE_LINE, depth)};
+    range mine = tile_range_in_units(depth, LINE_FLOATS, at->plan->passes[0].tiles, tile);
     from.values += mine.first * from.row_stride;
     pack_rows(at, product, mine, from);
     if (is_forward && product->has_bias && tile == 0) {

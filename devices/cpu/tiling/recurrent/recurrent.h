@@ -67,9 +67,6 @@ typedef struct sweep {
 /* Plans the packing of the weights as the first pass, and `run` as the second. */
 bool recurrent_plan(plan *owner, void (*run)(const work *at, int64_t tile));
 
-/* The number of threads that may decide how rows are cut. */
-int64_t recurrent_threads(const plan *owner);
-
 /* products.c */
 
 /* A right side, as block_product takes it. */

@@ -33,9 +33,10 @@ static void copy_units(const sweep *self, matrix to, matrix from)
 
 void sweep_load_state(const sweep *self, state to, int index)
 {
-    float zero = 0;
-    copy_units(self, sweep_state(self, to),
-               sweep_has(self, index) ? sweep_rows(self, index) : (matrix){&zero, 0, 0});
+    if (sweep_has(self, index))
+        copy_units(self, sweep_state(self, to), sweep_rows(self, index));
+    else
+        work_clear(self->at, sweep_state(self, to), self->count, self->layer->units);
 }
 
 void sweep_store_state(const sweep *self, int index, state from)
@@ -117,7 +118,7 @@ void sweep_forget_fetches(sweep *self)
 void sweep_begin(sweep *self, const work *at, int64_t tile, range examples)
 {
     const recurrent *layer = at->plan->details;
-    *self = (sweep){at, layer, tile, examples.first, .count = examples.end - examples.first};
+    *self = (sweep){at, layer, tile, examples.first, .count = range_size(examples)};
     self->records = layer->defers ? at->staging + self->first * layer->record_size
                                   : sweep_state(self, STATE_COUNT).values;
     self->step_records = layer->defers ? layer->examples : self->count;

@@ -1,8 +1,8 @@
 /* What each action of the expression machine does to one vector of x. */
-#ifndef DEVICES_CPU_KERNELS_ACTION_H
-#define DEVICES_CPU_KERNELS_ACTION_H
+#ifndef DEVICES_CPU_KERNELS_EXPRESSIONS_ACTION_H
+#define DEVICES_CPU_KERNELS_EXPRESSIONS_ACTION_H
 
-#include "devices/cpu/kernels/gaussian.h"
+#include "devices/cpu/kernels/expressions/gaussian.h"
 #include "devices/cpu/kernels/kernels.h"
 #include "devices/cpu/kernels/vectors/whole.h"
 
@@ -133,7 +133,7 @@ SPECIALIZED vector calculate(int op, int form, vector x, places at)
 
 SPECIALIZED void prefetch_ahead(const char *start, int bytes)
 {
-    if (bytes % (CACHE_LINE * sizeof(float)) == 0)
+    if (bytes % CACHE_LINE_BYTES == 0)
         __builtin_prefetch(start + bytes + PREFETCH_DISTANCE);
 }
 

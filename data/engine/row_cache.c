@@ -1,5 +1,5 @@
-/* Looking ahead: short examples that stay in a file are read many at a time, in the file's order. */
-#include "data/engine/lookahead.h"
+/* Caches of rows: short examples that stay in a file are read many at a time, in the file's order. */
+#include "data/engine/row_cache.h"
 
 #include "core/base/integers.h"
 #include "data/engine/reader.h"
@@ -167,12 +167,12 @@ bool row_cache_serve(error_state *error, row_cache *self, element_plan *plan, in
     return load->stored != NULL;
 }
 
-void lookahead_restart(lookahead *self)
+void row_caches_restart(row_caches *self)
 {
     self->countdown = LEAST_SLOTS;
 }
 
-void lookahead_advance(lookahead *self, reader *input, int64_t epoch, int64_t slot)
+void row_caches_advance(row_caches *self, reader *input, int64_t epoch, int64_t slot)
 {
     if (!self->caches.count || --self->countdown > 0)
         return;
@@ -200,7 +200,7 @@ static bool is_arithmetic(const reader *self)
     return is;
 }
 
-static bool add_caches(lookahead *self, reader *from)
+static bool add_caches(row_caches *self, reader *from)
 {
     const mr_dataset *dataset = from->dataset;
     for (size_t i = 0; from->inputs && i < dataset->inputs.count; i++)
@@ -217,7 +217,7 @@ static bool add_caches(lookahead *self, reader *from)
     return from->cache && LIST_PUSH(from->how.memory, &self->caches, from->cache);
 }
 
-static int64_t choose_most_slots(const lookahead *self, bool is_shuffled)
+static int64_t choose_most_slots(const row_caches *self, bool is_shuffled)
 {
     int64_t slot_bytes = 0, bytes = 0;
     for (size_t i = 0; i < self->caches.count; i++) {
@@ -229,7 +229,7 @@ static int64_t choose_most_slots(const lookahead *self, bool is_shuffled)
     return is_shuffled && slot_bytes ? room / slot_bytes + 1 : LEAST_SLOTS;
 }
 
-bool lookahead_open(lookahead *self, reader *input)
+bool row_caches_open(row_caches *self, reader *input)
 {
     error_state *error = input->how.memory->error;
     if (is_arithmetic(input) && !add_caches(self, input))
@@ -247,7 +247,7 @@ bool lookahead_open(lookahead *self, reader *input)
     return !error->code;
 }
 
-void lookahead_close(lookahead *self)
+void row_caches_close(row_caches *self)
 {
     for (size_t i = 0; i < self->caches.count; i++) {
         memory_free(self->caches.items[i]->copies);

@@ -11,8 +11,6 @@ enum {
     /* A tile goes through the depth in segments, and fetches a few lines before each. */
     SEGMENTS = 8,
     LEAST_SEGMENT = 16,
-    LINE_BYTES = CACHE_LINE * sizeof(float),
-    FETCH_PACE = 32,     /* bytes for each step of the depth: about what memory can deliver */
     SHALLOW_DEPTH = 128, /* up to which a tile's stores cannot drain before the next tile's */
 };
 
@@ -41,8 +39,9 @@ static schedule schedule_of(const block_product *block)
     int64_t row_bytes = block->depth * (int64_t)sizeof(float);
     int64_t stride = (block->a_rows[1] - block->a_rows[0]) * (int64_t)sizeof(float);
     bool is_dense = stride == row_bytes;
-    self.a_share = round_up(divide_up(is_dense ? rows * row_bytes : row_bytes, panels), LINE_BYTES);
-    self.a_bytes = is_dense ? round_up(divide_up(self.a_share, self.segments), LINE_BYTES) : self.a_share;
+    self.a_share = round_up(divide_up(is_dense ? rows * row_bytes : row_bytes, panels), CACHE_LINE_BYTES);
+    self.a_bytes =
+        is_dense ? round_up(divide_up(self.a_share, self.segments), CACHE_LINE_BYTES) : self.a_share;
     self.a_step = is_dense ? self.a_bytes : stride;
     return self;
 }
@@ -50,7 +49,7 @@ static schedule schedule_of(const block_product *block)
 SPECIALIZED void fetch(fetching *next)
 {
     NOT_UNROLLED
-    for (int64_t i = 0; i < next->bytes; i += LINE_BYTES)
+    for (int64_t i = 0; i < next->bytes; i += CACHE_LINE_BYTES)
         __builtin_prefetch(next->start + i, 0, 2);
     next->start += next->step;
 }
@@ -64,7 +63,7 @@ SPECIALIZED fetching take_ahead(const schedule *pace)
     if (!ahead)
         return (fetching){0};
     stretch *next = ahead->next;
-    int64_t most = pace->segment_steps * FETCH_PACE / LINE_BYTES * LINE_BYTES;
+    int64_t most = pace->segment_steps * FETCH_PACE / CACHE_LINE_BYTES * CACHE_LINE_BYTES;
     fetching taken = {next->start + ahead->done, next->bytes, next->stride};
     int64_t rows = pace->segments;
     if (next->bytes > most || !next->more_rows) {
@@ -104,7 +103,7 @@ SPECIALIZED void store_tile(const block_product *block, int64_t row, int64_t col
         float *c = block->c + c_rows[i] + column;
         UNROLLED
         for (int j = 0; j < shape.vectors; j++) {
-            if (j * LANES % CACHE_LINE == 0 && block->depth <= SHALLOW_DEPTH)
+            if (j * LANES % LINE_FLOATS == 0 && block->depth <= SHALLOW_DEPTH)
                 __builtin_prefetch(c + later + j * LANES);
             int64_t lanes = j < shape.vectors - 1 ? LANES : shape.last_lanes;
             vector sum = accumulates ? sums[i][j] + vector_load_up_to(c + j * LANES, lanes) : sums[i][j];

@@ -124,20 +124,19 @@ void KERNEL(multiply_panels)(const panel_product *product, blas_product *blas)
 
 enum {
     WIDE = REGISTERS / 8, /* the vectors of a tile of 6 or 4 rows */
-    FETCH_PACE = 32,      /* bytes for each step of the depth. Many requests at once would stall */
     TALL = 8,             /* the rows of a narrower tile */
 };
 
 /* Fetches a row, if any is left. Returns how many of the `steps` are to pass before the next. */
-SPECIALIZED int64_t fetch_ahead(parts_ahead *ahead, int64_t steps)
+SPECIALIZED int64_t fetch_ahead(lookahead *ahead, int64_t steps)
 {
-    if (!ahead->count)
+    if (ahead->next == ahead->end)
         return steps;
-    strided_rows *rows = &ahead->parts[ahead->count - 1];
-    const char *start = rows->start + --rows->count * rows->stride;
-    for (int64_t j = 0; j < rows->bytes; j += CACHE_LINE * sizeof(float))
-        __builtin_prefetch(start + j, 0, 2);
-    ahead->count -= !rows->count;
+    stretch *rows = ahead->next;
+    for (int64_t j = 0; j < rows->bytes; j += CACHE_LINE_BYTES)
+        __builtin_prefetch(rows->start + j, 0, 2);
+    rows->start += rows->stride;
+    ahead->next += rows->more_rows-- == 0;
     return smaller(steps, divide_up(rows->bytes, FETCH_PACE));
 }
 

@@ -6,7 +6,7 @@
 #define KERNELS_UNSPECIALIZED /* or each of the nested calls would take 40 KB of stack */
 #endif
 
-#include "devices/cpu/kernels/action.h"
+#include "devices/cpu/kernels/expressions/action.h"
 #include "devices/cpu/kernels/set.h"
 
 typedef struct block_state {

@@ -3,8 +3,8 @@
  * There is one for the neighbourhood of each multiple of a step, in the distance from it. A table's row has
  * the coefficients of one power, from the highest on, and is as long as one instruction can choose from. They
  * are minimax fits: of erf's relative error, and of the others' error over the root of their size. */
-#ifndef DEVICES_CPU_KERNELS_GAUSSIAN_H
-#define DEVICES_CPU_KERNELS_GAUSSIAN_H
+#ifndef DEVICES_CPU_KERNELS_EXPRESSIONS_GAUSSIAN_H
+#define DEVICES_CPU_KERNELS_EXPRESSIONS_GAUSSIAN_H
 
 #include "devices/cpu/kernels/functions.h"
 
