@@ -1,8 +1,12 @@
 /* Small datasets whose elements say which they are, and ways to read them back. */
 #include "tests/data/samples.h"
 
+#include "core/base/array.h"
+#include "core/base/random.h"
+#include "core/base/threads/processor.h"
 #include "data/codecs/codec.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct range {
@@ -83,4 +87,35 @@ const char *scratch_image(fixture *test, const char *name, int height, int width
     decoded image = {memset(arena_allocate(&test->memory, size, 1), level, size), height, width, 3, 0};
     const void *bytes = png_encode(&test->memory, &image, &size);
     return scratch_file(test, name, bytes, size);
+}
+
+static uint64_t hash_of_values(mr_dataset *dataset)
+{
+    uint64_t hash = 0;
+    mr_iterator *iterator = mr_iterator_new(dataset);
+    for (const mr_element *element; (element = mr_iterator_next(iterator));) {
+        const mr_array *x = mr_element_find(element, "x");
+        for (size_t i = 0; i < (size_t)mr_shape_size(x->shape) * dtype_size(x->dtype); i++)
+            hash = random_mix(hash, ((const uint8_t *)x->data)[i]);
+    }
+    return hash;
+}
+
+void assert_same_under_each_cap(fixture *test, mr_dataset *dataset)
+{
+    static const char *const caps[] = {"portable", "avx2", "avx512", "avx512_bf16"};
+    const char *before = arena_string(&test->memory, getenv("MILLRACE_ISA"));
+    uint64_t hashes[COUNT_OF(caps)];
+    for (size_t i = 0; i < COUNT_OF(caps); i++) {
+        setenv("MILLRACE_ISA", caps[i], 1);
+        assert_true(processor_read_cap());
+        assert_false(i < 1 && processor_offers(PROCESSOR_AVX2));
+        assert_false(i < 2 &&
+                     (processor_offers(PROCESSOR_AVX512_DQ) || processor_offers(PROCESSOR_AVX512_VBMI)));
+        hashes[i] = hash_of_values(dataset);
+        assert_ok(test->mr);
+        assert_int_equal(hashes[i], hashes[0]);
+    }
+    setenv("MILLRACE_ISA", before ? before : "", 1);
+    processor_read_cap();
 }

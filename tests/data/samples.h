@@ -24,6 +24,9 @@ const char *array_text(fixture *test, const mr_array *array);
 #define assert_refused(test, dataset, ...) \
     (dataset_text(test, dataset, "x"), assert_error((test)->mr, __VA_ARGS__))
 
+/* Reads the dataset under each value of MILLRACE_ISA. Every array "x" must have the same bytes each time. */
+void assert_same_under_each_cap(fixture *test, mr_dataset *dataset);
+
 /* Writes a text in the scratch folder, and a PNG file of one grey level. Each returns the path. */
 const char *scratch_text(fixture *test, const char *name, const char *contents);
 const char *scratch_image(fixture *test, const char *name, int height, int width, uint8_t level);

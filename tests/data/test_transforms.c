@@ -152,6 +152,13 @@ static void each_shuffled_epoch_holds_every_example_once(void **state)
     }
 }
 
+static void a_shuffles_order_is_the_same_with_every_instruction_set(void **state)
+{
+    fixture *test = *state;
+    for (int64_t size = 65; size < 5000; size *= 4)
+        assert_same_under_each_cap(test, mr_dataset_shuffle(numbers(test, test->mr, 0, size)));
+}
+
 static void a_shuffle_favours_no_pair_of_neighbours(void **state)
 {
     fixture *test = *state;
@@ -443,6 +450,7 @@ int main(void)
         TEST(repeating_nothing_forever_ends),
         TEST(filtering_everything_out_of_an_endless_dataset_is_an_error),
         TEST(each_shuffled_epoch_holds_every_example_once),
+        TEST(a_shuffles_order_is_the_same_with_every_instruction_set),
         TEST(a_shuffle_favours_no_pair_of_neighbours),
         TEST(equal_seeds_keep_zipped_shuffles_together),
         TEST(a_zip_of_different_lengths_is_an_error_unless_it_is_asked_for),

@@ -47,11 +47,27 @@ static inline simde__m512 dot_pairs(simde__m512 sum, simde__m512 a, simde__m512 
     return sum + (simde__m512)((lanes)a << 16) * (simde__m512)((lanes)b << 16);
 }
 
+/* Its multiply-add may round the product, which costs accuracy that the processor keeps. A double holds it.
+ */
+#define DEFINE_MULTIPLY_ADD(name, type) \
+    static inline type name(type a, type b, type c) \
+    { \
+        typedef double wide __attribute__((vector_size(2 * sizeof(type)))); \
+        wide product = __builtin_convertvector(a, wide) * __builtin_convertvector(b, wide); \
+        return __builtin_convertvector(product + __builtin_convertvector(c, wide), type); \
+    }
+DEFINE_MULTIPLY_ADD(multiply_add_512, simde__m512)
+DEFINE_MULTIPLY_ADD(multiply_add_256, simde__m256)
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): these are the intrinsics' names */
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps
 #undef _mm256_maskload_ps
 #undef _mm256_maskstore_ps
+#undef _mm512_fmadd_ps
+#undef _mm256_fmadd_ps
+#define _mm512_fmadd_ps multiply_add_512
+#define _mm256_fmadd_ps multiply_add_256
 #define MASK_BITS(mask) simde_mm256_movemask_ps(simde_mm256_castsi256_ps(mask))
 #define _mm512_maskz_loadu_ps(mask, from) masked_load_512(mask, from)
 #define _mm512_mask_storeu_ps(to, mask, x) copy_lanes(to, &(x), mask)

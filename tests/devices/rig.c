@@ -1,7 +1,7 @@
 /* Runs programs on the CPU with every instruction set and several numbers of threads. */
 #include "tests/devices/rig.h"
 
-#include "devices/cpu/cpu.h"
+#include "devices/cpu/executable.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,7 +49,8 @@ int64_t rig_between(rig *self, int64_t least, int64_t most)
 }
 
 /* Scratch memory and the arena start as NaN, so that nothing can rely on their contents. */
-static float *run_on(device *target, arena *memory, const program *source, const float *state, size_t size)
+static float *run_on(device *target, arena *memory, const program *source, const float *state, size_t size,
+                     bool is_alone)
 {
     device_memory *spaces[SPACE_CONSTANT] = {
         [SPACE_STATE] = cpu_backend.allocate(target, size * sizeof(float)),
@@ -59,6 +60,7 @@ static float *run_on(device *target, arena *memory, const program *source, const
     float *result = arena_allocate(memory, size, sizeof(float));
     assert_ok(target->context);
     cpu_device *cpu = (cpu_device *)target;
+    compiled->was_brief = cpu->trials.runs_alone = is_alone;
     memset(cpu->scratch, 0xff, cpu->scratch_size * sizeof(float));
     memset(cpu_backend.host_address(spaces[SPACE_ARENA]), 0xff,
            source->arena_bytes / sizeof(float) * sizeof(float));
@@ -75,10 +77,15 @@ static float *run_on(device *target, arena *memory, const program *source, const
 
 float *rig_run(rig *self, arena *memory, int set, const program *source, const float *state, size_t size)
 {
-    float *first = run_on(self->devices[set][0], memory, source, state, size);
+    float *first = run_on(self->devices[set][0], memory, source, state, size, false);
     for (int i = IS_SANITIZED ? RIG_THREAD_COUNTS - 1 : 1; i < RIG_THREAD_COUNTS && !self->is_emulated[set];
          i++)
-        assert_true(memcmp(run_on(self->devices[set][i], memory, source, state, size), first,
+        assert_true(memcmp(run_on(self->devices[set][i], memory, source, state, size, false), first,
                            size * sizeof(float)) == 0);
+    /* A plan for many threads may be left to one: see trials.h. The fastest set is enough to show that. */
+    if (!self->is_emulated[set] && (set == 0 || self->is_emulated[set - 1]))
+        assert_true(
+            memcmp(run_on(self->devices[set][RIG_THREAD_COUNTS - 1], memory, source, state, size, true),
+                   first, size * sizeof(float)) == 0);
     return first;
 }

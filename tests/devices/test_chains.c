@@ -71,6 +71,49 @@ static void normalized_activations_are_not_kept_for_the_backward_pass(void **sta
     arena_free(&self.graph.memory);
 }
 
+/* A mean over the examples ends a chain, so its operand is stored whole. */
+static mr_tensor *less_mean(mr_tensor *x)
+{
+    return mr_op_subtract(x, op_mean_axes(x, 1U << 0));
+}
+
+static mr_tensor *centred_layers(formula *self)
+{
+    mr_tensor *x = formula_variable(self, MR_SHAPE(16 * 820, 41), 1, 0);
+    for (int i = 0; i < 3; i++)
+        x = less_mean(mr_op_tanh(mr_op_matmul(x, formula_variable(self, MR_SHAPE(41, 41), 0.3F, 0))));
+    return x;
+}
+
+static void a_chain_writes_over_what_it_has_read_for_the_last_time(void **state)
+{
+    fixture *test = *state;
+    rig seeded = {0};
+    formula self = {.graph = {{.error = &test->error}, .abilities = &cpu_abilities}, &seeded};
+    mr_tensor *x = centred_layers(&self);
+    formula_keep(&self, x);
+    assert_true(program_compile(&self.program, &self.graph));
+    assert_in_range(self.program.arena_bytes / 4, tensor_size(x), 3 * tensor_size(x) / 2);
+    program_free(&self.program);
+    arena_free(&self.graph.memory);
+    formula_check(test, centred_layers, 1, A_CHAIN, 2e-5);
+}
+
+/* Every example reads all the offsets, which are just as many as the results. */
+static mr_tensor *offsets_of_the_results_size(formula *self)
+{
+    mr_tensor *offsets = less_mean(mr_op_tanh(formula_variable(self, MR_SHAPE(256, 64), 1, 0)));
+    formula_keep(self, op_mean_axes(offsets, 1U << 0));
+    mr_tensor *x = mr_op_tanh(mr_op_add(formula_variable(self, MR_SHAPE(64, 256, 64), 1, 0), offsets));
+    self->is_absolute = true;
+    return less_mean(mr_op_tanh(mr_op_matmul(x, formula_variable(self, MR_SHAPE(64, 1), 0.3F, 0))));
+}
+
+static void a_chain_does_not_write_over_what_all_its_parts_read(void **state)
+{
+    formula_check(*state, offsets_of_the_results_size, 1, A_CHAIN, 2e-5);
+}
+
 /* Statistics of each row, then weights for each column. The rows may be too short to be run one by one. */
 static mr_tensor *normalized_rows(formula *self)
 {
@@ -153,6 +196,8 @@ int main(void)
         TEST(chains_give_what_whole_instructions_give),
         TEST(chains_take_batched_products_and_stop_where_examples_mix),
         TEST(normalized_activations_are_not_kept_for_the_backward_pass),
+        TEST(a_chain_writes_over_what_it_has_read_for_the_last_time),
+        TEST(a_chain_does_not_write_over_what_all_its_parts_read),
         TEST(chains_take_reductions_along_rows),
         TEST(products_apply_biases_activations_and_residuals_and_sum_their_gradients),
         TEST(an_expression_that_follows_a_product_sees_all_its_partial_sums),

@@ -4,6 +4,7 @@
 
 #include "core/base/array.h"
 #include "core/base/random.h"
+#include "core/base/threads/processor.h"
 #include "core/storage/file.h"
 
 #include <stdio.h>
@@ -352,6 +353,10 @@ static uint8_t *encode_jpeg(random_stream *draws, mr_shape shape, uint8_t *row, 
 static void a_jpeg_of_any_size_has_the_pixels_that_the_library_gives_by_itself(void **state)
 {
     fixture *test = *state;
+    if (!processor_offers(PROCESSOR_AVX512_VBMI)) {
+        print_message("without AVX-512 VBMI the library itself converts the planes\n");
+        skip();
+    }
     random_stream draws = {.key = 4};
     for (int64_t width = 1; width <= 200; width++) {
         mr_shape shape = MR_SHAPE(1 + (int64_t)random_below(&draws, 66), width, 3);
@@ -371,6 +376,25 @@ static void a_jpeg_of_any_size_has_the_pixels_that_the_library_gives_by_itself(v
             assert_memory_equal(got + 3 * y * width, expected, 3 * (size_t)width);
         }
         jpeg_destroy_decompress(&jpeg);
+        mr_scope_end(scope);
+        free(bytes);
+    }
+}
+
+static void decoded_and_resized_pixels_are_the_same_with_every_instruction_set(void **state)
+{
+    fixture *test = *state;
+    random_stream draws = {.key = 5};
+    for (int64_t width = 7; width <= 200; width += 31) {
+        uint8_t row[200 * 3];
+        unsigned long size;
+        uint8_t *bytes = encode_jpeg(&draws, MR_SHAPE(35, width, 3), row, &size);
+        mr_scope *scope = mr_scope_begin(test->mr);
+        mr_dataset *image = decode_bytes(test, (char *)bytes, size);
+        assert_same_under_each_cap(test, image);
+        assert_same_under_each_cap(
+            test, mr_dataset_normalize(mr_dataset_resize(image, 24, 37), .convention = "torch"));
+        assert_same_under_each_cap(test, mr_dataset_resize(image, 40, 21, MR_INTERPOLATE_BICUBIC));
         mr_scope_end(scope);
         free(bytes);
     }
@@ -449,6 +473,7 @@ int main(void)
         TEST(a_rotation_turns_about_the_centre_within_its_limit),
         TEST(each_colour_change_keeps_what_its_definition_keeps),
         TEST(a_jpeg_of_any_size_has_the_pixels_that_the_library_gives_by_itself),
+        TEST(decoded_and_resized_pixels_are_the_same_with_every_instruction_set),
         TEST(an_image_that_is_cut_anywhere_is_reported_and_a_changed_one_does_no_harm),
         TEST(a_preview_shows_the_images_with_their_values_stretched),
         TEST(a_preview_replaces_only_a_png_and_never_becomes_an_example),
