@@ -105,7 +105,7 @@ static void plan_tile_size(expression *self, const plan *owner)
     int64_t tiles =
         (self->tiles_overlap || sums_spans ? summing_tiles : independent_tiles)(owner, self->size, effort);
     int64_t unit = self->is_by_rows || self->channels ? self->width : block;
-    if (self->tiles_overlap) {
+    if (self->kept_size && self->tiles_overlap) {
         tiles = larger(tiles, self->size / (MOST_SUMMED * larger(block, self->kept_size)));
         tiles = larger(1, smaller(tiles, self->size / self->kept_size / 8));
     } else if (self->kept_size) {
