@@ -17,8 +17,8 @@ static const char *const spellings[SCALAR_COUNT] = {
     [SCALAR_SIGMOID] = "sigmoid($0)",
     [SCALAR_ERF] = "erf($0)",
     [SCALAR_GELU] = "0.5f * $0 * erfc(-0.70710678f * $0)",
-    [SCALAR_GELU_SLOPE] = "0.5f * erfc(-0.70710678f * $0) + (fabs($0) < 20.0f ? 0.39894228f * $0 : 0.0f) * "
-                          "exp(-0.5f * $0 * $0)",
+    [SCALAR_GELU_SLOPE] = ("0.5f * erfc(-0.70710678f * $0) + "
+                           "(fabs($0) < 20.0f ? 0.39894228f * $0 : 0.0f) * exp(-0.5f * $0 * $0)"),
     [SCALAR_TO_FLOAT16] = "from_float16(to_float16($0))",
     [SCALAR_TO_BFLOAT16] = "from_bfloat16(to_bfloat16($0))",
     [SCALAR_ADD] = "$0 + $1",

@@ -61,7 +61,7 @@ SPECIALIZED fetching take_ahead(const schedule *pace)
     while (ahead && ahead->next == ahead->end)
         ahead = ahead->then;
     if (!ahead)
-        return (fetching){0};
+        return (fetching){.start = (const char *)pace->block->b};
     stretch *next = ahead->next;
     int64_t most = pace->segment_steps * FETCH_PACE / CACHE_LINE_BYTES * CACHE_LINE_BYTES;
     fetching taken = {next->start + ahead->done, next->bytes, next->stride};
