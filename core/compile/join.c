@@ -104,14 +104,20 @@ static bool is_private(instruction_block block, const mr_tensor *member, const m
     return tensor_is_kind(member, KIND_EXPRESSION) && is_whole_base(input);
 }
 
+static size_t count_reads(const expression *next, const mr_tensor *base)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < next->count; i++)
+        for (size_t j = 0; j < next->members[i]->input_count; j++)
+            count += next->members[i]->inputs[j]->base == base;
+    return count;
+}
+
 /* What is computed again is meant to come late. A variable that is still to be read would need a copy. */
 static bool may_come_early(const joiner *self, const expression *next, const mr_tensor *x)
 {
     size_t readers = x->destination ? self->emitter->placements[x->destination->id].readers : 0;
-    for (size_t i = 0; readers && i < next->count; i++)
-        for (size_t j = 0; j < next->members[i]->input_count; j++)
-            readers -= next->members[i]->inputs[j]->base == x->destination;
-    return !readers && !x->twin_of;
+    return !x->twin_of && (!readers || readers == count_reads(next, x->destination));
 }
 
 /* The most tensors that it can read or write. */
@@ -229,11 +235,7 @@ static void note_shared_inputs(emitter *e, instruction_block block, const expres
 /* A result that only its epilogue reads needs no room in the arena. */
 static void keep_within_block(emitter *e, const mr_tensor *result, const expression *epilogue)
 {
-    size_t readers = 0;
-    for (size_t i = 0; i < epilogue->count; i++)
-        for (size_t j = 0; j < epilogue->members[i]->input_count; j++)
-            readers += epilogue->members[i]->inputs[j]->base == result;
-    if (readers == e->placements[result->id].readers && !result->destination)
+    if (count_reads(epilogue, result) == e->placements[result->id].readers && !result->destination)
         e->placements[result->id].space = SPACE_PART;
 }
 

@@ -1,4 +1,4 @@
-/* For kernels that fetch one line of a lookahead in each step of their innermost loop. */
+/* For kernels that fetch a lookahead while they compute. A fetcher takes one line in each innermost step. */
 #ifndef DEVICES_CPU_KERNELS_LOOKAHEAD_H
 #define DEVICES_CPU_KERNELS_LOOKAHEAD_H
 
@@ -10,11 +10,18 @@ typedef struct fetcher {
     int64_t pace; /* in bytes */
 } fetcher;
 
-/* Takes what a loop of this many steps is to fetch. If nothing is left, it stays at `idle`. */
-SPECIALIZED fetcher fetcher_take(lookahead *ahead, int64_t steps, const void *idle)
+/* The first in the list that has something left to fetch, or NULL. */
+SPECIALIZED lookahead *lookahead_unfinished(lookahead *ahead)
 {
     while (ahead && ahead->next == ahead->end)
         ahead = ahead->then;
+    return ahead;
+}
+
+/* Takes what a loop of this many steps is to fetch. If nothing is left, it stays at `idle`. */
+SPECIALIZED fetcher fetcher_take(lookahead *ahead, int64_t steps, const void *idle)
+{
+    ahead = lookahead_unfinished(ahead);
     if (!ahead)
         return (fetcher){idle, 0};
     fetcher taken = {ahead->next->start + ahead->done, sizeof(vector)};

@@ -3,6 +3,7 @@
 #undef KERNELS_UNSPECIALIZED /* it is small, and sanitized tests spend most of their time here */
 #endif
 
+#include "devices/cpu/kernels/lookahead.h"
 #include "devices/cpu/kernels/set.h"
 #include "devices/cpu/kernels/vectors/pairs.h"
 
@@ -57,9 +58,7 @@ SPECIALIZED void fetch(fetching *next)
 /* Takes what one tile is to fetch: a row for each segment, or a part of a long row. */
 SPECIALIZED fetching take_ahead(const schedule *pace)
 {
-    lookahead *ahead = pace->block->ahead;
-    while (ahead && ahead->next == ahead->end)
-        ahead = ahead->then;
+    lookahead *ahead = lookahead_unfinished(pace->block->ahead);
     if (!ahead)
         return (fetching){.start = (const char *)pace->block->b};
     stretch *next = ahead->next;

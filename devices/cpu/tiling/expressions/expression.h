@@ -1,4 +1,4 @@
-/* The plan of an OP_MAP or an OP_REDUCE, which runs in spans or row by row. */
+/* The plan of an OP_MAP or an OP_REDUCE, which runs in spans, row by row or by channels. */
 #ifndef DEVICES_CPU_TILING_EXPRESSIONS_EXPRESSION_H
 #define DEVICES_CPU_TILING_EXPRESSIONS_EXPRESSION_H
 

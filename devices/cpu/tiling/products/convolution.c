@@ -127,7 +127,7 @@ static void plan_whole(convolution *self, plan *owner)
         .b_depth = is_forward ? kernel_rows : result_rows,
         .c_rows = is_forward ? result_rows : kernel_rows,
     };
-    product_plan_whole(&self->whole, owner, !is_forward);
+    product_plan_whole(&self->whole, owner);
     owner->passes[1] = (pass){whole_tile, self->whole.tiles};
 }
 

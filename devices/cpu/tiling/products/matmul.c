@@ -56,7 +56,7 @@ static bool plan_as_given(plan *owner)
         .b_depth = walk_line(depth, b->strides[1]),
         .c_rows = walk_line(rows, columns),
     };
-    product_plan_whole(&self, owner, !operand_is_cut(&owner->operands[2]));
+    product_plan_whole(&self, owner);
     owner->passes[0] = (pass){run_matmul_tile, self.tiles};
     return plan_keep(owner, &self, sizeof self);
 }

@@ -20,11 +20,15 @@ enum {
     BLAS_THREADS = WANTED_TILES / TILES_PER_THREAD,
 };
 
+static bool is_chained(const plan *owner)
+{
+    return owner->groups * owner->turns > 1;
+}
+
 /* Whether the result must be whole when its passes end, as that of a chain's part must. */
 static bool is_needed_at_once(const plan *owner)
 {
-    return owner->is_read_at_once ||
-           (owner->groups * owner->turns > 1 && operand_is_cut(&owner->operands[2]));
+    return owner->is_read_at_once || (is_chained(owner) && operand_is_cut(&owner->operands[2]));
 }
 
 /* A weight's gradient that is small beside its operands. Each half of the threads then reads only the half of
@@ -32,8 +36,7 @@ static bool is_needed_at_once(const plan *owner)
 static bool sums_in_halves(const product *self, const plan *owner)
 {
     int64_t blocks = divide_up(self->depth, self->block_depth);
-    return self->is_transposed && owner->groups * owner->turns == 1 && blocks >= 4 &&
-           blocks <= WANTED_TILES &&
+    return self->is_transposed && !is_chained(owner) && blocks >= 4 && blocks <= WANTED_TILES &&
            8 * self->rows * self->columns <= self->depth * (self->rows + self->columns);
 }
 
@@ -49,7 +52,7 @@ static int64_t count_depth_tiles(const product *self, const plan *owner)
     if (is_needed_at_once(owner))
         return may_cut_blocks && 4 * tiles <= product_threads(owner, BLAS_THREADS) ? blocks : 1;
     int64_t least = sums_in_halves(self, owner) ? 2 : 1;
-    if (owner->groups * owner->turns == 1 && blocks <= WANTED_TILES)
+    if (!is_chained(owner) && blocks <= WANTED_TILES)
         return may_cut_blocks && tiles < 2 * (product_threads(owner, BLAS_THREADS) - least) ? blocks : least;
     return larger(1, smaller(smaller(blocks, WANTED_TILES / tiles), size * self->depth / SMALLEST_TILE));
 }
@@ -217,15 +220,15 @@ static void plan_sums_of_part(product *self, plan *owner)
         (pass){add_part_tile, independent_tiles(owner, size, self->depth_tiles * size)};
 }
 
-void product_plan_whole(product *self, plan *owner, bool sums_parts)
+void product_plan_whole(product *self, plan *owner)
 {
-    bool is_chained = owner->groups * owner->turns > 1;
-    bool may_share = !operand_is_cut(&owner->operands[1]) && (is_chained || self->a_depth.strides[2] == 1);
+    bool may_share =
+        !operand_is_cut(&owner->operands[1]) && (is_chained(owner) || self->a_depth.strides[2] == 1);
     plan_product(self, owner, !owner->epilogue, may_share);
     owner->before = (pass){pack_whole_tile, self->packing_tiles};
     if (self->depth_tiles > 1 && is_needed_at_once(owner))
         plan_sums_of_part(self, owner);
-    else if (self->depth_tiles > 1 || (sums_parts && owner->groups > 1))
+    else if (self->depth_tiles > 1 || (owner->groups > 1 && !operand_is_cut(&owner->operands[2])))
         plan_partial_sums(owner, owner->groups * self->depth_tiles);
     if (sums_in_halves(self, owner))
         owner->after.run = add_halves_tile;

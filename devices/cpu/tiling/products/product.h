@@ -51,7 +51,7 @@ void product_plan_with_weights(product *self, plan *owner);
 
 /* A product of a plan's first two operands into its whole output, through partial sums where the depth is cut
  * or goes on through the parts of a chain. The plan's details must start with the product. */
-void product_plan_whole(product *self, plan *owner, bool sums_parts);
+void product_plan_whole(product *self, plan *owner);
 void product_run_whole(const work *at, int64_t tile, float *a, float *b);
 
 /* blocks.c */
