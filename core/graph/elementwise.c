@@ -138,6 +138,7 @@ UNARY(mr_op_negative, SCALAR_NEGATIVE)
 UNARY(mr_op_abs, SCALAR_ABS)
 UNARY(mr_op_floor, SCALAR_FLOOR)
 UNARY(mr_op_sqrt, SCALAR_SQRT)
+UNARY(op_rsqrt, SCALAR_RSQRT)
 UNARY(mr_op_exp, SCALAR_EXP)
 UNARY(mr_op_log, SCALAR_LOG)
 UNARY(mr_op_log1p, SCALAR_LOG1P)
@@ -211,12 +212,6 @@ mr_tensor *mr_op_sign(mr_tensor *x)
 mr_tensor *mr_op_square(mr_tensor *x)
 {
     return mr_op_multiply(x, x);
-}
-
-mr_tensor *op_rsqrt(mr_tensor *x)
-{
-    mr_tensor *root = mr_op_sqrt(x);
-    return mr_op_divide(mr_op_scalar(x, 1), root);
 }
 
 /* max(0, x) + log(1 + exp(-|x|)), with the ties at 0 broken so that the slope there is 1/2. */

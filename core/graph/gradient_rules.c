@@ -16,6 +16,8 @@ static mr_tensor *unary_gradient(mr_tensor *y, mr_tensor *x, mr_tensor *dy)
         return mr_op_multiply(dy, mr_op_sign(x));
     case SCALAR_SQRT:
         return mr_op_divide(mr_op_affine(dy, 0.5, 0), y);
+    case SCALAR_RSQRT: /* y's cube alone could overflow */
+        return mr_op_multiply(mr_op_multiply(mr_op_multiply(mr_op_affine(dy, -0.5, 0), y), y), y);
     case SCALAR_EXP:
         return mr_op_multiply(dy, y);
     case SCALAR_LOG:

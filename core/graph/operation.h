@@ -222,6 +222,7 @@ typedef enum scalar_operation {
     SCALAR_ABS,
     SCALAR_FLOOR,
     SCALAR_SQRT,
+    SCALAR_RSQRT,
     SCALAR_EXP,
     SCALAR_LOG,
     SCALAR_LOG1P,

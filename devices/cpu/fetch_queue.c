@@ -9,12 +9,13 @@ static void add_cold_operands(fetch_queue *queue, const job *current)
     int64_t turns = current->section->turns;
     int64_t part =
         job_group_at(current, queue->listed / length / turns) * turns + queue->listed / length % turns;
-    const plan *planned =
-        &current->compiled->plans[current->section->first + (size_t)(queue->listed % length)];
-    for (int i = 0; i < planned->source->input_count + planned->source->output_count; i++) {
-        const operand *given = &planned->operands[i];
-        if (!current->compiled->is_cold[planned->source->first_operand + i] ||
-            queue->ahead.end == queue->items + MOST_AHEAD)
+    const program *source = current->compiled->source;
+    const instruction *kernel =
+        &source->instructions.items[current->section->first + (size_t)(queue->listed % length)];
+    for (int i = kernel->first_operand;
+         i < kernel->first_operand + kernel->input_count + kernel->output_count; i++) {
+        const operand *given = &source->operands.items[i];
+        if (!current->compiled->is_cold[i] || queue->ahead.end == queue->items + MOST_AHEAD)
             continue;
         queue->readers[queue->ahead.end - queue->items] = queue->listed;
         *queue->ahead.end++ =

@@ -9,23 +9,38 @@
 #include "core/base/threads/sequences.h"
 #include "devices/cpu/fetch_queue.h"
 
-static work locate(const job *self, size_t index, int64_t group, int64_t turn, int64_t slot, int thread,
-                   void **operands)
+/* Room for the work of a plan and its followers. */
+typedef struct workplace {
+    work works[1 + MOST_FOLLOWERS];
+    void *operands[1 + MOST_FOLLOWERS][MOST_OPERANDS];
+} workplace;
+
+static work *locate(const job *self, size_t index, int64_t group, int64_t turn, int64_t slot, int thread,
+                    workplace *room)
 {
-    const plan *planned = &self->compiled->plans[index];
     float *part = self->shared + self->section->shared_size + slot * self->section->slot_size;
-    for (int i = 0; i < planned->source->input_count + planned->source->output_count; i++)
-        operands[i] = job_address(self, &planned->operands[i], part, group * self->section->turns + turn);
-    return (work){
-        .plan = planned,
-        .kernels = planned->kernels,
-        .operands = operands,
-        .shared = self->shared + self->compiled->shared_offsets[index],
-        .staging = part + self->section->part_size,
-        .own = self->cpu->scratch + thread * self->compiled->own_size,
-        .group = group,
-        .turn = turn,
-    };
+    float *own = self->cpu->scratch + thread * self->compiled->own_size;
+    int followers = self->compiled->plans[index].followers;
+    for (int i = 0;; i++) {
+        const plan *planned = &self->compiled->plans[index + i];
+        for (int j = 0; j < planned->source->input_count + planned->source->output_count; j++)
+            room->operands[i][j] =
+                job_address(self, &planned->operands[j], part, group * self->section->turns + turn);
+        room->works[i] = (work){
+            .plan = planned,
+            .kernels = planned->kernels,
+            .operands = room->operands[i],
+            .shared = self->shared + self->compiled->shared_offsets[index + i],
+            .staging = part + self->section->part_size,
+            .own = own,
+            .group = group,
+            .turn = turn,
+        };
+        if (i == followers)
+            return room->works;
+        room->works[i].follower = &room->works[i + 1];
+        own += planned->own_size;
+    }
 }
 
 static double start_timing(const job *self)
@@ -54,16 +69,10 @@ static void run_tile(void *data, int64_t tile, int thread)
 {
     const job *self = data;
     int64_t slot = tile < self->pass->tiles ? 0 : tile / self->pass->tiles;
-    void *operands[MOST_OPERANDS];
-    work at = locate(self, self->instruction, self->first_group + slot, self->turn, slot, thread, operands);
-    void *epilogue_operands[MOST_OPERANDS];
-    work epilogue;
-    if (at.plan->epilogue) {
-        epilogue = locate(self, self->instruction + 1, 0, 0, 0, thread, epilogue_operands);
-        epilogue.own += at.plan->own_size;
-        at.epilogue = &epilogue;
-    }
-    self->pass->run(&at, tile - slot * self->pass->tiles);
+    workplace room;
+    self->pass->run(
+        locate(self, self->instruction, self->first_group + slot, self->turn, slot, thread, &room),
+        tile - slot * self->pass->tiles);
 }
 
 static void run_pass(job *self, size_t index, const pass *next, range groups, int64_t turn)
@@ -88,12 +97,12 @@ static void run_group(void *data, int64_t place, int thread)
     for (int64_t turn = 0; turn < self->section->turns; turn++)
         for (size_t i = self->section->first; i < self->section->end; i++, now++) {
             double start = start_timing(self);
-            void *operands[MOST_OPERANDS];
-            work at = locate(self, i, group, turn, thread, thread, operands);
-            at.ahead = at.plan->multiplies ? fetch_queue_advance(&queue, self, now) : NULL;
-            for (const pass *next = at.plan->passes; next < at.plan->passes + MOST_PASSES; next++)
+            workplace room;
+            work *at = locate(self, i, group, turn, thread, thread, &room);
+            at->ahead = at->plan->multiplies ? fetch_queue_advance(&queue, self, now) : NULL;
+            for (const pass *next = at->plan->passes; next < at->plan->passes + MOST_PASSES; next++)
                 for (int64_t tile = 0; tile < next->tiles; tile++)
-                    next->run(&at, tile);
+                    next->run(at, tile);
             if (thread == 0) /* it is busy throughout, so its times add up to the chain's */
                 end_timing(self, i, start);
         }
@@ -127,10 +136,10 @@ static void run_pass_tile(void *data, sequence_tile place, int thread)
     size_t index = instruction_of(current, place.pass);
     int64_t turn = place.pass / MOST_PASSES / (int64_t)(current->end - current->first);
     double start = start_timing(self);
-    void *operands[MOST_OPERANDS];
-    work at =
-        locate(self, index, current->whole_groups + place.sequence, turn, place.sequence, thread, operands);
-    at.plan->passes[place.pass % MOST_PASSES].run(&at, place.tile);
+    workplace room;
+    const work *at =
+        locate(self, index, current->whole_groups + place.sequence, turn, place.sequence, thread, &room);
+    at->plan->passes[place.pass % MOST_PASSES].run(at, place.tile);
     if (thread == 0)
         end_timing(self, index, start);
 }

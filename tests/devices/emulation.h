@@ -59,6 +59,13 @@ static inline simde__m512 dot_pairs(simde__m512 sum, simde__m512 a, simde__m512 
 DEFINE_MULTIPLY_ADD(multiply_add_512, simde__m512)
 DEFINE_MULTIPLY_ADD(multiply_add_256, simde__m256)
 
+/* Nor has it the estimate of an inverse root, which has 14 good bits. */
+static inline simde__m512 rough_inverse_root(simde__m512 x)
+{
+    typedef uint32_t lanes __attribute__((vector_size(64)));
+    return (simde__m512)((lanes)(1 / simde_mm512_sqrt_ps(x)) & 0xfffffe00U);
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): these are the intrinsics' names */
 #undef _mm512_maskz_loadu_ps
 #undef _mm512_mask_storeu_ps
@@ -73,6 +80,7 @@ DEFINE_MULTIPLY_ADD(multiply_add_256, simde__m256)
 #define _mm512_mask_storeu_ps(to, mask, x) copy_lanes(to, &(x), mask)
 #define _mm256_maskload_ps(from, mask) masked_load_256(MASK_BITS(mask), from)
 #define _mm256_maskstore_ps(to, mask, x) copy_lanes(to, &(x), MASK_BITS(mask))
+#define _mm512_rsqrt14_ps rough_inverse_root
 #define __m512bh simde__m512
 #define _mm512_dpbf16_ps dot_pairs
 /* NOLINTEND(bugprone-reserved-identifier) */

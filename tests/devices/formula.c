@@ -1,6 +1,8 @@
 /* Compares a formula and its gradients, as the CPU runs them, with the plainest program for them. */
 #include "tests/devices/formula.h"
 
+#include "devices/cpu/executable.h"
+
 #include <math.h>
 
 mr_tensor *formula_variable(formula *self, mr_shape shape, float scale, float offset)
@@ -59,6 +61,18 @@ static size_t count_instructions(const program *compiled, int expected)
     return count;
 }
 
+static size_t count_joined_gradients(device *cpu, const program *compiled)
+{
+    executable *planned = cpu_compile(cpu, compiled);
+    assert_non_null(planned);
+    size_t count = 0;
+    for (size_t i = 0; i < compiled->instructions.count; i++)
+        count += compiled->instructions.items[i].op == OP_CONVOLUTION_KERNEL_GRADIENT &&
+                 planned->plans[i].followers;
+    cpu_discard(cpu, planned);
+    return count;
+}
+
 static void assert_near(const float *got, const float *expected, int64_t count, double tolerance)
 {
     double largest = 1;
@@ -78,10 +92,12 @@ void formula_check(fixture *test, formula_fn *describe, int repeats, int expecte
         for (int claims = 0; claims < 2; claims++) {
             devices.random = (random_stream){.key = i};
             both[claims] = (formula){
-                .graph = {{.error = &test->error}, .abilities = claims ? &cpu_abilities : NULL}, &devices};
+                .graph = {{.error = &test->error}, .abilities = claims ? &cpu_abilities : NULL}, &devices, i};
             build(&both[claims], describe);
         }
-        seen += count_instructions(&both[1].program, expected);
+        seen += expected == JOINED_DEPTHWISE_GRADIENTS
+                    ? count_joined_gradients(devices.devices[0][0], &both[1].program)
+                    : count_instructions(&both[1].program, expected);
         arena *memory = &both[0].graph.memory;
         const float *defined = rig_run(&devices, memory, RIG_SETS - 1, &both[0].program, both[0].state.items,
                                        both[0].state.count);
@@ -120,4 +136,28 @@ mr_tensor *formula_convolve(formula *self, mr_tensor *images, window_request req
     mr_shape kernel = MR_SHAPE(request.size[0], request.size[1], tensor_dim(images, 3) / groups, filters);
     return op_convolution(images, formula_input(self, kernel, sqrtf(3.0F * filters / mr_shape_size(kernel))),
                           request, groups);
+}
+
+mr_tensor *formula_images(formula *self, window_request *request, int64_t channels, int64_t spare)
+{
+    mr_shape shape = MR_SHAPE(rig_between(self->rig, 1, 3), 0, 0, channels);
+    request->same = rig_between(self->rig, 0, 1);
+    for (int axis = 0; axis < 2; axis++)
+        shape.dims[axis + 1] = 1 + rig_between(self->rig, 0, spare) +
+                               (request->same ? 0 : (request->size[axis] - 1) * request->dilation[axis]);
+    mr_tensor *images = formula_input(self, shape, 1);
+    for (int axis = 1; axis <= 2 && !rig_between(self->rig, 0, 2); axis++) {
+        int64_t before = rig_between(self->rig, 0, 4);
+        images = mr_op_pad(images, axis, before, rig_between(self->rig, 0, 2));
+    }
+    return images;
+}
+
+void formula_use_pairs(formula *self)
+{
+    self->is_paired = true;
+    if (!self->graph.abilities)
+        return;
+    self->graph.abilities = &cpu_abilities_with_pairs;
+    self->graph.precision = MR_BFLOAT16;
 }

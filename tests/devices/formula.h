@@ -12,6 +12,7 @@
 typedef struct formula {
     graph graph;
     rig *rig;
+    int number; /* of the repeat */
     LIST(float) state;
     LIST(mr_tensor *) inputs;
     LIST(mr_tensor *) outputs; /* variables */
@@ -27,6 +28,12 @@ typedef mr_tensor *formula_fn(formula *self);
 mr_tensor *formula_variable(formula *self, mr_shape shape, float scale, float offset);
 mr_tensor *formula_input(formula *self, mr_shape shape, float scale);
 
+/* An input that the window fits, sometimes with zeros around it. It also chooses the padding. */
+mr_tensor *formula_images(formula *self, window_request *request, int64_t channels, int64_t spare);
+
+/* Makes it `is_paired`, for the kernels that multiply bfloat16. */
+void formula_use_pairs(formula *self);
+
 /* Layers, whose weights are inputs. */
 mr_tensor *formula_normalize(formula *self, mr_tensor *x);
 mr_tensor *formula_convolve(formula *self, mr_tensor *images, window_request request, int64_t filters,
@@ -40,6 +47,7 @@ enum {
     A_CHAIN_IN_TURNS,
     AN_EPILOGUE,
     A_PAIRED_KERNEL,
+    JOINED_DEPTHWISE_GRADIENTS, /* in its plans */
 };
 
 /* Some of the claimed programs must have the instruction `expected`. */

@@ -89,6 +89,7 @@ double reference_scalar(scalar_operation op, double a, double b, double c)
     const double formulas[SCALAR_COUNT] = {
         [SCALAR_COPY] = a,
         [SCALAR_NEGATIVE] = -a,
+        [SCALAR_RSQRT] = 1 / sqrt(a),
         [SCALAR_ADD] = a + b,
         [SCALAR_SUBTRACT] = a - b,
         [SCALAR_MULTIPLY] = a * b,

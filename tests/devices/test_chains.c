@@ -1,6 +1,8 @@
 /* Chains and epilogues, against the same instructions run one by one. */
 #include "tests/devices/formula.h"
 
+#include <math.h>
+
 /* Its activations are smooth, since a rounding error could tip a kink either way. */
 static mr_tensor *residual_block(formula *self)
 {
@@ -21,6 +23,69 @@ static mr_tensor *residual_block(formula *self)
 static void chains_give_what_whole_instructions_give(void **state)
 {
     formula_check(*state, residual_block, 3, A_CHAIN, 5e-5);
+}
+
+/* Its few distinct values keep away from the kinks, which a rounding error could tip either way. */
+static mr_tensor *normalized_and_clipped(formula *self, mr_shape shape, double highest)
+{
+    size_t first = self->state.count;
+    mr_tensor *x = formula_input(self, shape, 4);
+    for (size_t i = first; i < self->state.count; i++)
+        self->state.items[i] = roundf(self->state.items[i]);
+    self->is_absolute = true; /* most gradients are those of a closed gate */
+    return mr_op_clip(formula_normalize(self, x), 0, highest);
+}
+
+/* Small layers in between keep the activation from being stored, as those of a real network do. */
+static mr_tensor *depthwise_layer(formula *self, mr_tensor *x, window_request request)
+{
+    int64_t channels = tensor_dim(x, 3);
+    mr_tensor *y = formula_normalize(self, formula_convolve(self, x, request, channels, (int)channels));
+    for (int i = 0; i < 2; i++)
+        y = mr_op_matmul(y, formula_variable(self, MR_SHAPE(tensor_dim(y, 3), 3), 0.3F, 0));
+    return y;
+}
+
+static mr_tensor *separable_block(formula *self)
+{
+    static const window_request requests[] = {
+        {{3, 3}, {1, 1}, {1, 1}, true}, {{3, 3}, {2, 2}, {1, 1}, true}, {{5, 2}, {2, 3}, {1, 1}, false},
+        {{3, 1}, {1, 1}, {2, 1}, true}, {{4, 3}, {1, 1}, {1, 1}, true},
+    };
+    mr_shape shape = MR_SHAPE(16, rig_between(self->rig, 33, 34), 31, 48);
+    mr_tensor *x = normalized_and_clipped(self, shape, self->number % 2 ? INFINITY : 1.1);
+    return depthwise_layer(self, x, requests[self->number % COUNT_OF(requests)]);
+}
+
+static void a_depthwise_convolution_takes_its_gradients_with_those_of_its_normalized_input(void **state)
+{
+    formula_check(*state, separable_block, 5, JOINED_DEPTHWISE_GRADIENTS, 2e-5);
+}
+
+/* Its 2^22 values are the fewest that are streamed. */
+static mr_tensor *huge_separable_block(formula *self)
+{
+    mr_tensor *x = normalized_and_clipped(self, MR_SHAPE(64, 64, 64, 16), INFINITY);
+    return depthwise_layer(self, x, (window_request){{2, 2}, {2, 3}, {1, 1}, false});
+}
+
+static void a_gradient_that_no_cache_holds_goes_straight_to_memory(void **state)
+{
+    formula_check(*state, huge_separable_block, 1, JOINED_DEPTHWISE_GRADIENTS, 2e-5);
+}
+
+/* Either the activation or its gradient has another reader. */
+static mr_tensor *separable_block_with_branch(formula *self)
+{
+    mr_tensor *x = normalized_and_clipped(self, MR_SHAPE(16, 32, 33, 32), 1.1);
+    mr_tensor *branch =
+        mr_op_matmul(self->number ? mr_op_stop_gradient(x) : x, formula_input(self, MR_SHAPE(32, 3), 0.3F));
+    return mr_op_add(branch, depthwise_layer(self, x, (window_request){{3, 3}, {1, 1}, {1, 1}, true}));
+}
+
+static void a_depthwise_convolution_leaves_its_input_to_a_branch(void **state)
+{
+    formula_check(*state, separable_block_with_branch, 2, A_CHAIN, 2e-5);
 }
 
 /* Something like attention. Reversing the batch makes one part need another. */
@@ -194,6 +259,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(chains_give_what_whole_instructions_give),
+        TEST(a_depthwise_convolution_takes_its_gradients_with_those_of_its_normalized_input),
+        TEST(a_gradient_that_no_cache_holds_goes_straight_to_memory),
+        TEST(a_depthwise_convolution_leaves_its_input_to_a_branch),
         TEST(chains_take_batched_products_and_stop_where_examples_mix),
         TEST(normalized_activations_are_not_kept_for_the_backward_pass),
         TEST(a_chain_writes_over_what_it_has_read_for_the_last_time),

@@ -7,22 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-/* Images that the window fits, sometimes with zeros around them. */
-static mr_tensor *images_for(formula *self, window_request *request, int64_t channels, int64_t spare)
-{
-    mr_shape shape = MR_SHAPE(rig_between(self->rig, 1, 3), 0, 0, channels);
-    request->same = rig_between(self->rig, 0, 1);
-    for (int axis = 0; axis < 2; axis++)
-        shape.dims[axis + 1] = 1 + rig_between(self->rig, 0, spare) +
-                               (request->same ? 0 : (request->size[axis] - 1) * request->dilation[axis]);
-    mr_tensor *images = formula_input(self, shape, 1);
-    for (int axis = 1; axis <= 2 && !rig_between(self->rig, 0, 2); axis++) {
-        int64_t before = rig_between(self->rig, 0, 4);
-        images = mr_op_pad(images, axis, before, rig_between(self->rig, 0, 2));
-    }
-    return images;
-}
-
 static window_request any_window(formula *self)
 {
     window_request request = {0};
@@ -38,7 +22,7 @@ static mr_tensor *any_convolution(formula *self)
 {
     window_request request = any_window(self);
     int groups = RIG_CHOOSE(self->rig, 1, 1, 1, 2, 3);
-    mr_tensor *images = images_for(self, &request, groups * RIG_CHOOSE(self->rig, 1, 3, 16, 21), 12);
+    mr_tensor *images = formula_images(self, &request, groups * RIG_CHOOSE(self->rig, 1, 3, 16, 21), 12);
     return formula_convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 1, 5, 32, 67), groups);
 }
 
@@ -48,7 +32,7 @@ static mr_tensor *narrow_convolution(formula *self)
     window_request request = any_window(self);
     int groups = RIG_CHOOSE(self->rig, 1, 1, 19);
     mr_tensor *images =
-        images_for(self, &request, groups * RIG_CHOOSE(self->rig, 2, 3, 7), groups > 1 ? 20 : 120);
+        formula_images(self, &request, groups * RIG_CHOOSE(self->rig, 2, 3, 7), groups > 1 ? 20 : 120);
     return formula_convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 1, 2, 3, 4, 9), groups);
 }
 
@@ -62,21 +46,12 @@ static void convolutions_take_strides_dilation_groups_and_any_channels(void **st
     formula_check(*state, any_convolution, 120, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
 }
 
-static void use_pairs(formula *self)
-{
-    self->is_paired = true;
-    if (!self->graph.abilities)
-        return;
-    self->graph.abilities = &cpu_abilities_with_pairs;
-    self->graph.precision = MR_BFLOAT16;
-}
-
 static mr_tensor *paired_convolution(formula *self)
 {
-    use_pairs(self);
+    formula_use_pairs(self);
     window_request request = any_window(self);
     int groups = RIG_CHOOSE(self->rig, 1, 1, 1, 2, 3);
-    mr_tensor *images = images_for(self, &request, groups * RIG_CHOOSE(self->rig, 2, 3, 16, 26), 12);
+    mr_tensor *images = formula_images(self, &request, groups * RIG_CHOOSE(self->rig, 2, 3, 16, 26), 12);
     return formula_convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 2, 5, 32, 70), groups);
 }
 
@@ -93,7 +68,7 @@ static mr_tensor *any_matrices(formula *self, int64_t count, int64_t rows, int64
 
 static mr_tensor *paired_product(formula *self)
 {
-    use_pairs(self);
+    formula_use_pairs(self);
     int64_t count = RIG_CHOOSE(self->rig, 1, 1, 3);
     int64_t depth = RIG_CHOOSE(self->rig, 1, 2, 7, 64, 514, 601);
     mr_tensor *a = any_matrices(self, count, RIG_CHOOSE(self->rig, 1, 6, 33, 100, 400), depth);
@@ -102,7 +77,7 @@ static mr_tensor *paired_product(formula *self)
 
 static mr_tensor *paired_chain(formula *self)
 {
-    use_pairs(self);
+    formula_use_pairs(self);
     mr_tensor *x = formula_input(self, MR_SHAPE(17, 31, 31, 40), 1);
     x = formula_convolve(self, x, (window_request){{2, 2}, {1, 1}, {1, 1}, true}, 40, 40);
     return formula_convolve(self, x, (window_request){{RIG_CHOOSE(self->rig, 1, 2), 1}, {1, 1}, {1, 1}, true},
@@ -116,86 +91,11 @@ static void bfloat16_instructions_give_exact_sums(void **state)
     formula_check(*state, paired_chain, 3, A_CHAIN, 0);
 }
 
-static mr_tensor *three_by_three(formula *self)
-{
-    window_request request = {{3, 3}, {1, 1}, {1, 1}, false};
-    mr_tensor *images = images_for(self, &request, RIG_CHOOSE(self->rig, 24, 35, 64), 34);
-    return formula_convolve(self, images, request, RIG_CHOOSE(self->rig, 25, 32, 150), 1);
-}
-
-static mr_tensor *three_by_three_in_narrow_groups(formula *self)
-{
-    window_request request = {{3, 3}, {1, 1}, {1, 1}, false};
-    int groups = RIG_CHOOSE(self->rig, 1, 2, 3);
-    mr_tensor *images = images_for(self, &request, groups * RIG_CHOOSE(self->rig, 8, 16, 19), 34);
-    return formula_convolve(self, images, request, groups * RIG_CHOOSE(self->rig, 9, 16, 40), groups);
-}
-
-/* The result has fewer squares than the input. */
-static mr_tensor *three_by_three_on_small_images(formula *self)
-{
-    int64_t height = RIG_CHOOSE(self->rig, 6, 9, 13);
-    mr_tensor *images = formula_input(self, MR_SHAPE(35, height, 10, RIG_CHOOSE(self->rig, 16, 70)), 1);
-    return formula_convolve(self, images, (window_request){{3, 3}, {1, 1}, {1, 1}, false}, 20, 1);
-}
-
-/* The kernel's gradient has several ranges of squares. */
-static mr_tensor *three_by_three_on_large_images(formula *self)
-{
-    mr_tensor *images = formula_input(self, MR_SHAPE(3, 50, 45, 12), 1);
-    return formula_convolve(self, images, (window_request){{3, 3}, {1, 1}, {1, 1}, true}, 20, 1);
-}
-
-static mr_tensor *three_by_three_in_bfloat16(formula *self)
-{
-    use_pairs(self);
-    self->is_absolute = true;
-    mr_tensor *images = formula_input(self, MR_SHAPE(5, 13, 14, RIG_CHOOSE(self->rig, 16, 26)), 1);
-    window_request request = {{3, 3}, {1, 1}, {1, 1}, rig_between(self->rig, 0, 1)};
-    return formula_convolve(self, images, request, RIG_CHOOSE(self->rig, 18, 32), 1);
-}
-
-/* Tells where the result is exactly 0. A transposed convolution may go back through the forward steps. */
-static mr_tensor *spots_on_black(formula *self)
-{
-    mr_shape shape = MR_SHAPE(9, rig_between(self->rig, 8, 19), rig_between(self->rig, 8, 19), 1);
-    mr_tensor *spots = mr_op_floor(formula_variable(self, shape, 0.5F, 0.6F));
-    shape.dims[3] = RIG_CHOOSE(self->rig, 8, 20, 40);
-    mr_tensor *images = formula_input(self, shape, 1);
-    window_request request = {{3, 3}, {1, 1}, {1, 1}, .same = rig_between(self->rig, 0, 1)};
-    mr_tensor *kernel = formula_input(self, MR_SHAPE(3, 3, shape.dims[3], shape.dims[3]), 0.2F);
-    mr_tensor *result = op_convolution(mr_op_multiply(images, spots), kernel, request, 1);
-    formula_keep(self, mr_op_equal(result, mr_op_scalar(result, 0)));
-
-    mr_tensor *of_images;
-    mr_shape pixels = MR_SHAPE(9, tensor_dim(result, 1), tensor_dim(result, 2), 1);
-    mr_tensor *other = op_convolution(images, kernel, request, 1);
-    assert_true(
-        graph_gradients(mr_op_multiply(other, mr_op_floor(formula_variable(self, pixels, 0.5F, 0.6F))),
-                        &images, 1, &of_images));
-    formula_keep(self, mr_op_equal(of_images, mr_op_scalar(result, 0)));
-    return result;
-}
-
-static void a_window_of_zeros_gives_exactly_zero(void **state)
-{
-    formula_check(*state, spots_on_black, 12, OP_CONVOLUTION, 3e-5);
-}
-
-static void winograds_method_loses_little_accuracy(void **state)
-{
-    formula_check(*state, three_by_three, 20, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
-    formula_check(*state, three_by_three_in_narrow_groups, 12, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
-    formula_check(*state, three_by_three_on_small_images, 4, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
-    formula_check(*state, three_by_three_in_bfloat16, 4, A_PAIRED_KERNEL, 1e-5);
-    formula_check(*state, three_by_three_on_large_images, 1, OP_CONVOLUTION_KERNEL_GRADIENT, 1e-5);
-}
-
 static mr_tensor *any_depthwise(formula *self)
 {
     window_request request = any_window(self);
     int channels = RIG_CHOOSE(self->rig, 1, 3, 16, 45);
-    mr_tensor *images = images_for(self, &request, channels, 30);
+    mr_tensor *images = formula_images(self, &request, channels, 30);
     return formula_convolve(self, images, request, channels * RIG_CHOOSE(self->rig, 1, 1, 2), channels);
 }
 
@@ -210,7 +110,7 @@ static mr_tensor *any_max_pool(formula *self)
     request.dilation[0] = request.dilation[1] = 1;
     if (!rig_between(self->rig, 0, 2))
         memcpy(request.stride, request.size, sizeof request.stride);
-    mr_tensor *images = images_for(self, &request, RIG_CHOOSE(self->rig, 1, 3, 16, 45), 30);
+    mr_tensor *images = formula_images(self, &request, RIG_CHOOSE(self->rig, 1, 3, 16, 45), 30);
     float *values = self->state.items;
     for (size_t i = 0; i < self->state.count; i++)
         values[i] = roundf(2 * values[i]);
@@ -259,7 +159,7 @@ static mr_tensor *any_average_pool(formula *self)
 {
     window_request request = any_window(self);
     request.dilation[0] = request.dilation[1] = 1;
-    return op_average_pool(images_for(self, &request, RIG_CHOOSE(self->rig, 1, 19), 12), request);
+    return op_average_pool(formula_images(self, &request, RIG_CHOOSE(self->rig, 1, 19), 12), request);
 }
 
 static void average_pooling_is_a_depthwise_convolution(void **state)
@@ -477,8 +377,6 @@ int main(void)
         TEST(convolutions_take_strides_dilation_groups_and_any_channels),
         TEST(convolutions_take_few_channels_and_filters),
         TEST(bfloat16_instructions_give_exact_sums),
-        TEST(winograds_method_loses_little_accuracy),
-        TEST(a_window_of_zeros_gives_exactly_zero),
         TEST(depthwise_convolutions_take_any_window_and_multiplier),
         TEST(max_pooling_gives_ties_to_the_first_cell),
         TEST(average_pooling_is_a_depthwise_convolution),

@@ -9,9 +9,7 @@ static void list_slots(const optimizer_options *options, optimizer_info *info)
 static mr_tensor *rule(const optimizer_options *options, update *step)
 {
     step->slots[0] = mr_op_add(step->slots[0], mr_op_square(step->gradients));
-    mr_tensor *root = options->is_legacy_optimizer ? plus_epsilon(options, mr_op_sqrt(step->slots[0]))
-                                                   : mr_op_sqrt(plus_epsilon(options, step->slots[0]));
-    return mr_op_divide(mr_op_multiply(step->gradients, step->rate), root);
+    return step_over_root(options, step, step->slots[0], options->is_legacy_optimizer);
 }
 
 static bool idles(const optimizer_options *options)

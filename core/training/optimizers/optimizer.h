@@ -78,6 +78,11 @@ mr_tensor *moving_average(mr_tensor *average, mr_tensor *x, double kept);
 /* x + epsilon, where epsilon is never quite 0, so that the padding is never divided by 0. */
 mr_tensor *plus_epsilon(const optimizer_options *options, mr_tensor *x);
 
+/* The gradient times the rate, over the root of `squares`. Epsilon is added before the root is taken, or
+ * after. */
+mr_tensor *step_over_root(const optimizer_options *options, const update *step, mr_tensor *squares,
+                          bool adds_after);
+
 /* 1 - exp(-x), by a formula that keeps its digits when x is small. */
 mr_tensor *one_minus_fading(mr_tensor *x);
 

@@ -22,10 +22,7 @@ static mr_tensor *rule(const optimizer_options *options, update *step)
         /* Rounding can take the variance of a steady gradient below 0. */
         spread = mr_op_relu(mr_op_subtract(spread, mr_op_square(*mean)));
     }
-    mr_tensor *root = options->is_legacy_optimizer && !has_momentum
-                          ? plus_epsilon(options, mr_op_sqrt(spread))
-                          : mr_op_sqrt(plus_epsilon(options, spread));
-    mr_tensor *change = mr_op_divide(mr_op_multiply(step->gradients, step->rate), root);
+    mr_tensor *change = step_over_root(options, step, spread, options->is_legacy_optimizer && !has_momentum);
     if (!has_momentum)
         return change;
     step->slots[1] = mr_op_add(mr_op_affine(step->slots[1], given->momentum, 0), change);

@@ -22,6 +22,15 @@ mr_tensor *plus_epsilon(const optimizer_options *options, mr_tensor *x)
     return mr_op_affine(x, 1, fmax(options->given.epsilon, 1e-30));
 }
 
+mr_tensor *step_over_root(const optimizer_options *options, const update *step, mr_tensor *squares,
+                          bool adds_after)
+{
+    mr_tensor *quotient = adds_after
+                              ? mr_op_divide(step->gradients, plus_epsilon(options, mr_op_sqrt(squares)))
+                              : mr_op_multiply(op_rsqrt(plus_epsilon(options, squares)), step->gradients);
+    return mr_op_multiply(quotient, step->rate);
+}
+
 mr_tensor *one_minus_fading(mr_tensor *x)
 {
     mr_tensor *half = mr_op_tanh(mr_op_affine(x, 0.5, 0));

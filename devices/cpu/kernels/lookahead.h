@@ -18,6 +18,17 @@ SPECIALIZED lookahead *lookahead_unfinished(lookahead *ahead)
     return ahead;
 }
 
+/* Goes no further than the start of the next row. */
+SPECIALIZED void lookahead_advance(lookahead *ahead, int64_t bytes)
+{
+    ahead->done += bytes;
+    if (ahead->done >= ahead->next->bytes) {
+        ahead->done = 0;
+        ahead->next->start += ahead->next->stride;
+        ahead->next += ahead->next->more_rows-- == 0;
+    }
+}
+
 /* Takes what a loop of this many steps is to fetch. If nothing is left, it stays at `idle`. */
 SPECIALIZED fetcher fetcher_take(lookahead *ahead, int64_t steps, const void *idle)
 {
@@ -25,12 +36,7 @@ SPECIALIZED fetcher fetcher_take(lookahead *ahead, int64_t steps, const void *id
     if (!ahead)
         return (fetcher){idle, 0};
     fetcher taken = {ahead->next->start + ahead->done, sizeof(vector)};
-    ahead->done += steps * taken.pace;
-    if (ahead->done >= ahead->next->bytes) {
-        ahead->done = 0;
-        ahead->next->start += ahead->next->stride;
-        ahead->next += ahead->next->more_rows-- == 0;
-    }
+    lookahead_advance(ahead, steps * taken.pace);
     return taken;
 }
 

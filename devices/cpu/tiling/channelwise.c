@@ -2,10 +2,6 @@
  * whose windows hang over the edges in the same way, so the kernels test no bounds. */
 #include "devices/cpu/tiling/windows.h"
 
-enum {
-    BAND_PIXELS = 256 /* a kernel passes over these once for each vector of channels */
-};
-
 /* Evenly spaced positions along one axis. */
 typedef struct segment {
     int64_t first, count;
@@ -33,7 +29,7 @@ static int64_t first_outside(const window *sliding, reach down, reach across)
                                            : -1;
 }
 
-static void run_rectangle(const work *at, int64_t image, segment rows, segment columns, float *extra)
+static void run_rectangle(const work *at, int64_t image, segment rows, segment columns, window_call call)
 {
     const channelwise *self = at->plan->details;
     const window *sliding = &at->plan->source->attributes.window;
@@ -64,11 +60,12 @@ static void run_rectangle(const work *at, int64_t image, segment rows, segment c
         }
     int64_t pixel = (image * target[1] + rows.first) * target[2] + columns.first;
     if (at->plan->source->op == OP_POOL_CELLS || at->plan->source->op == OP_UNPOOL)
-        extra += pixel * channels;
-    self->kernel(&run, at->operands[self->source], work_address(at, self->target, pixel * channels), extra);
+        call.extra = (int32_t *)call.extra + pixel * channels;
+    call.kernel(&run, at->operands[self->source], work_address(at, self->target, pixel * channels),
+                call.extra);
 }
 
-static void run_band(const work *at, int64_t image, range band, float *extra)
+static void run_band(const work *at, int64_t image, range band, window_call call)
 {
     const channelwise *self = at->plan->details;
     int64_t step = self->target_steps[0];
@@ -79,7 +76,7 @@ static void run_band(const work *at, int64_t image, range band, float *extra)
         rows.first += skipped * step;
         rows.cells.source += skipped * self->source_steps[0];
         for (size_t j = 0; rows.count > 0 && j < self->segments[1].count; j++)
-            run_rectangle(at, image, rows, self->segments[1].items[j], extra);
+            run_rectangle(at, image, rows, self->segments[1].items[j], call);
     }
 }
 
@@ -107,6 +104,20 @@ static void clear_gradient(const work *at, int64_t image, range band)
     }
 }
 
+void channelwise_run(const work *at, range rows, window_call call)
+{
+    const channelwise *self = at->plan->details;
+    int64_t height = at->plan->operands[self->target].shape.dims[1];
+    for (int64_t row = rows.first; row < rows.end;) {
+        int64_t y = row % height;
+        range band = {y, smaller(y + smaller(self->band, rows.end - row), height)};
+        if (at->plan->source->op == OP_UNPOOL)
+            clear_gradient(at, row / height, band);
+        run_band(at, row / height, band, call);
+        row += range_size(band);
+    }
+}
+
 static void run_tile(const work *at, int64_t tile)
 {
     const channelwise *self = at->plan->details;
@@ -119,14 +130,8 @@ static void run_tile(const work *at, int64_t tile)
         extra = at->shared + (at->group * tiles + tile) * size;
         work_fill(at, extra, 0, at->turn == 0 ? size : 0);
     }
-    for (int64_t row = mine.first * self->rows_at_once, end = mine.end * self->rows_at_once; row < end;) {
-        int64_t y = row % target[1];
-        range band = {y, smaller(y + smaller(self->band, end - row), target[1])};
-        if (at->plan->source->op == OP_UNPOOL)
-            clear_gradient(at, row / target[1], band);
-        run_band(at, row / target[1], band, extra);
-        row += range_size(band);
-    }
+    channelwise_run(at, (range){mine.first * self->rows_at_once, mine.end * self->rows_at_once},
+                    (window_call){self->kernel, extra});
 }
 
 static bool cut_axis(channelwise *self, const plan *owner, int axis)
@@ -177,7 +182,7 @@ bool plan_channelwise(plan *owner)
     const window *sliding = &owner->source->attributes.window;
     self.tiles_images = lie_edge_to_edge(sliding);
     self.rows_at_once = op == OP_UNPOOL && !self.tiles_images ? target.dims[1] : 1;
-    self.band = larger(1, BAND_PIXELS / target.dims[2]);
+    self.band = larger(1, CHANNELWISE_BAND / target.dims[2]);
 
     const int64_t *source = owner->operands[self.source].shape.dims;
     int64_t cells = smaller(sliding->size[0], source[1]) * smaller(sliding->size[1], source[2]);

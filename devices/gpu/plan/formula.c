@@ -8,6 +8,7 @@ static const char *const spellings[SCALAR_COUNT] = {
     [SCALAR_ABS] = "fabs($0)",
     [SCALAR_FLOOR] = "floor($0)",
     [SCALAR_SQRT] = "sqrt($0)",
+    [SCALAR_RSQRT] = "1.0f / sqrt($0)",
     [SCALAR_EXP] = "exp($0)",
     [SCALAR_LOG] = "log($0)",
     [SCALAR_LOG1P] = "log1p($0)",

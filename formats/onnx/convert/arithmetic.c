@@ -148,6 +148,9 @@ static const char *apply_scalar(onnx_builder *builder, const mr_tensor *map, con
     scalar_operation op = map->scalar;
     if (op == SCALAR_GELU)
         return gelu(builder, operands[0]);
+    if (op == SCALAR_RSQRT)
+        return onnx_node(builder, "Div",
+                         VALUES(onnx_float(builder, 1), onnx_node(builder, "Sqrt", operands, 1)));
     if (op == SCALAR_TO_INTEGER)
         return onnx_cast(builder, onnx_node(builder, "Floor", operands, 1), MR_INT64);
     if (op == SCALAR_FROM_INTEGER)

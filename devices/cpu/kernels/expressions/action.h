@@ -27,6 +27,8 @@ SPECIALIZED vector function_of_one(int op, vector x)
         return vector_floor(x);
     case SCALAR_SQRT:
         return vector_sqrt(x);
+    case SCALAR_RSQRT:
+        return vector_rsqrt(x);
     case SCALAR_EXP:
         return vector_exp(x);
     case SCALAR_LOG:

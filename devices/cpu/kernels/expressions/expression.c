@@ -72,7 +72,7 @@ SPECIALIZED void run_action(int op, int form, bool is_block, ACTION_PARAMETERS)
     run_from(next + 1, addresses, state, x, is_block);
 }
 
-_Static_assert(SCALAR_COUNT == 40, "a new operation needs a line here and a case in action.h");
+_Static_assert(SCALAR_COUNT == 41, "a new operation needs a line here and a case in action.h");
 /* clang-format off */
 #define ONE_FORM(EACH, op) EACH(op, 0)
 #define TWO_FORMS(EACH, op) EACH(op, 0) EACH(op, 1)
@@ -83,6 +83,7 @@ _Static_assert(SCALAR_COUNT == 40, "a new operation needs a line here and a case
     ONE_FORM(EACH, SCALAR_ABS) \
     ONE_FORM(EACH, SCALAR_FLOOR) \
     ONE_FORM(EACH, SCALAR_SQRT) \
+    ONE_FORM(EACH, SCALAR_RSQRT) \
     ONE_FORM(EACH, SCALAR_EXP) \
     ONE_FORM(EACH, SCALAR_LOG) \
     ONE_FORM(EACH, SCALAR_LOG1P) \
@@ -123,6 +124,7 @@ _Static_assert(SCALAR_COUNT == 40, "a new operation needs a line here and a case
     FOUR_FORMS(EACH, ACTION_LOAD_SUBTRACT) \
     FOUR_FORMS(EACH, ACTION_LOAD_MULTIPLY) \
     FOUR_FORMS(EACH, ACTION_MULTIPLY_ADD) \
+    FOUR_FORMS(EACH, ACTION_ADD_TWICE) \
     FOUR_FORMS(EACH, ACTION_ADD_MULTIPLY) \
     FOUR_FORMS(EACH, ACTION_MULTIPLY_TWICE) \
     FOUR_FORMS(EACH, ACTION_CLAMP) \

@@ -13,7 +13,7 @@ enum {
     TRANSPOSED = REGISTERS / 4,
     MOST_VECTORS = 3,
     /* Of one sum, since the transform back magnifies its rounding error. Plain C rounds twice as often. */
-    MOST_DEPTH = LANES == 4 ? 16 : 64,
+    MOST_PLANE_DEPTH = LANES == 4 ? 16 : 64,
 };
 
 typedef struct tile {
@@ -58,7 +58,7 @@ SPECIALIZED void store_tile(const planes *c, tile_sums sums, tile at, bool accum
 SPECIALIZED void multiply_tile(const plane_product *self, tile at, int64_t first)
 {
     tile_sums sums = {0};
-    int64_t depth = smaller(self->depth - first, MOST_DEPTH);
+    int64_t depth = smaller(self->depth - first, MOST_PLANE_DEPTH);
     int64_t b_vector = self->b.vector_stride;
     const float *b = self->b.values + at.first_vector * b_vector + first * LANES;
     const float *a = self->a.values + first / LANES * self->a.vector_stride + at.row * LANES;
@@ -94,7 +94,7 @@ SPECIALIZED void multiply_transposed_tile(const plane_product *self, tile at)
 
 SPECIALIZED void multiply_vectors(const plane_product *self, int64_t first, int vectors)
 {
-    for (int64_t k = 0; k < self->depth; k += MOST_DEPTH) {
+    for (int64_t k = 0; k < self->depth; k += MOST_PLANE_DEPTH) {
         int64_t row = 0;
         for (; self->rows - row > TALL - SHORT; row += TALL)
             multiply_tile(self, (tile){row, first, TALL, vectors}, k);

@@ -89,8 +89,23 @@ SPECIALIZED int side_of(transform which)
     return which == TRANSFORM_INPUT || which == TRANSFORM_INPUT_GRADIENT ? WINOGRAD_INPUT : WINOGRAD_OUTPUT;
 }
 
-SPECIALIZED void square_to_planes(transform which, mr_dtype dtype, const square_run *run, square at)
+/* The top bit of the exponent is set from 2 on, and in NaN. So it then tells a large value. */
+SPECIALIZED vector_bits marked_if_large(vector x)
 {
+    return (vector_bits)(x * (2.0F / WINOGRAD_LARGE));
+}
+
+SPECIALIZED bool any_is_marked(vector_bits marks)
+{
+    uint32_t any = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        any |= marks[lane];
+    return any >> 30 & 1;
+}
+
+SPECIALIZED vector_bits square_to_planes(transform which, mr_dtype dtype, const square_run *run, square at)
+{
+    vector_bits marks = {0};
     int side = side_of(which);
     vector halfway[WINOGRAD_INPUT][WINOGRAD_INPUT];
     vector line[WINOGRAD_INPUT];
@@ -99,8 +114,11 @@ SPECIALIZED void square_to_planes(transform which, mr_dtype dtype, const square_
         unsigned rows = at.inside[1] >> x & 1 ? at.inside[0] : 0;
         int64_t pixel = opaque_offset(at.start + x * run->strides[1]);
         UNROLLED
-        for (int y = 0; y < side; y++, pixel += run->strides[0])
+        for (int y = 0; y < side; y++, pixel += run->strides[0]) {
             line[y] = rows >> y & 1 ? typed_load_up_to(run->pixels, pixel, dtype, at.lanes) : vector_of(0);
+            if (which != TRANSFORM_KERNEL)
+                marks |= marked_if_large(line[y]);
+        }
         transform_line(which, line, halfway[x]);
     }
     UNROLLED
@@ -115,6 +133,7 @@ SPECIALIZED void square_to_planes(transform which, mr_dtype dtype, const square_
         for (int x = 0; x < WINOGRAD_INPUT; x++)
             vector_store(plane + x * run->planes.stride, result[x]);
     }
+    return marks;
 }
 
 SPECIALIZED void planes_to_square(transform which, const square_run *run, square at)
@@ -150,19 +169,20 @@ SPECIALIZED void planes_to_square(transform which, const square_run *run, square
     }
 }
 
-SPECIALIZED void transform_square(transform which, mr_dtype dtype, const square_run *run, square at)
+SPECIALIZED vector_bits transform_square(transform which, mr_dtype dtype, const square_run *run, square at)
 {
     if (which < TRANSFORM_OUTPUT)
-        square_to_planes(which, dtype, run, at);
-    else
-        planes_to_square(which, run, at);
+        return square_to_planes(which, dtype, run, at);
+    planes_to_square(which, run, at);
+    return (vector_bits){0};
 }
 
-SPECIALIZED void transform_run(transform which, mr_dtype dtype, square_run run)
+SPECIALIZED bool transform_run(transform which, mr_dtype dtype, square_run run)
 {
     bool is_kernel = side_of(which) == 3;
     unsigned all = inside_bits(0, side_of(which));
     unsigned rows = is_kernel ? all : all & inside_bits(run.first[0], run.end[0]);
+    vector_bits marks = {0};
     for (int64_t i = 0; i < run.count; i++) {
         int64_t x = i * WINOGRAD_OUTPUT;
         unsigned columns = is_kernel ? all : all & inside_bits(run.first[1] - x, run.end[1] - x);
@@ -170,35 +190,34 @@ SPECIALIZED void transform_run(transform which, mr_dtype dtype, square_run run)
         for (int64_t c = 0; c < run.channels; c += LANES, row += run.planes.vector_stride) {
             int64_t start = run.start + i * run.step + c;
             if (run.channels - c < LANES)
-                transform_square(which, dtype, &run, (square){start, run.channels - c, row, {rows, columns}});
+                marks |= transform_square(which, dtype, &run,
+                                          (square){start, run.channels - c, row, {rows, columns}});
             else if ((rows & columns) != all)
-                transform_square(which, dtype, &run, (square){start, LANES, row, {rows, columns}});
+                marks |= transform_square(which, dtype, &run, (square){start, LANES, row, {rows, columns}});
             else
-                transform_square(which, dtype, &run, (square){start, LANES, row, {all, all}});
+                marks |= transform_square(which, dtype, &run, (square){start, LANES, row, {all, all}});
         }
     }
+    return any_is_marked(marks);
 }
 
-SPECIALIZED void transform_either_type(transform which, const square_run *run)
+SPECIALIZED bool transform_either_type(transform which, const square_run *run)
 {
-    if (run->dtype == MR_BFLOAT16)
-        transform_run(which, MR_BFLOAT16, *run);
-    else
-        transform_run(which, MR_FLOAT32, *run);
+    return run->dtype == MR_BFLOAT16 ? transform_run(which, MR_BFLOAT16, *run)
+                                     : transform_run(which, MR_FLOAT32, *run);
 }
 
-void KERNEL(transform)(transform which, const square_run *run)
+bool KERNEL(transform)(transform which, const square_run *run)
 {
     if (which == TRANSFORM_INPUT)
-        transform_either_type(TRANSFORM_INPUT, run);
-    else if (which == TRANSFORM_KERNEL)
-        transform_either_type(TRANSFORM_KERNEL, run);
-    else if (which == TRANSFORM_OUTPUT_GRADIENT)
-        transform_either_type(TRANSFORM_OUTPUT_GRADIENT, run);
-    else if (which == TRANSFORM_OUTPUT)
-        transform_run(TRANSFORM_OUTPUT, MR_FLOAT32, *run);
-    else if (which == TRANSFORM_INPUT_GRADIENT)
-        transform_run(TRANSFORM_INPUT_GRADIENT, MR_FLOAT32, *run);
-    else
-        transform_run(TRANSFORM_KERNEL_GRADIENT, MR_FLOAT32, *run);
+        return transform_either_type(TRANSFORM_INPUT, run);
+    if (which == TRANSFORM_KERNEL)
+        return transform_either_type(TRANSFORM_KERNEL, run);
+    if (which == TRANSFORM_OUTPUT_GRADIENT)
+        return transform_either_type(TRANSFORM_OUTPUT_GRADIENT, run);
+    if (which == TRANSFORM_OUTPUT)
+        return transform_run(TRANSFORM_OUTPUT, MR_FLOAT32, *run);
+    if (which == TRANSFORM_INPUT_GRADIENT)
+        return transform_run(TRANSFORM_INPUT_GRADIENT, MR_FLOAT32, *run);
+    return transform_run(TRANSFORM_KERNEL_GRADIENT, MR_FLOAT32, *run);
 }

@@ -5,6 +5,7 @@
 #define DEVICES_CPU_KERNELS_VECTORS_VECTOR_H
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -99,6 +100,29 @@ SPECIALIZED void vector_store_up_to(float *to, vector x, int64_t count)
         vector_store(to, x);
     else
         vector_store_first(to, x, (int)count);
+}
+
+/* vector_stream stores a whole cache line without reading it, or keeping it. Other threads see it only after
+ * vector_end_streams. */
+SPECIALIZED bool vector_can_stream(const float *to)
+{
+    return sizeof(vector) == 64 && (uintptr_t)to % sizeof(vector) == 0;
+}
+
+SPECIALIZED void vector_stream(float *to, vector x)
+{
+#if defined(ISA_AVX512) && !defined(ISA_EMULATED)
+    _mm512_stream_ps(to, x);
+#else
+    vector_store(to, x);
+#endif
+}
+
+SPECIALIZED void vector_end_streams(void)
+{
+#if defined(ISA_AVX512) && !defined(ISA_EMULATED)
+    _mm_sfence();
+#endif
 }
 
 /* Spares the SSE code that follows a penalty on Intel's processors. Compilers see to it themselves, except in

@@ -160,32 +160,70 @@ bool channels_plan(expression *self, plan *owner)
     return self->channels;
 }
 
+static const channel_match *match_of(const plan *owner)
+{
+    bool is_expression = owner->source->op == OP_MAP || owner->source->op == OP_REDUCE;
+    return is_expression ? ((const expression *)owner->details)->channels : NULL;
+}
+
+static const operand *operand_of(const plan *owner, part role)
+{
+    return &owner->operands[match_of(owner)->operands[role] - 1];
+}
+
+/* Whether it has just these parts, one bit for each, and its matrices are contiguous. */
+static bool consists_of(const plan *owner, unsigned parts)
+{
+    const channel_match *match = match_of(owner);
+    for (part role = FIRST; match && role < PART_COUNT; role++) {
+        const operand *given = match->operands[role] ? operand_of(owner, role) : NULL;
+        if ((given != NULL) != (parts >> role & 1) ||
+            (given && role < BIAS && given->strides[0] != given->shape.dims[1]))
+            return false;
+    }
+    return match;
+}
+
+bool channels_pull_back(const plan *activation, const plan *gradient, const operand *upstream)
+{
+    static const part twins[][2] = {
+        {FIRST, GATE}, {FIRST, NORMALIZED}, {SCALE, GATE_SCALE}, {SHIFT, GATE_SHIFT}};
+    if (!consists_of(activation, 1U << FIRST | 1U << SCALE | 1U << SHIFT | 1U << RESULT) ||
+        !consists_of(gradient, 1U << FIRST | 1U << GATE | 1U << NORMALIZED | 1U << RESULT | 1U << GATE_SCALE |
+                                   1U << GATE_SHIFT | 1U << MEANS | 1U << SUMS | 1U << PRODUCTS))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(twins); i++) {
+        const operand *read = operand_of(activation, twins[i][0]);
+        if (read->space == SPACE_PART || !operands_start_together(read, operand_of(gradient, twins[i][1])))
+            return false;
+    }
+    const float *bounds[] = {match_of(activation)->bounds, match_of(gradient)->bounds};
+    return bounds[0][0] == bounds[1][0] && bounds[0][1] == bounds[1][1] &&
+           operands_start_together(operand_of(gradient, FIRST), upstream);
+}
+
 static float *values_of(const work *at, part role)
 {
-    const expression *self = at->plan->details;
-    int index = self->channels->operands[role];
+    int index = match_of(at->plan)->operands[role];
     return index ? work_floats(at, index - 1) : NULL;
 }
 
 static matrix rows_of(const work *at, part role, int64_t first)
 {
-    const expression *self = at->plan->details;
-    int index = self->channels->operands[role];
-    int64_t stride = index ? at->plan->operands[index - 1].strides[0] : 0;
-    return (matrix){index ? work_floats(at, index - 1) + first * stride : NULL, stride, 1};
+    float *values = values_of(at, role);
+    int64_t stride = values ? operand_of(at->plan, role)->strides[0] : 0;
+    return (matrix){values ? values + first * stride : NULL, stride, 1};
 }
 
-/* Sums start from zero in the tile's own memory, which bounds their rounding error. */
-void channels_run(const work *at, range rows, int64_t partial)
+channel_formula channels_formula(const work *at, int64_t row)
 {
-    const expression *self = at->plan->details;
-    const channel_match *match = self->channels;
-    channel_formula formula = {
-        .first = rows_of(at, FIRST, rows.first),
-        .second = rows_of(at, SECOND, rows.first),
-        .gate = rows_of(at, GATE, rows.first),
-        .normalized = rows_of(at, NORMALIZED, rows.first),
-        .result = rows_of(at, RESULT, rows.first),
+    const channel_match *match = match_of(at->plan);
+    return (channel_formula){
+        .first = rows_of(at, FIRST, row),
+        .second = rows_of(at, SECOND, row),
+        .gate = rows_of(at, GATE, row),
+        .normalized = rows_of(at, NORMALIZED, row),
+        .result = rows_of(at, RESULT, row),
         .bias = values_of(at, BIAS),
         .scale = values_of(at, SCALE),
         .shift = values_of(at, SHIFT),
@@ -193,10 +231,20 @@ void channels_run(const work *at, range rows, int64_t partial)
         .gate_scale = values_of(at, GATE_SCALE),
         .gate_shift = values_of(at, GATE_SHIFT),
         .means = values_of(at, MEANS),
-        .sums = match->operands[SUMS] ? at->own : NULL,
-        .products = match->operands[PRODUCTS] ? at->own + self->width : NULL,
+        .sums = values_of(at, SUMS),
+        .products = values_of(at, PRODUCTS),
         .bounds = {match->bounds[0], match->bounds[1]},
     };
+}
+
+/* Sums start from zero in the tile's own memory, which bounds their rounding error. */
+void channels_run(const work *at, range rows, int64_t partial)
+{
+    const expression *self = at->plan->details;
+    const channel_match *match = self->channels;
+    channel_formula formula = channels_formula(at, rows.first);
+    formula.sums = formula.sums ? at->own : NULL;
+    formula.products = formula.products ? at->own + self->width : NULL;
     work_fill(at, at->own, 0, self->kept_size ? 2 * self->width : 0);
     at->kernels->take_channels(&formula, range_size(rows), self->width);
     for (part role = SUMS; role <= PRODUCTS; role++)

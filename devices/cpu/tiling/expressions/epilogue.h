@@ -12,6 +12,12 @@ enum {
 /* For the expression of a BLOCK_EPILOGUE. Unless the plan then is_epilogue, it runs on its own. */
 bool plan_epilogue(plan *owner, const operand *result);
 
+/* Of a product. NULL if it has none. */
+static inline const plan *epilogue_of(const plan *owner)
+{
+    return owner->followers ? owner + 1 : NULL;
+}
+
 /* `result` is where the product has left these rows and columns. */
 void epilogue_run(const work *at, matrix result, range rows, range columns);
 

@@ -34,6 +34,11 @@ void expression_clear_partials(const work *at, int64_t partial, range kept)
     }
 }
 
+static range rows_at(const expression *self, range positions)
+{
+    return (range){positions.first / self->width, positions.end / self->width};
+}
+
 static void run_tile(const work *at, int64_t tile)
 {
     const expression *self = at->plan->details;
@@ -47,11 +52,9 @@ static void run_tile(const work *at, int64_t tile)
     if (has_own_results || (self->tiles_overlap && at->turn == 0))
         expression_clear_partials(at, tile, kept);
     if (self->channels)
-        channels_run(at, (range){positions.first / self->width, positions.end / self->width}, tile);
+        channels_run(at, rows_at(self, positions), tile);
     else if (self->is_by_rows)
-        rows_run(at, (row_part){{positions.first / self->width, positions.end / self->width},
-                                {0, self->width},
-                                .partial = tile});
+        rows_run(at, (row_part){rows_at(self, positions), {0, self->width}, .partial = tile});
     else
         spans_run(at, positions, tile);
     if (has_own_results)
@@ -123,7 +126,7 @@ bool expression_plan_routes(expression *self, plan *owner)
                           ? rows_access(&owner->operands[i])
                           : spans_access(self, &owner->operands[i], i < owner->source->input_count);
     self->routes = arena_allocate(owner->memory, self->operand_count, sizeof *self->routes);
-    if (!self->routes || !script_write(&self->script, owner, accesses))
+    if (!self->routes || (!self->channels && !script_write(&self->script, owner, accesses)))
         return false;
     owner->own_size = self->script.temporaries * owner->kernels->block;
     int64_t *partials = self->tiles_overlap ? &owner->shared_size : &owner->staging_size;

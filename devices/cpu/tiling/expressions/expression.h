@@ -70,7 +70,7 @@ static inline void address_constants_and_temporaries(const work *at, void **addr
 
 expression expression_describe(const plan *owner);
 
-/* Writes the script, and gives each operand its scratch memory. */
+/* Writes the script, if it needs the machine, and gives each operand its scratch memory. */
 bool expression_plan_routes(expression *self, plan *owner);
 
 void expression_clear_partials(const work *at, int64_t partial, range kept);
@@ -99,6 +99,14 @@ void spans_run(const work *at, range positions, int64_t partial);
 /* Sets `channels` if it can. Fails only if memory runs out. */
 bool channels_plan(expression *self, plan *owner);
 void channels_run(const work *at, range rows, int64_t partial);
+
+/* From a row on. Its sums and products are the outputs themselves. */
+channel_formula channels_formula(const work *at, int64_t row);
+
+/* Whether `activation` is only a normalization and a ReLU, and `gradient` only takes `upstream` back through
+ * that ReLU, and sums what the normalization needs. All their matrices are then contiguous, and what
+ * both read lies outside the part, whose places change hands. */
+bool channels_pull_back(const plan *activation, const plan *gradient, const operand *upstream);
 
 /* by_rows.c */
 

@@ -43,27 +43,31 @@ void expression_transfer(const work *at, scattered far, void *buffer, range posi
     }
 }
 
-static void open_periodic_operand(const work *at, int index)
+static void open_periodic_input(const work *at, int index)
 {
     const expression *self = at->plan->details;
     const operand *given = &at->plan->operands[index];
-    float *buffer = at->own + self->routes[index].buffer;
-    if (given->combine)
-        work_fill(at, buffer, identity_of(given->combine), self->repeated_size);
-    else
-        at->kernels->copy(&(matrix){buffer, self->period, 1},
-                          &(matrix){work_floats(at, index), 0, given->strides[self->shape.rank - 1]},
-                          self->repeated_size / self->period, self->period, COMBINE_NONE);
+    at->kernels->copy(&(matrix){at->own + self->routes[index].buffer, self->period, 1},
+                      &(matrix){work_floats(at, index), 0, given->strides[self->shape.rank - 1]},
+                      self->repeated_size / self->period, self->period, COMBINE_NONE);
 }
 
-static void close_periodic_output(const work *at, int index, int64_t partial)
+/* Whether an output is combined in its buffer through the whole tile. */
+static bool is_gathered(const work *at, int index)
 {
     const expression *self = at->plan->details;
-    bool is_total = self->period == 1;
+    return at->plan->operands[index].combine && self->routes[index].access != ACCESS_COPIED;
+}
+
+static void close_gathered_output(const work *at, int index, int64_t partial)
+{
+    const expression *self = at->plan->details;
+    bool is_total = self->routes[index].access == ACCESS_UNIFORM;
     matrix to = {partial_result(at, index, partial), 0, !is_total};
     matrix from = {at->own + self->routes[index].buffer, self->period, 1};
-    int64_t columns = is_total ? self->repeated_size : self->period;
-    at->kernels->copy(&to, &from, self->repeated_size / columns, columns, at->plan->operands[index].combine);
+    int64_t rows = is_total ? 1 : self->repeated_size / self->period;
+    at->kernels->copy(&to, &from, rows, is_total ? at->kernels->lanes : self->period,
+                      at->plan->operands[index].combine);
 }
 
 static void copy_span(const work *at, int index, int64_t partial, range span)
@@ -87,10 +91,14 @@ void spans_run(const work *at, range positions, int64_t partial)
     void *addresses[MOST_ADDRESSES];
     address_constants_and_temporaries(at, addresses);
     for (int i = 0; i < self->operand_count; i++) {
+        access way = self->routes[i].access;
         addresses[i] =
-            self->routes[i].access == ACCESS_UNIFORM ? work_floats(at, i) : at->own + self->routes[i].buffer;
-        if (self->routes[i].access == ACCESS_PERIODIC)
-            open_periodic_operand(at, i);
+            way == ACCESS_UNIFORM && i < inputs ? work_floats(at, i) : at->own + self->routes[i].buffer;
+        if (is_gathered(at, i))
+            work_fill(at, addresses[i], identity_of(at->plan->operands[i].combine),
+                      spans_buffer_size(self, way));
+        else if (way == ACCESS_PERIODIC)
+            open_periodic_input(at, i);
     }
 
     int64_t most = self->copies_inputs || self->copies_outputs ? SPAN : range_size(positions);
@@ -107,8 +115,8 @@ void spans_run(const work *at, range positions, int64_t partial)
             copy_span(at, i, partial, span);
     }
     for (int i = inputs; i < self->operand_count; i++)
-        if (self->routes[i].access == ACCESS_PERIODIC)
-            close_periodic_output(at, i, partial);
+        if (is_gathered(at, i))
+            close_gathered_output(at, i, partial);
 }
 
 access spans_access(const expression *self, const operand *given, bool is_input)
@@ -121,9 +129,10 @@ access spans_access(const expression *self, const operand *given, bool is_input)
         is_contiguous &= given->strides[axis] == stride || self->shape.dims[axis] == 1;
         is_uniform &= given->strides[axis] == 0 || self->shape.dims[axis] == 1;
     }
+    if (given->combine && repeats)
+        return ACCESS_PERIODIC;
     if (given->combine)
-        return repeats || (self->tiles_overlap && is_uniform && self->period == 1) ? ACCESS_PERIODIC
-                                                                                   : ACCESS_COPIED;
+        return self->tiles_overlap && is_uniform && self->period == 1 ? ACCESS_UNIFORM : ACCESS_COPIED;
     if (operand_is_packed(given))
         return is_contiguous ? ACCESS_DIRECT : ACCESS_COPIED;
     if (is_input && is_uniform)
@@ -133,7 +142,9 @@ access spans_access(const expression *self, const operand *given, bool is_input)
 
 int64_t spans_buffer_size(const expression *self, access way)
 {
-    return way == ACCESS_COPIED ? SPAN : way == ACCESS_PERIODIC ? self->repeated_size : 0;
+    const int64_t sizes[] = {
+        [ACCESS_UNIFORM] = MOST_LANES, [ACCESS_PERIODIC] = self->repeated_size, [ACCESS_COPIED] = SPAN};
+    return sizes[way];
 }
 
 void spans_plan(expression *self, const plan *owner)

@@ -45,6 +45,13 @@ static bool may_have_blank_window(const neighbourhood *self)
     return is_blank(self, 2, 2) || is_blank(self, 2, 3) || is_blank(self, 3, 2) || is_blank(self, 3, 3);
 }
 
+/* A finite value becomes +0. Any other becomes NaN, since a weight has made it what it is. */
+static void clear_rounding(float *values, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        values[i] = values[i] * 0.0F + 0.0F;
+}
+
 static void clear_in_square(const work *at, const neighbourhood *around, const int64_t place[3],
                             range filters)
 {
@@ -59,8 +66,7 @@ static void clear_in_square(const work *at, const neighbourhood *around, const i
         for (int x = 0; x < columns; x++) {
             int64_t pixel = (place[0] * dims[1] + place[1] + y) * dims[2] + place[2] + x;
             if (!((filled[y] | filled[y + 1] | filled[y + 2]) >> x & 7))
-                memset(work_floats(at, 2) + pixel * dims[3] + filters.first, 0,
-                       (size_t)range_size(filters) * sizeof(float));
+                clear_rounding(work_floats(at, 2) + pixel * dims[3] + filters.first, range_size(filters));
         }
 }
 

@@ -142,6 +142,14 @@ static void fetch_for_later(const tile_job *job, lookahead *ahead, position bloc
         fetch_b(job, ahead, upcoming.region, count, count - 1 - later);
 }
 
+/* For a b that lies in evenly spaced rows. */
+static const float *unpacked_block(const tile_job *job, product_region block)
+{
+    const product *self = job->product;
+    return job->operands[1] + block.batch * self->b_batch + block.depth.first * self->b_depth.strides[2] +
+           block.columns.first;
+}
+
 static void locate_b(const tile_job *job, product_region block, block_product *call)
 {
     const product *self = job->product;
@@ -150,12 +158,15 @@ static void locate_b(const tile_job *job, product_region block, block_product *c
     if (self->packing == PACKING_NONE) {
         call->b_step = self->b_depth.strides[2];
         call->b_panel = panel;
-        call->b = job->operands[1] + block.batch * self->b_batch + block.depth.first * call->b_step +
-                  block.columns.first;
+        call->b = unpacked_block(job, block);
         return;
     }
-    if (self->packing == PACKING_OWN)
+    if (self->copies_b && call->columns % panel == 0) {
+        call->unpacked_b = unpacked_block(job, block);
+        call->unpacked_step = self->b_depth.strides[2];
+    } else if (self->packing == PACKING_OWN) {
         product_pack_b(self, at, at->own, job->operands[1], block);
+    }
     call->b_step = smaller(panel, round_up(self->columns, at->kernels->lanes));
     call->b_panel = call->depth * panel;
     call->b = self->packing == PACKING_OWN ? at->own : product_shared_block(self, at, block);
@@ -180,11 +191,11 @@ static void multiply_strip(const tile_job *job, position block, position upcomin
 {
     const product *self = job->product;
     const work *at = job->at;
-    bool ends_sums = at->epilogue && block.region.depth.end == block.whole_depth.end;
+    bool ends_sums = at->follower && block.region.depth.end == block.whole_depth.end;
     stretch needed[3 + MOST_EPILOGUE_FETCHES];
     lookahead ahead = {needed, needed, .then = at->ahead, .takes_a = self->fetches_a};
     if (ends_sums)
-        epilogue_fetch(at->epilogue, rows, block.region.columns, &ahead);
+        epilogue_fetch(at->follower, rows, block.region.columns, &ahead);
     if (self->is_large)
         fetch_for_later(job, &ahead, block, upcoming, rows);
     call->ahead = &ahead;
@@ -192,7 +203,7 @@ static void multiply_strip(const tile_job *job, position block, position upcomin
     call->ahead = NULL;
     matrix result = {call->c + call->c_rows[0], self->own_columns ? self->own_columns : self->columns, 1};
     if (ends_sums)
-        epilogue_run(at->epilogue, result, rows, block.region.columns);
+        epilogue_run(at->follower, result, rows, block.region.columns);
 }
 
 static void multiply_block(const tile_job *job, position block, position upcoming)
@@ -205,14 +216,15 @@ static void multiply_block(const tile_job *job, position block, position upcomin
     block_product call = {
         .columns = range_size(block.region.columns),
         .depth = range_size(block.region.depth),
-        .a = self->packs_a ? at->own + self->packed_a : job->operands[0] + block.region.batch * self->a_batch,
+        .a = self->zips_a ? at->own + self->packed_a : job->operands[0] + block.region.batch * self->a_batch,
         .a_rows = a_rows,
         .a_depth = a_depth,
         .c_rows = c_rows,
         .accumulates = job->accumulates || block.region.depth.first > block.whole_depth.first,
     };
+    call.copies_a = self->is_transposed && !self->zips_a && call.columns > at->kernels->panel;
     locate_b(job, block.region, &call);
-    if (self->packs_a) {
+    if (self->zips_a) {
         for (int64_t i = 0; i < STRIP_ROWS; i += STRIP_PANEL)
             at->kernels->enumerate(a_rows + i, i * (call.depth + 1), 1, STRIP_PANEL);
         at->kernels->enumerate(a_depth, 0, STRIP_PANEL, call.depth);
@@ -222,12 +234,13 @@ static void multiply_block(const tile_job *job, position block, position upcomin
     for (int64_t row = block.region.rows.first; row < block.region.rows.end; row += self->strip_rows) {
         product_region strip = strip_from(self, block, row).region;
         call.rows = range_size(strip.rows);
-        if (self->packs_a)
+        if (self->zips_a)
             product_pack_a(self, at, at->own + self->packed_a, job->operands[0], strip);
         else
             walk_offsets(at->kernels, &self->a_rows, row, call.rows, a_rows);
         call.c = locate_c(job, block, strip.rows, c_rows);
         multiply_strip(job, block, upcoming, strip.rows, &call);
+        call.unpacked_b = NULL;
     }
 }
 

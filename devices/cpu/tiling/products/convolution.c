@@ -187,8 +187,7 @@ static bool plan_phases(convolution *self, plan *owner)
 
 bool plan_convolution(plan *owner)
 {
-    const int64_t *kernel = owner->operands[window_roles(owner->source->op).kernel].shape.dims;
-    if (kernel[2] == 1 && kernel[3] == owner->source->attributes.groups)
+    if (is_depthwise(owner))
         return plan_channelwise(owner);
     if (winograd_suits(owner))
         return plan_winograd(owner);

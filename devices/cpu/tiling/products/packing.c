@@ -46,7 +46,7 @@ void product_pack_a(const product *self, const work *at, float *to, const float 
 {
     panel_request layout = {to, STRIP_PANEL, STRIP_PANEL,
                             .panel_stride = STRIP_PANEL * (range_size(strip.depth) + 1)};
-    source from = {a, strip.batch * self->a_batch, self->zips_a, &self->a_depth, &self->a_rows};
+    source from = {a, strip.batch * self->a_batch, true, &self->a_depth, &self->a_rows};
     pack_rows(at, layout, from, strip.depth, strip.rows);
 }
 

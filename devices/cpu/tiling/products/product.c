@@ -8,7 +8,6 @@
 #include "devices/cpu/tiling/expressions/epilogue.h"
 
 enum {
-    MOST_PANELS = 8,
     CACHED_VALUES = 1 << 18,
     MOST_EXTRA_VALUES = 1 << 22, /* for a packed b, or for partial sums that only more threads need */
     /* A tile with fewer spends too much on packing. */
@@ -61,14 +60,15 @@ static bool wants_more_tiles(const product *self, const plan *owner)
 {
     int64_t threads = product_threads(owner, BLAS_THREADS);
     int64_t tiles = self->tiles * owner->groups;
-    int64_t effort = larger(self->rows / self->row_tiles, 16) *
-                     round_up(self->columns / self->column_tiles, 16) * (self->depth / self->depth_tiles);
+    int64_t columns = self->columns / self->column_tiles;
+    int64_t depth = self->depth / self->depth_tiles;
+    int64_t effort = larger(self->rows / self->row_tiles, 16) * round_up(columns, 16) * depth;
     bool repeats_reading = self->packing == PACKING_OWN || self->is_transposed;
     if (threads == 1 || tiles >= (repeats_reading ? 1 : 2) * TILES_PER_THREAD * threads)
         return false;
     if (tiles % threads)
         return effort >= 2 * SMALLEST_TILE;
-    return effort >= (repeats_reading ? 32 : 2) * (int64_t)EFFICIENT_TILE;
+    return depth * columns < CACHED_VALUES && effort >= (repeats_reading ? 32 : 2) * (int64_t)EFFICIENT_TILE;
 }
 
 /* Twice as many, or fewer if that leads to the same number of tiles for each thread. */
@@ -101,7 +101,7 @@ static bool halve_tiles(product *self, const plan *owner)
 
 static void count_tiles(product *self, const plan *owner, int64_t widest)
 {
-    const plan *epilogue = owner->epilogue;
+    const plan *epilogue = epilogue_of(owner);
     self->row_unit = epilogue && epilogue->source->op == OP_REDUCE ? EPILOGUE_SUMMED_ROWS : PRODUCT_ROWS;
     self->column_unit =
         epilogue ? larger(owner->kernels->panel, owner->kernels->block) : owner->kernels->panel;
@@ -115,8 +115,7 @@ static void count_tiles(product *self, const plan *owner, int64_t widest)
         self->row_unit = 2; /* or some tiles would be much taller than others */
 }
 
-/* Lines that lie far apart compete for the same few cache sets, so those that are read often are packed. The
- * narrower a panel, the more often a is read. */
+/* Lines that lie far apart compete for the same few cache sets, so those that are read often are packed. */
 static void choose_packing(product *self, const plan *owner, bool may_share)
 {
     int64_t panel = owner->kernels->panel;
@@ -130,9 +129,7 @@ static void choose_packing(product *self, const plan *owner, bool may_share)
         self->packing = PACKING_NONE;
     else
         self->packing = shares ? PACKING_SHARED : PACKING_OWN;
-    self->packs_a = self->zips_a || (self->is_transposed && self->a_rows.strides[2] == 1 &&
-                                     self->a_depth.strides[2] % (32 * panel) == 0 &&
-                                     self->columns >= smaller(PACKED_COLUMNS, MOST_PANELS * panel));
+    self->copies_b = is_usable && self->packing == PACKING_OWN && !owner->kernels->needs_blas;
 }
 
 static void reserve_scratch(product *self, plan *owner)
@@ -142,8 +139,8 @@ static void reserve_scratch(product *self, plan *owner)
     int64_t tile_width =
         divide_up(divide_up(width, self->column_unit), self->column_tiles) * self->column_unit;
     self->packed_a = self->packing == PACKING_OWN ? self->block_depth * tile_width : 0;
-    self->own_result = self->packed_a + self->packs_a * (self->block_depth + 1) * STRIP_ROWS;
-    self->own_columns = owner->epilogue && owner->operands[2].space == SPACE_PART ? tile_width : 0;
+    self->own_result = self->packed_a + self->zips_a * (self->block_depth + 1) * STRIP_ROWS;
+    self->own_columns = epilogue_of(owner) && owner->operands[2].space == SPACE_PART ? tile_width : 0;
     owner->own_size = larger(owner->own_size, self->own_result + MOST_STRIP_ROWS * self->own_columns);
     if (self->packing != PACKING_SHARED)
         return;
@@ -168,23 +165,20 @@ static void plan_product(product *self, plan *owner, bool may_cut_depth, bool ma
     if (owner->operands[0].dtype == MR_BFLOAT16)
         pairs_plan(self, owner);
 
-    /* A transposed a takes a cache line for each step of the depth. With narrow panels, which read it again
-     * and again, a shallower and wider block keeps those lines in the first-level cache. */
-    int64_t panels = MOST_PANELS * owner->kernels->panel;
     self->is_transposed = self->a_depth.strides[2] > 1;
-    int64_t blocks = divide_up(self->depth, self->is_transposed ? smaller(MOST_DEPTH, panels) : MOST_DEPTH);
+    int64_t blocks = divide_up(self->depth, MOST_DEPTH);
     self->block_depth =
         blocks > 1 ? round_up(divide_up(self->depth, blocks), MOST_LANES) : larger(1, self->depth);
     self->depth_tiles = may_cut_depth ? count_depth_tiles(self, owner) : 1;
     choose_packing(self, owner, may_share && (self->depth_tiles == 1 || is_needed_at_once(owner)));
-    count_tiles(self, owner, smaller(PACKED_COLUMNS, (self->is_transposed ? 2 : 1) * panels));
+    count_tiles(self, owner, PACKED_COLUMNS);
     reserve_scratch(self, owner);
 
     int64_t values = (self->rows + self->columns) * self->depth + self->rows * self->columns;
     self->is_large = self->batches * values > CACHED_VALUES;
-    self->fetches_a = !self->is_transposed && !self->packs_a && self->a_depth.counts[2] == self->depth &&
+    self->fetches_a = !self->is_transposed && !self->zips_a && self->a_depth.counts[2] == self->depth &&
                       (self->is_large || self->depth > MOST_DEPTH);
-    self->strip_rows = self->packs_a || self->is_large || owner->epilogue ? STRIP_ROWS : MOST_STRIP_ROWS;
+    self->strip_rows = self->zips_a || self->is_large || epilogue_of(owner) ? STRIP_ROWS : MOST_STRIP_ROWS;
 }
 
 void product_plan_with_weights(product *self, plan *owner)
@@ -224,7 +218,7 @@ void product_plan_whole(product *self, plan *owner)
 {
     bool may_share =
         !operand_is_cut(&owner->operands[1]) && (is_chained(owner) || self->a_depth.strides[2] == 1);
-    plan_product(self, owner, !owner->epilogue, may_share);
+    plan_product(self, owner, !epilogue_of(owner), may_share);
     owner->before = (pass){pack_whole_tile, self->packing_tiles};
     if (self->depth_tiles > 1 && is_needed_at_once(owner))
         plan_sums_of_part(self, owner);

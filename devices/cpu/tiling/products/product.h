@@ -7,7 +7,6 @@
 #include "devices/cpu/tiling/products/walk.h"
 
 enum {
-    MOST_DEPTH = 256, /* of a block */
     MOST_STRIP_ROWS = 64 * PRODUCT_ROWS,
 };
 
@@ -29,8 +28,8 @@ typedef struct product {
     int64_t row_unit, column_unit; /* at which tiles may start */
     int64_t row_tiles, column_tiles, depth_tiles, tiles;
     packing packing;
-    bool is_transposed; /* a's depth is not contiguous */
-    bool packs_a;
+    bool is_transposed;              /* a's depth is not contiguous */
+    bool copies_b;                   /* the kernel packs it as it multiplies */
     int64_t packed_a, packed_b;      /* where, in the tile's own scratch memory or in the shared */
     int64_t own_result, own_columns; /* where a result lies that only an epilogue reads; 0 columns for none */
     int64_t partials;                /* where those of one part lie in the staging memory */

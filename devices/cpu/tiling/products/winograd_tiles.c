@@ -1,5 +1,6 @@
 /* Runs the tiles of Winograd's method: transforms, products of planes, and transforms back. */
 #include "devices/cpu/tiling/products/blank_windows.h"
+#include "devices/cpu/tiling/products/outliers.h"
 #include "devices/cpu/tiling/products/winograd.h"
 
 /* What one tile takes. Its channels and filters count from the start of a pixel. */
@@ -38,7 +39,8 @@ static planes placed(planes layout, float *values)
     return layout;
 }
 
-static void transform_images(const work *at, transform which, range squares, range channels, planes where)
+/* Returns whether it read a large value. */
+static bool transform_images(const work *at, transform which, range squares, range channels, planes where)
 {
     const winograd *self = at->plan->details;
     bool is_input = which == TRANSFORM_INPUT || which == TRANSFORM_INPUT_GRADIENT;
@@ -52,6 +54,7 @@ static void transform_images(const work *at, transform which, range squares, ran
         .step = WINOGRAD_OUTPUT * dims[3],
         .planes = where,
     };
+    bool has_large = false;
     for (int64_t i = squares.first; i < squares.end; i += run.count) {
         int64_t line = i / self->squares[1];
         int64_t column = i % self->squares[1];
@@ -63,9 +66,10 @@ static void transform_images(const work *at, transform which, range squares, ran
         int64_t y = line / self->squares[0] * dims[1] - run.first[0];
         run.start = (y * dims[2] - run.first[1]) * dims[3] + channels.first;
         run.count = smaller(self->squares[1] - column, squares.end - i);
-        at->kernels->transform(which, &run);
+        has_large |= at->kernels->transform(which, &run);
         run.planes.values += run.count * at->kernels->lanes;
     }
+    return has_large;
 }
 
 /* As much of some images as a block takes, from a little over a row of squares after it. */
@@ -113,6 +117,13 @@ static void clear_images(const work *at, range block, range channels)
                range_size(channels));
 }
 
+static void mend_result(const work *at, range squares, share mine, bool has_large)
+{
+    clear_blank_windows(at, squares, mine.channels, mine.filters);
+    if (has_large)
+        outliers_convolve_again(at, squares, mine.channels, mine.filters);
+}
+
 /* Each plane of outputs takes the place of the plane of inputs that was read just before. */
 void winograd_convolution_tile(const work *at, int64_t tile)
 {
@@ -125,25 +136,27 @@ void winograd_convolution_tile(const work *at, int64_t tile)
         .columns = range_size(mine.filters),
         .depth = range_size(mine.channels),
     };
+    bool any_has_large = false;
     for (int64_t first = mine.squares.first; first < mine.squares.end; first += self->block) {
         range block = {first, smaller(first + self->block, mine.squares.end)};
         product.rows = range_size(block);
-        transform_images(at, self->goes_back ? TRANSFORM_OUTPUT_GRADIENT : TRANSFORM_INPUT, block,
-                         mine.channels, product.a);
+        bool has_large = transform_images(at, self->goes_back ? TRANSFORM_OUTPUT_GRADIENT : TRANSFORM_INPUT,
+                                          block, mine.channels, product.a);
         multiply_planes(at, product, block);
         if (self->goes_back)
             clear_images(at, block, mine.filters);
         transform_images(at, self->goes_back ? TRANSFORM_INPUT_GRADIENT : TRANSFORM_OUTPUT, block,
                          mine.filters, product.c);
         if (!self->goes_back)
-            clear_blank_windows(at, block, mine.channels, mine.filters);
+            mend_result(at, block, mine, has_large);
+        any_has_large |= has_large;
     }
     if (!self->goes_back)
         return;
     const int64_t *result = at->plan->operands[2].shape.dims;
     int64_t each = count_squares(result) / result[0];
     range squares = {mine.squares.first / self->unit * each, mine.squares.end / self->unit * each};
-    clear_blank_windows(at, squares, mine.channels, mine.filters);
+    mend_result(at, squares, mine, any_has_large);
 }
 
 /* The squares of a kernel of this shape, for a range of the images' channels. */
@@ -215,10 +228,12 @@ void winograd_kernel_gradient_tile(const work *at, int64_t tile)
         .columns = range_size(mine.filters),
         .transposes_a = true,
     };
+    bool has_outliers = false;
     for (int64_t first = mine.squares.first; first < mine.squares.end; first += self->block) {
         range block = {first, smaller(first + self->block, mine.squares.end)};
         product.depth = range_size(block);
-        transform_images(at, TRANSFORM_INPUT, block, mine.channels, product.a);
+        if (transform_images(at, TRANSFORM_INPUT, block, mine.channels, product.a))
+            has_outliers |= outliers_leave_out(at, block, mine.channels, product.a);
         transform_images(at, TRANSFORM_OUTPUT_GRADIENT, block, mine.filters, product.b);
         multiply_planes(at, product, block);
         product.accumulates = true;
@@ -230,4 +245,6 @@ void winograd_kernel_gradient_tile(const work *at, int64_t tile)
     run.planes = product.c;
     run.accumulates = at->turn > 0;
     at->kernels->transform(TRANSFORM_KERNEL_GRADIENT, &run);
+    if (has_outliers)
+        outliers_add_to_gradient(at, mine.squares, mine.channels, mine.filters, sums);
 }

@@ -5,7 +5,7 @@
 enum {
     MOST_ROWS = 32 * PRODUCT_ROWS,
     MOST_COLUMNS = 256,
-    MOST_DEPTH = 272,
+    MOST_SUMMED_DEPTH = 272,
 };
 
 product_shape recurrent_packed_shape(const plan *owner, const layer_product *product)
@@ -69,9 +69,10 @@ void sweep_multiply(sweep *self, matrix c, matrix a, panels b, product_shape sha
     const kernel_set *kernels = self->at->kernels;
     int64_t a_rows[MOST_ROWS];
     int64_t c_rows[MOST_ROWS];
-    int64_t a_depth[MOST_DEPTH];
-    int64_t piece =
-        shape.depth <= MOST_DEPTH ? shape.depth : divide_up(shape.depth, divide_up(shape.depth, MOST_DEPTH));
+    int64_t a_depth[MOST_SUMMED_DEPTH];
+    int64_t piece = shape.depth <= MOST_SUMMED_DEPTH
+                        ? shape.depth
+                        : divide_up(shape.depth, divide_up(shape.depth, MOST_SUMMED_DEPTH));
     kernels->enumerate(a_depth, 0, a.column_stride, piece);
     for (int64_t row = 0; row < shape.rows; row += MOST_ROWS) {
         int64_t rows = smaller(MOST_ROWS, shape.rows - row);
