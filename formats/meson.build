@@ -1,2 +1,3 @@
+subdir('hub')
 subdir('keras')
 subdir('onnx')

@@ -24,6 +24,7 @@ static mr_status remember(mr_model *model, const char *const *names, const char 
     for (size_t i = 0; copies && i < count; i++)
         copies[i] = arena_string(&fresh, names[i]);
     preprocessing = arena_string(&fresh, preprocessing);
+    const char *pretrained = arena_string(&fresh, model->signature.pretrained);
     if (fresh.error->code) {
         arena_free(&fresh);
         return fresh.error->code;
@@ -33,6 +34,7 @@ static mr_status remember(mr_model *model, const char *const *names, const char 
     model->signature.class_names = copies;
     model->signature.has_numbered_classes &= !copies;
     model->signature.preprocessing = preprocessing;
+    model->signature.pretrained = pretrained;
     return MR_OK;
 }
 

@@ -17,7 +17,8 @@ typedef struct signature {
     bool has_numbered_classes;      /* it was trained on labels without names: output 3 is the class "3" */
     const char *preprocessing;      /* columns, scaling and vocabulary, from mr_dataset_preprocessing */
     bool has_unscaled_input;        /* it was trained on whole numbers that no transform scaled */
-    run_point run;                  /* see signature_run */
+    const char *pretrained; /* JSON, if the model came from a Hugging Face folder: see formats/hub/record.h */
+    run_point run;          /* see signature_run */
     uint64_t run_versions;
 } signature;
 

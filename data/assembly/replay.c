@@ -126,6 +126,11 @@ static mr_dataset *replay_reshape(replay *self)
     return mr_dataset_reshape(self->input, shape, self->name);
 }
 
+static mr_dataset *replay_subwords(replay *self)
+{
+    return subwords_new(self->input, self->entry);
+}
+
 static const struct {
     const char *transform;
     mr_dataset *(*replay)(replay *self);
@@ -135,7 +140,7 @@ static const struct {
     {"rescale", replay_rescale},   {"normalize", replay_normalize},
     {"tokenize", replay_tokenize}, {"pad_sequences", replay_pad_sequences},
     {"rename", replay_rename},     {"cast", replay_cast},
-    {"reshape", replay_reshape},
+    {"reshape", replay_reshape},   {"subwords", replay_subwords},
 };
 
 mr_dataset *remembered_replay(mr_dataset *input, const json_t *entry)

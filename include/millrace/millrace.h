@@ -13,10 +13,12 @@
 #include <millrace/devices.h>
 #include <millrace/element.h>
 #include <millrace/estimator.h>
+#include <millrace/generate.h>
 #include <millrace/hooks.h>
 #include <millrace/images.h>
 #include <millrace/iterator.h>
 #include <millrace/layers.h>
+#include <millrace/lora.h>
 #include <millrace/model.h>
 #include <millrace/ops.h>
 #include <millrace/optimizers.h>

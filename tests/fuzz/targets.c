@@ -22,6 +22,9 @@ const fuzz_target fuzz_targets[] = {
     {"preprocessing", fuzz_preprocessing, true},
     {"description", fuzz_description, true},
     {"keras", fuzz_keras, true},
+    {"json_lines", fuzz_json_lines, false},
+    {"safetensors", fuzz_safetensors, false},
+    {"tokenizer", fuzz_tokenizer, true},
     {0},
 };
 

@@ -57,6 +57,11 @@ bool fuzz_cursor(const fuzz_input *input);
 bool fuzz_program_cache(const fuzz_input *input);
 bool fuzz_preprocessing(const fuzz_input *input);
 
+/* Each in a file of its name */
+bool fuzz_json_lines(const fuzz_input *input);
+bool fuzz_safetensors(const fuzz_input *input);
+bool fuzz_tokenizer(const fuzz_input *input);
+
 /* models.c */
 bool fuzz_description(const fuzz_input *input);
 bool fuzz_keras(const fuzz_input *input);

@@ -1,0 +1,1 @@
+dependencies += [dependency('libutf8proc'), dependency('libpcre2-8')]

@@ -1,0 +1,7 @@
+/* To be filled in. */
+#include "tests/fuzz/targets.h"
+
+bool fuzz_json_lines(const fuzz_input *input)
+{
+    return fuzz_succeeded(input);
+}
