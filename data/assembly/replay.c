@@ -4,6 +4,7 @@
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "data/images/geometry.h"
+#include "data/text/subwords.h"
 #include "data/transforms/tokenize.h"
 
 #include <millrace/images.h>
