@@ -1,6 +1,8 @@
 /* Weights whose values lie in a mapped file. */
 #include "core/model/stored.h"
 
+#include "core/base/array.h"
+
 #include <string.h>
 
 bool weight_take_stored(weight *changed, const stored_values *stored)
