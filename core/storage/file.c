@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -162,6 +163,13 @@ bool file_rename(error_state *error, const char *from, const char *to)
     return rename(from, to) == 0 ? sync_parent(error, to) : file_fail(error, to, "put it in place");
 }
 
+bool file_exchange(error_state *error, const char *first, const char *second)
+{
+    if (renameat2(AT_FDCWD, first, AT_FDCWD, second, RENAME_EXCHANGE) == 0)
+        return sync_parent(error, second);
+    return !is_unsupported(errno) && file_fail(error, second, "put it in place");
+}
+
 bool file_remove(error_state *error, const char *path)
 {
     return unlink(path) == 0 || errno == ENOENT || file_fail(error, path, "remove it");
@@ -192,6 +200,26 @@ bool folder_create(error_state *error, const char *path)
     }
     arena_free(&scratch);
     return made && create_one_folder(error, path);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)place;
+    if (kind == FTW_DP || kind == FTW_DNR)
+        rmdir(path);
+    else
+        unlink(path);
+    return 0;
+}
+
+bool folder_discard(const char *path)
+{
+    enum {
+        MOST_DESCRIPTORS = 8
+    };
+    nftw(path, remove_entry, MOST_DESCRIPTORS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    return lstat(path, &(struct stat){0}) != 0;
 }
 
 static int compare_names(const void *a, const void *b)

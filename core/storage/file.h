@@ -65,8 +65,15 @@ bool file_check_writable(error_state *error, const char *path);
 bool file_rename(error_state *error, const char *from, const char *to);
 bool file_remove(error_state *error, const char *path); /* a missing file is no error */
 
+/* Swaps two names of one folder in one step. False with no error if the file system cannot. */
+bool file_exchange(error_state *error, const char *first, const char *second);
+
 /* Makes a folder and any of its parents that are missing. */
 bool folder_create(error_state *error, const char *path);
+
+/* Removes a folder with all that is in it, as far as it can, and returns whether it is gone. It follows no
+ * link and enters no other file system. */
+bool folder_discard(const char *path);
 
 typedef LIST(const char *) name_list;
 void name_list_sort(name_list *names); /* bytewise */

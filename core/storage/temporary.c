@@ -155,6 +155,13 @@ static temporary_state judge(int descriptor, const char *name, int seconds)
                                                                                : TEMPORARY_RECENT;
 }
 
+static bool discard_folder_of(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    return snprintf(path, sizeof path, "%s/%s" TEMPORARY_FOLDER_SUFFIX, folder, name) >= PATH_MAX ||
+           folder_discard(path);
+}
+
 static temporary_state visit(const char *folder, const char *prefix, const char *except, int seconds,
                              bool removes)
 {
@@ -171,7 +178,7 @@ static temporary_state visit(const char *folder, const char *prefix, const char 
         if (descriptor < 0)
             continue;
         temporary_state state = judge(descriptor, name, seconds);
-        if (removes && state == TEMPORARY_ABANDONED)
+        if (removes && state == TEMPORARY_ABANDONED && discard_folder_of(folder, name))
             unlinkat(dirfd(entries), name, 0);
         close(descriptor);
         liveliest = state > liveliest ? state : liveliest;

@@ -11,6 +11,9 @@
  * must stay open for as long as the file is in use, or -1 with errno set. */
 int temporary_create(const char *target, mode_t mode, char path[PATH_MAX]);
 
+/* A folder whose name is a temporary file's and this lasts as long as that file. */
+#define TEMPORARY_FOLDER_SUFFIX ".folder"
+
 typedef enum temporary_state {
     TEMPORARY_ABANDONED,
     TEMPORARY_RECENT, /* its maker is out of sight, on another host or in another container */
@@ -21,7 +24,7 @@ typedef enum temporary_state {
  * `except`. One counts as recent for `seconds` after its last change. */
 temporary_state temporary_survey(const char *folder, const char *prefix, const char *except, int seconds);
 
-/* Removes a folder's abandoned temporary files, as far as it can. */
+/* Removes a folder's abandoned temporary files and their folders, as far as it can. */
 void temporary_sweep(const char *folder);
 
 #endif

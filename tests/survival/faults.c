@@ -143,6 +143,12 @@ WRAP(int, rename, const char *from, const char *to)
     return 0;
 }
 
+/* The simulated disk knows no exchange, so this serves faults alone. */
+WRAP(int, renameat2, int from_folder, const char *from, int to_folder, const char *to, unsigned flags)
+{
+    return fails(FAULT_DISK, EIO) ? -1 : real_renameat2(from_folder, from, to_folder, to, flags);
+}
+
 WRAP(int, unlink, const char *path)
 {
     if (fails(FAULT_DISK, EIO) || real_unlink(path) != 0)

@@ -2,7 +2,10 @@
 #include "tests/survival/faults.h"
 #include "tests/survival/job.h"
 
+#include "core/storage/folder_writer.h"
+
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -108,12 +111,48 @@ static void the_disk_may_fail_for_good(void **state)
     run_sweep(*state, (sweep){FAULT_DISK, MR_IO_ERROR, ((fixture *)*state)->folder, true, .sample = 30});
 }
 
+/* Its one file is named for its version. */
+static bool write_folder(error_state *error, const char *path, int version)
+{
+    folder_writer writer;
+    if (!folder_writer_open(&writer, error, path))
+        return false;
+    char file[1024];
+    snprintf(file, sizeof file, "%s/%d", writer.temporary, version);
+    if (file_replace(error, file, "whole", 5))
+        return folder_writer_commit(&writer);
+    folder_writer_abandon(&writer);
+    return false;
+}
+
+static void a_folder_is_old_or_new_whatever_fails(void **state)
+{
+    fixture *test = *state;
+    const char *path = scratch_path(test, "saved");
+    for (fault_kind kind = FAULT_MEMORY; kind <= FAULT_DISK; kind++) {
+        for (int64_t failing = 1, calls = 1; failing <= calls; failing++) {
+            assert_true(write_folder(&test->error, path, 1));
+            int64_t resources = resources_in_use();
+            error_state error = {0};
+            faults_begin(kind, failing, false);
+            bool is_written = write_folder(&error, path, 2);
+            calls = faults_end() + (error.code != MR_OK);
+            assert_int_equal(resources_in_use(), resources);
+            assert_int_equal(is_written, !error.code);
+            name_list names;
+            assert_true(folder_list(&test->memory, path, &names));
+            assert_int_equal(names.count, 1);
+            assert_true(text_equal(names.items[0], "2") || (!is_written && text_equal(names.items[0], "1")));
+        }
+    }
+}
+
 int main(int count, char **words)
 {
     const struct CMUnitTest tests[] = {
         TEST(any_allocation_may_fail),          TEST(memory_may_run_out_for_good),
         TEST(any_allocation_for_json_may_fail), TEST(any_write_sync_or_rename_may_fail),
-        TEST(the_disk_may_fail_for_good),
+        TEST(the_disk_may_fail_for_good),       TEST(a_folder_is_old_or_new_whatever_fails),
     };
     if (count > 1)
         cmocka_set_test_filter(words[1]);

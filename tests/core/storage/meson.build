@@ -1,1 +1,1 @@
-suites += {'core/storage': {'programs': ['checksums', 'file', 'hdf5', 'lock', 'zip']}}
+suites += {'core/storage': {'programs': ['checksums', 'file', 'folder_writer', 'hdf5', 'lock', 'zip']}}
