@@ -102,6 +102,16 @@ static bool is_exact(const mr_tensor *kernel, size_t index)
     return exact && exact >> index & 1;
 }
 
+/* Widening is exact, so a kernel that does it as it reads spares a copy and changes no bit. */
+static bool is_widened_by_kernel(const mr_tensor *kernel, size_t index, mr_dtype rounding, mr_dtype storage)
+{
+    const abilities *device = kernel->graph->abilities;
+    const mr_tensor *base = kernel->inputs[index]->base;
+    return device && device->widens_weights && kernel->op == OP_MATMUL && index == 1 &&
+           base->op == OP_VARIABLE && dtype_is_narrow(base->dtype) && storage == MR_FLOAT32 &&
+           (rounding == MR_FLOAT32 || rounding == base->dtype);
+}
+
 static void round_outputs(converter *self, mr_tensor *x, bool in_kernel)
 {
     for (size_t i = 0; i < x->output_count; i++) {
@@ -127,7 +137,8 @@ static bool convert_kernel(converter *self, mr_tensor *x)
         round_outputs(self, x, dtype_is_narrow(storage) && device->gives_narrow(device, x));
     for (size_t i = 0; i < x->input_count; i++) {
         mr_tensor *input = x->inputs[i];
-        if (mr_tensor_dtype(input) != MR_INT32 && !is_exact(x, i))
+        if (mr_tensor_dtype(input) != MR_INT32 && !is_exact(x, i) &&
+            !is_widened_by_kernel(x, i, rounding, storage))
             input = converted(self, input, rounding, storage);
         if (!input)
             return false;

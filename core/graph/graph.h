@@ -25,7 +25,8 @@ struct abilities {
     bool (*takes_narrow)(const abilities *self, const mr_tensor *kernel);
     /* Whether such a kernel stores its results in that type too. */
     bool (*gives_narrow)(const abilities *self, const mr_tensor *kernel);
-    bool runs_chains; /* see core/program/program.h */
+    bool widens_weights; /* a float32 OP_MATMUL reads a narrow variable, as its second input, where it lies */
+    bool runs_chains;    /* see core/program/program.h */
     /* Whether this kernel can head a BLOCK_EPILOGUE. NULL for a device that joins no kernels. One that does,
      * and runs no chains, has BLOCK_ROWS too. */
     bool (*takes_epilogue)(const abilities *self, const mr_tensor *kernel);
@@ -299,6 +300,9 @@ indexed_rows op_merge_rows(indexed_rows rows);
 /* As graph_assign, for some rows of a variable R,W. No index may occur twice. It costs nothing for the rest.
  */
 bool graph_assign_rows(mr_tensor *variable, indexed_rows rows);
+
+/* The same, but it returns the variable as it is afterwards. Nothing may then read the variable itself. */
+mr_tensor *op_assign_rows(mr_tensor *variable, indexed_rows rows);
 
 /* primitives.c */
 

@@ -55,10 +55,10 @@ indexed_rows op_merge_rows(indexed_rows rows)
     return (indexed_rows){tensor_output(firsts, 1), op_scatter_add(rows.values, firsts, tensor_size(firsts))};
 }
 
-bool graph_assign_rows(mr_tensor *variable, indexed_rows rows)
+mr_tensor *op_assign_rows(mr_tensor *variable, indexed_rows rows)
 {
     if (!variable)
-        return false;
+        return NULL;
     mr_tensor *values = rows.values;
     if (mr_tensor_dtype(values) != variable->dtype)
         values = mr_op_cast(values, variable->dtype);
@@ -68,4 +68,9 @@ bool graph_assign_rows(mr_tensor *variable, indexed_rows rows)
     if (self)
         self->destination = variable;
     return self;
+}
+
+bool graph_assign_rows(mr_tensor *variable, indexed_rows rows)
+{
+    return op_assign_rows(variable, rows);
 }

@@ -37,6 +37,8 @@ typedef struct lowering {
     named_tensors metrics;
     named_tensors predictions; /* of a model_fn */
 
+    struct continuation *continued; /* while text is generated, else NULL: see positions.h */
+
     /* How a model_fn gets an array of the batch. NULL elsewhere. */
     mr_tensor *(*find_array)(struct lowering *pass, const char *group, const char *name);
 } lowering;

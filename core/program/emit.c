@@ -63,13 +63,22 @@ static bool place_outputs(emitter *e, const mr_tensor *x)
     return true;
 }
 
+/* It waits until the variable's old value has been read, unless the new one is what is read. */
+static bool emit_in_place(emitter *e, const mr_tensor *x)
+{
+    if (!e->placements[x->id].readers)
+        return LIST_PUSH(&e->scratch, &e->row_stores, x);
+    count_reads(e, x);
+    return place_result(e, x, true, NO_BUFFER) && emit_kernel(e, x, x);
+}
+
 bool emit(emitter *e, const expression *next)
 {
     const mr_tensor *x = next->members[0];
     if (tensor_is_kind(x, KIND_EXPRESSION))
         return emit_expression(e, next);
     if (tensor_is_kind(x, KIND_IN_PLACE))
-        return LIST_PUSH(&e->scratch, &e->row_stores, x);
+        return emit_in_place(e, x);
     if (!place_outputs(e, x))
         return false;
     count_reads(e, x);

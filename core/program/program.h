@@ -28,7 +28,7 @@ typedef struct operand {
     int64_t advance; /* how far it moves from one turn of the innermost chain or loop to the next */
     /* Values are rounded as they are stored. A combined output is float32, and so are the operands of a
      * kernel, but for indices, rows that are only moved, exact operands, and those that the device takes
-     * or gives narrow. */
+     * or gives narrow, or widens. */
     mr_dtype dtype;
 } operand;
 

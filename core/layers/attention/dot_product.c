@@ -1,6 +1,7 @@
 /* Attention as an operation, for users' own layers. */
 #include "core/composites/composites.h"
 #include "core/layers/parts.h"
+#include "core/model/positions.h"
 
 mr_tensor *mr_op_attention_ex(const mr_op_attention_options *given)
 {
@@ -27,5 +28,5 @@ mr_tensor *mr_op_attention_ex(const mr_op_attention_options *given)
                                  EMPTY_ZEROS,
                                  options.dropout,
                                  builder && builder->training ? builder->pass->random_key : NULL};
-    return op_attention(&request, NULL);
+    return builder ? builder_attend(builder, &request) : op_attention(&request, NULL);
 }

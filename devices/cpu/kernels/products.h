@@ -7,6 +7,7 @@
 enum {
     PRODUCT_ROWS = 6, /* of the tile that a product keeps in registers */
     MOST_DEPTH = 256, /* of a product's block */
+    THIN_ROWS = 4,    /* the most of a thin_product */
 };
 
 /* products/product.c, or products/product_blas.c for the portable set */
@@ -39,6 +40,22 @@ typedef struct block_product {
 } block_product;
 
 typedef void multiply_kernel(const block_product *block, blas_product *blas);
+
+/* products/thin.c */
+
+/* c = a b. The rows of a and c are contiguous, and so are either the rows or the columns of b. A stride is
+ * the distance between those. A sum's order depends only on the depth and on how b lies. */
+typedef struct thin_product {
+    int64_t rows, columns, depth;
+    const float *a;
+    const void *b;
+    float *c;
+    int64_t a_stride, b_stride, c_stride;
+    mr_dtype b_dtype;
+    bool has_contiguous_columns;
+} thin_product;
+
+typedef void multiply_thin_kernel(const thin_product *product);
 
 /* products/pack.c */
 

@@ -122,7 +122,8 @@ static void fetch_b(const tile_job *job, lookahead *ahead, product_region block,
     range mine = tile_range(range_size(block.depth), count, index);
     range depth = {block.depth.first + mine.first, block.depth.first + mine.end};
     walk columns = walk_line(self->columns, self->b_column);
-    fetch_matrix(ahead, job->operands[1], block.batch * self->b_batch, self->zips_b,
+    fetch_matrix(ahead, job->operands[1], block.batch * self->b_batch,
+                 self->zips_b || dtype_is_narrow(self->b_dtype),
                  depth_side(&self->b_depth, depth, self->zips_b), (side){&columns, block.columns});
 }
 

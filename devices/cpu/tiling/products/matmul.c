@@ -22,7 +22,7 @@ static bool is_better_transposed(const plan *owner)
     int64_t lanes = owner->kernels->lanes;
     int64_t columns = all[2].shape.dims[2];
     return owner->groups > 1 && !operand_is_cut(&all[2]) && all[0].dtype == MR_FLOAT32 &&
-           all[0].strides[1] == 1 && all[0].shape.dims[1] > columns &&
+           all[1].dtype == MR_FLOAT32 && all[0].strides[1] == 1 && all[0].shape.dims[1] > columns &&
            (columns <= lanes || 4 * columns <= 3 * round_up(columns, lanes));
 }
 
@@ -55,6 +55,7 @@ static bool plan_as_given(plan *owner)
         .a_depth = walk_line(depth, a->strides[2]),
         .b_depth = walk_line(depth, b->strides[1]),
         .c_rows = walk_line(rows, columns),
+        .b_dtype = a->dtype == MR_FLOAT32 ? b->dtype : MR_FLOAT32, /* else both are pairs */
     };
     product_plan_whole(&self, owner);
     owner->passes[0] = (pass){run_matmul_tile, self.tiles};
@@ -63,6 +64,10 @@ static bool plan_as_given(plan *owner)
 
 bool plan_matmul(plan *owner)
 {
+    if (thin_suits(owner)) {
+        thin_plan(owner);
+        return true;
+    }
     if (!is_better_transposed(owner))
         return plan_as_given(owner);
     const operand *given = owner->operands;

@@ -2,6 +2,8 @@
  * becomes narrow panels, each of which has all its depth in one stretch. */
 #include "devices/cpu/tiling/products/product.h"
 
+#include <stdalign.h>
+
 /* An operand's depth runs down, and its rows or columns across. */
 typedef struct source {
     const float *values;
@@ -42,6 +44,36 @@ static void pack_transposed(const work *at, panel_request request, source from, 
     }
 }
 
+/* Contiguous columns are widened a few at a time, and then transposed. */
+static void widen_panel(const work *at, matrix to, packed_matrix from, mr_dtype dtype, int64_t depth,
+                        int64_t columns)
+{
+    if (from.column_stride == 1) {
+        at->kernels->widen(to.values, to.row_stride, &from, dtype, depth, columns);
+        return;
+    }
+    alignas(CACHE_LINE_BYTES) float widened[MOST_LANES * MOST_DEPTH];
+    for (int64_t j = 0; j < columns; j += MOST_LANES) {
+        int64_t count = smaller(MOST_LANES, columns - j);
+        packed_matrix lines = {(uint16_t *)from.values + j * from.column_stride, from.column_stride,
+                               from.row_stride};
+        at->kernels->widen(widened, MOST_DEPTH, &lines, dtype, count, depth);
+        at->kernels->copy(&(matrix){to.values + j, to.row_stride, 1}, &(matrix){widened, 1, MOST_DEPTH},
+                          depth, count, COMBINE_NONE);
+    }
+}
+
+static void pack_narrow(const product *self, const work *at, panel_request request, source from, range depth,
+                        range across)
+{
+    int64_t stride = from.down->strides[2];
+    uint16_t *first = (uint16_t *)from.values + from.start + depth.first * stride;
+    for (int64_t j = across.first; j < across.end; j += request.panel, request.to += request.panel_stride)
+        widen_panel(at, (matrix){request.to, request.step, 1},
+                    (packed_matrix){first + j * self->b_column, stride, self->b_column}, self->b_dtype,
+                    range_size(depth), smaller(request.panel, across.end - j));
+}
+
 void product_pack_a(const product *self, const work *at, float *to, const float *a, product_region strip)
 {
     panel_request layout = {to, STRIP_PANEL, STRIP_PANEL,
@@ -60,8 +92,11 @@ static void pack_slice(const product *self, const work *at, float *to, const flo
     layout.to += (depth.first - block.depth.first) * layout.step;
     walk columns = walk_line(self->columns, self->b_column);
     source from = {b, block.batch * self->b_batch, self->zips_b, &self->b_depth, &columns};
-    (self->zips_b || self->b_column == 1 ? pack_rows : pack_transposed)(at, layout, from, depth,
-                                                                        block.columns);
+    if (dtype_is_narrow(self->b_dtype))
+        pack_narrow(self, at, layout, from, depth, block.columns);
+    else
+        (self->zips_b || self->b_column == 1 ? pack_rows : pack_transposed)(at, layout, from, depth,
+                                                                            block.columns);
 }
 
 void product_pack_b(const product *self, const work *at, float *to, const float *b, product_region block)

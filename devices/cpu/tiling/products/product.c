@@ -120,8 +120,9 @@ static void choose_packing(product *self, const plan *owner, bool may_share)
 {
     int64_t panel = owner->kernels->panel;
     int64_t distance = self->b_depth.strides[2];
-    bool is_usable = !self->zips_b && self->b_column == 1 && self->b_depth.counts[2] == self->depth &&
-                     self->columns % owner->kernels->lanes == 0 && distance >= self->columns;
+    bool is_usable = !self->zips_b && self->b_dtype == MR_FLOAT32 && self->b_column == 1 &&
+                     self->b_depth.counts[2] == self->depth && self->columns % owner->kernels->lanes == 0 &&
+                     distance >= self->columns;
     bool is_reused = self->rows * owner->groups * owner->turns > MOST_STRIP_ROWS;
     bool fits = self->batches * self->depth * round_up(self->columns, panel) <= MOST_EXTRA_VALUES;
     bool shares = may_share && is_reused && fits && self->depth;

@@ -21,6 +21,7 @@ typedef struct product {
     int64_t batches, columns;
     int64_t a_batch, b_batch, c_batch, b_column; /* strides */
     walk a_rows, a_depth, b_depth, c_rows;
+    mr_dtype b_dtype; /* if it is narrow, b is a plain matrix that is widened while it is packed */
 
     /* Set by planning. */
     int64_t rows, depth;
@@ -81,6 +82,11 @@ void product_pack_b(const product *self, const work *at, float *to, const float 
 float *product_shared_block(const product *self, const work *at, product_region block);
 
 void product_pack_tile(const product *self, const work *at, int64_t tile, const float *b);
+
+/* thin.c: OP_MATMUL with a few rows, for which packing would not pay. */
+
+bool thin_suits(const plan *owner);
+void thin_plan(plan *owner);
 
 /* pairs.c */
 
