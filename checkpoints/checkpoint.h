@@ -28,6 +28,11 @@ void record_clear(run_record *record);
 bool checkpoint_encode(arena *memory, mr_model *model, const run_record *record, const char *path,
                        piece_list *pieces);
 
+/* The same for the other ranks of a job, which have the model's files too: it refers to every weight that is
+ * still as a file holds it, with or without adapters. */
+bool checkpoint_encode_for_peers(arena *memory, mr_model *model, const run_record *record, const char *path,
+                                 piece_list *pieces);
+
 /* Adds the checksum to the first piece. Any thread may do this. */
 void checkpoint_seal(piece_list pieces);
 
@@ -58,7 +63,9 @@ bool checkpoint_check_architecture(checkpoint *opened, const mr_model *model);
  * same kind, that one's state. Another architecture is refused before anything changes. */
 bool checkpoint_restore(checkpoint *opened, mr_model *model);
 
-/* The weights, for a model of any architecture, in the checkpoint's arena. */
+bool checkpoint_has_adapters(const checkpoint *opened);
+
+/* The weights of one that has none, for a model of any architecture, in the checkpoint's arena. */
 typedef LIST(mr_array) array_list;
 bool checkpoint_read_weights(checkpoint *opened, array_list *weights);
 

@@ -1,12 +1,14 @@
 /* Reading a checkpoint: as a model of its own, or into one that exists. */
 #include "checkpoints/checkpoint.h"
 
+#include "checkpoints/base.h"
 #include "checkpoints/seal.h"
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "core/context/context.h"
 #include "core/model/description/description.h"
 #include "core/model/signature_file.h"
+#include "core/model/stored.h"
 #include "core/training/training.h"
 
 #include <string.h>
@@ -90,12 +92,18 @@ static bool list_weights(checkpoint *opened, bool with_values, array_list *weigh
     *weights = (array_list){0};
     for (size_t i = 0; i < json_array_size(names); i++) {
         mr_array next = {.name = string_at(names, i)};
-        if (!read_array(opened, arena_format(memory, "weights/%s", next.name), with_values ? memory : NULL,
-                        &next) ||
-            !LIST_PUSH(memory, weights, next))
+        bool is_known = (!with_values && base_find_shape(opened, next.name, &next.shape)) ||
+                        read_array(opened, arena_format(memory, "weights/%s", next.name),
+                                   with_values ? memory : NULL, &next);
+        if (!is_known || !LIST_PUSH(memory, weights, next))
             return false;
     }
     return true;
+}
+
+bool checkpoint_has_adapters(const checkpoint *opened)
+{
+    return json_object_get(json_object_get(opened->contents, "architecture"), "adapters") != NULL;
 }
 
 bool checkpoint_read_weights(checkpoint *opened, array_list *weights)
@@ -184,15 +192,30 @@ static bool restore_optimizer(checkpoint *opened, mr_model *model)
     return true;
 }
 
+/* A frozen weight that turns out to be as its file holds it still counts as stored. */
+static bool restore_weight(checkpoint *opened, const model_weight *entry)
+{
+    weight *w = entry->weight;
+    const char *path = arena_format(&opened->memory, "weights/%s", entry->path);
+    if (!w->stored || !weight_is_frozen(w))
+        return read_values(opened, path, entry, weight_storage(w));
+    size_t size = (size_t)mr_shape_size(w->shape) * sizeof(float);
+    float *values = memory_resize(opened->memory.error, NULL, size, 1);
+    bool read = read_values(opened, path, entry, values) && weight_expand(w);
+    if (read && memcmp(values, w->values, size) != 0)
+        memcpy(weight_storage(w), values, size);
+    memory_free(values);
+    return read;
+}
+
 static bool restore(checkpoint *opened, mr_model *model, bool with_optimizer)
 {
-    if (!checkpoint_check_architecture(opened, model) ||
+    if (!checkpoint_check_architecture(opened, model) || !base_restore(opened, model) ||
         !model_take_conventions(model, json_object_get(opened->contents, "architecture")))
         return false;
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
-        const char *path = arena_format(&opened->memory, "weights/%s", entry->path);
-        if (!read_values(opened, path, entry, weight_storage(entry->weight)))
+        if (!base_find_shape(opened, entry->path, &(mr_shape){0}) && !restore_weight(opened, entry))
             return false;
     }
     precision_report_changes(model, json_object_get(opened->contents, "precision"));

@@ -1,10 +1,12 @@
 /* Turning a model and the record of its run into a checkpoint's bytes. */
 #include "checkpoints/checkpoint.h"
 
+#include "checkpoints/base.h"
 #include "checkpoints/seal.h"
 #include "core/base/text/json.h"
 #include "core/model/description/description.h"
 #include "core/model/signature_file.h"
+#include "core/model/stored.h"
 #include "core/training/training.h"
 
 static bool write_values(arena *scratch, hdf5_file *file, const char *group, const model_weight *entry,
@@ -16,13 +18,18 @@ static bool write_values(arena *scratch, hdf5_file *file, const char *group, con
     return path && hdf5_refer_to_array(scratch->error, file, path, MR_FLOAT32, entry->weight->shape, values);
 }
 
-static bool write_weights(arena *scratch, hdf5_file *file, const mr_model *model,
+/* `lasting` keeps the values of weights that only a file had. */
+static bool write_weights(arena *lasting, arena *scratch, hdf5_file *file, const base_choice *base,
                           const optimizer_info *optimizer)
 {
+    const mr_model *model = base->model;
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
-        if (!write_values(scratch, file, "weights", entry, entry->weight->values))
-            return false;
+        if (!base_has(base, entry->weight)) {
+            const float *values = weight_floats(lasting, entry->weight, false);
+            if (!values || !write_values(scratch, file, "weights", entry, values))
+                return false;
+        }
         for (int slot = 0; slot < optimizer->slot_count; slot++) {
             const char *group = arena_format(scratch, "optimizer/%s", optimizer->slot_names[slot]);
             if (!group ||
@@ -76,18 +83,32 @@ static bool write_contents(error_state *error, hdf5_file *file, json_t *contents
     return written;
 }
 
-bool checkpoint_encode(arena *memory, mr_model *model, const run_record *record, const char *path,
-                       piece_list *pieces)
+static bool encode(arena *memory, base_choice base, const run_record *record, const char *path,
+                   piece_list *pieces)
 {
+    mr_model *model = base.model;
     error_state *error = model->base.memory.error;
     hdf5_file *file = model_initialize(model) ? hdf5_create(error, path, SEAL_SIZE) : NULL;
     if (!file)
         return false;
     arena scratch = {.error = error};
     optimizer_info optimizer = training_optimizer_info(model);
-    if (write_contents(error, file, describe_contents(model, &optimizer, record)) &&
-        remembered_write(file, model) && write_weights(&scratch, file, model, &optimizer))
+    json_t *contents = base_write(&scratch, file, &base, describe_contents(model, &optimizer, record));
+    if (write_contents(error, file, contents) && remembered_write(file, model) &&
+        write_weights(memory, &scratch, file, &base, &optimizer))
         write_attachments(&scratch, file, record);
     arena_free(&scratch);
     return hdf5_finish_in_pieces(memory, file, pieces);
+}
+
+bool checkpoint_encode(arena *memory, mr_model *model, const run_record *record, const char *path,
+                       piece_list *pieces)
+{
+    return encode(memory, (base_choice){.model = model}, record, path, pieces);
+}
+
+bool checkpoint_encode_for_peers(arena *memory, mr_model *model, const run_record *record, const char *path,
+                                 piece_list *pieces)
+{
+    return encode(memory, (base_choice){model, .has_all_stored = true}, record, path, pieces);
 }

@@ -46,7 +46,8 @@ struct mr_estimator {
     int64_t awaited_step;    /* of the one that mr_wait_for_checkpoint last announced */
     weights_state weights;
     run_origin origin;
-    void *last_weights;      /* those of the last update, while the model holds an outcome; else NULL */
+    void *last_weights; /* those of the last update, while the model holds an outcome; else NULL */
+    size_t last_weights_size;
     mr_iterator *live_input; /* of the last call, if a new iterator might lose examples */
     uint64_t predictions;    /* calls so far, which key their random numbers */
     int64_t open_target;     /* without a model directory: see increment.c */
@@ -92,7 +93,7 @@ bool origin_check(mr_estimator *estimator, const progress *stored);
 bool outcome_exists(const mr_estimator *estimator);
 
 /* The model's weights, for outcome_note. NULL if memory ran out. */
-void *outcome_copy_weights(const mr_estimator *estimator);
+void *outcome_copy_weights(mr_estimator *estimator);
 
 /* After the hooks' end: takes over the weights from before it. Returns whether the record has changed. */
 bool outcome_note(mr_estimator *estimator, void *last_weights);

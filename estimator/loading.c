@@ -45,7 +45,8 @@ static bool must_load(const mr_estimator *estimator, mr_mode mode)
 /* A model that Millrace has trained on images remembers their preprocessing, and is not meant here. */
 static bool is_pretrained(const mr_model *model)
 {
-    return model->weights.count && model->weights.items[0].weight->values && !model->signature.preprocessing;
+    return model->weights.count && weight_has_values(model->weights.items[0].weight) &&
+           !model->signature.preprocessing;
 }
 
 static bool load_here(mr_estimator *estimator, mr_mode mode, const batch *first)

@@ -1,6 +1,7 @@
 /* What a run started from, so that a model directory is never quietly taken for another job's. */
 #include "estimator/estimator.h"
 
+#include "core/model/stored.h"
 #include "core/storage/file.h"
 #include "data/engine/dataset.h"
 #include "data/iterator/passes.h"
@@ -11,7 +12,10 @@ static uint64_t hash_weights(const mr_model *model, bool only_given)
     uint64_t hash = 0;
     for (size_t i = 0; i < model->weights.count; i++) {
         const weight *w = model->weights.items[i].weight;
-        if (w->values && (!only_given || weight_is_given(w)))
+        if (w->stored)
+            hash = random_mix(random_mix(random_mix(hash, i), mapped_file_hash(w->stored->file)),
+                              weight_view_hash(w));
+        else if (w->values && (!only_given || weight_is_given(w)))
             hash =
                 hash_bytes(random_mix(hash, i), w->values, (size_t)mr_shape_size(w->shape) * sizeof(float));
     }
@@ -21,8 +25,9 @@ static uint64_t hash_weights(const mr_model *model, bool only_given)
 void origin_note(mr_estimator *estimator)
 {
     const mr_estimator_new_options *options = &estimator->options;
-    estimator->origin =
-        (run_origin){hash_weights(estimator->model, true), .run = signature_run(estimator->model)};
+    /* Only a model directory has a run to compare with, and prediction should not wait for a hash. */
+    uint64_t given = options->model_dir ? hash_weights(estimator->model, true) : 0;
+    estimator->origin = (run_origin){given, .run = signature_run(estimator->model)};
     if (options->warm_start_from)
         estimator->origin.warm_path =
             hash_string(hash_string(0, options->warm_start_from), options->warm_start_layers);

@@ -25,10 +25,10 @@ void outcome_forget(mr_estimator *estimator)
     estimator->last_weights = NULL;
 }
 
-void *outcome_copy_weights(const mr_estimator *estimator)
+void *outcome_copy_weights(mr_estimator *estimator)
 {
-    void *row =
-        memory_resize(estimator->base.memory.error, NULL, flat_weights_bytes(estimator->model) + 1, 1);
+    estimator->last_weights_size = flat_weights_bytes(estimator->model);
+    void *row = memory_resize(estimator->base.memory.error, NULL, estimator->last_weights_size + 1, 1);
     if (row)
         flat_weights_get(estimator->model, row);
     return row;
@@ -37,6 +37,10 @@ void *outcome_copy_weights(const mr_estimator *estimator)
 bool outcome_note(mr_estimator *estimator, void *last_weights)
 {
     estimator->last_weights = last_weights;
+    if (estimator->last_weights_size != flat_weights_bytes(estimator->model)) {
+        outcome_forget(estimator);
+        return false;
+    }
     const void *known = stored_outcome(estimator);
     if (flat_weights_equal(estimator->model, known ? known : last_weights)) {
         if (flat_weights_equal(estimator->model, last_weights))

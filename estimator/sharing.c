@@ -26,7 +26,7 @@ static bool share_checkpoint(mr_estimator *estimator, arena *scratch)
     void *own = NULL;
     piece_list pieces;
     if (ranks_is_first(mr) &&
-        checkpoint_encode(scratch, estimator->model, &estimator->record, SENDER, &pieces)) {
+        checkpoint_encode_for_peers(scratch, estimator->model, &estimator->record, SENDER, &pieces)) {
         checkpoint_seal(pieces);
         own = pieces_join(&mr->error, pieces, &size);
     }

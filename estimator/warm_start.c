@@ -1,7 +1,9 @@
 /* Warm starts: taking the weights that fit from another model. */
 #include "estimator/estimator.h"
 
+#include "core/model/adapters.h"
 #include "core/model/signature_file.h"
+#include "core/model/stored.h"
 #include "data/preprocessing/compare.h"
 
 #include <millrace/saving.h>
@@ -57,9 +59,12 @@ static bool take_weights(mr_model *model, warm_model *from, const char *path, co
     size_t taken_count = 0;
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
+        if (entry->weight->is_adapter)
+            continue;
         const mr_array *other = is_chosen(entry, pattern) ? counterpart(from->weights, entry->path) : NULL;
         if (other && shape_equal(other->shape, entry->weight->shape)) {
             mr_model_set_weight(model, (mr_array){entry->path, other->dtype, other->shape, other->data});
+            weight_clear_adapter(entry->weight);
             is_taken[i] = true;
             text_append(&taken, "%s%s", taken_count++ ? ", " : "", entry->path);
             continue;
@@ -83,19 +88,35 @@ static bool take_weights(mr_model *model, warm_model *from, const char *path, co
     return object_ready(mr);
 }
 
+/* With any adapters merged. */
+static bool list_weights(warm_model *from, mr_model *other)
+{
+    bool listed = object_ready(other) && model_initialize(other);
+    for (size_t i = 0; listed && i < other->weights.count; i++) {
+        const weight *w = other->weights.items[i].weight;
+        if (w->is_adapter)
+            continue;
+        mr_array next = {other->weights.items[i].path, MR_FLOAT32, w->shape,
+                         weight_floats(&from->memory, w, true)};
+        listed = next.data && LIST_PUSH(&from->memory, &from->weights, next);
+    }
+    if (listed)
+        from->signature = other->signature;
+    return listed;
+}
+
 static bool open_source(warm_model *from, mr_context *mr, const char *path)
 {
     *from = (warm_model){mr_scope_begin(mr), .memory = {.error = &mr->error}};
-    if (path_has_checkpoint(path)) /* read directly, since it may be of a model_fn or of custom layers */
-        return checkpoint_open_any(mr, path, &from->opened) &&
-               checkpoint_read_weights(&from->opened, &from->weights) &&
-               remembered_load(&from->memory, from->opened.file, &from->signature);
-    mr_model *other = mr_model_load(mr, path, .skip_optimizer_state = true);
-    for (mr_array next; (next = mr_model_weight(other, from->weights.count)).data;)
-        (void)LIST_PUSH(&from->memory, &from->weights, next);
-    if (other)
-        from->signature = other->signature;
-    return object_ready(other);
+    if (!path_has_checkpoint(path))
+        return list_weights(from, mr_model_load(mr, path, .skip_optimizer_state = true));
+    if (!checkpoint_open_any(mr, path, &from->opened))
+        return false;
+    if (checkpoint_has_adapters(&from->opened))
+        return list_weights(from, checkpoint_load_model(&from->opened, mr, false));
+    /* Any other is read directly, since it may be of a model_fn or of custom layers. */
+    return checkpoint_read_weights(&from->opened, &from->weights) &&
+           remembered_load(&from->memory, from->opened.file, &from->signature);
 }
 
 static warm_source close_source(warm_model *from, const char *layer_pattern)

@@ -12,6 +12,7 @@ enum {
     RANDOM_FOR_STEPS,
     RANDOM_FOR_INPUT,
     RANDOM_FOR_INFERENCE,
+    RANDOM_FOR_ADAPTERS,
 };
 
 /* Derives a new key, or 64 random bits, from a key and a number. The mixing is SplitMix64's. */

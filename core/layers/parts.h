@@ -3,6 +3,7 @@
 #define CORE_LAYERS_PARTS_H
 
 #include "core/layers/activations.h"
+#include "core/model/adapters.h"
 
 #include <millrace/layers.h>
 

@@ -140,7 +140,17 @@ static lowered_weight *find_lowered(const lowering *pass, const weight *w)
     return lowered && lowered->weight == w ? lowered : NULL;
 }
 
-static mr_tensor *value_of(mr_builder *builder, weight *wanted)
+weight *builder_weight_of(const mr_builder *builder, const mr_tensor *value)
+{
+    for (size_t i = 0; i < builder->layer->weights.count; i++) {
+        const lowered_weight *lowered = find_lowered(builder->pass, builder->layer->weights.items[i]);
+        if (lowered && lowered->value == value)
+            return lowered->weight;
+    }
+    return NULL;
+}
+
+mr_tensor *builder_value_of(mr_builder *builder, weight *wanted)
 {
     lowering *pass = builder->pass;
     const lowered_weight *lowered = find_lowered(pass, wanted);
@@ -168,7 +178,7 @@ mr_tensor *mr_variable_ex(const mr_variable_options *given)
     if (found && !shape_equal(found->shape, options.shape))
         return builder_fail(builder, "%s is %s, but this input needs %s", found->name,
                             shape_text(found->shape).text, shape_text(options.shape).text);
-    return found ? value_of(builder, found) : NULL;
+    return found ? builder_value_of(builder, found) : NULL;
 }
 
 /* NULL passes, for the caller to refuse in its own words. */

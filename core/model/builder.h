@@ -31,6 +31,7 @@ typedef struct lowering {
     mr_tensor *random_key;
     /* A probe only finds shapes, and may create weights. Any other pass adds them all at its start. */
     bool is_probe;
+    bool omits_adapters; /* the caller merges them into their kernels */
     LIST(lowered_weight) weights;
     LIST(mr_tensor *) losses; /* scalars, each a mean over the batch, from layers or a model_fn */
     bool has_objective;       /* one of those came from mr_add_loss, and is no mere penalty */
@@ -69,6 +70,10 @@ bool lowering_call(lowering *pass, mr_layer *layer, bool training, const masked 
 
 /* lookups.c. After a probe: notes in its weights whether it took their rows, or used them otherwise. */
 void lowering_note_lookups(const lowering *pass, masked_list outputs);
+
+/* The tensor of a weight in this pass; and the layer's own weight that a tensor is, or NULL. */
+mr_tensor *builder_value_of(mr_builder *builder, weight *wanted);
+weight *builder_weight_of(const mr_builder *builder, const mr_tensor *value);
 
 /* Gives the layer a further output, after the one that its `call` returns. */
 void builder_add_output(mr_builder *builder, mr_tensor *tensor, mr_tensor *mask);

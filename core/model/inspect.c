@@ -1,5 +1,6 @@
 /* Looking into a model: its ends and its layers. */
 #include "core/base/text/text.h"
+#include "core/model/adapters.h"
 #include "core/model/model.h"
 
 mr_symbol *mr_model_input(mr_model *model, size_t index)
@@ -38,8 +39,10 @@ static void count_parameters(const mr_layer *layer, mr_layer_info *info)
 {
     for (size_t i = 0; i < layer->weights.count; i++) {
         const weight *w = layer->weights.items[i];
-        info->parameters += mr_shape_size(w->shape);
-        info->trainable_parameters += weight_is_trainable(w) ? mr_shape_size(w->shape) : 0;
+        int64_t added =
+            w->adapter ? mr_shape_size(w->adapter->a.shape) + mr_shape_size(w->adapter->b.shape) : 0;
+        info->parameters += mr_shape_size(w->shape) + added;
+        info->trainable_parameters += (weight_is_trainable(w) ? mr_shape_size(w->shape) : 0) + added;
     }
     for (size_t i = 0; i < layer->children.count; i++)
         count_parameters(layer->children.items[i], info);

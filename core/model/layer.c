@@ -3,6 +3,7 @@
 
 #include "core/base/text/text.h"
 #include "core/context/context.h"
+#include "core/model/adapters.h"
 #include "core/model/model.h"
 
 const layer_conventions default_conventions = {0};
@@ -10,8 +11,14 @@ const layer_conventions default_conventions = {0};
 static void destroy_layer(void *handle)
 {
     mr_layer *layer = handle;
-    for (size_t i = 0; i < layer->weights.count; i++)
-        memory_free(layer->weights.items[i]->values);
+    for (size_t i = 0; i < layer->weights.count; i++) {
+        const weight *own = layer->weights.items[i];
+        memory_free(own->values);
+        if (own->adapter) {
+            memory_free(own->adapter->a.values);
+            memory_free(own->adapter->b.values);
+        }
+    }
 }
 
 static mr_layer *empty_layer(mr_context *mr, const layer_type *type)
@@ -164,6 +171,8 @@ float *weight_storage(weight *changed)
     if (!changed->values)
         changed->values = memory_allocate_aligned(changed->layer->base.memory.error,
                                                   (size_t)mr_shape_size(changed->shape), sizeof(float));
+    if (changed->values)
+        changed->stored = NULL;
     changed->is_spoiled = false;
     changed->version++;
     return changed->values;

@@ -17,7 +17,14 @@ typedef struct weight {
     mr_constraint constraint;
     bool learned;                     /* by gradients, unless its layer is frozen */
     bool is_looked_up, is_used_whole; /* as a table, by rows; in any other way. See lowering_note_lookups */
-    float *values;    /* NULL until it is loaded or initialized: see weight_storage, model_initialize */
+    int64_t
+        product_depth; /* if it is a kernel that an adapter could join: the length of its product's sums */
+    struct adapter *adapter;            /* of such a kernel, or NULL: see adapters.h */
+    bool is_adapter;                    /* it is a factor of one */
+    const struct stored_values *stored; /* while it has the values that a file holds: see stored.h */
+    /* NULL until it is loaded or initialized, and while only a file has them: see weight_storage,
+     * model_initialize and weight_expand. */
+    float *values;
     bool is_spoiled;  /* by a run that failed while it trained it in place; until it gets other values */
     uint64_t version; /* counts the changes since its initializer, so that a copy can be checked */
     size_t mark;      /* scratch: its place in the list being built, if that place points back to it */
@@ -118,9 +125,19 @@ bool layer_takes_statistics(const mr_layer *layer); /* over the batch, in traini
 /* The memory to write all of a weight's new values into; NULL if there is not enough. It never moves. */
 float *weight_storage(weight *changed);
 
+static inline bool weight_has_values(const weight *w)
+{
+    return w->values || w->stored;
+}
+
+static inline bool weight_is_frozen(const weight *w)
+{
+    return !w->layer->trainable && !w->is_adapter;
+}
+
 static inline bool weight_is_trainable(const weight *w)
 {
-    return w->learned && w->layer->trainable;
+    return w->learned && !weight_is_frozen(w);
 }
 
 /* symbol.c */

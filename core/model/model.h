@@ -69,9 +69,9 @@ struct mr_model {
     const char **input_keys, **output_keys; /* if Keras has the ends in a dictionary; else NULL */
     LIST(layer_call *) calls;               /* each follows those that it reads */
     LIST(mr_layer *) layers;                /* in Keras's order, input layers included */
-    LIST(model_weight) weights;             /* in the layers' order, each once, nested ones included */
-    mr_layer *function;      /* for a model_fn: its only layer. It has no inputs, outputs or calls */
-    LIST(mr_array) features; /* those that the model_fn has read; a size that varied is unknown */
+    LIST(model_weight) weights; /* in the layers' order, each once, nested ones too; then adapters' */
+    mr_layer *function;         /* for a model_fn: its only layer. It has no inputs, outputs or calls */
+    LIST(mr_array) features;    /* those that the model_fn has read; a size that varied is unknown */
 
     struct training_setup *training; /* what it is compiled with, or NULL: see core/training/training.h */
     int64_t iterations;              /* the optimizer's own count of updates */
@@ -131,8 +131,12 @@ bool model_note_feature(mr_model *model, const char *name, const mr_array *array
 /* Adds to model->weights any that it lacks. A model_fn's weights appear only when it is probed. */
 bool model_list_weights(mr_model *model);
 
-/* Gives every weight that has no values its first ones. */
+/* Gives every weight that has no values its first ones. Those that a file holds stay there. */
 bool model_initialize(mr_model *model);
+
+/* Whether checkpoints and other copies leave a weight out and refer to its file: it is a frozen part of the
+ * base that adapters are trained on. */
+bool model_has_in_base(const mr_model *model, const weight *w);
 
 /* The memory to write all of a slot's new values into; NULL if there is not enough. */
 float *model_slot_storage(mr_model *model, size_t weight_index, int slot);

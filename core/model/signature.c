@@ -81,6 +81,8 @@ void signature_set_run(mr_model *model, run_point run)
 bool signature_follow_weights(mr_model *model, const signature *other, const bool *is_taken)
 {
     size_t count = model->weights.count;
+    while (count && model->weights.items[count - 1].weight->is_adapter)
+        count--;
     bool meets_input = true, reads_as_other = false, has_head = count > 0, has_all = true;
     for (size_t i = 0; i < count; i++) {
         const mr_layer *layer = model->weights.items[i].weight->layer;

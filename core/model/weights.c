@@ -2,24 +2,39 @@
 #include "core/base/random.h"
 #include "core/base/text/text.h"
 #include "core/context/context.h"
+#include "core/model/adapters.h"
 #include "core/model/model.h"
 #include "core/model/options/initializer.h"
+#include "core/model/stored.h"
 
 #include <fnmatch.h>
+#include <string.h>
+
+/* `prefix` has the names of the layers, up to `length`. */
+static bool list_weight(mr_model *model, weight *own, const char *prefix, size_t length)
+{
+    if (own->mark < model->weights.count && model->weights.items[own->mark].weight == own)
+        return true;
+    arena *memory = &model->base.memory;
+    own->mark = model->weights.count;
+    const char *path = arena_format(memory, "%.*s%s", (int)length, prefix, own->name);
+    return path && LIST_PUSH(memory, &model->weights, (model_weight){.weight = own, .path = path});
+}
+
+static bool list_adapter(mr_model *model, model_weight kernel)
+{
+    adapter *own = kernel.weight->adapter;
+    size_t length = strlen(kernel.path) - strlen(kernel.weight->name);
+    return !own || (list_weight(model, &own->a, kernel.path, length) &&
+                    list_weight(model, &own->b, kernel.path, length));
+}
 
 static bool list_layer(mr_model *model, arena *scratch, const mr_layer *layer, const char *outer)
 {
-    arena *memory = &model->base.memory;
     const char *prefix = layer == model->function ? "" : arena_format(scratch, "%s%s/", outer, layer->name);
     bool listed = prefix;
-    for (size_t i = 0; listed && i < layer->weights.count; i++) {
-        weight *own = layer->weights.items[i];
-        if (own->mark < model->weights.count && model->weights.items[own->mark].weight == own)
-            continue;
-        own->mark = model->weights.count;
-        const char *path = arena_format(memory, "%s%s", prefix, own->name);
-        listed = path && LIST_PUSH(memory, &model->weights, (model_weight){.weight = own, .path = path});
-    }
+    for (size_t i = 0; listed && i < layer->weights.count; i++)
+        listed = list_weight(model, layer->weights.items[i], prefix, strlen(prefix));
     for (size_t i = 0; listed && i < layer->children.count; i++)
         listed = list_layer(model, scratch, layer->children.items[i], prefix);
     for (size_t i = 0; listed && layer->nested && i < layer->nested->layers.count; i++)
@@ -35,8 +50,15 @@ bool model_list_weights(mr_model *model)
     bool listed = true;
     for (size_t i = 0; listed && i < model->layers.count; i++)
         listed = list_layer(model, &scratch, model->layers.items[i], "");
+    for (size_t i = 0; listed && i < model->weights.count; i++)
+        listed = list_adapter(model, model->weights.items[i]);
     arena_free(&scratch);
     return listed;
+}
+
+bool model_has_in_base(const mr_model *model, const weight *w)
+{
+    return w->stored && weight_is_frozen(w) && model_find_adapter(model);
 }
 
 bool model_initialize(mr_model *model)
@@ -50,7 +72,7 @@ bool model_initialize(mr_model *model)
                 "a run failed while it trained %s in place, and had no checkpoint to go back to; load the "
                 "weights or make the model again, and give the estimator a model_dir",
                 model->weights.items[i].path);
-        if (w->values)
+        if (weight_has_values(w))
             continue;
         if (!weight_storage(w) || !initializer_fill(model->base.memory.error, w->initializer, w->shape,
                                                     random_mix(key, i), w->values)) {
@@ -97,6 +119,7 @@ void model_spoil(mr_model *model)
         weight *w = model->weights.items[i].weight;
         w->is_spoiled |= weight_is_trainable(w) && weight_is_large(w);
         w->version += w->is_spoiled;
+        w->stored = w->is_spoiled ? NULL : w->stored;
     }
     model_reset_optimizer(model);
 }
@@ -106,7 +129,8 @@ uint64_t model_fingerprint(const mr_model *model)
     uint64_t fingerprint = random_mix(0, model->version);
     for (size_t i = 0; i < model->weights.count; i++) {
         const weight *w = model->weights.items[i].weight;
-        fingerprint = random_mix(fingerprint, 2 * w->version + w->layer->trainable);
+        fingerprint = random_mix(fingerprint,
+                                 4 * w->version + 2 * (uint64_t)(w->adapter != NULL) + w->layer->trainable);
     }
     return fingerprint;
 }
@@ -116,9 +140,10 @@ mr_array mr_model_weight(mr_model *model, size_t index)
     if (!object_ready(model) || index >= model->weights.count || !model_fetch(model))
         return (mr_array){0};
     const model_weight *entry = &model->weights.items[index];
-    if ((!entry->weight->values || entry->weight->is_spoiled) && !model_initialize(model))
+    weight *w = entry->weight;
+    if (((!weight_has_values(w) || w->is_spoiled) && !model_initialize(model)) || !weight_expand(w))
         return (mr_array){0};
-    return (mr_array){entry->path, MR_FLOAT32, entry->weight->shape, entry->weight->values};
+    return (mr_array){entry->path, MR_FLOAT32, w->shape, w->values};
 }
 
 static const model_weight *find_weight(const mr_model *model, const char *name)

@@ -83,6 +83,7 @@ typedef struct update {
     mr_tensor *slots[MOST_SLOTS];
     mr_tensor *row_owners; /* R: the index of each row's weight, for norms weight by weight. NULL for one */
     int64_t weight_count;
+    bool is_spared_decay;
     mr_tensor *iterations; /* a scalar: the updates done so far */
     mr_tensor *rate;       /* a scalar: the learning rate, or with a schedule what to multiply it by */
     mr_tensor *squares;    /* the sum of training_squares over all devices. NULL: of these gradients */

@@ -79,7 +79,7 @@ static const char **count_up(arena *memory, int64_t capacity)
 static bool is_trained(const mr_model *model)
 {
     for (size_t i = 0; i < model->weights.count; i++)
-        if (!weight_is_given(model->weights.items[i].weight))
+        if (!weight_is_given(model->weights.items[i].weight) && !model->weights.items[i].weight->is_adapter)
             return false;
     return true;
 }

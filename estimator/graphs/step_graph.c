@@ -170,10 +170,8 @@ static bool add_weights(const graph_setup *setup, lowering *pass)
     graph *g = pass->graph;
     for (size_t i = 0; i < setup->model->weights.count; i++) {
         weight *next = setup->model->weights.items[i].weight;
-        const weight_place *place = &layout_keeping(setup, i)->places[i];
-        space where = place->group ? place->group->space : SPACE_STATE;
         g->origin = placement_weight_origin(setup->placed, i);
-        if (!lowering_add_weight(pass, next, graph_variable(g, where, (int64_t)place->offset, next->shape)))
+        if (!lowering_add_weight(pass, next, layout_weight(layout_keeping(setup, i), g, setup->model, i)))
             return false;
     }
     g->origin = 0;

@@ -197,6 +197,7 @@ static bool update_group(update_builder *self, const trained_group *trained)
     touched_values slots[MOST_SLOTS] = {0};
     step.weights = weights.old;
     step.gradients = trained->gradients;
+    step.is_spared_decay = group->is_spared_decay;
     for (int slot = 0; slot < group->slot_count; slot++) {
         slots[slot] = touch(self, trained, group->space + 1 + slot, group->formats[slot].dtype);
         step.slots[slot] = slot_values(group->formats[slot], slots[slot].old);

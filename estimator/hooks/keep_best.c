@@ -20,9 +20,26 @@ typedef struct keep_best {
     const char *path;
 } keep_best;
 
+static size_t size_for(const mr_model *model)
+{
+    return sizeof(best_model) + flat_weights_bytes(model);
+}
+
+/* The model of a run, or NULL if a hook has made it one whose weights the state has no room for. */
+static mr_model *model_of(const keep_best *self, mr_run *run)
+{
+    mr_model *model = mr_run_model(run);
+    if (!model || size_for(model) == self->monitor.hook.state_size)
+        return model;
+    error_set(&run->context->error, MR_INVALID_ARGUMENT,
+              "keep_best has no copy of the adapters' base, which a hook has changed or unfrozen; do that "
+              "between calls of mr_train");
+    return NULL;
+}
+
 static bool fit(mr_hook *hook, const mr_run *run, mr_model *model)
 {
-    size_t size = sizeof(best_model) + flat_weights_bytes(model);
+    size_t size = size_for(model);
     if (size != hook->state_size) {
         hook->state = arena_allocate(&hook->base.memory, 1, size);
         hook->state_size = hook->state ? size : 0;
@@ -69,7 +86,7 @@ static void after_evaluation(mr_run *run, void *user_data)
     keep_best *self = user_data;
     best_model *kept = self->monitor.hook.state;
     best_score best = kept->best;
-    mr_model *model = monitor_improved(&self->monitor, run, &best) ? mr_run_model(run) : NULL;
+    mr_model *model = monitor_improved(&self->monitor, run, &best) ? model_of(self, run) : NULL;
     if (!model)
         return;
     kept->best = best;
@@ -83,7 +100,7 @@ static void end(mr_run *run, void *user_data)
 {
     keep_best *self = user_data;
     const best_model *kept = self->monitor.hook.state;
-    mr_model *model = kept->best.seen ? mr_run_model(run) : NULL;
+    mr_model *model = kept->best.seen ? model_of(self, run) : NULL;
     if (!model)
         return;
     flat_weights_put(model, kept->weights);

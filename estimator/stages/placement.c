@@ -1,6 +1,8 @@
 /* Where a pipeline puts a model: each call of a layer in a stage, and each stage on a device. */
 #include "estimator/stages/placement.h"
 
+#include "core/model/adapters.h"
+
 #include <math.h>
 
 bool options_are_staged(const mr_estimator_new_options *options)
@@ -106,9 +108,13 @@ static bool map_devices(stage_placement *placed, error_state *error, mr_numbers 
 static void claim_weights(const stage_placement *placed, const mr_layer *layer, int origin)
 {
     for (size_t i = 0; i < layer->weights.count; i++) {
-        int *keeper = &placed->weight_origins[layer->weights.items[i]->mark];
+        const weight *own = layer->weights.items[i];
+        int *keeper = &placed->weight_origins[own->mark];
         if (!*keeper || placement_stage(placed, origin) < placement_stage(placed, *keeper))
             *keeper = origin;
+        if (own->adapter)
+            placed->weight_origins[own->adapter->a.mark] = placed->weight_origins[own->adapter->b.mark] =
+                *keeper;
     }
     for (size_t i = 0; i < layer->children.count; i++)
         claim_weights(placed, layer->children.items[i], origin);

@@ -1,4 +1,6 @@
-/* All of a model's weights as one row of floats, in their order. */
+/* A model's weights as one row of floats, in their order, without the base of its adapters.
+ *
+ * That base shrinks when a program unfreezes or sets a part of it, so check a row's size before using it. */
 #ifndef ESTIMATOR_STATE_FLAT_WEIGHTS_H
 #define ESTIMATOR_STATE_FLAT_WEIGHTS_H
 

@@ -1,16 +1,19 @@
 /* One group's weights and slots, on their way between the model and a device. */
 #include "estimator/state/group.h"
 
+#include "estimator/state/stored_block.h"
+
 static size_t count_of(const model_weight *entry)
 {
     return (size_t)mr_shape_size(entry->weight->shape);
 }
 
-bool weight_write_padded(device_loop *loop, const device_buffer *to, size_t offset, const weight *w)
+bool weight_write_padded(device_loop *loop, const device_buffer *to, size_t offset, weight *w)
 {
     static const float zeros[BUFFER_ALIGNMENT];
     size_t count = (size_t)mr_shape_size(w->shape);
-    return loop_write(loop, to, offset * sizeof(float), w->values, count * sizeof(float)) &&
+    return weight_expand(w) &&
+           loop_write(loop, to, offset * sizeof(float), w->values, count * sizeof(float)) &&
            loop_write(loop, to, (offset + count) * sizeof(float), zeros,
                       (aligned_size(w->shape) - count) * sizeof(float));
 }
@@ -83,7 +86,11 @@ static bool wrap_slot(device_state *state, device_loop *loop, mr_model *model, c
 
 bool group_upload(device_state *state, device_loop *loop, mr_model *model, const weight_group *group)
 {
-    const weight *first = model->weights.items[group->members.items[0]].weight;
+    weight *first = model->weights.items[group->members.items[0]].weight;
+    if (group->is_stored)
+        return stored_block_upload(loop, group->space, &state->buffers[group->space], first);
+    if (!weight_expand(first))
+        return false;
     bool is_written = state->layout.optimizer.class_name && role_is_trained(group->role);
     bool wraps = loop_shares_memory(loop) && weight_is_large(first) && (!is_written || state->may_overwrite);
     state->trains_in_place |= wraps && is_written;

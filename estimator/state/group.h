@@ -11,6 +11,6 @@ bool group_upload(device_state *state, device_loop *loop, mr_model *model, const
 bool group_download(const device_state *state, device_loop *loop, mr_model *model, const weight_group *group);
 
 /* Zeros fill the rest of the weight's last row, since one update runs over all the rows. */
-bool weight_write_padded(device_loop *loop, const device_buffer *to, size_t offset, const weight *w);
+bool weight_write_padded(device_loop *loop, const device_buffer *to, size_t offset, weight *w);
 
 #endif

@@ -4,24 +4,43 @@
 #include "core/base/integers.h"
 #include "core/base/random.h"
 #include "estimator/sparse/tables.h"
+#include "estimator/state/stored_block.h"
+
+#include <fnmatch.h>
+
+/* Training reads only the base of adapters from its file. Other checkpoints hold every weight as float32, and
+ * a run that resumes from one must compute as the first did. */
+static bool stays_stored(layout_request request, const weight *w)
+{
+    stored_block block;
+    return w->stored && w->learned && (!request.is_for_training || model_has_in_base(request.model, w)) &&
+           stored_block_find(w, &block) && (request.shares_memory || block.is_whole);
+}
+
+static bool is_spared_decay(const weight *w)
+{
+    return w->layer->conventions->spares_vectors &&
+           (w->shape.rank == 1 || fnmatch("*/bias", w->name, 0) == 0);
+}
 
 static weight_role role_of(const state_layout *layout, layout_request request, size_t index)
 {
     const weight *w = request.model->weights.items[index].weight;
     if (request.keeps && !request.keeps[index])
         return ROLE_ELSEWHERE;
-    if (!w->layer->trainable)
+    if (weight_is_frozen(w) || stays_stored(request, w))
         return ROLE_FROZEN;
     return !w->learned ? ROLE_MOVING : table_is_sparse(w, &layout->optimizer) ? ROLE_SPARSE : ROLE_DENSE;
 }
 
 /* A sparse table's slots are float32, since its rows are taken and stored as they are. */
-static weight_group *add_group(state_layout *layout, arena *memory, weight_role role, bool is_packed)
+static weight_group *add_group(state_layout *layout, arena *memory, const weight_group *kind)
 {
-    weight_group *group = arena_allocate(memory, 1, sizeof *group);
+    weight_group *group = arena_copy(memory, kind, 1, sizeof *group);
     if (!group)
         return NULL;
-    *group = (weight_group){.role = role, .space = layout_end_space(layout), .is_packed = is_packed};
+    weight_role role = group->role;
+    group->space = layout_end_space(layout);
     group->slot_count = role_is_trained(role) ? layout->optimizer.slot_count : 0;
     for (int slot = 0; slot < group->slot_count; slot++)
         group->formats[slot] =
@@ -31,12 +50,14 @@ static weight_group *add_group(state_layout *layout, arena *memory, weight_role 
     return added ? group : NULL;
 }
 
-static weight_group *packed_group(state_layout *layout, arena *memory, weight_role role)
+static weight_group *group_for(state_layout *layout, arena *memory, const weight_group *kind)
 {
-    for (size_t i = 0; i < layout->groups.count; i++)
-        if (layout->groups.items[i]->is_packed && layout->groups.items[i]->role == role)
-            return layout->groups.items[i];
-    return add_group(layout, memory, role, true);
+    for (size_t i = 0; kind->is_packed && i < layout->groups.count; i++) {
+        weight_group *group = layout->groups.items[i];
+        if (group->is_packed && group->role == kind->role && group->is_spared_decay == kind->is_spared_decay)
+            return group;
+    }
+    return add_group(layout, memory, kind);
 }
 
 static bool place_weight(state_layout *layout, arena *memory, layout_request request, size_t index)
@@ -53,9 +74,11 @@ static bool place_weight(state_layout *layout, arena *memory, layout_request req
         layout->moving_size += aligned_size(w->shape);
         return true;
     }
-    bool is_alone = place->role == ROLE_SPARSE || (request.shares_memory && weight_is_large(w));
-    weight_group *group =
-        is_alone ? add_group(layout, memory, place->role, false) : packed_group(layout, memory, place->role);
+    bool is_stored = stays_stored(request, w);
+    bool is_alone = is_stored || place->role == ROLE_SPARSE || (request.shares_memory && weight_is_large(w));
+    weight_group kind = {place->role, .is_packed = !is_alone, .is_stored = is_stored,
+                         .is_spared_decay = role_is_trained(place->role) && is_spared_decay(w)};
+    weight_group *group = group_for(layout, memory, &kind);
     if (!group)
         return false;
     place->group = group;
@@ -86,7 +109,10 @@ static void hash_layout(state_layout *layout, const mr_model *model)
         uint64_t where = place->group ? (uint64_t)place->group->space : 0;
         layout->hash =
             random_mix(random_mix(layout->hash, where), 2 * place->offset + (place->role == ROLE_FROZEN));
-        layout->training_hash = random_mix(layout->training_hash, place->role);
+        if (place->group && place->group->is_stored)
+            layout->hash = random_mix(layout->hash, weight_view_hash(model->weights.items[i].weight));
+        bool is_spared = place->group && place->group->is_spared_decay;
+        layout->training_hash = random_mix(layout->training_hash, 2 * place->role + is_spared);
     }
 }
 
@@ -105,4 +131,14 @@ bool layout_make(state_layout *layout, arena *memory, layout_request request)
     place_gradients(layout, false);
     hash_layout(layout, model);
     return true;
+}
+
+mr_tensor *layout_weight(const state_layout *layout, graph *g, const mr_model *model, size_t index)
+{
+    const weight *w = model->weights.items[index].weight;
+    const weight_place *place = &layout->places[index];
+    if (place->group && place->group->is_stored)
+        return stored_block_weight(g, place->group->space, w);
+    return graph_variable(g, place->group ? place->group->space : SPACE_STATE, (int64_t)place->offset,
+                          w->shape);
 }

@@ -3,7 +3,8 @@
  * Weights lie in groups. A group has a buffer for its values and one for each of the optimizer's slots, and
  * an update takes one pass over it. Small weights are packed into a group together, each starting a row of
  * BUFFER_ALIGNMENT. A sparse table is a group by itself. So is a large weight on a device that can use the
- * model's own memory for it. The rest lies in SPACE_STATE, which has only the first part unless it trains:
+ * model's own memory for it, and one that programs read as its file holds it. The rest lies in SPACE_STATE,
+ * which has only the first part unless it trains:
  *
  *     moving | committed | gradients | scaling
  *
@@ -34,6 +35,8 @@ typedef struct weight_group {
     weight_role role;
     space space; /* of its values. Those of its slots follow */
     bool is_packed;
+    bool is_stored; /* its buffer has the bytes of its one weight's file: see stored_block.h */
+    bool is_spared_decay;
     LIST(size_t) members; /* places among the model's weights */
     size_t size;
     size_t gradients; /* of a dense group, in SPACE_STATE */
@@ -66,6 +69,10 @@ typedef struct layout_request {
 } layout_request;
 
 bool layout_make(state_layout *layout, arena *memory, layout_request request);
+
+/* One of the model's weights, as a graph reads it from a device with this layout. Its type and its strides
+ * may be those of its file. */
+mr_tensor *layout_weight(const state_layout *layout, graph *g, const mr_model *model, size_t index);
 
 /* The first space that is free for other uses. */
 static inline space layout_end_space(const state_layout *layout)

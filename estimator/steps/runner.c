@@ -17,6 +17,7 @@ static bool open_stages(step_runner *runner)
     if (!placement_make(&runner->placed, &runner->memory, runner->options, runner->device_count,
                         loop_graph(runner->devices->loop).abilities))
         return false;
+    runner->placed_weights = runner->model->weights.count;
     placement_log(&runner->placed, runner->model, runner->team);
     for (int i = 0; i < runner->device_count; i++) {
         bool *keeps = arena_allocate(&runner->memory, runner->model->weights.count, sizeof *keeps);
@@ -46,7 +47,8 @@ bool steps_open(step_runner *runner, const mr_estimator_new_options *options)
 {
     mr_context *mr = options->model->base.context;
     *runner = (step_runner){options, options->model, &mr->error, .memory = {.error = &mr->error}};
-    runner->team = team_open(mr, options->device, options->executable_cache);
+    if (model_list_weights(runner->model)) /* one that shares its layers may have given them adapters */
+        runner->team = team_open(mr, options->device, options->executable_cache);
     if (!runner->team)
         return false;
     runner->devices = arena_allocate(&runner->memory, (size_t)team_size(runner->team), sizeof(step_device));

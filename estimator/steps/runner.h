@@ -37,6 +37,7 @@ typedef struct step_runner {
     step_device *devices; /* the team's */
     int device_count, replica_count;
     stage_placement placed;
+    size_t placed_weights;              /* how many the model had then */
     pipeline *pipeline;                 /* NULL without stages */
     reduction *reduction;               /* NULL until replicas first update */
     sparse_gradients *sparse;           /* NULL until it trains */

@@ -3,6 +3,10 @@
 
 bool steps_upload(step_runner *runner, bool training)
 {
+    if (runner->pipeline && runner->placed_weights != runner->model->weights.count)
+        return FAIL(
+            runner->error, MR_INVALID_ARGUMENT,
+            "the model got adapters after it was cut into stages; add them before making the estimator");
     bool written = true;
     for (int i = 0; written && i < runner->device_count; i++)
         written = state_upload(&runner->devices[i].state, runner->devices[i].loop, runner->model, training);

@@ -19,7 +19,7 @@ void run_take_settings(training_run *run)
     now.accumulate = run_batches_per_update(run);
     now.frozen_weights = now.frozen_hash = 0;
     for (size_t i = 0; i < model->weights.count; i++) {
-        if (model->weights.items[i].weight->layer->trainable)
+        if (!weight_is_frozen(model->weights.items[i].weight))
             continue;
         now.frozen_weights++;
         now.frozen_hash = (int64_t)random_mix((uint64_t)now.frozen_hash, i);

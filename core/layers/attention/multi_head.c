@@ -39,8 +39,7 @@ static mr_tensor *project(const attention *self, const char *name, mr_tensor *x,
     mr_shape depth = axes_between(x->shape, kept.rank, x->shape.rank);
     mr_tensor *kernel = WEIGHT(self->builder, self->options, kernel, arena_format(memory, "%s/kernel", name),
                                joined(depth, sizes));
-    x = mr_op_reshape(x, joined(kept, MR_SHAPE(MR_UNKNOWN)));
-    x = mr_op_matmul(x, mr_op_reshape(kernel, MR_SHAPE(mr_shape_size(depth), MR_UNKNOWN)));
+    x = builder_project(self->builder, mr_op_reshape(x, joined(kept, MR_SHAPE(MR_UNKNOWN))), kernel);
     x = mr_op_reshape(x, joined(kept, sizes));
     if (self->options->use_bias.value != 0)
         x = mr_op_add(

@@ -23,7 +23,9 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     if (x->shape.rank < 2)
         return builder_fail(builder, "each input is a scalar; give it an axis of size 1");
     mr_shape shape = MR_SHAPE(tensor_dim(x, -1), dense->units);
-    mr_tensor *y = multiply_in_slices(x, WEIGHT(builder, dense, kernel, "kernel", shape), dense->slices);
+    mr_tensor *kernel = WEIGHT(builder, dense, kernel, "kernel", shape);
+    mr_tensor *y =
+        builder_adapt(builder, multiply_in_slices(x, kernel, dense->slices), x, kernel, shape.dims[0]);
     return activation_of(builder, dense->activation)(WITH_BIAS(builder, dense, y));
 }
 

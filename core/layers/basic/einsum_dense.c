@@ -32,6 +32,20 @@ static mr_tensor *add_bias(mr_builder *builder, const mr_einsum_dense_options *d
     return mr_op_add(y, WEIGHT(builder, dense, bias, "bias", shape));
 }
 
+/* If the equation is a plain product, of the input's last axes with the kernel's first and with all the other
+ * axes left in their order: the length of its sums. Else 0. */
+static int64_t plain_depth(const einsum_labels *labels, mr_shape kernel)
+{
+    size_t kept = strcspn(labels->of[0], labels->of[1]);
+    size_t summed = strlen(labels->of[0]) - kept;
+    if (!summed || strncmp(labels->of[0] + kept, labels->of[1], summed) != 0 ||
+        strncmp(labels->of[0], labels->of[2], kept) != 0 ||
+        strcmp(labels->of[1] + summed, labels->of[2] + kept) != 0)
+        return 0;
+    kernel.rank = (int)summed;
+    return mr_shape_size(kernel);
+}
+
 static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
 {
     const mr_einsum_dense_options *dense = options;
@@ -41,7 +55,10 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     mr_shape shape = {0};
     for (const char *label = labels.of[1]; *label; label++)
         shape.dims[shape.rank++] = size_of(*label, &labels, x, dense->output_shape);
-    mr_tensor *y = op_einsum(dense->equation, x, WEIGHT(builder, dense, kernel, "kernel", shape));
+    mr_tensor *kernel = WEIGHT(builder, dense, kernel, "kernel", shape);
+    mr_tensor *y = op_einsum(dense->equation, x, kernel);
+    int64_t depth = y ? plain_depth(&labels, shape) : 0;
+    y = depth ? builder_adapt(builder, y, x, kernel, depth) : y;
     return activation_of(builder, dense->activation)(add_bias(builder, dense, labels.of[2], y));
 }
 

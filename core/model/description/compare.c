@@ -55,6 +55,25 @@ static bool layers_match(error_state *error, const json_t *ours, const json_t *s
            FAIL(error, MR_INVALID_ARGUMENT, "the layers inside \"%s\" are connected differently", name);
 }
 
+static bool adapters_match(error_state *error, const json_t *ours, const json_t *stored)
+{
+    if (json_array_size(ours) != json_array_size(stored))
+        return FAIL(error, MR_INVALID_ARGUMENT, "there are %zu LoRA adapters here, but there were %zu",
+                    json_array_size(ours), json_array_size(stored));
+    for (size_t i = 0; i < json_array_size(ours); i++) {
+        const json_t *now = json_array_get(ours, i);
+        const json_t *before = json_array_get(stored, i);
+        for (const char *const *key = MR_NAMES("kernel", "rank", "alpha"); *key; key++)
+            if (!json_equal(json_object_get(now, *key), json_object_get(before, *key))) {
+                differs(error, json_string_at(now, "kernel"), *key, json_object_get(now, *key),
+                        json_object_get(before, *key));
+                error_prefix(error, "LoRA");
+                return false;
+            }
+    }
+    return true;
+}
+
 bool descriptions_match(error_state *error, const json_t *ours, const json_t *stored)
 {
     const json_t *now = json_object_get(ours, "layers");
@@ -65,6 +84,7 @@ bool descriptions_match(error_state *error, const json_t *ours, const json_t *st
     if (json_array_size(now) != json_array_size(before))
         return FAIL(error, MR_INVALID_ARGUMENT, "there are %zu layers here, but there were %zu",
                     json_array_size(now), json_array_size(before));
-    return graphs_match(json_object_get(ours, "model"), json_object_get(stored, "model")) ||
-           FAIL(error, MR_INVALID_ARGUMENT, "the layers are connected differently");
+    if (!graphs_match(json_object_get(ours, "model"), json_object_get(stored, "model")))
+        return FAIL(error, MR_INVALID_ARGUMENT, "the layers are connected differently");
+    return adapters_match(error, json_object_get(ours, "adapters"), json_object_get(stored, "adapters"));
 }

@@ -4,6 +4,7 @@
 #include "core/base/text/text.h"
 #include "core/context/context.h"
 #include "core/layers/registry.h"
+#include "core/model/adapters.h"
 #include "core/model/description/conventions.h"
 #include "core/model/description/description.h"
 #include "core/model/description/masks.h"
@@ -166,6 +167,29 @@ static bool read_layer(reader *self, const json_t *entry)
     return read_settings(layer, entry) && LIST_PUSH(&self->memory, &self->layers, layer);
 }
 
+static bool read_adapter(const reader *self, mr_model *model, const json_t *entry)
+{
+    adapter_settings settings = {json_integer_value(json_object_get(entry, "rank")),
+                                 json_number_value(json_object_get(entry, "alpha")),
+                                 json_string_at(entry, "layers")};
+    for (size_t i = 0; settings.rank > 0 && settings.rank <= MOST_ADAPTER_RANK && i < model->weights.count;
+         i++) {
+        const model_weight *kernel = &model->weights.items[i];
+        if (kernel->weight->product_depth && !kernel->weight->adapter &&
+            text_equal(kernel->path, json_string_at(entry, "kernel")))
+            return model_add_adapter(model, i, settings);
+    }
+    return damaged(self);
+}
+
+static bool read_adapters(const reader *self, mr_model *model, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!read_adapter(self, model, json_array_get(list, i)))
+            return false;
+    return model_list_weights(model);
+}
+
 mr_model *model_from_description(mr_context *mr, const json_t *description)
 {
     reader self = {mr, .memory = {.error = &mr->error}};
@@ -177,5 +201,5 @@ mr_model *model_from_description(mr_context *mr, const json_t *description)
     for (size_t i = 0; model && i < self.layers.count; i++)
         model = read_settings(self.layers.items[i], json_array_get(table, i)) ? model : NULL;
     arena_free(&self.memory);
-    return model;
+    return model && read_adapters(&self, model, json_object_get(description, "adapters")) ? model : NULL;
 }

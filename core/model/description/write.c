@@ -1,6 +1,7 @@
 /* A model's architecture as JSON. docs/checkpoints.md gives the format. */
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "core/model/adapters.h"
 #include "core/model/description/conventions.h"
 #include "core/model/description/description.h"
 #include "core/model/description/masks.h"
@@ -117,11 +118,26 @@ static json_t *describe_graph(writer *self, const mr_model *model)
                      describe_keys(self, model->output_keys, model->outputs.count));
 }
 
+static json_t *describe_adapters(const mr_model *model)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < model->weights.count; i++) {
+        const adapter *own = model->weights.items[i].weight->adapter;
+        if (own)
+            list = json_appended(list, json_pack("{ss sI sf ss*}", "kernel", model->weights.items[i].path,
+                                                 "rank", (json_int_t)own->settings.rank, "alpha",
+                                                 own->settings.alpha, "layers", own->settings.layers));
+    }
+    return list;
+}
+
 json_t *model_describe(const mr_model *model)
 {
     writer self = {.memory = {.error = model->base.memory.error}, .table = json_array()};
     json_t *outermost = describe_graph(&self, model);
     json_t *description = json_pack("{so so}", "layers", self.table, "model", outermost);
+    if (model_find_adapter(model))
+        description = json_with(description, "adapters", describe_adapters(model));
     arena_free(&self.memory);
     if (description && !self.failed)
         return description;

@@ -121,7 +121,7 @@ bool training_update(const mr_model *model, update *step)
     const optimizer_options *options = optimizer->options;
     step->rate = current_rate(model->training, step);
     step->gradients = clipped_gradients(model, step);
-    if (options->given.weight_decay > 0) {
+    if (options->given.weight_decay > 0 && !step->is_spared_decay) {
         /* One factor, 1 - share, would lose most of a small share's digits. */
         mr_tensor *share = mr_op_affine(step->rate, options->given.weight_decay, 0);
         step->weights = mr_op_subtract(step->weights, mr_op_multiply(step->weights, share));

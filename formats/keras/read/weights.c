@@ -1,6 +1,8 @@
 /* Reading weights into a model, from either of Keras's layouts. Nothing changes unless all fit. */
 #include "formats/keras/read/reader.h"
 
+#include "core/model/adapters.h"
+
 #include <string.h>
 
 /* Within the group of one layer. */
@@ -330,6 +332,7 @@ bool keras_read_weights(keras_reader *reader, hdf5_file *file, const keras_part 
         transfer next = loading.transfers.items[i];
         read = weight_storage(next.to) &&
                hdf5_dataset_read(reader->memory.error, next.from, MR_FLOAT32, next.to->values);
+        weight_clear_adapter(next.to);
     }
     drop_transfers(&loading, 0);
     return read;

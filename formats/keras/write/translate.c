@@ -1,5 +1,6 @@
 /* Rebuilding a model from layers that the target Keras has, so that it predicts the same there. */
 #include "core/layers/registry.h"
+#include "core/model/stored.h"
 #include "formats/keras/write/writer.h"
 
 #include <millrace/layers.h>
@@ -208,7 +209,7 @@ static bool copy_weights(const keras_writer *writer, const replacement *made)
             return false;
         int64_t count = mr_shape_size(from->shape);
         int64_t columns = from->shape.dims[from->shape.rank - 1];
-        memcpy(to, from->values, (size_t)count * sizeof *to);
+        weight_read(from, true, to);
         for (int64_t j = 0; is_gate && j < count; j++)
             if (is_gate[j % columns * (int64_t)strlen(is_gate) / columns] == 'y')
                 to[j] = (float)(to[j] * factor);

@@ -1,6 +1,7 @@
 /* Writing weights and optimizer state: listed by name for Keras 2, and numbered in groups for Keras 3. */
 #include "formats/keras/write/writer.h"
 
+#include "core/model/stored.h"
 #include "core/training/setup.h"
 
 /* Makes each written weight's mark the index of the caller's weight that it stands for. */
@@ -93,8 +94,9 @@ bool keras_write_weights(keras_writer *writer, hdf5_file *file)
         array_group group = {.writer = writer, .file = file, .path = listed->path};
         for (size_t j = 0; written && j < listed->weights.count; j++) {
             const weight *own = listed->weights.items[j];
-            written = add_array(&group, writer->model->weights.items[own->mark].path, MR_FLOAT32, own->shape,
-                                own->values);
+            const float *values = weight_floats(&writer->memory, own, true);
+            written = values && add_array(&group, writer->model->weights.items[own->mark].path, MR_FLOAT32,
+                                          own->shape, values);
         }
         written = written && finish_group(&group, listed->part->name);
     }

@@ -2,6 +2,7 @@
 #include "formats/onnx/convert/converter.h"
 
 #include "core/base/text/text.h"
+#include "core/model/stored.h"
 
 bool make_room_for_values(converter *self, const graph *first)
 {
@@ -96,8 +97,10 @@ static bool convert_weights(converter *self, const lowering *pass)
     for (size_t i = 0; i < pass->weights.count; i++) {
         const weight *w = pass->weights.items[i].weight;
         const char *name = arena_format(&self->builder.memory, "%s:0", model->weights.items[w->mark].path);
-        self->values.items[pass->weights.items[i].variable->id].name =
-            onnx_floats(&self->builder, name, w->shape, w->values);
+        const float *values = weight_floats(&self->builder.memory, w, true);
+        if (values)
+            self->values.items[pass->weights.items[i].variable->id].name =
+                onnx_floats(&self->builder, name, w->shape, values);
     }
     return !self->builder.memory.error->code;
 }

@@ -279,6 +279,7 @@ static bool try_choice(trace *made, mr_model *model, const choice *chosen, probe
         graph *g = &made->graphs[i];
         g->memory.error = error;
         probes[i] = (probe){lowering_probe(g, MR_PREDICT), model, chosen, .index = i};
+        probes[i].pass.omits_adapters = true;
         g->abilities = &onnx_abilities;
         g->is_sketch = false;
         works = (model->function ? lower_function : lower_layers)(&probes[i]) &&
