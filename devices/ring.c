@@ -92,8 +92,8 @@ bool ring_download(feed_ring *ring, void *destination, device_memory *result, si
     half->used_room += slot->feed_room + slot->result_room;
     slot->destination = destination;
     slot->result_size = result_size;
-    return ring->device->backend->read(ring->device, slot->host.bytes + slot->feed_room, result, 0,
-                                       result_size);
+    return !result_size || ring->device->backend->read(ring->device, slot->host.bytes + slot->feed_room,
+                                                       result, 0, result_size);
 }
 
 bool ring_drain(feed_ring *ring)

@@ -18,19 +18,19 @@ static mr_tensor *remember(continuation *continued, mr_tensor *x)
     graph *g = x->graph;
     int64_t width = tensor_dim(x, 2) * tensor_dim(x, 3);
     mr_tensor *cache = graph_variable(g, continued->first_space + (space)continued->widths.count, 0,
-                                      MR_SHAPE(continued->window, width));
+                                      MR_SHAPE(continued->capacity, width));
     if (!LIST_PUSH(&g->memory, &continued->widths, width))
         return NULL;
     cache =
         op_assign_rows(cache, (indexed_rows){continued->rows, mr_op_reshape(x, MR_SHAPE(MR_UNKNOWN, width))});
-    return mr_op_reshape(cache, MR_SHAPE(1, continued->window, tensor_dim(x, 2), tensor_dim(x, 3)));
+    return mr_op_reshape(cache, MR_SHAPE(1, continued->capacity, tensor_dim(x, 2), tensor_dim(x, 3)));
 }
 
 static mr_tensor *allowed_rows(continuation *continued)
 {
     mr_tensor *positions = continued->positions;
     if (!continued->allowed)
-        continued->allowed = mr_op_less_equal(op_iota(positions, continued->window),
+        continued->allowed = mr_op_less_equal(op_iota(positions, continued->capacity),
                                               mr_op_expand_dims(op_as_float(positions), 1));
     return continued->allowed;
 }

@@ -14,12 +14,12 @@
 typedef struct continuation {
     mr_tensor *positions; /* int32, for each step. Padding repeats the last */
     mr_tensor *rows;      /* the same, but with -1 for padding */
-    int64_t window;       /* how many rows of each cache the pass reads */
+    int64_t capacity;     /* how many rows of each cache the pass reads */
     space first_space;
 
     /* Noted by the pass. */
     LIST(int64_t) widths; /* of each cache's rows */
-    mr_tensor *allowed;   /* steps x window: which rows each step sees */
+    mr_tensor *allowed;   /* steps x capacity: which rows each step sees */
     bool has_given_positions;
 } continuation;
 

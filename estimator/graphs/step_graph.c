@@ -165,7 +165,7 @@ static mr_tensor *add_scores(wiring *w, masked_list outputs, mr_numbers class_we
     return added ? loss : NULL;
 }
 
-static bool add_weights(const graph_setup *setup, lowering *pass)
+bool step_graph_add_weights(const graph_setup *setup, lowering *pass)
 {
     graph *g = pass->graph;
     for (size_t i = 0; i < setup->model->weights.count; i++) {
@@ -199,7 +199,7 @@ bool step_graph_build(const graph_setup *setup, graph *g, const batch *like, ste
     bool binds_arrays = !setup->placed->stage_count && loop_shares_memory(setup->devices->loop);
     wiring w;
     masked_list outputs;
-    return add_weights(setup, &pass) && wiring_start(&w, pass, model, like, step) &&
+    return step_graph_add_weights(setup, &pass) && wiring_start(&w, pass, model, like, step) &&
            run_forward(&w, model, &outputs) && add_results(setup, &w, outputs, backward_start) &&
            wiring_finish(&w, binds_arrays ? layout_end_space(&setup->devices->state.layout) : SPACE_FEED);
 }

@@ -10,6 +10,9 @@
 bool step_graph_build(const graph_setup *setup, graph *g, const batch *like, step_program *step,
                       size_t *backward_start);
 
+/* Gives a pass all the model's weights, as variables where the devices keep them. */
+bool step_graph_add_weights(const graph_setup *setup, lowering *pass);
+
 /* Runs a model_fn on such a batch, so that its variables exist. */
 bool step_graph_probe(mr_model *model, mr_mode mode, const batch *like);
 

@@ -1,0 +1,7 @@
+tiny_language_model = static_library('tiny-language-model', 'tiny_model.c', '../../devices/gpu_rig.c', dependencies: testing)
+suites += {
+  'estimator/generation': {
+    'programs': ['decoder', 'sampling'],
+    'link_with': tiny_language_model,
+  },
+}
