@@ -2,7 +2,7 @@
 #include "tests/devices/gpu_rig.h"
 
 #include "estimator/estimator.h"
-#include "tests/estimator/jobs.h"
+#include "tests/estimator/bases.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,6 +30,23 @@ static void a_run_moves_between_devices_and_agrees_with_the_cpu(void **state)
     loss_after(test, "opencl:0", "moved", 11);
     assert_true(fabs(loss_after(test, "cpu", "moved", 14) - expected) < 1e-4 * expected);
     assert_contains(text_string(&test->log), "step 3", "step 11");
+}
+
+static void adapters_train_on_a_stored_base_as_on_the_cpu(void **state)
+{
+    fixture *test = *state;
+    gpu_require(test);
+    const float *predictions[2];
+    for (int i = 0; i < 2; i++) {
+        mr_model *model = base_model(test, test->mr, (base_file){"base", .dtype = MR_BFLOAT16});
+        mr_model_add_lora(model, 2, .layers = "wide");
+        mr_estimator *estimator =
+            mr_estimator_new(model, .device = i ? "opencl:0" : "cpu", .executable_cache = "off");
+        mr_train(estimator, .dataset = base_data(test->mr, 3));
+        predictions[i] = base_predictions(test, estimator);
+        assert_int_equal(count_expanded(model), i); /* a third of a matrix is not worth all of its bytes */
+    }
+    assert_close(predictions[1], predictions[0], BASE_PREDICTIONS, 1e-4);
 }
 
 static mr_estimator *line_estimator(fixture *test, const char *model_dir, int64_t loop_length)
@@ -173,6 +190,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(sparse_tables_train_as_on_the_cpu),
         TEST(a_run_moves_between_devices_and_agrees_with_the_cpu),
+        TEST(adapters_train_on_a_stored_base_as_on_the_cpu),
         TEST(a_hundred_updates_in_loops_of_ten_wait_about_ten_times),
         TEST(a_gpu_reports_its_launches_memory_and_kernels),
         TEST(stages_and_replicas_on_two_devices_agree_with_the_cpu),
