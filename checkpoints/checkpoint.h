@@ -9,6 +9,7 @@ typedef struct named_bytes {
     const char *name;
     const void *bytes;
     size_t size;
+    void *owned; /* the same bytes, unless they are borrowed */
 } named_bytes;
 
 /* What a checkpoint holds besides the model. Its meaning is the estimator's business. */
@@ -18,8 +19,16 @@ typedef struct run_record {
     LIST(named_bytes) attachments;
 } run_record;
 
-/* Copies the bytes, in place of any of that name. */
+/* Each puts bytes in place of any of that name. The first copies them. The second takes them over, even if it
+ * fails, as it does for NULL. The third is for a record on its way to record_replace. */
 bool record_attach(run_record *record, const char *name, const void *bytes, size_t size);
+bool record_adopt(run_record *record, const char *name, void *bytes, size_t size);
+bool record_borrow(run_record *record, const char *name, const void *bytes, size_t size);
+
+/* Moves `next` into a record, or leaves that as it is. What it has borrowed is copied, where possible over
+ * the older bytes, since a hook's state may be as large as the model. */
+bool record_replace(run_record *record, run_record *next);
+
 const named_bytes *record_find(const run_record *record, const char *name);
 void record_clear(run_record *record);
 

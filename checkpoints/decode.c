@@ -238,18 +238,27 @@ mr_model *checkpoint_load_model(checkpoint *opened, mr_context *mr, bool with_op
     return restore(opened, model, with_optimizer) ? model : NULL;
 }
 
+static bool read_attachment(checkpoint *opened, const char *path, const char *name, run_record *record)
+{
+    error_state *error = opened->memory.error;
+    hdf5_dataset *dataset = path ? hdf5_dataset_open(error, opened->file, path) : NULL;
+    if (!dataset)
+        return false;
+    size_t size = (size_t)mr_shape_size(dataset->shape);
+    void *bytes = memory_allocate(error, size, 1);
+    bool read = record_adopt(record, name, bytes, size) && hdf5_dataset_read(error, dataset, MR_UINT8, bytes);
+    hdf5_dataset_close(dataset);
+    return read;
+}
+
 bool checkpoint_read_record(checkpoint *opened, run_record *record)
 {
     record_clear(record);
     record->facts = json_incref(json_object_get(opened->contents, "run"));
     const json_t *names = json_object_get(opened->contents, "attachments");
     for (size_t i = 0; i < json_array_size(names); i++) {
-        mr_array attached = {arena_string(&record->memory, string_at(names, i)), .dtype = MR_UINT8};
-        if (!read_array(opened, arena_format(&opened->memory, "attachments/%zu", i), &record->memory,
-                        &attached))
-            return false;
-        named_bytes entry = {attached.name, attached.data, (size_t)mr_shape_size(attached.shape)};
-        if (!LIST_PUSH(&record->memory, &record->attachments, entry))
+        const char *path = arena_format(&opened->memory, "attachments/%zu", i);
+        if (!read_attachment(opened, path, string_at(names, i), record))
             return false;
     }
     return true;

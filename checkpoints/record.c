@@ -3,19 +3,9 @@
 
 #include "core/base/text/text.h"
 
-bool record_attach(run_record *record, const char *name, const void *bytes, size_t size)
-{
-    named_bytes copy = {arena_string(&record->memory, name), arena_copy(&record->memory, bytes, size, 1),
-                        size};
-    if (!copy.name || !copy.bytes)
-        return false;
-    named_bytes *older = (named_bytes *)record_find(record, name);
-    if (older)
-        *older = copy;
-    return older || LIST_PUSH(&record->memory, &record->attachments, copy);
-}
+#include <string.h>
 
-const named_bytes *record_find(const run_record *record, const char *name)
+static named_bytes *find(const run_record *record, const char *name)
 {
     for (size_t i = 0; i < record->attachments.count; i++)
         if (text_equal(record->attachments.items[i].name, name))
@@ -23,8 +13,71 @@ const named_bytes *record_find(const run_record *record, const char *name)
     return NULL;
 }
 
+const named_bytes *record_find(const run_record *record, const char *name)
+{
+    return find(record, name);
+}
+
+static bool put(run_record *record, named_bytes next)
+{
+    named_bytes *older = find(record, next.name);
+    next.name = arena_string(&record->memory, next.name);
+    if (!next.name || !older)
+        return next.name && LIST_PUSH(&record->memory, &record->attachments, next);
+    memory_free(older->owned);
+    *older = next;
+    return true;
+}
+
+bool record_borrow(run_record *record, const char *name, const void *bytes, size_t size)
+{
+    return put(record, (named_bytes){name, bytes, size, NULL});
+}
+
+bool record_adopt(run_record *record, const char *name, void *bytes, size_t size)
+{
+    if (bytes && put(record, (named_bytes){name, bytes, size, bytes}))
+        return true;
+    memory_free(bytes);
+    return false;
+}
+
+bool record_attach(run_record *record, const char *name, const void *bytes, size_t size)
+{
+    void *copy = memory_resize(record->memory.error, NULL, size, 1);
+    return record_adopt(record, name, copy && size ? memcpy(copy, bytes, size) : copy, size);
+}
+
+static named_bytes *find_room(const run_record *record, const named_bytes *part)
+{
+    named_bytes *older = find(record, part->name);
+    return older && older->size == part->size ? older : NULL;
+}
+
+bool record_replace(run_record *record, run_record *next)
+{
+    named_bytes *parts = next->attachments.items;
+    for (size_t i = 0; i < next->attachments.count; i++)
+        if (!parts[i].owned && !find_room(record, &parts[i]) &&
+            !record_attach(next, parts[i].name, parts[i].bytes, parts[i].size))
+            return false;
+    for (size_t i = 0; i < next->attachments.count; i++) {
+        if (parts[i].owned)
+            continue;
+        named_bytes *room = find_room(record, &parts[i]);
+        parts[i].bytes = parts[i].owned = memcpy(room->owned, parts[i].bytes, parts[i].size);
+        room->owned = NULL;
+    }
+    record_clear(record);
+    *record = *next;
+    *next = (run_record){.memory = {.error = record->memory.error}};
+    return true;
+}
+
 void record_clear(run_record *record)
 {
+    for (size_t i = 0; i < record->attachments.count; i++)
+        memory_free(record->attachments.items[i].owned);
     json_decref(record->facts);
     arena_free(&record->memory);
     *record = (run_record){.memory = record->memory};

@@ -9,6 +9,11 @@
 
 #define SECONDS_BETWEEN_LOOKS 0.005 /* a signal handler sets the cue, and can wake nobody */
 
+enum {
+    LARGEST_SNAPSHOT =
+        256 << 20 /* past it, a pause every few minutes costs less than a copy of all the state */
+};
+
 static bool await_cue(checkpoint_saver *saver)
 {
     while (saver->cue && !*saver->cue && !saver->is_released) {
@@ -49,6 +54,14 @@ static bool encode(checkpoint_saver *saver, mr_model *model, const run_record *r
     return checkpoint_encode(&saver->memory, model, record, saver->path, &saver->pieces);
 }
 
+static bool is_large(piece_list pieces)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < pieces.count; i++)
+        size += pieces.items[i].size;
+    return size > LARGEST_SNAPSHOT;
+}
+
 static bool take_snapshot(checkpoint_saver *saver)
 {
     size_t size;
@@ -61,6 +74,7 @@ static bool take_snapshot(checkpoint_saver *saver)
 static bool start_thread(checkpoint_saver *saver, bool has_pieces, const atomic_bool *cue)
 {
     saver->cue = cue;
+    saver->is_in_place = !saver->snapshot;
     saver->is_released = saver->is_dismissed = saver->written = false;
     error_clear(&saver->error);
     saver->busy = has_pieces && thread_start(saver->memory.error, &saver->thread, write_pieces, saver);
@@ -72,7 +86,9 @@ static bool start_thread(checkpoint_saver *saver, bool has_pieces, const atomic_
 bool saver_start(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step,
                  const atomic_bool *cue)
 {
-    return start_thread(saver, encode(saver, model, record, step) && take_snapshot(saver), cue);
+    bool is_ready =
+        encode(saver, model, record, step) && ((!cue && is_large(saver->pieces)) || take_snapshot(saver));
+    return start_thread(saver, is_ready, cue);
 }
 
 bool saver_start_in_place(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step)

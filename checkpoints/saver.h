@@ -15,6 +15,7 @@ typedef struct checkpoint_saver {
     char path[PATH_MAX]; /* of the checkpoint that was started last */
     int64_t step;
     bool busy;         /* from saver_start until saver_finish */
+    bool is_in_place;  /* it has no snapshot, so the model and the record must stay as they are until then */
     bool was_withheld; /* after saver_finish: its cue never came */
 
     pthread_t thread;
@@ -27,12 +28,13 @@ typedef struct checkpoint_saver {
 } checkpoint_saver;
 
 /* Takes a snapshot, and starts to write it; with a cue, only if that is set or saver_release is called before
- * saver_finish. The saver must not be busy. */
+ * saver_finish. The saver must not be busy. Without a cue, a checkpoint that would take much memory is
+ * written in place instead. */
 bool saver_start(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step,
                  const atomic_bool *cue);
 void saver_release(checkpoint_saver *saver);
 
-/* Starts to write with no snapshot, so the model and the record must stay as they are until saver_finish. */
+/* Starts to write with no snapshot. */
 bool saver_start_in_place(checkpoint_saver *saver, mr_model *model, const run_record *record, int64_t step);
 
 /* Whether saver_finish has a result that it need not wait for. */

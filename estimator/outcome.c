@@ -47,11 +47,8 @@ bool outcome_note(mr_estimator *estimator, void *last_weights)
             outcome_forget(estimator);
         return false;
     }
-    void *row = outcome_copy_weights(estimator);
-    bool is_new =
-        row && record_attach(&estimator->record, OUTCOME, row, flat_weights_bytes(estimator->model));
-    memory_free(row);
-    return is_new;
+    return record_adopt(&estimator->record, OUTCOME, outcome_copy_weights(estimator),
+                        flat_weights_bytes(estimator->model));
 }
 
 void outcome_show(mr_estimator *estimator, bool shows)

@@ -127,7 +127,7 @@ bool hook_restore(mr_hook *hook, const run_record *record, bool continues)
 static bool save_part(run_record *record, const char *part, const mr_hook *hook, const void *bytes,
                       size_t size)
 {
-    return !size || record_attach(record, name_of(part, hook).text, bytes, size);
+    return !size || record_borrow(record, name_of(part, hook).text, bytes, size);
 }
 
 bool hook_save(const mr_hook *hook, run_record *record)

@@ -49,7 +49,7 @@ int64_t hook_identity(const mr_hook *hook);
 /* Resets the state if the record has none that fits, or the round does not continue. Returns false if it had
  * another basis. */
 bool hook_restore(mr_hook *hook, const run_record *record, bool continues);
-bool hook_save(const mr_hook *hook, run_record *record);
+bool hook_save(const mr_hook *hook, run_record *record); /* which borrows the state */
 
 /* The name of the hook whose state an attachment is part of, if that state still holds; else NULL. */
 const char *hook_owning(const named_bytes *attachment, bool continues);

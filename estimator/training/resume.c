@@ -193,11 +193,9 @@ bool run_record_progress(training_run *run)
         written = hook_save(run->hooks.items[i], &record);
     for (size_t i = 0; written && i < run->absent_hooks.attachments.count; i++) {
         const named_bytes *part = &run->absent_hooks.attachments.items[i];
-        written = record_attach(&record, part->name, part->bytes, part->size);
+        written = record_borrow(&record, part->name, part->bytes, part->size);
     }
-    written = written && run_fetch_model(run);
-    record_clear(written ? &estimator->record : &record);
-    if (written)
-        estimator->record = record;
+    written = written && run_fetch_model(run) && record_replace(&estimator->record, &record);
+    record_clear(&record);
     return written;
 }

@@ -99,7 +99,8 @@ bool saving_after_loop(training_run *run)
 {
     /* With no folder, the record just keeps up with a model that a hook has fetched. */
     if (run->has_unsaved && (run->saver.folder ? is_due(run) : !steps_are_ahead(&run->estimator->steps)))
-        return finish_write(run, true) && start_write(run, true);
+        return finish_write(run, true) && start_write(run, true) &&
+               (!run->saver.is_in_place || finish_write(run, true));
     return !saver_is_ready(&run->saver) || finish_write(run, true);
 }
 
