@@ -2,10 +2,9 @@
 #ifndef DATA_TOKENIZERS_TOKENIZER_H
 #define DATA_TOKENIZERS_TOKENIZER_H
 
-#include "core/base/text/text.h"
+#include "data/tokenizers/base/span.h"
 
 #include <jansson.h>
-#include <stdint.h>
 
 /* It never changes, so threads may share one. */
 typedef struct tokenizer tokenizer;
@@ -14,13 +13,6 @@ typedef struct tokenizer tokenizer;
  * is config.json's, which tells the kind of tokenizer where the files do not; it may be NULL. */
 tokenizer *tokenizer_new(error_state *error, const json_t *files, const char *model_type);
 void tokenizer_free(tokenizer *self);
-
-typedef struct text_span {
-    const char *bytes; /* UTF-8 */
-    size_t length;
-} text_span;
-
-typedef LIST(int32_t) token_list;
 
 typedef struct encoding_request {
     text_span first, second; /* a pair if the second's bytes are not NULL */
