@@ -59,7 +59,9 @@ static mr_dataset *replay_resize(replay *self)
                                          remembered_integer(self->entry, "height"),
                                          remembered_integer(self->entry, "width"),
                                          .antialias = flag(self, "antialias"),
-                                         .name = self->name};
+                                         .name = self->name,
+                                         .convention = json_string_at(self->entry, "convention"),
+                                         .crop_share = number(self, "crop_share")};
     /* An unknown name ends on a value that the transform refuses. */
     while (!text_equal(interpolation_name(options.interpolation), interpolation))
         if (!interpolation_name(++options.interpolation))

@@ -1,8 +1,11 @@
 /* Transforms that choose and move pixels: resize, crop, flip and the random resized crop. */
 #include "data/images/geometry.h"
 
+#include "core/base/text/json.h"
 #include "data/codecs/codec.h"
+#include "data/images/framing.h"
 #include "data/images/masks.h"
+#include "data/images/pillow.h"
 #include "data/preprocessing/remember.h"
 
 static int64_t between(int64_t value, int64_t least, int64_t most)
@@ -49,9 +52,32 @@ static bool keep_part(const invocation *self, mr_element *element, const movemen
         (box){part.top * factor, part.left * factor, part.height * factor, part.width * factor});
 }
 
+/* What Pillow does not take, such as floats and class numbers, is resized whole and then cropped. */
+static bool resize_by_convention(const invocation *self, mr_element *element, const movement *what)
+{
+    const mr_dataset_resize_options *options = what->options;
+    resizing to = resizing_to(what, options->height, options->width, options->interpolation, true);
+    box content = framing_content(options, what->image_dims);
+    if (content.height > MOST_PIXELS / content.width)
+        return FAIL(element->error, MR_BAD_DATA, "the image is %s, too long and narrow to resize to %dx%d",
+                    shape_text(what->array->shape).text, options->height, options->width);
+    to.content = content;
+    if (what->blends && what->array->dtype == MR_UINT8)
+        return pillow_resize(element, what->array, to);
+    to.content.top = between(content.top, 0, to.height);
+    to.content.left = between(content.left, 0, to.width);
+    box kept = {to.content.top - content.top, to.content.left - content.left, to.height, to.width};
+    to.height = content.height > to.height ? content.height : to.height;
+    to.width = content.width > to.width ? content.width : to.width;
+    return lazy_image_resize(self, element, what->array->name, to) &&
+           lazy_image_crop(self, element, what->array->name, kept);
+}
+
 static bool resize_one(const invocation *self, mr_element *element, const movement *what)
 {
     const mr_dataset_resize_options *options = what->options;
+    if (options->convention)
+        return resize_by_convention(self, element, what);
     resizing to =
         resizing_to(what, options->height, options->width, options->interpolation, options->antialias);
     if (options->fit == MR_FIT_PAD)
@@ -146,23 +172,29 @@ static bool check_resize(mr_dataset_resize_options *options)
 {
     options->interpolation = options->interpolation ? options->interpolation : MR_INTERPOLATE_BILINEAR;
     options->fit = options->fit ? options->fit : MR_FIT_STRETCH;
-    if (interpolation_name(options->interpolation) && fit_name(options->fit))
-        return true;
-    dataset_refuse(options->dataset, "a resize has an unknown interpolation or fit");
-    return false;
+    if (!interpolation_name(options->interpolation) || !fit_name(options->fit))
+        dataset_refuse(options->dataset, "a resize has an unknown interpolation or fit");
+    if (!options->convention && options->crop_share != 0)
+        dataset_refuse(options->dataset, "a resize's crop_share needs a convention");
+    return options->convention ? framing_check(options) : object_ready(options->dataset);
 }
 
 static void remember_resize(mr_dataset *self, const mr_dataset_resize_options *options)
 {
-    dataset_remember(self,
-                     json_pack("{ss si si ss ss sb}", "stage", "resize", "height", options->height, "width",
-                               options->width, "interpolation", interpolation_name(options->interpolation),
-                               "fit", fit_name(options->fit), "antialias", options->antialias));
+    json_t *entry = json_pack("{ss si si ss ss sb}", "stage", "resize", "height", options->height, "width",
+                              options->width, "interpolation", interpolation_name(options->interpolation),
+                              "fit", fit_name(options->fit), "antialias", options->antialias);
+    if (options->convention) {
+        entry = json_with(entry, "convention", json_string(options->convention));
+        entry = json_with(entry, "crop_share", json_real(options->crop_share));
+    }
+    dataset_remember(self, entry);
 }
 
 const char *interpolation_name(mr_interpolation interpolation)
 {
-    static const char *const names[] = {NULL, "bilinear", "nearest", "bicubic", "lanczos3", "area"};
+    static const char *const names[] = {NULL,       "bilinear", "nearest", "bicubic",
+                                        "lanczos3", "area",     "hamming"};
     return (size_t)interpolation < COUNT_OF(names) ? names[interpolation] : NULL;
 }
 
@@ -178,6 +210,7 @@ mr_dataset *mr_dataset_resize_ex(const mr_dataset_resize_options *options)
     if (!OPTIONS_READ(&given, options) || !check_size(given.dataset, given.height, given.width) ||
         !check_resize(&given))
         return NULL;
+    given.antialias |= given.convention != NULL;
     mr_dataset *self = geometry_new(given.dataset, &resize, given.name, given.mask, &given, sizeof given);
     remember_resize(self, &given);
     return geometry_finish(self);

@@ -17,14 +17,19 @@ static float lanczos3(float t)
     return t < 1e-3F ? 1 : 3 * sinf(angle) * sinf(angle / 3) / (angle * angle);
 }
 
+static float hamming(float t)
+{
+    float angle = (float)M_PI * t;
+    return t < 1e-3F ? 1 : sinf(angle) / angle * (0.54F + 0.46F * cosf(angle));
+}
+
 static const struct kernel {
     float radius;
     float (*weight)(float distance); /* below the radius */
 } kernels[] = {
-    [MR_INTERPOLATE_BILINEAR] = {1, triangle},
-    [MR_INTERPOLATE_BICUBIC] = {2, cubic},
-    [MR_INTERPOLATE_LANCZOS3] = {3, lanczos3},
-    [MR_INTERPOLATE_AREA] = {0, NULL},
+    [MR_INTERPOLATE_BILINEAR] = {1, triangle}, [MR_INTERPOLATE_BICUBIC] = {2, cubic},
+    [MR_INTERPOLATE_LANCZOS3] = {3, lanczos3}, [MR_INTERPOLATE_AREA] = {0, NULL},
+    [MR_INTERPOLATE_HAMMING] = {1, hamming},
 };
 
 /* How one axis is sampled. */

@@ -16,7 +16,8 @@ typedef enum mr_interpolation {
     MR_INTERPOLATE_NEAREST,
     MR_INTERPOLATE_BICUBIC,
     MR_INTERPOLATE_LANCZOS3,
-    MR_INTERPOLATE_AREA,
+    MR_INTERPOLATE_AREA, /* with a convention, Pillow's box */
+    MR_INTERPOLATE_HAMMING,
 } mr_interpolation;
 
 typedef enum mr_fit {
@@ -40,7 +41,11 @@ typedef struct mr_dataset_decode_image_options {
 MR_API mr_dataset *mr_dataset_decode_image_ex(const mr_dataset_decode_image_options *options);
 #define mr_dataset_decode_image(...) MR_CALL(mr_dataset_decode_image, .dataset = __VA_ARGS__)
 
-/* Resizes to float32, as tf.image.resize does. */
+/* Resizes to float32, as tf.image.resize does.
+ *
+ * With a `convention`, it does as that library's preprocessing does instead: it fits the image to the size
+ * divided by `crop_share`, always with antialiasing, and keeps the middle. A uint8 image then stays uint8,
+ * and gets exactly Pillow's pixels. */
 typedef struct mr_dataset_resize_options {
     size_t struct_size;
     mr_dataset *dataset;
@@ -49,6 +54,8 @@ typedef struct mr_dataset_resize_options {
     mr_fit fit;                     /* Default: stretch */
     bool antialias;
     const char *name, *mask;
+    const char *convention; /* "timm" or "transformers" */
+    double crop_share;      /* their crop_pct, which needs a convention. Default: 1 */
 } mr_dataset_resize_options;
 MR_API mr_dataset *mr_dataset_resize_ex(const mr_dataset_resize_options *options);
 #define mr_dataset_resize(...) MR_CALL(mr_dataset_resize, .dataset = __VA_ARGS__)
