@@ -5,12 +5,14 @@
 #include "core/storage/zip.h"
 #include "data/arrays/formats.h"
 #include "data/codecs/codec.h"
-#include "data/preprocessing/remember.h"
+#include "data/preprocessing/compare.h"
 #include "data/sources/byte_file.h"
 #include "data/sources/encoding.h"
 #include "data/sources/files.h"
 #include "data/sources/folder.h"
+#include "data/sources/lines.h"
 #include "data/sources/tfrecord.h"
+#include "data/tables/json_lines.h"
 #include "data/tables/list.h"
 #include "data/tables/table.h"
 
@@ -78,34 +80,78 @@ mr_dataset *mr_dataset_array_file(mr_context *mr, const char *path)
     return NULL;
 }
 
+static bool has_table_suffix(const char *path)
+{
+    return file_has_suffix(path, ".csv") || file_has_suffix(path, ".tsv");
+}
+
 /* Whatever is said to be text, by its reader, its mark or its name, is refused as text if it is none. */
 static bool is_text(const mr_dataset_open_options *options, const head *first)
 {
-    if (file_has_suffix(options->path, ".csv") || file_has_suffix(options->path, ".tsv"))
+    if (has_table_suffix(options->path))
         return true;
     return !first->is_gzip &&
            (encoding_of(first->bytes, first->size, options->encoding).name ||
             file_has_suffix(options->path, ".txt") || !memchr(first->bytes, 0, first->size));
 }
 
-static mr_dataset *open_text(const mr_dataset_open_options *options, const json_t *transforms)
+static table_use use_of(const json_t *transforms)
 {
-    mr_context *mr = options->context;
-    const json_t *remembered = remembered_find(transforms, "table");
-    bool has_inputs = options->features || options->text;
-    if (!remembered && !has_inputs && is_image_list(options))
-        return list_source(options);
-    arena memory = {.error = &mr->error};
-    mr_dataset_table_options columns = {
-        0, mr, options->path, options->features, options->text, options->label, options->encoding};
-    if (remembered && !has_inputs) {
+    const json_t *subwords = remembered_find(transforms, "subwords");
+    if (!subwords)
+        return TABLE_FOR_ANY_MODEL;
+    return json_is_true(json_object_get(subwords, "predicts_next")) ? TABLE_FOR_LANGUAGE_MODEL
+                                                                    : TABLE_FOR_ENCODER;
+}
+
+/* The columns that are not given are those that are remembered. */
+static mr_dataset *open_table(const mr_dataset_open_options *options, const json_t *remembered, table_use use,
+                              mr_dataset *(*open)(const table_request *request))
+{
+    arena memory = {.error = &options->context->error};
+    mr_dataset_table_options columns = {0,
+                                        options->context,
+                                        options->path,
+                                        options->features,
+                                        options->text,
+                                        options->label,
+                                        options->encoding,
+                                        options->text_pair};
+    if (remembered && !options->features && !options->text) {
         columns.features = remembered_strings(&memory, remembered, "features");
         columns.text = json_string_at(remembered, "text");
+        columns.text_pair = columns.text_pair ? columns.text_pair : json_string_at(remembered, "text_pair");
     }
     columns.label = columns.label ? columns.label : json_string_at(remembered, "label");
-    mr_dataset *table = table_source(&columns, options->label != NULL);
+    mr_dataset *table = open(&(table_request){columns, options->label != NULL, use});
     arena_free(&memory);
     return table;
+}
+
+static bool is_json_lines(const char *path, const head *first)
+{
+    return file_has_suffix(path, ".jsonl") || file_has_suffix(path, ".ndjson") ||
+           file_has_suffix(path, ".json") ||
+           (!has_table_suffix(path) && json_lines_has_signature(first->bytes, first->size));
+}
+
+static mr_dataset *open_text(const mr_dataset_open_options *options, const json_t *transforms,
+                             const head *first)
+{
+    const json_t *remembered = remembered_find(transforms, "table");
+    table_use use = use_of(transforms);
+    bool has_inputs = options->features || options->text || options->text_pair;
+    if (use != TABLE_FOR_ANY_MODEL && options->features && options->features[0])
+        return dataset_refuse(options->context, "%s: the model reads only text, so it takes no features",
+                              options->path);
+    if (is_json_lines(options->path, first)) /* a language model that has read texts may go on to chats */
+        return open_table(options, use == TABLE_FOR_LANGUAGE_MODEL ? NULL : remembered, use,
+                          json_lines_source);
+    if (use == TABLE_FOR_LANGUAGE_MODEL && !has_inputs && !has_table_suffix(options->path))
+        return passages_source(options->context, options->path, options->encoding);
+    if (use == TABLE_FOR_ANY_MODEL && !remembered && !has_inputs && is_image_list(options))
+        return list_source(options);
+    return open_table(options, remembered, use, table_source);
 }
 
 static mr_dataset *open_path(const mr_dataset_open_options *options, const json_t *transforms)
@@ -113,7 +159,9 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
     mr_context *mr = options->context;
     const char *path = options->path;
     if (file_is_folder(path))
-        return folder_source(options, options->text || remembered_find(transforms, "tokenize"));
+        return use_of(transforms) == TABLE_FOR_LANGUAGE_MODEL
+                   ? documents_source(options)
+                   : folder_source(options, options->text || remembered_tokenizes(transforms));
     if (!file_exists(path) && strpbrk(path, "*?["))
         return mr_dataset_tfrecord(mr, path);
     head first = {0};
@@ -123,9 +171,10 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
     if (has_image_suffix(path)) /* decoding it tells what it is instead */
         return image_source(mr, path);
     if (is_text(options, &first))
-        return open_text(options, transforms);
+        return open_text(options, transforms, &first);
     error_set(&mr->error, MR_UNSUPPORTED,
-              "%s: this is %s; give a folder, an image, a CSV, HDF5, NumPy, IDX or TFRecord file", path,
+              "%s: this is %s; give a folder, an image, a CSV, JSON Lines, HDF5, NumPy, IDX or TFRecord file",
+              path,
               first.is_gzip ? "gzip that must be unpacked first, or is truncated"
                             : "of no known format, or is truncated");
     return NULL;

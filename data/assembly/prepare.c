@@ -105,6 +105,8 @@ static void plan_values(plan *self)
         set(self, "normalize", "convention", json_string(options->convention));
     if (options->length && remembered_find(self->transforms, "tokenize"))
         set(self, "tokenize", "length", json_integer(options->length));
+    if (options->length && remembered_find(self->transforms, "subwords"))
+        set(self, "subwords", "length", json_integer(options->length));
 }
 
 static source_content content_of(const plan *self)
@@ -114,14 +116,16 @@ static source_content content_of(const plan *self)
     bool asks_for_images = options->channels || options->height || options->width;
     if (holds ==
         CONTENT_PIXELS) { /* which keep their channels, if they did in training and nothing asks for others */
-        bool stay = options->preprocessing && !options->input_shape.rank &&
-                    !remembered_find(self->transforms, "tokenize");
+        bool stay =
+            options->preprocessing && !options->input_shape.rank && !remembered_tokenizes(self->transforms);
         holds = stay ? CONTENT_ARRAYS : CONTENT_IMAGES;
     }
     if (holds == CONTENT_ARRAYS)
         return asks_for_images || remembered_find(self->transforms, "decode_image") ? CONTENT_IMAGES : holds;
     if (holds != CONTENT_BYTES)
         return holds;
+    if (remembered_find(self->transforms, "subwords"))
+        return CONTENT_TEXT;
     if (asks_for_images || remembered_find(self->transforms, "decode_image") || options->input_shape.rank > 1)
         return CONTENT_IMAGES;
     return CONTENT_TEXT;
@@ -263,6 +267,9 @@ static mr_dataset *follow(const plan *self)
 
 static mr_dataset *learn_words(mr_dataset *data, const mr_dataset_prepare_options *options)
 {
+    if (data && data->is.text_form == TEXT_PAIRS)
+        return dataset_refuse(
+            data, "only a pretrained model takes pairs of texts; choose one, with --text or .text");
     int model_length = options->input_shape.rank == 1 ? known_size(options->input_shape, 0) : 0;
     mr_dataset_tokenize_options words = {.dataset = data,
                                          .length = options->length ? options->length : model_length,
@@ -302,7 +309,7 @@ mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options)
         return NULL;
     self.done = remembered_parse(dataset_error(given.dataset), given.dataset->is.prepared);
     source_content holds = content_of(&self);
-    bool has_words = remembered_find(self.transforms, "tokenize") != NULL;
+    bool has_words = remembered_tokenizes(self.transforms);
     if (holds == CONTENT_IMAGES ? has_words
                                 : holds == CONTENT_TEXT && remembered_find(self.transforms, "decode_image"))
         dataset_refuse(given.dataset, "the data holds %s, but the model was trained on %s",

@@ -133,6 +133,13 @@ bool dataset_has_maps(const mr_dataset *self)
     return dataset_holds(self, is_users_map);
 }
 
+const mr_dataset *dataset_first_source(const mr_dataset *self)
+{
+    while (self->inputs.count)
+        self = self->inputs.items[0];
+    return self;
+}
+
 const mr_dataset *dataset_live_source(const mr_dataset *self)
 {
     const mr_dataset *found = self->kind->may_be_live ? self : NULL;

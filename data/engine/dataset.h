@@ -77,6 +77,15 @@ typedef enum source_content {
     CONTENT_BYTES, /* encoded images or text */
 } source_content;
 
+/* How its texts belong together. A language model packs the last two. */
+typedef enum text_form {
+    TEXT_EXAMPLES,
+    TEXT_PAIRS,
+    TEXT_RECORDS, /* examples, of which some may be chats */
+    TEXT_DOCUMENTS,
+    TEXT_PASSAGES, /* of one document, each of which goes on where the one before it ends */
+} text_form;
+
 /* A source with `chunk_rows` is shuffled in groups of this many chunks, and keeps as many at hand. */
 enum {
     SHUFFLED_CHUNKS = 16
@@ -94,6 +103,8 @@ typedef struct traits {
     int random_transforms;
     source_content content;
     const char *text_name; /* the array of sentences, with CONTENT_TEXT */
+    text_form text_form;
+    int most_tokens; /* if not 0, texts are cut there, and a batch pads their arrays with zeros unasked */
     const char *const *class_names;
     int class_count;
     bool has_unnamed_part;   /* it joins labels that have only numbers to named ones */
@@ -153,6 +164,9 @@ bool dataset_holds(const mr_dataset *self, bool (*test)(const mr_dataset *));
 /* Whether any source or transform calls the program, and whether a transform may change examples so. */
 bool dataset_calls_program(const mr_dataset *self);
 bool dataset_has_maps(const mr_dataset *self);
+
+/* The source that its first inputs lead to, whose name stands for the data in messages. */
+const mr_dataset *dataset_first_source(const mr_dataset *self);
 
 /* The first source that may be live, or NULL. */
 const mr_dataset *dataset_live_source(const mr_dataset *self);

@@ -12,6 +12,7 @@ void element_reset(mr_element *element)
     element->count = 0;
     element->capacity = 0;
     element->lazy = NULL;
+    element->shortfalls = 0;
 }
 
 void *element_take(mr_element *element, size_t count, size_t size)
@@ -67,6 +68,20 @@ bool element_add_label(mr_element *element, int64_t label)
     if (value)
         *value = label;
     return value != NULL;
+}
+
+bool element_add_text(mr_element *element, const char *name, const char *string)
+{
+    size_t size = strlen(string);
+    void *bytes = element_add(element, name, MR_BYTES, MR_SHAPE((int64_t)size));
+    return bytes && memcpy(bytes, string, size);
+}
+
+void element_remove(mr_element *element, const mr_array *array)
+{
+    ptrdiff_t place = array - element->arrays;
+    element->count--;
+    memmove(element->arrays + place, array + 1, (size_t)(element->count - place) * sizeof *array);
 }
 
 static const char *copy_string(mr_element *element, const char *string)

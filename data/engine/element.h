@@ -25,6 +25,12 @@ typedef struct lazy_array {
     bool (*compute)(const struct lazy_array *self, mr_element *element, void *values);
 } lazy_array;
 
+/* What was lost of a text, for the log to count. */
+enum {
+    SHORTFALL_TRUNCATED = 1,
+    SHORTFALL_NO_TARGET = 2,
+};
+
 struct mr_element {
     mr_array *arrays; /* their names and values lie in `memory`, or somewhere that outlasts the element */
     int count, capacity;
@@ -35,6 +41,7 @@ struct mr_element {
     int64_t epoch;
     const origin *origins;
     int64_t rows; /* of `origins` */
+    unsigned shortfalls;
 };
 
 /* Empties an element and keeps its memory. */
@@ -50,6 +57,12 @@ bool element_append(mr_element *element, const mr_array *array);
 void *element_add(mr_element *element, const char *name, mr_dtype dtype, mr_shape shape);
 
 bool element_add_label(mr_element *element, int64_t label);
+
+/* Adds a copy of a string, as bytes. The name is not copied. */
+bool element_add_text(mr_element *element, const char *name, const char *string);
+
+/* Takes out one of the element's own arrays. Its values stay where they are. */
+void element_remove(mr_element *element, const mr_array *array);
 
 /* Appends copies of another element's arrays and their names. */
 bool element_append_copies(mr_element *element, const mr_element *from);

@@ -48,6 +48,11 @@ bool collector_open(collector *self, const mr_dataset *dataset, reading how,
     if (batching)
         self->batching = *batching;
     self->log = how.is_quiet ? NULL : how.context;
+    self->shortfalls = (shortfall_counts){.dataset = dataset, .log = self->log};
+    if (dataset->is.most_tokens) {
+        self->batching.padded = true;
+        self->batching.pad_value = 0;
+    }
     self->most_dropped = most_dropped(dataset);
     self->prefetcher = prefetcher_open(dataset, how, self->batching.batch_size);
     return self->prefetcher != NULL;
@@ -55,6 +60,7 @@ bool collector_open(collector *self, const mr_dataset *dataset, reading how,
 
 void collector_close(collector *self)
 {
+    shortfalls_report(&self->shortfalls);
     prefetcher_close(self->prefetcher);
     scratch_free(&self->element.memory);
     scratch_free(&self->parts.memory);
@@ -102,10 +108,17 @@ static bool is_a_batch(const collector *self, const block *rows)
            (rows->ends_run && !rows->skipped_at_end && !self->batching.drop_remainder);
 }
 
+static void count_shortfalls(collector *self, const block_row *rows, int64_t count)
+{
+    for (int64_t i = 0; self->shortfalls.dataset->is.most_tokens && i < count; i++)
+        shortfalls_count(&self->shortfalls, rows[i].after.epoch, rows[i].shortfalls);
+}
+
 static bool deliver_block(collector *self)
 {
     const block *rows = self->block;
     self->row = rows->count;
+    count_shortfalls(self, rows->rows, rows->count);
     self->ticket = rows->rows[0].plan.ticket;
     self->after = rows->rows[rows->count - 1].after;
     return block_view(rows, WHOLE_BLOCK, &self->element) && deliver(self, rows->origins, rows->count);
@@ -201,6 +214,7 @@ static progress take_row(collector *self)
                             self->most_dropped));
     if (row->status != ELEMENT_MADE)
         return GO_ON;
+    count_shortfalls(self, row, 1);
     if (!self->gathered)
         self->ticket = row->plan.ticket;
     if (!self->batching.batch_size)
@@ -263,5 +277,7 @@ bool collector_next(collector *self, error_state *error)
         else
             state = self->row < self->block->count ? take_row(self) : leave_block(self);
     }
+    if (state == STOPPED && !error->code)
+        shortfalls_report(&self->shortfalls);
     return state == DELIVERED;
 }

@@ -3,6 +3,7 @@
 #define DATA_ITERATOR_COLLECTOR_H
 
 #include "data/iterator/prefetcher.h"
+#include "data/iterator/shortfalls.h"
 
 /* Start one as zero. Its user reads the first group of fields. */
 typedef struct collector {
@@ -10,6 +11,7 @@ typedef struct collector {
     uint64_t ticket;     /* of its first example */
     slot_position after; /* the place that follows it */
     int64_t skipped;     /* bad examples so far; the user may set it */
+    shortfall_counts shortfalls;
 
     mr_dataset_batch_options batching; /* a batch_size of 0 hands on single elements */
     mr_context *log;                   /* NULL to warn of nothing */

@@ -6,5 +6,6 @@ sources += files(
   'layout.c',
   'passes.c',
   'prefetcher.c',
+  'shortfalls.c',
   'stack.c',
 )

@@ -71,6 +71,8 @@ static void make_row(block *self, int64_t index, mr_element *element)
     element->epoch = row->after.epoch;
     element->origins = &self->origins[index];
     element_status result = element_plan_run(&row->plan, element);
+    if (element->shortfalls)
+        row->shortfalls = element->shortfalls;
     if (result == ELEMENT_MADE && layout_fits(&self->owner->layout, element) && store(self, index, element))
         return;
     self->is_irregular = true;
@@ -211,6 +213,7 @@ static void write_plans(prefetcher *self, block *fresh)
             if (reader_fetch(self->input, self->next.epoch, self->next.slot, &row->plan)) {
                 row->after = (slot_position){self->next.epoch, ++self->next.slot};
                 row->status = ELEMENT_MADE;
+                row->shortfalls = 0;
                 row->is_apart = false;
                 fresh->follows_skips |= row->plan.skipped > 0;
                 fresh->origins[fresh->count++] = row->plan.from;

@@ -21,6 +21,7 @@ typedef struct block_row {
     element_plan plan;
     slot_position after;
     element_status status;
+    unsigned shortfalls;
     bool is_apart;  /* its element did not fit the layout, and lies in `own` */
     mr_element own; /* its memory also holds the `message` of a bad example */
     mr_status code;

@@ -65,6 +65,11 @@ bool remembered_any_scales(const json_t *transforms)
     return remembered_find(transforms, "rescale") || remembered_find(transforms, "normalize");
 }
 
+bool remembered_tokenizes(const json_t *transforms)
+{
+    return remembered_find(transforms, "tokenize") || remembered_find(transforms, "subwords");
+}
+
 bool scale_is_for_bytes(double scale)
 {
     return fabs(scale) >= 1.0 / 300 && fabs(scale) <= 1.0 / 50;
@@ -106,7 +111,7 @@ bool preprocessing_has_columns(mr_dataset *dataset)
 static bool start_from_files(const json_t *transforms)
 {
     return remembered_find(transforms, "table") || remembered_find(transforms, "decode_image") ||
-           remembered_find(transforms, "tokenize");
+           remembered_tokenizes(transforms);
 }
 
 static bool refuse_column(const comparison *self, size_t place, const char *trained, const char *given)
@@ -123,6 +128,11 @@ static bool check_columns(comparison *self)
     const json_t *given = remembered_find(self->given, "table");
     if (!trained || !given)
         return true;
+    if (json_object_get(trained, "text_pair") && !json_object_get(given, "text_pair"))
+        mr_log(self->dataset->base.context, MR_LOG_WARNING,
+               "%s pairs of texts, but this data has single ones; name the second with --text-pair or "
+               ".text_pair",
+               self->against->has);
     const char *const *ours = remembered_strings(&self->memory, trained, "features");
     const char *const *theirs = remembered_strings(&self->memory, given, "features");
     for (size_t i = 0; !self->memory.error->code && ours[i] && theirs[i]; i++) {
@@ -141,11 +151,28 @@ static bool have_same(const comparison *self, const char *transform, const char 
 {
     const json_t *trained = remembered_find(self->trained, transform);
     const json_t *given = remembered_find(self->given, transform);
-    return !trained || !given || json_equal(json_object_get(trained, key), json_object_get(given, key));
+    const json_t *ours = json_object_get(trained, key);
+    const json_t *theirs = json_object_get(given, key);
+    return !trained || !given || ours == theirs || json_equal(ours, theirs);
+}
+
+/* Where texts are cut changes no id. */
+static bool have_same_subwords(const comparison *self)
+{
+    bool is_one_kind =
+        !remembered_find(self->trained, "subwords") == !remembered_find(self->given, "subwords");
+    if (!is_one_kind)
+        return !remembered_tokenizes(self->trained) || !remembered_tokenizes(self->given);
+    return have_same(self, "subwords", "files") && have_same(self, "subwords", "predicts_next") &&
+           have_same(self, "subwords", "lower_case");
 }
 
 static bool check_words(const comparison *self)
 {
+    if (!have_same_subwords(self))
+        return FAIL(self->memory.error, MR_BAD_DATA,
+                    "this data has another tokenizer than %s, so its texts have other ids; %s",
+                    self->against->has, self->against->advice);
     if (!have_same(self, "tokenize", "vocabulary"))
         return FAIL(self->memory.error, MR_BAD_DATA,
                     "this data has another vocabulary than %s, so its words have other ids; %s",
@@ -293,7 +320,9 @@ const char *preprocessing_merged(arena *memory, const char *trained, mr_dataset 
     if (!trained || !merged || text_equal(trained, merged))
         return merged ? merged : trained;
     comparison self = comparison_open(trained, dataset);
-    if (start_from_files(self.trained) && !start_from_files(self.given))
+    bool would_lose_tokenizer =
+        remembered_find(self.trained, "subwords") && !remembered_tokenizes(self.given);
+    if (would_lose_tokenizer || (start_from_files(self.trained) && !start_from_files(self.given)))
         merged = trained;
     else
         merged = remembered_text(memory, fill_in_transforms(&self) ? self.given : NULL);

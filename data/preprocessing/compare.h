@@ -30,6 +30,9 @@ bool dataset_gives_whole_numbers(mr_dataset *dataset);
 bool remembered_scales(const json_t *entry);
 bool remembered_any_scales(const json_t *transforms);
 
+/* Whether any in a list turns text into ids, with a vocabulary of words or a pretrained tokenizer. */
+bool remembered_tokenizes(const json_t *transforms);
+
 /* Whether two transforms do the same, as far as numbers that were typed can agree. */
 bool remembered_are_alike(const json_t *first, const json_t *second);
 

@@ -116,6 +116,16 @@ json_t *remembered_find(const json_t *transforms, const char *transform)
     return NULL;
 }
 
+uint64_t remembered_hash_files(const json_t *entry)
+{
+    uint64_t hash = 0;
+    const char *name;
+    const json_t *contents;
+    json_object_foreach (json_object_get(entry, "files"), name, contents)
+        hash += hash_bytes(hash_string(0, name), json_string_value(contents), json_string_length(contents));
+    return hash;
+}
+
 int remembered_integer(const json_t *entry, const char *key)
 {
     json_int_t number = json_integer_value(json_object_get(entry, key));

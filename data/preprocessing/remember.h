@@ -31,6 +31,9 @@ bool remembered_is(const json_t *entry, const char *transform);
 /* The first entry for a transform, or NULL. */
 json_t *remembered_find(const json_t *transforms, const char *transform);
 
+/* Of the names and texts in an entry's "files", in whatever order. */
+uint64_t remembered_hash_files(const json_t *entry);
+
 /* An option of a transform, which may be NULL. What is missing is 0 or empty, and a list ends with NULL. */
 int remembered_integer(const json_t *entry, const char *key);
 const char *const *remembered_strings(arena *memory, const json_t *entry, const char *key);

@@ -90,6 +90,7 @@ mr_dataset *files_new(mr_context *mr, const char *name, source_content holds, co
     if (!self)
         return NULL;
     self->is.content = holds;
+    self->is.text_form = holds == CONTENT_TEXT ? TEXT_DOCUMENTS : TEXT_EXAMPLES;
     self->is.size = 0;
     ((files *)self->settings)->encoding = arena_string(&self->base.memory, encoding);
     self->reading_hash = hash_string(0, encoding ? encoding : "");

@@ -199,6 +199,19 @@ mr_dataset *folder_source(const mr_dataset_open_options *options, bool expects_t
                        options->encoding);
 }
 
+mr_dataset *documents_source(const mr_dataset_open_options *options)
+{
+    mr_context *mr = options->context;
+    survey texts = {.memory.error = &mr->error};
+    bool done = take_survey(&texts, options->path, CONTENT_TEXT);
+    texts.classes.count = 0;
+    if (done && !texts.files.count)
+        done = FAIL(&mr->error, MR_BAD_DATA, "%s: there are no .txt files in this folder", options->path);
+    mr_dataset *self = done ? source_of(mr, options->path, &texts, options->encoding) : NULL;
+    arena_free(&texts.memory);
+    return self;
+}
+
 mr_dataset *mr_dataset_image_folder(mr_context *mr, const char *path)
 {
     return open_folder(mr, path, CONTENT_IMAGES, NULL);

@@ -3,6 +3,7 @@ sources += files(
   'encoding.c',
   'files.c',
   'folder.c',
+  'lines.c',
   'program.c',
   'text_file.c',
   'tfrecord.c',

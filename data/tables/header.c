@@ -6,6 +6,7 @@
 #include "data/preprocessing/remember.h"
 #include "data/tables/layout.h"
 #include "data/tables/number.h"
+#include "data/tables/pairs.h"
 
 #include <string.h>
 #include <strings.h>
@@ -76,6 +77,10 @@ static bool has_wanted_name(const csv_candidate *candidate, const void *options)
                                wanted->label ? csv_find(row, wanted->label) : csv_find_any(row, LABEL_NAMES));
     matches +=
         names_column(candidate, wanted->text ? csv_find(row, wanted->text) : csv_find_any(row, TEXT_NAMES));
+    if (wanted->text_pair)
+        matches += names_column(candidate, csv_find(row, wanted->text_pair));
+    else if (!wanted->text && pair_find(row).first >= 0)
+        matches += 2;
     for (size_t i = 0; wanted->features && wanted->features[i] && i < 2; i++)
         matches += names_column(candidate, csv_find(row, wanted->features[i]));
     return matches > 1 || (matches && candidate->is_full && !holds_class(candidate, wanted));
@@ -237,18 +242,53 @@ static void take_other_columns(const column_index *self, table_header *header)
         error_set(memory->error, MR_BAD_DATA, "%s: it has no column besides the label", self->source->name);
 }
 
-static void choose_columns(const column_index *self, const mr_dataset_table_options *wanted, bool needs_label,
-                           table_header *header)
+/* For a model that reads only text, where no name tells which column holds it. */
+static int only_other_column(const column_index *self, const table_header *header)
 {
+    const csv_row *names = &self->file->header;
+    int found = -1;
+    int count = 0;
+    for (int i = 0; i < names->count; i++) {
+        bool is_other = i != header->label && i != header->text_pair && *names->fields[i];
+        found = is_other ? i : found;
+        count += is_other;
+    }
+    if (count != 1 || sample_is_mostly(self->file->sample, found, FIELD_NUMBER))
+        error_set(dataset_error(self->source), MR_BAD_DATA,
+                  "%s: the model reads text, but no column is called \"text\"; choose among %s with --text "
+                  "or .text",
+                  self->source->name, quoted_names(self->exact.memory, names));
+    return found;
+}
+
+static void choose_inputs(const column_index *self, table_use use, table_header *header)
+{
+    column_pair pair = pair_find(&self->file->header);
+    if (use == TABLE_FOR_ENCODER && pair.first >= 0 && header->text_pair < 0 && pair.first != header->label &&
+        pair.second != header->label) {
+        header->text = pair.first;
+        header->text_pair = pair.second;
+        return;
+    }
+    header->text = find_usual_column(self, TEXT_NAMES, header->label);
+    if (header->text < 0 && (use != TABLE_FOR_ANY_MODEL || header->text_pair >= 0))
+        header->text = only_other_column(self, header);
+    else if (header->text < 0)
+        take_other_columns(self, header);
+}
+
+static void choose_columns(const column_index *self, const table_request *request, table_header *header)
+{
+    const mr_dataset_table_options *wanted = &request->columns;
     for (size_t i = 0; wanted->features && wanted->features[i] && object_ready(self->source); i++)
         (void)LIST_PUSH(&self->source->base.memory, &header->features, take_input(self, wanted->features[i]));
     header->text = wanted->text ? take_input(self, wanted->text) : -1;
-    header->label = choose_label(self, wanted->label, needs_label);
-    if (header->features.count || header->text >= 0)
-        return;
-    header->text = find_usual_column(self, TEXT_NAMES, header->label);
-    if (header->text < 0)
-        take_other_columns(self, header);
+    header->text_pair = wanted->text_pair ? take_input(self, wanted->text_pair) : -1;
+    header->label = choose_label(self, wanted->label, request->needs_label);
+    if (header->text < 0 && (!header->features.count || header->text_pair >= 0))
+        choose_inputs(self, request->use, header);
+    if (request->use == TABLE_FOR_LANGUAGE_MODEL)
+        header->label = -1;
 }
 
 /* A column that is taken unasked may be a row number, or the label under another name. */
@@ -271,22 +311,26 @@ static void remember_columns(mr_dataset *source, char *const *names, const table
         arena_allocate(&source->base.memory, header->features.count + 1, sizeof *features);
     for (size_t i = 0; features && i < header->features.count; i++)
         features[i] = names[header->features.items[i]];
-    dataset_remember(source, json_pack("{ss so ss* ss*}", "stage", "table", "features",
+    dataset_remember(source, json_pack("{ss so ss* ss* ss*}", "stage", "table", "features",
                                        json_strings(features, features ? header->features.count : 0), "text",
-                                       header->text < 0 ? NULL : names[header->text], "label",
+                                       header->text < 0 ? NULL : names[header->text], "text_pair",
+                                       header->text_pair < 0 ? NULL : names[header->text_pair], "label",
                                        header->label < 0 ? NULL : names[header->label]));
 }
 
-bool table_header_read(mr_dataset *source, csv_file *file, const mr_dataset_table_options *wanted,
-                       bool needs_label, table_header *header)
+bool table_header_read(mr_dataset *source, csv_file *file, const table_request *request, table_header *header)
 {
+    const mr_dataset_table_options *wanted = &request->columns;
     arena memory = {.error = dataset_error(source)};
     column_index columns = {source, file, .exact.memory = &memory};
     if (find_header(source, file, wanted) && index_columns(&columns))
-        choose_columns(&columns, wanted, needs_label, header);
+        choose_columns(&columns, request, header);
     arena_free(&memory);
     if (object_ready(source) && header->features.count && !(wanted->features && wanted->features[0]))
         announce_features(source, &file->header, header);
+    if (object_ready(source))
+        pair_report(source, &file->header, (column_pair){header->text, header->text_pair},
+                    wanted->text_pair != NULL);
     if (object_ready(source))
         remember_columns(source, file->header.fields, header);
     return object_ready(source);

@@ -4,16 +4,15 @@
 
 #include "data/engine/dataset.h"
 #include "data/tables/csv.h"
-
-#include <millrace/sources.h>
+#include "data/tables/request.h"
 
 typedef struct table_header {
     LIST(int) features;
-    int text, label; /* -1 if there is none */
+    int text, text_pair, label; /* -1 if there is none */
 } table_header;
 
 /* Sets the file's layout, and makes the columns what the source remembers. They lie in its memory. */
-bool table_header_read(mr_dataset *source, csv_file *file, const mr_dataset_table_options *wanted,
-                       bool needs_label, table_header *header);
+bool table_header_read(mr_dataset *source, csv_file *file, const table_request *request,
+                       table_header *header);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "core/context/context.h"
 #include "data/engine/reader.h"
+#include "data/sources/text_arrays.h"
 #include "data/tables/header.h"
 #include "data/tables/labels.h"
 #include "data/tables/totals.h"
@@ -160,6 +161,18 @@ static bool check_fields(error_state *error, const table *self, const csv_row *r
                  row->count, self->file.width));
 }
 
+static const char *text_name(const table_header *header)
+{
+    return header->features.count || header->text_pair >= 0 ? TEXT_ARRAY : "x";
+}
+
+static bool add_text(mr_element *element, const char *name, const csv_row *row, int column)
+{
+    const char *sentence = csv_field(row, column);
+    return column < 0 || element_append(element, &(mr_array){name, MR_BYTES,
+                                                             MR_SHAPE((int64_t)strlen(sentence)), sentence});
+}
+
 static bool load_row(const invocation *from, mr_element *element)
 {
     const table *self = from->settings;
@@ -177,9 +190,8 @@ static bool load_row(const invocation *from, mr_element *element)
             return false;
         features[i] = (float)value;
     }
-    const char *sentence = csv_field(&row, header->text);
-    mr_array words = {count ? "inputs/text" : "x", MR_BYTES, MR_SHAPE((int64_t)strlen(sentence)), sentence};
-    return (header->text < 0 || element_append(element, &words)) &&
+    return add_text(element, text_name(header), &row, header->text) &&
+           add_text(element, TEXT_PAIR_ARRAY, &row, header->text_pair) &&
            (header->label < 0 ||
             (from->reader->how.needs_no_labels ? add_unneeded_label : add_label)(self, &row, element));
 }
@@ -194,6 +206,12 @@ static void describe(const mr_dataset *source, int64_t index, origin_string *out
     scratch_free(&memory);
 }
 
+static uint64_t hash_texts(uint64_t seed, const table_header *header, const csv_row *row)
+{
+    uint64_t hash = hash_string(seed, csv_field(row, header->text));
+    return header->text_pair < 0 ? hash : hash_string(hash, csv_field(row, header->text_pair));
+}
+
 /* A hash of the inputs' values, which is the same however they are written. */
 static uint64_t identify(const mr_dataset *source, int64_t index)
 {
@@ -203,7 +221,7 @@ static uint64_t identify(const mr_dataset *source, int64_t index)
     csv_row row = {0};
     uint64_t hash = 0;
     if (read_row(&(invocation){.settings = self, .index = index}, &ignored, &memory, &row)) {
-        hash = hash_string(0, csv_field(&row, self->header.text));
+        hash = hash_texts(0, &self->header, &row);
         for (size_t i = 0; i < self->header.features.count; i++) {
             double value;
             read_number(self, &row, self->header.features.items[i], &ignored, &value);
@@ -252,7 +270,7 @@ static void notice_values(survey *self, const csv_row *row)
     for (size_t i = 0; i < header->features.count; i++)
         notice_number(self, row, header->features.items[i]);
     const char *label = csv_field(row, header->label);
-    self->source->hash = hash_string(hash_string(self->source->hash, csv_field(row, header->text)), label);
+    self->source->hash = hash_string(hash_texts(self->source->hash, header, row), label);
     if (header->label >= 0)
         self->numbers[header->label] = (written_number){0};
     if (!*label)
@@ -415,8 +433,9 @@ static void settle_labels(survey *self, bool needs_label)
         rows->header.label = -1;
 }
 
-mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_label)
+mr_dataset *table_source(const table_request *request)
 {
+    const mr_dataset_table_options *options = &request->columns;
     mr_dataset *source = source_new(options->context, &table_kind, options->path, NULL, sizeof(table));
     if (!source)
         return NULL;
@@ -426,24 +445,25 @@ mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_lab
     text_file *text = &self->file.text;
     if (!csv_open(error, source->name, options->encoding, &self->file) ||
         !(text->converted || byte_file_keep(error, text->stored)) || !text_file_check(error, text) ||
-        !table_header_read(source, &self->file, options, needs_label, &self->header))
+        !table_header_read(source, &self->file, request, &self->header))
         return NULL;
     self->classes.memory = &source->base.memory;
     survey found = {source, self, .memory.error = error, .labels.memory = &found.memory};
     if (index_examples(&found))
-        settle_labels(&found, needs_label);
+        settle_labels(&found, request->needs_label);
     arena_free(&found.memory);
     if (!source->is.size)
         error_set(error, MR_BAD_DATA, "%s: there are no rows below its header", source->name);
     source->stored_parts = !text->converted && text->size > MEMORY_BUDGET;
     source->is.content = self->header.text < 0 ? CONTENT_ARRAYS : CONTENT_TEXT;
     source->is.has_chosen_columns = options->features != NULL;
-    source->is.text_name = self->header.features.count ? "inputs/text" : NULL;
+    source->is.text_name = text_name(&self->header);
+    source->is.text_form = self->header.text_pair < 0 ? TEXT_EXAMPLES : TEXT_PAIRS;
     return dataset_finish(source);
 }
 
 mr_dataset *mr_dataset_table_ex(const mr_dataset_table_options *options)
 {
-    mr_dataset_table_options given;
-    return OPTIONS_READ(&given, options) ? table_source(&given, true) : NULL;
+    table_request request = {.needs_label = true};
+    return OPTIONS_READ(&request.columns, options) ? table_source(&request) : NULL;
 }

@@ -2,9 +2,8 @@
 #ifndef DATA_TABLES_TABLE_H
 #define DATA_TABLES_TABLE_H
 
-#include <millrace/sources.h>
+#include "data/tables/request.h"
 
-/* For a model that has learned: the label column may be missing. */
-mr_dataset *table_source(const mr_dataset_table_options *options, bool needs_label);
+mr_dataset *table_source(const table_request *request);
 
 #endif

@@ -87,6 +87,7 @@ const mr_dataset *add_branch(mr_dataset *self, mr_dataset *input, bool keeps_hol
     is->has_unnamed_part |= input->is.has_unnamed_part;
     is->is_shuffled |= input->is.is_shuffled;
     is->chunk_rows = is->chunk_rows ? is->chunk_rows : input->is.chunk_rows;
+    is->most_tokens = is->most_tokens ? is->most_tokens : input->is.most_tokens;
     return input;
 }
 

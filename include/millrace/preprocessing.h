@@ -12,7 +12,11 @@ MR_API const char *mr_dataset_preprocessing(mr_dataset *dataset);
 /* Makes a source's raw examples ready for a model: decodes images, tokenizes text, and leaves other arrays
  * as they are unless a setting asks for more. A setting comes from its option here, else from
  * `preprocessing`, else from `input_shape`. A file from mr_iterator_write gets only the steps that it lacks.
- */
+ *
+ * A pretrained text model's preprocessing gives int32 "inputs/input_ids", with "inputs/attention_mask" and
+ * any "inputs/token_type_ids" for an encoder, or the next tokens "y" and their float32 "weight" for a
+ * language model. They are padded with zeros to one of a few lengths, and a batch to its longest. Plain text
+ * files are tokenized now, and packed into sequences of the length. */
 typedef struct mr_dataset_prepare_options {
     size_t struct_size;
     mr_dataset *dataset;
@@ -23,8 +27,8 @@ typedef struct mr_dataset_prepare_options {
     mr_fit fit;
     mr_optional antialias, scale, offset;
     const char *convention; /* as for mr_dataset_normalize */
-    int length;             /* in tokens. Default: the longest sentence's, up to 256 */
-    int max_tokens;         /* of a vocabulary that is learned. Default: 20,000 */
+    int length;     /* in tokens. Default: a pretrained model's, or the longest sentence's up to 256 */
+    int max_tokens; /* of a vocabulary that is learned. Default: 20,000 */
     /* Moderate random stages, put in before values are scaled: flip, flip-vertical, crop, rotate, shift,
      * zoom, shear, brightness, contrast, saturation, hue. */
     const char *const *augment;

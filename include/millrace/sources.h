@@ -7,7 +7,10 @@
 
 #include <millrace/dataset.h>
 
-/* Opens any of the kinds of file or folder below, which it tells by content. */
+/* Opens any of the kinds of file or folder below, which it tells by content, or JSON Lines: on each line an
+ * object with texts and a label, named as a table's columns are; with a "prompt" and a "completion"; or with
+ * the "messages" of a chat. With a language model's `preprocessing`, labels are left out, and a text file
+ * that is neither JSON Lines nor named .csv or .tsv is plain text. */
 typedef struct mr_dataset_open_options {
     size_t struct_size;
     mr_context *context;
@@ -17,6 +20,8 @@ typedef struct mr_dataset_open_options {
     const char *label;
     const char *preprocessing; /* from mr_dataset_preprocessing: supplies the columns that are not given */
     const char *encoding;      /* as for mr_dataset_table; also for a list, and a folder's .txt files */
+    const char *text_pair;     /* as for mr_dataset_table. A pretrained encoder also finds the usual pairs,
+                                * such as "sentence1" and "sentence2", if no text is named */
 } mr_dataset_open_options;
 MR_API mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options);
 #define mr_dataset_open(...) MR_CALL(mr_dataset_open, .context = __VA_ARGS__)
@@ -50,6 +55,8 @@ typedef struct mr_dataset_table_options {
     const char *text;            /* Default, if there are no features: "text", "sentence" or "review" */
     const char *label;           /* Default: "label", "class", "category" or "target", if there is one */
     const char *encoding; /* as iconv names it, like "windows-1252"; a byte order mark wins. Default: UTF-8 */
+    const char
+        *text_pair; /* a second text, for a pretrained model: "inputs/text_pair" beside "inputs/text" */
 } mr_dataset_table_options;
 MR_API mr_dataset *mr_dataset_table_ex(const mr_dataset_table_options *options);
 #define mr_dataset_table(...) MR_CALL(mr_dataset_table, .context = __VA_ARGS__)

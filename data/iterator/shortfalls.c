@@ -1,0 +1,30 @@
+/* Counting the texts that were truncated, or have nothing to learn, as they are handed on. */
+#include "data/iterator/shortfalls.h"
+
+void shortfalls_count(shortfall_counts *self, int64_t epoch, unsigned shortfalls)
+{
+    if (epoch != self->epoch) {
+        shortfalls_report(self);
+        *self = (shortfall_counts){self->dataset, self->log, .epoch = epoch};
+    }
+    self->examples++;
+    self->truncated += (shortfalls & SHORTFALL_TRUNCATED) != 0;
+    self->without_target += (shortfalls & SHORTFALL_NO_TARGET) != 0;
+}
+
+void shortfalls_report(shortfall_counts *self)
+{
+    if (!object_ready(self->log) || (!self->truncated && !self->without_target))
+        return;
+    const char *name = dataset_first_source(self->dataset)->name;
+    if (self->truncated)
+        mr_log(self->log, MR_LOG_WARNING,
+               "%s: truncated %" PRId64 " of the %" PRId64 " texts that were read to %d tokens", name,
+               self->truncated, self->examples, self->dataset->is.most_tokens);
+    if (self->without_target)
+        mr_log(self->log, MR_LOG_WARNING,
+               "%s: %" PRId64 " of the %" PRId64
+               " examples that were read count for nothing, since they have no target%s",
+               name, self->without_target, self->examples, self->truncated ? " within that length" : "");
+    self->log = NULL;
+}

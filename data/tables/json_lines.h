@@ -1,0 +1,12 @@
+/* JSON Lines as a source: on each line an object with a text, a prompt and its completion, or a chat. */
+#ifndef DATA_TABLES_JSON_LINES_H
+#define DATA_TABLES_JSON_LINES_H
+
+#include "data/tables/request.h"
+
+/* Whether a file starts as an object does. */
+bool json_lines_has_signature(const void *head, size_t size);
+
+mr_dataset *json_lines_source(const table_request *request);
+
+#endif
