@@ -13,6 +13,7 @@ enum {
     WARPED_FROM = 384, /* the size from which ConvNeXt's processor stretches instead of cropping */
     PILLOW_BILINEAR = 2,
     PILLOW_BICUBIC = 3,
+    PILLOW_HAMMING = 5, /* the last */
 };
 
 /* By Pillow's numbers. */
@@ -298,7 +299,7 @@ static void read_geometry(settings from, const processor *kind, recipe *out)
     if (out->resizes) {
         out->size =
             read_extent(from, "size", kind->size, flag(from, "default_to_square", !kind->has_crop_pct));
-        out->filter = (size_t)number(from, "resample", (double)kind->filter, 0, COUNT_OF(filters) - 1);
+        out->filter = (size_t)number(from, "resample", (double)kind->filter, 0, PILLOW_HAMMING);
     }
     if (out->resizes && kind->has_crop_pct) {
         if (!out->size.is_shorter_side)
