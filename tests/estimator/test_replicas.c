@@ -2,7 +2,7 @@
  * on three and on four ranks, for which this program starts itself under mpirun. Each rank has a scratch
  * folder of its own, as on machines that share no disk. */
 #include "tests/cli/command.h"
-#include "tests/estimator/jobs.h"
+#include "tests/estimator/bases.h"
 
 #include "core/base/threads/clock.h"
 #include "core/context/context.h"
@@ -334,6 +334,22 @@ static void bad_input_on_one_replica_fails_all_and_keeps_the_updates_before(void
     assert_same_bytes(model_bytes(test, resumed), model_bytes(test, unbroken));
 }
 
+static void adapters_resume_on_each_ranks_own_copy_of_the_base(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *models[3];
+    for (int i = 0; i < 3; i++) {
+        models[i] = base_model(test, mr, (base_file){"base", .dtype = MR_BFLOAT16});
+        mr_model_add_lora(models[i], 2, .layers = "wide");
+        mr_train(mr_estimator_new(models[i], i < 2 ? scratch_path(test, "run") : NULL, devices()),
+                 .dataset = base_data(mr, 1), .max_steps = i ? 2 : 1);
+        assert_int_equal(count_expanded(models[i]), 0);
+    }
+    text resumed = model_bytes(test, models[1]), unbroken = model_bytes(test, models[2]);
+    assert_same_bytes(resumed, unbroken);
+}
+
 static void ranks_that_disagree_are_refused(void **state)
 {
     fixture *test = *state;
@@ -381,6 +397,7 @@ int main(void)
         TEST(the_decisions_of_hooks_reach_every_replica),
         TEST(a_request_to_stop_one_rank_stops_all),
         TEST(bad_input_on_one_replica_fails_all_and_keeps_the_updates_before),
+        TEST(adapters_resume_on_each_ranks_own_copy_of_the_base),
         TEST(ranks_that_disagree_are_refused),
         TEST(all_of_this_holds_on_three_and_four_ranks),
     };
