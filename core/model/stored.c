@@ -135,12 +135,21 @@ void weight_release_pages(const weight *w)
         mapped_file_release(w->stored->file, w->stored->offset, span);
 }
 
+static bool has_view(const weight *w, const stored_values *view)
+{
+    const stored_values *own = w->stored;
+    return own && own->file == view->file && own->offset == view->offset && own->dtype == view->dtype &&
+           memcmp(own->strides, view->strides, (size_t)w->shape.rank * sizeof *own->strides) == 0;
+}
+
 bool weight_take_stored(weight *changed, const stored_values *stored)
 {
-    const stored_values *copy = arena_copy(&changed->layer->base.memory, stored, 1, sizeof *stored);
-    if (!copy || !object_hold(changed->layer, stored->file))
-        return false;
-    changed->stored = copy;
+    if (!has_view(changed, stored)) { /* so that following a run's checkpoints does not grow the layer */
+        const stored_values *copy = arena_copy(&changed->layer->base.memory, stored, 1, sizeof *stored);
+        if (!copy || !object_hold(changed->layer, stored->file))
+            return false;
+        changed->stored = copy;
+    }
     changed->is_spoiled = false;
     changed->version++;
     if (changed->values)
