@@ -8,6 +8,7 @@
 
 enum {
     SMALL_SHARE = 16, /* an operation is small if the chain's largest tensor is this many times its size */
+    MOVED_SHARE = 8, /* and while it is this many times all the small ones before */
 };
 
 /* When a tensor is computed, seen from the chain that is growing. */
@@ -23,6 +24,7 @@ typedef struct chainer {
     size_t *inner_readers; /* in the chain */
     expression_list links, waiting;
     cutting cutting;
+    int64_t moved; /* the values of the small operations that have been moved out of it */
     size_t loose; /* how many of the last links need nothing from the chain */
 } chainer;
 
@@ -97,6 +99,7 @@ static bool close_chain(chainer *self)
             return false;
     }
     self->cutting = (cutting){0};
+    self->moved = 0;
     return emit_list(self, &self->links) && emit_list(self, &self->waiting);
 }
 
@@ -131,9 +134,16 @@ static bool may_extend(cutting chain, cutting next)
            (next.largest == chain.largest || next.largest <= next.pieces);
 }
 
+static int64_t size_of(const expression *next, cutting own)
+{
+    return larger(own.largest, mr_shape_size(next->shape));
+}
+
+/* Without the second limit, a whole backward pass would be small beside a vocabulary's logits. It would get no
+ * chains, and all that it computes again would come first. */
 static bool is_small_beside(const chainer *self, const expression *next, cutting own)
 {
-    return larger(own.largest, mr_shape_size(next->shape)) < self->cutting.largest / SMALL_SHARE;
+    return size_of(next, own) < self->cutting.largest / SMALL_SHARE && self->moved < self->cutting.largest / MOVED_SHARE;
 }
 
 static bool add(chainer *self, expression *next)
@@ -143,8 +153,10 @@ static bool add(chainer *self, expression *next)
     timing where = earliest(self, next, &reads_link);
     cutting own = cutting_of(next);
     bool is_small = is_small_beside(self, next, own);
-    if (where == BEFORE && is_small)
+    if (where == BEFORE && is_small) {
+        self->moved += size_of(next, own);
         return emit(self->emitter, next);
+    }
     if (where != AFTER && may_extend(self->cutting, own)) {
         self->cutting = combined(self->cutting, own);
         set_timing(self, next, WITHIN);
@@ -156,6 +168,7 @@ static bool add(chainer *self, expression *next)
     if (!is_small)
         return start_again(self) && add(self, next);
     set_timing(self, next, AFTER);
+    self->moved += size_of(next, own);
     self->loose = reads_link ? 0 : self->loose;
     return LIST_PUSH(scratch, &self->waiting, next);
 }

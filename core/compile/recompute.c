@@ -46,7 +46,8 @@ static bool is_at_hand(const rewriter *self, const mr_tensor *x)
     return !is_large(x) || self->histories[x->id].last_reader >= self->reader;
 }
 
-/* The operations that a twin of x would take. Reading a second large tensor costs more than it saves. */
+/* The operations that a twin of x would take. Reading a second large tensor costs more than it saves, so
+ * that must follow from the first too, as the sigmoid in a SiLU does. */
 static int cost(const rewriter *self, const mr_tensor *x, const mr_tensor **source, int depth)
 {
     if (x->op != OP_MAP || scalar_row_of(x->scalar)->is_costly || depth > MOST_OPERATIONS)
@@ -56,8 +57,9 @@ static int cost(const rewriter *self, const mr_tensor *x, const mr_tensor **sour
         const mr_tensor *base = x->inputs[i]->base;
         if (!is_at_hand(self, base)) {
             total += cost(self, base, source, depth + 1);
+        } else if (is_large(base) && *source && *source != base) {
+            total += cost(self, base, source, depth + 1);
         } else if (is_large(base)) {
-            total += *source && *source != base ? MOST_OPERATIONS : 0;
             *source = base;
         }
     }
