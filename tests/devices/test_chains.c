@@ -255,6 +255,33 @@ static void a_vocabulary_takes_its_rows_in_turns(void **state)
     formula_check(*state, vocabulary_loss, 1, A_CHAIN_IN_TURNS, 2e-5);
 }
 
+/* Each layer must keep its product, but neither its SiLU nor the sigmoid in that. */
+static void layers_before_a_vocabulary_keep_only_their_products(void **state)
+{
+    enum {
+        LAYERS = 60,
+        ROWS = 1024,
+        WIDTH = 256,
+    };
+    fixture *test = *state;
+    graph g = {.memory = {.error = &test->error}, .abilities = &cpu_abilities};
+    mr_tensor *x = graph_variable(&g, SPACE_FEED, 0, MR_SHAPE(ROWS, WIDTH));
+    mr_tensor *kernel = graph_variable(&g, SPACE_STATE, 0, MR_SHAPE(WIDTH, WIDTH));
+    for (int i = 0; i < LAYERS; i++) {
+        x = mr_op_matmul(x, kernel);
+        x = mr_op_multiply(x, mr_op_sigmoid(x));
+    }
+    mr_tensor *head = graph_variable(&g, SPACE_FIRST_FREE, 0, MR_SHAPE(WIDTH, VOCABULARY));
+    mr_tensor *gradient;
+    program compiled;
+    assert_true(graph_gradients(mr_op_exp(mr_op_matmul(x, head)), &kernel, 1, &gradient));
+    assert_true(graph_assign(graph_variable(&g, SPACE_RESULT, 0, kernel->shape), gradient));
+    assert_true(program_compile(&compiled, &g));
+    assert_true(compiled.arena_bytes / 4 < (LAYERS + 15) * tensor_size(x));
+    program_free(&compiled);
+    arena_free(&g.memory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +298,7 @@ int main(void)
         TEST(an_expression_that_follows_a_product_sees_all_its_partial_sums),
         TEST(a_chain_sums_the_gradient_of_a_layer_with_few_units),
         TEST(a_vocabulary_takes_its_rows_in_turns),
+        TEST(layers_before_a_vocabulary_keep_only_their_products),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
