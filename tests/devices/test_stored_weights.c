@@ -91,7 +91,8 @@ static void a_few_rows_stream_weights_of_any_type_and_order(void **state)
     for (int i = 0; i < 24; i++) {
         product_case next = case_of_number(&devices, i);
         next.rows = 1 + i / 6;
-        next.depth = next.is_transposed ? RIG_CHOOSE(&devices, 32, 47, 257) : RIG_CHOOSE(&devices, 256, 259);
+        next.depth =
+            next.is_transposed ? RIG_CHOOSE(&devices, 32, 47, 257) : RIG_CHOOSE(&devices, 1024, 1027);
         next.columns =
             next.is_transposed ? RIG_CHOOSE(&devices, 16, 35, 301) : RIG_CHOOSE(&devices, 512, 531);
         check_product(*state, &devices, next);

@@ -3,9 +3,10 @@
 #include "devices/cpu/tiling/products/product.h"
 
 enum {
-    LEAST_COLUMN = 32,  /* values of a contiguous column, to repay adding up its lanes */
-    LEAST_ROW = 256,    /* of a tile's share of a contiguous row, to be read as a stream */
-    MOST_SUMS = 1 << 12 /* of a tile that adds rows, so that they stay in the first-level cache */
+    LEAST_COLUMN = 32,         /* values of a contiguous column, to repay adding up its lanes */
+    LEAST_ROW = 256,           /* of a tile's share of a contiguous row, to be read as a stream */
+    UNCACHED_VALUES = 1 << 19, /* the usual product reads fewer in place too, if they are rows of float32 */
+    MOST_SUMS = 1 << 12,       /* of a tile that adds rows, so that they stay in the first-level cache */
 };
 
 static bool has_contiguous_columns(const operand *b)
@@ -22,8 +23,10 @@ bool thin_suits(const plan *owner)
     if (a->shape.dims[1] > THIN_ROWS || a->dtype != MR_FLOAT32 || a->strides[2] != 1 ||
         owner->groups * owner->turns > 1 || owner->is_read_at_once)
         return false;
-    return has_contiguous_columns(b) ? depth >= LEAST_COLUMN && columns >= MOST_LANES
-                                     : depth >= LEAST_ROW && columns >= 2 * LEAST_ROW;
+    if (has_contiguous_columns(b))
+        return depth >= LEAST_COLUMN && columns >= MOST_LANES;
+    return depth >= LEAST_ROW && columns >= 2 * LEAST_ROW &&
+           (dtype_is_narrow(b->dtype) || depth * columns >= UNCACHED_VALUES);
 }
 
 static void run_thin_tile(const work *at, int64_t tile)
