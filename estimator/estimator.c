@@ -2,6 +2,7 @@
 #include "estimator/estimator.h"
 
 #include "core/context/ranks.h"
+#include "estimator/generation/decoder.h"
 
 enum {
     MOST_ITERATIONS_PER_LOOP = 1000000,
@@ -11,6 +12,7 @@ enum {
 static void destroy_estimator(void *handle)
 {
     mr_estimator *estimator = handle;
+    decoder_free(estimator->generation.decoder);
     steps_close(&estimator->steps);
     record_clear(&estimator->record);
     score_totals_free(&estimator->training_scores);

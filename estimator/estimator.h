@@ -52,6 +52,13 @@ struct mr_estimator {
     uint64_t predictions;    /* calls so far, which key their random numbers */
     int64_t open_target;     /* without a model directory: see increment.c */
 
+    /* What mr_generate keeps from call to call. */
+    struct {
+        struct decoder *decoder;
+        struct text_model *words;
+        bool is_running;
+    } generation;
+
     /* What the public calls return. */
     mr_train_result train_result;
     score_totals training_scores, validation_scores, evaluation_scores, best_scores;
