@@ -13,6 +13,7 @@
     X(batch_normalization_type) \
     X(bidirectional_type) \
     X(center_crop_type) \
+    X(class_token_type) \
     X(concatenate_type) \
     X(conv1d_type) \
     X(conv1d_transpose_type) \
@@ -29,6 +30,7 @@
     X(elu_type) \
     X(embedding_type) \
     X(flatten_type) \
+    X(gated_feed_forward_type) \
     X(gaussian_dropout_type) \
     X(gaussian_noise_type) \
     X(global_average_pooling1d_type) \
@@ -52,6 +54,7 @@
     X(normalization_type) \
     X(operation_type) \
     X(permute_type) \
+    X(position_embedding_type) \
     X(prelu_type) \
     X(random_brightness_type) \
     X(random_contrast_type) \
@@ -65,8 +68,13 @@
     X(rescaling_type) \
     X(reshape_type) \
     X(resizing_type) \
+    X(reversible_embedding_type) \
+    X(rms_normalization_type) \
+    X(rotary_embedding_type) \
+    X(self_attention_type) \
     X(separable_conv1d_type) \
     X(separable_conv2d_type) \
+    X(sequence_pooling_type) \
     X(simple_rnn_type) \
     X(softmax_type) \
     X(spatial_dropout1d_type) \

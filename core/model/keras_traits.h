@@ -27,6 +27,8 @@ typedef struct keras_export {
 } keras_export;
 
 typedef struct keras_traits {
+    bool is_unknown; /* Keras has no such layer, so a class of its name in a file is a program's own */
+
     /* Its configuration. Each function takes over `config` and returns it, or NULL if memory ran out. */
     json_t *(*import_config)(json_t *config, option_generation generation); /* where Keras means otherwise */
     json_t *(*export_config)(json_t *config, keras_export *file);

@@ -28,5 +28,6 @@
 #include <millrace/layers/pooling.h>
 #include <millrace/layers/recurrent.h>
 #include <millrace/layers/reshaping.h>
+#include <millrace/layers/transformer.h>
 
 #endif

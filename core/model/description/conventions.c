@@ -19,12 +19,18 @@ const layer_conventions keras2_conventions = {
     .reruns_distributed_model = true,
 };
 
+const layer_conventions pytorch_conventions = {.fuses_batch_normalization = true, .spares_vectors = true};
+
 const layer_conventions *conventions_read(const json_t *entry)
 {
+    if (json_is_true(json_object_get(entry, "pytorch")))
+        return &pytorch_conventions;
     return json_is_true(json_object_get(entry, "keras2")) ? &keras2_conventions : &default_conventions;
 }
 
 bool conventions_write(json_t *entry, const layer_conventions *conventions)
 {
+    if (conventions == &pytorch_conventions)
+        return json_object_set_new(entry, "pytorch", json_true()) == 0;
     return json_object_set_new(entry, "keras2", json_boolean(conventions == &keras2_conventions)) == 0;
 }

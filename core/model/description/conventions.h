@@ -6,8 +6,8 @@
 
 #include <jansson.h>
 
-/* The one set, besides the default, that a description can hold. */
-extern const layer_conventions keras2_conventions;
+/* The sets, besides the default, that a description can hold. */
+extern const layer_conventions keras2_conventions, pytorch_conventions;
 
 /* `entry` is the layer's. Writing fails only if it is NULL, or memory runs out. */
 const layer_conventions *conventions_read(const json_t *entry);

@@ -102,7 +102,7 @@ static const layer_type *layer_type_named(const char *class_name)
 const layer_type *keras_layer_type(const keras_reader *reader, const json_t *entry)
 {
     const layer_type *type = layer_type_named(json_string_at(entry, "class_name"));
-    if (!type || type == &operation_type)
+    if (!type || type == &operation_type || type->keras.is_unknown)
         return NULL;
     bool is_of_keras = json_object_get(entry, "module")
                            ? !keras_is_foreign(entry)

@@ -1,0 +1,27 @@
+/* What the layers of transformers share. */
+#include "core/layers/transformer/transformer.h"
+
+#include "core/model/adapters.h"
+
+json_t *refuse_keras_export(json_t *config, keras_export *file)
+{
+    file->refusal = "Keras has no such layer; save the model as ONNX, or a pretrained one as a folder (NAME/)";
+    return config;
+}
+
+bool expect_sequences(const mr_builder *builder, const mr_tensor *x)
+{
+    return x->shape.rank == 3 ||
+           builder_fail(builder, "expected sequences of steps x features, but each input is %s",
+                        shape_text(shape_without_first(x->shape)).text);
+}
+
+mr_tensor *project_named(mr_builder *builder, const char *name, mr_tensor *x, int64_t units, bool has_bias)
+{
+    arena *memory = &builder->pass->graph->memory;
+    mr_shape shape = MR_SHAPE(tensor_dim(x, -1), units);
+    x = builder_project(builder, x, mr_variable(builder, arena_format(memory, "%s/kernel", name), shape));
+    if (!has_bias)
+        return x;
+    return mr_op_add(x, mr_variable(builder, arena_format(memory, "%s/bias", name), MR_SHAPE(units), "zeros"));
+}

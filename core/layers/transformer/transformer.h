@@ -1,0 +1,32 @@
+/* What the layers of transformers share, and those of them that only pretrained models are built from. */
+#ifndef CORE_LAYERS_TRANSFORMER_TRANSFORMER_H
+#define CORE_LAYERS_TRANSFORMER_TRANSFORMER_H
+
+#include "core/layers/parts.h"
+
+/* For a layer_type's `.keras`. */
+json_t *refuse_keras_export(json_t *config, keras_export *file);
+/* clang-format off */
+#define NOT_IN_KERAS {.export_config = refuse_keras_export, .is_unknown = true}
+/* clang-format on */
+
+/* Fails unless x is batch x steps x features. */
+bool expect_sequences(const mr_builder *builder, const mr_tensor *x);
+
+/* A dense product with the weights "NAME/kernel" and perhaps "NAME/bias". */
+mr_tensor *project_named(mr_builder *builder, const char *name, mr_tensor *x, int64_t units, bool has_bias);
+
+/* The work of a RotaryEmbedding. The frequencies may be empty. */
+mr_tensor *rotate_by_position(const mr_builder *builder, mr_tensor *x, double max_wavelength,
+                              mr_numbers frequencies);
+
+/* Puts a learned step before the others. */
+mr_layer *class_token_new(mr_context *mr, const char *name);
+
+/* An Embedding that also scores vectors against its rows, as a language model's tied head does. */
+mr_layer *reversible_embedding_new(mr_context *mr, int input_dim, int output_dim, const char *name);
+
+/* One vector for a sequence, given that and its mask: "first", "last", "mean", "max" or "mean_sqrt". */
+mr_layer *sequence_pooling_new(mr_context *mr, const char *mode, const char *name);
+
+#endif
