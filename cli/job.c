@@ -2,6 +2,7 @@
 #include "job.h"
 
 #include "labels.h"
+#include "pretrained.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -18,7 +19,7 @@ static mr_shape without_batch(mr_shape shape)
 
 static source_defaults defaults_of(mr_model *model)
 {
-    source_defaults defaults = {0};
+    source_defaults defaults = {.batch_size = pretrained_batch_size(model)};
     if (!mr_model_input(model, 1))
         defaults.input_shape = without_batch(mr_symbol_describe(mr_model_input(model, 0)).shape);
     const mr_layer_info *layer;
@@ -75,17 +76,33 @@ static void name_classes(mr_context *mr, mr_model *model, const char *const *nam
     mr_model_set_class_names(model, names);
 }
 
-static void adapt(mr_context *mr, const flags *given, job *opened)
+static void add_adapters(mr_context *mr, const flags *given, mr_model *model)
+{
+    if (given->lora_alpha.set && !(given->lora_alpha.value > 0))
+        mr_error_raise(mr, "--lora-alpha must be above 0");
+    if (given->lora && (given->freeze || given->unfreeze))
+        mr_error_raise(
+            mr, "--lora freezes the model itself; leave out --freeze and --unfreeze, or use --lora-layers");
+    if (given->lora)
+        mr_model_add_lora(model, (int)given->lora, given->lora_alpha.value, given->lora_layers);
+    else if (given->lora_alpha.set || given->lora_layers)
+        mr_error_raise(mr, "--lora-alpha and --lora-layers need --lora");
+}
+
+static void adapt(mr_context *mr, const flags *given, job *opened, source_use use)
 {
     for (const char **pattern = given->freeze; pattern && *pattern; pattern++)
         mr_model_set_trainable(opened->model, *pattern, false);
     for (const char **pattern = given->unfreeze; pattern && *pattern; pattern++)
         mr_model_set_trainable(opened->model, *pattern, true);
-    if (given->new_head) {
+    if (mr_model_task(opened->model)) {
+        pretrained_fit_head(opened, use);
+    } else if (given->new_head) {
         labels found = survey_labels(mr, given, opened->source);
         opened->model = mr_model_new_head(opened->model, found.classes);
         compile_classifier(mr, opened->model, found);
     }
+    add_adapters(mr, given, opened->model);
     if (given->class_names)
         name_classes(mr, opened->model, given->class_names);
     if (given->new_preprocessing)
@@ -116,8 +133,10 @@ static void take_preprocessing(job *opened, const mr_model *from)
 static void take_preprocessing_of_run(job *opened)
 {
     mr_scope *scope = mr_scope_begin(opened->context);
-    take_preprocessing(
-        opened, mr_model_load(opened->context, opened->given->model_dir, .skip_optimizer_state = true));
+    mr_model *model = mr_model_load(opened->context, opened->given->model_dir, .skip_optimizer_state = true);
+    take_preprocessing(opened, model);
+    const char *origin = mr_model_origin(model);
+    opened->origin = origin ? strdup(origin) : NULL;
     mr_scope_end(scope); /* that model may be large */
 }
 
@@ -138,7 +157,7 @@ job job_open(mr_context *mr, const flags *given, source_use use)
     if (resumes) /* first, so that the two models are never in memory together */
         take_preprocessing_of_run(&opened);
     if (!names_built_in(given->argument) && !resumes_built_in) {
-        opened.model = mr_model_load(mr, given->argument, given->weights,
+        opened.model = mr_model_load(mr, pretrained_revision(given->argument, opened.origin), given->weights,
                                      .skip_optimizer_state = use != SOURCE_TRAINING);
         opened.defaults = defaults_of(opened.model);
         if (!resumes)
@@ -148,7 +167,7 @@ job job_open(mr_context *mr, const flags *given, source_use use)
     open_data(&opened, use);
     if (!opened.model)
         opened.model = built_in(mr, given, &opened);
-    adapt(mr, given, &opened);
+    adapt(mr, given, &opened, use);
     if (!resumes) /* a built-in network's --weights may have brought one */
         job_follow_model(&opened, use);
     return opened;
@@ -157,6 +176,7 @@ job job_open(mr_context *mr, const flags *given, source_use use)
 void job_close(job *opened)
 {
     free(opened->preprocessing);
+    free(opened->origin);
 }
 
 void job_follow_model(job *opened, source_use use)

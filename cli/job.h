@@ -14,6 +14,7 @@ typedef struct job {
     source_defaults defaults;
     mr_dataset *batches;
     char *preprocessing; /* a copy, which the defaults point to */
+    char *origin;        /* of the run that is resumed: see mr_model_origin */
 } job;
 
 job job_open(mr_context *mr, const flags *given, source_use use);

@@ -40,8 +40,10 @@ mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *sourc
         data = mr_dataset_skip_bad(data);
     if (!is_validation && (given->shuffle.set ? given->shuffle.value != 0 : use == SOURCE_TRAINING))
         data = mr_dataset_shuffle(data);
-    data = mr_dataset_batch(data, given->batch_size ? given->batch_size : USUAL_BATCH_SIZE,
-                            .drop_remainder = given->drop_remainder && !is_validation);
+    int64_t batch_size = given->batch_size  ? given->batch_size
+                         : model.batch_size ? model.batch_size
+                                            : USUAL_BATCH_SIZE;
+    data = mr_dataset_batch(data, batch_size, .drop_remainder = given->drop_remainder && !is_validation);
     if (given->prefetch)
         data = mr_dataset_prefetch(data, (int)given->prefetch);
     return use == SOURCE_TRAINING ? mr_dataset_repeat(data, MR_FOREVER) : data;

@@ -10,6 +10,7 @@ typedef struct source_defaults {
     mr_shape input_shape; /* of one example */
     const char *preprocessing;
     int64_t max_tokens; /* the rows of its embedding */
+    int64_t batch_size;
 } source_defaults;
 
 typedef enum source_use {

@@ -10,6 +10,7 @@ typedef int command_fn(mr_context *mr, const flags *given);
 command_fn command_train;
 command_fn command_evaluate;
 command_fn command_predict;
+command_fn command_generate;
 command_fn command_export;
 command_fn command_inspect;
 command_fn command_bench, command_data;

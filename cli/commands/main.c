@@ -15,7 +15,8 @@ static const struct command {
     {"train", "MODEL", FOR_TRAIN, command_train, "Train a model, or resume its training"},
     {"evaluate", "MODEL", FOR_EVALUATE, command_evaluate, "Report a model's loss and metrics"},
     {"predict", "MODEL", FOR_PREDICT, command_predict, "Print or write a model's predictions"},
-    {"export", "MODEL", FOR_EXPORT, command_export, "Write a model for Keras, or as ONNX"},
+    {"generate", "MODEL", FOR_GENERATE, command_generate, "Continue a prompt with a language model"},
+    {"export", "MODEL", FOR_EXPORT, command_export, "Write a model for Keras, as ONNX, or as a folder"},
     {"inspect", "MODEL", FOR_INSPECT, command_inspect,
      "List a model's layers, shapes, parameters, inputs and outputs"},
     {"data", "SOURCE", FOR_DATA, command_data,
@@ -31,7 +32,8 @@ static void print_overview(FILE *stream)
     fputs("Usage: millrace COMMAND [ARGUMENT] [FLAGS]\n\n", stream);
     for (const struct command *row = commands; row < COMMANDS_END; row++)
         fprintf(stream, "  %-8s %-6s  %s\n", row->name, row->argument ? row->argument : "", row->help);
-    fputs("\nMODEL is a Keras file, a checkpoint, a model directory, or convnet, mobilenet_v2 or resnet50.\n"
+    fputs("\nMODEL is a Keras file, a checkpoint, a model directory, a pretrained model's folder or\n"
+          "its OWNER/NAME on the hub, or convnet, mobilenet_v2 or resnet50.\n"
           "millrace COMMAND --help lists a command's flags, and millrace --version gives the version.\n",
           stream);
 }

@@ -55,7 +55,8 @@ static void check_save(mr_run *run, void *user_data)
 {
     const job *opened = user_data;
     (void)run;
-    mr_model_check_save(opened->model, opened->given->save);
+    mr_model_check_save(opened->model, opened->given->save, opened->given->save_dtype,
+                        opened->given->save_adapter);
 }
 
 /* A checkpoint or a warm start brings its own names, and new classes take outputs. */
@@ -111,7 +112,9 @@ static const char *save(const job *opened, const mr_train_result *result)
     if (result->has_other_input && !result->steps && result->stop_reason != MR_STOP_INTERRUPTED)
         mr_error_raise(opened->context, "%s was not written, since %s holds a finished run on other data",
                        given->save, given->model_dir);
-    return mr_model_save(opened->model, given->save) == MR_OK ? given->save : NULL;
+    return mr_model_save(opened->model, given->save, given->save_dtype, given->save_adapter) == MR_OK
+               ? given->save
+               : NULL;
 }
 
 static int train(job *opened, mr_numbers class_weights)
@@ -150,9 +153,14 @@ int command_train(mr_context *mr, const flags *given)
     if (!validates(given) && (given->early_stopping || given->reduce_on_plateau || given->monitor ||
                               given->monitor_mode || given->evaluate_every))
         return usage_error("watching evaluations needs --validation-data or --validation-split");
+    if (!given->save && (given->save_dtype || given->save_adapter))
+        return usage_error("--save-dtype and --save-adapter need --save DIR/");
     if (!read_class_weights(given->class_weights, class_weights, &class_count))
         return usage_error("--class-weights takes up to %d numbers, one for each class", MOST_CLASS_WEIGHTS);
     refuse_same_file(mr, given->save, given->warm_start, "the model of the warm start");
+    if (is_folder(given->argument))
+        refuse_same_file(mr, given->save, given->argument, "the model that it is trained from");
+    refuse_same_file(mr, given->save, given->model_dir, "the model directory");
     refuse_same_file(mr, given->save, given->history, "the history");
 
     job opened = job_open(mr, given, SOURCE_TRAINING);

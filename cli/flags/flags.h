@@ -20,11 +20,12 @@ typedef enum command_set {
     FOR_DATA = 1 << 5,
     FOR_BENCH = 1 << 6,
     FOR_DEVICES = 1 << 7,
+    FOR_GENERATE = 1 << 8,
     FOR_RUNNING = FOR_TRAIN | FOR_EVALUATE | FOR_PREDICT | FOR_BENCH, /* a model on data */
     FOR_LEARNING = FOR_TRAIN | FOR_BENCH,
     FOR_SCORING = FOR_LEARNING | FOR_EVALUATE,
     FOR_READING = FOR_RUNNING | FOR_DATA,
-    FOR_ALL = 0xff,
+    FOR_ALL = 0x1ff,
 } command_set;
 
 typedef struct image_size {
@@ -46,7 +47,8 @@ typedef struct flags {
     const char *data, *output, *preview;
 
     const char *save, *history, *weights;
-    bool follow;
+    const char *save_dtype;
+    bool save_adapter, follow;
 
     int64_t max_steps, steps, steps_per_epoch, round;
     int64_t accumulate, iterations_per_loop;
@@ -69,6 +71,15 @@ typedef struct flags {
     const char **metrics, **class_weights, **freeze, **unfreeze;
     mr_optional learning_rate;
     bool lazy, from_logits, new_head;
+    int64_t lora;
+    mr_optional lora_alpha;
+    const char *lora_layers;
+
+    const char *prompt, *system;
+    const char **stop;
+    int64_t max_new_tokens;
+    mr_optional temperature, top_k, top_p, repetition_penalty;
+    bool chat;
 
     setting_list loop_lengths, accumulations, batch_sizes;
     int64_t repeats;

@@ -1,8 +1,8 @@
 /* Fine-tuning: finding a model's classifier, and putting another in its place. */
-#include "core/base/text/text.h"
-#include "core/model/model.h"
+#include "core/applications/new_head.h"
 
-#include <millrace/applications.h>
+#include "core/base/text/text.h"
+
 #include <millrace/layers.h>
 
 static mr_shape shape_of(const mr_symbol *symbol)
@@ -111,15 +111,9 @@ static mr_symbol *as_one_row(const mr_model *model, mr_symbol *features)
     }
 }
 
-mr_model *mr_model_new_head_ex(const mr_model_new_head_options *given)
+mr_model *model_new_head(mr_model *model, int classes)
 {
-    mr_model_new_head_options options;
-    if (!OPTIONS_READ(&options, given))
-        return NULL;
-    mr_model *model = options.model;
     error_state *error = model->base.memory.error;
-    if (options.classes < 1)
-        error_set(error, MR_INVALID_ARGUMENT, "a new head needs .classes, which must be more than 0");
     if (model->outputs.count != 1)
         error_set(error, MR_INVALID_ARGUMENT,
                   "a new head needs a model with one output, but this has %zu; choose one with mr_model_cut",
@@ -129,6 +123,6 @@ mr_model *mr_model_new_head_ex(const mr_model_new_head_options *given)
     mr_symbol *output = model->outputs.items[0];
     mr_symbol *features = classifier_input(&(search){.is_one_row = is_one_row(output)}, output);
     features = as_one_row(model, features ? features : output);
-    output = mr_call(mr_dense(model->base.context, options.classes, "softmax", "new_head"), features);
+    output = mr_call(mr_dense(model->base.context, classes, "softmax", "new_head"), features);
     return model_ending_at(model, output);
 }

@@ -13,6 +13,8 @@ typedef struct layer_conventions {
     bool crops_outside_training;    /* RandomCrop resizes the middle then, and else would do nothing */
     bool allows_strided_dilation;   /* a convolution may have both */
 
+    bool reports_perplexity; /* of a weighted loss over steps, which is then a mean over all batches' steps */
+
     /* Masks */
     bool intersects_masks;        /* a merged position is padding if it is in any input, not only if in all */
     bool merges_padded_values;    /* Multiply, Maximum and Minimum do not skip an input where it is padded */

@@ -6,6 +6,7 @@
 
 #define CLASS_NAMES "millrace/class_names"
 #define PREPROCESSING "millrace/preprocessing"
+#define PRETRAINED "millrace/pretrained"
 #define FACTS "millrace/facts"
 
 static bool write_facts(hdf5_file *file, const mr_model *model)
@@ -33,6 +34,7 @@ bool remembered_write(hdf5_file *file, const mr_model *model)
     return (!count || hdf5_write_strings(error, file, CLASS_NAMES, NULL, own->class_names, count)) &&
            (!own->preprocessing ||
             hdf5_write_strings(error, file, PREPROCESSING, NULL, &own->preprocessing, 1)) &&
+           (!own->pretrained || hdf5_write_strings(error, file, PRETRAINED, NULL, &own->pretrained, 1)) &&
            write_facts(file, model);
 }
 
@@ -47,7 +49,8 @@ bool remembered_load(arena *memory, hdf5_file *file, signature *stored)
     if (hdf5_has(file, CLASS_NAMES) && hdf5_read_strings(memory, file, CLASS_NAMES, NULL, &names))
         (void)LIST_PUSH(memory, &names, NULL);
     *stored = (signature){.class_names = names.items,
-                          .preprocessing = string_if_present(memory, file, PREPROCESSING)};
+                          .preprocessing = string_if_present(memory, file, PREPROCESSING),
+                          .pretrained = string_if_present(memory, file, PRETRAINED)};
     const char *spelled = string_if_present(memory, file, FACTS);
     json_t *facts = spelled ? json_parse(memory->error, spelled, 0, NULL) : NULL;
     /* Format 1 has no facts, but only training left a preprocessing there, and it left any names too. */
@@ -65,6 +68,7 @@ bool remembered_read(hdf5_file *file, mr_model *model)
     arena scratch = {.error = model->base.memory.error};
     signature stored;
     if (remembered_load(&scratch, file, &stored)) {
+        model->signature.pretrained = arena_string(&model->signature.memory, stored.pretrained);
         mr_model_set_class_names(model, stored.class_names);
         mr_model_set_preprocessing(model, stored.preprocessing);
         model->signature.has_numbered_classes = stored.has_numbered_classes;

@@ -174,6 +174,8 @@ static void amend_optimizer(edit *change, double learning_rate, bool lazy)
         return;
     }
     const json_t *present = json_object_get(change->description, "optimizer");
+    if (learning_rate > 0)
+        json_object_del(json_object_get(present, "config"), "lora_rate");
     put(change, change->description, "optimizer",
         component_request(error, &optimizer_family, component_class_name(present),
                           json_object_get(present, "config"),

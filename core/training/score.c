@@ -24,14 +24,13 @@ static summed_loss sum_loss(const component *loss, const scored_output *output)
     return sum;
 }
 
-static mr_tensor *reduce_loss(const component *loss, const scored_output *output)
+static mr_tensor *reduce_loss(const component *loss, const scored_output *output, summed_loss sum)
 {
     mr_tensor *prediction = output->prediction.tensor;
     if (has_reduction(loss, "sum") && prediction->shape.rank == 1 && output->labels->shape.rank == 1)
         return tensor_fail(prediction,
                            "Keras averages an output that has no axis but the batch, even under the "
                            "reduction \"sum\"; give it a last axis of 1, or another reduction");
-    summed_loss sum = sum_loss(loss, output);
     if (output->share)
         return mr_op_multiply(sum.total, output->share);
     if (has_reduction(loss, "sum"))
@@ -121,6 +120,14 @@ static bool record(const scoring *pass, size_t output, const char *name, bool we
     return share.name && LIST_PUSH(pass->memory, pass->tallies, share);
 }
 
+static bool is_language_model(const mr_model *model, summed_loss sum)
+{
+    return model->outputs.count == 1 &&
+           model->outputs.items[0]->call->layer->conventions->reports_perplexity && sum.count &&
+           sum.values->shape.rank == 2 &&
+           text_equal(mr_model_loss(model, 0), MR_SPARSE_CATEGORICAL_CROSSENTROPY);
+}
+
 static mr_tensor *score_losses(const scoring *pass)
 {
     mr_tensor *total = NULL;
@@ -129,11 +136,15 @@ static mr_tensor *score_losses(const scoring *pass)
         if (!compiled->loss.type)
             continue;
         const char *name = mr_model_loss(pass->model, i);
-        mr_tensor *loss = reduce_loss(&compiled->loss, &pass->outputs[i]);
+        summed_loss sum = sum_loss(&compiled->loss, &pass->outputs[i]);
+        mr_tensor *loss = sum.total ? reduce_loss(&compiled->loss, &pass->outputs[i], sum) : NULL;
         if (!loss) {
             error_prefix(pass->memory->error, "output \"%s\": %s", pass->model->output_names.items[i], name);
             return NULL;
         }
+        if (is_language_model(pass->model, sum) &&
+            !record(pass, i, "perplexity", false, tally_of_perplexity(sum.total, sum.count)))
+            return NULL;
         mr_tensor *examples = mr_op_scalar(loss, (double)tensor_dim(pass->outputs[i].prediction.tensor, 0));
         if (pass->model->outputs.count > 1) {
             tally share = tally_of_mean(NULL, loss, examples);

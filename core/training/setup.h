@@ -25,6 +25,8 @@ typedef struct optimizer_options {
     mr_optimizer_new_options given;
     const char *name;
     bool lazy, is_legacy_optimizer;
+    bool follows_run;      /* the rate warms up and decays over the run: see training_follow_run */
+    double lora_rate;      /* if not 0, replaces the learning rate when adapters are added */
     double decay;          /* legacy: the rate is divided by 1 + decay * t */
     double schedule_decay; /* legacy Nadam: how fast its momentum warms up */
 } optimizer_options;
@@ -43,9 +45,10 @@ typedef struct compiled_output {
 
 struct training_setup {
     object base;
-    arena memory;             /* holds the rest, and is replaced with it */
-    component optimizer;      /* it has a problem if its schedule has */
-    component schedule;       /* if present, the optimizer's learning_rate means nothing */
+    arena memory;        /* holds the rest, and is replaced with it */
+    component optimizer; /* it has a problem if its schedule has */
+    component schedule;  /* if present, the optimizer's learning_rate means nothing */
+    run_span run;
     compiled_output *outputs; /* one for each of the model's */
 };
 

@@ -75,6 +75,28 @@ optimizer_info training_optimizer_info(const mr_model *model);
 /* Changes a constant learning rate, as a hook has. The model's version stays: no device keeps it. */
 void training_set_learning_rate(mr_model *model, double learning_rate);
 
+/* fine_tuning.c */
+
+/* Compiles a pretrained model with AdamW, at a rate that follows the run. */
+bool training_for_fine_tuning(mr_model *model, double learning_rate);
+
+/* For a model that has got adapters: raises that optimizer's rate, unless a program has chosen one. */
+void training_suit_adapters(mr_model *model);
+
+/* The updates of a run, or of its round, by the optimizer's count. */
+typedef struct run_span {
+    int64_t first;
+    int64_t length; /* MR_UNKNOWN if the input cannot tell */
+} run_span;
+
+/* If the optimizer follows the run, its rate now rises over the span's first tenth, and then falls in a
+ * straight line toward 0. Without a length it only rises. */
+void training_follow_run(mr_model *model, run_span run);
+uint64_t training_run_hash(const mr_model *model);
+
+/* What to multiply such a rate by, after this many updates. */
+mr_tensor *run_rate_factor(run_span run, mr_tensor *iterations);
+
 /* The update of a group of weights, as R rows. Several lie side by side in rows of 16, each starting a row
  * and padded with zeros, so a program does not grow with their number. Or else the rows are all of one
  * weight. */

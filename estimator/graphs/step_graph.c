@@ -160,7 +160,8 @@ static mr_tensor *add_scores(wiring *w, masked_list outputs, mr_numbers class_we
     for (size_t i = 0; added && i < tallies.count; i++) {
         tally next = tallies.items[i];
         uint64_t definition = next.metric ? training_score_definition(w->model, next.metric) : of_losses;
-        added = add_column(w, (column){next.name, .finish = next.finish, next.goal, definition}, next.sums);
+        added = add_column(
+            w, (column){next.name, .finish = next.finish, next.goal, definition, next.gives_loss}, next.sums);
     }
     return added ? loss : NULL;
 }

@@ -18,6 +18,7 @@ typedef struct column {
     double (*finish)(const double *sums, size_t count);
     score_goal goal;
     uint64_t definition; /* of a score: see training_score_definition */
+    bool gives_loss;     /* as for a tally */
     bool is_integer;     /* a prediction that comes as int32 */
     bool is_probability; /* a prediction that comes from a softmax or a sigmoid */
 } column;

@@ -4,6 +4,8 @@
 #include "core/context/context.h"
 #include "core/storage/hdf5/hdf5.h"
 #include "core/storage/zip.h"
+#include "formats/hub/download/download.h"
+#include "formats/hub/hub.h"
 #include "formats/keras/keras.h"
 
 #include <string.h>
@@ -40,6 +42,9 @@ static bool refuse_content(error_state *error, const char *path, const char *hea
         explanation = "this is a TensorFlow SavedModel or graph, which cannot be read; " SAVE_AGAIN;
     if (file_has_suffix(path, ".onnx"))
         explanation = "ONNX models cannot be read; give the Keras file that it was exported from";
+    if (file_has_suffix(path, ".safetensors"))
+        return FAIL(error, MR_BAD_DATA,
+                    "%s: these are weights alone; give their folder, with its config.json", path);
     for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
         if (strncmp(head + lookalikes[i].offset, lookalikes[i].bytes, strlen(lookalikes[i].bytes)) == 0)
             explanation = lookalikes[i].explanation;
@@ -124,10 +129,18 @@ static mr_model *load_checkpoint(const mr_model_load_options *options)
     return options->weights && mr_model_load_weights(model, options->weights) != MR_OK ? NULL : model;
 }
 
+static mr_model *load_pretrained(arena *memory, const mr_model_load_options *options)
+{
+    mr_model *model = hub_load(options->context, memory, options->path);
+    return options->weights && mr_model_load_weights(model, options->weights) != MR_OK ? NULL : model;
+}
+
 static mr_model *load(arena *memory, const mr_model_load_options *options)
 {
     if (options->path && path_has_checkpoint(options->path))
         return load_checkpoint(options);
+    if (options->path && (hub_is_name(options->path) || hub_is_folder(memory, options->path)))
+        return load_pretrained(memory, options);
     keras_source source = {0}, weights = {0};
     if (!identify(memory, options->path, &source))
         return NULL;

@@ -3,6 +3,8 @@
 #include "core/context/ranks.h"
 #include "core/storage/file.h"
 #include "core/storage/output/check.h"
+#include "data/preprocessing/compare.h"
+#include "formats/hub/hub.h"
 #include "formats/keras/keras.h"
 #include "formats/onnx/onnx.h"
 
@@ -34,7 +36,7 @@ static const struct format *format_of(error_state *error, const char *path)
             return &formats[i];
     error_set(error, MR_INVALID_ARGUMENT,
               "cannot tell a format from the name \"%s\"; end it with .keras for Keras 3, .h5 for Keras 2, "
-              "or .onnx",
+              ".onnx, or / for a pretrained model's folder",
               path ? path : "");
     return NULL;
 }
@@ -63,7 +65,7 @@ static bool check_finite(const mr_model *model, const char *path, file_kind kind
 }
 
 /* A rehearsal writes the whole file too, which is the only way to learn that there is room for it. */
-static void save(mr_model *model, const char *path, bool is_rehearsal)
+static void save_file(mr_model *model, const char *path, bool is_rehearsal)
 {
     error_state *error = model->base.memory.error;
     const struct format *format = format_of(error, path);
@@ -77,20 +79,78 @@ static void save(mr_model *model, const char *path, bool is_rehearsal)
         file_writer_abandon(&out);
 }
 
-mr_status mr_model_save(mr_model *model, const char *path)
+/* Whether the images were prepared as the folder's library will prepare them. */
+static bool check_images(const mr_model *model, const char *path)
 {
-    if (!object_ready(model))
-        return object_status(model);
-    if (ranks_is_first(model->base.context))
-        save(model, path, false);
-    return ranks_await_write(model->base.context);
+    arena memory = {.error = model->base.memory.error};
+    const char *brought = hub_image_preprocessing(&memory, model);
+    json_t *theirs = brought ? remembered_parse(memory.error, brought) : NULL;
+    json_t *ours = brought ? remembered_parse(memory.error, model->signature.preprocessing) : NULL;
+    bool are_alike = json_array_size(ours) == json_array_size(theirs);
+    for (size_t i = 0; are_alike && i < json_array_size(ours); i++)
+        are_alike = remembered_are_alike(json_array_get(ours, i), json_array_get(theirs, i));
+    if (!are_alike)
+        error_set(
+            memory.error, MR_UNSUPPORTED,
+            "%s: the model's images are prepared in another way than its configuration says, which a folder "
+            "would lose; change the size and scaling there and not by flags or stages, or save it as ONNX",
+            path);
+    json_decref(ours);
+    json_decref(theirs);
+    arena_free(&memory);
+    return object_ready(model);
 }
 
-mr_status mr_model_check_save(mr_model *model, const char *path)
+static bool names_folder(const char *path)
 {
-    if (!object_ready(model))
-        return object_status(model);
-    if (ranks_is_first(model->base.context))
-        save(model, path, true);
-    return ranks_await_write(model->base.context);
+    return path && *path && path[strlen(path) - 1] == '/';
+}
+
+static void save(const mr_model_save_options *options, bool is_rehearsal)
+{
+    mr_model *model = options->model;
+    error_state *error = model->base.memory.error;
+    const char *path = options->path;
+    if (!names_folder(path) && (options->dtype || options->adapter))
+        error_set(error, MR_INVALID_ARGUMENT,
+                  "a type for the weights, and an adapter, are only for a folder; end its name with /");
+    else if (!names_folder(path))
+        save_file(model, path, is_rehearsal);
+    else if (!model->signature.pretrained)
+        error_set(error, MR_INVALID_ARGUMENT,
+                  "%s: only a pretrained model is saved as a folder; give a name that ends with .keras, .h5 "
+                  "or .onnx",
+                  path);
+    else if (model_fetch(model) && check_images(model, path))
+        hub_save(model, (hub_saving){path, options->dtype, options->adapter, is_rehearsal});
+}
+
+static mr_status save_once(const mr_model_save_options *given, bool is_rehearsal)
+{
+    mr_model_save_options options;
+    if (!OPTIONS_READ(&options, given))
+        return object_status(options.model);
+    if (ranks_is_first(options.model->base.context))
+        save(&options, is_rehearsal);
+    return ranks_await_write(options.model->base.context);
+}
+
+mr_status mr_model_save_ex(const mr_model_save_options *options)
+{
+    return save_once(options, false);
+}
+
+mr_status mr_model_check_save_ex(const mr_model_save_options *options)
+{
+    return save_once(options, true);
+}
+
+mr_status(mr_model_save)(mr_model *model, const char *path)
+{
+    return mr_model_save(model, path);
+}
+
+mr_status(mr_model_check_save)(mr_model *model, const char *path)
+{
+    return mr_model_check_save(model, path);
 }

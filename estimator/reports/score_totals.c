@@ -57,6 +57,10 @@ const mr_scores *score_totals_finish(score_totals *totals, int64_t global_step)
     for (size_t i = 1; i < totals->column_count; i++)
         totals->values[i] =
             totals->columns[i].finish(totals->sums + totals->columns[i].offset, totals->columns[i].size);
+    for (size_t i = 1; i < totals->column_count; i++)
+        if (totals->columns[i].gives_loss && totals->sums[totals->columns[i].offset + 1] > 0)
+            totals->values[0] =
+                totals->sums[totals->columns[i].offset] / totals->sums[totals->columns[i].offset + 1];
     totals->scores.count = totals->column_count;
     totals->scores.global_step = global_step;
     totals->scores.examples = totals->examples;

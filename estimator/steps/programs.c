@@ -194,6 +194,7 @@ static update_program *compile_update(step_runner *runner, uint64_t key)
 update_program *steps_update_program(step_runner *runner)
 {
     uint64_t key = random_mix(steps_key(runner, MR_TRAIN), sparse_gradients_hash(runner->sparse));
+    key = random_mix(key, training_run_hash(runner->model));
     size_t index = 0;
     while (index + 1 < MOST_PROGRAMS && runner->updates[index] && runner->updates[index]->key != key)
         index++;

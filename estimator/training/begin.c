@@ -99,6 +99,13 @@ static int64_t expected_last_step(const training_run *run)
     return run->step_limit == INT64_MAX ? MR_UNKNOWN : run->step_limit;
 }
 
+static run_span span_of(const training_run *run)
+{
+    int64_t start = run->progress.round_start, last = run->view.last_step;
+    return (run_span){run->estimator->model->iterations - (run->progress.global_step - start),
+                      last > start ? last - start : MR_UNKNOWN};
+}
+
 /* Compiling for the first batch now finds an input that does not fit before any training is done. */
 static bool open_evaluation(training_run *run)
 {
@@ -191,6 +198,7 @@ beginning run_begin(training_run *run)
     if (steps_are_frozen(&estimator->steps))
         mr_log(mr, MR_LOG_WARNING, "no weight of the model is trainable, so there is nothing to optimize");
     run->view.last_step = expected_last_step(run);
+    training_follow_run(estimator->model, span_of(run));
     run->view.learning_rate = run->progress.learning_rate;
     run->loop_length = estimator->options.iterations_per_loop ? estimator->options.iterations_per_loop : 1;
     estimator->is_training = true;

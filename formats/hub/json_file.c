@@ -7,7 +7,9 @@
 #include <errno.h>
 #include <string.h>
 
-enum { MOST_TEXT_BYTES = 64 << 20 };
+enum {
+    MOST_TEXT_BYTES = 64 << 20
+};
 
 json_t *json_parse_object(error_state *error, const char *source, size_t flags)
 {
@@ -15,8 +17,8 @@ json_t *json_parse_object(error_state *error, const char *source, size_t flags)
     json_t *parsed = source ? json_parse(error, source, flags, &problem) : NULL;
     if (json_is_object(parsed))
         return parsed;
-    error_set(error, MR_BAD_DATA, "the JSON is damaged at line %d (%s); copy or download it again", problem.line,
-              parsed ? "it is no object" : problem.text);
+    error_set(error, MR_BAD_DATA, "the JSON is damaged at line %d (%s); copy or download it again",
+              problem.line, parsed ? "it is no object" : problem.text);
     json_decref(parsed);
     return NULL;
 }
@@ -29,7 +31,8 @@ json_t *json_read_text(error_state *error, const char *path)
     json_t *text = bytes && strlen(bytes) == size ? json_string(after_byte_order_mark(bytes)) : NULL;
     if (bytes && !text) {
         json_blame_memory(error);
-        error_set(error, MR_BAD_DATA, "%s: this is not UTF-8 text; save it as that, or download it again", path);
+        error_set(error, MR_BAD_DATA, "%s: this is not UTF-8 text; save it as that, or download it again",
+                  path);
     }
     memory_free(bytes);
     return text;

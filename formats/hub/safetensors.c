@@ -44,7 +44,8 @@ static bool read_entry(arena *memory, const json_t *entry, file_tensor *tensor)
 {
     json_int_t begin, end;
     const json_t *sizes;
-    if (json_unpack((json_t *)entry, "{ss so s[II!]}", "dtype", &tensor->type, "shape", &sizes, "data_offsets", &begin, &end) ||
+    if (json_unpack((json_t *)entry, "{ss so s[II!]}", "dtype", &tensor->type, "shape", &sizes,
+                    "data_offsets", &begin, &end) ||
         !read_shape(sizes, &tensor->shape) || begin < 0 || end < begin)
         return false;
     tensor->type = arena_string(memory, tensor->type);
@@ -54,7 +55,8 @@ static bool read_entry(arena *memory, const json_t *entry, file_tensor *tensor)
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (text_equal(types[i].name, tensor->type))
             tensor->dtype = types[i].dtype;
-    return tensor->dtype == MR_BYTES || tensor->size == (size_t)mr_shape_size(tensor->shape) * dtype_size(tensor->dtype);
+    return tensor->dtype == MR_BYTES ||
+           tensor->size == (size_t)mr_shape_size(tensor->shape) * dtype_size(tensor->dtype);
 }
 
 static int compare_places(const void *a, const void *b)
@@ -74,13 +76,15 @@ static bool place_tensors(const mapped_file *file, size_t start, file_tensor *te
     size_t end = start;
     for (size_t i = 0; i < count; i++) {
         if (tensors[i].offset != end - start)
-            return FAIL(error, MR_BAD_DATA, "the tensor %s is not where the one before it ends; " FETCH_AGAIN, tensors[i].name);
+            return FAIL(error, MR_BAD_DATA, "the tensor %s is not where the one before it ends; " FETCH_AGAIN,
+                        tensors[i].name);
         if (tensors[i].size > file->size - end)
             return FAIL(error, MR_BAD_DATA, "the file is truncated (cut short); " FETCH_AGAIN);
         tensors[i].offset = end;
         end += tensors[i].size;
     }
-    return end == file->size || FAIL(error, MR_BAD_DATA, "there are bytes after the last tensor; " FETCH_AGAIN);
+    return end == file->size ||
+           FAIL(error, MR_BAD_DATA, "there are bytes after the last tensor; " FETCH_AGAIN);
 }
 
 static json_t *parse_header(arena *memory, const mapped_file *file, size_t *end)
@@ -91,9 +95,11 @@ static json_t *parse_header(arena *memory, const mapped_file *file, size_t *end)
         memcpy(&length, file->bytes, LENGTH_BYTES);
     length = le64toh(length);
     if (file->size >= strlen(pointer) && memcmp(file->bytes, pointer, strlen(pointer)) == 0)
-        error_set(memory->error, MR_BAD_DATA, "this is a Git LFS pointer, not the weights themselves; run `git lfs pull`");
+        error_set(memory->error, MR_BAD_DATA,
+                  "this is a Git LFS pointer, not the weights themselves; run `git lfs pull`");
     else if (!length || length > MOST_HEADER_BYTES || length > file->size - LENGTH_BYTES)
-        error_set(memory->error, MR_BAD_DATA, "this is not a safetensors file, or it is truncated; " FETCH_AGAIN);
+        error_set(memory->error, MR_BAD_DATA,
+                  "this is not a safetensors file, or it is truncated; " FETCH_AGAIN);
     char *spelled = memory->error->code ? NULL : arena_allocate(memory, length + 1, 1);
     if (!spelled)
         return NULL;
@@ -130,19 +136,22 @@ bool safetensors_read(mr_context *mr, arena *memory, const char *path, file_tens
     return false;
 }
 
-static bool read_shards(mr_context *mr, arena *memory, const char *folder, const char *index_path, file_tensors *tensors)
+static bool read_shards(mr_context *mr, arena *memory, const char *folder, const char *index_path,
+                        file_tensors *tensors)
 {
     json_t *index = json_read_object(memory, index_path, 0), *seen = json_object(), *shard;
     const char *tensor;
     json_object_foreach (json_object_get(index, "weight_map"), tensor, shard) {
         const char *name = json_string_value(shard);
         if (!name || strchr(name, '/'))
-            error_set(memory->error, MR_BAD_DATA, "%s: the shard of %s is not a file in this folder", index_path, tensor);
+            error_set(memory->error, MR_BAD_DATA, "%s: the shard of %s is not a file in this folder",
+                      index_path, tensor);
         else if (json_object_get(seen, name))
             continue;
         else if (json_object_set_new(seen, name, json_true()))
             error_out_of_memory(memory->error);
-        if (memory->error->code || !safetensors_read(mr, memory, arena_format(memory, "%s/%s", folder, name), tensors))
+        if (memory->error->code ||
+            !safetensors_read(mr, memory, arena_format(memory, "%s/%s", folder, name), tensors))
             break;
     }
     json_decref(seen);
@@ -164,10 +173,13 @@ bool safetensors_read_folder(mr_context *mr, arena *memory, const char *folder, 
     for (size_t i = 0, count = folder_list(memory, folder, &names) ? names.count : 0; i < count; i++)
         for (const char *const *suffix = MR_NAMES(".bin", ".pth", ".pt", ".ckpt"); *suffix; suffix++)
             if (file_has_suffix(names.items[i], *suffix) && !text_equal(names.items[i], "training_args.bin"))
-                return FAIL(memory->error, MR_UNSUPPORTED,
-                            "%s/%s: these weights are a Python pickle, which is never run; load the model in its "
-                            "library and save it again, which writes model.safetensors", folder, names.items[i]);
-    return FAIL(memory->error, MR_BAD_DATA, "%s: there is no model.safetensors beside config.json; copy or download it", folder);
+                return FAIL(
+                    memory->error, MR_UNSUPPORTED,
+                    "%s/%s: these weights are a Python pickle, which is never run; load the model in its "
+                    "library and save it again, which writes model.safetensors",
+                    folder, names.items[i]);
+    return FAIL(memory->error, MR_BAD_DATA,
+                "%s: there is no model.safetensors beside config.json; copy or download it", folder);
 }
 
 static json_t *describe(const file_tensor *tensor, json_int_t *offset)
@@ -191,8 +203,10 @@ bool safetensors_begin(file_writer *out, const file_tensors *tensors)
         header = json_with(header, tensors->items[i].name, describe(&tensors->items[i], &offset));
     const char *spelled = json_text(&out->memory, header, JSON_COMPACT);
     json_decref(header);
-    int width = spelled ? (int)round_up((int64_t)strlen(spelled) + LENGTH_BYTES, DATA_ALIGNMENT) - LENGTH_BYTES : 0;
+    int width =
+        spelled ? (int)round_up((int64_t)strlen(spelled) + LENGTH_BYTES, DATA_ALIGNMENT) - LENGTH_BYTES : 0;
     const char *padded = spelled ? arena_format(&out->memory, "%-*s", width, spelled) : NULL;
     uint64_t length = htole64((uint64_t)width);
-    return padded && file_writer_append(out, &length, sizeof length) && file_writer_append(out, padded, (size_t)width);
+    return padded && file_writer_append(out, &length, sizeof length) &&
+           file_writer_append(out, padded, (size_t)width);
 }

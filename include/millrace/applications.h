@@ -58,7 +58,10 @@ MR_API bool mr_is_application(const char *name);
 /* A classifier for other classes, on top of a model with one output. The old classifier, if there is one,
  * is left out. Images or sequences are pooled, and a softmax Dense layer named "new_head" follows.
  * The result shares the model's weights, keeps its preprocessing and is not compiled. It depends only on
- * the model, the classes and the context's seed, so a program that is run again resumes its training. */
+ * the model, the classes and the context's seed, so a program that is run again resumes its training.
+ *
+ * A pretrained model gets its library's head instead, which gives logits, or a quantity for one class. That
+ * result is compiled for fine-tuning. */
 typedef struct mr_model_new_head_options {
     size_t struct_size;
     mr_model *model;

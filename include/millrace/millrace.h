@@ -25,6 +25,7 @@
 #include <millrace/precision.h>
 #include <millrace/predict.h>
 #include <millrace/preprocessing.h>
+#include <millrace/pretrained.h>
 #include <millrace/saving.h>
 #include <millrace/sequences.h>
 #include <millrace/sources.h>

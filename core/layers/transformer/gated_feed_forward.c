@@ -23,7 +23,7 @@ static const option table[] = {
     {0},
 };
 
-const layer_type gated_feed_forward_type = {"GatedFeedForward", table, sizeof(GIVEN), .keeps_mask = true,
-                                            .keras = NOT_IN_KERAS, .call = call};
+const layer_type gated_feed_forward_type = {
+    "GatedFeedForward", table, sizeof(GIVEN), .keeps_mask = true, .keras = NOT_IN_KERAS, .call = call};
 
 LAYER_CONSTRUCTOR(gated_feed_forward)

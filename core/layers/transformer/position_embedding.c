@@ -30,9 +30,11 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
 
     mr_dtype precision = x->graph->precision;
     x->graph->precision = MR_FLOAT32; /* 16 bits cannot count far enough */
-    mr_tensor *positions = padding.set ? count_past_padding(x, padding.value) : builder_positions(builder, length);
+    mr_tensor *positions =
+        padding.set ? count_past_padding(x, padding.value) : builder_positions(builder, length);
     x->graph->precision = precision;
-    return mr_op_broadcast_to(mr_op_take(table, positions), MR_SHAPE(tensor_dim(x, 0), length, given->output_dim));
+    return mr_op_broadcast_to(mr_op_take(table, positions),
+                              MR_SHAPE(tensor_dim(x, 0), length, given->output_dim));
 }
 
 #define GIVEN mr_position_embedding_options

@@ -12,7 +12,8 @@ typedef struct reversible_options {
 static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
 {
     const reversible_options *given = options;
-    mr_tensor *table = mr_variable(builder, "embeddings", MR_SHAPE(given->input_dim, given->output_dim), "uniform");
+    mr_tensor *table =
+        mr_variable(builder, "embeddings", MR_SHAPE(given->input_dim, given->output_dim), "uniform");
     return x->shape.rank < 3 ? mr_op_take(table, x) : mr_op_matmul(x, mr_op_transpose(table, MR_SHAPE(1, 0)));
 }
 
@@ -23,8 +24,9 @@ static const option table[] = {
     {0},
 };
 
-const layer_type reversible_embedding_type = {"ReversibleEmbedding", table, sizeof(reversible_options),
-                                              .looks_up_ids = true, .keras = NOT_IN_KERAS, .call = call};
+const layer_type reversible_embedding_type = {"ReversibleEmbedding",      table,
+                                              sizeof(reversible_options), .looks_up_ids = true,
+                                              .keras = NOT_IN_KERAS,      .call = call};
 
 mr_layer *reversible_embedding_new(mr_context *mr, int input_dim, int output_dim, const char *name)
 {

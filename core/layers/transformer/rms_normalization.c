@@ -20,7 +20,8 @@ static const option table[] = {
     {0},
 };
 
-const layer_type rms_normalization_type = {"RMSNormalization", table, sizeof(GIVEN), .keeps_mask = true,
-                                           .normalizes = true, .keras = NOT_IN_KERAS, .call = call};
+const layer_type rms_normalization_type = {
+    "RMSNormalization",    table,       sizeof(GIVEN), .keeps_mask = true, .normalizes = true,
+    .keras = NOT_IN_KERAS, .call = call};
 
 LAYER_CONSTRUCTOR(rms_normalization)

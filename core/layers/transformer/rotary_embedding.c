@@ -7,7 +7,8 @@
 
 static mr_tensor *frequencies_of(mr_tensor *beside, int64_t pairs, double max_wavelength, mr_numbers given)
 {
-    double *falling = given.count ? NULL : arena_allocate(&beside->graph->memory, (size_t)pairs, sizeof *falling);
+    double *falling =
+        given.count ? NULL : arena_allocate(&beside->graph->memory, (size_t)pairs, sizeof *falling);
     for (int64_t i = 0; falling && i < pairs; i++)
         falling[i] = pow(max_wavelength, -(double)i / (double)pairs);
     const double *values = given.count ? given.values : falling;
@@ -23,8 +24,8 @@ mr_tensor *rotate_by_position(const mr_builder *builder, mr_tensor *x, double ma
     if (x->shape.rank < 3 || tensor_dim(x, -1) % 2)
         return builder_fail(builder, "rotary positions need sequences whose last axis has an even size");
     if (frequencies.count && frequencies.count != (size_t)pairs)
-        return builder_fail(builder, "there are %zu frequencies for %" PRId64 " pairs of values", frequencies.count,
-                            pairs);
+        return builder_fail(builder, "there are %zu frequencies for %" PRId64 " pairs of values",
+                            frequencies.count, pairs);
 
     mr_dtype precision = x->graph->precision;
     x->graph->precision = MR_FLOAT32; /* angles grow too large for 16 bits */
@@ -35,7 +36,8 @@ mr_tensor *rotate_by_position(const mr_builder *builder, mr_tensor *x, double ma
     x->graph->precision = precision;
 
     mr_tensor *halves = mr_op_reshape(x, MR_SHAPE(tensor_dim(x, 0), steps, MR_UNKNOWN, 2, pairs));
-    mr_tensor *turned = mr_op_add(mr_op_multiply(halves, cosines), mr_op_multiply(op_reverse(halves, 3), sines));
+    mr_tensor *turned =
+        mr_op_add(mr_op_multiply(halves, cosines), mr_op_multiply(op_reverse(halves, 3), sines));
     return mr_op_reshape(turned, x->shape);
 }
 
@@ -54,7 +56,7 @@ static const option table[] = {
     {0},
 };
 
-const layer_type rotary_embedding_type = {"RotaryEmbedding", table, sizeof(GIVEN), .keeps_mask = true,
-                                          .keras = NOT_IN_KERAS, .call = call};
+const layer_type rotary_embedding_type = {
+    "RotaryEmbedding", table, sizeof(GIVEN), .keeps_mask = true, .keras = NOT_IN_KERAS, .call = call};
 
 LAYER_CONSTRUCTOR(rotary_embedding)

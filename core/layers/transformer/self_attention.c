@@ -28,14 +28,16 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     if (!expect_sequences(builder, x))
         return NULL;
     if (!given->head_dim && tensor_dim(x, -1) % given->num_heads)
-        return builder_fail(builder, "%d heads do not divide the input's width; give head_dim", given->num_heads);
+        return builder_fail(builder, "%d heads do not divide the input's width; give head_dim",
+                            given->num_heads);
     int groups = given->num_key_value_heads ? given->num_key_value_heads : given->num_heads;
     mr_tensor *queries = with_positions(builder, heads_of(builder, "query", x, given->num_heads));
     mr_tensor *keys = with_positions(builder, heads_of(builder, "key", x, groups));
     mr_tensor *values = heads_of(builder, "value", x, groups);
     mr_tensor *mask = builder->input_count == 2 ? builder->inputs[1].tensor : builder->inputs[0].mask;
-    mr_tensor *gathered = mr_op_attention(queries, keys, values, given->causal, .key_mask = mask,
-                                          .scale = given->scale, .dropout = given->dropout, .builder = builder);
+    mr_tensor *gathered =
+        mr_op_attention(queries, keys, values, given->causal, .key_mask = mask, .scale = given->scale,
+                        .dropout = given->dropout, .builder = builder);
     gathered = mr_op_reshape(gathered, MR_SHAPE(tensor_dim(x, 0), tensor_dim(x, 1), MR_UNKNOWN));
     return project_named(builder, "output", gathered, tensor_dim(x, -1), given->use_output_bias.value != 0);
 }
@@ -55,7 +57,8 @@ static const option table[] = {
     {0},
 };
 
-const layer_type self_attention_type = {"SelfAttention", table, sizeof(GIVEN), .many_inputs = true,
-                                        .keeps_mask = true, .keras = NOT_IN_KERAS, .call = call};
+const layer_type self_attention_type = {
+    "SelfAttention",       table,       sizeof(GIVEN), .many_inputs = true, .keeps_mask = true,
+    .keras = NOT_IN_KERAS, .call = call};
 
 LAYER_CONSTRUCTOR(self_attention)

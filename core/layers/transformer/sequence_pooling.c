@@ -80,8 +80,9 @@ static const option table[] = {
     {0},
 };
 
-const layer_type sequence_pooling_type = {"SequencePooling", table, sizeof(pooling_options), .many_inputs = true,
-                                          .keras = NOT_IN_KERAS, .call = call};
+const layer_type sequence_pooling_type = {"SequencePooling",       table,
+                                          sizeof(pooling_options), .many_inputs = true,
+                                          .keras = NOT_IN_KERAS,   .call = call};
 
 mr_layer *sequence_pooling_new(mr_context *mr, const char *mode, const char *name)
 {

@@ -5,7 +5,8 @@
 
 json_t *refuse_keras_export(json_t *config, keras_export *file)
 {
-    file->refusal = "Keras has no such layer; save the model as ONNX, or a pretrained one as a folder (NAME/)";
+    file->refusal =
+        "Keras has no such layer; save the model as ONNX, or a pretrained one as a folder (NAME/)";
     return config;
 }
 
@@ -23,5 +24,6 @@ mr_tensor *project_named(mr_builder *builder, const char *name, mr_tensor *x, in
     x = builder_project(builder, x, mr_variable(builder, arena_format(memory, "%s/kernel", name), shape));
     if (!has_bias)
         return x;
-    return mr_op_add(x, mr_variable(builder, arena_format(memory, "%s/bias", name), MR_SHAPE(units), "zeros"));
+    return mr_op_add(x,
+                     mr_variable(builder, arena_format(memory, "%s/bias", name), MR_SHAPE(units), "zeros"));
 }

@@ -19,7 +19,8 @@ const layer_conventions keras2_conventions = {
     .reruns_distributed_model = true,
 };
 
-const layer_conventions pytorch_conventions = {.fuses_batch_normalization = true, .spares_vectors = true};
+const layer_conventions pytorch_conventions = {
+    .fuses_batch_normalization = true, .reports_perplexity = true, .spares_vectors = true};
 
 const layer_conventions *conventions_read(const json_t *entry)
 {

@@ -3,6 +3,8 @@
 
 #include "core/training/losses/labels.h"
 
+#include <math.h>
+
 mr_tensor *weighted_sum(mr_tensor *values, mr_tensor *weights)
 {
     return mr_op_sum(weights ? mr_op_multiply(values, weights) : values, MR_ALL_AXES);
@@ -22,12 +24,25 @@ static double finish_mean(const double *sums, size_t count)
     return sums[1] != 0 ? sums[0] / sums[1] : 0;
 }
 
+static double finish_perplexity(const double *sums, size_t count)
+{
+    return exp(finish_mean(sums, count));
+}
+
+/* Choosing between them is one instruction, where joining them would be two. */
+static mr_tensor *pair_of(mr_tensor *total, mr_tensor *count)
+{
+    return mr_op_where(mr_op_constant(total, MR_SHAPE(2), (const float[]){1, 0}), total, count);
+}
+
 tally tally_of_mean(const char *name, mr_tensor *values, mr_tensor *weights)
 {
     weights = weights_fit(weights, values);
     mr_tensor *total = weighted_sum(values, weights);
-    mr_tensor *count = weighted_count(values, weights);
-    /* Choosing between them is one instruction, where joining them would be two. */
-    mr_tensor *is_first = mr_op_constant(values, MR_SHAPE(2), (const float[]){1, 0});
-    return (tally){name, mr_op_where(is_first, total, count), .finish = finish_mean};
+    return (tally){name, pair_of(total, weighted_count(values, weights)), .finish = finish_mean};
+}
+
+tally tally_of_perplexity(mr_tensor *total, mr_tensor *count)
+{
+    return (tally){"perplexity", pair_of(total, count), finish_perplexity, GOAL_LOWER, .gives_loss = true};
 }

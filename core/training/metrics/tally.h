@@ -18,11 +18,15 @@ typedef struct tally {
     double (*finish)(const double *sums, size_t count);
     score_goal goal;
     const struct component *metric; /* NULL for a loss, and for a layer's own metric */
+    bool gives_loss;                /* its two sums' quotient is the loss of all the batches */
 } tally;
 typedef LIST(tally) tally_list;
 
 /* A tally for the mean of `values`, each counted `weights` times (which may be NULL). */
 tally tally_of_mean(const char *name, mr_tensor *values, mr_tensor *weights);
+
+/* The perplexity of a cross-entropy with this sum, over this many tokens. */
+tally tally_of_perplexity(mr_tensor *total, mr_tensor *count);
 
 /* The sum of the values, and how many there are, counting each as often as its weight says. */
 mr_tensor *weighted_sum(mr_tensor *values, mr_tensor *weights);

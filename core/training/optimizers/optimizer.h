@@ -48,6 +48,8 @@ typedef struct optimizer_type {
     {OPTIMIZER_OPTION(clipvalue, OPTION_NUMBER), .fallback = "null"}, \
     {OPTION(optimizer_options, is_legacy_optimizer, OPTION_FLAG), .generation = ONLY_KERAS2}, \
     {OPTION(optimizer_options, lazy, OPTION_FLAG), .fallback = "null", .generation = ONLY_MILLRACE}, \
+    {OPTION(optimizer_options, follows_run, OPTION_FLAG), .fallback = "null", .generation = ONLY_MILLRACE}, \
+    {OPTION(optimizer_options, lora_rate, OPTION_NUMBER), .fallback = "null", .generation = ONLY_MILLRACE}, \
     {"use_ema", OPTION_FIXED, .fallback = "false"}, \
     {"ema_momentum", OPTION_IGNORED, .generation = IN_BOTH}, \
     {"ema_overwrite_frequency", OPTION_IGNORED, .generation = IN_BOTH}, \

@@ -104,6 +104,8 @@ static mr_tensor *current_rate(const training_setup *setup, const update *step)
     mr_tensor *rate = step->rate;
     if (setup->schedule.type)
         rate = mr_op_multiply(rate, schedule_rate(&setup->schedule, step->iterations));
+    if (setup->run.length)
+        rate = mr_op_multiply(rate, run_rate_factor(setup->run, step->iterations));
     double decay = ((const optimizer_options *)setup->optimizer.options)->decay;
     return decay > 0 ? mr_op_divide(rate, mr_op_affine(step->iterations, decay, 1)) : rate;
 }

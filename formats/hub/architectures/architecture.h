@@ -13,7 +13,8 @@ typedef struct projection_name {
 typedef struct architecture {
     const char *name; /* config.json's model_type; for timm, that of a family */
     mr_symbol *(*build)(network *net);
-    bool (*is_variant)(const char *name); /* for timm: whether config.json's `architecture` is of this family */
+    bool (*is_variant)(
+        const char *name); /* for timm: whether config.json's `architecture` is of this family */
     bool reads_images;
     double learning_rate; /* that suits fine-tuning */
 

@@ -5,7 +5,9 @@
 
 #include <math.h>
 
-enum { MOST_SIZE = 1 << 24 };
+enum {
+    MOST_SIZE = 1 << 24
+};
 
 const json_t *config_value(configuration config, const char *key)
 {
@@ -34,7 +36,8 @@ static int whole_number(configuration config, const char *key, const json_t *val
         return (int)number;
     if (value)
         complain(config, MR_BAD_DATA, key,
-                 least ? "but must be a whole number from 1 to 2^24" : "but must be a whole number up to 2^24");
+                 least ? "but must be a whole number from 1 to 2^24"
+                       : "but must be a whole number up to 2^24");
     return fallback;
 }
 
@@ -53,7 +56,8 @@ int config_size_at(configuration config, const char *key, size_t index, int fall
     const json_t *value = config_value(config, key);
     if (json_is_array(value) && index >= json_array_size(value))
         complain(config, MR_BAD_DATA, key, "which is too short");
-    return whole_number(config, key, json_is_array(value) ? json_array_get(value, index) : value, 1, fallback);
+    return whole_number(config, key, json_is_array(value) ? json_array_get(value, index) : value, 1,
+                        fallback);
 }
 
 double config_number(configuration config, const char *key, double fallback)
@@ -85,7 +89,8 @@ void config_expect(configuration config, const char *key, const char *supported)
     const json_t *value = config_value(config, key);
     json_t *wanted = value ? json_parse(config.error, supported, JSON_DECODE_ANY, NULL) : NULL;
     bool are_numbers = json_is_number(value) && json_is_number(wanted);
-    if (value && !(are_numbers ? json_number_value(value) == json_number_value(wanted) : json_equal(value, wanted)))
+    if (value &&
+        !(are_numbers ? json_number_value(value) == json_number_value(wanted) : json_equal(value, wanted)))
         config_refuse(config, key);
     json_decref(wanted);
 }

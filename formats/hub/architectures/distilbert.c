@@ -9,10 +9,13 @@ static mr_symbol *embed(network *net, int width)
     net->positions = config_size(config, "max_position_embeddings", 512);
     int tokens = config_size(config, "vocab_size", 30522);
     mr_symbol *ids = network_ids(net);
-    mr_symbol *words = APPLY(net, mr_embedding(net->mr, tokens, width, .name = "embeddings.word_embeddings"), ids);
-    mr_symbol *positions =
-        APPLY(net, mr_position_embedding(net->mr, net->positions, width, .name = "embeddings.position_embeddings"), ids);
-    mr_symbol *x = network_layer_norm(net, network_residual(net, words, positions), "embeddings.LayerNorm", EPSILON);
+    mr_symbol *words =
+        APPLY(net, mr_embedding(net->mr, tokens, width, .name = "embeddings.word_embeddings"), ids);
+    mr_symbol *positions = APPLY(
+        net, mr_position_embedding(net->mr, net->positions, width, .name = "embeddings.position_embeddings"),
+        ids);
+    mr_symbol *x =
+        network_layer_norm(net, network_residual(net, words, positions), "embeddings.LayerNorm", EPSILON);
     return network_dropout(net, x, config_number(config, "dropout", 0.1));
 }
 
@@ -20,8 +23,9 @@ static mr_symbol *block(const network *net, mr_symbol *x, const char *stem, int 
 {
     configuration config = net->config;
     int heads = config_size(config, "num_attention_heads", config_size(config, "n_heads", 12));
-    mr_layer *attention = mr_self_attention(net->mr, heads, .dropout = config_number(config, "attention_dropout", 0.1),
-                                            .name = network_name(net, stem, "attention"));
+    mr_layer *attention =
+        mr_self_attention(net->mr, heads, .dropout = config_number(config, "attention_dropout", 0.1),
+                          .name = network_name(net, stem, "attention"));
     x = network_residual(net, x, APPLY(net, attention, x, net->mask));
     x = network_layer_norm(net, x, network_name(net, stem, "sa_layer_norm"), EPSILON);
     mr_symbol *inner = network_activated_dense(net, x, network_name(net, stem, "ffn.lin1"),
@@ -56,7 +60,12 @@ static const projection_name projections[] = {
     {0},
 };
 
-const architecture distilbert_architecture = {
-    "distilbert", build, .learning_rate = 5e-5, .class_stem = "DistilBert", .prefix = "distilbert.",
-    .classifier = "classifier", .head = MR_NAMES("pre_classifier"), .projections = projections,
-    .unused = MR_NAMES("embeddings.position_ids", "vocab_*")};
+const architecture distilbert_architecture = {"distilbert",
+                                              build,
+                                              .learning_rate = 5e-5,
+                                              .class_stem = "DistilBert",
+                                              .prefix = "distilbert.",
+                                              .classifier = "classifier",
+                                              .head = MR_NAMES("pre_classifier"),
+                                              .projections = projections,
+                                              .unused = MR_NAMES("embeddings.position_ids", "vocab_*")};

@@ -15,8 +15,9 @@ static mr_layer *attention(const network *net, const char *name, int width, int 
     double scale = config_flag(config, "scale_attn_weights", true) ? sqrt((double)heads / width) : 1;
     if (config_flag(config, "scale_attn_by_inverse_layer_idx", false))
         scale /= index + 1;
-    return mr_self_attention(net->mr, heads, .causal = true, .dropout = config_number(config, "attn_pdrop", 0.1),
-                             .scale = scale, .name = name);
+    return mr_self_attention(net->mr, heads, .causal = true,
+                             .dropout = config_number(config, "attn_pdrop", 0.1), .scale = scale,
+                             .name = name);
 }
 
 static mr_symbol *block(const network *net, mr_symbol *x, const char *stem, int width, int index)
@@ -27,7 +28,8 @@ static mr_symbol *block(const network *net, mr_symbol *x, const char *stem, int 
     x = network_residual(net, x, network_dropout(net, inner, dropout));
     inner = normalize(net, x, network_name(net, stem, "ln_2"));
     inner = network_activated_dense(net, inner, network_name(net, stem, "mlp.c_fc"),
-                                    config_size(net->config, "n_inner", 4 * width), "activation_function", "gelu_new");
+                                    config_size(net->config, "n_inner", 4 * width), "activation_function",
+                                    "gelu_new");
     inner = network_dense(net, inner, network_name(net, stem, "mlp.c_proj"), width);
     return network_residual(net, x, network_dropout(net, inner, dropout));
 }
@@ -42,7 +44,8 @@ static mr_symbol *build(network *net)
                                            config_flag(config, "tie_word_embeddings", true));
     mr_symbol *ids = network_ids(net);
     mr_symbol *x = APPLY(net, tokens, ids);
-    x = network_residual(net, x, APPLY(net, mr_position_embedding(net->mr, net->positions, width, .name = "wpe"), ids));
+    x = network_residual(
+        net, x, APPLY(net, mr_position_embedding(net->mr, net->positions, width, .name = "wpe"), ids));
     x = network_dropout(net, x, config_number(config, "embd_pdrop", 0.1));
     const char *stem;
     for (int i = 0; (stem = network_block(net, "h", i, depth)); i++)
@@ -58,7 +61,14 @@ static const projection_name projections[] = {
     {0},
 };
 
-const architecture gpt2_architecture = {
-    "gpt2", build, .learning_rate = 5e-5, .class_stem = "GPT2", .language_model_class = "GPT2LMHeadModel",
-    .prefix = "transformer.", .classifier = "score", .head = MR_NAMES("lm_head"), .projections = projections,
-    .has_inputs_first = true, .unused = MR_NAMES("h.*.attn.bias", "h.*.attn.masked_bias")};
+const architecture gpt2_architecture = {"gpt2",
+                                        build,
+                                        .learning_rate = 5e-5,
+                                        .class_stem = "GPT2",
+                                        .language_model_class = "GPT2LMHeadModel",
+                                        .prefix = "transformer.",
+                                        .classifier = "score",
+                                        .head = MR_NAMES("lm_head"),
+                                        .projections = projections,
+                                        .has_inputs_first = true,
+                                        .unused = MR_NAMES("h.*.attn.bias", "h.*.attn.masked_bias")};

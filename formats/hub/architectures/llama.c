@@ -19,8 +19,8 @@ static mr_numbers rotary_frequencies(const network *net, int head_dim)
     const char *key = config_value(net->config, "rope_scaling") ? "rope_scaling" : "rope_parameters";
     configuration rope = {config_value(net->config, key), net->config.error};
     const char *type = config_text(rope, "rope_type", config_text(rope, "type", "default"));
-    if (!text_is_among(type, MR_NAMES("default", "linear", "llama3")) || (rope.keys && !json_is_object(rope.keys)) ||
-        !(config_number(rope, "factor", 1) > 0))
+    if (!text_is_among(type, MR_NAMES("default", "linear", "llama3")) ||
+        (rope.keys && !json_is_object(rope.keys)) || !(config_number(rope, "factor", 1) > 0))
         config_refuse(net->config, key);
     config_expect(net->config, "partial_rotary_factor", "1");
     config_expect(rope, "partial_rotary_factor", "1");
@@ -44,28 +44,35 @@ static mr_self_attention_options attention_options(const network *net, int width
     int heads = config_size(config, "num_attention_heads", 32);
     int head_dim = config_size(config, "head_dim", width / heads);
     bool has_bias = !is_qwen && config_flag(config, "attention_bias", false);
-    return (mr_self_attention_options){sizeof(mr_self_attention_options), net->mr, heads, head_dim,
-                                       config_size(config, "num_key_value_heads", heads), .causal = true,
+    return (mr_self_attention_options){sizeof(mr_self_attention_options),
+                                       net->mr,
+                                       heads,
+                                       head_dim,
+                                       config_size(config, "num_key_value_heads", heads),
+                                       .causal = true,
                                        .dropout = config_number(config, "attention_dropout", 0),
                                        .frequencies = rotary_frequencies(net, head_dim),
-                                       .use_bias = MR_SET(has_bias || is_qwen), .use_output_bias = MR_SET(has_bias)};
+                                       .use_bias = MR_SET(has_bias || is_qwen),
+                                       .use_output_bias = MR_SET(has_bias)};
 }
 
 static mr_symbol *normalize(const network *net, mr_symbol *x, const char *name)
 {
-    return APPLY(net, mr_rms_normalization(net->mr, config_number(net->config, "rms_norm_eps", 1e-6), name), x);
+    return APPLY(net, mr_rms_normalization(net->mr, config_number(net->config, "rms_norm_eps", 1e-6), name),
+                 x);
 }
 
-static mr_symbol *block(const network *net, mr_symbol *x, const char *stem, mr_self_attention_options attention)
+static mr_symbol *block(const network *net, mr_symbol *x, const char *stem,
+                        mr_self_attention_options attention)
 {
     attention.name = network_name(net, stem, "self_attn");
     mr_symbol *inner = normalize(net, x, network_name(net, stem, "input_layernorm"));
     x = network_residual(net, x, APPLY(net, mr_self_attention_ex(&attention), inner, net->mask));
     inner = normalize(net, x, network_name(net, stem, "post_attention_layernorm"));
-    mr_layer *feed_forward = mr_gated_feed_forward(net->mr, config_size(net->config, "intermediate_size", 11008),
-                                                   config_text(net->config, "hidden_act", "silu"),
-                                                   MR_SET(config_flag(net->config, "mlp_bias", false)),
-                                                   network_name(net, stem, "mlp"));
+    mr_layer *feed_forward = mr_gated_feed_forward(
+        net->mr, config_size(net->config, "intermediate_size", 11008),
+        config_text(net->config, "hidden_act", "silu"), MR_SET(config_flag(net->config, "mlp_bias", false)),
+        network_name(net, stem, "mlp"));
     return network_residual(net, x, APPLY(net, feed_forward, inner));
 }
 
@@ -88,8 +95,9 @@ static mr_symbol *build(network *net, bool is_qwen)
     int depth = config_size(config, "num_hidden_layers", 32);
     net->positions = config_size(config, "max_position_embeddings", is_qwen ? 32768 : 2048);
     mr_self_attention_options attention = attention_options(net, width, is_qwen);
-    mr_layer *tokens = network_token_table(net, "embed_tokens", config_size(config, "vocab_size", is_qwen ? 151936 : 32000),
-                                           width, config_flag(config, "tie_word_embeddings", false));
+    mr_layer *tokens =
+        network_token_table(net, "embed_tokens", config_size(config, "vocab_size", is_qwen ? 151936 : 32000),
+                            width, config_flag(config, "tie_word_embeddings", false));
     mr_symbol *x = APPLY(net, tokens, network_ids(net));
     const char *stem;
     for (int i = 0; (stem = network_block(net, "layers", i, depth)); i++)
@@ -108,8 +116,9 @@ static mr_symbol *build_qwen2(network *net)
 }
 
 static const projection_name projections[] = {
-    {"query", .theirs = "q_proj"},   {"key", .theirs = "k_proj"}, {"value", .theirs = "v_proj"},
-    {"output", .theirs = "o_proj"},  {"gate", .theirs = "gate_proj"}, {"up", .theirs = "up_proj"},
+    {"query", .theirs = "q_proj"},   {"key", .theirs = "k_proj"},
+    {"value", .theirs = "v_proj"},   {"output", .theirs = "o_proj"},
+    {"gate", .theirs = "gate_proj"}, {"up", .theirs = "up_proj"},
     {"down", .theirs = "down_proj"}, {0},
 };
 

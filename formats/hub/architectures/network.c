@@ -5,7 +5,9 @@
 #include "core/layers/transformer/transformer.h"
 #include "core/model/description/conventions.h"
 
-enum { MOST_BLOCKS = 1000 };
+enum {
+    MOST_BLOCKS = 1000
+};
 
 const char *network_name(const network *net, const char *stem, const char *part)
 {
@@ -15,13 +17,15 @@ const char *network_name(const network *net, const char *stem, const char *part)
 const char *network_block(const network *net, const char *list, int index, int count)
 {
     if (count > MOST_BLOCKS)
-        error_set(net->config.error, MR_UNSUPPORTED, "there are %d layers, and the limit is %d", count, MOST_BLOCKS);
+        error_set(net->config.error, MR_UNSUPPORTED, "there are %d layers, and the limit is %d", count,
+                  MOST_BLOCKS);
     return index < count && object_ready(net->mr) ? arena_format(net->memory, "%s.%d", list, index) : NULL;
 }
 
 static mr_layer *donated(const network *net, mr_layer *layer)
 {
-    for (size_t i = 0; net->donor && !text_equal(layer->name, net->new_layer) && i < net->donor->layers.count; i++) {
+    for (size_t i = 0; net->donor && !text_equal(layer->name, net->new_layer) && i < net->donor->layers.count;
+         i++) {
         mr_layer *own = net->donor->layers.items[i];
         if (own->type == layer->type && text_equal(own->name, layer->name))
             return own;

@@ -13,7 +13,9 @@ typedef enum network_task {
     TASK_PREDICT_NEXT,
 } network_task;
 
-enum { MOST_NETWORK_INPUTS = 3 };
+enum {
+    MOST_NETWORK_INPUTS = 3
+};
 
 typedef struct network {
     mr_context *mr;

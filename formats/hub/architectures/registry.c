@@ -51,6 +51,7 @@ const architecture *architecture_find(arena *memory, const json_t *config)
         error_set(memory->error, MR_UNSUPPORTED, "the architecture \"%s\" is not supported; these are: %s",
                   type ? type : variant, text_string(&known));
     else
-        error_set(memory->error, MR_BAD_DATA, "it names no model_type, so it is not from transformers or timm");
+        error_set(memory->error, MR_BAD_DATA,
+                  "it names no model_type, so it is not from transformers or timm");
     return NULL;
 }

@@ -1,4 +1,5 @@
-/* ResNet (He and others, 2015) and its wide, grouped and deep-stemmed kin, as transformers and timm name their parts. */
+/* ResNet (He and others, 2015) and its wide, grouped and deep-stemmed kin, as transformers and timm name
+ * their parts. */
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "formats/hub/architectures/architecture.h"
@@ -26,12 +27,15 @@ static mr_symbol *convolve(const network *net, mr_symbol *x, convolution step)
     mr_layer *layer = mr_conv2d(net->mr, step.filters, {step.size}, {step.stride}, .groups = step.groups,
                                 .name = step.name, .use_bias = MR_SET(false));
     x = APPLY(net, layer, pad(net, x, step.size / 2, step.name));
-    return APPLY(net, mr_batch_normalization(net->mr, .momentum = MR_SET(0.9), .epsilon = 1e-5, .name = step.norm_name), x);
+    return APPLY(
+        net,
+        mr_batch_normalization(net->mr, .momentum = MR_SET(0.9), .epsilon = 1e-5, .name = step.norm_name), x);
 }
 
 static mr_symbol *relu(const network *net, mr_symbol *x)
 {
-    return APPLY(net, mr_activation(net->mr, "relu", network_name(net, mr_symbol_describe(x).name, "relu")), x);
+    return APPLY(net, mr_activation(net->mr, "relu", network_name(net, mr_symbol_describe(x).name, "relu")),
+                 x);
 }
 
 /* After a ReLU, padding with zeros changes no maximum. */
@@ -65,8 +69,10 @@ static mr_symbol *add_block(const network *net, mr_symbol *x, const residual_blo
 static residual_block shape_block(int filters, int inner, int groups, int stride)
 {
     residual_block block = {.shortcut = {.filters = filters, 1, stride}};
-    block.path[0] = inner ? (convolution){.filters = inner, 1, 1} : (convolution){.filters = filters, 3, stride};
-    block.path[1] = inner ? (convolution){.filters = inner, 3, stride, groups} : (convolution){.filters = filters, 3, 1};
+    block.path[0] =
+        inner ? (convolution){.filters = inner, 1, 1} : (convolution){.filters = filters, 3, stride};
+    block.path[1] =
+        inner ? (convolution){.filters = inner, 3, stride, groups} : (convolution){.filters = filters, 3, 1};
     block.path[2] = (convolution){.filters = inner ? filters : 0, 1, 1};
     return block;
 }
@@ -123,7 +129,8 @@ static mr_symbol *build_of_transformers(network *net)
         config_refuse(config, "layer_type");
     convolution stem = {.filters = config_size(config, "embedding_size", 64), 7, 2};
     name_module(net, &stem, "embedder.embedder");
-    mr_symbol *x = pool_stem(net, relu(net, convolve(net, images(net, config_size(config, "num_channels", 3)), stem)));
+    mr_symbol *x =
+        pool_stem(net, relu(net, convolve(net, images(net, config_size(config, "num_channels", 3)), stem)));
     size_t stages = config_value(config, "depths") ? json_array_size(config_value(config, "depths")) : 4;
     if (stages < 1 || stages > 8)
         config_refuse(config, "depths");
@@ -132,9 +139,14 @@ static mr_symbol *build_of_transformers(network *net)
     return finish(net, x, "classifier.1");
 }
 
-const architecture resnet_architecture = {
-    "resnet", build_of_transformers, .reads_images = true, .learning_rate = 5e-4, .class_stem = "ResNet",
-    .prefix = "resnet.", .classifier = "classifier.1", .unused = MR_NAMES("*.num_batches_tracked")};
+const architecture resnet_architecture = {"resnet",
+                                          build_of_transformers,
+                                          .reads_images = true,
+                                          .learning_rate = 5e-4,
+                                          .class_stem = "ResNet",
+                                          .prefix = "resnet.",
+                                          .classifier = "classifier.1",
+                                          .unused = MR_NAMES("*.num_batches_tracked")};
 
 /* timm */
 
@@ -206,14 +218,16 @@ static mr_symbol *stage_of_timm(const network *net, mr_symbol *x, const struct v
     int inner = (int)((int64_t)variant->inner / variant->groups * planes / 64) * variant->groups;
     const char *list = arena_format(net->memory, "layer%d", stage + 1), *stem;
     for (int i = 0; (stem = network_block(net, list, i, variant->depths[stage])); i++) {
-        residual_block block = shape_block(inner ? 4 * planes : planes, inner, variant->groups, i == 0 && stage ? 2 : 1);
+        residual_block block =
+            shape_block(inner ? 4 * planes : planes, inner, variant->groups, i == 0 && stage ? 2 : 1);
         for (size_t j = 0; j < COUNT_OF(block.path); j++) {
             block.path[j].name = arena_format(net->memory, "%s.conv%zu", stem, j + 1);
             block.path[j].norm_name = arena_format(net->memory, "%s.bn%zu", stem, j + 1);
         }
         block.pools_shortcut = variant->pools_shortcuts;
         block.shortcut.name = arena_format(net->memory, "%s.downsample.%d", stem, block.pools_shortcut);
-        block.shortcut.norm_name = arena_format(net->memory, "%s.downsample.%d", stem, block.pools_shortcut + 1);
+        block.shortcut.norm_name =
+            arena_format(net->memory, "%s.downsample.%d", stem, block.pools_shortcut + 1);
         x = add_block(net, x, &block);
     }
     return x;
@@ -232,6 +246,11 @@ static mr_symbol *build_of_timm(network *net)
     return finish(net, x, "fc");
 }
 
-const architecture timm_resnet_architecture = {
-    "timm's plain resnet, wide_resnet and resnext", build_of_timm, is_variant, .reads_images = true,
-    .learning_rate = 5e-4, .prefix = "", .classifier = "fc", .unused = MR_NAMES("*.num_batches_tracked")};
+const architecture timm_resnet_architecture = {"timm's plain resnet, wide_resnet and resnext",
+                                               build_of_timm,
+                                               is_variant,
+                                               .reads_images = true,
+                                               .learning_rate = 5e-4,
+                                               .prefix = "",
+                                               .classifier = "fc",
+                                               .unused = MR_NAMES("*.num_batches_tracked")};

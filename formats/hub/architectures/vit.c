@@ -23,10 +23,11 @@ static mr_symbol *embed(network *net, const vit *self)
 {
     mr_shape given = net->image_shape;
     if (given.dims[0] != self->image[0] || given.dims[1] != self->image[1])
-        error_set(net->config.error, MR_UNSUPPORTED, "the model has positions for %dx%d pixels, but its images are %s",
-                  self->image[0], self->image[1], shape_text(given).text);
-    mr_layer *cut = mr_conv2d(net->mr, self->width, {self->patch[0], self->patch[1]}, {self->patch[0], self->patch[1]},
-                              .name = self->names->patches);
+        error_set(net->config.error, MR_UNSUPPORTED,
+                  "the model has positions for %dx%d pixels, but its images are %s", self->image[0],
+                  self->image[1], shape_text(given).text);
+    mr_layer *cut = mr_conv2d(net->mr, self->width, {self->patch[0], self->patch[1]},
+                              {self->patch[0], self->patch[1]}, .name = self->names->patches);
     mr_symbol *x = APPLY(net, cut, network_images(net, self->channels));
     x = APPLY(net, mr_reshape(net->mr, MR_SHAPE(MR_UNKNOWN, self->width), .name = "patches"), x);
     x = APPLY(net, class_token_new(net->mr, self->names->token), x);
@@ -44,7 +45,8 @@ static mr_symbol *block(const network *net, const vit *self, mr_symbol *x, const
                                             .name = network_name(net, stem, names->attention));
     x = network_residual(net, x, network_dropout(net, APPLY(net, attention, inner), self->dropout));
     inner = network_layer_norm(net, x, network_name(net, stem, names->second_norm), self->epsilon);
-    inner = network_activated_dense(net, inner, network_name(net, stem, names->widen), self->inner_width, "hidden_act", "gelu");
+    inner = network_activated_dense(net, inner, network_name(net, stem, names->widen), self->inner_width,
+                                    "hidden_act", "gelu");
     inner = network_dense(net, inner, network_name(net, stem, names->narrow), self->width);
     return network_residual(net, x, network_dropout(net, inner, self->dropout));
 }
@@ -64,9 +66,17 @@ static mr_symbol *build(network *net, const vit *self)
 
 static mr_symbol *build_of_transformers(network *net)
 {
-    static const vit_names names = {"embeddings.patch_embeddings.projection", "embeddings.cls_token",
-                                    "embeddings.position_embeddings", "encoder.layer", "layernorm", "classifier",
-                                    "layernorm_before", "attention", "layernorm_after", "intermediate.dense", "output.dense"};
+    static const vit_names names = {"embeddings.patch_embeddings.projection",
+                                    "embeddings.cls_token",
+                                    "embeddings.position_embeddings",
+                                    "encoder.layer",
+                                    "layernorm",
+                                    "classifier",
+                                    "layernorm_before",
+                                    "attention",
+                                    "layernorm_after",
+                                    "intermediate.dense",
+                                    "output.dense"};
     configuration config = net->config;
     vit self = {&names,
                 config_size(config, "num_channels", 3),
@@ -91,11 +101,17 @@ static const projection_name projections[] = {
     {0},
 };
 
-const architecture vit_architecture = {
-    "vit", build_of_transformers, .reads_images = true, .learning_rate = 1e-4, .class_stem = "ViT", .prefix = "vit.",
-    .classifier = "classifier", .projections = projections,
-    .parameters = MR_NAMES("embeddings.cls_token", "embeddings.position_embeddings"),
-    .unused = MR_NAMES("pooler.*", "decoder.*", "embeddings.mask_token")};
+const architecture vit_architecture = {"vit",
+                                       build_of_transformers,
+                                       .reads_images = true,
+                                       .learning_rate = 1e-4,
+                                       .class_stem = "ViT",
+                                       .prefix = "vit.",
+                                       .classifier = "classifier",
+                                       .projections = projections,
+                                       .parameters =
+                                           MR_NAMES("embeddings.cls_token", "embeddings.position_embeddings"),
+                                       .unused = MR_NAMES("pooler.*", "decoder.*", "embeddings.mask_token")};
 
 /* timm */
 
@@ -109,8 +125,11 @@ static bool read_variant(const char *variant, vit *self)
     static const struct {
         const char *name;
         int patch, side;
-    } grids[] = {{"_patch8_224", 8, 224},   {"_patch16_224", 16, 224}, {"_patch16_384", 16, 384},
-                 {"_patch32_224", 32, 224}, {"_patch32_384", 32, 384}};
+    } grids[] = {{"_patch8_224", 8, 224},
+                 {"_patch16_224", 16, 224},
+                 {"_patch16_384", 16, 384},
+                 {"_patch32_224", 32, 224},
+                 {"_patch32_384", 32, 384}};
     if (strncmp(variant, "vit_", strlen("vit_")) != 0 && strncmp(variant, "deit_", strlen("deit_")) != 0)
         return false;
     const char *rest = strchr(variant, '_') + 1;
@@ -152,8 +171,9 @@ static void take_arguments(vit *self, configuration arguments)
 
 static mr_symbol *build_of_timm(network *net)
 {
-    static const vit_names names = {"patch_embed.proj", "cls_token", "pos_embed", "blocks", "norm", "head",
-                                    "norm1", "attn", "norm2", "mlp.fc1", "mlp.fc2"};
+    static const vit_names names = {
+        "patch_embed.proj", "cls_token", "pos_embed", "blocks", "norm", "head", "norm1", "attn", "norm2",
+        "mlp.fc1",          "mlp.fc2"};
     vit self = {0};
     read_variant(config_text(net->config, "architecture", ""), &self);
     take_arguments(&self, (configuration){config_value(net->config, "model_args"), net->config.error});
@@ -167,13 +187,15 @@ static mr_symbol *build_of_timm(network *net)
 }
 
 static const projection_name timm_projections[] = {
-    {"query", "qkv", 0, 3},
-    {"key", "qkv", 1, 3},
-    {"value", "qkv", 2, 3},
-    {"output", .theirs = "proj"},
-    {0},
+    {"query", "qkv", 0, 3}, {"key", "qkv", 1, 3}, {"value", "qkv", 2, 3}, {"output", .theirs = "proj"}, {0},
 };
 
-const architecture timm_vit_architecture = {
-    "timm's plain vit and deit", build_of_timm, is_variant, .reads_images = true, .learning_rate = 1e-4, .prefix = "",
-    .classifier = "head", .projections = timm_projections, .parameters = MR_NAMES("cls_token", "pos_embed")};
+const architecture timm_vit_architecture = {"timm's plain vit and deit",
+                                            build_of_timm,
+                                            is_variant,
+                                            .reads_images = true,
+                                            .learning_rate = 1e-4,
+                                            .prefix = "",
+                                            .classifier = "head",
+                                            .projections = timm_projections,
+                                            .parameters = MR_NAMES("cls_token", "pos_embed")};

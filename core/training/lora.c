@@ -2,7 +2,7 @@
 #include "core/base/text/text.h"
 #include "core/context/context.h"
 #include "core/model/adapters.h"
-#include "core/model/model.h"
+#include "core/training/training.h"
 
 #include <millrace/lora.h>
 
@@ -104,6 +104,7 @@ static bool add_adapters(mr_model *model, adapter_settings settings)
         layer->trainable = is_new(layer);
     }
     model_reset_optimizer(model);
+    training_suit_adapters(model);
     if (model_list_weights(model))
         log_counts(model, adapted);
     return object_ready(model);
