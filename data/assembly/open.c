@@ -189,7 +189,7 @@ mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options)
         return dataset_refuse(given.context, "a source needs a path, and it is NULL");
     if (!encoding_check_name(&given.context->error, given.path, given.encoding))
         return NULL;
-    json_t *transforms = remembered_parse(&given.context->error, given.preprocessing);
+    json_t *transforms = remembered_skim(&given.context->error, given.preprocessing);
     mr_dataset *source = transforms ? open_path(&given, transforms) : NULL;
     json_decref(transforms);
     return source;

@@ -199,7 +199,8 @@ static bool is_done(const plan *self, const json_t *entry)
     for (size_t i = 0; i < json_array_size(self->done); i++)
         if (remembered_are_alike(entry, json_array_get(self->done, i)))
             return true;
-    if (done && (remembered_scales(entry) || remembered_is(entry, "tokenize")))
+    if (done &&
+        (remembered_scales(entry) || remembered_is(entry, "tokenize") || remembered_is(entry, "subwords")))
         dataset_refuse(
             self->options->dataset,
             "this file was prepared with another %s stage than is wanted now; write it again with the "

@@ -135,6 +135,7 @@ struct mr_dataset {
     bool skips_bad;
     bool makes_input_a_label; /* by renaming "x" */
     bool is_incidental;       /* changes no example that the pipeline could take without it */
+    bool has_told_shortfalls; /* so that each evaluation does not tell them again */
     int prefetch;
     const char *remembered;    /* JSON: its entry in mr_dataset_preprocessing */
     const char *preprocessing; /* these two are kept once they were asked for */

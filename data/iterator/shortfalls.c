@@ -14,7 +14,8 @@ void shortfalls_count(shortfall_counts *self, int64_t epoch, unsigned shortfalls
 
 void shortfalls_report(shortfall_counts *self)
 {
-    if (!object_ready(self->log) || (!self->truncated && !self->without_target))
+    if (!object_ready(self->log) || (!self->truncated && !self->without_target) ||
+        self->dataset->has_told_shortfalls)
         return;
     const char *name = dataset_first_source(self->dataset)->name;
     if (self->truncated)
@@ -26,5 +27,5 @@ void shortfalls_report(shortfall_counts *self)
                "%s: %" PRId64 " of the %" PRId64
                " examples that were read count for nothing, since they have no target%s",
                name, self->without_target, self->examples, self->truncated ? " within that length" : "");
-    self->log = NULL;
+    ((mr_dataset *)self->dataset)->has_told_shortfalls = true;
 }

@@ -7,14 +7,14 @@
 /* Start one with its dataset. Rows are counted in order, so threads and prefetching change nothing. */
 typedef struct shortfall_counts {
     const mr_dataset *dataset;
-    mr_context *log; /* NULL once it has spoken, or if it is to be quiet */
+    mr_context *log; /* NULL to be quiet */
     int64_t epoch, examples, truncated, without_target;
 } shortfall_counts;
 
 /* Reports an epoch once the next has begun. */
 void shortfalls_count(shortfall_counts *self, int64_t epoch, unsigned shortfalls);
 
-/* Tells the counts so far, if there is anything to tell and nothing was told before. */
+/* Tells the counts so far, if there is anything to tell and nothing was told of this dataset before. */
 void shortfalls_report(shortfall_counts *self);
 
 #endif

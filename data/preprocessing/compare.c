@@ -29,8 +29,9 @@ static const standard of_other_part = {
 typedef struct comparison {
     mr_dataset *dataset;
     arena memory;
-    json_t *trained, *given;
+    json_t *trained, *given; /* skimmed */
     const standard *against;
+    const char *trained_text;
 } comparison;
 
 static bool numbers_are_alike(double a, double b)
@@ -86,7 +87,7 @@ bool remembered_shrinks_bytes(const json_t *entry)
 
 static json_t *transforms_of(mr_dataset *dataset)
 {
-    return remembered_parse(dataset_error(dataset), mr_dataset_preprocessing(dataset));
+    return remembered_skim(dataset_error(dataset), mr_dataset_preprocessing(dataset));
 }
 
 bool preprocessing_shrinks_bytes(mr_dataset *dataset)
@@ -156,6 +157,20 @@ static bool have_same(const comparison *self, const char *transform, const char 
     return !trained || !given || ours == theirs || json_equal(ours, theirs);
 }
 
+/* The same files can be spelled in another way, so where their hashes differ they are parsed after all. */
+static bool have_same_files(const comparison *self)
+{
+    if (have_same(self, "subwords", "files"))
+        return true;
+    comparison whole = {.trained = remembered_parse(self->memory.error, self->trained_text),
+                        .given =
+                            remembered_parse(self->memory.error, mr_dataset_preprocessing(self->dataset))};
+    bool are_same = !self->memory.error->code && have_same(&whole, "subwords", "files");
+    json_decref(whole.trained);
+    json_decref(whole.given);
+    return are_same;
+}
+
 /* Where texts are cut changes no id. */
 static bool have_same_subwords(const comparison *self)
 {
@@ -163,7 +178,7 @@ static bool have_same_subwords(const comparison *self)
         !remembered_find(self->trained, "subwords") == !remembered_find(self->given, "subwords");
     if (!is_one_kind)
         return !remembered_tokenizes(self->trained) || !remembered_tokenizes(self->given);
-    return have_same(self, "subwords", "files") && have_same(self, "subwords", "predicts_next") &&
+    return have_same_files(self) && have_same(self, "subwords", "predicts_next") &&
            have_same(self, "subwords", "lower_case");
 }
 
@@ -256,7 +271,8 @@ static comparison comparison_open(const char *trained, mr_dataset *dataset)
     error_state *error = dataset_error(dataset);
     error_state problem = {0}; /* one that this version cannot read is no obstacle to data that is ready */
     comparison self = {
-        dataset, {.error = error}, remembered_parse(&problem, trained), transforms_of(dataset), &of_model};
+        dataset,   {.error = error}, remembered_skim(&problem, trained), transforms_of(dataset),
+        &of_model, trained};
     if (problem.code == MR_OUT_OF_MEMORY)
         error_adopt(error, &problem);
     return self;
@@ -324,7 +340,7 @@ const char *preprocessing_merged(arena *memory, const char *trained, mr_dataset 
         remembered_find(self.trained, "subwords") && !remembered_tokenizes(self.given);
     if (would_lose_tokenizer || (start_from_files(self.trained) && !start_from_files(self.given)))
         merged = trained;
-    else
+    else if (!remembered_find(self.given, "subwords"))
         merged = remembered_text(memory, fill_in_transforms(&self) ? self.given : NULL);
     return comparison_close(&self) ? merged : NULL;
 }

@@ -95,6 +95,35 @@ json_t *remembered_parse(error_state *error, const char *preprocessing)
     return transforms;
 }
 
+/* Past an object that holds only strings, from within it. NULL if it never ends. */
+static const char *end_of_object(const char *next)
+{
+    for (bool is_in_string = false; *next; next++) {
+        if (*next == '\\' && next[1])
+            next++;
+        else if (*next == '"')
+            is_in_string = !is_in_string;
+        else if (*next == '}' && !is_in_string)
+            return next + 1;
+    }
+    return NULL;
+}
+
+json_t *remembered_skim(error_state *error, const char *preprocessing)
+{
+    const char *start = preprocessing ? strstr(preprocessing, "\"files\":{") : NULL;
+    const char *end = start ? end_of_object(start) : NULL;
+    if (!end)
+        return remembered_parse(error, preprocessing);
+    arena memory = {.error = error};
+    text outline = {.memory = &memory};
+    text_append_bytes(&outline, preprocessing, (size_t)(start - preprocessing));
+    text_append(&outline, "\"files\":\"%" PRIx64 "\"%s", hash_bytes(0, start, (size_t)(end - start)), end);
+    json_t *transforms = remembered_parse(error, text_string(&outline));
+    arena_free(&memory);
+    return transforms;
+}
+
 const char *remembered_text(arena *memory, json_t *transforms)
 {
     json_t *whole = json_pack("{si sO}", "version", PREPROCESSING_VERSION, "steps", transforms);

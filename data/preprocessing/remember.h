@@ -23,7 +23,11 @@ json_t *json_strings(const char *const *strings, size_t count);
 /* The transforms in a text from mr_dataset_preprocessing, of which NULL has none. NULL on failure. */
 json_t *remembered_parse(error_state *error, const char *preprocessing);
 
-/* The reverse, in the arena. */
+/* The same for a look at them: a tokenizer's "files", which take long to parse, are only a hash of their
+ * text. */
+json_t *remembered_skim(error_state *error, const char *preprocessing);
+
+/* The reverse of parsing, in the arena. */
 const char *remembered_text(arena *memory, json_t *transforms);
 
 bool remembered_is(const json_t *entry, const char *transform);

@@ -279,7 +279,7 @@ mr_dataset *json_lines_source(const table_request *request)
     arena_free(&found.memory);
     source->is.text_form = self->text_pair ? TEXT_PAIRS : TEXT_RECORDS;
     source->is.text_name = self->text_pair ? TEXT_ARRAY : NULL;
-    dataset_note(source, "%d", self->takes_dialogues);
+    source->reading_hash = self->takes_dialogues;
     dataset_remember(source, json_pack("{ss s[] ss* ss* ss*}", "stage", "table", "features", "text",
                                        self->text, "text_pair", self->text_pair, "label", self->label));
     return dataset_finish(source);

@@ -314,7 +314,8 @@ static bool is_note(const table *self, const csv_row *row)
     while (!*row->fields[column])
         column++;
     const char *field = row->fields[column];
-    if (column == self->header.text || field_kind_of(field) < FIELD_FILE || row->open_quote >= 0)
+    if (column == self->header.text || column == self->header.text_pair ||
+        field_kind_of(field) < FIELD_FILE || row->open_quote >= 0)
         return false;
     if (column != self->header.label || sample_is_mostly(self->file.sample, column, FIELD_NUMBER))
         return true;
@@ -406,8 +407,7 @@ static bool index_examples(survey *self)
     const csv_file *file = &self->table->file;
     uint64_t hash = self->source->hash;
     self->numbers = arena_allocate(&self->memory, (size_t)file->width, sizeof *self->numbers);
-    self->totals =
-        totals_new(&self->memory, file, self->table->header.label, self->table->header.text, &self->ignored);
+    self->totals = totals_new(&self->memory, file, &self->table->header, &self->ignored);
     if (!index_rows(self, hash))
         return false;
     size_t others = self->ignored.count;

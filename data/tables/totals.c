@@ -72,7 +72,7 @@ struct totals {
     arena *memory;
     const csv_file *file;
     ignored_row_list *ignored;
-    int label, text;
+    int label, text, text_pair;
     name_index words;
     LIST(heading) meanings;
     column *columns;
@@ -97,13 +97,14 @@ static lead lead_new(arena *memory, size_t width)
                   .below = arena_allocate(memory, width, sizeof(tally))};
 }
 
-totals *totals_new(arena *memory, const csv_file *file, int label, int text, ignored_row_list *ignored)
+totals *totals_new(arena *memory, const csv_file *file, const table_header *header, ignored_row_list *ignored)
 {
     size_t width = (size_t)file->width;
     totals *self = arena_allocate(memory, 1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (totals){memory, file, ignored, label, text, .words.memory = memory};
+    *self = (totals){
+        memory, file, ignored, header->label, header->text, header->text_pair, .words.memory = memory};
     self->columns = arena_allocate(memory, width, sizeof *self->columns);
     self->first = lead_new(memory, width);
     self->latest = lead_new(memory, width);
@@ -121,7 +122,8 @@ totals *totals_new(arena *memory, const csv_file *file, int label, int text, ign
 /* A word among the labels or the sentences is likely to be one of them. */
 static bool is_read(const totals *self, int place)
 {
-    return (place == self->label || place == self->text) && !self->columns[place].is_numeric;
+    return (place == self->label || place == self->text || place == self->text_pair) &&
+           !self->columns[place].is_numeric;
 }
 
 /* As in "TOTAL:", "Grand total" and "Sum of north". */

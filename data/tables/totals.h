@@ -2,14 +2,15 @@
 #ifndef DATA_TABLES_TOTALS_H
 #define DATA_TABLES_TOTALS_H
 
+#include "data/tables/header.h"
 #include "data/tables/ignored_rows.h"
 #include "data/tables/number.h"
 
 typedef struct totals totals;
 
-/* It lives in `memory`, as do the ignored rows that it adds. `label` and `text` are columns, or -1. NULL on
- * failure. */
-totals *totals_new(arena *memory, const csv_file *file, int label, int text, ignored_row_list *ignored);
+/* It lives in `memory`, as do the ignored rows that it adds. NULL on failure. */
+totals *totals_new(arena *memory, const csv_file *file, const table_header *header,
+                   ignored_row_list *ignored);
 
 /* Takes each row in turn, with the number in each of its columns; those that are not read hold none. */
 void totals_add(totals *self, const csv_row *row, const written_number *numbers);

@@ -12,7 +12,7 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
 
 enum {
-    BUDGET_BYTES = 256 << 20,
+    BUDGET_BYTES = 64 << 20,
     VALUE_COST = 64,
     DEEPEST_NESTING = 64,
     MOST_DIGITS = 9,
@@ -212,7 +212,8 @@ static json_t *read_call(parser *self, text_span function)
 static json_t *look_up(const parser *self, text_span name)
 {
     evaluation *values = self->values;
-    evaluation_spend(values, values->variables.count);
+    if (self->is_skipping || !evaluation_spend(values, values->variables.count))
+        return NULL;
     for (size_t i = values->variables.count; i-- > 0;) {
         const template_variable *set = &values->variables.items[i];
         if (span_equal(set->name, name))
@@ -369,9 +370,7 @@ static json_t *read_remainder(parser *self)
 static json_t *sum_of(const parser *self, const json_t *first, int sign, const json_t *second)
 {
     if (json_is_string(first) && json_is_string(second) && sign > 0)
-        return evaluation_spend(self->values, json_string_length(first) + json_string_length(second))
-                   ? keep(self, json_sprintf("%s%s", json_string_value(first), json_string_value(second)))
-                   : NULL;
+        return keep(self, json_sprintf("%s%s", json_string_value(first), json_string_value(second)));
     json_int_t sum = json_integer_value(first) + sign * json_integer_value(second);
     return json_is_integer(first) && json_is_integer(second) && llabs(sum) <= INT32_MAX
                ? keep(self, json_integer(sum))
@@ -386,14 +385,17 @@ static json_t *read_sum(parser *self)
     return value;
 }
 
+static bool is_numeric(const json_t *value)
+{
+    return json_is_number(value) || json_is_boolean(value);
+}
+
 /* Python takes true for 1, and 1.0 too. That is refused rather than followed. */
 static bool are_equal(const parser *self, const json_t *first, const json_t *second)
 {
     evaluation_spend(self->values, VALUE_COST * (1 + json_array_size(first)) + json_string_length(first));
-    if (first && second && json_typeof(first) != json_typeof(second) &&
-        (json_is_number(first) || json_is_number(second)) &&
-        (json_is_number(first) || json_is_boolean(first)) &&
-        (json_is_number(second) || json_is_boolean(second)))
+    if (is_numeric(first) && is_numeric(second) &&
+        (json_is_integer(first) != json_is_integer(second) || json_is_real(first) != json_is_real(second)))
         refuse_values(self);
     return first == second || json_equal(first, second);
 }

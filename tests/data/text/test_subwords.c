@@ -151,6 +151,10 @@ static void another_length_agrees_with_the_model_and_another_tokenizer_does_not(
     mr_dataset *texts = mr_dataset_strings(test->mr, MR_NAMES("a b c"), 1);
     assert_ids(test, mr_dataset_prepare(texts, model, .length = 4), "[2 5 6 3]");
     assert_true(preprocessing_check(model, mr_dataset_prepare(texts, model, .length = 4)));
+    json_t *parsed = json_loads(model, 0, NULL);
+    const char *respelled = json_text(&test->memory, parsed, JSON_INDENT(1) | JSON_SORT_KEYS);
+    json_decref(parsed);
+    assert_true(preprocessing_check(respelled, mr_dataset_prepare(texts, model)));
     assert_null(mr_dataset_prepare(texts, model, .length = 513));
     assert_error(test->mr, "513", "512 positions");
     assert_false(preprocessing_check(model, mr_dataset_prepare(texts, decoder_preprocessing(test, 8, NULL))));
@@ -197,6 +201,7 @@ static void what_is_cut_away_is_counted_once_and_losing_everything_is_an_error(v
     mr_dataset *epochs =
         mr_dataset_repeat(mr_dataset_batch(prepared_file(test, "cut.jsonl", lines, model), 2), 2);
     assert_weights(test, epochs, "[0 0 0 0 0 1 1 0] [1 1 0 0] [0 0 0 0 0 1 1 0] [1 1 0 0]");
+    dataset_text(test, epochs, "y");
     assert_contains(text_string(&test->log), "cut.jsonl: truncated 2 of the 3 texts", "4 tokens",
                     "1 of the 3 examples");
     assert_null(strstr(strstr(text_string(&test->log), "truncated") + 1, "truncated"));
@@ -295,6 +300,28 @@ static void a_split_divides_a_plain_text_by_passages(void **state)
     assert_true(dots <= 1); /* the first token of the second side is no target */
 }
 
+static void what_a_run_remembers_opens_the_same_input_again(void **state)
+{
+    fixture *test = *state;
+    const char *pair = "{\"text\":\"a b\",\"text_pair\":\"c\",\"label\":\"x\"}";
+    const char *chat = "{\"messages\":[{\"role\":\"assistant\",\"content\":\"a\"}]}";
+    const char *const inputs[][3] = {
+        {"words.jsonl", pair, NULL},
+        {"pairs.jsonl", pair, encoder_preprocessing(test, 8)},
+        {"pairs.csv", "text1,text2,label\na,b,0\n", encoder_preprocessing(test, 8)},
+        {"chat.jsonl", chat, decoder_preprocessing(test, 99, "llama")},
+        {"rows.csv", "text,label\nab,0\n", decoder_preprocessing(test, 8, NULL)},
+        {"prose.txt", "ab", decoder_preprocessing(test, 8, NULL)},
+    };
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
+        mr_dataset *first = prepared_file(test, inputs[i][0], inputs[i][1], inputs[i][2]);
+        const char *remembered = preprocessing_merged(&test->memory, inputs[i][2], first);
+        mr_dataset *again = prepared_file(test, inputs[i][0], inputs[i][1], remembered);
+        assert_string_equal(mr_dataset_preprocessing(again), remembered);
+        assert_int_equal(dataset_fingerprint(again, NULL), dataset_fingerprint(first, NULL));
+    }
+}
+
 static mr_dataset *shuffled_batches(mr_context *mr, const char *path, const char *model, const char *cache)
 {
     mr_dataset *data = mr_dataset_prepare(mr_dataset_open(mr, path, .preprocessing = model), model);
@@ -348,6 +375,7 @@ int main(void)
         TEST(each_token_of_a_plain_text_is_a_target_once),
         HUGE_TEST(a_text_that_is_tokenized_in_parts_has_the_tokens_of_the_whole),
         TEST(a_split_divides_a_plain_text_by_passages),
+        TEST(what_a_run_remembers_opens_the_same_input_again),
         TEST(batches_resume_exactly_whatever_the_threads_or_a_cache),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
