@@ -43,7 +43,7 @@ static bool load_sequence(const invocation *from, mr_element *element)
         return FAIL(element->error, self->faults.items[index].code, "%s", self->faults.items[index].message);
     size_t first = (index - self->faults.count) * (size_t)self->length;
     size_t count = (size_t)smaller((int64_t)(self->count - first), (int64_t)self->length + 1);
-    marked_tokens tokens = {.ids = {self->ids + first, count}};
+    marked_tokens tokens = {.ids = {self->ids + first, .count = count}};
     return token_arrays_for_language_model(element, &tokens, self->length);
 }
 
