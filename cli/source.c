@@ -8,7 +8,8 @@ enum {
 mr_dataset *source_open(mr_context *mr, const flags *given, const char *path, source_defaults model)
 {
     return mr_dataset_open(mr, path, .features = given->features, .text = given->text, .label = given->label,
-                           .preprocessing = model.preprocessing, .encoding = given->encoding);
+                           .preprocessing = model.preprocessing, .encoding = given->encoding,
+                           .text_pair = given->text_pair);
 }
 
 static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults model, bool augments)

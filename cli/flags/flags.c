@@ -22,7 +22,7 @@ static const struct flag {
     const char *help;
 } table[] = {
     {"data", "SOURCE", read_text, FIELD(data), FOR_RUNNING,
-     "A folder, image, list, table, HDF5, NumPy, IDX or TFRecord file"},
+     "A folder, image, list, table, text, JSON Lines, HDF5, NumPy, IDX or TFRecord file"},
     {"output", "OUT", read_text, FIELD(output), FOR_EXPORT,
      "OUT.keras for Keras 3, OUT.h5 for Keras 2, OUT.weights.h5, OUT.onnx,\nor DIR/ for a pretrained model's "
      "library"},
@@ -191,6 +191,8 @@ static const struct flag {
     {"features", "A,B", read_list, FIELD(features), FOR_READING,
      "A table's columns of numbers (all but the label)"},
     {"text", "NAME", read_text, FIELD(text), FOR_READING, "A table's column of sentences (text)"},
+    {"text-pair", "NAME", read_text, FIELD(text_pair), FOR_READING,
+     "A second one, for a pretrained model (text_pair, sentence2 and the like)"},
     {"label", "NAME", read_text, FIELD(label), FOR_READING,
      "A table's column of labels (label, class, category or target)"},
     {"sequence-length", "N", read_positive, FIELD(sequence_length), FOR_READING,

@@ -101,7 +101,7 @@ typedef struct flags {
     const char **class_names;
 
     const char **features;
-    const char *encoding, *text, *label;
+    const char *encoding, *text, *text_pair, *label;
     int64_t sequence_length, max_tokens;
 
     uint64_t seed;
