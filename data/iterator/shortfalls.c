@@ -20,12 +20,12 @@ void shortfalls_report(shortfall_counts *self)
     const char *name = dataset_first_source(self->dataset)->name;
     if (self->truncated)
         mr_log(self->log, MR_LOG_WARNING,
-               "%s: truncated %" PRId64 " of the %" PRId64 " texts that were read to %d tokens", name,
+               "%s: %" PRId64 " of the %" PRId64 " texts read were truncated to %d tokens", name,
                self->truncated, self->examples, self->dataset->is.most_tokens);
     if (self->without_target)
         mr_log(self->log, MR_LOG_WARNING,
                "%s: %" PRId64 " of the %" PRId64
-               " examples that were read count for nothing, since they have no target%s",
+               " examples read count for nothing, since they have no target%s",
                name, self->without_target, self->examples, self->truncated ? " within that length" : "");
     ((mr_dataset *)self->dataset)->has_told_shortfalls = true;
 }

@@ -172,7 +172,7 @@ const parsed_template *template_parse(arena *memory, const char *source)
 {
     parser self = {memory, with_plain_line_ends(memory, source),
                    .parsed = arena_allocate(memory, 1, sizeof *self.parsed)};
-    for (self.next = self.source; !memory->error->code && *self.next;) {
+    for (self.next = self.source; self.next && *self.next && !memory->error->code;) {
         const char *tag = find_tag(self.next);
         const char *end = end_of_text(&self, tag);
         if (end > self.next)

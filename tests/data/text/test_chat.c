@@ -33,7 +33,7 @@ static void a_prompt_for_generation_has_the_ids_of_transformers(void **state)
         const char *name = json_string_at(one, "template");
         const text_model *model = text_model_open(test->mr, decoder_preprocessing(test, 128, name));
         const chat_format *chat = chat_format_new(&test->memory, model, json_string_value(date));
-        token_list ids;
+        token_list ids = {0};
         assert_true(chat && chat_prompt(chat, &test->memory, json_string_at(one, "system"), "hi", &ids));
         const json_t *expected = json_object_get(one, "ids");
         assert_int_equal(ids.count, json_array_size(expected));

@@ -202,7 +202,7 @@ static void what_is_cut_away_is_counted_once_and_losing_everything_is_an_error(v
         mr_dataset_repeat(mr_dataset_batch(prepared_file(test, "cut.jsonl", lines, model), 2), 2);
     assert_weights(test, epochs, "[0 0 0 0 0 1 1 0] [1 1 0 0] [0 0 0 0 0 1 1 0] [1 1 0 0]");
     dataset_text(test, epochs, "y");
-    assert_contains(text_string(&test->log), "cut.jsonl: truncated 2 of the 3 texts", "4 tokens",
+    assert_contains(text_string(&test->log), "cut.jsonl: 2 of the 3 texts", "4 tokens",
                     "1 of the 3 examples");
     assert_null(strstr(strstr(text_string(&test->log), "truncated") + 1, "truncated"));
     assert_null(prepared_file(test, "lost.jsonl", lost, model));
