@@ -10,6 +10,7 @@
 
 enum {
     LEAST_SIZE = 1 << 17,
+    HUGE_SIZE = 1 << 22, /* its memory is worth even a costly operation, such as a transformer's GELU */
     MOST_OPERATIONS = 8,
     SOON = 3, /* kernels: a tensor that is read again after no more than these is kept */
 };
@@ -50,7 +51,8 @@ static bool is_at_hand(const rewriter *self, const mr_tensor *x)
  * that must follow from the first too, as the sigmoid in a SiLU does. */
 static int cost(const rewriter *self, const mr_tensor *x, const mr_tensor **source, int depth)
 {
-    if (x->op != OP_MAP || scalar_row_of(x->scalar)->is_costly || depth > MOST_OPERATIONS)
+    if (x->op != OP_MAP || (scalar_row_of(x->scalar)->is_costly && tensor_size(x) < HUGE_SIZE) ||
+        depth > MOST_OPERATIONS)
         return MOST_OPERATIONS + 1;
     int total = 1;
     for (size_t i = 0; i < x->input_count && total <= MOST_OPERATIONS; i++) {

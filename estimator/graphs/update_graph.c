@@ -74,8 +74,12 @@ static bool start(update_builder *self, const row_block *rows)
         trained_group next = {.group = layout->groups.items[i]};
         if (next.group->role == ROLE_SPARSE) {
             indexed_rows stored = row_block_variables(g, SPACE_ROWS, *rows++);
-            next.indices = stored.indices;
             next.gradients = true_gradients(self, stored.values, row_factor);
+            if (next.group->is_spread)
+                next.gradients =
+                    op_scatter_add(next.gradients, stored.indices, group_shape(self, next.group).dims[0]);
+            else
+                next.indices = stored.indices;
         } else if (next.group->role == ROLE_DENSE) {
             mr_tensor *stored =
                 graph_variable(g, SPACE_STATE, (int64_t)next.group->gradients, group_shape(self, next.group));

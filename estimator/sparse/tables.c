@@ -6,6 +6,10 @@
 
 #define USED_WHOLE "it is used other than by looking up its rows, as in a tied output layer"
 
+enum {
+    LEAST_SPREAD = 1 << 22 /* values */
+};
+
 typedef LIST(indexed_rows) term_list;
 
 /* Why an update has to touch all of a table; NULL if it need not. */
@@ -34,6 +38,12 @@ bool table_is_sparse(const weight *w, const optimizer_info *optimizer)
         return false;
     return optimizer->is_lazy ||
            (optimizer->idles_without_gradient && weight_is_large(w) && !has_narrow_slots(optimizer));
+}
+
+bool table_is_spread(const weight *w, const optimizer_info *optimizer)
+{
+    return optimizer->class_name && weight_is_trainable(w) && w->is_looked_up && !obstacle(w, optimizer) &&
+           mr_shape_size(w->shape) >= LEAST_SPREAD && !table_is_sparse(w, optimizer);
 }
 
 static bool refuse_lazy(const mr_model *model, size_t index, const char *cause)

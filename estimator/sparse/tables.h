@@ -1,11 +1,15 @@
 /* Which weights are sparse tables: those whose gradient is a list of rows, and of which an update touches
- * only those. */
+ * only those, if the optimizer allows that. */
 #ifndef ESTIMATOR_SPARSE_TABLES_H
 #define ESTIMATOR_SPARSE_TABLES_H
 
 #include "core/training/training.h"
 
 bool table_is_sparse(const weight *w, const optimizer_info *optimizer);
+
+/* For a huge table that an update touches all of, as Adam's does: its gradient is rows too, which the update
+ * spreads out in memory that the activations have left by then. */
+bool table_is_spread(const weight *w, const optimizer_info *optimizer);
 
 /* Fails, with the cause, if the optimizer is lazy and one of the model's tables cannot be sparse. */
 bool tables_check(const mr_model *model);

@@ -23,6 +23,12 @@ static bool is_spared_decay(const weight *w)
            (w->shape.rank == 1 || fnmatch("*/bias", w->name, 0) == 0);
 }
 
+/* Only for a CPU, since adding up rows over several batches would make a GPU wait for the host. */
+static bool is_spread(const state_layout *layout, layout_request request, const weight *w)
+{
+    return request.shares_memory && table_is_spread(w, &layout->optimizer);
+}
+
 static weight_role role_of(const state_layout *layout, layout_request request, size_t index)
 {
     const weight *w = request.model->weights.items[index].weight;
@@ -30,10 +36,12 @@ static weight_role role_of(const state_layout *layout, layout_request request, s
         return ROLE_ELSEWHERE;
     if (weight_is_frozen(w) || stays_stored(request, w))
         return ROLE_FROZEN;
-    return !w->learned ? ROLE_MOVING : table_is_sparse(w, &layout->optimizer) ? ROLE_SPARSE : ROLE_DENSE;
+    if (!w->learned)
+        return ROLE_MOVING;
+    return table_is_sparse(w, &layout->optimizer) || is_spread(layout, request, w) ? ROLE_SPARSE : ROLE_DENSE;
 }
 
-/* A sparse table's slots are float32, since its rows are taken and stored as they are. */
+/* Slots of which an update takes and stores some rows are float32. */
 static weight_group *add_group(state_layout *layout, arena *memory, const weight_group *kind)
 {
     weight_group *group = arena_copy(memory, kind, 1, sizeof *group);
@@ -43,8 +51,8 @@ static weight_group *add_group(state_layout *layout, arena *memory, const weight
     group->space = layout_end_space(layout);
     group->slot_count = role_is_trained(role) ? layout->optimizer.slot_count : 0;
     for (int slot = 0; slot < group->slot_count; slot++)
-        group->formats[slot] =
-            role == ROLE_SPARSE ? (slot_format){.dtype = MR_FLOAT32} : layout->optimizer.formats[slot];
+        group->formats[slot] = role == ROLE_SPARSE && !group->is_spread ? (slot_format){.dtype = MR_FLOAT32}
+                                                                        : layout->optimizer.formats[slot];
     bool added = LIST_PUSH(memory, &layout->groups, group) &&
                  (role != ROLE_SPARSE || LIST_PUSH(memory, &layout->tables, group));
     return added ? group : NULL;
@@ -77,7 +85,8 @@ static bool place_weight(state_layout *layout, arena *memory, layout_request req
     bool is_stored = stays_stored(request, w);
     bool is_alone = is_stored || place->role == ROLE_SPARSE || (request.shares_memory && weight_is_large(w));
     weight_group kind = {place->role, .is_packed = !is_alone, .is_stored = is_stored,
-                         .is_spared_decay = role_is_trained(place->role) && is_spared_decay(w)};
+                         .is_spared_decay = role_is_trained(place->role) && is_spared_decay(w),
+                         .is_spread = is_spread(layout, request, w)};
     weight_group *group = group_for(layout, memory, &kind);
     if (!group)
         return false;

@@ -37,6 +37,7 @@ typedef struct weight_group {
     bool is_packed;
     bool is_stored; /* its buffer has the bytes of its one weight's file: see stored_block.h */
     bool is_spared_decay;
+    bool is_spread;       /* a sparse table that is updated whole: see table_is_spread */
     LIST(size_t) members; /* places among the model's weights */
     size_t size;
     size_t gradients; /* of a dense group, in SPACE_STATE */

@@ -70,6 +70,34 @@ static void rows_give_the_dense_numbers_however_batches_are_combined(void **stat
             assert_dense_numbers(((fixture *)*state)->mr, (setting){ways[i], .optimizer.kind = *kind});
 }
 
+/* A penalty too small to change a number makes the gradient dense. */
+static mr_estimator *huge_table_trained(mr_context *mr, double penalty, int64_t accumulate)
+{
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2), .dtype = MR_INT32),
+                                    mr_embedding(mr, 1 << 19, TABLE_WIDTH, .embeddings_initializer = "ones",
+                                                 .embeddings_regularizer = {.l2 = penalty}),
+                                    mr_flatten(mr), mr_dense(mr, 1));
+    mr_model_compile(model, mr_adamw(mr, 0.1, .weight_decay = 0.1, .global_clipnorm = 1),
+                     MR_MEAN_SQUARED_ERROR);
+    mr_estimator *estimator = mr_estimator_new(model, .accumulate = accumulate);
+    mr_train(estimator, .dataset = ratings(mr, 8), .max_steps = 3);
+    return estimator;
+}
+
+static void a_huge_table_keeps_no_dense_gradient_even_under_adam(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    for (int64_t accumulate = 1; accumulate <= 2; accumulate++) {
+        mr_scope *scope = mr_scope_begin(mr);
+        mr_estimator *spread = huge_table_trained(mr, 0, accumulate);
+        mr_estimator *dense = huge_table_trained(mr, NO_DECAY, accumulate);
+        assert_like_weights(spread->model, dense->model, 1e-5);
+        assert_in_range(spread->steps.devices->state.layout.gradients_size, 1, 100);
+        assert_int_equal(sparse_tables(dense), 0);
+        mr_scope_end(scope);
+    }
+}
+
 static void rows_give_the_dense_numbers_under_clipping_and_loss_scaling(void **state)
 {
     const setting limits[] = {
@@ -282,6 +310,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(rows_give_the_dense_numbers_however_batches_are_combined),
+        HUGE_TEST(a_huge_table_keeps_no_dense_gradient_even_under_adam),
         TEST(rows_give_the_dense_numbers_under_clipping_and_loss_scaling),
         TEST(more_ids_than_rows_still_give_the_dense_numbers),
         TEST(computed_ids_outside_the_table_change_nothing),
