@@ -57,13 +57,10 @@ static int cost(const rewriter *self, const mr_tensor *x, const mr_tensor **sour
     int total = 1;
     for (size_t i = 0; i < x->input_count && total <= MOST_OPERATIONS; i++) {
         const mr_tensor *base = x->inputs[i]->base;
-        if (!is_at_hand(self, base)) {
+        if (!is_at_hand(self, base) || (is_large(base) && *source && *source != base))
             total += cost(self, base, source, depth + 1);
-        } else if (is_large(base) && *source && *source != base) {
-            total += cost(self, base, source, depth + 1);
-        } else if (is_large(base)) {
+        else if (is_large(base))
             *source = base;
-        }
     }
     return total;
 }
