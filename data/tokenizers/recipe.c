@@ -209,6 +209,12 @@ static bool list_older_tokens(reading *self, json_t *ids)
 static bool list_added_tokens(reading *self)
 {
     json_t *configured = json_object_get(self->recipe->settings, "added_tokens_decoder");
+    const json_t *listed = json_object_get(self->recipe->parts, "added_tokens");
+    if (listed && !json_is_array(listed))
+        return DAMAGED(self->memory, "tokenizer.json: \"added_tokens\" must be a list");
+    if (configured && !json_is_object(configured))
+        return DAMAGED(self->memory,
+                       "tokenizer_config.json: \"added_tokens_decoder\" must map ids to tokens");
     if (configured)
         return list_configured_tokens(self, configured);
     json_t *map = parse(self, "special_tokens_map.json", 0), *ids = parse(self, "added_tokens.json", 0);
