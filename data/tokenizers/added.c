@@ -7,6 +7,9 @@ typedef struct adding {
     arena *memory;
     const token_model *model;
     added_tokens *tokens;
+    token_vocabulary with_roles;
+    size_t listed; /* how many of them the files list; naming one of those changes nothing */
+    LIST(const json_t *) named;
 } adding;
 
 const added_token *added_token_with_content(const added_tokens *self, text_span content)
@@ -63,48 +66,76 @@ static bool add(adding *work, added_token token)
            LIST_PUSH(work->memory, &self->list, token);
 }
 
-static bool has_role(const json_t *settings, const json_t *token)
+/* Besides the usual roles, a model may have its own, such as "image_token". */
+static bool is_role(const char *key, const json_t *value)
 {
-    for (const char *const *role = special_token_roles; *role; role++)
-        if (text_equal(recipe_token_text(json_object_get(settings, *role)), recipe_token_text(token)))
-            return true;
-    return false;
+    return text_equal(strrchr(key, '_'), "_token") && recipe_token_text(value);
 }
 
-static bool add_listed(adding *work, const json_t *list, const json_t *settings)
+static bool note_roles(adding *work, json_t *settings)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (settings, key, value)
+        if (is_role(key, value))
+            token_vocabulary_add(work->memory, &work->with_roles, span_of(recipe_token_text(value)), 0);
+    return is_sound(work->memory);
+}
+
+static bool is_there_already(const adding *work, added_token token)
+{
+    const added_token *old = added_token_with_content(work->tokens, token.content);
+    return old && old->is_special == token.is_special && old->is_normalized == token.is_normalized &&
+           old->is_single_word == token.is_single_word && old->strips_left == token.strips_left &&
+           old->strips_right == token.strips_right;
+}
+
+static bool add_listed(adding *work, const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *value = json_array_get(list, i);
-        if (!add(work, read_token(work->memory, value, has_role(settings, value))))
+        added_token token = read_token(work->memory, value, false);
+        bool has_role = token_vocabulary_find(&work->with_roles, token.content) >= 0;
+        if (!is_there_already(work, token) &&
+            !add(work, has_role ? read_token(work->memory, value, true) : token))
             return false;
     }
     return true;
 }
 
-static bool add_named(adding *work, const json_t *value, bool is_role, bool resets)
+static bool was_named_alike(const adding *work, const json_t *value)
+{
+    for (size_t i = 0; i < work->named.count; i++)
+        if (json_equal(work->named.items[i], value))
+            return true;
+    return false;
+}
+
+static bool add_named(adding *work, const json_t *value, bool has_role, bool resets)
 {
     if (!value)
         return true;
-    added_token token = read_token(work->memory, value, is_role);
+    added_token token = read_token(work->memory, value, has_role);
     if (resets)
         return add(work, (added_token){token.content, .is_special = true});
-    return added_token_with_content(work->tokens, token.content) ? is_sound(work->memory) : add(work, token);
+    int32_t place = token_vocabulary_find(&work->tokens->places_by_content, token.content);
+    if (place >= 0 && ((size_t)place < work->listed || was_named_alike(work, value)))
+        return true;
+    return LIST_PUSH(work->memory, &work->named, value) && add(work, token);
 }
 
-/* Besides the usual roles, a model may have its own, such as "image_token". */
 static bool add_all_named(adding *work, json_t *settings, bool resets)
 {
+    work->listed = work->tokens->list.count;
     for (const char *const *role = special_token_roles; *role; role++)
         add_named(work, field_value(settings, *role), true, resets);
     const char *key;
-    json_t *value, *extras = json_object_get(settings, "extra_special_tokens");
+    json_t *value;
     json_object_foreach (settings, key, value)
-        if (text_equal(strrchr(key, '_'), "_token") && recipe_token_text(value))
+        if (is_role(key, value))
             add_named(work, value, true, resets);
-    json_object_foreach (extras, key, value)
-        add_named(work, value, true, resets);
     size_t place;
-    json_array_foreach (extras, place, value)
+    json_array_foreach (json_object_get(settings, "extra_special_tokens"), place, value)
         add_named(work, value, false, resets);
     return is_sound(work->memory);
 }
@@ -140,11 +171,11 @@ static bool make_all_findable(arena *memory, const step_list *normalizer, added_
 bool added_tokens_read(arena *memory, const tokenizer_recipe *recipe, const token_model *model,
                        const step_list *normalizer, added_tokens *self)
 {
-    adding work = {memory, model, self};
+    adding work = {memory, model, .tokens = self};
     self->next_id = (int32_t)model->size;
     self->splits_special = field_flag(memory, recipe->settings, "split_special_tokens", false);
-    return add_listed(&work, json_object_get(recipe->parts, "added_tokens"), NULL) &&
-           add_listed(&work, recipe->added, recipe->class->make_parts ? recipe->settings : NULL) &&
+    return add_listed(&work, json_object_get(recipe->parts, "added_tokens")) &&
+           note_roles(&work, recipe->settings) && add_listed(&work, recipe->added) &&
            add_all_named(&work, recipe->settings, recipe->class->resets_special_tokens) &&
            make_all_findable(memory, normalizer, self);
 }

@@ -1,6 +1,13 @@
 /* From ids back to text. */
 #include "data/tokenizers/parts.h"
 
+/* As in the tokenizers library, one that the normalizer has changed no longer counts. */
+static bool is_special(const tokenizer *self, text_span token)
+{
+    const added_token *added = added_token_with_content(&self->added, token);
+    return added && added->is_special;
+}
+
 /* An id without a token gives nothing: a model may have more rows than its tokenizer has ids. */
 static bool list_tokens(const tokenizer *self, arena *memory, const int32_t *ids, size_t count,
                         bool skips_special, span_list *tokens)
@@ -8,8 +15,7 @@ static bool list_tokens(const tokenizer *self, arena *memory, const int32_t *ids
     for (size_t i = 0; i < count; i++) {
         const added_token *added = added_token_with_id(&self->added, ids[i]);
         text_span token = added ? added->sought : token_vocabulary_at(&self->model.vocabulary, ids[i]);
-        bool is_skipped = !token.bytes || (added && added->is_special && skips_special);
-        if (!is_skipped && !LIST_PUSH(memory, tokens, token))
+        if (token.bytes && !(skips_special && is_special(self, token)) && !LIST_PUSH(memory, tokens, token))
             return false;
     }
     return true;

@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+    MOST_NAMED = 8192
+};
+
 typedef struct reading {
     arena *memory;
     const json_t *files;
@@ -190,8 +194,9 @@ static bool list_older_tokens(reading *self, json_t *ids)
     json_t *value;
     json_object_foreach (ids, content, value) {
         int32_t id = field_number(self->memory, value, "each id in added_tokens.json");
-        json_t *token = json_pack("{sssb}", "content", content, "special",
-                                  is_named_special(self->recipe->settings, content));
+        bool is_special = is_named_special(self->recipe->settings, content);
+        json_t *token =
+            json_pack("{ss sb sb}", "content", content, "special", is_special, "normalized", !is_special);
         if (!set(self, ids, content, token) || !note_token(self, &list, id, token))
             return false;
     }
@@ -209,8 +214,8 @@ static bool list_older_tokens(reading *self, json_t *ids)
 static bool list_added_tokens(reading *self)
 {
     json_t *configured = json_object_get(self->recipe->settings, "added_tokens_decoder");
-    const json_t *listed = json_object_get(self->recipe->parts, "added_tokens");
-    if (listed && !json_is_array(listed))
+    const json_t *own = json_object_get(self->recipe->parts, "added_tokens");
+    if (own && !json_is_array(own))
         return DAMAGED(self->memory, "tokenizer.json: \"added_tokens\" must be a list");
     if (configured && !json_is_object(configured))
         return DAMAGED(self->memory,
@@ -228,6 +233,28 @@ static bool set_default(reading *self, const char *key, json_t *value)
 {
     json_t *settings = self->recipe->settings;
     return !value || json_object_get(settings, key) || set(self, settings, key, json_incref(value));
+}
+
+/* Leaves "extra_special_tokens" a list: it has an older name, and as an object it gives tokens roles. Both
+ * tokenizer_config.json and special_tokens_map.json need this. */
+static bool settle_extra_tokens(reading *self)
+{
+    json_t *settings = self->recipe->settings;
+    if (!set_default(self, "extra_special_tokens", json_object_get(settings, "additional_special_tokens")))
+        return false;
+    json_object_del(settings, "additional_special_tokens");
+    json_t *roles = json_incref(json_object_get(settings, "extra_special_tokens"));
+    if (json_is_object(roles)) {
+        json_object_del(settings, "extra_special_tokens");
+        if (json_object_update(settings, roles) != 0)
+            error_out_of_memory(self->memory->error);
+    }
+    json_decref(roles);
+    if (json_object_size(settings) + json_array_size(json_object_get(settings, "extra_special_tokens")) >
+        MOST_NAMED)
+        return UNSUPPORTED(self->memory, "the tokenizer names more than %d settings and special tokens",
+                           MOST_NAMED);
+    return is_sound(self->memory);
 }
 
 static bool set_defaults(reading *self)
@@ -269,11 +296,7 @@ bool recipe_read(arena *memory, const json_t *files, const char *model_type, tok
     } else if (!read_older_files(&self)) {
         return false;
     }
-    return set_default(&self, "extra_special_tokens",
-                       json_object_get(out->settings, "additional_special_tokens")) &&
-           list_added_tokens(&self) &&
-           set_default(&self, "extra_special_tokens",
-                       json_object_get(out->settings, "additional_special_tokens")) &&
+    return settle_extra_tokens(&self) && list_added_tokens(&self) && settle_extra_tokens(&self) &&
            set_defaults(&self) && tokenizer_class_rebuild(memory, out->class, out->settings, out->parts);
 }
 

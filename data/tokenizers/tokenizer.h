@@ -10,7 +10,8 @@
 typedef struct tokenizer tokenizer;
 
 /* `files` maps the names of a model's tokenizer files, such as "tokenizer.json", to their text. `model_type`
- * is config.json's, which tells the kind of tokenizer where the files do not; it may be NULL. */
+ * is config.json's, which tells the kind of tokenizer where the files do not; it may be NULL. Where
+ * config.json has a "tokenizer_class", pass that in its place. */
 tokenizer *tokenizer_new(error_state *error, const json_t *files, const char *model_type);
 void tokenizer_free(tokenizer *self);
 
@@ -25,7 +26,7 @@ typedef struct encoded_text {
     bool was_truncated;
 } encoded_text;
 
-/* The lists lie in the arena. */
+/* The lists lie in the arena. Text that is not UTF-8 is an error. */
 bool tokenizer_encode(const tokenizer *self, arena *memory, const encoding_request *request,
                       encoded_text *out);
 

@@ -151,7 +151,7 @@ def byte_level_cases():
     gpt2["model"]["merges"] = [" ".join(pair) for pair in gpt2["model"]["merges"]]
     yield "gpt2", case("gpt2", gpt2, {"add_bos_token": True, "clean_up_tokenization_spaces": True})
     merges = "#version: 0.2\n" + "".join(f"{merge}\n" for merge in gpt2["model"]["merges"])
-    settings = {"add_bos_token": True, "add_prefix_space": True}
+    settings = {"add_bos_token": True, "add_prefix_space": True, "extra_special_tokens": {}}
     tokens = {"pad_token": "<new>", "additional_special_tokens": ["<end>"]}
     older = {"vocab_json": gpt2["model"]["vocab"], "merges_txt": merges, "special_tokens_map_json": tokens}
     yield "merge_list", case("gpt2", None, settings, **older)

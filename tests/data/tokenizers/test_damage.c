@@ -69,7 +69,7 @@ static void damaged_files_are_errors(void **state)
          "tokenizer_config.json/added_tokens_decoder",
          "[]",
          {"tokenizer_config.json", "added_tokens_decoder"}},
-        {"gpt2", "tokenizer.json/model/merges", "['t h', 'the']", {"tokenizer.json", "merge 2"}},
+        {"gpt2", "tokenizer.json/model/merges", "['h e', 'the']", {"tokenizer.json", "merge 2"}},
         {"gpt2", "tokenizer.json/model/merges", "[['q', 'z']]", {"merge 1", "not in the vocabulary"}},
         {"merge_list", "merges.txt", NULL, {"merges.txt", "missing"}},
         {"merge_list", "merges.txt", "'t h e'", {"merges.txt", "merge 1"}},
@@ -168,6 +168,16 @@ static void an_unknown_character_needs_a_token_for_it(void **state)
     expect_failure(*state, &change, "the \U0001F33E", MR_BAD_DATA);
 }
 
+static void a_byte_level_tokenizer_that_names_llamas_class_keeps_its_spaces(void **state)
+{
+    fixture *test = *state;
+    file_change change = {"llama3", "tokenizer_config.json/tokenizer_class", .value = "'LlamaTokenizerFast'"};
+    tokenizer *self = changed_tokenizer(test, &change);
+    encoded_text got = encoded(test, self, (encoding_request){.first = span_of("the old mill")});
+    assert_string_equal(decoded(test, self, got.ids, false).bytes, "the old mill");
+    tokenizer_free(self);
+}
+
 static void text_that_is_not_utf8_is_an_error(void **state)
 {
     static const char *const texts[] = {
@@ -206,6 +216,7 @@ int main(void)
         TEST(a_pattern_that_backtracks_without_end_is_stopped),
         TEST(a_normalizer_cannot_fill_the_memory),
         TEST(an_unknown_character_needs_a_token_for_it),
+        TEST(a_byte_level_tokenizer_that_names_llamas_class_keeps_its_spaces),
         TEST(text_that_is_not_utf8_is_an_error),
         TEST(a_length_must_hold_the_special_tokens),
     };
