@@ -260,9 +260,10 @@ static bool settle_extra_tokens(reading *self)
 static bool set_defaults(reading *self)
 {
     const tokenizer_recipe *recipe = self->recipe;
-    json_t *defaults = json_parse(self->memory->error, recipe->class->defaults, 0, NULL);
-    if (json_object_update_missing(recipe->settings, defaults) != 0)
-        error_out_of_memory(self->memory->error);
+    json_t *defaults = json_parse(self->memory->error, recipe->class->defaults, 0, NULL), *value;
+    const char *key;
+    json_object_foreach (defaults, key, value) /* json_object_update_missing would hide a failure */
+        set_default(self, key, value);
     json_decref(defaults);
     return is_sound(self->memory) &&
            set_default(self, "pad_token",

@@ -6,19 +6,31 @@
 
 #include <strings.h>
 
+/* Says where an error lies, if there is one. Returns whether there is none. */
+static bool is_sound_in(tokenizer *self, const char *place)
+{
+    error_prefix(self->memory.error, "%s", place);
+    return is_sound(&self->memory);
+}
+
 static bool read_steps(tokenizer *self, const json_t *parts, const char *key, step_list *steps,
                        bool (*read)(arena *, const json_t *, step_list *))
 {
     read(&self->memory, field_value(parts, key), steps);
-    error_prefix(self->memory.error, "%s", key);
-    return is_sound(&self->memory);
+    return is_sound_in(self, key);
 }
 
 static bool read_model(tokenizer *self, const json_t *parts)
 {
     token_model_read(&self->memory, json_object_get(parts, "model"), &self->model);
-    error_prefix(self->memory.error, "model");
-    return is_sound(&self->memory);
+    return is_sound_in(self, "model");
+}
+
+static bool read_post_processor(tokenizer *self, const tokenizer_recipe *recipe)
+{
+    if (!recipe->class->layout)
+        template_read(&self->memory, field_value(recipe->parts, "post_processor"), &self->template);
+    return is_sound_in(self, "post_processor");
 }
 
 /* The tokenizers library knows the first piece by its offset in the original text, which we do not track. */
@@ -39,22 +51,17 @@ static bool check_first_piece(tokenizer *self)
 static bool read_parts(tokenizer *self, const tokenizer_recipe *recipe)
 {
     const json_t *parts = recipe->parts;
-    if (read_steps(self, parts, "normalizer", &self->normalizer, normalizer_read) &&
-        read_steps(self, parts, "pre_tokenizer", &self->pre_tokenizer, pre_tokenizer_read) &&
-        read_steps(self, parts, "decoder", &self->decoder, token_decoder_read) && check_first_piece(self) &&
-        read_model(self, parts) && !recipe->class->layout &&
-        !template_read(&self->memory, field_value(parts, "post_processor"), &self->template))
-        error_prefix(self->memory.error, "post_processor");
-    error_prefix(self->memory.error, "%s", recipe->source);
-    return is_sound(&self->memory);
+    bool is_read = read_steps(self, parts, "normalizer", &self->normalizer, normalizer_read) &&
+                   read_steps(self, parts, "pre_tokenizer", &self->pre_tokenizer, pre_tokenizer_read) &&
+                   read_steps(self, parts, "decoder", &self->decoder, token_decoder_read) &&
+                   check_first_piece(self) && read_model(self, parts) && read_post_processor(self, recipe);
+    return is_sound_in(self, recipe->source) && is_read;
 }
 
 static bool read_special_tokens(tokenizer *self, const tokenizer_recipe *recipe)
 {
-    if (!added_tokens_read(&self->memory, recipe, &self->model, &self->normalizer, &self->added)) {
-        error_prefix(self->memory.error, "the tokenizer's added and special tokens");
-        return false;
-    }
+    if (!added_tokens_read(&self->memory, recipe, &self->model, &self->normalizer, &self->added))
+        return is_sound_in(self, "the added and special tokens of the tokenizer's files");
     for (const char *const *role = special_token_roles; *role; role++) {
         const char *content = recipe_token_text(json_object_get(recipe->settings, *role));
         if (content && *content)
@@ -100,8 +107,7 @@ static bool read_settings(tokenizer *self, const tokenizer_recipe *recipe)
         (self->model.kind != &bpe_kind || field_flag(memory, recipe->settings, even_for_bpe, false));
     if (!self->template.single.count)
         lay_out_template(self, recipe);
-    error_prefix(memory->error, "tokenizer_config.json");
-    return is_sound(memory);
+    return is_sound_in(self, "tokenizer_config.json");
 }
 
 /* Such a post-processor would send a model outside its embeddings. */

@@ -101,6 +101,7 @@ static void join_word_pieces(const text_step *self, span_list *tokens, step_stat
 
 text_span clean_up_spaces(arena *memory, text_span source, bool contracts_do_not)
 {
+    /* The last is only for `contracts_do_not`. */
     static const char *const rules[][2] = {
         {" .", "."},     {" ?", "?"},     {" !", "!"},           {" ,", ","},
         {" ' ", "'"},    {" n't", "n't"}, {" 'm", "'m"},         {" 's", "'s"},

@@ -59,7 +59,9 @@ INERT = 1 << len(TRAITS)
 
 def inert_characters() -> set[str]:
     """Those that Unicode decomposes, reorders or composes, and the library does not."""
-    inert, composed, not_composed = set(), set(), set()
+    inert: set[str] = set()
+    composed: set[str] = set()
+    not_composed: set[str] = set()
     for c in CHARACTERS:
         between_marks = f"\u0345{c}\u0334"
         is_inert = NFKD(between_marks) == between_marks != unicodedata.normalize("NFKD", between_marks)
@@ -72,7 +74,8 @@ def inert_characters() -> set[str]:
 
 def stand_ins() -> dict[str, str]:
     """For each character that patterns would misjudge, an old one of its category and length."""
-    everything, result = "".join(CHARACTERS), {}
+    everything = "".join(CHARACTERS)
+    result: dict[str, str] = {}
     for category in CATEGORIES:
         members = normalizers.Replace(Regex(rf"\P{{{category}}}+"), "").normalize_str(everything)
         old = {len(c.encode()): c for c in reversed(members) if unicodedata.category(c) == category}
