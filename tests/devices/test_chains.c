@@ -273,7 +273,7 @@ static void layers_before_a_vocabulary_keep_only_their_products(void **state)
     }
     mr_tensor *head = graph_variable(&g, SPACE_FIRST_FREE, 0, MR_SHAPE(WIDTH, VOCABULARY));
     mr_tensor *gradient;
-    program compiled;
+    program compiled = {0};
     assert_true(graph_gradients(mr_op_exp(mr_op_matmul(x, head)), &kernel, 1, &gradient));
     assert_true(graph_assign(graph_variable(&g, SPACE_RESULT, 0, kernel->shape), gradient));
     assert_true(program_compile(&compiled, &g));

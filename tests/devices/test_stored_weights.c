@@ -34,7 +34,7 @@ static program compile_product(fixture *test, product_case given, int64_t weight
     weight = mr_op_slice(weight, 1, given.margin, line_length(given) - given.margin, 1);
     if (given.is_transposed)
         weight = op_transpose(weight, (const int[]){1, 0});
-    program compiled;
+    program compiled = {0};
     assert_true(graph_assign(y, mr_op_matmul(x, weight)) && program_compile(&compiled, &g));
     arena_free(&g.memory);
     return compiled;
