@@ -24,6 +24,19 @@ static summed_loss sum_loss(const component *loss, const scored_output *output)
     return sum;
 }
 
+/* It shares no operation with the mean, so it need not wait for the total. A vocabulary's logits can then be
+ * taken forward and back a few rows at a time. */
+static void mean_gradient(mr_tensor *mean, mr_tensor *const *upstream, mr_tensor **gradients)
+{
+    gradients[1] = op_divide_or_zero(*upstream, mean->inputs[2]);
+    gradients[2] = mr_op_negative(mr_op_multiply(gradients[1], mean));
+}
+
+static mr_tensor *mean_of(mr_tensor *total, mr_tensor *count)
+{
+    return op_with_gradient(mean_gradient, TENSORS(op_divide_or_zero(total, count), total, count));
+}
+
 static mr_tensor *reduce_loss(const component *loss, const scored_output *output, summed_loss sum)
 {
     mr_tensor *prediction = output->prediction.tensor;
@@ -35,7 +48,7 @@ static mr_tensor *reduce_loss(const component *loss, const scored_output *output
         return mr_op_multiply(sum.total, output->share);
     if (has_reduction(loss, "sum"))
         return sum.total;
-    return sum.count ? op_divide_or_zero(sum.total, sum.count)
+    return sum.count ? mean_of(sum.total, sum.count)
                      : mr_op_affine(sum.total, 1 / (double)tensor_size(sum.values), 0);
 }
 
