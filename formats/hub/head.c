@@ -41,6 +41,7 @@ static mr_model *rebuild(hub_record *record, const mr_model *old, int classes)
                                                                  : text_input_for_head(memory, old, &net));
     if (!object_ready(model) || !task_compile(record, model) || !record_store(record, model))
         return NULL;
+    model->signature.has_numbered_classes = false; /* until it meets its data */
     log_new_layers(memory, model, classes);
     return model;
 }
