@@ -48,11 +48,11 @@ static json_t *describe(const hub_record *record, json_t *files, const network *
     json_t *sentences = record_parse(record, SENTENCE_CONFIG_FILE);
     configuration settings = {sentences, error};
     int length = (int)fmin(config_size(settings, "max_seq_length", (int)limit), net->positions);
-    json_t *whole =
-        json_pack("{si s[{ss sO ss si si sb sb sb}]}", "version", 1, "steps", "stage", "subwords", "files",
-                  files, "model_type", record->kind->name, "length", length, "positions", net->positions,
-                  "predicts_next", net->task == TASK_PREDICT_NEXT, "token_types", net->has_token_types,
-                  "lower_case", config_flag(settings, "do_lower_case", false));
+    json_t *whole = json_pack(
+        "{si s[{ss sO ss si si sb sb sb}]}", "version", 1, "steps", "stage", "subwords", "files", files,
+        "model_type", config_text(record_config(record), "tokenizer_class", record->kind->name), "length",
+        length, "positions", net->positions, "predicts_next", net->task == TASK_PREDICT_NEXT, "token_types",
+        net->has_token_types, "lower_case", config_flag(settings, "do_lower_case", false));
     json_decref(sentences);
     return whole;
 }
