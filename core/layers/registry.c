@@ -30,6 +30,7 @@
     X(elu_type) \
     X(embedding_type) \
     X(flatten_type) \
+    X(frozen_padding_type) \
     X(gated_feed_forward_type) \
     X(gaussian_dropout_type) \
     X(gaussian_noise_type) \

@@ -140,8 +140,11 @@ static bool read_shards(mr_context *mr, arena *memory, const char *folder, const
                         file_tensors *tensors)
 {
     json_t *index = json_read_object(memory, index_path, 0), *seen = json_object(), *shard;
+    json_t *shards = json_object_get(index, "weight_map");
+    if (!json_object_size(shards))
+        error_set(memory->error, MR_BAD_DATA, "%s: it has no weight_map; " FETCH_AGAIN, index_path);
     const char *tensor;
-    json_object_foreach (json_object_get(index, "weight_map"), tensor, shard) {
+    json_object_foreach (shards, tensor, shard) {
         const char *name = json_string_value(shard);
         if (!name || strchr(name, '/'))
             error_set(memory->error, MR_BAD_DATA, "%s: the shard of %s is not a file in this folder",

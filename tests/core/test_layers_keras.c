@@ -288,9 +288,9 @@ static void every_constructor_has_keras_defaults(void **state)
     assert_ok(mr);
     json_t *cases = load_cases(test);
     for (const layer_type *const *type = layer_types; *type; type++) {
-        /* These are tested in whole models. */
-        bool found =
-            (*type)->wraps || text_is_among((*type)->class_name, MR_NAMES("InputLayer", "Operation"));
+        /* These are tested in whole models, or Keras lacks them. */
+        bool found = (*type)->wraps || (*type)->keras.is_unknown ||
+                     text_is_among((*type)->class_name, MR_NAMES("InputLayer", "Operation"));
         for (size_t i = 0; !found && i < COUNT_OF(layers); i++)
             found = layers[i]->type == *type && has_case_like(test, cases, layers[i]);
         if (!found)

@@ -2,3 +2,4 @@ suites += {'formats': {'programs': ['keras_cases', 'keras_files', 'keras_saving'
 executable('write_loops', 'write_loops.c', dependencies: millrace)
 executable('write_attention', 'write_attention.c', dependencies: millrace)
 subdir('download')
+subdir('hub')

@@ -6,6 +6,7 @@ Usage: make_seeds.py MILLRACE, the command, which makes the checkpoints whose de
 import gzip
 import io
 import json
+import math
 import struct
 import subprocess
 import sys
@@ -18,6 +19,7 @@ import numpy
 
 HERE = Path(__file__).parent
 KERAS_CASES = HERE.parent / "formats/keras_cases"
+HUB_CASES = HERE.parent / "formats/hub/cases"
 
 
 def bmp(bits, height=3, masks=(), is_old=False):
@@ -155,6 +157,27 @@ def description(command, model):
         with h5py.File(min(Path(folder).glob("*.h5"))) as file:
             contents = json.loads(file["contents"][()])
     return {key: contents[key] for key in ("architecture", "training")}
+
+
+def safetensors(*tensors, **more):
+    """Each tensor is a type, its size and a shape. The target puts the header's length before it."""
+    header, end = {}, 0
+    for index, (dtype, size, shape) in enumerate(tensors):
+        begin, end = end, end + size * math.prod(shape)
+        header[f"t{index}"] = {"dtype": dtype, "shape": shape, "data_offsets": [begin, end]}
+    return json.dumps(more | header).encode() + b"\n" + bytes(end)
+
+
+def with_length(seed):
+    return struct.pack("<Q", seed.index(b"\n") + 1) + seed
+
+
+SEEDS["safetensors"] = {
+    "floats": safetensors(("F32", 4, [2, 3]), ("BF16", 2, [3]), ("F16", 2, [1, 1, 2]), __metadata__={"format": "pt"}),
+    "odd": safetensors(("I64", 8, []), ("F32", 4, [0, 5]), ("F8_E4M3", 1, [2]), ("BOOL", 1, [1])),
+    "whole": with_length(safetensors(("F32", 4, [2]))),
+}
+SEEDS["pretrained"] = {path.parent.name: json.loads(path.read_text()) for path in HUB_CASES.glob("*/config.json")}
 
 
 MODELS = """

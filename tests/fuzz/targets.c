@@ -23,6 +23,7 @@ const fuzz_target fuzz_targets[] = {
     {"description", fuzz_description, true},
     {"keras", fuzz_keras, true},
     {"json_lines", fuzz_json_lines, false},
+    {"pretrained", fuzz_pretrained, true},
     {"safetensors", fuzz_safetensors, false},
     {"tokenizer", fuzz_tokenizer, true},
     {0},

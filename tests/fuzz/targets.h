@@ -59,6 +59,7 @@ bool fuzz_preprocessing(const fuzz_input *input);
 
 /* Each in a file of its name */
 bool fuzz_json_lines(const fuzz_input *input);
+bool fuzz_pretrained(const fuzz_input *input);
 bool fuzz_safetensors(const fuzz_input *input);
 bool fuzz_tokenizer(const fuzz_input *input);
 

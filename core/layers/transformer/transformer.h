@@ -23,6 +23,9 @@ mr_tensor *rotate_by_position(const mr_builder *builder, mr_tensor *x, double ma
 /* Puts a learned step before the others. */
 mr_layer *class_token_new(mr_context *mr, const char *name);
 
+/* Given embeddings and their ids, passes the first on, but no gradient back to the row of this id. */
+mr_layer *frozen_padding_new(mr_context *mr, int padding_id, const char *name);
+
 /* An Embedding that also scores vectors against its rows, as a language model's tied head does. */
 mr_layer *reversible_embedding_new(mr_context *mr, int input_dim, int output_dim, const char *name);
 

@@ -15,12 +15,15 @@ static mr_symbol *embed(const bert *self)
     configuration config = net->config;
     int tokens = config_size(config, "vocab_size", self->is_roberta ? 50265 : 30522);
     int rows = config_size(config, "max_position_embeddings", 512);
-    int padding_id = config_index(config, "pad_token_id", 1);
+    int padding_id = config_index(config, "pad_token_id", self->is_roberta ? 1 : 0);
     net->positions = self->is_roberta ? rows - padding_id - 1 : rows;
+    if (net->positions < 1)
+        error_set(config.error, MR_BAD_DATA, "max_position_embeddings leaves no position after pad_token_id");
 
     mr_symbol *ids = network_ids(net);
     mr_symbol *words =
-        APPLY(net, mr_embedding(net->mr, tokens, self->width, .name = "embeddings.word_embeddings"), ids);
+        network_look_up(net, mr_embedding(net->mr, tokens, self->width, .name = "embeddings.word_embeddings"),
+                        ids, padding_id);
     mr_layer *type_table = mr_embedding(net->mr, config_size(config, "type_vocab_size", 2), self->width,
                                         .name = "embeddings.token_type_embeddings");
     mr_symbol *types = self->is_roberta
@@ -29,7 +32,7 @@ static mr_symbol *embed(const bert *self)
     mr_layer *position_table = mr_position_embedding(
         net->mr, rows, self->width, {self->is_roberta, padding_id}, .name = "embeddings.position_embeddings");
     types = APPLY(net, type_table, types);
-    mr_symbol *positions = APPLY(net, position_table, ids);
+    mr_symbol *positions = network_look_up(net, position_table, ids, self->is_roberta ? padding_id : -1);
     mr_symbol *x = APPLY(net, mr_add(net->mr, "embeddings.add"), words, types, positions);
     return network_dropout(net, network_layer_norm(net, x, "embeddings.LayerNorm", self->epsilon),
                            self->dropout);

@@ -2,6 +2,7 @@
 #include "formats/hub/architectures/config.h"
 
 #include "core/base/text/json.h"
+#include "core/base/text/text.h"
 
 #include <math.h>
 
@@ -27,6 +28,15 @@ static void complain(configuration config, mr_status code, const char *key, cons
 void config_refuse(configuration config, const char *key)
 {
     complain(config, MR_UNSUPPORTED, key, "which is not supported");
+}
+
+void config_allow_only(configuration config, const char *const *keys)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)config.keys, key, value)
+        if (!text_is_among(key, keys))
+            config_refuse(config, key);
 }
 
 static int whole_number(configuration config, const char *key, const json_t *value, int least, int fallback)

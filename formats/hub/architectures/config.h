@@ -29,6 +29,9 @@ const char *config_text(configuration config, const char *key, const char *fallb
 /* For a key that is supported at one value only, given as JSON. */
 void config_expect(configuration config, const char *key, const char *supported);
 
+/* Refuses every key that is not among these. */
+void config_allow_only(configuration config, const char *const *keys);
+
 /* Fails, showing the key's value. */
 void config_refuse(configuration config, const char *key);
 

@@ -10,7 +10,8 @@ static mr_symbol *embed(network *net, int width)
     int tokens = config_size(config, "vocab_size", 30522);
     mr_symbol *ids = network_ids(net);
     mr_symbol *words =
-        APPLY(net, mr_embedding(net->mr, tokens, width, .name = "embeddings.word_embeddings"), ids);
+        network_look_up(net, mr_embedding(net->mr, tokens, width, .name = "embeddings.word_embeddings"), ids,
+                        config_index(config, "pad_token_id", 0));
     mr_symbol *positions = APPLY(
         net, mr_position_embedding(net->mr, net->positions, width, .name = "embeddings.position_embeddings"),
         ids);

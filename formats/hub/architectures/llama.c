@@ -25,6 +25,8 @@ static mr_numbers rotary_frequencies(const network *net, int head_dim)
     config_expect(net->config, "partial_rotary_factor", "1");
     config_expect(rope, "partial_rotary_factor", "1");
     double base = config_number(rope, "rope_theta", config_number(net->config, "rope_theta", 10000));
+    if (!(base > 0))
+        error_set(rope.error, MR_BAD_DATA, "rope_theta is %g, but must be above 0", base);
 
     size_t pairs = ((size_t)head_dim + 1) / 2;
     double *frequencies = arena_allocate(net->memory, pairs, sizeof *frequencies);
@@ -87,6 +89,12 @@ static void refuse_other_layers(configuration config)
             config_refuse(config, "layer_types");
 }
 
+/* Early files have -1 for none. */
+static int padding_id(configuration config)
+{
+    return config_number(config, "pad_token_id", -1) < 0 ? -1 : config_index(config, "pad_token_id", 0);
+}
+
 static mr_symbol *build(network *net, bool is_qwen)
 {
     configuration config = net->config;
@@ -98,7 +106,7 @@ static mr_symbol *build(network *net, bool is_qwen)
     mr_layer *tokens =
         network_token_table(net, "embed_tokens", config_size(config, "vocab_size", is_qwen ? 151936 : 32000),
                             width, config_flag(config, "tie_word_embeddings", false));
-    mr_symbol *x = APPLY(net, tokens, network_ids(net));
+    mr_symbol *x = network_look_up(net, tokens, network_ids(net), padding_id(config));
     const char *stem;
     for (int i = 0; (stem = network_block(net, "layers", i, depth)); i++)
         x = block(net, x, stem, attention);

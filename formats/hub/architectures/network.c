@@ -115,6 +115,14 @@ mr_symbol *network_residual(const network *net, mr_symbol *before, mr_symbol *x)
     return APPLY(net, mr_add(net->mr, name_after(net, x, "add")), before, x);
 }
 
+mr_symbol *network_look_up(const network *net, mr_layer *table, mr_symbol *ids, int padding_id)
+{
+    mr_symbol *rows = APPLY(net, table, ids);
+    if (padding_id < 0)
+        return rows;
+    return APPLY(net, frozen_padding_new(net->mr, padding_id, name_after(net, rows, "padding")), rows, ids);
+}
+
 mr_symbol *network_pool(const network *net, mr_symbol *steps, const char *mode)
 {
     const char *name = arena_format(net->memory, "pool_%s", mode);

@@ -104,6 +104,8 @@ static mr_symbol *stage_of_transformers(const network *net, mr_symbol *x, size_t
     configuration config = net->config;
     bool is_basic = text_equal(config_text(config, "layer_type", "bottleneck"), "basic");
     int filters = config_size_at(config, "hidden_sizes", stage, 256 << stage % 4);
+    if (!is_basic && filters < 4)
+        config_refuse(config, "hidden_sizes");
     int depth = config_size_at(config, "depths", stage, usual_depths[stage % 4]);
     const char *list = arena_format(net->memory, "encoder.stages.%zu.layers", stage), *stem;
     for (int i = 0; (stem = network_block(net, list, i, depth)); i++) {
@@ -200,22 +202,30 @@ static bool is_variant(const char *name)
     return find_variant(name);
 }
 
+static configuration model_arguments(const network *net)
+{
+    return (configuration){config_value(net->config, "model_args"), net->config.error};
+}
+
 static mr_symbol *stem_of_timm(network *net, const struct variant *variant)
 {
     const int *deep = variant->deep_stem;
+    int width = config_size(model_arguments(net), "stem_width", deep[1]);
     mr_symbol *x = images(net, (int)net->image_shape.dims[2]);
     if (!deep[0])
         return convolve(net, x, (convolution){"conv1", "bn1", 64, 7, 2, 1});
-    x = relu(net, convolve(net, x, (convolution){"conv1.0", "conv1.1", deep[0], 3, 2, 1}));
-    x = relu(net, convolve(net, x, (convolution){"conv1.3", "conv1.4", deep[1], 3, 1, 1}));
-    return convolve(net, x, (convolution){"conv1.6", "bn1", 2 * deep[1], 3, 1, 1});
+    int first_width = deep[0] < deep[1] ? width / 4 * 3 : width;
+    x = relu(net, convolve(net, x, (convolution){"conv1.0", "conv1.1", first_width, 3, 2, 1}));
+    x = relu(net, convolve(net, x, (convolution){"conv1.3", "conv1.4", width, 3, 1, 1}));
+    return convolve(net, x, (convolution){"conv1.6", "bn1", 2 * width, 3, 1, 1});
 }
 
 static mr_symbol *stage_of_timm(const network *net, mr_symbol *x, const struct variant *variant, int stage)
 {
-    configuration arguments = {config_value(net->config, "model_args"), net->config.error};
-    int planes = config_size_at(arguments, "channels", (size_t)stage, 64 << stage);
+    int planes = config_size_at(model_arguments(net), "channels", (size_t)stage, 64 << stage);
     int inner = (int)((int64_t)variant->inner / variant->groups * planes / 64) * variant->groups;
+    if (variant->inner && !inner)
+        config_refuse(model_arguments(net), "channels");
     const char *list = arena_format(net->memory, "layer%d", stage + 1), *stem;
     for (int i = 0; (stem = network_block(net, list, i, variant->depths[stage])); i++) {
         residual_block block =
@@ -235,9 +245,7 @@ static mr_symbol *stage_of_timm(const network *net, mr_symbol *x, const struct v
 
 static mr_symbol *build_of_timm(network *net)
 {
-    const json_t *arguments = config_value(net->config, "model_args");
-    if (json_object_size(arguments) > (json_object_get(arguments, "channels") != NULL))
-        config_refuse(net->config, "model_args");
+    config_allow_only(model_arguments(net), MR_NAMES("channels", "stem_width"));
     config_expect(net->config, "global_pool", "\"avg\"");
     const struct variant *variant = find_variant(config_text(net->config, "architecture", ""));
     mr_symbol *x = pool_stem(net, relu(net, stem_of_timm(net, variant)));

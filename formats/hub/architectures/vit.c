@@ -155,11 +155,7 @@ static bool is_variant(const char *variant)
 /* Changes the sizes that timm's own arguments do. */
 static void take_arguments(vit *self, configuration arguments)
 {
-    const char *key;
-    json_t *value;
-    json_object_foreach ((json_t *)arguments.keys, key, value)
-        if (!text_is_among(key, MR_NAMES("img_size", "patch_size", "embed_dim", "depth", "num_heads")))
-            config_refuse(arguments, key);
+    config_allow_only(arguments, MR_NAMES("img_size", "patch_size", "embed_dim", "depth", "num_heads"));
     for (size_t axis = 0; axis < 2; axis++) {
         self->image[axis] = config_size_at(arguments, "img_size", axis, self->image[axis]);
         self->patch[axis] = config_size_at(arguments, "patch_size", axis, self->patch[axis]);
