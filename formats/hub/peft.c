@@ -7,6 +7,8 @@
 #include "formats/hub/read_weights.h"
 #include "formats/hub/task.h"
 
+#include <string.h>
+
 #define PEFT_PREFIX "base_model.model."
 
 typedef struct peft_writer {
@@ -40,6 +42,21 @@ static void add_adapter(peft_writer *self, const placed_weight *kernel)
     self->alphas = json_with(self->alphas, place->module, json_real(own->settings.alpha * place->parts));
 }
 
+/* The module then replaces the base's. */
+static void add_whole(peft_writer *self, placed_weight whole, const char *module)
+{
+    self->trained = json_with(self->trained, module, json_true());
+    whole.place.name = arena_format(self->memory, PEFT_PREFIX "%s", whole.place.name);
+    (void)LIST_PUSH(self->memory, &self->weights, whole);
+}
+
+/* PEFT takes a classifier's head whole, by its outermost module, so any adapters there are merged. */
+static void add_of_head(peft_writer *self, placed_weight whole)
+{
+    const char *module = whole.place.module;
+    add_whole(self, whole, arena_format(self->memory, "%.*s", (int)strcspn(module, "."), module));
+}
+
 /* All that the base's file does not have as it is now. */
 static void add_trained(peft_writer *self, placed_weight trained)
 {
@@ -47,9 +64,7 @@ static void add_trained(peft_writer *self, placed_weight trained)
         error_set(self->memory->error, MR_UNSUPPORTED,
                   "%s was trained beside an adapter, which PEFT cannot store; save the merged model instead",
                   trained.place.name);
-    self->trained = json_with(self->trained, trained.place.module, json_true());
-    trained.place.name = arena_format(self->memory, PEFT_PREFIX "%s", trained.place.name);
-    (void)LIST_PUSH(self->memory, &self->weights, trained);
+    add_whole(self, trained, trained.place.module);
 }
 
 static json_t *keys_of(json_t *members)
@@ -79,16 +94,22 @@ json_t *peft_describe(const hub_record *record, const mr_model *model, placed_we
         return NULL;
     }
     peft_writer self = {memory, {0}, json_object(), json_object(), json_object(), json_object()};
+    bool classifies = task_of(record) == TASK_CLASSIFY;
     for (const placed_weight *one = weights->items; one < weights->items + weights->count; one++) {
-        if (one->weight && !one->weight->stored)
+        if (!one->weight)
+            continue;
+        if (classifies && layer_is_of_head(record->kind, one->weight->layer))
+            add_of_head(&self, *one);
+        else if (!one->weight->stored)
             add_trained(&self, *one);
-        else if (one->weight && one->weight->adapter)
+        else if (one->weight->adapter)
             add_adapter(&self, one);
     }
     *weights = self.weights;
     if (!json_object_size(self.targets))
         error_set(memory->error, MR_UNSUPPORTED,
-                  "the adapters' base is in no folder; save the merged model instead");
+                  "PEFT needs adapters outside the head, on weights as their folder has them; save the "
+                  "merged model instead");
     const char *name = json_string_at(record->whole, "name");
     json_t *config = json_pack(
         "{ss ss? ss? ss? sI sf sf ss sb sb so so so so}", "peft_type", "LORA", "task_type", task_type(record),

@@ -18,13 +18,7 @@ static const char *classifier_suffix(const hub_record *record)
     return record->kind->reads_images ? "ForImageClassification" : "ForSequenceClassification";
 }
 
-static bool is_class(const hub_record *record, const char *name, const char *suffix)
-{
-    size_t length = strlen(record->kind->class_stem);
-    return strncmp(name, record->kind->class_stem, length) == 0 && text_equal(name + length, suffix);
-}
-
-/* The head of pretraining is left out. Checkpoints do not always name the class of their own model_type. */
+/* The head of pretraining is left out. */
 static bool is_headless(const char *name)
 {
     const char *head = strstr(name, "For");
@@ -37,7 +31,8 @@ network_task task_of(const hub_record *record)
     if (is_of_timm(record))
         return task_classes(record) ? TASK_CLASSIFY : TASK_EMBED;
     const char *name = json_string_value(json_array_get(json_object_get(record->config, "architectures"), 0));
-    if (name && is_class(record, name, classifier_suffix(record)))
+    /* Checkpoints do not always name the class of their own model_type. */
+    if (name && text_equal(strstr(name, "For"), classifier_suffix(record)))
         return TASK_CLASSIFY;
     if (json_object_get(record_files(record), MODULES_FILE))
         return TASK_EMBED;
@@ -116,8 +111,19 @@ static void set_labels_of_transformers(hub_record *record, const json_t *names)
                json_pack("[s+]", record->kind->class_stem, classifier_suffix(record)));
 }
 
+/* transformers finds a text's last token by the id of padding, which a language model often lacks. */
+static void pad_with_end_token(hub_record *record)
+{
+    json_t *end = json_object_get(record->config, "eos_token_id");
+    end = json_is_array(end) ? json_array_get(end, 0) : end;
+    if (!config_value(record_config(record), "pad_token_id") && json_is_integer(end))
+        record_set(record, "pad_token_id", json_incref(end));
+}
+
 void task_set_classes(hub_record *record, int classes, const char *const *names)
 {
+    if (record->kind->language_model_class && task_of(record) != TASK_CLASSIFY)
+        pad_with_end_token(record);
     if (!names || !text_lists_equal(names, class_names(record)))
         for (const char *const *key =
                  MR_NAMES("label_names", "label_descriptions", "num_labels", "_num_labels");

@@ -114,7 +114,8 @@ static void positions_count_steps_or_the_ids_that_are_no_padding(void **state)
         assert_close(model_output(test, model, FLOATS(MR_SHAPE(1, STEPS), 0, 9, 1, 4, 1)), expected[i], STEPS,
                      0);
     }
-    assert_null(mr_call(layers[1], mr_input(test->mr, MR_SHAPE(6))));
+    mr_model *model = mr_sequential(mr_input(test->mr, MR_SHAPE(MR_UNKNOWN)), layers[1]);
+    assert_null(mr_predict_arrays(mr_estimator_new(model), &FLOATS(MR_SHAPE(1, 6), 0, 0, 0, 0, 0, 0), 1));
     assert_error(test->mr, "6 steps", "positions for 5");
 }
 

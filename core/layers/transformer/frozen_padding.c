@@ -14,12 +14,8 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
         return builder_fail(builder, "it takes embeddings and their ids");
     if (!builder->training)
         return x;
-    mr_tensor *ids = builder->inputs[1].tensor;
-    mr_dtype precision = x->graph->precision;
-    x->graph->precision = MR_FLOAT32; /* 16 bits cannot tell ids apart */
     mr_tensor *is_padding =
-        mr_op_equal(ids, mr_op_scalar(ids, ((const padding_options *)options)->padding_id));
-    x->graph->precision = precision;
+        ids_equal(builder->inputs[1].tensor, ((const padding_options *)options)->padding_id);
     return mr_op_where(mr_op_expand_dims(is_padding, -1), mr_op_stop_gradient(x), x);
 }
 

@@ -7,7 +7,7 @@
 /* Each id that is no padding is numbered by how many such ids there are up to it. */
 static mr_tensor *count_past_padding(mr_tensor *ids, double padding_id)
 {
-    mr_tensor *counts = mr_op_affine(mr_op_equal(ids, mr_op_scalar(ids, padding_id)), -1, 1);
+    mr_tensor *counts = mr_op_affine(ids_equal(ids, padding_id), -1, 1);
     mr_tensor *steps = op_iota(ids, tensor_dim(ids, 1));
     mr_tensor *has_come = mr_op_less_equal(steps, mr_op_expand_dims(steps, -1));
     mr_tensor *so_far = mr_op_sum(mr_op_multiply(mr_op_expand_dims(counts, 1), has_come), -1);

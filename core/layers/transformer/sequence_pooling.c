@@ -5,7 +5,9 @@
 typedef struct pooling_options {
     size_t struct_size;
     mr_context *context;
-    const char *mode, *name;
+    const char *mode;
+    mr_optional padding_id;
+    const char *name;
 } pooling_options;
 
 /* Each takes batch x steps x features, and whether a step counts, as batch x steps x 1. */
@@ -66,17 +68,22 @@ static bool mode_exists(const char *name)
 
 static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
 {
-    if (builder->input_count != 2)
-        return builder_fail(builder, "it takes a sequence and its mask");
+    const pooling_options *given = options;
+    if (builder->input_count < 2 || builder->input_count > 3)
+        return builder_fail(builder, "it takes a sequence, its mask and perhaps its ids");
     if (!expect_sequences(builder, x))
         return NULL;
-    mr_tensor *counts = mr_op_expand_dims(mr_op_cast(builder->inputs[1].tensor, MR_BOOL), -1);
-    return find_mode(((const pooling_options *)options)->mode)->pool(x, counts);
+    mr_tensor *mask = builder->inputs[1].tensor;
+    if (builder->input_count == 3 && given->padding_id.set)
+        mask = mr_op_where(ids_equal(builder->inputs[2].tensor, given->padding_id.value),
+                           mr_op_scalar(mask, 0), mask);
+    return find_mode(given->mode)->pool(x, mr_op_expand_dims(mr_op_cast(mask, MR_BOOL), -1));
 }
 
 static const option table[] = {
     {LAYER_NAME_OPTION(pooling_options)},
     {OPTION(pooling_options, mode, OPTION_NAME), .fallback = "mean", .accepts = mode_exists},
+    {OPTION(pooling_options, padding_id, OPTION_INDEX), .fallback = "null", .range = RANGE_NOT_NEGATIVE},
     {0},
 };
 
@@ -84,8 +91,8 @@ const layer_type sequence_pooling_type = {"SequencePooling",       table,
                                           sizeof(pooling_options), .many_inputs = true,
                                           .keras = NOT_IN_KERAS,   .call = call};
 
-mr_layer *sequence_pooling_new(mr_context *mr, const char *mode, const char *name)
+mr_layer *sequence_pooling_new(mr_context *mr, const char *mode, int padding_id, const char *name)
 {
-    pooling_options options = {sizeof options, mr, mode, name};
+    pooling_options options = {sizeof options, mr, mode, {padding_id >= 0, padding_id}, name};
     return layer_new(&sequence_pooling_type, &options, sizeof options);
 }

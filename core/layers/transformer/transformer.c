@@ -17,6 +17,15 @@ bool expect_sequences(const mr_builder *builder, const mr_tensor *x)
                         shape_text(shape_without_first(x->shape)).text);
 }
 
+mr_tensor *ids_equal(mr_tensor *ids, double id)
+{
+    mr_dtype precision = ids->graph->precision;
+    ids->graph->precision = MR_FLOAT32; /* 16 bits cannot tell ids apart */
+    mr_tensor *are_equal = mr_op_equal(ids, mr_op_scalar(ids, id));
+    ids->graph->precision = precision;
+    return are_equal;
+}
+
 mr_tensor *project_named(mr_builder *builder, const char *name, mr_tensor *x, int64_t units, bool has_bias)
 {
     arena *memory = &builder->pass->graph->memory;

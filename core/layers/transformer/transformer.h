@@ -13,6 +13,9 @@ json_t *refuse_keras_export(json_t *config, keras_export *file);
 /* Fails unless x is batch x steps x features. */
 bool expect_sequences(const mr_builder *builder, const mr_tensor *x);
 
+/* Whether each id is this one, whatever the graph's precision. */
+mr_tensor *ids_equal(mr_tensor *ids, double id);
+
 /* A dense product with the weights "NAME/kernel" and perhaps "NAME/bias". */
 mr_tensor *project_named(mr_builder *builder, const char *name, mr_tensor *x, int64_t units, bool has_bias);
 
@@ -29,7 +32,8 @@ mr_layer *frozen_padding_new(mr_context *mr, int padding_id, const char *name);
 /* An Embedding that also scores vectors against its rows, as a language model's tied head does. */
 mr_layer *reversible_embedding_new(mr_context *mr, int input_dim, int output_dim, const char *name);
 
-/* One vector for a sequence, given that and its mask: "first", "last", "mean", "max" or "mean_sqrt". */
-mr_layer *sequence_pooling_new(mr_context *mr, const char *mode, const char *name);
+/* One vector for a sequence, given that and its mask: "first", "last", "mean", "max" or "mean_sqrt".
+ * A third input is its ids, of which `padding_id` is masked too, unless that is negative. */
+mr_layer *sequence_pooling_new(mr_context *mr, const char *mode, int padding_id, const char *name);
 
 #endif

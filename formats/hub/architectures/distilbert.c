@@ -11,7 +11,7 @@ static mr_symbol *embed(network *net, int width)
     mr_symbol *ids = network_ids(net);
     mr_symbol *words =
         network_look_up(net, mr_embedding(net->mr, tokens, width, .name = "embeddings.word_embeddings"), ids,
-                        config_index(config, "pad_token_id", 0));
+                        network_padding_id(net, 0));
     mr_symbol *positions = APPLY(
         net, mr_position_embedding(net->mr, net->positions, width, .name = "embeddings.position_embeddings"),
         ids);

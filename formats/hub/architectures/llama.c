@@ -5,6 +5,10 @@
 
 #include <math.h>
 
+enum {
+    MOST_HEAD_DIM = 4096
+};
+
 /* Llama 3.1 slows the pairs whose wavelength nears the length that it was first trained on. */
 static double slow_long_waves(configuration rope, double frequency, int positions)
 {
@@ -29,7 +33,7 @@ static mr_numbers rotary_frequencies(const network *net, int head_dim)
         error_set(rope.error, MR_BAD_DATA, "rope_theta is %g, but must be above 0", base);
 
     size_t pairs = ((size_t)head_dim + 1) / 2;
-    double *frequencies = arena_allocate(net->memory, pairs, sizeof *frequencies);
+    double *frequencies = rope.error->code ? NULL : arena_allocate(net->memory, pairs, sizeof *frequencies);
     for (size_t i = 0; frequencies && i < pairs; i++) {
         frequencies[i] = pow(base, -(double)i / (double)pairs);
         if (text_equal(type, "linear"))
@@ -45,6 +49,9 @@ static mr_self_attention_options attention_options(const network *net, int width
     configuration config = net->config;
     int heads = config_size(config, "num_attention_heads", 32);
     int head_dim = config_size(config, "head_dim", width / heads);
+    if (head_dim > MOST_HEAD_DIM)
+        error_set(config.error, MR_UNSUPPORTED, "head_dim is %d, and the limit is %d", head_dim,
+                  MOST_HEAD_DIM);
     bool has_bias = !is_qwen && config_flag(config, "attention_bias", false);
     return (mr_self_attention_options){sizeof(mr_self_attention_options),
                                        net->mr,
@@ -89,12 +96,6 @@ static void refuse_other_layers(configuration config)
             config_refuse(config, "layer_types");
 }
 
-/* Early files have -1 for none. */
-static int padding_id(configuration config)
-{
-    return config_number(config, "pad_token_id", -1) < 0 ? -1 : config_index(config, "pad_token_id", 0);
-}
-
 static mr_symbol *build(network *net, bool is_qwen)
 {
     configuration config = net->config;
@@ -106,7 +107,7 @@ static mr_symbol *build(network *net, bool is_qwen)
     mr_layer *tokens =
         network_token_table(net, "embed_tokens", config_size(config, "vocab_size", is_qwen ? 151936 : 32000),
                             width, config_flag(config, "tie_word_embeddings", false));
-    mr_symbol *x = network_look_up(net, tokens, network_ids(net), padding_id(config));
+    mr_symbol *x = network_look_up(net, tokens, network_ids(net), network_padding_id(net, -1));
     const char *stem;
     for (int i = 0; (stem = network_block(net, "layers", i, depth)); i++)
         x = block(net, x, stem, attention);

@@ -115,6 +115,12 @@ mr_symbol *network_residual(const network *net, mr_symbol *before, mr_symbol *x)
     return APPLY(net, mr_add(net->mr, name_after(net, x, "add")), before, x);
 }
 
+int network_padding_id(const network *net, int fallback)
+{
+    bool is_none = config_number(net->config, "pad_token_id", 0) < 0; /* as in early Llamas */
+    return is_none ? -1 : config_index(net->config, "pad_token_id", fallback);
+}
+
 mr_symbol *network_look_up(const network *net, mr_layer *table, mr_symbol *ids, int padding_id)
 {
     mr_symbol *rows = APPLY(net, table, ids);
@@ -126,7 +132,14 @@ mr_symbol *network_look_up(const network *net, mr_layer *table, mr_symbol *ids, 
 mr_symbol *network_pool(const network *net, mr_symbol *steps, const char *mode)
 {
     const char *name = arena_format(net->memory, "pool_%s", mode);
-    return APPLY(net, sequence_pooling_new(net->mr, mode, name), steps, net->mask);
+    return APPLY(net, sequence_pooling_new(net->mr, mode, -1, name), steps, net->mask);
+}
+
+/* transformers passes over padding tokens here even if the text itself ends with them. */
+static mr_symbol *last_token(const network *net, mr_symbol *steps)
+{
+    mr_layer *pooling = sequence_pooling_new(net->mr, "last", network_padding_id(net, -1), "pool_last");
+    return APPLY(net, pooling, steps, net->mask, net->inputs[0]);
 }
 
 mr_symbol *network_sentence_vector(const network *net, mr_symbol *steps)
@@ -149,7 +162,7 @@ mr_symbol *network_causal_head(const network *net, mr_symbol *steps, mr_layer *t
         return network_sentence_vector(net, steps);
     if (net->task == TASK_CLASSIFY)
         return APPLY(net, mr_dense(net->mr, net->classes, .name = "score", .use_bias = MR_SET(false)),
-                     network_pool(net, steps, "last"));
+                     last_token(net, steps));
     if (text_equal(table->type->class_name, "ReversibleEmbedding"))
         return APPLY(net, table, steps);
     int tokens = *(const int *)layer_option(table, "input_dim", OPTION_INT);

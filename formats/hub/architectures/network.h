@@ -68,6 +68,9 @@ mr_symbol *network_residual(const network *net, mr_symbol *before, mr_symbol *x)
 /* One vector for a text: see sequence_pooling_new. */
 mr_symbol *network_pool(const network *net, mr_symbol *steps, const char *mode);
 
+/* config.json's pad_token_id, or -1 for none. */
+int network_padding_id(const network *net, int fallback);
+
 /* A table's rows for some ids. That of `padding_id` is not trained through them, unless the id is negative.
  */
 mr_symbol *network_look_up(const network *net, mr_layer *table, mr_symbol *ids, int padding_id);

@@ -219,7 +219,10 @@ def gpt2_unprefixed(folder):
 
 
 def gpt2_classifier(folder):
-    save(folder, transformers.GPT2ForSequenceClassification, causal_tokenizer(), pad_token_id=0, **GPT2)
+    """Some texts end with its padding token, which transformers then passes over."""
+    tokenizer = causal_tokenizer()
+    tokenizer.pad_token = "."
+    save(folder, transformers.GPT2ForSequenceClassification, tokenizer, pad_token_id=tokenizer.pad_token_id, **GPT2)
 
 
 def llama(folder):

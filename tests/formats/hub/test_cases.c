@@ -2,6 +2,7 @@
 #include "tests/formats/hub/case.h"
 
 #include <math.h>
+#include <string.h>
 
 #define TOLERANCE 2e-4
 
@@ -69,6 +70,23 @@ static void check_outputs(const opened_case *self)
 static void raw_texts_and_photos_give_the_librarys_outputs(void **state)
 {
     for_each_case(*state, "outputs", check_outputs, 14);
+}
+
+/* Early files do not pad their header. */
+static void tensors_may_lie_at_any_address(void **state)
+{
+    fixture *test = *state;
+    const char *folder = case_copy(test, "timm_resnet");
+    const file_tensor *first = folder_tensors(test, case_path(test, "timm_resnet")).items;
+    uint8_t *bytes = arena_allocate(&test->memory, first->file->size + 1, 1);
+    memcpy(bytes, first->file->bytes, first->offset);
+    bytes[0]++; /* the header's length, which was a multiple of 8 */
+    bytes[first->offset] = ' ';
+    memcpy(bytes + first->offset + 1, first->file->bytes + first->offset, first->file->size - first->offset);
+    scratch_file(test, "copy/model.safetensors", bytes, first->file->size + 1);
+    json_t *answers = case_answers(test, "timm_resnet");
+    check_outputs(&(opened_case){test, folder, "photos.csv", answers, mr_model_load(test->mr, folder)});
+    json_decref(answers);
 }
 
 static void check_poolings(const opened_case *self)
@@ -195,6 +213,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(raw_texts_and_photos_give_the_librarys_outputs),
+        TEST(tensors_may_lie_at_any_address),
         TEST(sentences_are_pooled_as_their_modules_say),
         TEST(loss_and_perplexity_are_the_librarys_for_any_batch_size),
         TEST(a_prompt_is_continued_with_the_librarys_tokens),

@@ -66,6 +66,7 @@ static void values_that_make_no_model_are_refused(void **state)
         {"bert_pairs", "{'id2label': {'0': 'a', '1': 'b', '7': 'c'}}", {"class 2"}},
         {"roberta", "{'pad_token_id': 63}", {"max_position_embeddings", "pad_token_id"}},
         {"llama", "{'rope_parameters': {'rope_theta': 0}}", {"rope_theta"}},
+        {"llama", "{'head_dim': 16777216}", {"head_dim", "limit"}},
         {"llama", "{'num_key_value_heads': 3}", {"heads"}},
         {"resnet_basic", "{'hidden_sizes': [4]}", {"hidden_sizes", "too short"}},
         {"resnet_bottleneck", "{'hidden_sizes': [3, 12]}", {"hidden_sizes"}},

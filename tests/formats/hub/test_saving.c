@@ -111,6 +111,9 @@ static void a_new_head_is_saved_with_its_classes_and_its_tokenizer(void **state)
     assert_false(file_exists(scratch_path(test, "saved/modules.json")));
     assert_folder_predicts_alike(test, model, "texts.csv");
 
+    saved_tensors(test, mr_model_new_head(case_load(test, "gpt2"), 2), "saved/");
+    assert_key(test, "saved/config.json", "pad_token_id", "0");
+
     model = mr_model_new_head(case_load(test, "timm_resnet"), 2);
     mr_model_set_class_names(model, MR_NAMES("dry", "wet"));
     saved_tensors(test, model, "saved/");
@@ -143,6 +146,14 @@ static void a_folder_with_other_files_and_the_models_own_are_not_replaced(void *
     assert_false(file_exists(scratch_path(test, "new")));
 }
 
+static file_tensors adapter_tensors(fixture *test)
+{
+    file_tensors tensors = {0};
+    const char *path = scratch_path(test, "adapter/adapter_model.safetensors");
+    assert_true(safetensors_read(test->mr, &test->memory, path, &tensors));
+    return tensors;
+}
+
 static float_list adapter_part(fixture *test, file_tensors adapter, const char *module, const char *part)
 {
     return tensor_floats(
@@ -152,9 +163,7 @@ static float_list adapter_part(fixture *test, file_tensors adapter, const char *
 /* PEFT adds alpha / r B A to a weight that is outputs x inputs, and the transpose of that to GPT-2's. */
 static void check_adapted(fixture *test, const char *name, const char *module, bool is_transposed)
 {
-    file_tensors adapter = {0};
-    assert_true(safetensors_read(test->mr, &test->memory,
-                                 scratch_path(test, "adapter/adapter_model.safetensors"), &adapter));
+    file_tensors adapter = adapter_tensors(test);
     const char *weight = arena_format(&test->memory, "%s.weight", module);
     const file_tensor *base = find_tensor(folder_tensors(test, case_path(test, name)), weight);
     float_list expected = tensor_floats(test, base);
@@ -199,7 +208,7 @@ static void an_adapter_holds_what_merging_adds(void **state)
                "{\"transformer.h.0.attn.c_attn\":6,\"transformer.h.1.attn.c_attn\":6}");
 }
 
-static void an_adapter_holds_a_new_head_whole(void **state)
+static void an_adapter_holds_a_classifiers_head_whole(void **state)
 {
     fixture *test = *state;
     mr_model *model = mr_model_new_head(case_load(test, "bert_pretraining"), 3);
@@ -208,6 +217,13 @@ static void an_adapter_holds_a_new_head_whole(void **state)
     save_both_ways(test, model, "labelled.csv");
     assert_key(test, "adapter/adapter_config.json", "modules_to_save", "[\"classifier\"]");
     assert_folder_predicts_alike(test, model, "labelled.csv");
+
+    save_both_ways(test, case_load(test, "roberta"), "labelled.csv");
+    assert_key(test, "adapter/adapter_config.json", "modules_to_save", "[\"classifier\"]");
+    file_tensors adapter = adapter_tensors(test), merged = folder_tensors(test, scratch_path(test, "saved"));
+    assert_same_tensor(find_tensor(adapter, "base_model.model.classifier.dense.weight"),
+                       find_tensor(merged, "classifier.dense.weight"));
+    assert_null(find_tensor(adapter, "base_model.model.classifier.dense.lora_A.weight"));
 }
 
 int main(void)
@@ -220,7 +236,7 @@ int main(void)
         TEST(a_sentence_encoder_is_saved_with_its_modules),
         TEST(a_folder_with_other_files_and_the_models_own_are_not_replaced),
         TEST(an_adapter_holds_what_merging_adds),
-        TEST(an_adapter_holds_a_new_head_whole),
+        TEST(an_adapter_holds_a_classifiers_head_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
