@@ -20,14 +20,13 @@ typedef struct run_record {
 } run_record;
 
 /* Each puts bytes in place of any of that name. The first copies them. The second takes them over, even if it
- * fails, as it does for NULL. The third is for a record on its way to record_replace. */
+ * fails, as it does for NULL. The third only points to them. */
 bool record_attach(run_record *record, const char *name, const void *bytes, size_t size);
 bool record_adopt(run_record *record, const char *name, void *bytes, size_t size);
 bool record_borrow(run_record *record, const char *name, const void *bytes, size_t size);
 
-/* Moves `next` into a record, or leaves that as it is. What it has borrowed is copied, where possible over
- * the older bytes, since a hook's state may be as large as the model. */
-bool record_replace(run_record *record, run_record *next);
+/* Ends the loans. One that there is no memory for becomes empty, and the error says so. */
+void record_copy_borrowed(run_record *record);
 
 const named_bytes *record_find(const run_record *record, const char *name);
 void record_clear(run_record *record);

@@ -48,30 +48,13 @@ bool record_attach(run_record *record, const char *name, const void *bytes, size
     return record_adopt(record, name, copy && size ? memcpy(copy, bytes, size) : copy, size);
 }
 
-static named_bytes *find_room(const run_record *record, const named_bytes *part)
+void record_copy_borrowed(run_record *record)
 {
-    named_bytes *older = find(record, part->name);
-    return older && older->size == part->size ? older : NULL;
-}
-
-bool record_replace(run_record *record, run_record *next)
-{
-    named_bytes *parts = next->attachments.items;
-    for (size_t i = 0; i < next->attachments.count; i++)
-        if (!parts[i].owned && !find_room(record, &parts[i]) &&
-            !record_attach(next, parts[i].name, parts[i].bytes, parts[i].size))
-            return false;
-    for (size_t i = 0; i < next->attachments.count; i++) {
-        if (parts[i].owned)
-            continue;
-        named_bytes *room = find_room(record, &parts[i]);
-        parts[i].bytes = parts[i].owned = memcpy(room->owned, parts[i].bytes, parts[i].size);
-        room->owned = NULL;
+    for (size_t i = 0; i < record->attachments.count; i++) {
+        named_bytes *part = &record->attachments.items[i];
+        if (!part->owned && !record_attach(record, part->name, part->bytes, part->size))
+            *part = (named_bytes){part->name, "", 0, NULL};
     }
-    record_clear(record);
-    *record = *next;
-    *next = (run_record){.memory = {.error = record->memory.error}};
-    return true;
 }
 
 void record_clear(run_record *record)

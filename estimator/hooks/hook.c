@@ -97,7 +97,12 @@ static bool has_other_basis(const mr_hook *hook, const run_record *record)
            (stored->size != sizeof hook->basis || memcmp(stored->bytes, &hook->basis, stored->size) != 0);
 }
 
-bool hook_restore(mr_hook *hook, const run_record *record, bool continues)
+static bool lend_state(const mr_hook *hook, run_record *record)
+{
+    return record_borrow(record, name_of(main_part(hook), hook).text, hook->state, hook->state_size);
+}
+
+bool hook_restore(mr_hook *hook, run_record *record, bool continues)
 {
     mr_context *mr = hook->base.context;
     if (!hook->state_size)
@@ -121,18 +126,21 @@ bool hook_restore(mr_hook *hook, const run_record *record, bool continues)
     hook->details.length = 0;
     if (details)
         text_append_bytes(&hook->details, details->bytes, details->size);
+    if (fits && hook->lends_state)
+        lend_state(hook, record);
     return !is_stale;
 }
 
 static bool save_part(run_record *record, const char *part, const mr_hook *hook, const void *bytes,
                       size_t size)
 {
-    return !size || record_borrow(record, name_of(part, hook).text, bytes, size);
+    return !size || record_attach(record, name_of(part, hook).text, bytes, size);
 }
 
 bool hook_save(const mr_hook *hook, run_record *record)
 {
-    return save_part(record, main_part(hook), hook, hook->state, hook->state_size) &&
+    return (hook->lends_state ? lend_state(hook, record)
+                              : save_part(record, main_part(hook), hook, hook->state, hook->state_size)) &&
            save_part(record, "details", hook, hook->details.bytes, hook->details.length) &&
            save_part(record, "basis", hook, &hook->basis, hook->basis ? sizeof hook->basis : 0);
 }

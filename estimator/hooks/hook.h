@@ -30,6 +30,7 @@ struct mr_hook {
     bool is_users;       /* so it may look at the model without asking, and must not find it partly updated */
     bool outlasts_round; /* its state is kept when the input starts afresh */
     bool may_leave_outcome; /* its end may change the weights */
+    bool lends_state; /* which is too large to copy, so the record only points to it until a run closes */
 
     void *state;
     size_t state_size;
@@ -48,8 +49,8 @@ int64_t hook_identity(const mr_hook *hook);
 
 /* Resets the state if the record has none that fits, or the round does not continue. Returns false if it had
  * another basis. */
-bool hook_restore(mr_hook *hook, const run_record *record, bool continues);
-bool hook_save(const mr_hook *hook, run_record *record); /* which borrows the state */
+bool hook_restore(mr_hook *hook, run_record *record, bool continues);
+bool hook_save(const mr_hook *hook, run_record *record);
 
 /* The name of the hook whose state an attachment is part of, if that state still holds; else NULL. */
 const char *hook_owning(const named_bytes *attachment, bool continues);

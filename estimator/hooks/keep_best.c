@@ -37,13 +37,19 @@ static mr_model *model_of(const keep_best *self, mr_run *run)
     return NULL;
 }
 
+static void free_state(void *handle)
+{
+    mr_hook *hook = handle;
+    memory_free(hook->state);
+    hook->state = NULL;
+    hook->state_size = 0;
+}
+
 static bool fit(mr_hook *hook, const mr_run *run, mr_model *model)
 {
-    size_t size = size_for(model);
-    if (size != hook->state_size) {
-        hook->state = arena_allocate(&hook->base.memory, 1, size);
-        hook->state_size = hook->state ? size : 0;
-    }
+    free_state(hook);
+    hook->state = memory_allocate(&run->context->error, size_for(model), 1);
+    hook->state_size = hook->state ? size_for(model) : 0;
     const char *path = ((keep_best *)hook)->path;
     return hook->state && monitor_fit(hook, run, model) &&
            (!path || (run_check_output(run, path) && mr_model_check_save(model, path) == MR_OK));
@@ -103,13 +109,15 @@ static void end(mr_run *run, void *user_data)
     mr_model *model = kept->best.seen ? model_of(self, run) : NULL;
     if (!model)
         return;
+    best_score best = kept->best;
     flat_weights_put(model, kept->weights);
+    free_state(&self->monitor.hook); /* the record has it, and the outcome will need as much again */
     if (self->path)
         mr_model_save(model, self->path);
-    report_scores(self, run, &kept->best);
+    report_scores(self, run, &best);
     mr_log(run->context, MR_LOG_INFO,
-           "the model has the weights of step %" PRId64 ", whose %s of %.4g was the best", kept->best.step,
-           self->monitor.score, kept->best.value);
+           "the model has the weights of step %" PRId64 ", whose %s of %.4g was the best", best.step,
+           self->monitor.score, best.value);
 }
 
 mr_hook *mr_keep_best_ex(const mr_keep_best_options *given)
@@ -122,7 +130,9 @@ mr_hook *mr_keep_best_ex(const mr_keep_best_options *given)
     if (!self)
         return NULL;
     self->path = arena_string(&self->monitor.hook.base.memory, options.path);
+    self->monitor.hook.base.destroy = free_state;
     self->monitor.hook.fit = fit;
+    self->monitor.hook.lends_state = true;
     self->monitor.hook.may_leave_outcome = true;
     self->monitor.hook.callbacks[END] = end;
     return object_ready(self) ? &self->monitor.hook : NULL;

@@ -112,7 +112,7 @@ static void keep_absent_hooks(training_run *run, const run_record *record, bool 
 
 static bool resume_hooks(training_run *run, bool continues)
 {
-    const run_record *record = &run->estimator->record;
+    run_record *record = &run->estimator->record;
     keep_absent_hooks(run, record, continues);
     bool stopper_is_here = false;
     for (size_t i = 0; i < run->hooks.count; i++) {
@@ -195,7 +195,9 @@ bool run_record_progress(training_run *run)
         const named_bytes *part = &run->absent_hooks.attachments.items[i];
         written = record_borrow(&record, part->name, part->bytes, part->size);
     }
-    written = written && run_fetch_model(run) && record_replace(&estimator->record, &record);
-    record_clear(&record);
+    written = written && run_fetch_model(run);
+    record_clear(written ? &estimator->record : &record);
+    if (written)
+        estimator->record = record;
     return written;
 }

@@ -173,6 +173,7 @@ static void train(training_run *run)
     steps_trim(&estimator->steps);
     if (!estimator->is_trial)
         saving_end(run);
+    record_copy_borrowed(&estimator->record); /* only now, in memory that the activations have left */
     if (object_ready(estimator)) {
         close_run(run);
     } else {

@@ -1,6 +1,8 @@
 /* The best model, and state that must not outlive what it describes. */
 #include "tests/estimator/jobs.h"
 
+#include "estimator/estimator.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -286,6 +288,35 @@ static void the_best_weights_outlast_a_call_without_validation(void **state)
     assert_weight(model, weight_after(2));
 }
 
+static size_t count_borrowed(const mr_estimator *estimator)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < estimator->record.attachments.count; i++)
+        count += !estimator->record.attachments.items[i].owned;
+    return count;
+}
+
+static void expect_one_loan(mr_run *run, void *estimator)
+{
+    if (run->global_step > 1)
+        assert_int_equal(count_borrowed(estimator), 1);
+}
+
+static void the_record_has_no_copy_of_the_best_weights_until_the_run_closes(void **state)
+{
+    fixture *test = *state;
+    mr_estimator *estimator = mr_estimator_new(climber(test->mr));
+    for (int epochs = 3; epochs <= 5; epochs += 2) {
+        mr_scope *scope = mr_scope_begin(test->mr);
+        climb(test, estimator, 2, epochs,
+              mr_hook_new(test->mr, "loans", .after_evaluation = expect_one_loan, .user_data = estimator));
+        mr_scope_end(scope);
+        assert_ok(test->mr);
+        assert_int_equal(count_borrowed(estimator), 0);
+        assert_weight(estimator->model, weight_after(2));
+    }
+}
+
 static void the_next_round_starts_from_what_the_last_call_left(void **state)
 {
     fixture *test = *state;
@@ -342,6 +373,7 @@ int main(void)
         TEST(the_source_of_a_warm_start_may_be_trained_further),
         TEST(a_directory_refuses_the_weights_of_a_longer_run_that_started_alike),
         TEST(the_best_weights_outlast_a_call_without_validation),
+        TEST(the_record_has_no_copy_of_the_best_weights_until_the_run_closes),
         TEST(the_next_round_starts_from_what_the_last_call_left),
         TEST(generated_validation_data_is_known_by_its_values),
     };
