@@ -92,12 +92,21 @@ static int read_numbers(const json_t *list, int64_t numbers[MR_MAX_RANK])
     return (int)count;
 }
 
-bool base_find_shape(const checkpoint *opened, const char *path, mr_shape *shape)
+static const json_t *view_of(const checkpoint *opened, const char *path)
 {
-    const json_t *view = json_object_get(part_of(opened, "weights"), path);
-    if (view)
-        shape->rank = read_numbers(json_object_get(view, "shape"), shape->dims);
-    return view;
+    return json_object_get(part_of(opened, "weights"), path);
+}
+
+bool base_lists(const checkpoint *opened, const char *path)
+{
+    return view_of(opened, path) != NULL;
+}
+
+mr_shape base_shape(const checkpoint *opened, const char *path)
+{
+    mr_shape shape = {0};
+    shape.rank = read_numbers(json_object_get(view_of(opened, path), "shape"), shape.dims);
+    return shape;
 }
 
 static bool has_content(mapped_file *file, const json_t *recorded)
@@ -163,7 +172,7 @@ bool base_restore(checkpoint *opened, mr_model *model)
     }
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
-        const json_t *view = json_object_get(part_of(opened, "weights"), entry->path);
+        const json_t *view = view_of(opened, entry->path);
         if (view && !restore_view(opened, files, entry, view))
             return false;
     }

@@ -15,8 +15,9 @@ bool base_has(const base_choice *base, const weight *w);
  * returns. NULL on failure. */
 json_t *base_write(arena *scratch, hdf5_file *file, const base_choice *base, json_t *contents);
 
-/* False if the weight of this path is not in the base. */
-bool base_find_shape(const checkpoint *opened, const char *path, mr_shape *shape);
+/* Whether the weight of this path is in the base; and the shape of one that is. */
+bool base_lists(const checkpoint *opened, const char *path);
+mr_shape base_shape(const checkpoint *opened, const char *path);
 
 /* Gives a model of the checkpoint's architecture the base's weights. Each file is one of the same content
  * that the model has, or else the recorded one. If that is gone or has changed, the model stays as it is. */

@@ -92,10 +92,12 @@ static bool list_weights(checkpoint *opened, bool with_values, array_list *weigh
     *weights = (array_list){0};
     for (size_t i = 0; i < json_array_size(names); i++) {
         mr_array next = {.name = string_at(names, i)};
-        bool is_known = (!with_values && base_find_shape(opened, next.name, &next.shape)) ||
-                        read_array(opened, arena_format(memory, "weights/%s", next.name),
-                                   with_values ? memory : NULL, &next);
-        if (!is_known || !LIST_PUSH(memory, weights, next))
+        if (!with_values && base_lists(opened, next.name))
+            next.shape = base_shape(opened, next.name);
+        else if (!read_array(opened, arena_format(memory, "weights/%s", next.name),
+                             with_values ? memory : NULL, &next))
+            return false;
+        if (!LIST_PUSH(memory, weights, next))
             return false;
     }
     return true;
@@ -192,12 +194,13 @@ static bool restore_optimizer(checkpoint *opened, mr_model *model)
     return true;
 }
 
-/* A frozen weight that turns out to be as its file holds it still counts as stored. */
-static bool restore_weight(checkpoint *opened, const model_weight *entry)
+/* A frozen weight that turns out to be as its file holds it still counts as stored, unless it would then join
+ * a base that the run did not have it in. */
+static bool restore_weight(checkpoint *opened, const mr_model *model, const model_weight *entry)
 {
     weight *w = entry->weight;
     const char *path = arena_format(&opened->memory, "weights/%s", entry->path);
-    if (!w->stored || !weight_is_frozen(w))
+    if (!w->stored || !weight_is_frozen(w) || model_has_in_base(model, w))
         return read_values(opened, path, entry, weight_storage(w));
     size_t size = (size_t)mr_shape_size(w->shape) * sizeof(float);
     float *values = memory_resize(opened->memory.error, NULL, size, 1);
@@ -215,7 +218,7 @@ static bool restore(checkpoint *opened, mr_model *model, bool with_optimizer)
         return false;
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
-        if (!base_find_shape(opened, entry->path, &(mr_shape){0}) && !restore_weight(opened, entry))
+        if (!base_lists(opened, entry->path) && !restore_weight(opened, model, entry))
             return false;
     }
     precision_report_changes(model, json_object_get(opened->contents, "precision"));

@@ -228,6 +228,27 @@ static void a_base_that_no_file_holds_is_in_the_checkpoint(void **state)
     assert_same_bytes(got, expected);
 }
 
+static mr_estimator *keep_first_step(fixture *test, const char *folder, int64_t max_steps)
+{
+    mr_context *mr = test->mr;
+    mr_estimator *estimator = mr_estimator_new(adapted(test, usual), scratch_path(test, folder),
+                                               .warm_start_from = scratch_path(test, "earlier"));
+    mr_train_and_evaluate(estimator, .dataset = base_data(mr, 4), .max_steps = max_steps,
+                          .evaluation_dataset = base_data(mr, 4), .evaluate_every_steps = 1,
+                          .hooks = MR_HOOKS(mr_keep_best(mr, .monitor = "loss", .maximize = MR_SET(true))));
+    assert_ok(mr);
+    return estimator;
+}
+
+static void a_warm_start_that_repeats_parts_of_the_base_resumes_with_its_best_weights(void **state)
+{
+    fixture *test = *state;
+    run_in(test, "earlier", adapted(test, usual), 1);
+    mr_model *expected = keep_first_step(test, "whole", 2)->model;
+    keep_first_step(test, "run", 1);
+    assert_like_weights(keep_first_step(test, "run", 2)->model, expected, 0);
+}
+
 static void keeping_the_best_copies_no_base(void **state)
 {
     fixture *test = *state;
@@ -255,6 +276,7 @@ int main(void)
         TEST(a_run_resumes_to_the_same_bits_wherever_its_base_lies),
         TEST(another_base_or_other_adapters_are_refused),
         TEST(a_base_that_no_file_holds_is_in_the_checkpoint),
+        TEST(a_warm_start_that_repeats_parts_of_the_base_resumes_with_its_best_weights),
         TEST(keeping_the_best_copies_no_base),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
