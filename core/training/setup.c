@@ -72,6 +72,9 @@ bool training_restore(mr_model *model, const json_t *description)
         arena_free(&fresh.memory);
         return false;
     }
+    const optimizer_options *options = fresh.optimizer.type ? fresh.optimizer.options : NULL;
+    if (options && options->follows_run) /* a hook may compile in the middle of one */
+        fresh.run = model->training->run;
     destroy_setup(model->training);
     fresh.base = model->training->base;
     *model->training = fresh;

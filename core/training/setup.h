@@ -45,10 +45,10 @@ typedef struct compiled_output {
 
 struct training_setup {
     object base;
-    arena memory;        /* holds the rest, and is replaced with it */
-    component optimizer; /* it has a problem if its schedule has */
-    component schedule;  /* if present, the optimizer's learning_rate means nothing */
-    run_span run;
+    arena memory;             /* holds the rest, and is replaced with it */
+    component optimizer;      /* it has a problem if its schedule has */
+    component schedule;       /* if present, the optimizer's learning_rate means nothing */
+    run_span run;             /* that the rate follows; else zeros */
     compiled_output *outputs; /* one for each of the model's */
 };
 

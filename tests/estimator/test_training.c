@@ -2,6 +2,7 @@
 #include "tests/estimator/jobs.h"
 
 #include "core/storage/file.h"
+#include "core/training/training.h"
 
 #include <math.h>
 #include <string.h>
@@ -339,6 +340,28 @@ static void another_vocabulary_is_refused_and_a_past_round_needs_no_data(void **
     assert_int_equal(past->round, 2);
 }
 
+static void compile_again(mr_run *run, void *model)
+{
+    (void)run;
+    mr_model_compile(model, .loss = MR_MEAN_SQUARED_ERROR);
+}
+
+static text fine_tune_line(fixture *test, mr_hook_fn *begin)
+{
+    mr_model *model = line_model(test->mr, 0.1);
+    training_for_fine_tuning(model, 0.1);
+    mr_train(mr_estimator_new(model), .dataset = line_data(test->mr, line_y, 1),
+             .hooks = MR_HOOKS(mr_hook_new(test->mr, "compiling", .begin = begin, .user_data = model)));
+    assert_ok(test->mr);
+    return model_bytes(test, model);
+}
+
+static void a_rate_that_follows_the_run_outlasts_a_hook_that_compiles(void **state)
+{
+    text expected = fine_tune_line(*state, NULL), got = fine_tune_line(*state, compile_again);
+    assert_same_bytes(got, expected);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -359,6 +382,7 @@ int main(void)
         TEST(bad_input_is_refused_with_what_is_wrong),
         TEST(class_numbers_suit_every_cross_entropy_and_are_checked),
         TEST(a_profile_gives_each_layers_time),
+        TEST(a_rate_that_follows_the_run_outlasts_a_hook_that_compiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
