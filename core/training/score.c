@@ -141,6 +141,13 @@ static bool is_language_model(const mr_model *model, summed_loss sum)
            text_equal(mr_model_loss(model, 0), MR_SPARSE_CATEGORICAL_CROSSENTROPY);
 }
 
+static bool record_perplexity(const scoring *pass, size_t output, summed_loss sum)
+{
+    tally perplexity = tally_of_perplexity(sum.total, sum.count);
+    perplexity.gives_loss = pass->model->training->outputs[output].loss_weight == 1;
+    return record(pass, output, "perplexity", false, perplexity);
+}
+
 static mr_tensor *score_losses(const scoring *pass)
 {
     mr_tensor *total = NULL;
@@ -155,8 +162,7 @@ static mr_tensor *score_losses(const scoring *pass)
             error_prefix(pass->memory->error, "output \"%s\": %s", pass->model->output_names.items[i], name);
             return NULL;
         }
-        if (is_language_model(pass->model, sum) &&
-            !record(pass, i, "perplexity", false, tally_of_perplexity(sum.total, sum.count)))
+        if (is_language_model(pass->model, sum) && !record_perplexity(pass, i, sum))
             return NULL;
         mr_tensor *examples = mr_op_scalar(loss, (double)tensor_dim(pass->outputs[i].prediction.tensor, 0));
         if (pass->model->outputs.count > 1) {

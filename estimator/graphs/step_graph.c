@@ -150,7 +150,8 @@ static mr_tensor *add_penalties(const lowering *pass, mr_tensor *loss)
 static mr_tensor *add_scores(wiring *w, masked_list outputs, mr_numbers class_weights)
 {
     tally_list tallies = {0};
-    mr_tensor *loss = add_penalties(&w->pass, score_outputs(w, outputs, class_weights, &tallies));
+    mr_tensor *of_outputs = score_outputs(w, outputs, class_weights, &tallies);
+    mr_tensor *loss = add_penalties(&w->pass, of_outputs);
     uint64_t of_losses = training_score_definition(w->model, NULL);
     bool added = add_column(w, (column){"loss", .goal = GOAL_LOWER, .definition = of_losses}, loss);
     for (size_t i = 0; added && i < w->pass.metrics.count; i++) {
@@ -160,8 +161,9 @@ static mr_tensor *add_scores(wiring *w, masked_list outputs, mr_numbers class_we
     for (size_t i = 0; added && i < tallies.count; i++) {
         tally next = tallies.items[i];
         uint64_t definition = next.metric ? training_score_definition(w->model, next.metric) : of_losses;
-        added = add_column(
-            w, (column){next.name, .finish = next.finish, next.goal, definition, next.gives_loss}, next.sums);
+        bool gives_loss = next.gives_loss && loss == of_outputs;
+        added = add_column(w, (column){next.name, .finish = next.finish, next.goal, definition, gives_loss},
+                           next.sums);
     }
     return added ? loss : NULL;
 }

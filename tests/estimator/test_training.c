@@ -1,6 +1,7 @@
 /* Steps, loops, accumulation, weights and the end of the data, against a model worked out by hand. */
 #include "tests/estimator/jobs.h"
 
+#include "core/model/description/conventions.h"
 #include "core/storage/file.h"
 #include "core/training/training.h"
 
@@ -362,6 +363,35 @@ static void a_rate_that_follows_the_run_outlasts_a_hook_that_compiles(void **sta
     assert_same_bytes(got, expected);
 }
 
+/* Three tokens are equally likely at each of two steps, so the cross-entropy is log 3. */
+static void assert_language_loss(mr_context *mr, double loss_weight, double l2, double expected)
+{
+    mr_layer *head = mr_dense(mr, 3, .kernel_initializer = "ones", .kernel_regularizer = {.l2 = l2});
+    head->conventions = &pytorch_conventions;
+    mr_model *model = mr_sequential(mr_input(mr, MR_SHAPE(2, 1)), head);
+    mr_model_set_loss(model, MR_SPARSE_CATEGORICAL_CROSSENTROPY, .weight = MR_SET(loss_weight),
+                      .reduction = "mean_with_sample_weight", .from_logits = true);
+    const float ones[] = {1, 1};
+    mr_array arrays[] = {{"x", MR_FLOAT32, MR_SHAPE(1, 2, 1), ones},
+                         {"y", MR_FLOAT32, MR_SHAPE(1, 2), ones},
+                         {"weight", MR_FLOAT32, MR_SHAPE(1, 2), ones}};
+    const mr_scores *scores =
+        mr_evaluate(mr_estimator_new(model),
+                    .dataset = mr_dataset_batch(mr_dataset_arrays(mr, .arrays = arrays, .count = 3), 1));
+    assert_ok(mr);
+    assert_string_equal(scores->names[1], "perplexity");
+    assert_float_equal(scores->values[1], 3, 1e-5);
+    assert_float_equal(scores->values[0], expected, 1e-5);
+}
+
+static void a_language_models_loss_keeps_its_weight_and_penalties(void **state)
+{
+    mr_context *mr = ((fixture *)*state)->mr;
+    assert_language_loss(mr, 1, 0, log(3));
+    assert_language_loss(mr, 2, 0, 2 * log(3));
+    assert_language_loss(mr, 1, 0.5, log(3) + 1.5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -382,6 +412,7 @@ int main(void)
         TEST(bad_input_is_refused_with_what_is_wrong),
         TEST(class_numbers_suit_every_cross_entropy_and_are_checked),
         TEST(a_profile_gives_each_layers_time),
+        TEST(a_language_models_loss_keeps_its_weight_and_penalties),
         TEST(a_rate_that_follows_the_run_outlasts_a_hook_that_compiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -44,5 +44,5 @@ tally tally_of_mean(const char *name, mr_tensor *values, mr_tensor *weights)
 
 tally tally_of_perplexity(mr_tensor *total, mr_tensor *count)
 {
-    return (tally){"perplexity", pair_of(total, count), finish_perplexity, GOAL_LOWER, .gives_loss = true};
+    return (tally){"perplexity", pair_of(total, count), .finish = finish_perplexity, GOAL_LOWER};
 }

@@ -18,7 +18,7 @@ typedef struct tally {
     double (*finish)(const double *sums, size_t count);
     score_goal goal;
     const struct component *metric; /* NULL for a loss, and for a layer's own metric */
-    bool gives_loss;                /* its two sums' quotient is the loss of all the batches */
+    bool gives_loss; /* its two sums' quotient is the loss of all the batches, but for penalties */
 } tally;
 typedef LIST(tally) tally_list;
 
