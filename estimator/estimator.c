@@ -2,7 +2,6 @@
 #include "estimator/estimator.h"
 
 #include "core/context/ranks.h"
-#include "estimator/generation/decoder.h"
 
 enum {
     MOST_ITERATIONS_PER_LOOP = 1000000,
@@ -12,7 +11,8 @@ enum {
 static void destroy_estimator(void *handle)
 {
     mr_estimator *estimator = handle;
-    decoder_free(estimator->generation.decoder);
+    if (estimator->generation.decoder) /* which must go before the devices do */
+        object_let_go(estimator, estimator->generation.decoder);
     steps_close(&estimator->steps);
     record_clear(&estimator->record);
     score_totals_free(&estimator->training_scores);

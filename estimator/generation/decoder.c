@@ -24,6 +24,7 @@ typedef struct cache {
 } cache;
 
 struct decoder {
+    object base;
     step_runner *runner;
     device_loop *loop;
 
@@ -142,22 +143,20 @@ static bool run(decoder *self, const int32_t *tokens, int64_t count, float *logi
     return team_check(self->runner->team) && has_run;
 }
 
-decoder *decoder_new(step_runner *runner)
+static void destroy_decoder(void *handle)
 {
-    decoder *self = memory_allocate(runner->error, 1, sizeof *self);
-    if (self)
-        *self = (decoder){runner, runner->devices->loop, .program_memory = {.error = runner->error},
-                          .text_memory = {.error = runner->error}};
-    return self;
+    discard_programs(handle);
+    decoder_forget(handle);
 }
 
-void decoder_free(decoder *self)
+decoder *decoder_new(step_runner *runner)
 {
-    if (!self)
-        return;
-    discard_programs(self);
-    decoder_forget(self);
-    memory_free(self);
+    decoder *self = object_new(runner->model->base.context, sizeof *self, destroy_decoder);
+    if (self)
+        *self =
+            (decoder){self->base, runner, runner->devices->loop, .program_memory = {.error = runner->error},
+                      .text_memory = {.error = runner->error}};
+    return self;
 }
 
 int32_t decoder_vocabulary(decoder *self, int64_t length)

@@ -9,9 +9,8 @@
 
 typedef struct decoder decoder;
 
-/* Free it before the runner closes; NULL is ignored. */
+/* A handle, which must not outlive the runner. */
 decoder *decoder_new(step_runner *runner);
-void decoder_free(decoder *self);
 
 /* How many tokens the model scores; 0 on failure. It compiles what a text of this length will need. The
  * runner must be prepared to predict, here and below. */

@@ -1,1 +1,1 @@
-sources += files('decoder.c', 'sampling.c', 'settings.c', 'text_graph.c', 'transcript.c')
+sources += files('decoder.c', 'generate.c', 'sampling.c', 'settings.c', 'text_graph.c', 'transcript.c')

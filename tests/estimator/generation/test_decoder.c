@@ -58,7 +58,6 @@ static void cached_logits_are_those_of_the_whole_text(void **state)
     assert_int_equal(decoder_vocabulary(self, 1), VOCABULARY);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         check_text(test, estimator, self, texts[i][0], texts[i][1]);
-    decoder_free(self);
 }
 
 static void logits_depend_on_neither_threads_nor_earlier_texts(void **state)
@@ -72,7 +71,6 @@ static void logits_depend_on_neither_threads_nor_earlier_texts(void **state)
         if (i)
             continue_text(test, self, random_tokens(test, 140), 139, 140);
         logits[i] = continue_text(test, self, random_tokens(test, 100), 98, 100);
-        decoder_free(self);
         assert_int_equal(mr_context_finish(mr), 0);
     }
     assert_memory_equal(logits[0], logits[1], 3 * sizeof(float) * VOCABULARY);
@@ -86,7 +84,6 @@ static void the_caches_work_on_opencl(void **state)
     mr_model *model = tiny_model(test->mr, &design);
     decoder *self = open_decoder(mr_estimator_new(model, .device = "opencl:0"));
     check_text(test, mr_estimator_new(model), self, 4, 6);
-    decoder_free(self);
 }
 
 static void layers_that_no_cache_serves_are_refused(void **state)
@@ -98,7 +95,6 @@ static void layers_that_no_cache_serves_are_refused(void **state)
         decoder *self = open_decoder(mr_estimator_new(tiny_model(test->mr, &designs[i])));
         assert_int_equal(decoder_vocabulary(self, 1), 0);
         assert_error(test->mr, "causal");
-        decoder_free(self);
     }
 }
 

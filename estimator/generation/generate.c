@@ -106,16 +106,24 @@ static bool encode_prompt(generation *self)
                 "the prompt's %" PRId64 " tokens fill the model's max_length; give max_new_tokens", length);
 }
 
+static bool open_decoder(mr_estimator *estimator)
+{
+    decoder *made = estimator->generation.decoder ? NULL : decoder_new(&estimator->steps);
+    if (made && object_hold(estimator, made))
+        estimator->generation.decoder = made;
+    return estimator->generation.decoder;
+}
+
 static bool prepare_model(generation *self)
 {
     mr_estimator *estimator = self->estimator;
-    if (!steps_prepare(&estimator->steps, MR_PREDICT, (mr_numbers){0}))
-        return false;
-    if (!estimator->generation.decoder && !(estimator->generation.decoder = decoder_new(&estimator->steps)))
+    if (!steps_prepare(&estimator->steps, MR_PREDICT, (mr_numbers){0}) || !open_decoder(estimator))
         return false;
     self->vocabulary = decoder_vocabulary(estimator->generation.decoder, (int64_t)self->prompt.count);
-    self->logits = self->vocabulary ? arena_allocate(self->memory, (size_t)self->vocabulary, sizeof(float)) : NULL;
-    return self->logits && sampler_start(&self->sampler, self->memory, self->settings.sampling, self->vocabulary);
+    self->logits =
+        self->vocabulary ? arena_allocate(self->memory, (size_t)self->vocabulary, sizeof(float)) : NULL;
+    return self->logits &&
+           sampler_start(&self->sampler, self->memory, self->settings.sampling, self->vocabulary);
 }
 
 static bool note_prompt(generation *self)
@@ -143,22 +151,24 @@ static bool check_logits(const generation *self)
     int32_t finite = 0;
     for (int32_t i = 0; i < self->vocabulary; i++)
         finite += fabsf(self->logits[i]) < INFINITY;
-    return finite == self->vocabulary ||
-           FAIL(self->memory->error, MR_NOT_FINITE,
-                "the logits for new token %zu are not finite; the model's weights are damaged, or too large for "
-                "its precision",
-                self->tokens.count + 1);
+    return finite == self->vocabulary || FAIL(self->memory->error, MR_NOT_FINITE,
+                                              "the logits for new token %zu are not finite; the model's "
+                                              "weights are damaged, or too large for "
+                                              "its precision",
+                                              self->tokens.count + 1);
 }
 
 static bool add_token(generation *self)
 {
     if (!check_logits(self))
         return false;
-    int32_t token = sampler_choose(&self->sampler, self->logits, (int64_t)(self->prompt.count + self->tokens.count));
+    int32_t token =
+        sampler_choose(&self->sampler, self->logits, (int64_t)(self->prompt.count + self->tokens.count));
     sampler_note(&self->sampler, token);
     if (!self->tokens.count)
         self->first_token_time = clock_seconds();
-    return LIST_PUSH(self->memory, &self->tokens, token) && transcript_update(&self->transcript, self->tokens);
+    return LIST_PUSH(self->memory, &self->tokens, token) &&
+           transcript_update(&self->transcript, self->tokens);
 }
 
 static bool has_end_token(const generation *self)
@@ -209,8 +219,9 @@ static bool continue_text(generation *self, mr_generation_end *end)
 static const mr_generation *write_text(generation *self)
 {
     const mr_generate_options *options = self->options;
-    self->transcript = (transcript){self->words->tokenizer, self->settings.stops.items, self->settings.stops.count,
-                                    options->on_text, options->user_data, .whole = {.memory = self->memory}};
+    self->transcript =
+        (transcript){self->words->tokenizer, self->settings.stops.items, self->settings.stops.count,
+                     options->on_text,       options->user_data,         .whole = {.memory = self->memory}};
     mr_generation_end end;
     bool is_written = continue_text(self, &end);
     decoder_forget(self->estimator->generation.decoder);
@@ -233,7 +244,8 @@ static const mr_generation *generate(const mr_generate_options *options, arena *
 {
     generation self = {options, options->estimator, memory, .start = clock_seconds()};
     bool is_ready = estimator_load(self.estimator, MR_PREDICT, &(batch){0}) && open_tokenizer(&self) &&
-                    read_settings(&self) && encode_prompt(&self) && prepare_model(&self) && note_prompt(&self);
+                    read_settings(&self) && encode_prompt(&self) && prepare_model(&self) &&
+                    note_prompt(&self);
     return is_ready ? write_text(&self) : NULL;
 }
 
