@@ -9,9 +9,9 @@
 
 #define SECONDS_BETWEEN_LOOKS 0.005 /* a signal handler sets the cue, and can wake nobody */
 
+/* In bytes. Past it, a pause every few minutes costs less than a copy of all the state. */
 enum {
-    LARGEST_SNAPSHOT =
-        256 << 20 /* past it, a pause every few minutes costs less than a copy of all the state */
+    LARGEST_SNAPSHOT = 256 << 20
 };
 
 static bool await_cue(checkpoint_saver *saver)

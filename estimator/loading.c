@@ -43,7 +43,7 @@ static bool must_load(const mr_estimator *estimator, mr_mode mode)
 }
 
 /* A model that Millrace has trained on images remembers their preprocessing, and is not meant here. */
-static bool is_pretrained(const mr_model *model)
+static bool has_foreign_weights(const mr_model *model)
 {
     return model->weights.count && weight_has_values(model->weights.items[0].weight) &&
            !model->signature.preprocessing;
@@ -65,7 +65,7 @@ static bool load_here(mr_estimator *estimator, mr_mode mode, const batch *first)
             warm_start(estimator->model, options->warm_start_from, options->warm_start_layers);
     if (!object_ready(estimator))
         return false;
-    if (is_pretrained(estimator->model))
+    if (has_foreign_weights(estimator->model))
         estimator->steps.convention = mr_model_input_convention(estimator->model);
     estimator->weights = WEIGHTS_CURRENT;
     return true;

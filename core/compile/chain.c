@@ -8,7 +8,7 @@
 
 enum {
     SMALL_SHARE = 16, /* an operation is small if the chain's largest tensor is this many times its size */
-    MOVED_SHARE = 8, /* and while it is this many times all the small ones before */
+    MOVED_SHARE = 8,  /* and while it is this many times all the small ones before */
 };
 
 /* When a tensor is computed, seen from the chain that is growing. */
@@ -25,7 +25,7 @@ typedef struct chainer {
     expression_list links, waiting;
     cutting cutting;
     int64_t moved; /* the values of the small operations that have been moved out of it */
-    size_t loose; /* how many of the last links need nothing from the chain */
+    size_t loose;  /* how many of the last links need nothing from the chain */
 } chainer;
 
 static int64_t common_divisor(int64_t a, int64_t b)
@@ -139,11 +139,12 @@ static int64_t size_of(const expression *next, cutting own)
     return larger(own.largest, mr_shape_size(next->shape));
 }
 
-/* Without the second limit, a whole backward pass would be small beside a vocabulary's logits. It would get no
- * chains, and all that it computes again would come first. */
+/* Without the second limit, a whole backward pass would be small beside a vocabulary's logits. It would get
+ * no chains, and all that it computes again would come first. */
 static bool is_small_beside(const chainer *self, const expression *next, cutting own)
 {
-    return size_of(next, own) < self->cutting.largest / SMALL_SHARE && self->moved < self->cutting.largest / MOVED_SHARE;
+    return size_of(next, own) < self->cutting.largest / SMALL_SHARE &&
+           self->moved < self->cutting.largest / MOVED_SHARE;
 }
 
 static bool add(chainer *self, expression *next)

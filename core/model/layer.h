@@ -15,10 +15,9 @@ typedef struct weight {
     const char *initializer;
     mr_regularizer regularizer;
     mr_constraint constraint;
-    bool learned;                     /* by gradients, unless its layer is frozen */
-    bool is_looked_up, is_used_whole; /* as a table, by rows; in any other way. See lowering_note_lookups */
-    int64_t
-        product_depth; /* if it is a kernel that an adapter could join: the length of its product's sums */
+    bool learned;                       /* by gradients, unless its layer is frozen */
+    bool is_looked_up, is_used_whole;   /* as a table, by rows; in any other way. See lowering_note_lookups */
+    int64_t product_depth;              /* of a kernel that an adapter could join: its sums' length */
     struct adapter *adapter;            /* of such a kernel, or NULL: see adapters.h */
     bool is_adapter;                    /* it is a factor of one */
     const struct stored_values *stored; /* while it has the values that a file holds: see stored.h */
