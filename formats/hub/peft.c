@@ -67,6 +67,31 @@ static void add_trained(peft_writer *self, placed_weight trained)
     add_whole(self, trained, trained.place.module);
 }
 
+static const char *renamed(arena *memory, const architecture *kind, const char *name)
+{
+    for (const renaming *row = kind->renamings; name && row && row->stored; row++) {
+        const char *part = strstr(name, row->stored);
+        if (part)
+            name = arena_format(memory, "%.*s%s%s", (int)(part - name), name, row->loaded,
+                                part + strlen(row->stored));
+    }
+    return name;
+}
+
+static void add_weight(peft_writer *self, const hub_record *record, placed_weight one)
+{
+    one.place.module = renamed(self->memory, record->kind, one.place.module);
+    one.place.name = renamed(self->memory, record->kind, one.place.name);
+    if (self->memory->error->code)
+        return;
+    if (task_of(record) == TASK_CLASSIFY && layer_is_of_head(record->kind, one.weight->layer))
+        add_of_head(self, one);
+    else if (!one.weight->stored)
+        add_trained(self, one);
+    else if (one.weight->adapter)
+        add_adapter(self, &one);
+}
+
 static json_t *keys_of(json_t *members)
 {
     json_t *keys = members ? json_array() : NULL, *value;
@@ -94,17 +119,9 @@ json_t *peft_describe(const hub_record *record, const mr_model *model, placed_we
         return NULL;
     }
     peft_writer self = {memory, {0}, json_object(), json_object(), json_object(), json_object()};
-    bool classifies = task_of(record) == TASK_CLASSIFY;
-    for (const placed_weight *one = weights->items; one < weights->items + weights->count; one++) {
-        if (!one->weight)
-            continue;
-        if (classifies && layer_is_of_head(record->kind, one->weight->layer))
-            add_of_head(&self, *one);
-        else if (!one->weight->stored)
-            add_trained(&self, *one);
-        else if (one->weight->adapter)
-            add_adapter(&self, one);
-    }
+    for (size_t i = 0; i < weights->count; i++)
+        if (weights->items[i].weight)
+            add_weight(&self, record, weights->items[i]);
     *weights = self.weights;
     if (!json_object_size(self.targets))
         error_set(memory->error, MR_UNSUPPORTED,

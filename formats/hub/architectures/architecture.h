@@ -10,6 +10,11 @@ typedef struct projection_name {
     int part, parts; /* if several share one tensor, side by side along its outputs */
 } projection_name;
 
+/* A part of a name in files, and what the library's modules have in its place. */
+typedef struct renaming {
+    const char *stored, *loaded;
+} renaming;
+
 typedef struct architecture {
     const char *name; /* config.json's model_type; for timm, that of a family */
     mr_symbol *(*build)(network *net);
@@ -30,6 +35,7 @@ typedef struct architecture {
     const char *const *parameters;      /* layers that are one bare tensor, with a first axis of 1 */
     bool has_inputs_first;              /* outside the head, a kernel is inputs x outputs, as ours is */
     const char *const *unused;          /* buffers, and the heads of pretraining */
+    const renaming *renamings; /* for adapters, which name modules. Applied in turn, up to an empty row */
 } architecture;
 
 /* The one that a config.json asks for. It fails for any other, and for code of the model's own. */

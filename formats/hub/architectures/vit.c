@@ -101,6 +101,17 @@ static const projection_name projections[] = {
     {0},
 };
 
+static const renaming renamings[] = {
+    {"encoder.layer.", "layers."},
+    {"attention.query", "q_proj"},
+    {"attention.key", "k_proj"},
+    {"attention.value", "v_proj"},
+    {"attention.output.dense", "attention.o_proj"},
+    {"intermediate.dense", "mlp.fc1"},
+    {"output.dense", "mlp.fc2"},
+    {0},
+};
+
 const architecture vit_architecture = {"vit",
                                        build_of_transformers,
                                        .reads_images = true,
@@ -111,7 +122,8 @@ const architecture vit_architecture = {"vit",
                                        .projections = projections,
                                        .parameters =
                                            MR_NAMES("embeddings.cls_token", "embeddings.position_embeddings"),
-                                       .unused = MR_NAMES("pooler.*", "decoder.*", "embeddings.mask_token")};
+                                       .unused = MR_NAMES("pooler.*", "decoder.*", "embeddings.mask_token"),
+                                       .renamings = renamings};
 
 /* timm */
 

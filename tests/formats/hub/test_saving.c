@@ -226,6 +226,17 @@ static void an_adapter_holds_a_classifiers_head_whole(void **state)
     assert_null(find_tensor(adapter, "base_model.model.classifier.dense.lora_A.weight"));
 }
 
+static void an_adapter_names_a_vits_modules_as_they_are_once_loaded(void **state)
+{
+    fixture *test = *state;
+    save_both_ways(test, case_load(test, "vit"), "photos.csv");
+    for (const char *const *module = MR_NAMES("attention.q_proj", "attention.o_proj", "mlp.fc1", "mlp.fc2");
+         *module; module++)
+        assert_true(adapter_part(test, adapter_tensors(test),
+                                 arena_format(&test->memory, "vit.layers.1.%s", *module), "lora_A.weight")
+                        .count);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +248,7 @@ int main(void)
         TEST(a_folder_with_other_files_and_the_models_own_are_not_replaced),
         TEST(an_adapter_holds_what_merging_adds),
         TEST(an_adapter_holds_a_classifiers_head_whole),
+        TEST(an_adapter_names_a_vits_modules_as_they_are_once_loaded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
