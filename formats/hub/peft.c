@@ -82,7 +82,7 @@ static void add_weight(peft_writer *self, const hub_record *record, placed_weigh
 {
     one.place.module = renamed(self->memory, record->kind, one.place.module);
     one.place.name = renamed(self->memory, record->kind, one.place.name);
-    if (self->memory->error->code)
+    if (!one.place.module || !one.place.name)
         return;
     if (task_of(record) == TASK_CLASSIFY && layer_is_of_head(record->kind, one.weight->layer))
         add_of_head(self, one);

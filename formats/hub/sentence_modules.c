@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define POOLING_FILE "1_Pooling/" CONFIG_FILE
+#define POOLING_FILE "1_Pooling/config.json"
 #define PROMPTS_FILE "config_sentence_transformers.json"
 
 static const char *const file_names[] = {MODULES_FILE, POOLING_FILE, SENTENCE_CONFIG_FILE, PROMPTS_FILE,
