@@ -6,6 +6,7 @@
 
 #include "core/base/text/json.h"
 #include "data/text/template.h"
+#include "data/tokenizers/classes.h"
 
 #include <errno.h>
 #include <string.h>
@@ -51,10 +52,9 @@ static const char *render(const chat_format *self, arena *memory, json_t *messag
     const tokenizer *words = self->model->tokenizer;
     json_t *variables = json_pack("{so sb sn sn}", "messages", messages, "add_generation_prompt",
                                   asks_for_reply, "tools", "documents");
-    static const char *const roles[] = {"bos_token", "eos_token", "pad_token", "unk_token"};
-    for (size_t i = 0; i < COUNT_OF(roles); i++)
-        if (tokenizer_special(words, roles[i]))
-            variables = json_with(variables, roles[i], json_string(tokenizer_special(words, roles[i])));
+    for (const char *const *role = special_token_roles; *role; role++)
+        if (tokenizer_special(words, *role))
+            variables = json_with(variables, *role, json_string(tokenizer_special(words, *role)));
     if (!variables)
         error_out_of_memory(memory->error);
     const char *rendered = variables ? template_render(self->template, memory, variables, self->date) : NULL;

@@ -39,7 +39,7 @@ int32_t tokenizer_size(const tokenizer *self);
 /* The id of a whole token, such as "<|im_end|>"; -1 if there is none. */
 int32_t tokenizer_find(const tokenizer *self, const char *token);
 
-/* The text of "bos_token", "eos_token" or "pad_token"; NULL if the tokenizer has none. */
+/* The text of the token with a role, such as "eos_token"; NULL if the tokenizer has none. */
 const char *tokenizer_special(const tokenizer *self, const char *role);
 
 #endif

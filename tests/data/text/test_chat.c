@@ -47,6 +47,23 @@ static void a_prompt_for_generation_has_the_ids_of_transformers(void **state)
     json_decref(date);
 }
 
+static void a_template_sees_the_token_of_every_role(void **state)
+{
+    fixture *test = *state;
+    json_t *templates = cases_read(test, "templates");
+    const char *source =
+        arena_format(&test->memory, "{{ cls_token }}%s", json_string_at(templates, "chatml"));
+    json_decref(templates);
+    json_t *files = json_with(cases_read(test, "decoder"), "chat_template.jinja", json_string(source));
+    files = json_with(files, "tokenizer_config.json", json_string("{\"cls_token\": \"<s>\"}"));
+    const text_model *model =
+        text_model_open(test->mr, with_option(test, decoder_preprocessing(test, 128, NULL), "files", files));
+    const chat_format *chat = chat_format_new(&test->memory, model, NULL);
+    token_list ids = {0};
+    assert_true(chat && chat_prompt(chat, &test->memory, NULL, "hi", &ids));
+    assert_true(ids.count && ids.items[0] == tokenizer_find(model->tokenizer, "<s>"));
+}
+
 static void the_date_that_a_template_writes_is_remembered(void **state)
 {
     fixture *test = *state;
@@ -193,6 +210,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(only_the_replies_and_their_end_tokens_are_learned),
         TEST(a_prompt_for_generation_has_the_ids_of_transformers),
+        TEST(a_template_sees_the_token_of_every_role),
         TEST(the_date_that_a_template_writes_is_remembered),
         TEST(a_template_of_another_format_is_refused_by_name_but_only_for_chats),
         TEST(a_chat_that_cannot_be_rendered_faithfully_is_a_bad_example),
