@@ -104,9 +104,10 @@ static table_use use_of(const json_t *transforms)
                                                                     : TABLE_FOR_ENCODER;
 }
 
-/* The columns that are not given are those that are remembered. */
+/* The columns that are not given are those that are remembered. In JSON Lines a language model only prefers
+ * its own, since one that has read texts may go on to chats. */
 static mr_dataset *open_table(const mr_dataset_open_options *options, const json_t *remembered, table_use use,
-                              mr_dataset *(*open)(const table_request *request))
+                              bool is_json)
 {
     arena memory = {.error = &options->context->error};
     mr_dataset_table_options columns = {0,
@@ -117,13 +118,16 @@ static mr_dataset *open_table(const mr_dataset_open_options *options, const json
                                         options->label,
                                         options->encoding,
                                         options->text_pair};
-    if (remembered && !options->features && !options->text) {
+    bool prefers = is_json && use == TABLE_FOR_LANGUAGE_MODEL;
+    if (remembered && !options->features && !options->text && !prefers) {
         columns.features = remembered_strings(&memory, remembered, "features");
         columns.text = json_string_at(remembered, "text");
         columns.text_pair = columns.text_pair ? columns.text_pair : json_string_at(remembered, "text_pair");
     }
     columns.label = columns.label ? columns.label : json_string_at(remembered, "label");
-    mr_dataset *table = open(&(table_request){columns, options->label != NULL, use});
+    table_request request = {columns, options->label != NULL, use,
+                             prefers ? json_string_at(remembered, "text") : NULL};
+    mr_dataset *table = is_json ? json_lines_source(&request) : table_source(&request);
     arena_free(&memory);
     return table;
 }
@@ -144,14 +148,13 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
     if (use != TABLE_FOR_ANY_MODEL && options->features && options->features[0])
         return dataset_refuse(options->context, "%s: the model reads only text, so it takes no features",
                               options->path);
-    if (is_json_lines(options->path, first)) /* a language model that has read texts may go on to chats */
-        return open_table(options, use == TABLE_FOR_LANGUAGE_MODEL ? NULL : remembered, use,
-                          json_lines_source);
+    if (is_json_lines(options->path, first))
+        return open_table(options, remembered, use, true);
     if (use == TABLE_FOR_LANGUAGE_MODEL && !has_inputs && !has_table_suffix(options->path))
         return passages_source(options->context, options->path, options->encoding);
     if (use == TABLE_FOR_ANY_MODEL && !remembered && !has_inputs && is_image_list(options))
         return list_source(options);
-    return open_table(options, remembered, use, table_source);
+    return open_table(options, remembered, use, false);
 }
 
 static mr_dataset *open_path(const mr_dataset_open_options *options, const json_t *transforms)

@@ -186,6 +186,8 @@ static void choose_texts(survey *self, const csv_row *keys)
     bool was_asked = all->text != NULL;
     column_pair found =
         was_asked || self->request->use != TABLE_FOR_ENCODER ? (column_pair){-1, -1} : pair_find(keys);
+    if (!all->text && self->request->preferred_text)
+        all->text = key_at(self, keys, csv_find(keys, self->request->preferred_text));
     if (!all->text)
         all->text = key_at(self, keys, found.first >= 0 ? found.first : csv_find_any(keys, TEXT_NAMES));
     if (!all->text_pair)

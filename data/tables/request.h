@@ -14,6 +14,8 @@ typedef struct table_request {
     mr_dataset_table_options columns;
     bool needs_label; /* else the one that is named may be missing, as it may for a model that has learned */
     table_use use;
+    const char
+        *preferred_text; /* in JSON Lines, the key to read if none is named and the first line has it */
 } table_request;
 
 #endif

@@ -68,6 +68,7 @@ typedef struct packer {
     error_state *error;
     text waiting; /* of the present document, and not tokenized yet */
     bool has_begun_document;
+    bool owes_end_token; /* which the tokenizer put after the document's first part */
     origin last;
 } packer;
 
@@ -88,10 +89,20 @@ static bool add_ids(packer *self, const int32_t *ids, size_t count)
     return true;
 }
 
+static bool last_is_end_token(const packer *self)
+{
+    const packing *packed = self->packed;
+    const char *end = tokenizer_special(self->model->tokenizer, "eos_token");
+    return end && packed->count &&
+           packed->ids[packed->count - 1] == tokenizer_find(self->model->tokenizer, end);
+}
+
+/* Some tokenizers have added it themselves. */
 static bool add_end_token(packer *self)
 {
     const char *end = text_model_end_token(self->model, self->error);
-    return end && add_ids(self, &(int32_t){tokenizer_find(self->model->tokenizer, end)}, 1);
+    return end && (last_is_end_token(self) ||
+                   add_ids(self, &(int32_t){tokenizer_find(self->model->tokenizer, end)}, 1));
 }
 
 /* Tokenizes the first bytes that are waiting. */
@@ -125,6 +136,28 @@ static size_t last_gap(const text *waiting, size_t newest)
     return 0;
 }
 
+/* Tokenizes what can be of a document that goes on after its `newest` bytes. */
+static bool add_until_gap(packer *self, size_t newest)
+{
+    size_t gap = last_gap(&self->waiting, newest);
+    size_t size = gap || self->waiting.length < LONGEST_PART_BYTES ? gap : self->waiting.length;
+    if (!add_part(self, size))
+        return false;
+    if (size && last_is_end_token(self)) {
+        self->packed->count--;
+        self->owes_end_token = true;
+    }
+    return true;
+}
+
+static bool end_document(packer *self)
+{
+    bool added = add_part(self, self->waiting.length) && (!self->owes_end_token || add_end_token(self));
+    self->has_begun_document = false;
+    self->owes_end_token = false;
+    return added;
+}
+
 static bool continues_document(const packer *self, origin next)
 {
     return next.source->is.text_form == TEXT_PASSAGES && next.source == self->last.source &&
@@ -137,18 +170,14 @@ static bool add_text(packer *self, origin from, mr_element *element)
     if (!array || array->dtype != MR_BYTES)
         return FAIL(self->error, MR_INVALID_ARGUMENT, "%s: it has no text in \"x\" to pack",
                     origin_text(from).text);
-    if (!continues_document(self, from)) {
-        if (!add_part(self, self->waiting.length))
-            return false;
-        self->has_begun_document = false;
-    }
+    if (!continues_document(self, from) && !end_document(self))
+        return false;
     self->last = from;
     text_append_bytes(&self->waiting, array->data, array_bytes(array));
     if (self->error->code || self->waiting.length < USUAL_PART_BYTES ||
         from.source->is.text_form != TEXT_PASSAGES)
         return !self->error->code;
-    size_t gap = last_gap(&self->waiting, array_bytes(array));
-    return add_part(self, gap || self->waiting.length < LONGEST_PART_BYTES ? gap : self->waiting.length);
+    return add_until_gap(self, array_bytes(array));
 }
 
 static bool add_example(packer *self, const element_plan *plan, mr_element *element)
@@ -179,7 +208,7 @@ static bool fill(mr_dataset *dataset, const text_model *model)
     for (int64_t slot = 0;
          input && reader_fetch(input, 0, slot, &plan) && add_example(&self, &plan, &element); slot++)
         element_plan_reset(&plan);
-    bool filled = object_ready(dataset) && add_part(&self, self.waiting.length);
+    bool filled = object_ready(dataset) && end_document(&self);
     scratch_free(&element.memory);
     element_plan_free(&plan);
     reader_close(input);

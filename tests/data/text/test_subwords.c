@@ -234,6 +234,44 @@ static void documents_are_packed_with_an_end_token_between_them(void **state)
     assert_error(test->mr, "letter.txt", "nothing to learn");
 }
 
+/* The decoder, with a tokenizer that itself puts "</s>" after each text. */
+static const char *closing_decoder(fixture *test, int length)
+{
+    json_t *files = cases_read(test, "decoder");
+    json_t *parts = json_loads(json_string_at(files, "tokenizer.json"), 0, NULL);
+    json_t *processor = json_object_get(parts, "post_processor");
+    json_array_append_new(json_object_get(processor, "single"),
+                          json_pack("{s{ss si}}", "SpecialToken", "id", "</s>", "type_id", 0));
+    json_object_set_new(processor, "special_tokens", json_pack("{s{s[i]}}", "</s>", "ids", 260));
+    files = json_with(files, "tokenizer.json", json_string(json_text(&test->memory, parts, 0)));
+    json_decref(parts);
+    return with_option(test, decoder_preprocessing(test, length, NULL), "files", files);
+}
+
+static void a_tokenizer_that_ends_each_text_gets_no_second_end_token(void **state)
+{
+    fixture *test = *state;
+    const char *model = closing_decoder(test, 4);
+    scratch_text(test, "books/1.txt", "ab");
+    scratch_text(test, "books/2.txt", "c");
+    mr_dataset *books = mr_dataset_open(test->mr, scratch_path(test, "books"), .preprocessing = model);
+    assert_labels(test, mr_dataset_prepare(books, model), "[98 260 99 260]");
+}
+
+static void a_language_model_reads_the_key_that_it_was_trained_on(void **state)
+{
+    fixture *test = *state;
+    const char *model = decoder_preprocessing(test, 2, NULL);
+    const char *both = "{\"text\":\"ab\",\"body\":\"cd\"}";
+    mr_dataset *source = mr_dataset_open(test->mr, scratch_text(test, "a.jsonl", both), .text = "body",
+                                         .preprocessing = model);
+    const char *trained = mr_dataset_preprocessing(mr_dataset_prepare(source, model));
+    assert_labels(test, prepared_file(test, "b.jsonl", both, trained), "[100 0]");
+    assert_labels(test, prepared_file(test, "c.jsonl", "{\"text\":\"ab\"}", trained), "[98 0]");
+    assert_labels(test, prepared_file(test, "d.jsonl", "{\"prompt\":\"e\",\"completion\":\"f\"}", trained),
+                  "[102 0]");
+}
+
 static const char *random_prose(fixture *test, size_t size, uint64_t seed)
 {
     static const char *const pieces[] = {"th", "y", " ", "\n", "\n\n", "\xc3\xa9", "mill", "."};
@@ -258,13 +296,12 @@ static token_list targets_of(fixture *test, mr_dataset *data)
     return targets;
 }
 
-static void assert_packed_as_a_whole(fixture *test, size_t size, int length)
+static void assert_packed_as_a_whole(fixture *test, size_t size, const char *model)
 {
-    const char *model = decoder_preprocessing(test, length, NULL);
     const char *prose = random_prose(test, size, size);
     encoded_text whole;
     assert_true(text_model_encode(text_model_open(test->mr, model), &test->memory,
-                                  (encoding_request){.first = span_of(prose)}, &whole));
+                                  (encoding_request){span_of(prose), .adds_special = true}, &whole));
     token_list targets = targets_of(test, prepared_file(test, "prose.txt", prose, model));
     assert_int_equal(targets.count, whole.ids.count - 1);
     assert_memory_equal(targets.items, whole.ids.items + 1, targets.count * sizeof *targets.items);
@@ -273,12 +310,13 @@ static void assert_packed_as_a_whole(fixture *test, size_t size, int length)
 static void each_token_of_a_plain_text_is_a_target_once(void **state)
 {
     for (int i = 1; i <= 4; i++)
-        assert_packed_as_a_whole(*state, 3001 * (size_t)i, 7 * i);
+        assert_packed_as_a_whole(*state, 3001 * (size_t)i, decoder_preprocessing(*state, 7 * i, NULL));
 }
 
 static void a_text_that_is_tokenized_in_parts_has_the_tokens_of_the_whole(void **state)
 {
-    assert_packed_as_a_whole(*state, 1100000, 512);
+    assert_packed_as_a_whole(*state, 1100000, decoder_preprocessing(*state, 512, NULL));
+    assert_packed_as_a_whole(*state, 1100000, closing_decoder(*state, 512));
 }
 
 static void a_split_divides_a_plain_text_by_passages(void **state)
@@ -372,6 +410,8 @@ int main(void)
         TEST(only_a_completion_and_its_end_token_are_learned),
         TEST(what_is_cut_away_is_counted_once_and_losing_everything_is_an_error),
         TEST(documents_are_packed_with_an_end_token_between_them),
+        TEST(a_tokenizer_that_ends_each_text_gets_no_second_end_token),
+        TEST(a_language_model_reads_the_key_that_it_was_trained_on),
         TEST(each_token_of_a_plain_text_is_a_target_once),
         HUGE_TEST(a_text_that_is_tokenized_in_parts_has_the_tokens_of_the_whole),
         TEST(a_split_divides_a_plain_text_by_passages),
