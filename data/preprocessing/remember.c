@@ -12,26 +12,24 @@ enum {
     PREPROCESSING_VERSION = 1
 };
 
-static int append_json(const char *bytes, size_t size, void *out)
+static void keep_entry(mr_dataset *self, json_t *entry)
 {
-    text_append_bytes(out, bytes, size);
-    return 0;
+    const char *name = self->inputs.count ? self->name : "x";
+    if (!entry || (strcmp(name, "x") != 0 && json_object_set_new(entry, "name", json_string(name)) != 0)) {
+        json_blame_memory(dataset_error(self));
+        error_set(dataset_error(self), MR_INVALID_ARGUMENT,
+                  "the options of a %s stage cannot be kept: a text is not UTF-8", self->kind->name);
+        return;
+    }
+    const char *spelled = json_text(&self->base.memory, entry, JSON_COMPACT);
+    self->hash = hash_string(self->hash, spelled ? spelled : "");
+    self->remembered = is_input_name(name) ? spelled : NULL;
 }
 
 void dataset_remember(mr_dataset *self, json_t *entry)
 {
-    if (self) {
-        const char *name = self->inputs.count ? self->name : "x";
-        text out = {.memory = &self->base.memory};
-        if (!entry ||
-            (strcmp(name, "x") != 0 && json_object_set_new(entry, "name", json_string(name)) != 0) ||
-            json_dump_callback(entry, append_json, &out, JSON_COMPACT) != 0)
-            error_set(dataset_error(self), MR_INVALID_ARGUMENT,
-                      "the options of a %s stage cannot be kept: a text is not UTF-8, or memory ran out",
-                      self->kind->name);
-        self->hash = hash_string(self->hash, text_string(&out));
-        self->remembered = is_input_name(name) ? text_string(&out) : NULL;
-    }
+    if (self)
+        keep_entry(self, entry);
     json_decref(entry);
 }
 
@@ -84,6 +82,8 @@ json_t *remembered_parse(error_state *error, const char *preprocessing)
 {
     json_t *whole = preprocessing ? json_parse(error, preprocessing, 0, NULL)
                                   : json_pack("{si s[]}", "version", PREPROCESSING_VERSION, "steps");
+    if (!whole && !preprocessing)
+        error_out_of_memory(error);
     json_t *transforms = json_object_get(whole, "steps");
     if (remembered_integer(whole, "version") > PREPROCESSING_VERSION)
         error_set(error, MR_UNSUPPORTED,
