@@ -5,7 +5,7 @@
 #include "data/text/chat.h"
 
 #include "core/base/text/json.h"
-#include "data/text/template.h"
+#include "data/text/jinja/template.h"
 #include "data/tokenizers/classes.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef DATA_TEXT_CHAT_H
 #define DATA_TEXT_CHAT_H
 
-#include "data/text/text_model.h"
+#include "data/text/marked_tokens.h"
 
 /* It lies in the arena and never changes. The model must outlast it. */
 typedef struct chat_format chat_format;

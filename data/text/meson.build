@@ -1,10 +1,11 @@
 sources += files(
   'chat.c',
-  'expression.c',
+  'marked_tokens.c',
   'packing.c',
-  'python_strings.c',
   'subwords.c',
-  'template.c',
   'text_model.c',
   'token_arrays.c',
+  'jinja/expression.c',
+  'jinja/parse.c',
+  'jinja/render.c',
 )

@@ -26,17 +26,4 @@ bool text_model_encode(const text_model *self, arena *memory, encoding_request r
 /* The text of the token that ends a document. NULL with an error if there is none. */
 const char *text_model_end_token(const text_model *self, error_state *error);
 
-/* The tokens of one example for a language model. */
-typedef struct marked_tokens {
-    token_list ids;
-    bool *is_target; /* for each id, whether the loss counts it. NULL: all do */
-} marked_tokens;
-
-/* Encodes a text, with no target yet. */
-bool marked_tokens_start(const text_model *model, arena *memory, encoding_request whole, marked_tokens *out);
-
-/* How many of the tokens lie wholly within `prefix`, the start of their text. */
-size_t marked_tokens_within(const marked_tokens *self, const text_model *model, arena *memory,
-                            encoding_request prefix);
-
 #endif

@@ -3,7 +3,7 @@
 #define DATA_TEXT_TOKEN_ARRAYS_H
 
 #include "data/engine/element.h"
-#include "data/text/text_model.h"
+#include "data/text/marked_tokens.h"
 
 #define TOKEN_IDS_ARRAY "inputs/input_ids"
 

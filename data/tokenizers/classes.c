@@ -1,8 +1,8 @@
 /* The tokenizer classes of transformers 5, and the parts that each makes. */
 #include "data/tokenizers/classes.h"
 
+#include "data/tokenizers/post_processor.h"
 #include "data/tokenizers/recipe.h"
-#include "data/tokenizers/template.h"
 
 #define SPACE_MARK "\xE2\x96\x81"
 

@@ -18,7 +18,8 @@ typedef struct tokenizer_class {
     /* The parts, with a model that lacks its vocabulary. Without this function, those of the file stay. */
     json_t *(*make_parts)(arena *memory, const json_t *settings, json_t *parts);
     older_files older_files; /* that serve in place of tokenizer.json */
-    /* If it has a post-processor of its own: as for `template_lay_out`, with the roles of the two tokens. */
+    /* If it has a post-processor of its own: as for `post_processor_lay_out`, with the roles of the two
+     * tokens. */
     const char *layout, *opener, *closer;
     bool resets_special_tokens; /* they lose their flags */
 } tokenizer_class;

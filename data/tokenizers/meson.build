@@ -3,8 +3,8 @@ sources += files(
   'classes.c',
   'decode.c',
   'encode.c',
+  'post_processor.c',
   'recipe.c',
-  'template.c',
   'tokenizer.c',
   'base/fields.c',
   'base/pair_table.c',
@@ -22,6 +22,7 @@ sources += files(
   'steps/words.c',
   'unicode/normal_forms.c',
   'unicode/pattern.c',
+  'unicode/python_strings.c',
   'unicode/revisions.c',
   'unicode/unicode.c',
 )

@@ -3,7 +3,7 @@
 #define DATA_TOKENIZERS_PARTS_H
 
 #include "data/tokenizers/added.h"
-#include "data/tokenizers/template.h"
+#include "data/tokenizers/post_processor.h"
 #include "data/tokenizers/tokenizer.h"
 
 typedef struct special_token {

@@ -29,7 +29,7 @@ static bool read_model(tokenizer *self, const json_t *parts)
 static bool read_post_processor(tokenizer *self, const tokenizer_recipe *recipe)
 {
     if (!recipe->class->layout)
-        template_read(&self->memory, field_value(recipe->parts, "post_processor"), &self->template);
+        post_processor_read(&self->memory, field_value(recipe->parts, "post_processor"), &self->template);
     return is_sound_in(self, "post_processor");
 }
 
@@ -86,12 +86,12 @@ static bool lay_out_template(tokenizer *self, const tokenizer_recipe *recipe)
         if (opener < 0 || closer < 0)
             return DAMAGED(&self->memory, "%s needs \"%s\" and \"%s\"", class->name, class->opener,
                            class->closer);
-        return template_lay_out(&self->memory, class->layout, opener, closer, &self->template);
+        return post_processor_lay_out(&self->memory, class->layout, opener, closer, &self->template);
     }
     bool opens = field_flag(&self->memory, recipe->settings, "add_bos_token", false);
     bool closes = field_flag(&self->memory, recipe->settings, "add_eos_token", false);
-    return template_lay_out(&self->memory, PLAIN_LAYOUT, opens ? id_of_role(self, "bos_token") : -1,
-                            closes ? id_of_role(self, "eos_token") : -1, &self->template);
+    return post_processor_lay_out(&self->memory, PLAIN_LAYOUT, opens ? id_of_role(self, "bos_token") : -1,
+                                  closes ? id_of_role(self, "eos_token") : -1, &self->template);
 }
 
 static bool read_settings(tokenizer *self, const tokenizer_recipe *recipe)

@@ -1,5 +1,5 @@
 /* The fuzz target for JSON Lines, and for the chat templates that their messages go through. */
-#include "data/text/template.h"
+#include "data/text/jinja/template.h"
 #include "tests/fuzz/targets.h"
 
 #include "core/base/text/json.h"

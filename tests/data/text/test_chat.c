@@ -3,7 +3,7 @@
 
 #include "core/base/random.h"
 #include "data/text/chat.h"
-#include "data/text/template.h"
+#include "data/text/jinja/template.h"
 
 #include <string.h>
 #include <time.h>

@@ -3,8 +3,8 @@
 
 #include "core/base/random.h"
 #include "data/preprocessing/compare.h"
-#include "data/text/python_strings.h"
 #include "data/text/text_model.h"
+#include "data/tokenizers/unicode/python_strings.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Jinja's expressions, evaluated as they are read. A value is JSON, and NULL is "undefined". */
-#ifndef DATA_TEXT_EXPRESSION_H
-#define DATA_TEXT_EXPRESSION_H
+#ifndef DATA_TEXT_JINJA_EXPRESSION_H
+#define DATA_TEXT_JINJA_EXPRESSION_H
 
 #include "data/tokenizers/base/span.h"
 

@@ -1,9 +1,9 @@
 /* Jinja's expressions, evaluated as they are read. Each function reads one level of the grammar. */
-#include "data/text/expression.h"
+#include "data/text/jinja/expression.h"
 
 #include "core/base/integers.h"
 #include "core/base/text/json.h"
-#include "data/text/python_strings.h"
+#include "data/tokenizers/unicode/python_strings.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Post-processors: where the special tokens and the texts go, and the type id of each. */
-#ifndef DATA_TOKENIZERS_TEMPLATE_H
-#define DATA_TOKENIZERS_TEMPLATE_H
+#ifndef DATA_TOKENIZERS_POST_PROCESSOR_H
+#define DATA_TOKENIZERS_POST_PROCESSOR_H
 
 #include "data/tokenizers/base/fields.h"
 
@@ -27,9 +27,10 @@ typedef struct text_template {
 #define PLAIN_LAYOUT "<A>|<B>"
 
 /* A token whose id is negative is left out. */
-bool template_lay_out(arena *memory, const char *layout, int32_t opener, int32_t closer, text_template *out);
+bool post_processor_lay_out(arena *memory, const char *layout, int32_t opener, int32_t closer,
+                            text_template *out);
 
 /* Leaves the template empty if the post-processor adds nothing. */
-bool template_read(arena *memory, const json_t *part, text_template *out);
+bool post_processor_read(arena *memory, const json_t *part, text_template *out);
 
 #endif

@@ -1,5 +1,5 @@
 /* Reads post-processors into templates. */
-#include "data/tokenizers/template.h"
+#include "data/tokenizers/post_processor.h"
 
 enum {
     MOST_PIECES = 1024
@@ -20,7 +20,8 @@ static bool lay_out(arena *memory, text_span layout, int32_t opener, int32_t clo
     return is_sound(memory);
 }
 
-bool template_lay_out(arena *memory, const char *layout, int32_t opener, int32_t closer, text_template *out)
+bool post_processor_lay_out(arena *memory, const char *layout, int32_t opener, int32_t closer,
+                            text_template *out)
 {
     return lay_out(memory, (text_span){layout, strcspn(layout, ">") + 1}, opener, closer, &out->single) &&
            lay_out(memory, span_of(layout), opener, closer, &out->pair);
@@ -32,7 +33,7 @@ static bool read_around(arena *memory, const json_t *part, const char *layout, t
         field_number(memory, json_array_get(json_object_get(part, "cls"), 1), "the id of \"cls\"");
     int32_t closer =
         field_number(memory, json_array_get(json_object_get(part, "sep"), 1), "the id of \"sep\"");
-    return template_lay_out(memory, layout, opener, closer, out);
+    return post_processor_lay_out(memory, layout, opener, closer, out);
 }
 
 static bool read_bert(arena *memory, const json_t *part, text_template *out)
@@ -96,7 +97,7 @@ static bool read_sequence(arena *memory, const json_t *part, text_template *out)
 {
     const json_t *members = field_list(memory, part, "processors");
     for (size_t i = 0; i < json_array_size(members); i++)
-        if (!template_read(memory, json_array_get(members, i), out))
+        if (!post_processor_read(memory, json_array_get(members, i), out))
             return false;
     return members;
 }
@@ -111,7 +112,7 @@ static const processor_kind kinds[] = {
     {"RobertaProcessing", read_roberta}, {"Sequence", read_sequence}, {"TemplateProcessing", read_template},
 };
 
-bool template_read(arena *memory, const json_t *part, text_template *out)
+bool post_processor_read(arena *memory, const json_t *part, text_template *out)
 {
     const processor_kind *kind = part ? FIELD_CHOICE(memory, part, "type", NULL, kinds) : NULL;
     if (!kind || !kind->read)

@@ -1,6 +1,6 @@
 /* Python's operations on strings, by which chat templates and sentence-transformers are defined. */
-#ifndef DATA_TEXT_PYTHON_STRINGS_H
-#define DATA_TEXT_PYTHON_STRINGS_H
+#ifndef DATA_TOKENIZERS_UNICODE_PYTHON_STRINGS_H
+#define DATA_TOKENIZERS_UNICODE_PYTHON_STRINGS_H
 
 #include "data/tokenizers/base/span.h"
 

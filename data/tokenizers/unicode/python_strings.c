@@ -1,5 +1,5 @@
 /* Python's operations on strings, by which chat templates and sentence-transformers are defined. */
-#include "data/text/python_strings.h"
+#include "data/tokenizers/unicode/python_strings.h"
 
 #include "data/tokenizers/unicode/unicode.h"
 

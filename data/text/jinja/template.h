@@ -1,7 +1,7 @@
 /* The part of Jinja that chat templates use, with the settings of transformers: text, {{ }}, comments, and
  * the statements if, for and set. Whatever else a template comes to run is refused. */
-#ifndef DATA_TEXT_TEMPLATE_H
-#define DATA_TEXT_TEMPLATE_H
+#ifndef DATA_TEXT_JINJA_TEMPLATE_H
+#define DATA_TEXT_JINJA_TEMPLATE_H
 
 #include "core/base/memory.h"
 
