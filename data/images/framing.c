@@ -1,6 +1,7 @@
 /* The sizes and offsets with which timm and transformers resize an image and keep its middle. */
 #include "data/images/framing.h"
 
+#include "core/base/integers.h"
 #include "core/base/text/text.h"
 
 #define LEAST_SHARE 0.1
@@ -37,7 +38,7 @@ static box resized(const mr_dataset_resize_options *options, const int64_t *dims
     if (options->fit == MR_FIT_STRETCH)
         return (box){.height = height, .width = width};
     if (options->fit == MR_FIT_CROP && height == width) {
-        int64_t shorter = dims[0] < dims[1] ? dims[0] : dims[1];
+        int64_t shorter = smaller(dims[0], dims[1]);
         return (box){.height = height * dims[0] / shorter, .width = width * dims[1] / shorter};
     }
     double down = (double)dims[0] / (double)height;

@@ -1,6 +1,7 @@
 /* Transforms that choose and move pixels: resize, crop, flip and the random resized crop. */
 #include "data/images/geometry.h"
 
+#include "core/base/integers.h"
 #include "core/base/text/json.h"
 #include "data/codecs/codec.h"
 #include "data/images/framing.h"
@@ -67,8 +68,8 @@ static bool resize_by_convention(const invocation *self, mr_element *element, co
     to.content.top = between(content.top, 0, to.height);
     to.content.left = between(content.left, 0, to.width);
     box kept = {to.content.top - content.top, to.content.left - content.left, to.height, to.width};
-    to.height = content.height > to.height ? content.height : to.height;
-    to.width = content.width > to.width ? content.width : to.width;
+    to.height = larger(content.height, to.height);
+    to.width = larger(content.width, to.width);
     return lazy_image_resize(self, element, what->array->name, to) &&
            lazy_image_crop(self, element, what->array->name, kept);
 }

@@ -1,6 +1,7 @@
 /* Resizing as Pillow does: one axis after the other, in whole numbers, rounded to 8 bits after each. */
 #include "data/images/pillow.h"
 
+#include "core/base/integers.h"
 #include "core/base/threads/processor.h"
 #include "data/images/pillow_taps.h"
 
@@ -71,7 +72,7 @@ INLINE void resample_rows(pass self, size_t pixel)
     size_t stride = BLOCK * pixel;
     uint8_t *blended = self.strip + (size_t)self.from.width * stride;
     for (int64_t top = 0; top < self.to.height; top += BLOCK) {
-        int64_t rows = self.to.height - top < BLOCK ? self.to.height - top : BLOCK;
+        int64_t rows = smaller(self.to.height - top, BLOCK);
         transpose(self.from.pixels + (size_t)top * self.from.stride, self.from.stride, self.strip, stride,
                   rows, self.from.width, pixel);
         blend_lines(self.taps, self.strip, stride, blended, stride, self.to.width, (size_t)rows * pixel);
@@ -136,11 +137,8 @@ static bool run_both(mr_element *element, plane from, plane to, size_t channels,
 /* The part of the result that the content covers. */
 static box visible_part(resizing to)
 {
-    box part = {to.content.top > 0 ? to.content.top : 0, to.content.left > 0 ? to.content.left : 0,
-                to.content.height, to.content.width};
-    part.height = part.height < to.height ? part.height : to.height;
-    part.width = part.width < to.width ? part.width : to.width;
-    return part;
+    return (box){larger(to.content.top, 0), larger(to.content.left, 0), smaller(to.content.height, to.height),
+                 smaller(to.content.width, to.width)};
 }
 
 static int64_t inputs_read(const pillow_taps *taps, int64_t count)

@@ -5,16 +5,11 @@
 #include "core/base/text/text.h"
 #include "data/sources/text_arrays.h"
 
-/* NULL for null too, which is how a table that was saved as JSON says that it has none. */
-static json_t *member(const json_t *record, const char *key)
-{
-    json_t *value = json_object_get(record, key);
-    return json_is_null(value) ? NULL : value;
-}
-
+/* A table that was saved as JSON has every key in each record, with null where it has no value. */
 bool record_is_dialogue(const json_t *record)
 {
-    return member(record, "messages") || (member(record, "prompt") && member(record, "completion"));
+    return json_member(record, "messages") ||
+           (json_member(record, "prompt") && json_member(record, "completion"));
 }
 
 /* These would change what the template writes. */
@@ -22,7 +17,7 @@ static bool check_unsupported(error_state *error, const json_t *object)
 {
     static const char *const keys[] = {"tools", "tool_calls", "documents", "chat_template_kwargs"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const json_t *value = member(object, keys[i]);
+        const json_t *value = json_member(object, keys[i]);
         if (json_array_size(value) || json_object_size(value) || json_string_length(value))
             return FAIL(error, MR_UNSUPPORTED,
                         "it has \"%s\", which are not supported; write them into the messages' text",
@@ -34,7 +29,7 @@ static bool check_unsupported(error_state *error, const json_t *object)
 static bool check_message(error_state *error, const json_t *message)
 {
     const char *role = json_string_at(message, "role");
-    const json_t *weight = member(message, "weight");
+    const json_t *weight = json_member(message, "weight");
     if (!check_unsupported(error, message))
         return false;
     if (!role || !json_string_at(message, "content"))
@@ -75,15 +70,15 @@ static bool join_messages(error_state *error, json_t *prompt, json_t *completion
 
 bool dialogue_add(json_t *record, mr_element *element)
 {
-    json_t *prompt = member(record, "prompt");
-    json_t *completion = member(record, "completion");
+    json_t *prompt = json_member(record, "prompt");
+    json_t *completion = json_member(record, "completion");
     if (json_is_string(prompt) && json_is_string(completion))
         return element_add_text(element, PROMPT_ARRAY, json_string_value(prompt)) &&
                element_add_text(element, COMPLETION_ARRAY, json_string_value(completion));
     if (!check_unsupported(element->error, record))
         return false;
     if (!prompt || !completion)
-        return add_messages(member(record, "messages"), element);
+        return add_messages(json_member(record, "messages"), element);
     if (!json_is_array(prompt) || !json_is_array(completion))
         return FAIL(element->error, MR_BAD_DATA,
                     "its \"prompt\" and \"completion\" must both be strings, or both be lists of messages");

@@ -4,8 +4,8 @@
 #include "core/base/text/json.h"
 #include "core/context/context.h"
 #include "data/preprocessing/remember.h"
-#include "data/sources/encoding.h"
 #include "data/tokenizers/unicode/python_strings.h"
+#include "data/tokenizers/unicode/unicode.h"
 
 static void destroy(void *handle)
 {
@@ -95,7 +95,7 @@ text_model *text_model_open(mr_context *mr, const char *preprocessing)
 /* A text that is not UTF-8 is left for the tokenizer to refuse. */
 static void lower_case(arena *memory, text_span *given)
 {
-    if (given->bytes && utf8_is_valid((const uint8_t *)given->bytes, given->length))
+    if (given->bytes && utf8_sound_length(*given) == given->length)
         *given = python_lower(memory, *given);
 }
 

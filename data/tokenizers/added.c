@@ -128,7 +128,7 @@ static bool add_all_named(adding *work, json_t *settings, bool resets)
 {
     work->listed = work->tokens->list.count;
     for (const char *const *role = special_token_roles; *role; role++)
-        add_named(work, field_value(settings, *role), true, resets);
+        add_named(work, json_member(settings, *role), true, resets);
     const char *key;
     json_t *value;
     json_object_foreach (settings, key, value)

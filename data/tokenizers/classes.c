@@ -149,7 +149,7 @@ static const tokenizer_class *class_called(const char *name)
 static bool check_settings(arena *memory, const json_t *settings)
 {
     const json_t *code = json_object_get(settings, "auto_map");
-    if (json_is_array(code) || field_value(code, "AutoTokenizer"))
+    if (json_is_array(code) || json_member(code, "AutoTokenizer"))
         return UNSUPPORTED(memory,
                            "\"auto_map\" asks for the model's own code, which is never run; remove it "
                            "if a standard tokenizer class serves");

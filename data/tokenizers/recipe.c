@@ -267,9 +267,9 @@ static bool set_defaults(reading *self)
     json_decref(defaults);
     return is_sound(self->memory) &&
            set_default(self, "pad_token",
-                       field_value(json_object_get(recipe->parts, "padding"), "pad_token")) &&
+                       json_member(json_object_get(recipe->parts, "padding"), "pad_token")) &&
            set_default(self, "truncation_side",
-                       field_value(json_object_get(recipe->parts, "truncation"), "direction"));
+                       json_member(json_object_get(recipe->parts, "truncation"), "direction"));
 }
 
 static bool choose_class(reading *self, const char *model_type)

@@ -16,7 +16,7 @@ static bool is_sound_in(tokenizer *self, const char *place)
 static bool read_steps(tokenizer *self, const json_t *parts, const char *key, step_list *steps,
                        bool (*read)(arena *, const json_t *, step_list *))
 {
-    read(&self->memory, field_value(parts, key), steps);
+    read(&self->memory, json_member(parts, key), steps);
     return is_sound_in(self, key);
 }
 
@@ -29,7 +29,7 @@ static bool read_model(tokenizer *self, const json_t *parts)
 static bool read_post_processor(tokenizer *self, const tokenizer_recipe *recipe)
 {
     if (!recipe->class->layout)
-        post_processor_read(&self->memory, field_value(recipe->parts, "post_processor"), &self->template);
+        post_processor_read(&self->memory, json_member(recipe->parts, "post_processor"), &self->template);
     return is_sound_in(self, "post_processor");
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "formats/hub/architectures/config.h"
 
 #include <math.h>
 #include <string.h>
@@ -39,40 +40,20 @@ typedef struct recipe {
     double mean[3], deviation[3]; /* in levels from 0 to 255 */
 } recipe;
 
-/* Reads keys whose errors stick, so that a run of them is checked once. */
-typedef struct settings {
-    const json_t *members;
-    error_state *error;
-} settings;
-
-static const json_t *setting(settings from, const char *key)
-{
-    const json_t *value = json_object_get(from.members, key);
-    return json_is_null(value) ? NULL : value;
-}
-
-static void refuse(settings from, const char *key, const char *reason)
+static void refuse(configuration from, const char *key, const char *reason)
 {
     arena scratch = {.error = from.error};
-    const json_t *value = setting(from, key);
+    const json_t *value = config_value(from, key);
     const char *spelled =
         value ? json_text(&scratch, value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : "missing";
     if (spelled)
-        error_set(from.error, MR_UNSUPPORTED, "\"%s\" is %.80s, but %s", key, spelled, reason);
+        error_set(from.error, MR_UNSUPPORTED, "%s is %.80s, but %s", key, spelled, reason);
     arena_free(&scratch);
 }
 
-static bool flag(settings from, const char *key, bool fallback)
+static double number(configuration from, const char *key, double fallback, double least, double most)
 {
-    const json_t *value = setting(from, key);
-    if (value && !json_is_boolean(value))
-        refuse(from, key, "it must be true or false");
-    return value ? json_is_true(value) : fallback;
-}
-
-static double number(settings from, const char *key, double fallback, double least, double most)
-{
-    const json_t *value = setting(from, key);
+    const json_t *value = config_value(from, key);
     if (json_is_number(value) && json_number_value(value) >= least && json_number_value(value) <= most)
         return json_number_value(value);
     char reason[64];
@@ -82,7 +63,7 @@ static double number(settings from, const char *key, double fallback, double lea
     return fallback;
 }
 
-static double crop_share(settings from)
+static double crop_share(configuration from)
 {
     return number(from, "crop_pct", 0.875, 0.1, 10);
 }
@@ -95,9 +76,9 @@ static int side(const json_t *value)
 }
 
 /* Reads one number for each channel, or one for all, and multiplies them by a `unit`. */
-static void read_levels(settings from, const char *key, int channels, double unit, double *levels)
+static void read_levels(configuration from, const char *key, int channels, double unit, double *levels)
 {
-    const json_t *value = setting(from, key);
+    const json_t *value = config_value(from, key);
     size_t count = json_is_array(value) ? json_array_size(value) : 1;
     for (size_t c = 0; c < (size_t)channels; c++) {
         const json_t *item = json_is_array(value) ? json_array_get(value, count > 1 ? c : 0) : value;
@@ -108,7 +89,7 @@ static void read_levels(settings from, const char *key, int channels, double uni
     }
 }
 
-static void read_normalization(settings from, const char *mean, const char *deviation, double unit,
+static void read_normalization(configuration from, const char *mean, const char *deviation, double unit,
                                recipe *out)
 {
     read_levels(from, mean, out->channels, unit, out->mean);
@@ -151,9 +132,9 @@ static const char *write_steps(arena *memory, const recipe *how, mr_shape *shape
     return spelled;
 }
 
-static void read_timm_size(settings from, recipe *out)
+static void read_timm_size(configuration from, recipe *out)
 {
-    const json_t *size = setting(from, "input_size");
+    const json_t *size = config_value(from, "input_size");
     if (!size)
         return;
     out->channels = side(json_array_get(size, 0)) == 1 ? 1 : 3;
@@ -163,9 +144,9 @@ static void read_timm_size(settings from, recipe *out)
         refuse(from, "input_size", "it must be 1 or 3 channels, a height and a width");
 }
 
-static size_t timm_filter(settings from)
+static size_t timm_filter(configuration from)
 {
-    const json_t *name = setting(from, "interpolation");
+    const json_t *name = config_value(from, "interpolation");
     for (size_t i = 0; i < COUNT_OF(filters); i++)
         if (text_equal(json_string_value(name), filters[i].in_timm))
             return i;
@@ -176,7 +157,7 @@ static size_t timm_filter(settings from)
 
 const char *image_input_of_timm(arena *memory, const json_t *pretrained_cfg, mr_shape *shape)
 {
-    settings from = {pretrained_cfg, memory->error};
+    configuration from = {pretrained_cfg, memory->error};
     recipe how = {"timm",
                   3,
                   {.height = 224, .width = 224},
@@ -186,7 +167,7 @@ const char *image_input_of_timm(arena *memory, const json_t *pretrained_cfg, mr_
                   .mean = {0.485, 0.456, 0.406},
                   .deviation = {0.229, 0.224, 0.225}};
     read_timm_size(from, &how);
-    const json_t *mode = setting(from, "crop_mode");
+    const json_t *mode = config_value(from, "crop_mode");
     how.size.is_shorter_side = !mode || text_equal(json_string_value(mode), "center");
     if (!how.size.is_shorter_side && !text_equal(json_string_value(mode), "squash"))
         refuse(from, "crop_mode", "only center and squash are supported");
@@ -219,12 +200,13 @@ static bool is_called(const processor *kind, const char *class_name)
                                                                    "ImageProcessorPil", "FeatureExtractor"));
 }
 
-static const processor *find_processor(settings from, const char *model_type)
+static const processor *find_processor(configuration from, const char *model_type)
 {
-    const char *key = !setting(from, "image_processor_type") && setting(from, "feature_extractor_type")
-                          ? "feature_extractor_type"
-                          : "image_processor_type";
-    const json_t *name = setting(from, key);
+    const char *key =
+        !config_value(from, "image_processor_type") && config_value(from, "feature_extractor_type")
+            ? "feature_extractor_type"
+            : "image_processor_type";
+    const json_t *name = config_value(from, key);
     for (const processor *kind = processors; kind < processors + COUNT_OF(processors); kind++)
         if (name ? is_called(kind, json_string_value(name)) : text_equal(kind->model_type, model_type))
             return kind;
@@ -242,9 +224,9 @@ static size_t count_given(const json_t *members)
     return count;
 }
 
-static extent read_extent(settings from, const char *key, extent fallback, bool is_number_a_square)
+static extent read_extent(configuration from, const char *key, extent fallback, bool is_number_a_square)
 {
-    const json_t *value = setting(from, key);
+    const json_t *value = config_value(from, key);
     int shorter = side(json_object_get(value, "shortest_edge"));
     extent given = {side(value), side(value), !is_number_a_square};
     if (json_array_size(value) == 2)
@@ -262,7 +244,7 @@ static extent read_extent(settings from, const char *key, extent fallback, bool 
 }
 
 /* Joins a crop to the resize before it, as the share which gives that resize's size back. */
-static void add_crop(settings from, extent kept, recipe *out)
+static void add_crop(configuration from, extent kept, recipe *out)
 {
     extent whole = out->size;
     out->size = (extent){kept.height, kept.width, whole.is_shorter_side};
@@ -273,13 +255,13 @@ static void add_crop(settings from, extent kept, recipe *out)
         floor(kept.width / out->crop_share) < whole.width)
         out->crop_share = nextafter(out->crop_share, 0);
     if (floor(kept.width / out->crop_share) != whole.width)
-        refuse(from, "crop_size", "only a crop with the proportions of \"size\" is supported");
+        refuse(from, "crop_size", "only a crop with the proportions of size is supported");
 }
 
-static void read_center_crop(settings from, const processor *kind, recipe *out)
+static void read_center_crop(configuration from, const processor *kind, recipe *out)
 {
     bool has_size = !out->resizes || !out->size.is_shorter_side || kind->has_crop_pct;
-    if (!flag(from, "do_center_crop", kind->crop_size)) {
+    if (!config_flag(from, "do_center_crop", kind->crop_size)) {
         if (!has_size)
             refuse(from, "size", "without do_center_crop that leaves each image its own shape");
         return;
@@ -293,12 +275,12 @@ static void read_center_crop(settings from, const processor *kind, recipe *out)
         refuse(from, "crop_size", "a second crop after that of crop_pct is not supported");
 }
 
-static void read_geometry(settings from, const processor *kind, recipe *out)
+static void read_geometry(configuration from, const processor *kind, recipe *out)
 {
-    out->resizes = flag(from, "do_resize", true);
+    out->resizes = config_flag(from, "do_resize", true);
     if (out->resizes) {
-        out->size =
-            read_extent(from, "size", kind->size, flag(from, "default_to_square", !kind->has_crop_pct));
+        out->size = read_extent(from, "size", kind->size,
+                                config_flag(from, "default_to_square", !kind->has_crop_pct));
         out->filter = (size_t)number(from, "resample", (double)kind->filter, 0, PILLOW_HAMMING);
     }
     if (out->resizes && kind->has_crop_pct) {
@@ -308,15 +290,15 @@ static void read_geometry(settings from, const processor *kind, recipe *out)
         out->crop_share = out->size.is_shorter_side ? crop_share(from) : 1;
     }
     read_center_crop(from, kind, out);
-    if (!kind->has_crop_pct && flag(from, "do_pad", false))
+    if (!kind->has_crop_pct && config_flag(from, "do_pad", false))
         refuse(from, "do_pad", "padding is not supported");
 }
 
-static void read_values(settings from, recipe *out)
+static void read_values(configuration from, recipe *out)
 {
     double unit =
-        flag(from, "do_rescale", true) ? 1 / number(from, "rescale_factor", 1.0 / 255, 1e-9, 1e9) : 1;
-    bool normalizes = flag(from, "do_normalize", true);
+        config_flag(from, "do_rescale", true) ? 1 / number(from, "rescale_factor", 1.0 / 255, 1e-9, 1e9) : 1;
+    bool normalizes = config_flag(from, "do_normalize", true);
     for (int c = 0; c < out->channels; c++) {
         out->mean[c] = normalizes ? 0.5 : 0;
         out->deviation[c] = normalizes ? 0.5 : unit;
@@ -328,11 +310,12 @@ static void read_values(settings from, recipe *out)
 const char *image_input_of_processor(arena *memory, const json_t *preprocessor_config, const char *model_type,
                                      mr_shape *shape)
 {
-    settings from = {preprocessor_config, memory->error};
+    configuration from = {preprocessor_config, memory->error};
     const processor *kind = find_processor(from, model_type);
     if (!kind)
         return NULL;
-    bool is_grey = json_array_size(setting(from, "image_mean")) == 1 && !flag(from, "do_convert_rgb", false);
+    bool is_grey =
+        json_array_size(config_value(from, "image_mean")) == 1 && !config_flag(from, "do_convert_rgb", false);
     recipe how = {"transformers", is_grey ? 1 : 3, .crop_share = 1};
     read_geometry(from, kind, &how);
     read_values(from, &how);

@@ -16,6 +16,13 @@ json_t *json_parse(error_state *error, const char *source, size_t flags, json_er
  * this: it sets an error in the first case. */
 void json_blame_memory(error_state *error);
 
+/* NULL if there is no such member, or it is null. */
+static inline json_t *json_member(const json_t *members, const char *key)
+{
+    json_t *value = json_object_get(members, key);
+    return json_is_null(value) ? NULL : value;
+}
+
 /* NULL if there is no such member, or it is no string. */
 static inline const char *json_string_at(const json_t *members, const char *key)
 {

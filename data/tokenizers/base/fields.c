@@ -3,12 +3,6 @@
 
 #include <utf8proc.h>
 
-json_t *field_value(const json_t *part, const char *key)
-{
-    json_t *value = json_object_get(part, key);
-    return json_is_null(value) ? NULL : value;
-}
-
 static void complain(arena *memory, const char *key, const char *expected)
 {
     error_set(memory->error, MR_BAD_DATA, "\"%s\" must be %s", key, expected);
@@ -16,7 +10,7 @@ static void complain(arena *memory, const char *key, const char *expected)
 
 bool field_flag(arena *memory, const json_t *part, const char *key, bool fallback)
 {
-    const json_t *value = field_value(part, key);
+    const json_t *value = json_member(part, key);
     if (value && !json_is_boolean(value))
         complain(memory, key, "true or false");
     return value ? json_is_true(value) : fallback;
@@ -24,7 +18,7 @@ bool field_flag(arena *memory, const json_t *part, const char *key, bool fallbac
 
 text_span field_text(arena *memory, const json_t *part, const char *key, const char *fallback)
 {
-    const json_t *value = field_value(part, key);
+    const json_t *value = json_member(part, key);
     if (!value && fallback)
         return span_of(fallback);
     text_span found = span_of_json(value);

@@ -20,9 +20,6 @@ static inline bool is_sound(const arena *memory)
 #define DAMAGED(memory, ...) FAIL((memory)->error, MR_BAD_DATA, __VA_ARGS__)
 #define UNSUPPORTED(memory, ...) FAIL((memory)->error, MR_UNSUPPORTED, __VA_ARGS__)
 
-/* NULL if the field is missing or null. */
-json_t *field_value(const json_t *part, const char *key);
-
 bool field_flag(arena *memory, const json_t *part, const char *key, bool fallback);
 
 /* A copy with a NUL after it. Without a fallback, the field must be there. */

@@ -26,7 +26,7 @@ static bool read_token(arena *memory, const json_t *row, int32_t id, token_model
 
 static bool read_unigram(arena *memory, const json_t *part, token_model *model)
 {
-    const json_t *rows = field_list(memory, part, "vocab"), *unknown = field_value(part, "unk_id");
+    const json_t *rows = field_list(memory, part, "vocab"), *unknown = json_member(part, "unk_id");
     model->size = json_array_size(rows);
     model->unknown_id = unknown ? field_number(memory, unknown, "\"unk_id\"") : -1;
     if (!model->size || model->unknown_id >= (int64_t)model->size)

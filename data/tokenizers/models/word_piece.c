@@ -12,7 +12,7 @@ static bool read_word_piece(arena *memory, const json_t *part, token_model *mode
     word_piece *self = arena_allocate(memory, 1, sizeof *self);
     if (!self)
         return false;
-    const json_t *most = field_value(part, "max_input_chars_per_word");
+    const json_t *most = json_member(part, "max_input_chars_per_word");
     self->prefix = field_text(memory, part, "continuing_subword_prefix", "##");
     self->most_characters = most ? (size_t)field_number(memory, most, "\"max_input_chars_per_word\"") : 100;
     model->details = self;

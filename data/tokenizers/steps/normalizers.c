@@ -58,13 +58,10 @@ CHARACTER_STEP(without_marks)
 
 static char *put_lower_case(char *out, int32_t code)
 {
-    enum {
-        DOTTED_I = 0x130,
-        DOT_ABOVE = 0x307
-    };
     if (code < 0x80)
         return utf8_put(out, code >= 'A' && code <= 'Z' ? code - 'A' + 'a' : code);
-    return code == DOTTED_I ? utf8_put(utf8_put(out, 'i'), DOT_ABOVE) : utf8_put(out, unicode_to_lower(code));
+    out = utf8_put(out, unicode_to_lower(code));
+    return code == DOTTED_CAPITAL_I ? utf8_put(out, COMBINING_DOT_ABOVE) : out;
 }
 CHARACTER_STEP(lower_case)
 

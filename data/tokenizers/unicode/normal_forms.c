@@ -57,10 +57,8 @@ static void flush(pending *self)
     }
     if (count && self->form & FORM_COMPOSED)
         count = (size_t)utf8proc_normalize_utf32(codes, (ssize_t)count, UTF8PROC_COMPOSE | UTF8PROC_STABLE);
-    for (size_t i = 0; i < count; i++) {
-        char bytes[4];
-        text_append_bytes(self->out, bytes, (size_t)(utf8_put(bytes, codes[i]) - bytes));
-    }
+    for (size_t i = 0; i < count; i++)
+        text_append_character(self->out, codes[i]);
     self->codes.count = 0;
 }
 

@@ -4,8 +4,6 @@
 #include "data/tokenizers/unicode/unicode.h"
 
 enum {
-    DOTTED_CAPITAL_I = 0x130,
-    COMBINING_DOT_ABOVE = 0x307,
     CAPITAL_SIGMA = 0x3a3,
     FINAL_SIGMA = 0x3c2,
 };
@@ -71,12 +69,6 @@ static bool continues_word(text_span rest)
     return false;
 }
 
-static void append_character(text *out, int32_t character)
-{
-    char bytes[4];
-    text_append_bytes(out, bytes, (size_t)(utf8_put(bytes, character) - bytes));
-}
-
 text_span python_lower(arena *memory, text_span given)
 {
     text out = {.memory = memory};
@@ -84,9 +76,9 @@ text_span python_lower(arena *memory, text_span given)
     for (text_span rest = given; rest.length;) {
         int32_t character = take_character(&rest);
         bool is_final_sigma = character == CAPITAL_SIGMA && is_in_word && !continues_word(rest);
-        append_character(&out, is_final_sigma ? FINAL_SIGMA : unicode_to_lower(character));
+        text_append_character(&out, is_final_sigma ? FINAL_SIGMA : unicode_to_lower(character));
         if (character == DOTTED_CAPITAL_I)
-            append_character(&out, COMBINING_DOT_ABOVE);
+            text_append_character(&out, COMBINING_DOT_ABOVE);
         is_in_word = is_case_ignorable(character) ? is_in_word : has_case(character);
     }
     return span_of_text(&out);

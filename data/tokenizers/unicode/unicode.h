@@ -23,12 +23,17 @@ enum {
 
 unsigned unicode_traits_beyond_ascii(int32_t code);
 
-static inline bool unicode_is(int32_t code, unsigned traits)
+static inline bool unicode_is(int32_t code, unsigned any_traits)
 {
-    return (code < 0x80 ? ascii_traits[code] : unicode_traits_beyond_ascii(code)) & traits;
+    return (code < 0x80 ? ascii_traits[code] : unicode_traits_beyond_ascii(code)) & any_traits;
 }
 
-/* One character for one, so U+0130 loses its dot. */
+enum {
+    DOTTED_CAPITAL_I = 0x130,
+    COMBINING_DOT_ABOVE = 0x307,
+};
+
+/* One character for one, so the dotted capital I loses its dot. */
 int32_t unicode_to_lower(int32_t code);
 
 /* A character of the same length that PCRE2 classes as it should this one; mostly the same. */
@@ -78,6 +83,12 @@ static inline char *utf8_put(char *out, int32_t code)
         return out + utf8proc_encode_char(code, (uint8_t *)out);
     *out = (char)code;
     return out + 1;
+}
+
+static inline void text_append_character(text *out, int32_t code)
+{
+    char bytes[4];
+    text_append_bytes(out, bytes, (size_t)(utf8_put(bytes, code) - bytes));
 }
 
 /* Where the run of spaces ends that starts at `at`, and where the one starts that ends there. */

@@ -82,7 +82,7 @@ static void what_cannot_be_followed_is_refused_by_its_key(void **state)
         arena memory = {.error = &error};
         json_t *config = json_loads(refused[i].config, 0, NULL);
         assert_null(input_of(&memory, config, refused[i].model_type, &(mr_shape){0}));
-        assert_contains(error.message, arena_format(&memory, "\"%s\" is", refused[i].key));
+        assert_contains(error.message, arena_format(&memory, "%s is", refused[i].key));
         json_decref(config);
         arena_free(&memory);
     }

@@ -20,12 +20,10 @@ static text_span random_text(fixture *test, uint64_t seed, size_t parts)
     text out = {.memory = &test->memory};
     for (size_t i = 0; i < parts; i++) {
         int32_t code = (int32_t)random_below(&draws, i % 2 ? 0x300 : CODES - SURROGATES);
-        char bytes[4];
-        char *end = utf8_put(bytes, code < FIRST_SURROGATE ? code : code + SURROGATES);
         if (random_below(&draws, 4))
             text_append(&out, "%s", usual[random_below(&draws, COUNT_OF(usual))]);
         else
-            text_append_bytes(&out, bytes, (size_t)(end - bytes));
+            text_append_character(&out, code < FIRST_SURROGATE ? code : code + SURROGATES);
     }
     return span_of_text(&out);
 }
