@@ -217,7 +217,8 @@ mr_dataset *subwords_new(mr_dataset *input, const json_t *entry)
     int length = remembered_integer(entry, "length");
     if (!model || !check_length(input, model, length))
         return NULL;
-    bool packs = model->predicts_next && input->is.text_form >= TEXT_DOCUMENTS;
+    bool packs = model->predicts_next &&
+                 (input->is.text_form == TEXT_DOCUMENTS || input->is.text_form == TEXT_PASSAGES);
     mr_dataset *self = packs ? packing_new(input, model, length) : tokenize_each(input, model, entry, length);
     if (!self)
         return NULL;

@@ -38,9 +38,6 @@ bool token_arrays_for_encoder(mr_element *element, const text_model *model, cons
                               int most)
 {
     size_t count = tokens->ids.count;
-    if (count > (size_t)most)
-        return FAIL(element->error, MR_INVALID_ARGUMENT,
-                    "a length of %d has no room for the model's special tokens; choose a larger one", most);
     int64_t length = padded_length(count, most);
     int32_t *mask = add_ids(element, TOKEN_IDS_ARRAY, tokens->ids.items, count, length)
                         ? add_zeros(element, "inputs/attention_mask", MR_INT32, length)

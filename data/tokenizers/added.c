@@ -153,8 +153,8 @@ static bool make_findable(arena *memory, added_finder *finder, text_span sought,
 static bool make_all_findable(arena *memory, const step_list *normalizer, added_tokens *self)
 {
     step_state *states = step_states_new(memory, normalizer);
-    for (size_t i = self->list.count;
-         states && i--;) { /* of two that are normalized alike, the first counts */
+    /* Backwards, since of two that are normalized alike the first counts. */
+    for (size_t i = self->list.count; states && i--;) {
         added_token *token = &self->list.items[i];
         token->sought = token->content;
         if (token->is_normalized && !normalizer_apply(normalizer, states, &token->sought))

@@ -33,8 +33,8 @@ static candidate pop(merging *self)
     candidate *heap = self->heap, best = heap[0], last = heap[--self->waiting];
     size_t place = 0;
     for (size_t child; (child = 2 * place + 1) < self->waiting; place = child) {
-        child +=
-            heap[child + 1].order < heap[child].order; /* past the end lies `last`, which ends the loop */
+        /* Past the end lies `last`, which ends the loop. */
+        child += heap[child + 1].order < heap[child].order;
         if (last.order <= heap[child].order)
             break;
         heap[place] = heap[child];

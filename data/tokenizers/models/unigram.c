@@ -5,8 +5,8 @@
 #include <math.h>
 
 enum {
-    UNKNOWN_PENALTY = 10
-}; /* below the lowest score */
+    UNKNOWN_PENALTY = 10 /* below the lowest score */
+};
 
 typedef struct unigram {
     double unknown_score;

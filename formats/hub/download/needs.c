@@ -88,8 +88,9 @@ static bool refuse_name(const gathering *self, const char *list, const char *nam
 /* A vocabulary without its configuration would still tokenize, but to other ids. */
 static void gather_tokenizer(gathering *self)
 {
-    bool has_vocabulary = want(self, "tokenizer.json") == PRESENCE_CACHED;
-    for (size_t i = has_vocabulary ? COUNT_OF(vocabulary_files) : 0; i < COUNT_OF(vocabulary_files); i++)
+    bool has_whole = want(self, "tokenizer.json") == PRESENCE_CACHED;
+    bool has_vocabulary = has_whole;
+    for (size_t i = 0; !has_whole && i < COUNT_OF(vocabulary_files); i++)
         has_vocabulary |= want(self, vocabulary_files[i]) == PRESENCE_CACHED;
     if (has_vocabulary && !self->hub &&
         cache_presence(&self->cache, "tokenizer_config.json") == PRESENCE_UNKNOWN)
