@@ -162,7 +162,7 @@ typedef struct survey {
     const table_request *request;
     arena memory;
     name_index labels;
-    bool has_seen_keys;
+    bool has_seen_keys, has_seen_pair;
 } survey;
 
 static csv_row keys_of(arena *memory, json_t *record)
@@ -183,19 +183,27 @@ static const char *key_at(const survey *self, const csv_row *keys, int place)
 static void choose_texts(survey *self, const csv_row *keys)
 {
     records *all = self->source->settings;
-    bool was_asked = all->text != NULL;
     column_pair found =
-        was_asked || self->request->use != TABLE_FOR_ENCODER ? (column_pair){-1, -1} : pair_find(keys);
+        all->text || self->request->use != TABLE_FOR_ENCODER ? (column_pair){-1, -1} : pair_find(keys);
     if (!all->text && self->request->preferred_text)
         all->text = key_at(self, keys, csv_find(keys, self->request->preferred_text));
     if (!all->text)
         all->text = key_at(self, keys, found.first >= 0 ? found.first : csv_find_any(keys, TEXT_NAMES));
     if (!all->text_pair)
         all->text_pair = key_at(self, keys, found.second);
+    self->has_seen_keys = true;
+}
+
+/* A pair may turn up only after the first record, so each is asked until one has it. */
+static void report_pair(survey *self, const csv_row *keys)
+{
+    const records *all = self->source->settings;
+    if (self->has_seen_pair || (!all->text_pair && pair_find(keys).first < 0))
+        return;
     column_pair read = {all->text ? csv_find(keys, all->text) : -1,
                         all->text_pair ? csv_find(keys, all->text_pair) : -1};
-    pair_report(self->source, keys, read, was_asked);
-    self->has_seen_keys = true;
+    pair_report(self->source, keys, read, self->request->columns.text != NULL);
+    self->has_seen_pair = true;
 }
 
 /* The label may be missing from the first records, so each is asked until one has it. */
@@ -205,6 +213,7 @@ static void notice_record(survey *self, json_t *record, arena *memory)
     csv_row keys = keys_of(memory, record);
     if (!self->has_seen_keys)
         choose_texts(self, &keys);
+    report_pair(self, &keys);
     if (self->request->use == TABLE_FOR_LANGUAGE_MODEL)
         return;
     if (!all->label)

@@ -96,6 +96,8 @@ static void a_pair_is_found_remembered_and_never_silently_halved(void **state)
     assert_true(preprocessing_check(trained, prepared_file(test, "single.csv", "text\na\n", model)));
     assert_non_null(mr_dataset_table(test->mr, scratch_text(test, "half.csv", "question,sentence\na,b\n")));
     assert_contains(text_string(&test->log), "trained with pairs of texts", "only \"sentence\" is read");
+    prepared_file(test, "late.jsonl", "{\"text\":\"a\"}\n{\"text\":\"a\",\"text_pair\":\"b\"}", model);
+    assert_contains(text_string(&test->log), "late.jsonl: \"text\" and \"text_pair\" look like a pair");
     assert_null(mr_dataset_prepare(mr_dataset_table(test->mr, path, .text = "right", .text_pair = "left")));
     assert_error(test->mr, "only a pretrained model takes pairs");
 }
