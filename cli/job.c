@@ -60,6 +60,15 @@ static int stage_count(const flags *given)
     return count > INT_MAX ? INT_MAX : (int)count;
 }
 
+static bool suits_outputs(mr_model *model, const char *const *names)
+{
+    int64_t count = 0;
+    while (names[count])
+        count++;
+    mr_shape output = mr_symbol_describe(mr_model_output(model, 0)).shape;
+    return output.rank == 2 && output.dims[1] == count;
+}
+
 static void name_classes(mr_context *mr, mr_model *model, const char *const *names)
 {
     int64_t count = 0;
@@ -96,6 +105,9 @@ static void adapt(mr_context *mr, const flags *given, job *opened, source_use us
     for (const char **pattern = given->unfreeze; pattern && *pattern; pattern++)
         mr_model_set_trainable(opened->model, *pattern, true);
     if (mr_model_task(opened->model)) {
+        if (given->class_names && suits_outputs(opened->model, given->class_names))
+            name_classes(mr, opened->model,
+                         given->class_names); /* first, so that the data finds its classes */
         pretrained_fit_head(opened, use);
     } else if (given->new_head) {
         labels found = survey_labels(mr, given, opened->source);

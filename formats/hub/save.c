@@ -136,9 +136,9 @@ static bool write_json(arena *memory, const char *folder, const char *name, cons
     return path && file_replace(memory->error, path, line, strlen(line));
 }
 
-static bool write_tokenizer(const hub_record *record, const mr_model *model, const char *folder)
+static bool write_tokenizer(hub_record *record, const mr_model *model, const char *folder)
 {
-    json_t *files = record->kind->reads_images ? NULL : text_input_files(model);
+    json_t *files = record->kind->reads_images ? NULL : text_input_save(record, model);
     bool written = object_ready(model) && write_files(record->memory, folder, files);
     json_decref(files);
     return written;
@@ -149,8 +149,11 @@ static bool write_adapter(hub_record *record, const mr_model *model, const char 
 {
     arena *memory = record->memory;
     json_t *config = peft_describe(record, model, weights);
-    bool written = object_ready(model) && write_json(memory, folder, PEFT_CONFIG_FILE, config) &&
-                   hub_write_weights(memory, arena_format(memory, "%s/" PEFT_WEIGHTS_FILE, folder), weights);
+    bool written =
+        object_ready(model) && write_json(memory, folder, PEFT_CONFIG_FILE, config) &&
+        write_json(memory, folder, "model_config.json", record->config) && /* PEFT keeps no classes */
+
+        hub_write_weights(memory, arena_format(memory, "%s/" PEFT_WEIGHTS_FILE, folder), weights);
     json_decref(config);
     return written;
 }

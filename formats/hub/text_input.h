@@ -10,7 +10,8 @@ const char *text_input_of_folder(const hub_record *record, const char *folder, c
 /* A model's preprocessing, for a network with another head. */
 const char *text_input_for_head(arena *memory, const mr_model *model, const network *net);
 
-/* The tokenizer's files in a model's preprocessing, by name, for json_decref. */
-json_t *text_input_files(const mr_model *model);
+/* For saving: notes the model's length and columns in the configuration, and returns the tokenizer's files by
+ * name, for json_decref. */
+json_t *text_input_save(hub_record *record, const mr_model *model);
 
 #endif

@@ -16,8 +16,9 @@ MR_API const char *mr_model_task(mr_model *model);
 MR_API const char *mr_model_origin(mr_model *model);
 
 /* A pretrained model with a head for a dataset's labels: the model itself if its classes cover the data's,
- * and else mr_model_new_head's result. Labels with fractions are a quantity, which gets one output. It reads
- * labels that are numbers through, so give it the source. Fails for other models, and without labels. */
+ * and else mr_model_new_head's result. Labels with fractions are a quantity, which gets one output; a head
+ * that has only one takes labels of 0 and 1 as a logit, and is compiled for that. It reads labels that are
+ * numbers through, so give it the source. Fails for other models, and without labels. */
 typedef struct mr_model_fit_head_options {
     size_t struct_size;
     mr_model *model;

@@ -123,6 +123,9 @@ static const void *make_handle(samples *self, const char *name)
     SAMPLE("other_names",
            mr_dataset_arrays(mr, .arrays = &(mr_array){"z", MR_FLOAT32, {1, {2}}, numbers}, .count = 1));
     SAMPLE("follower", mr_estimator_new(dense_model(mr), .model_dir = "run"));
+    SAMPLE("loaded", mr_model_load(mr, "model.keras"));
+    SAMPLE("pretrained", mr_model_load(mr, "language-model"));
+    SAMPLE("writer", mr_estimator_new(mr_model_load(mr, "language-model")));
     SAMPLE("cursor", cursor(mr));
     return NULL;
 }

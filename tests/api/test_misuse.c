@@ -18,7 +18,7 @@ static const char queries[] =
 
 /* Functions for which the samples have none, or zero. */
 static const char yielding_nothing[] = "element_epoch|iterator_skipped|dataset_vocabulary_size|"
-                                       "model_@(input_convention|class_names|preprocessing)";
+                                       "model_@(input_convention|class_names|preprocessing|task|origin)";
 
 typedef struct nonsense {
     const char *type, *description;

@@ -144,7 +144,7 @@ static mr_symbol *build_of_transformers(network *net)
 const architecture resnet_architecture = {"resnet",
                                           build_of_transformers,
                                           .reads_images = true,
-                                          .learning_rate = 5e-4,
+                                          .learning_rate = 1e-3,
                                           .class_stem = "ResNet",
                                           .prefix = "resnet.",
                                           .classifier = "classifier.1",
@@ -258,7 +258,7 @@ const architecture timm_resnet_architecture = {"timm's plain resnet, wide_resnet
                                                build_of_timm,
                                                is_variant,
                                                .reads_images = true,
-                                               .learning_rate = 5e-4,
+                                               .learning_rate = 1e-3,
                                                .prefix = "",
                                                .classifier = "fc",
                                                .unused = MR_NAMES("*.num_batches_tracked")};
