@@ -148,7 +148,8 @@ static void take_preprocessing_of_run(job *opened)
     mr_model *model = mr_model_load(opened->context, opened->given->model_dir, .skip_optimizer_state = true);
     take_preprocessing(opened, model);
     const char *origin = mr_model_origin(model);
-    opened->origin = origin ? strdup(origin) : NULL;
+    if (origin && !(opened->origin = strdup(origin)))
+        mr_error_raise(opened->context, "out of memory");
     mr_scope_end(scope); /* that model may be large */
 }
 

@@ -14,18 +14,23 @@ const char *pretrained_revision(const char *argument, const char *origin)
 static bool has_task(mr_model *model, const char *pattern)
 {
     const char *task = mr_model_task(model);
-    return task && fnmatch(pattern, task, 0) == 0;
+    return task && fnmatch(pattern, task, FNM_EXTMATCH) == 0;
 }
 
 int64_t pretrained_batch_size(mr_model *model)
 {
-    return has_task(model, "text-generation") ? 4 : has_task(model, "[tf]*") ? 16 : 0;
+    return has_task(model, "text-generation")                             ? 4
+           : has_task(model, "@(text-classification|feature-extraction)") ? 16
+                                                                          : 0;
 }
 
 void pretrained_fit_head(job *opened, source_use use)
 {
     const flags *given = opened->given;
     bool models_language = has_task(opened->model, "text-generation");
+    if (given->new_preprocessing && !has_task(opened->model, "image-*"))
+        mr_error_raise(opened->context, "--new-preprocessing would drop the model's tokenizer; name other "
+                                        "columns with --text and --label");
     bool learns = use == SOURCE_TRAINING || use == SOURCE_INSPECTION;
     if (!learns || (models_language && !given->new_head && !given->label))
         return;
@@ -33,8 +38,8 @@ void pretrained_fit_head(job *opened, source_use use)
     mr_dataset *source = models_language
                              ? source_open(opened->context, given, given->data, (source_defaults){0})
                              : opened->source;
-    bool is_quantity = given->loss && fnmatch("@(mse|mae|mape|msle|mean*|huber|log*cosh)", given->loss,
-                                              FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    bool is_quantity = given->loss && fnmatch("@(mse|mae|mape|msle|mean*|huber|log*cosh|poisson)",
+                                              given->loss, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
     opened->model = mr_model_fit_head(opened->model, given->skip_bad ? mr_dataset_skip_bad(source) : source,
                                       is_quantity, given->new_head);
 }

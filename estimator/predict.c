@@ -234,6 +234,8 @@ static bool stands_for_classes(const mr_predictions *stream)
     const char *const *names = stream->estimator->model->signature.class_names;
     mr_shape shape = stream->current.outputs[0].shape;
     int64_t count = mr_shape_size(shape);
+    if (stream->estimator->model->signature.pretrained && stream->kind == OUTPUT_UNKNOWN) /* an embedding */
+        return false;
     return count == 1 ? stream->kind != OUTPUT_UNKNOWN && text_count(names) == 2
                       : count > 1 && shape.dims[shape.rank - 1] == count;
 }

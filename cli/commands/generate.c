@@ -21,7 +21,11 @@ static bool print_piece(const char *piece, size_t length, void *user_data)
 
 static void print_as_json(mr_context *mr, const mr_generation *result)
 {
-    static const char *const ends[] = {"end_token", "stop", "max_new_tokens", "positions", "interrupted"};
+    static const char *const ends[] = {[MR_END_TOKEN] = "end_token",
+                                       [MR_END_STOP_STRING] = "stop",
+                                       [MR_END_MAX_NEW_TOKENS] = "max_new_tokens",
+                                       [MR_END_POSITIONS] = "positions",
+                                       [MR_END_INTERRUPTED] = "interrupted"};
     json_t *ids = json_array();
     for (size_t i = 0; i < result->token_count; i++)
         ids = json_with_item(ids, json_integer(result->tokens[i]));

@@ -15,13 +15,12 @@ bool record_is_dialogue(const json_t *record)
 /* These would change what the template writes. */
 static bool check_unsupported(error_state *error, const json_t *object)
 {
-    static const char *const keys[] = {"tools", "tool_calls", "documents", "chat_template_kwargs"};
+    static const char *const keys[] = {"tools", "tool_calls", "documents", "chat_template_kwargs", "system"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const json_t *value = json_member(object, keys[i]);
         if (json_array_size(value) || json_object_size(value) || json_string_length(value))
             return FAIL(error, MR_UNSUPPORTED,
-                        "it has \"%s\", which are not supported; write them into the messages' text",
-                        keys[i]);
+                        "it has \"%s\", which is not supported; write that into the messages", keys[i]);
     }
     return true;
 }

@@ -58,8 +58,7 @@ static const struct {
 /* NULL for null too. */
 static const json_t *value_of(const reader *self, const char *key)
 {
-    const json_t *value = json_object_get(self->config, key);
-    return json_is_null(value) ? NULL : value;
+    return json_member(self->config, key);
 }
 
 static bool is_neutral(const json_t *value, double neutral)

@@ -11,6 +11,11 @@
 
 #include <inttypes.h>
 
+static int64_t output_count(const mr_model *model)
+{
+    return mr_symbol_describe(model->outputs.items[0]).shape.dims[1];
+}
+
 static bool knows_names(arena *memory, const mr_model *model, name_list classes)
 {
     class_list known;
@@ -46,7 +51,7 @@ static bool are_places(const label_survey *found, int64_t outputs)
 
 static bool has_suitable_head(arena *memory, mr_model *model, const label_survey *found)
 {
-    int64_t outputs = mr_symbol_describe(model->outputs.items[0]).shape.dims[1];
+    int64_t outputs = output_count(model);
     if (!text_is_among(mr_model_task(model), MR_NAMES("image-classification", "text-classification")))
         return false;
     if (found->row_size || found->is_quantity)
@@ -54,20 +59,32 @@ static bool has_suitable_head(arena *memory, mr_model *model, const label_survey
     return knows_names(memory, model, found->classes) || are_places(found, outputs == 1 ? 2 : outputs);
 }
 
-/* A single score, such as a reranker's, is the logit of the label 1. */
+/* Where the labels are not what the head was compiled for. A single score, such as a reranker's, is the logit
+ * of the label 1. */
+static mr_model *suit_loss(mr_model *model, const label_survey *found)
+{
+    if (!object_ready(model))
+        return NULL;
+    const char *loss =
+        found->classes.count && output_count(model) == 1 ? MR_BINARY_CROSSENTROPY : found->row_loss;
+    if (text_equal(loss, MR_BINARY_CROSSENTROPY)) {
+        mr_model_compile(model, .loss = loss, .metrics = MR_NAMES(NULL), .from_logits = true);
+        mr_model_add_metric(model, "binary_accuracy", .name = "accuracy", .threshold = MR_SET(0));
+    } else if (text_equal(loss, MR_MEAN_SQUARED_ERROR)) {
+        mr_model_compile(model, .loss = loss, .metrics = MR_NAMES("mae"));
+    } else if (loss) {
+        mr_model_compile(model, .loss = loss, .metrics = MR_NAMES("accuracy"), .from_logits = true);
+    }
+    return object_ready(model) ? model : NULL;
+}
+
 static mr_model *keep_head(mr_model *model, const label_survey *found)
 {
-    int64_t outputs = mr_symbol_describe(model->outputs.items[0]).shape.dims[1];
-    if (found->classes.count && outputs == 1) {
-        mr_model_compile(model, .loss = MR_BINARY_CROSSENTROPY, .metrics = MR_NAMES(NULL),
-                         .from_logits = true);
-        mr_model_add_metric(model, "binary_accuracy", .name = "accuracy", .threshold = MR_SET(0));
-    }
-    if (found->classes.count && (int64_t)found->classes.count < outputs)
+    if (found->classes.count && (int64_t)found->classes.count < output_count(model))
         mr_log(model->base.context, MR_LOG_INFO,
-               "the model keeps its head, of whose %" PRId64 " classes the data has %zu", outputs,
+               "the model keeps its head, of whose %" PRId64 " classes the data has %zu", output_count(model),
                found->classes.count);
-    return object_ready(model) ? model : NULL;
+    return model;
 }
 
 static mr_model *make_head(arena *memory, mr_model *model, label_survey *found)
@@ -94,10 +111,12 @@ static mr_model *fit_head(arena *memory, const mr_model_fit_head_options *option
                   "only a pretrained model can fit its head; call mr_model_new_head");
     if (!options->dataset)
         error_set(memory->error, MR_INVALID_ARGUMENT, "a head is fitted to a dataset, and that is NULL");
+    else if (options->dataset->base.context != model->base.context)
+        error_set(memory->error, MR_INVALID_ARGUMENT, "the dataset belongs to another context");
     if (memory->error->code || !label_survey_take(memory, options->dataset, options->is_quantity, &found))
         return NULL;
-    return !options->is_new && has_suitable_head(memory, model, &found) ? keep_head(model, &found)
-                                                                        : make_head(memory, model, &found);
+    bool keeps = !options->is_new && has_suitable_head(memory, model, &found);
+    return suit_loss(keeps ? keep_head(model, &found) : make_head(memory, model, &found), &found);
 }
 
 mr_model *mr_model_fit_head_ex(const mr_model_fit_head_options *given)

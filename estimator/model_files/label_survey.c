@@ -3,6 +3,7 @@
 
 #include "data/engine/dataset.h"
 
+#include <millrace/compile.h>
 #include <millrace/iterator.h>
 
 #include <math.h>
@@ -26,6 +27,26 @@ static void read_labels(arena *memory, mr_dataset *dataset, number_list *labels,
         (void)LIST_PUSH(memory, labels, label + 0); /* without a sign on zero */
     }
     mr_scope_end(scope);
+}
+
+static const char *loss_of_rows(mr_dataset *dataset)
+{
+    bool are_chances = true, sum_to_one = true;
+    mr_scope *scope = mr_scope_begin(dataset->base.context);
+    mr_iterator *iterator = mr_iterator_new(mr_dataset_cast(dataset, MR_FLOAT64, "y"), .epochs = 1);
+    for (const mr_element *example; are_chances && (example = mr_iterator_next(iterator));) {
+        const mr_array *y = mr_element_find(example, "y");
+        double sum = 0;
+        for (const double *value = y->data, *end = value + mr_shape_size(y->shape); value < end; value++) {
+            are_chances &= *value >= 0 && *value <= 1;
+            sum += *value;
+        }
+        sum_to_one &= fabs(sum - 1) < 1e-3;
+    }
+    mr_scope_end(scope);
+    return !are_chances ? MR_MEAN_SQUARED_ERROR
+           : sum_to_one ? MR_CATEGORICAL_CROSSENTROPY
+                        : MR_BINARY_CROSSENTROPY;
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -72,7 +93,8 @@ bool label_survey_take(arena *memory, mr_dataset *dataset, bool is_quantity, lab
             "name the column of labels with --label or .label");
     if (mr_shape_size(y->shape) != 1) {
         found->row_size = mr_shape_size(y->shape);
-        return true;
+        found->row_loss = is_quantity ? MR_MEAN_SQUARED_ERROR : loss_of_rows(dataset);
+        return !memory->error->code;
     }
     number_list labels = {0};
     found->is_quantity = is_quantity;

@@ -12,6 +12,7 @@ typedef struct label_survey {
     bool is_quantity;
     int64_t row_size;
     bool are_named;
+    const char *row_loss; /* that suits one-hot rows, several labels at once, or quantities */
 } label_survey;
 
 /* Labels that are numbers are read through. They are a quantity if one has a fraction, or if that is asked

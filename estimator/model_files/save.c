@@ -1,6 +1,7 @@
 /* Saving a model: choosing the format by the file's name, and checking that nothing is lost by it. */
 #include "core/context/context.h"
 #include "core/context/ranks.h"
+#include "core/model/stored.h"
 #include "core/storage/file.h"
 #include "core/storage/output/check.h"
 #include "data/preprocessing/compare.h"
@@ -49,11 +50,21 @@ static bool has_finite_slots(const model_weight *entry)
     return true;
 }
 
+/* As it is written, with any adapter merged. One that has no values yet gets them from its initializer. */
+static bool is_finite(const weight *w)
+{
+    arena memory = {.error = w->layer->base.memory.error};
+    const float *values = w->values || w->stored ? weight_floats(&memory, w, true) : NULL;
+    bool finite = !values || floats_are_finite(values, w->shape);
+    arena_free(&memory);
+    return finite;
+}
+
 static bool check_finite(const mr_model *model, const char *path, file_kind kind)
 {
     for (size_t i = 0; i < model->weights.count; i++) {
         const model_weight *entry = &model->weights.items[i];
-        if (entry->weight->values && !floats_are_finite(entry->weight->values, entry->weight->shape))
+        if (!is_finite(entry->weight))
             return FAIL(model->base.memory.error, MR_NOT_FINITE,
                         "%s: the weight %s is not finite, so it was not saved", path, entry->path);
         if (kind == FILE_OF_MODEL && !has_finite_slots(entry))

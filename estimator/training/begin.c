@@ -174,6 +174,21 @@ static bool load(training_run *run)
     return estimator_load_to_train(estimator, &first, run->options.round);
 }
 
+/* Said here and not when the head is made, since a checkpoint may still replace it. */
+static void announce_new_head(training_run *run)
+{
+    const mr_model *model = run->estimator->model;
+    text names = {.memory = &run->memory};
+    for (size_t i = 0; model->signature.pretrained && i < model->layers.count; i++) {
+        const mr_layer *layer = model->layers.items[i];
+        if (layer->weights.count && !weight_is_given(layer->weights.items[0]))
+            text_append(&names, "%s%s", names.length ? " and " : "", layer->name);
+    }
+    if (names.length)
+        mr_log(run->view.context, MR_LOG_INFO, "the model has a new head for this data: %s",
+               text_string(&names));
+}
+
 beginning run_begin(training_run *run)
 {
     const mr_train_options *options = &run->options;
@@ -187,6 +202,7 @@ beginning run_begin(training_run *run)
         estimator->weights = WEIGHTS_STALE; /* the later round may have had another optimizer */
         return RUN_IS_PAST;
     }
+    announce_new_head(run);
     if (!open_dataset(run) || !agree_with_input(run) || !prepare_steps(run) ||
         (options->evaluate && !open_evaluation(run)) || !run_resume(run))
         return RUN_FAILED;

@@ -1,5 +1,4 @@
 /* Giving a pretrained model its library's head for other classes. */
-#include "core/base/text/text.h"
 #include "core/model/adapters.h"
 #include "core/storage/file.h"
 #include "formats/hub/build.h"
@@ -9,24 +8,11 @@
 #include "formats/hub/task.h"
 #include "formats/hub/text_input.h"
 
-static void log_new_layers(arena *memory, const mr_model *model, int classes)
-{
-    text names = {.memory = memory};
-    for (size_t i = 0; i < model->layers.count; i++) {
-        const mr_layer *layer = model->layers.items[i];
-        if (layer->weights.count && !weight_is_given(layer->weights.items[0]))
-            text_append(&names, "%s%s", names.length ? " and " : "", layer->name);
-    }
-    const char *purpose = classes == 1 ? "a quantity" : arena_format(memory, "%d classes", classes);
-    if (purpose)
-        mr_log(model->base.context, MR_LOG_INFO, "made a new head for %s: %s", purpose, text_string(&names));
-}
-
 static mr_model *rebuild(hub_record *record, const mr_model *old, int classes)
 {
     arena *memory = record->memory;
     modules_remove_files(record);
-    json_object_del(record_files(record), "generation_config.json");
+    json_object_del(record_files(record), GENERATION_FILE);
     json_object_del(record->config, "problem_type");
     task_set_classes(record, classes, NULL);
     network net;
@@ -42,7 +28,6 @@ static mr_model *rebuild(hub_record *record, const mr_model *old, int classes)
     if (!object_ready(model) || !task_compile(record, model) || !record_store(record, model))
         return NULL;
     model->signature.has_numbered_classes = false; /* until it meets its data */
-    log_new_layers(memory, model, classes);
     return model;
 }
 

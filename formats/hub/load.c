@@ -5,12 +5,11 @@
 #include "formats/hub/build.h"
 #include "formats/hub/download/download.h"
 #include "formats/hub/hub.h"
+#include "formats/hub/peft.h"
 #include "formats/hub/read_weights.h"
 #include "formats/hub/task.h"
 #include "formats/hub/text_input.h"
 #include "formats/keras/keras.h"
-
-#define ADAPTER_FILE "adapter_config.json"
 
 static bool has_file(arena *memory, const char *folder, const char *name)
 {
@@ -21,7 +20,7 @@ static bool has_file(arena *memory, const char *folder, const char *name)
 /* An unzipped .keras file has a config.json too. */
 bool hub_is_folder(arena *memory, const char *path)
 {
-    return has_file(memory, path, ADAPTER_FILE) ||
+    return has_file(memory, path, PEFT_CONFIG_FILE) ||
            (has_file(memory, path, CONFIG_FILE) && !has_file(memory, path, KERAS_WEIGHTS_FILE));
 }
 
@@ -69,7 +68,7 @@ mr_model *hub_load(mr_context *mr, arena *memory, const char *path_or_name)
     hub_snapshot source = {.folder = path_or_name};
     if (!file_is_folder(path_or_name) && !hub_fetch(mr, memory, path_or_name, is_supported, mr, &source))
         return NULL;
-    if (has_file(memory, source.folder, ADAPTER_FILE)) {
+    if (has_file(memory, source.folder, PEFT_CONFIG_FILE)) {
         error_set(
             &mr->error, MR_UNSUPPORTED,
             "%s: this is a PEFT adapter, not a whole model; give the run's model directory, or a folder in "

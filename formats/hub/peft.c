@@ -57,10 +57,18 @@ static void add_of_head(peft_writer *self, placed_weight whole)
     add_whole(self, whole, arena_format(self->memory, "%.*s", (int)strcspn(module, "."), module));
 }
 
+static bool has_adapter(const mr_layer *layer)
+{
+    for (size_t i = 0; i < layer->weights.count; i++)
+        if (layer->weights.items[i]->adapter)
+            return true;
+    return false;
+}
+
 /* All that the base's file does not have as it is now. */
 static void add_trained(peft_writer *self, placed_weight trained)
 {
-    if (trained.weight->layer->weights.items[0]->adapter)
+    if (has_adapter(trained.weight->layer))
         error_set(self->memory->error, MR_UNSUPPORTED,
                   "%s was trained beside an adapter, which PEFT cannot store; save the merged model instead",
                   trained.place.name);

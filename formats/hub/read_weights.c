@@ -2,6 +2,7 @@
 #include "formats/hub/read_weights.h"
 
 #include "core/base/text/text.h"
+#include "core/layers/transformer/transformer.h"
 #include "core/model/stored.h"
 #include "formats/hub/places.h"
 #include "formats/hub/safetensors.h"
@@ -117,8 +118,8 @@ bool hub_read_weights(arena *memory, const architecture *kind, const char *folde
         if (!tensor && !memory->error->code)
             error_set(memory->error, MR_BAD_DATA,
                       "%s: the weights lack the tensor %s, which config.json calls for", folder, place.name);
-        if (tensor && text_equal(w->layer->type->class_name, "ReversibleEmbedding"))
-            take_tied_copy(&self, tensor, model->inputs.count == 1);
+        if (tensor && w->layer->type == &reversible_embedding_type)
+            take_tied_copy(&self, tensor, w->is_used_whole);
         going = !memory->error->code;
     }
     going = going && check_all_used(&self);

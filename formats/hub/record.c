@@ -43,7 +43,7 @@ bool record_read_folder(arena *memory, const char *folder, hub_record *record)
     if (!record->whole)
         return error_out_of_memory(memory->error);
     if (!add_text_files(memory, record_files(record), folder,
-                        MR_NAMES(CONFIG_FILE, PROCESSOR_FILE, "generation_config.json")))
+                        MR_NAMES(CONFIG_FILE, PROCESSOR_FILE, GENERATION_FILE)))
         return false;
     if (find_architecture(record) && modules_add_files(record, folder))
         return true;

@@ -9,6 +9,7 @@
 
 #define CONFIG_FILE "config.json"
 #define PROCESSOR_FILE "preprocessor_config.json"
+#define GENERATION_FILE "generation_config.json"
 #define MODULES_FILE "modules.json"
 
 typedef struct hub_record {

@@ -97,7 +97,7 @@ static bool list_weights(const hub_record *record, const mr_model *model, hub_sa
                 name && LIST_PUSH(memory, weights, (placed_weight){.place.name = name, .dtype = MR_INT64});
         }
     }
-    return going;
+    return going && (weights->count || FAIL(memory->error, MR_BAD_DATA, "the model has no weights"));
 }
 
 /* transformers converts all weights to this type as it loads them, so it must be the widest. */
@@ -175,9 +175,9 @@ static bool write_folder(hub_record *record, mr_model *model, hub_saving options
         task_set_loss(record, model);
     }
     placed_weights weights = {0};
-    if (!object_ready(model) || !list_weights(record, model, options, &weights) || !weights.count ||
+    if (!object_ready(model) || !list_weights(record, model, options, &weights) ||
         !write_tokenizer(record, model, folder))
-        return FAIL(record->memory->error, MR_BAD_DATA, "the model has no weights");
+        return false;
     return options.is_adapter ? write_adapter(record, model, folder, &weights)
                               : write_whole(record, folder, &weights);
 }

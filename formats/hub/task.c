@@ -141,16 +141,23 @@ void task_set_classes(hub_record *record, int classes, const char *const *names)
     json_decref(list);
 }
 
+enum {
+    ONE_CLASS,
+    QUANTITY,
+    MANY_LABELS
+};
+
 static const struct problem {
     const char *type, *loss, *metric;
-} problems[] = {{"single_label_classification", MR_SPARSE_CATEGORICAL_CROSSENTROPY, "accuracy"},
-                {"regression", MR_MEAN_SQUARED_ERROR, "mae"},
-                {"multi_label_classification", MR_BINARY_CROSSENTROPY, NULL}};
+} problems[] = {[ONE_CLASS] = {"single_label_classification", MR_SPARSE_CATEGORICAL_CROSSENTROPY, "accuracy"},
+                [QUANTITY] = {"regression", MR_MEAN_SQUARED_ERROR, "mae"},
+                [MANY_LABELS] = {"multi_label_classification", MR_BINARY_CROSSENTROPY, NULL}};
 
 static void compile_classifier(const hub_record *record, mr_model *model)
 {
     configuration config = record_config(record);
-    const char *type = config_text(config, "problem_type", problems[task_classes(record) == 1].type);
+    const char *type =
+        config_text(config, "problem_type", problems[task_classes(record) == 1 ? QUANTITY : ONE_CLASS].type);
     const struct problem *found = NULL;
     for (size_t i = 0; i < COUNT_OF(problems); i++)
         found = text_equal(problems[i].type, type) ? &problems[i] : found;
@@ -158,7 +165,7 @@ static void compile_classifier(const hub_record *record, mr_model *model)
         config_refuse(config, "problem_type");
         return;
     }
-    bool has_classes = !text_equal(found->loss, MR_MEAN_SQUARED_ERROR);
+    bool has_classes = found != &problems[QUANTITY];
     mr_model_compile(model, .loss = found->loss, .metrics = MR_NAMES(found->metric),
                      .from_logits = has_classes);
     mr_model_set_class_names(model, has_classes ? class_names(record) : NULL);
@@ -180,10 +187,9 @@ bool task_compile(const hub_record *record, mr_model *model)
 void task_set_loss(hub_record *record, const mr_model *model)
 {
     output_kind kind = training_output_kind(model, 0);
+    int problem = kind == OUTPUT_QUANTITY             ? QUANTITY
+                  : training_loss_is_binary(model, 0) ? MANY_LABELS
+                                                      : ONE_CLASS;
     if (kind != OUTPUT_UNKNOWN && !is_of_timm(record))
-        record_set(record, "problem_type",
-                   json_string(problems[kind == OUTPUT_QUANTITY             ? 1
-                                        : training_loss_is_binary(model, 0) ? 2
-                                                                            : 0]
-                                   .type));
+        record_set(record, "problem_type", json_string(problems[problem].type));
 }

@@ -66,7 +66,7 @@ static const struct {
     {"model_add_metric", "metric=accuracy"},
     {"model_cut", "layer_name=dense"},
     {"model_find_weight", "name=dense/bias"},
-    {"model_fit_head", "model=pretrained"},
+    {"model_fit_head", "model=pretrained dataset"},
     {"model_from_fn|register_layer|register_loss", "name=own function"},
     {"model_load|model_load_weights|model_save|model_check_save", "path=model.keras"},
     {"model_new_head", "classes=2"},

@@ -65,6 +65,7 @@ void samples_write_files(fixture *test)
     assert_int_equal(chdir(test->folder), 0);
     assert_int_equal(symlink(source_path(test, "tests/fuzz/seeds"), "seeds"), 0);
     assert_int_equal(symlink(source_path(test, "tests/cli/data_cases/tfrecord-gzip"), "records"), 0);
+    assert_int_equal(symlink(source_path(test, "tests/formats/hub/cases/llama"), "language-model"), 0);
     scratch_file(test, "texts/a/1.txt", "a word", 6);
     scratch_file(test, "list.csv", "texts/a/1.bmp,a\n", 16);
     assert_int_equal(symlink(source_path(test, "tests/fuzz/seeds/bmp/24-bits"), "texts/a/1.bmp"), 0);

@@ -28,12 +28,13 @@ typedef struct nonsense {
 } nonsense;
 
 static const char truth_values[] =
-    "*.@(include_top|maximize|use_bias|center|unit_forget_bias|reset_after|antialias)|"
+    "*.@(include_top|maximize|use_bias|use_output_bias|center|unit_forget_bias|reset_after|antialias)|"
     "*_normalization.scale";
 
 /* Names that the program chooses, and files and scores that only training looks for. */
-static const char free_text[] = "*.@(name|class_name|new_name|monitor)|csv_history.path|keep_best.path|"
-                                "estimator_new.@(model_dir|warm_start_from|executable_cache)";
+static const char free_text[] =
+    "*.@(name|class_name|new_name|monitor|prompt)|csv_history.path|keep_best.path|"
+    "estimator_new.@(model_dir|warm_start_from|executable_cache)";
 
 #define VALUE(type, ...) #__VA_ARGS__, &(type[]){__VA_ARGS__ }, sizeof(type)
 

@@ -31,7 +31,7 @@ static void photos_in_folders_get_a_head_and_a_folder_with_their_classes(void **
     const char *const *words =
         MR_NAMES("train", case_path(test, "timm_resnet_deep_stem"), "--data", photos, "--epochs", "2",
                  "--model-dir", scratch_path(test, "run"), "--save", saved);
-    assert_contains(succeed(command_run(test, words)).errors, "new head for 2 classes", "AdamW");
+    assert_contains(succeed(command_run(test, words)).errors, "new head for this data", "AdamW");
     const char *const *names = mr_model_class_names(mr_model_load(test->mr, saved));
     assert_true(text_lists_equal(names, MR_NAMES("dusk", "noon")));
     succeed(command_run(test, words)); /* which finds the run finished, and replaces the folder */

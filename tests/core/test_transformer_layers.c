@@ -165,7 +165,7 @@ static void keras_files_refuse_these_layers(void **state)
 {
     fixture *test = *state;
     mr_model_save(model_of(test, mr_rms_normalization(test->mr)), scratch_path(test, "model.keras"));
-    assert_error(test->mr, "Keras has no such layer", "ONNX");
+    assert_error(test->mr, "Keras has no such layer", ".onnx");
 }
 
 int main(void)

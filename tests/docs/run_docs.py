@@ -6,6 +6,7 @@ A block of Python is run if this interpreter has its modules. The blocks of a pa
 
 import gzip
 import importlib.util
+import json
 import os
 import random
 import re
@@ -21,6 +22,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(sys.argv[1]).resolve()
 ENVIRONMENT = os.environ | {
     "PATH": f"{BUILD}/cli:{os.environ['PATH']}",
+    "HF_HUB_OFFLINE": "1",
     "LD_LIBRARY_PATH": str(BUILD),
     "PKG_CONFIG_PATH": f"{BUILD}/meson-uninstalled",
 }
@@ -34,6 +36,12 @@ SHORTCUTS = [
     (r"/usr/share/datasets/fashion-mnist", "."),
     (r"build/cli/millrace", "millrace"),
 ]
+# A folder of the name wins over the hub.
+TINY_MODELS = {
+    "timm/resnet18.a1_in1k": "timm_resnet",
+    "distilbert/distilbert-base-uncased": "bert_pretraining",
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "llama_chat",
+}
 MAIN = """
 int main(void)
 {
@@ -102,6 +110,11 @@ def write_inputs(folder):
         (folder / f"{part}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(struct.pack(">2I", 0x801, 10) + bytes(range(10))))
     (folder / "reviews.csv").write_text("review,stars\nA fine film,5\nToo long,2\n")
     (folder / "prices.csv").write_text("größe,label\n1,2\n", encoding="windows-1252")
+    (folder / "labelled.csv").write_text("text,label\nA fine film,good\nToo long,bad\n")
+    turns = [{"role": "user", "content": "Rain"}, {"role": "assistant", "content": "The old mill"}]
+    (folder / "chats.jsonl").write_text(json.dumps({"messages": turns}))
+    for name, case in TINY_MODELS.items():
+        shutil.copytree(SOURCE / "tests/formats/hub/cases" / case, folder / name)
     run_c(join_fragments([WRITE_MODELS]), folder)
 
 

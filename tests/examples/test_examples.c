@@ -162,6 +162,33 @@ static void the_text_classifier_classifies_a_new_sentence_from_its_file(void **s
                     "food (");
 }
 
+static void a_pretrained_encoder_is_fine_tuned_and_resumes(void **state)
+{
+    fixture *test = *state;
+    const char *base = source_path(test, "tests/formats/hub/cases/bert_pretraining");
+    const char *table = scratch_sentences(test), *saved = scratch_path(test, "sentiment/");
+    assert_contains(run_example(test, "sentiment", base, table, scratch_path(test, "run"), saved).output,
+                    "has an accuracy of");
+    assert_contains(run_example(test, "sentiment", base, table, scratch_path(test, "run"), saved).errors,
+                    "nothing is left to train");
+    assert_true(
+        text_lists_equal(mr_model_class_names(mr_model_load(test->mr, saved)), MR_NAMES("food", "weather")));
+}
+
+static void a_language_model_is_tuned_on_chats_and_replies(void **state)
+{
+    static const char chat[] = "{\"messages\": [{\"role\": \"user\", \"content\": \"Rain\"}, "
+                               "{\"role\": \"assistant\", \"content\": \"The old mill\"}]}\n";
+    fixture *test = *state;
+    const char *saved = scratch_path(test, "tuned/");
+    command_result result = run_example(test, "chat", source_path(test, "tests/formats/hub/cases/llama_chat"),
+                                        scratch_file(test, "chats.jsonl", chat, strlen(chat)), saved, "Rain");
+    const mr_generation *reply = mr_generate(mr_estimator_new(mr_model_load(test->mr, saved)), "Rain",
+                                             .chat = true, .max_new_tokens = 100);
+    assert_true(reply && reply->length);
+    assert_string_equal(result.output, arena_format(&test->memory, "%s\n", reply->text));
+}
+
 static void the_pipelined_lstm_learns_to_classify_sentences(void **state)
 {
     fixture *test = *state;
@@ -221,6 +248,8 @@ int main(void)
         TEST(a_pretrained_model_trains_further_and_finds_its_kernels_in_the_cache),
         TEST(a_fine_tuned_model_classifies_a_jpeg_by_itself),
         TEST(the_text_classifier_classifies_a_new_sentence_from_its_file),
+        TEST(a_pretrained_encoder_is_fine_tuned_and_resumes),
+        TEST(a_language_model_is_tuned_on_chats_and_replies),
         TEST(the_pipelined_lstm_learns_to_classify_sentences),
         TEST(two_replicas_in_one_process_learn_as_two_ranks_do),
         TEST(the_model_fn_learns_the_spiral),

@@ -22,8 +22,8 @@ static const option table[] = {
     {0},
 };
 
-const layer_type class_token_type = {"ClassToken", table, sizeof(class_token_options), .keras = NOT_IN_KERAS,
-                                     .call = call};
+const layer_type class_token_type = {"ClassToken", table, sizeof(class_token_options),
+                                     .keras.is_unknown = true, .call = call};
 
 mr_layer *class_token_new(mr_context *mr, const char *name)
 {

@@ -25,9 +25,9 @@ static const option table[] = {
     {0},
 };
 
-const layer_type frozen_padding_type = {"FrozenPadding",         table,
-                                        sizeof(padding_options), .many_inputs = true,
-                                        .keras = NOT_IN_KERAS,   .call = call};
+const layer_type frozen_padding_type = {"FrozenPadding",          table,
+                                        sizeof(padding_options),  .many_inputs = true,
+                                        .keras.is_unknown = true, .call = call};
 
 mr_layer *frozen_padding_new(mr_context *mr, int padding_id, const char *name)
 {

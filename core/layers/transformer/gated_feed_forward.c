@@ -24,6 +24,6 @@ static const option table[] = {
 };
 
 const layer_type gated_feed_forward_type = {
-    "GatedFeedForward", table, sizeof(GIVEN), .keeps_mask = true, .keras = NOT_IN_KERAS, .call = call};
+    "GatedFeedForward", table, sizeof(GIVEN), .keeps_mask = true, .keras.is_unknown = true, .call = call};
 
 LAYER_CONSTRUCTOR(gated_feed_forward)

@@ -28,11 +28,10 @@ static mr_tensor *call(mr_builder *builder, const void *options, mr_tensor *x)
     mr_shape shape = MR_SHAPE(given->sequence_length, given->output_dim);
     mr_tensor *table = mr_variable(builder, "embeddings", shape, given->embeddings_initializer);
 
-    mr_dtype precision = x->graph->precision;
-    x->graph->precision = MR_FLOAT32; /* 16 bits cannot count far enough */
+    mr_dtype outer = graph_switch_precision(x->graph, MR_FLOAT32); /* 16 bits cannot count far enough */
     mr_tensor *positions =
         padding.set ? count_past_padding(x, padding.value) : builder_positions(builder, length);
-    x->graph->precision = precision;
+    graph_switch_precision(x->graph, outer);
     return mr_op_broadcast_to(mr_op_take(table, positions),
                               MR_SHAPE(tensor_dim(x, 0), length, given->output_dim));
 }
@@ -48,7 +47,7 @@ static const option table[] = {
     {0},
 };
 
-const layer_type position_embedding_type = {"PositionEmbedding", table, sizeof(GIVEN), .keras = NOT_IN_KERAS,
-                                            .call = call};
+const layer_type position_embedding_type = {"PositionEmbedding", table, sizeof(GIVEN),
+                                            .keras.is_unknown = true, .call = call};
 
 LAYER_CONSTRUCTOR(position_embedding)

@@ -26,7 +26,7 @@ static const option table[] = {
 
 const layer_type reversible_embedding_type = {"ReversibleEmbedding",      table,
                                               sizeof(reversible_options), .looks_up_ids = true,
-                                              .keras = NOT_IN_KERAS,      .call = call};
+                                              .keras.is_unknown = true,   .call = call};
 
 mr_layer *reversible_embedding_new(mr_context *mr, int input_dim, int output_dim, const char *name)
 {

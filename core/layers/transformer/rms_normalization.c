@@ -21,7 +21,7 @@ static const option table[] = {
 };
 
 const layer_type rms_normalization_type = {
-    "RMSNormalization",    table,       sizeof(GIVEN), .keeps_mask = true, .normalizes = true,
-    .keras = NOT_IN_KERAS, .call = call};
+    "RMSNormalization",       table,       sizeof(GIVEN), .keeps_mask = true, .normalizes = true,
+    .keras.is_unknown = true, .call = call};
 
 LAYER_CONSTRUCTOR(rms_normalization)

@@ -27,13 +27,12 @@ mr_tensor *rotate_by_position(const mr_builder *builder, mr_tensor *x, double ma
         return builder_fail(builder, "there are %zu frequencies for %" PRId64 " pairs of values",
                             frequencies.count, pairs);
 
-    mr_dtype precision = x->graph->precision;
-    x->graph->precision = MR_FLOAT32; /* angles grow too large for 16 bits */
+    mr_dtype outer = graph_switch_precision(x->graph, MR_FLOAT32); /* angles grow too large for 16 bits */
     mr_tensor *positions = mr_op_reshape(builder_positions(builder, steps), MR_SHAPE(steps, 1, 1, 1));
     mr_tensor *angles = mr_op_multiply(positions, frequencies_of(x, pairs, max_wavelength, frequencies));
     mr_tensor *cosines = mr_op_cos(angles);
     mr_tensor *sines = mr_op_multiply(mr_op_sin(angles), mr_op_constant(x, MR_SHAPE(2, 1), (float[]){-1, 1}));
-    x->graph->precision = precision;
+    graph_switch_precision(x->graph, outer);
 
     mr_tensor *halves = mr_op_reshape(x, MR_SHAPE(tensor_dim(x, 0), steps, MR_UNKNOWN, 2, pairs));
     mr_tensor *turned =
@@ -57,6 +56,6 @@ static const option table[] = {
 };
 
 const layer_type rotary_embedding_type = {
-    "RotaryEmbedding", table, sizeof(GIVEN), .keeps_mask = true, .keras = NOT_IN_KERAS, .call = call};
+    "RotaryEmbedding", table, sizeof(GIVEN), .keeps_mask = true, .keras.is_unknown = true, .call = call};
 
 LAYER_CONSTRUCTOR(rotary_embedding)

@@ -58,7 +58,7 @@ static const option table[] = {
 };
 
 const layer_type self_attention_type = {
-    "SelfAttention",       table,       sizeof(GIVEN), .many_inputs = true, .keeps_mask = true,
-    .keras = NOT_IN_KERAS, .call = call};
+    "SelfAttention",          table,       sizeof(GIVEN), .many_inputs = true, .keeps_mask = true,
+    .keras.is_unknown = true, .call = call};
 
 LAYER_CONSTRUCTOR(self_attention)

@@ -25,11 +25,10 @@ static mr_tensor *first(mr_tensor *x, mr_tensor *counts)
 
 static mr_tensor *last(mr_tensor *x, mr_tensor *counts)
 {
-    mr_dtype precision = x->graph->precision;
-    x->graph->precision = MR_FLOAT32; /* 16 bits cannot count far enough */
+    mr_dtype outer = graph_switch_precision(x->graph, MR_FLOAT32); /* 16 bits cannot count far enough */
     mr_tensor *steps = mr_op_expand_dims(op_iota(x, tensor_dim(x, 1)), -1);
     mr_tensor *is_last = mr_op_equal(steps, op_max_axes(mr_op_multiply(steps, counts), 1U << 1));
-    x->graph->precision = precision;
+    graph_switch_precision(x->graph, outer);
     return sum_of(x, is_last);
 }
 
@@ -87,9 +86,9 @@ static const option table[] = {
     {0},
 };
 
-const layer_type sequence_pooling_type = {"SequencePooling",       table,
-                                          sizeof(pooling_options), .many_inputs = true,
-                                          .keras = NOT_IN_KERAS,   .call = call};
+const layer_type sequence_pooling_type = {"SequencePooling",        table,
+                                          sizeof(pooling_options),  .many_inputs = true,
+                                          .keras.is_unknown = true, .call = call};
 
 mr_layer *sequence_pooling_new(mr_context *mr, const char *mode, int padding_id, const char *name)
 {

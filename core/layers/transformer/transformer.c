@@ -3,13 +3,6 @@
 
 #include "core/model/adapters.h"
 
-json_t *refuse_keras_export(json_t *config, keras_export *file)
-{
-    file->refusal =
-        "Keras has no such layer; save the model as ONNX, or a pretrained one as a folder (NAME/)";
-    return config;
-}
-
 bool expect_sequences(const mr_builder *builder, const mr_tensor *x)
 {
     return x->shape.rank == 3 ||
@@ -19,10 +12,9 @@ bool expect_sequences(const mr_builder *builder, const mr_tensor *x)
 
 mr_tensor *ids_equal(mr_tensor *ids, double id)
 {
-    mr_dtype precision = ids->graph->precision;
-    ids->graph->precision = MR_FLOAT32; /* 16 bits cannot tell ids apart */
+    mr_dtype outer = graph_switch_precision(ids->graph, MR_FLOAT32); /* 16 bits cannot tell ids apart */
     mr_tensor *are_equal = mr_op_equal(ids, mr_op_scalar(ids, id));
-    ids->graph->precision = precision;
+    graph_switch_precision(ids->graph, outer);
     return are_equal;
 }
 

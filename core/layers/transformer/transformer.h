@@ -4,11 +4,13 @@
 
 #include "core/layers/parts.h"
 
-/* For a layer_type's `.keras`. */
-json_t *refuse_keras_export(json_t *config, keras_export *file);
-/* clang-format off */
-#define NOT_IN_KERAS {.export_config = refuse_keras_export, .is_unknown = true}
-/* clang-format on */
+/* Sets the precision of the tensors that follow, and returns the one before. */
+static inline mr_dtype graph_switch_precision(graph *g, mr_dtype precision)
+{
+    mr_dtype before = g->precision;
+    g->precision = precision;
+    return before;
+}
 
 /* Fails unless x is batch x steps x features. */
 bool expect_sequences(const mr_builder *builder, const mr_tensor *x);
@@ -30,6 +32,7 @@ mr_layer *class_token_new(mr_context *mr, const char *name);
 mr_layer *frozen_padding_new(mr_context *mr, int padding_id, const char *name);
 
 /* An Embedding that also scores vectors against its rows, as a language model's tied head does. */
+extern const layer_type reversible_embedding_type;
 mr_layer *reversible_embedding_new(mr_context *mr, int input_dim, int output_dim, const char *name);
 
 /* One vector for a sequence, given that and its mask: "first", "last", "mean", "max" or "mean_sqrt".

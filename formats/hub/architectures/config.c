@@ -12,8 +12,7 @@ enum {
 
 const json_t *config_value(configuration config, const char *key)
 {
-    const json_t *value = json_object_get(config.keys, key);
-    return json_is_null(value) ? NULL : value;
+    return json_member(config.keys, key);
 }
 
 static void complain(configuration config, mr_status code, const char *key, const char *problem)

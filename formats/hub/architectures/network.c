@@ -163,7 +163,7 @@ mr_symbol *network_causal_head(const network *net, mr_symbol *steps, mr_layer *t
     if (net->task == TASK_CLASSIFY)
         return APPLY(net, mr_dense(net->mr, net->classes, .name = "score", .use_bias = MR_SET(false)),
                      last_token(net, steps));
-    if (text_equal(table->type->class_name, "ReversibleEmbedding"))
+    if (table->type == &reversible_embedding_type)
         return APPLY(net, table, steps);
     int tokens = *(const int *)layer_option(table, "input_dim", OPTION_INT);
     return APPLY(net, mr_dense(net->mr, tokens, .name = "lm_head", .use_bias = MR_SET(false)), steps);

@@ -111,6 +111,8 @@ static json_t *built_in_config(keras_writer *writer, keras_export *file)
         keras_refuse(writer, layer, "Keras 3 cannot load a convolution with both strides and dilation");
     if (layer->type->keras.export_config)
         config = layer->type->keras.export_config(config, file);
+    if (layer->type->keras.is_unknown)
+        file->refusal = "Keras has no such layer";
     if (file->refusal)
         keras_refuse(writer, layer, file->refusal);
     check_image_options(writer, layer, config);

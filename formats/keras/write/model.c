@@ -27,9 +27,11 @@ void keras_warn(keras_writer *writer, const mr_layer *layer, const char *differe
 
 bool keras_refuse(const keras_writer *writer, const mr_layer *layer, const char *reason)
 {
-    return reason &&
-           FAIL(writer->memory.error, MR_UNSUPPORTED, "layer \"%s\": %s; save the model as %s instead",
-                layer->name, reason, writer->generation == KERAS2 ? ".keras" : ".h5");
+    const char *other = layer->type->keras.is_unknown  ? ".onnx, or a pretrained one as DIR/,"
+                        : writer->generation == KERAS2 ? ".keras"
+                                                       : ".h5";
+    return reason && FAIL(writer->memory.error, MR_UNSUPPORTED,
+                          "layer \"%s\": %s; save the model as %s instead", layer->name, reason, other);
 }
 
 json_t *keras_built(const keras_writer *writer, json_t *json)

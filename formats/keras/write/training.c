@@ -71,6 +71,9 @@ static json_t *write_optimizer(keras_writer *writer)
     if (options->lazy)
         keras_warn(writer, NULL,
                    "Keras has no lazy optimizers, so further training there will update every row");
+    if (options->follows_run)
+        keras_warn(writer, NULL,
+                   "further training in Keras will keep the peak rate, with no warm-up or decay");
     if (options->is_legacy_optimizer && writer->generation == KERAS3)
         config = without_legacy(writer, config);
     if (options->is_legacy_optimizer) /* Keras 2 knows one by the absence of this key */

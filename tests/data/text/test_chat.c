@@ -107,6 +107,7 @@ static void a_chat_that_cannot_be_rendered_faithfully_is_a_bad_example(void **st
         {"{\"messages\":[{\"role\":\"assistant\",\"content\":\"\",\"tool_calls\":[1]}]}", "\"tool_calls\""},
         {"{\"messages\":[{\"role\":\"assistant\",\"content\":\"\",\"weight\":2}]}", "0 or 1"},
         {"{\"messages\":[{\"role\":\"user\",\"content\":\"\"}],\"tools\":[1]}", "\"tools\""},
+        {"{\"messages\":[{\"role\":\"user\",\"content\":\"\"}],\"system\":\"Be brief\"}", "\"system\""},
         {"{\"prompt\":\"a\",\"completion\":[]}", "both"},
         {"{\"prompt\":\"a\"}", "\"completion\""},
     };

@@ -245,6 +245,16 @@ def qwen2(folder):
     save(folder, transformers.Qwen2ForCausalLM, tokenizer, torch.float16, rms_norm_eps=0.01, **LLAMA)
 
 
+def llama_chat(folder):
+    tokenizer = causal_tokenizer()
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<|im_start|>", "<|im_end|>"]})
+    tokenizer.chat_template = (
+        "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content }}<|im_end|>\n{% endfor %}"
+        "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    )
+    save(folder, transformers.LlamaForCausalLM, tokenizer, **LLAMA | dict(max_position_embeddings=256))
+
+
 # Answers
 
 
@@ -369,7 +379,7 @@ TABLES = {
     "pairs.csv": [bert_pairs],
     "labelled.csv": [distilbert, roberta, gpt2_classifier],
     "scores.csv": [xlm_roberta_scores],
-    "texts.csv": [bert_pretraining, sentences, gpt2, gpt2_unprefixed, llama, llama_sharded, qwen2],
+    "texts.csv": [bert_pretraining, sentences, gpt2, gpt2_unprefixed, llama, llama_chat, llama_sharded, qwen2],
 }
 
 

@@ -127,7 +127,7 @@ static void check_loss(const opened_case *self)
 
 static void loss_and_perplexity_are_the_librarys_for_any_batch_size(void **state)
 {
-    for_each_case(*state, "loss", check_loss, 17);
+    for_each_case(*state, "loss", check_loss, 18);
 }
 
 static void check_next_logits(const opened_case *self, mr_estimator *estimator)
@@ -157,7 +157,7 @@ static void check_generation(const opened_case *self)
 
 static void a_prompt_is_continued_with_the_librarys_tokens(void **state)
 {
-    for_each_case(*state, "prompt", check_generation, 5);
+    for_each_case(*state, "prompt", check_generation, 6);
 }
 
 /* The answer has a sample of the changes, and the length of them all. */
@@ -206,7 +206,7 @@ static void check_training(const opened_case *self)
 
 static void steps_of_sgd_give_the_tensors_that_the_library_saves(void **state)
 {
-    for_each_case(*state, "tensors", check_training, 17);
+    for_each_case(*state, "tensors", check_training, 18);
 }
 
 int main(void)

@@ -36,7 +36,8 @@ static void a_head_is_kept_if_its_classes_cover_the_datas(void **state)
         {"distilbert", "0 1 2", 0},
         {"distilbert", "rye wheat", 2},
         {"distilbert", "0 1", 2},
-        {"distilbert", "0 4", 5},
+        {"distilbert", "0 4", 2},
+        {"distilbert", "1 2 3 4 5", 5},
         {"distilbert", "0.5 2", 1},
         {"xlm_roberta_scores", "0.5 2", 0},
         {"xlm_roberta_scores", "0 1", 0},
@@ -53,8 +54,48 @@ static void a_head_is_kept_if_its_classes_cover_the_datas(void **state)
             fail_msg("%s has the wrong head for %s", fits[i].model, fits[i].labels);
         assert_string_equal(mr_model_task(fitted), "text-classification");
     }
-    assert_contains(text_string(&test->log), "new head for 5 classes: classifier\n",
-                    "new head for a quantity", "2 classes: score");
+}
+
+static void numbered_classes_keep_their_numbers_and_the_log_tells_of_a_new_head_once(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *data = labelled(test, "1 -1 10 1");
+    for (int run = 1; run <= 2; run++) {
+        mr_model *model = mr_model_fit_head(case_load(test, "distilbert"), data);
+        test->log.length = 0;
+        mr_train(mr_estimator_new(model, scratch_path(test, "run")), .epochs = run,
+                 .dataset = mr_dataset_batch(mr_dataset_prepare(data, mr_model_preprocessing(model)), 2));
+        assert_ok(test->mr);
+        assert_true(text_lists_equal(mr_model_class_names(model), MR_NAMES("-1", "1", "10")));
+        assert_int_equal(strstr(text_string(&test->log), "new head for this data: classifier") != NULL,
+                         run == 1);
+    }
+}
+
+static void folders_that_are_named_by_numbers_are_classes_of_their_own(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *photos = mr_dataset_image_files(test->mr, MR_NAMES("a.png", "b.png"), 2,
+                                                (const int64_t[]){0, 1}, MR_NAMES("0", "2"));
+    assert_int_equal(output_count(mr_model_fit_head(case_load(test, "vit"), photos)), 2);
+}
+
+static void the_loss_suits_the_labels(void **state)
+{
+    static const struct {
+        float rows[2][2];
+        const char *loss;
+    } kinds[] = {{{{1, 0}, {0, 1}}, MR_CATEGORICAL_CROSSENTROPY},
+                 {{{1, 0}, {1, 1}}, MR_BINARY_CROSSENTROPY},
+                 {{{1, 0}, {3, -2}}, MR_MEAN_SQUARED_ERROR}};
+    fixture *test = *state;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        mr_array rows = {NULL, MR_FLOAT32, MR_SHAPE(2, 2), kinds[i].rows};
+        mr_model *model = mr_model_fit_head(case_load(test, "vit"), mr_dataset_arrays(test->mr, rows, rows));
+        assert_string_equal(mr_model_loss(model, 0), kinds[i].loss);
+    }
+    mr_model *ranker = mr_model_fit_head(case_load(test, "xlm_roberta_scores"), labelled(test, "0 1"));
+    assert_string_equal(mr_model_loss(ranker, 0), MR_BINARY_CROSSENTROPY);
 }
 
 static void a_head_can_be_asked_for_and_needs_labels(void **state)
@@ -69,8 +110,13 @@ static void a_head_can_be_asked_for_and_needs_labels(void **state)
     assert_int_equal(output_count(scorer), 1);
     assert_string_equal(mr_model_loss(scorer, 0), MR_MEAN_SQUARED_ERROR);
 
-    assert_null(mr_model_fit_head(model, labelled(test, "-1 1")));
-    assert_error(test->mr, "the label -1", "not a class");
+    assert_null(mr_model_fit_head(model, labelled(test, "7 7")));
+    assert_error(test->mr, "of one class");
+    text prices = {.memory = &test->memory};
+    for (int i = 0; i < 200; i++)
+        text_append(&prices, "%d ", 7 * i);
+    assert_null(mr_model_fit_head(model, labelled(test, text_string(&prices))));
+    assert_error(test->mr, "200 different numbers", "--loss mse");
     assert_null(mr_model_fit_head(model, mr_dataset_open(test->mr, case_path(test, "texts.csv"),
                                                          .preprocessing = mr_model_preprocessing(model))));
     assert_error(test->mr, "no labels");
@@ -250,6 +296,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_head_is_kept_if_its_classes_cover_the_datas),
+        TEST(numbered_classes_keep_their_numbers_and_the_log_tells_of_a_new_head_once),
+        TEST(folders_that_are_named_by_numbers_are_classes_of_their_own),
+        TEST(the_loss_suits_the_labels),
         TEST(a_head_can_be_asked_for_and_needs_labels),
         TEST(the_default_rate_warms_up_and_decays_until_an_optimizer_replaces_it),
         TEST(weight_decay_spares_biases_and_norms),

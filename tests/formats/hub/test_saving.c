@@ -3,6 +3,7 @@
 
 #include "core/base/array.h"
 
+#include <math.h>
 #include <string.h>
 
 static void assert_same_tensor(const file_tensor *got, const file_tensor *expected)
@@ -237,6 +238,29 @@ static void an_adapter_names_a_vits_modules_as_they_are_once_loaded(void **state
                         .count);
 }
 
+static void a_folder_keeps_the_length_and_the_columns_of_training(void **state)
+{
+    static const char table[] = "text,reply,label,gold\nRain.,Water turns the wheel all night,1,dry\n"
+                                "Rain.,The old mill stands by the river,0,wet\n";
+    fixture *test = *state;
+    const char *path = scratch_file(test, "replies.csv", table, strlen(table));
+    mr_dataset *data = mr_dataset_open(test->mr, path, .text = "text", .text_pair = "reply", .label = "gold");
+    mr_model *model = mr_model_fit_head(case_load(test, "bert_pairs"), data);
+    data = mr_dataset_batch(mr_dataset_prepare(data, mr_model_preprocessing(model), .length = 12), 2);
+    mr_estimator *estimator = mr_estimator_new(model);
+    mr_train(estimator, .dataset = data);
+    double loss = mr_score(mr_evaluate(estimator, .dataset = data), "loss");
+    saved_tensors(test, model, "saved/");
+    assert_key(test, "saved/tokenizer_config.json", "model_max_length", "12");
+
+    model = mr_model_load(test->mr, scratch_path(test, "saved"));
+    const char *preprocessing = mr_model_preprocessing(model);
+    data = mr_dataset_prepare(mr_dataset_open(test->mr, path, .preprocessing = preprocessing), preprocessing);
+    const mr_scores *scores = mr_evaluate(mr_estimator_new(model), .dataset = mr_dataset_batch(data, 2));
+    assert_ok(test->mr);
+    assert_true(fabs(mr_score(scores, "loss") - loss) < 1e-6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +268,7 @@ int main(void)
         TEST(only_the_weights_that_changed_become_float32),
         TEST(a_type_that_is_asked_for_is_that_of_all_weights),
         TEST(a_new_head_is_saved_with_its_classes_and_its_tokenizer),
+        TEST(a_folder_keeps_the_length_and_the_columns_of_training),
         TEST(a_sentence_encoder_is_saved_with_its_modules),
         TEST(a_folder_with_other_files_and_the_models_own_are_not_replaced),
         TEST(an_adapter_holds_what_merging_adds),
