@@ -67,7 +67,7 @@ def compare_generation(millrace: Path) -> None:
     for dtype in ("float32", "bfloat16"):
         theirs = run_transformers("generate", LANGUAGE_MODEL, PROMPT, NEW_TOKENS, dtype).number
         report("`generate`, tokens/s", rate, f"transformers, {dtype}", theirs)
-    report("`generate`, tokens/s", rate, "llama.cpp, bfloat16", time_llama_cpp())
+    report("`generate`, tokens/s", rate, "llama.cpp, float16", time_llama_cpp())
     first = min(timed([*command, 1], HF_HUB_OFFLINE="1").seconds for _ in range(3))
     print_row("From launch to the first token, s", f"{first:.2f}", "", "", "")
 

@@ -1,7 +1,7 @@
 """Usage: write_gguf.py FOLDER OUT.gguf
 
-Writes a Llama's bfloat16 weights for llama-bench to time. The file has no tokenizer, and its heads keep the order of
-transformers, so it is good for nothing else.
+Writes a Llama's bfloat16 weights as float16, the faster 16-bit type in llama.cpp, for llama-bench to time. The file has
+no tokenizer, and its heads keep the order of transformers, so it is good for nothing else.
 """
 
 import json
@@ -32,11 +32,8 @@ names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layer
 for name, entry in header.items():
     begin, end = entry["data_offsets"]
     bits = np.frombuffer(content[start + begin : start + end], np.uint16).reshape(entry["shape"])
-    theirs = names.get_name(name, try_suffixes=[".weight"])
-    if bits.ndim == 1:
-        writer.add_tensor(theirs, (bits.astype(np.uint32) << 16).view(np.float32))
-    else:
-        writer.add_tensor(theirs, bits.view(np.uint8), raw_dtype=gguf.GGMLQuantizationType.BF16)
+    values = (bits.astype(np.uint32) << 16).view(np.float32)
+    writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), values.astype(np.float16) if bits.ndim > 1 else values)
 writer.write_header_to_file()
 writer.write_kv_data_to_file()
 writer.write_tensors_to_file()

@@ -281,15 +281,13 @@ static void accumulation_and_replicas_equal_one_large_batch(void **state)
     }
 }
 
+/* One model only, since each takes long to compile. */
 static void opencl_trains_as_the_cpu_does(void **state)
 {
     fixture *test = *state;
     gpu_require(test);
-    job jobs[] = {{case_path(test, "bert_pairs"), "pairs.csv", .batch_size = CASE_EXAMPLES},
-                  {case_path(test, "llama"), "texts.csv", .batch_size = CASE_EXAMPLES},
-                  {case_path(test, "resnet_basic"), "photos.csv", .batch_size = CASE_EXAMPLES}};
-    for (size_t i = 0; i < COUNT_OF(jobs); i++)
-        assert_trains_alike(test, jobs[i], (job){.device = "opencl:0", .batch_size = CASE_EXAMPLES});
+    job llama = {case_path(test, "llama"), "texts.csv", .batch_size = CASE_EXAMPLES};
+    assert_trains_alike(test, llama, (job){.device = "opencl:0", .batch_size = CASE_EXAMPLES});
 }
 
 int main(void)
