@@ -34,6 +34,7 @@ static mr_layer *registered_layer(keras_reader *reader, const keras_part *part, 
                                               application_layer_find(part->class_name, config));
     if (layer || !object_ready(reader->mr))
         return layer;
+    const layer_type *namesake = layer_type_find(part->class_name);
     if (text_equal(part->class_name, "Lambda"))
         keras_unsupported(reader, part->name,
                           "a Lambda layer holds Python code, which is never run; replace it with built-in "
@@ -43,7 +44,7 @@ static mr_layer *registered_layer(keras_reader *reader, const keras_part *part, 
         keras_unsupported(
             reader, part->name, "the class %.80s is %s; a C program can supply it with mr_register_layer",
             part->class_name,
-            layer_type_find(part->class_name) ? "not Keras's but the program's own" : "not built in");
+            namesake && !namesake->keras.is_unknown ? "not Keras's but the program's own" : "not built in");
     return NULL;
 }
 
