@@ -10,6 +10,7 @@ import csv
 import json
 import os
 import random
+from functools import partial
 from pathlib import Path
 
 from compare import FILES, PEERS, Timing, print_heading, print_row, run_script, spell, timed
@@ -47,9 +48,13 @@ def compare_fine_tuning(millrace: Path, name: str) -> None:
     theirs = run_transformers("train", model, texts, batch, length, rank)
     command: list[object] = [millrace, "train", model, "--data", texts, "--batch-size", batch, "--quiet"]
     command += ["--sequence-length", length, *(["--lora", rank] if rank else [])]
-    short, long = (min(timed([*command, "--max-steps", steps]) for _ in range(2)) for steps in (SHORT_STEPS, LONG_STEPS))
+    short, long = (min(timed([*command, "--max-steps", n]) for _ in range(2)) for n in (SHORT_STEPS, LONG_STEPS))
     rate = (LONG_STEPS - SHORT_STEPS) * batch * length / (long.seconds - short.seconds)
     report(f"`{name}`, tokens/s", rate, "transformers", theirs.number, (long.megabytes, theirs.megabytes))
+
+
+def time_transformers(dtype: str) -> float:
+    return run_transformers("generate", LANGUAGE_MODEL, PROMPT, NEW_TOKENS, dtype).number
 
 
 def time_llama_cpp() -> float:
@@ -62,12 +67,16 @@ def time_llama_cpp() -> float:
 
 def compare_generation(millrace: Path) -> None:
     command: list[object] = [millrace, "generate", LANGUAGE_MODEL, "--prompt", PROMPT, "--json", "--max-new-tokens"]
-    runs = [json.loads(timed([*command, NEW_TOKENS]).output) for _ in range(3)]
-    rate = max((len(run["token_ids"]) - 1) / run["token_seconds"] for run in runs)
-    for dtype in ("float32", "bfloat16"):
-        theirs = run_transformers("generate", LANGUAGE_MODEL, PROMPT, NEW_TOKENS, dtype).number
-        report("`generate`, tokens/s", rate, f"transformers, {dtype}", theirs)
-    report("`generate`, tokens/s", rate, "llama.cpp, float16", time_llama_cpp())
+    peers = {
+        "transformers, float32": partial(time_transformers, "float32"),
+        "transformers, bfloat16": partial(time_transformers, "bfloat16"),
+        "llama.cpp, float16": time_llama_cpp,
+    }
+    for title, time_peer in peers.items():  # beside each in turn, since the memory's speed drifts
+        theirs = time_peer()
+        runs = [json.loads(timed([*command, NEW_TOKENS]).output) for _ in range(5)]
+        rate = max((len(run["token_ids"]) - 1) / run["token_seconds"] for run in runs)
+        report("`generate`, tokens/s", rate, title, theirs)
     first = min(timed([*command, 1], HF_HUB_OFFLINE="1").seconds for _ in range(3))
     print_row("From launch to the first token, s", f"{first:.2f}", "", "", "")
 
@@ -75,7 +84,8 @@ def compare_generation(millrace: Path) -> None:
 def compare_tokenizing(millrace: Path, model: str) -> None:
     texts = write_texts(FOLDER / "tokenize.csv", 20000, 100)
     ours = timed([millrace.parents[1] / "bench/tokenize", model, texts]).number
-    report(f"`tokenize` for {model.split('/')[1]}, MB/s on a core", ours, "transformers", run_transformers("tokenize", model, texts).number)
+    theirs = run_transformers("tokenize", model, texts).number
+    report(f"`tokenize` for {model.split('/')[1]}, MB/s on a core", ours, "transformers", theirs)
 
 
 def main() -> None:
