@@ -10,6 +10,7 @@ import csv
 import json
 import os
 import random
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def time_llama_cpp() -> float:
 
 def compare_generation(millrace: Path) -> None:
     command: list[object] = [millrace, "generate", LANGUAGE_MODEL, "--prompt", PROMPT, "--json", "--max-new-tokens"]
-    peers = {
+    peers: dict[str, Callable[[], float]] = {
         "transformers, float32": partial(time_transformers, "float32"),
         "transformers, bfloat16": partial(time_transformers, "bfloat16"),
         "llama.cpp, float16": time_llama_cpp,

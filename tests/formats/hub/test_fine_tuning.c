@@ -80,6 +80,16 @@ static void folders_that_are_named_by_numbers_are_classes_of_their_own(void **st
     assert_int_equal(output_count(mr_model_fit_head(case_load(test, "vit"), photos)), 2);
 }
 
+static void an_embedding_names_no_class(void **state)
+{
+    fixture *test = *state;
+    mr_model *model = case_load(test, "sentences");
+    const mr_prediction *first = mr_predictions_next(
+        mr_predict(mr_estimator_new(model), .dataset = case_batches(test, model, "texts.csv", 2)));
+    assert_non_null(first);
+    assert_int_equal(first->class_index, -1);
+}
+
 static void the_loss_suits_the_labels(void **state)
 {
     static const struct {
@@ -296,6 +306,7 @@ int main(void)
         TEST(a_head_is_kept_if_its_classes_cover_the_datas),
         TEST(numbered_classes_keep_their_numbers_and_the_log_tells_of_a_new_head_once),
         TEST(folders_that_are_named_by_numbers_are_classes_of_their_own),
+        TEST(an_embedding_names_no_class),
         TEST(the_loss_suits_the_labels),
         TEST(a_head_can_be_asked_for_and_needs_labels),
         TEST(the_default_rate_warms_up_and_decays_until_an_optimizer_replaces_it),

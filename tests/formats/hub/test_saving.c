@@ -261,6 +261,21 @@ static void a_folder_keeps_the_length_and_the_columns_of_training(void **state)
     assert_true(fabs(mr_score(scores, "loss") - loss) < 1e-6);
 }
 
+static void a_stored_weight_that_is_not_finite_is_not_exported(void **state)
+{
+    fixture *test = *state;
+    const char *folder = case_copy(test, "distilbert");
+    const char *path = arena_format(&test->memory, "%s/model.safetensors", folder);
+    size_t size;
+    char *bytes = file_read(&test->error, path, SIZE_MAX / 2, &size);
+    assert_non_null(bytes);
+    memset(bytes + size - sizeof(float), 0xff, sizeof(float));
+    assert_true(file_replace(&test->error, path, bytes, size));
+    memory_free(bytes);
+    mr_model_save(mr_model_load(test->mr, folder), scratch_path(test, "model.onnx"));
+    assert_error(test->mr, "not finite");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -269,6 +284,7 @@ int main(void)
         TEST(a_type_that_is_asked_for_is_that_of_all_weights),
         TEST(a_new_head_is_saved_with_its_classes_and_its_tokenizer),
         TEST(a_folder_keeps_the_length_and_the_columns_of_training),
+        TEST(a_stored_weight_that_is_not_finite_is_not_exported),
         TEST(a_sentence_encoder_is_saved_with_its_modules),
         TEST(a_folder_with_other_files_and_the_models_own_are_not_replaced),
         TEST(an_adapter_holds_what_merging_adds),
