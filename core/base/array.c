@@ -2,6 +2,7 @@
 #include "core/base/array.h"
 
 #include "core/base/memory.h"
+#include "core/base/narrow_floats.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -115,29 +116,11 @@ double dtype_highest(mr_dtype dtype)
     return dtypes[dtype].highest;
 }
 
-static float from_bfloat16(uint16_t half)
-{
-    uint32_t bits = (uint32_t)half << 16;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 static uint16_t to_bfloat16(float value)
 {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return (uint16_t)((isnan(value) ? bits | 1U << 22 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-}
-
-static double from_half(uint16_t bits)
-{
-    int exponent = bits >> 10 & 31;
-    int fraction = bits & 1023;
-    double magnitude = exponent == 31 ? (fraction ? NAN : INFINITY)
-                       : exponent     ? ldexp(1024 + fraction, exponent - 25)
-                                      : ldexp(fraction, -24);
-    return bits >> 15 ? -magnitude : magnitude;
 }
 
 static uint16_t to_half(double value)
@@ -160,9 +143,9 @@ static double load(const void *values, mr_dtype dtype, size_t i)
     case MR_FLOAT64:
         return ((const double *)values)[i];
     case MR_FLOAT16:
-        return from_half(((const uint16_t *)values)[i]);
+        return float_of_half(((const uint16_t *)values)[i]);
     case MR_BFLOAT16:
-        return from_bfloat16(((const uint16_t *)values)[i]);
+        return float_of_bfloat16(((const uint16_t *)values)[i]);
     case MR_INT64:
         return (double)((const int64_t *)values)[i];
     case MR_INT32:

@@ -1,6 +1,7 @@
 /* Low-rank adapters (LoRA) beside the kernels of a layer. */
 #include "core/model/adapters.h"
 
+#include "core/base/integers.h"
 #include "core/base/random.h"
 #include "core/context/context.h"
 #include "core/model/model.h"
@@ -99,7 +100,7 @@ void adapter_merge(const adapter *self, float *kernel)
     float scale = (float)scale_of(self);
     for (int64_t row = 0; row < self->a.shape.dims[0]; row++) {
         for (int64_t left = 0; left < columns; left += STRETCH) {
-            int64_t count = columns - left < STRETCH ? columns - left : STRETCH;
+            int64_t count = smaller(columns - left, STRETCH);
             float sums[STRETCH] = {0};
             for (int64_t k = 0; k < rank; k++)
                 for (int64_t i = 0; i < count; i++)

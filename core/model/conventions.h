@@ -25,8 +25,7 @@ typedef struct layer_conventions {
     bool masks_every_metric;     /* of the layer's output, even those that ignore masks otherwise */
 
     /* Penalties */
-    bool
-        spares_vectors; /* an optimizer's weight decay leaves out its weights of one axis: biases and norms */
+    bool spares_vectors; /* weight decay leaves out its weights of one axis: biases and norms */
     bool penalizes_frozen_weights;
     bool penalizes_attention_output; /* and not its four projections */
     bool reruns_distributed_model; /* TimeDistributed repeats its penalties and moves its statistics twice */

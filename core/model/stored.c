@@ -3,6 +3,7 @@
 
 #include "core/base/array.h"
 #include "core/base/integers.h"
+#include "core/base/narrow_floats.h"
 #include "core/base/random.h"
 #include "core/model/adapters.h"
 
@@ -35,23 +36,6 @@ static joined_view join_axes(const weight *w)
     return view;
 }
 
-static inline float float_of_bits(uint32_t bits)
-{
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-/* No step has a subnormal operand, which a thread that flushes them would lose. */
-static inline float float_of_half(uint32_t half)
-{
-    uint32_t magnitude = half & 0x7fff;
-    uint32_t bias = magnitude >= 0x7c00 ? 255 - 31 : 127 - 15;
-    float value =
-        magnitude < 0x400 ? (float)magnitude * 0x1p-24F : float_of_bits((magnitude << 13) + (bias << 23));
-    return half >> 15 ? -value : value;
-}
-
 static inline uint16_t narrow_at(const uint8_t *bytes, int64_t index)
 {
     uint16_t bits;
@@ -64,7 +48,7 @@ static void convert_row(float *restrict to, const uint8_t *from, mr_dtype dtype,
 {
     if (dtype == MR_BFLOAT16)
         for (int64_t i = 0; i < count; i++)
-            to[i] = float_of_bits((uint32_t)narrow_at(from, i * stride) << 16);
+            to[i] = float_of_bfloat16(narrow_at(from, i * stride));
     else if (dtype == MR_FLOAT16)
         for (int64_t i = 0; i < count; i++)
             to[i] = float_of_half(narrow_at(from, i * stride));

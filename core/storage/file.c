@@ -100,6 +100,12 @@ bool file_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool file_is_in(arena *memory, const char *folder, const char *name)
+{
+    const char *path = arena_format(memory, "%s/%s", folder, name);
+    return path && file_exists(path);
+}
+
 bool file_is_folder(const char *path)
 {
     struct stat status;

@@ -27,6 +27,7 @@ bool file_read_at(error_state *error, const char *path, int descriptor, size_t o
 bool file_read_head(error_state *error, const char *path, void *head, size_t *size);
 
 bool file_exists(const char *path);
+bool file_is_in(arena *memory, const char *folder, const char *name);
 bool file_is_folder(const char *path);
 
 /* Whether the path ends with `suffix`, in any letter case. */

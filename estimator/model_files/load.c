@@ -68,12 +68,6 @@ static bool identify_file(error_state *error, const char *path, keras_container 
     return true;
 }
 
-static bool folder_has(arena *memory, const char *folder, const char *name)
-{
-    const char *path = arena_format(memory, "%s/%s", folder, name);
-    return path && file_exists(path);
-}
-
 static bool identify(arena *memory, const char *path, keras_source *source)
 {
     error_state *error = memory->error;
@@ -87,10 +81,10 @@ static bool identify(arena *memory, const char *path, keras_source *source)
     if (!file_is_folder(path))
         return identify_file(error, path, &source->container);
     source->container = KERAS_FOLDER;
-    if (folder_has(memory, path, "saved_model.pb") || folder_has(memory, path, "saved_model.pbtxt"))
+    if (file_is_in(memory, path, "saved_model.pb") || file_is_in(memory, path, "saved_model.pbtxt"))
         return FAIL(error, MR_UNSUPPORTED,
                     "%s: this is a TensorFlow SavedModel folder, which cannot be read; " SAVE_AGAIN, path);
-    return (folder_has(memory, path, KERAS_CONFIG_FILE) && folder_has(memory, path, KERAS_WEIGHTS_FILE)) ||
+    return (file_is_in(memory, path, KERAS_CONFIG_FILE) && file_is_in(memory, path, KERAS_WEIGHTS_FILE)) ||
            FAIL(error, MR_BAD_DATA,
                 "%s: this folder holds no model and no checkpoint; give the path of a model's file", path);
 }
@@ -126,21 +120,20 @@ static mr_model *load_checkpoint(const mr_model_load_options *options)
                           ? checkpoint_load_model(&opened, options->context, !options->skip_optimizer_state)
                           : NULL;
     checkpoint_close(&opened);
-    return options->weights && mr_model_load_weights(model, options->weights) != MR_OK ? NULL : model;
+    return model;
 }
 
-static mr_model *load_pretrained(arena *memory, const mr_model_load_options *options)
+static mr_model *with_given_weights(mr_model *model, const mr_model_load_options *options)
 {
-    mr_model *model = hub_load(options->context, memory, options->path);
     return options->weights && mr_model_load_weights(model, options->weights) != MR_OK ? NULL : model;
 }
 
 static mr_model *load(arena *memory, const mr_model_load_options *options)
 {
     if (options->path && path_has_checkpoint(options->path))
-        return load_checkpoint(options);
+        return with_given_weights(load_checkpoint(options), options);
     if (options->path && (hub_is_name(options->path) || hub_is_folder(memory, options->path)))
-        return load_pretrained(memory, options);
+        return with_given_weights(hub_load(options->context, memory, options->path), options);
     keras_source source = {0}, weights = {0};
     if (!identify(memory, options->path, &source))
         return NULL;

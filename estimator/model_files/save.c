@@ -54,7 +54,7 @@ static bool has_finite_slots(const model_weight *entry)
 static bool is_finite(const weight *w)
 {
     arena memory = {.error = w->layer->base.memory.error};
-    const float *values = w->values || w->stored ? weight_floats(&memory, w, true) : NULL;
+    const float *values = weight_has_values(w) ? weight_floats(&memory, w, true) : NULL;
     bool finite = !values || floats_are_finite(values, w->shape);
     arena_free(&memory);
     return finite;

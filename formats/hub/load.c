@@ -11,17 +11,11 @@
 #include "formats/hub/text_input.h"
 #include "formats/keras/keras.h"
 
-static bool has_file(arena *memory, const char *folder, const char *name)
-{
-    const char *path = arena_format(memory, "%s/%s", folder, name);
-    return path && file_exists(path);
-}
-
 /* An unzipped .keras file has a config.json too. */
 bool hub_is_folder(arena *memory, const char *path)
 {
-    return has_file(memory, path, PEFT_CONFIG_FILE) ||
-           (has_file(memory, path, CONFIG_FILE) && !has_file(memory, path, KERAS_WEIGHTS_FILE));
+    return file_is_in(memory, path, PEFT_CONFIG_FILE) ||
+           (file_is_in(memory, path, CONFIG_FILE) && !file_is_in(memory, path, KERAS_WEIGHTS_FILE));
 }
 
 /* The layers, without their weights. */
@@ -68,7 +62,7 @@ mr_model *hub_load(mr_context *mr, arena *memory, const char *path_or_name)
     hub_snapshot source = {.folder = path_or_name};
     if (!file_is_folder(path_or_name) && !hub_fetch(mr, memory, path_or_name, is_supported, mr, &source))
         return NULL;
-    if (has_file(memory, source.folder, PEFT_CONFIG_FILE)) {
+    if (file_is_in(memory, source.folder, PEFT_CONFIG_FILE)) {
         error_set(
             &mr->error, MR_UNSUPPORTED,
             "%s: this is a PEFT adapter, not a whole model; give the run's model directory, or a folder in "

@@ -1,10 +1,10 @@
 /* Finds the squares that an outlier makes uneven, and computes those directly. */
 #include "devices/cpu/tiling/products/outliers.h"
 
+#include "core/base/narrow_floats.h"
 #include "devices/cpu/tiling/products/winograd.h"
 
 #include <math.h>
-#include <string.h>
 
 #define OVERFLOWING 0x1p64F /* from here on, even a square of equal values is not left to the transforms */
 
@@ -59,10 +59,7 @@ static float value_at(const work *at, int index, int64_t offset)
 {
     if (at->plan->operands[index].dtype == MR_FLOAT32)
         return work_floats(at, index)[offset];
-    uint32_t bits = (uint32_t)((const uint16_t *)at->operands[index])[offset] << 16;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return float_of_bfloat16(((const uint16_t *)at->operands[index])[offset]);
 }
 
 /* The largest size, or NaN, among `side` by `side` covered pixels. */
