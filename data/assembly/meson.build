@@ -1,4 +1,5 @@
 sources += files(
+  'augment.c',
   'open.c',
   'prepare.c',
   'replay.c',
