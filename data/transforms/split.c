@@ -1,9 +1,12 @@
-/* Dividing examples into training and validation by a hash of each one's own name. */
+/* Dividing examples into training and validation by a rule that gives each one its side. */
 #include "data/engine/reader.h"
+#include "data/transforms/strata.h"
 
 typedef struct split {
-    uint64_t key;
-    double share;
+    /* The rule. Only where the input's order is fixed is a slot the same example in every epoch. */
+    bool (*holds_out)(const struct split *self, int64_t slot, origin example);
+    lottery draw;
+    crossing_list crossings;
     bool validation;
     /* Where the input's order is fixed: a bit for each slot that is on this side, and how many of them come
      * before each word of bits. */
@@ -12,10 +15,15 @@ typedef struct split {
     int64_t word_count;
 } split;
 
-static bool is_member(const split *side, const element_plan *example)
+static bool holds_out_by_lot(const split *self, int64_t slot, origin example)
 {
-    random_stream draw = {side->key, origin_identity(example->from)};
-    return (random_uniform(&draw) < side->share) == side->validation;
+    (void)slot;
+    return (lottery_lot(self->draw, example) < self->draw.share) != strata_crosses(&self->crossings, example);
+}
+
+static bool is_member(const split *side, int64_t slot, const element_plan *example)
+{
+    return side->holds_out(side, slot, example->from) == side->validation;
 }
 
 static bool fetch_member(reader *self, int64_t epoch, int64_t slot, element_plan *out)
@@ -40,7 +48,7 @@ static bool next_member(reader *self, element_plan *out)
         bool has_plan = reader_fetch(self->inputs[0], self->epoch, (*fetched)++, out);
         skipped += out->skipped;
         out->skipped = skipped;
-        if (!has_plan || is_member(self->dataset->settings, out))
+        if (!has_plan || is_member(self->dataset->settings, *fetched - 1, out))
             return has_plan;
     }
 }
@@ -66,13 +74,20 @@ static void find_members(mr_dataset *self)
             side->counts[slot / 64] = self->is.size;
         if (!reader_fetch(all, 0, slot, &example))
             break;
-        bool belongs = is_member(side, &example);
+        bool belongs = is_member(side, slot, &example);
         side->members[slot / 64] |= (uint64_t)belongs << slot % 64;
         self->is.size += belongs;
     }
     element_plan_free(&example);
     reader_close(all);
     arena_free(&memory);
+}
+
+static bool stratify(mr_dataset *self)
+{
+    split *side = self->settings;
+    dataset_note(self, "stratified");
+    return strata_find_crossings(&self->base.memory, self->inputs.items[0], side->draw, &side->crossings);
 }
 
 mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options)
@@ -88,20 +103,21 @@ mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options)
         return dataset_refuse(given.dataset,
                               "a split divides an epoch's examples; put it before batch and repeat");
     bool is_fixed = !is->is_stream && !is->is_shuffled && is->size >= 0;
-    split side = {
-        .key = random_mix(given.seed, 0), .share = given.validation_share, .validation = given.validation};
+    double share = given.validation_share;
+    split side = {holds_out_by_lot, {random_mix(given.seed, 0), share}, .validation = given.validation};
     mr_dataset *self =
         transform_new(given.dataset, is_fixed ? &indexed_kind : &stream_kind, &side, sizeof side);
     if (!self)
         return NULL;
-    dataset_note(self, "%" PRIu64 " %.17g %d", given.seed, side.share, side.validation);
+    dataset_note(self, "%" PRIu64 " %.17g %d", given.seed, share, side.validation);
+    if (given.stratify && !stratify(self))
+        return NULL;
     if (is_fixed)
         find_members(self);
     else
         self->is.size = MR_UNKNOWN;
     self->is.is_stream = !is_fixed;
     if (is->chunk_rows) /* a run of members then lies in one chunk, or in two */
-        self->is.chunk_rows =
-            1 + (int64_t)((double)is->chunk_rows * (side.validation ? side.share : 1 - side.share));
+        self->is.chunk_rows = 1 + (int64_t)((double)is->chunk_rows * (side.validation ? share : 1 - share));
     return dataset_finish(self);
 }

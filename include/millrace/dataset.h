@@ -118,13 +118,19 @@ MR_API mr_dataset *mr_dataset_shard(mr_dataset *dataset, int64_t count, int64_t 
 
 /* One side of a division into training and validation examples. The side depends only on the example's own
  * name (a file's relative path, a table row's contents, an array row's number), so adding examples moves
- * none, and the share is met on average. */
+ * none, and the share is met on average.
+ *
+ * `stratify` reads the labels "y" now, and holds out of each class the number that is nearest to its share,
+ * but neither none nor all; a class of one example is for training. Equal rows of a class stay together,
+ * which may miss that number by half of them. Otherwise, adding an example moves at most one other, of its
+ * own class. */
 typedef struct mr_dataset_split_options {
     size_t struct_size;
     mr_dataset *dataset;
     double validation_share; /* between 0 and 1 */
     bool validation;         /* which side. Default: training */
     uint64_t seed;           /* Default: a constant, whatever the context's seed */
+    bool stratify;           /* by class. Quantities are an error */
 } mr_dataset_split_options;
 MR_API mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options);
 #define mr_dataset_split(...) MR_CALL(mr_dataset_split, .dataset = __VA_ARGS__)

@@ -1,0 +1,64 @@
+/* Learning an example's class without making its inputs. */
+#include "data/transforms/label_plan.h"
+
+#include "core/base/text/text.h"
+#include "data/engine/reader.h"
+
+#include <string.h>
+
+static bool only_changes_input(const mr_dataset *stage)
+{
+    return !dataset_is_source(stage) && stage->name && is_input_name(stage->name) &&
+           !text_equal(stage->kind->name, "rename");
+}
+
+static void spare_inputs(element_plan *plan)
+{
+    for (int i = plan->invocation_count - 1; i >= 0; i--) {
+        invocation *each = &plan->invocations[i];
+        if (each->joined)
+            spare_inputs(each->joined);
+        else if (!each->reader->dataset->name) /* it may look at any array */
+            return;
+        else if (only_changes_input(each->reader->dataset))
+            memmove(each, each + 1, (size_t)(--plan->invocation_count - i) * sizeof *each);
+    }
+}
+
+element_status label_plan_run(element_plan *plan, mr_element *element)
+{
+    spare_inputs(plan);
+    return element_plan_run(plan, element);
+}
+
+static double value_at(const mr_array *array, int64_t index)
+{
+    double value;
+    dtype_convert(&value, MR_FLOAT64, (const char *)array->data + (size_t)index * dtype_size(array->dtype),
+                  array->dtype, 1);
+    return value;
+}
+
+static bool is_one_hot(const mr_array *row, int64_t *place)
+{
+    *place = -1;
+    for (int64_t i = 0; i < row->shape.dims[0]; i++) {
+        double value = value_at(row, i);
+        if (value != 0 && (value != 1 || *place >= 0))
+            return false;
+        *place = value == 1 ? i : *place;
+    }
+    return *place >= 0;
+}
+
+bool label_is_class(const mr_array *labels, int64_t *number)
+{
+    if (labels->dtype == MR_BYTES || !labels->data)
+        return false;
+    if (mr_shape_size(labels->shape) != 1)
+        return labels->shape.rank == 1 && is_one_hot(labels, number);
+    double value = value_at(labels, 0);
+    bool is_whole = value == trunc(value) && fabs(value) < 0x1p53;
+    *number = is_whole ? (int64_t)value : 0;
+    return is_whole;
+}
