@@ -1,6 +1,7 @@
 /* Making raw examples ready for a model: the remembered transforms, with options and defaults applied. */
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "data/assembly/augment.h"
 #include "data/assembly/replay.h"
 #include "data/images/geometry.h"
 #include "data/preprocessing/compare.h"
@@ -131,66 +132,6 @@ static source_content content_of(const plan *self)
     return CONTENT_TEXT;
 }
 
-enum {
-    FLIP,
-    FLIP_VERTICAL,
-    CROP,
-    ROTATE,
-    SHIFT,
-    ZOOM,
-    SHEAR,
-    BRIGHTNESS,
-    CONTRAST,
-    SATURATION,
-    HUE,
-    AUGMENTATION_COUNT,
-};
-
-static const struct {
-    const char *name;
-    double amount;
-} augmentations[AUGMENTATION_COUNT] = {
-    [FLIP] = {"flip", 1},           [FLIP_VERTICAL] = {"flip-vertical", 1},
-    [CROP] = {"crop", 0.6},         [ROTATE] = {"rotate", 15},
-    [SHIFT] = {"shift", 0.1},       [ZOOM] = {"zoom", 0.15},
-    [SHEAR] = {"shear", 10},        [BRIGHTNESS] = {"brightness", 0.15},
-    [CONTRAST] = {"contrast", 0.2}, [SATURATION] = {"saturation", 0.3},
-    [HUE] = {"hue", 0.05},
-};
-
-static mr_dataset *refuse_augmentation(mr_dataset *data, const char *name)
-{
-    text known = {.memory = &data->base.memory};
-    for (int i = 0; i < AUGMENTATION_COUNT; i++)
-        text_append(&known, "%s%s", i ? ", " : "", augmentations[i].name);
-    return dataset_refuse(data, "there is no augmentation \"%s\"; choose among %s", name,
-                          text_string(&known));
-}
-
-static mr_dataset *augment(mr_dataset *data, const char *const *names)
-{
-    double amounts[AUGMENTATION_COUNT] = {0};
-    for (; data && names && *names; names++) {
-        int kind = 0;
-        while (kind < AUGMENTATION_COUNT && !text_equal(*names, augmentations[kind].name))
-            kind++;
-        if (kind == AUGMENTATION_COUNT)
-            return refuse_augmentation(data, *names);
-        amounts[kind] = augmentations[kind].amount;
-    }
-    if (amounts[CROP] > 0)
-        data = mr_dataset_random_resized_crop(data, .least_area = amounts[CROP]);
-    if (amounts[FLIP] + amounts[FLIP_VERTICAL] > 0)
-        data = mr_dataset_random_flip(data, amounts[FLIP] > 0, amounts[FLIP_VERTICAL] > 0);
-    if (amounts[ROTATE] + amounts[SHEAR] + amounts[SHIFT] + amounts[ZOOM] > 0)
-        data = mr_dataset_random_warp(data, amounts[ROTATE], amounts[SHEAR], amounts[SHIFT],
-                                      .zoom = amounts[ZOOM]);
-    if (amounts[BRIGHTNESS] + amounts[CONTRAST] + amounts[SATURATION] + amounts[HUE] > 0)
-        data = mr_dataset_random_color(data, amounts[BRIGHTNESS], amounts[CONTRAST], amounts[SATURATION],
-                                       .hue = amounts[HUE]);
-    return data;
-}
-
 /* Whether a prepared file has been through a transform. One that cannot be redone must be the same. */
 static bool is_done(const plan *self, const json_t *entry)
 {
@@ -248,7 +189,7 @@ static mr_dataset *follow(const plan *self)
     for (size_t i = 0; i < json_array_size(self->transforms); i++) {
         const json_t *entry = json_array_get(self->transforms, i);
         if (remembered_scales(entry) || remembered_is(entry, "reshape")) {
-            data = augment(data, to_augment);
+            data = augment_by_names(data, to_augment);
             to_augment = NULL;
         }
         if (remembered_scales(entry) && self->options->dataset->is.is_partly_prepared)
@@ -263,7 +204,7 @@ static mr_dataset *follow(const plan *self)
             data->remembered = NULL;
         }
     }
-    return augment(data, to_augment);
+    return augment_by_names(data, to_augment);
 }
 
 static mr_dataset *learn_words(mr_dataset *data, const mr_dataset_prepare_options *options)
