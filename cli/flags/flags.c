@@ -199,6 +199,12 @@ static const struct flag {
      "Tokens in a sentence (the model's, or the longest up to 256)"},
     {"max-tokens", "N", read_positive, FIELD(max_tokens), FOR_TRAIN | FOR_BENCH | FOR_DATA,
      "The size of a learned vocabulary (20000)"},
+    {"tokens", "words|characters|bytes|keras", read_chosen_text, FIELD(tokens),
+     FOR_TRAIN | FOR_BENCH | FOR_DATA, "What a text is split into (the model's, or words)"},
+    {"bucket", NULL, read_switch, FIELD(bucket), FOR_TRAIN | FOR_EVALUATE | FOR_PREDICT,
+     "Batch texts of like lengths, with less padding; predictions keep their order"},
+    {"sentence", "TEXT", read_text, FIELD(sentence), FOR_PREDICT,
+     "One text, instead of --data; `--data -` reads one from each line of input"},
 
     {"threads", "N", read_positive, FIELD(threads), FOR_ALL,
      "For computing and input together (the usable cores)"},
@@ -282,7 +288,7 @@ static int parse_flag(flags *given, command_set command, char *word, char *next_
 
 bool flags_parse(flags *given, command_set command, int count, char **words)
 {
-    *given = (flags){0};
+    *given = (flags){.command = command};
     bool flags_have_ended = false;
     for (int i = 0, taken; i < count; i += taken) {
         taken = 1;

@@ -43,6 +43,7 @@ typedef struct setting_list {
 
 /* A flag that was not given is zero. Lists end with NULL. */
 typedef struct flags {
+    command_set command;
     const char *argument; /* the MODEL or SOURCE */
     const char *data, *output, *preview;
 
@@ -103,6 +104,8 @@ typedef struct flags {
     const char **features;
     const char *encoding, *text, *text_pair, *label;
     int64_t sequence_length, max_tokens;
+    const char *tokens, *sentence;
+    bool bucket;
 
     uint64_t seed;
     int64_t threads;

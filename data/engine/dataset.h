@@ -104,7 +104,8 @@ typedef struct traits {
     source_content content;
     const char *text_name; /* the array of sentences, with CONTENT_TEXT */
     text_form text_form;
-    int most_tokens; /* if not 0, texts are cut there, and a batch pads their arrays with zeros unasked */
+    int most_tokens;   /* if not 0, texts are cut there */
+    bool has_subwords; /* their arrays have a few lengths, and a batch pads them with zeros unasked */
     const char *const *class_names;
     int class_count;
     bool has_unnamed_part;   /* it joins labels that have only numbers to named ones */

@@ -29,6 +29,7 @@ typedef struct lazy_array {
 enum {
     SHORTFALL_TRUNCATED = 1,
     SHORTFALL_NO_TARGET = 2,
+    SHORTFALL_MOSTLY_UNKNOWN = 4,
 };
 
 struct mr_element {

@@ -88,6 +88,7 @@ const mr_dataset *add_branch(mr_dataset *self, mr_dataset *input, bool keeps_hol
     is->is_shuffled |= input->is.is_shuffled;
     is->chunk_rows = is->chunk_rows ? is->chunk_rows : input->is.chunk_rows;
     is->most_tokens = is->most_tokens ? is->most_tokens : input->is.most_tokens;
+    is->has_subwords |= input->is.has_subwords;
     return input;
 }
 

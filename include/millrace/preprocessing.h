@@ -32,6 +32,8 @@ typedef struct mr_dataset_prepare_options {
     /* Moderate random stages, put in before values are scaled: flip, flip-vertical, crop, rotate, shift,
      * zoom, shear, brightness, contrast, saturation, hue. */
     const char *const *augment;
+    const char *tokens;     /* as for mr_dataset_tokenize. It is an error if `preprocessing` has others */
+    int64_t embedding_rows; /* the model's: the default max_tokens, with a warning if words are lost to it */
 } mr_dataset_prepare_options;
 MR_API mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options);
 #define mr_dataset_prepare(...) MR_CALL(mr_dataset_prepare, .dataset = __VA_ARGS__)
