@@ -71,6 +71,12 @@ output_kind training_output_kind(const mr_model *model, size_t output)
     return from_logits ? OUTPUT_LOGIT : ((const loss_type *)loss->type)->takes;
 }
 
+bool training_output_is_signed(const mr_model *model, size_t output)
+{
+    output_kind kind = training_output_kind(model, output);
+    return kind == OUTPUT_LOGIT || kind == OUTPUT_MARGIN;
+}
+
 bool training_loss_is_binary(const mr_model *model, size_t output)
 {
     const char *name = mr_model_loss(model, output);
@@ -177,16 +183,18 @@ static mr_tensor *score_losses(const scoring *pass)
     return total ? total : mr_op_scalar(pass->outputs[0].prediction.tensor, 0);
 }
 
-static tally tally_metric(const compiled_metric *metric, const scored_output *output,
-                          const layer_conventions *conventions)
+static tally tally_metric(const scoring *pass, size_t index, const compiled_metric *metric)
 {
-    mr_tensor *weights = metric->weighted ? output->weights : NULL;
+    const scored_output *output = &pass->outputs[index];
+    const layer_conventions *conventions = pass->model->outputs.items[index]->call->layer->conventions;
+    mr_tensor *weights = metric->weighted ? output->weights : output->counted;
     if (metric->part.family == &loss_family) {
         masked losses = loss_apply(&metric->part, output->labels, output->prediction);
         return tally_of_mean(NULL, losses.tensor, weights_combine(weights, losses.mask, losses.tensor));
     }
     const metric_type *type = (const metric_type *)metric->part.type;
-    metric_batch batch = {metric->part.options, output->labels, output->prediction.tensor, NULL};
+    metric_batch batch = {metric->part.options, output->labels, output->prediction.tensor, NULL,
+                          training_output_is_signed(pass->model, index)};
     if (!labels_fit(type->labels, &batch.labels, &batch.predictions))
         return (tally){0};
     mr_tensor *mask = type->ignores_mask && !conventions->masks_every_metric ? NULL : output->prediction.mask;
@@ -205,12 +213,11 @@ static bool score_metrics(const scoring *pass, bool weighted)
 {
     for (size_t i = 0; i < pass->model->outputs.count; i++) {
         const compiled_output *compiled = &pass->model->training->outputs[i];
-        const layer_conventions *conventions = pass->model->outputs.items[i]->call->layer->conventions;
         for (size_t m = 0; m < compiled->metrics.count; m++) {
             const compiled_metric *metric = &compiled->metrics.items[m];
             if (!metric->part.type || metric->weighted != weighted)
                 continue;
-            tally share = tally_metric(metric, &pass->outputs[i], conventions);
+            tally share = tally_metric(pass, i, metric);
             share.goal = goal_of(&metric->part);
             share.metric = &metric->part;
             if (!record(pass, i, metric->name, weighted, share))

@@ -26,10 +26,14 @@ typedef struct scored_output {
     masked prediction;
     mr_tensor *labels;
     mr_tensor *weights; /* for each example, or each position of it; may be NULL */
+    mr_tensor *counted; /* the pixels that are not ignored, for every metric; may be NULL */
     mr_tensor *share;   /* a scalar that multiplies its summed loss; NULL to divide by the batch's count */
 } scored_output;
 
 output_kind training_output_kind(const mr_model *model, size_t output);
+
+/* Whether a single score of it divides two classes at 0, and not at 0.5. */
+bool training_output_is_signed(const mr_model *model, size_t output);
 
 /* Whether its loss takes each value for a yes or no of its own. */
 bool training_loss_is_binary(const mr_model *model, size_t output);

@@ -1,6 +1,7 @@
 /* The transform that decodes images and gives them the channels that were asked for. */
+#include "core/base/text/text.h"
 #include "data/codecs/codec.h"
-#include "data/images/lazy_image.h"
+#include "data/images/masks.h"
 #include "data/images/roles.h"
 #include "data/preprocessing/remember.h"
 
@@ -82,6 +83,15 @@ static bool set_channels(mr_element *element, mr_array *array, int wanted, bool 
     return to != NULL;
 }
 
+/* The other stages let a label of another size pass, as it may be no mask. This source's is one. */
+static bool check_mask_size(const invocation *self, mr_element *element, const mr_array *image)
+{
+    const mr_array *mask = mr_element_find(element, "y");
+    return !mask || !holds_image(mask) || images_coincide(image, mask) || !text_equal(self->name, "x") ||
+           !text_equal(dataset_first_source(self->reader->dataset)->kind->name, "masks") ||
+           mask_refuse_size(element, image, mask, true);
+}
+
 static bool apply_decode(const invocation *self, mr_element *element)
 {
     const image_transform *transform = self->settings;
@@ -97,7 +107,7 @@ static bool apply_decode(const invocation *self, mr_element *element)
         *array = (mr_array){array->name, image.samples == SAMPLES_WIDE_NUMBERS ? MR_UINT16 : MR_UINT8,
                             MR_SHAPE(image.height, image.width, image.channels), image.pixels};
     }
-    return array && image_need(element, self->name) &&
+    return array && image_need(element, self->name) && check_mask_size(self, element, array) &&
            set_channels(element, array, *(const int *)transform->options, keeps_numbers);
 }
 

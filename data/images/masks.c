@@ -82,7 +82,7 @@ static bool choose_blending(mr_element *element, const image_transform *transfor
     return true;
 }
 
-static bool refuse_size(mr_element *element, const mr_array *image, const mr_array *mask, bool is_named)
+bool mask_refuse_size(mr_element *element, const mr_array *image, const mr_array *mask, bool is_named)
 {
     bool is_turned =
         image->shape.dims[0] == mask->shape.dims[1] && image->shape.dims[1] == mask->shape.dims[0];
@@ -115,7 +115,7 @@ static bool follows_at_scale(const invocation *self, mr_element *element, const 
         (transform->geometry->suits_any_scale || what->factor * dims[0] == own[0]))
         return true;
     if (is_in_proportion || is_decoded || (is_wide && label->shape.rank == 3))
-        refuse_size(element, image, label, false);
+        mask_refuse_size(element, image, label, false);
     return false;
 }
 
@@ -167,7 +167,7 @@ static bool move_other(const invocation *self, mr_element *element, const mr_arr
         if (!follows(self, element, image, &what))
             return !element->error->code;
     } else if (!images_coincide(image, other)) {
-        return refuse_size(element, image, other, true);
+        return mask_refuse_size(element, image, other, true);
     }
     random_stream draws = element->random;
     bool done = transform->geometry->move(self, element, &what);

@@ -38,4 +38,7 @@ mr_dataset *geometry_finish(mr_dataset *self);
 /* Whether a transform moves pixels at random, and was not told to leave the labels. */
 bool geometry_draws_for_labels(const mr_dataset *transform);
 
+/* Fails with both sizes. `is_named` tells that it is known to be a mask. */
+bool mask_refuse_size(mr_element *element, const mr_array *image, const mr_array *mask, bool is_named);
+
 #endif

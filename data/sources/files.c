@@ -35,7 +35,7 @@ listed_file *files_at(mr_dataset *self, int64_t index)
     return &((files *)self->settings)->list.items[index];
 }
 
-static const char *read_file(mr_element *element, const char *path, size_t *size)
+const char *files_read(mr_element *element, const char *path, size_t *size)
 {
     int descriptor = file_open(element->error, path, size);
     if (descriptor < 0)
@@ -62,7 +62,7 @@ static bool load_file(const invocation *self, mr_element *element)
     size_t size;
     if (file->fault && !self->reader->how.needs_no_labels)
         error_set(element->error, MR_BAD_DATA, "%s", file->fault);
-    const char *bytes = element->error->code ? NULL : read_file(element, file->path, &size);
+    const char *bytes = element->error->code ? NULL : files_read(element, file->path, &size);
     if (!bytes && file->line)
         error_prefix(element->error, "%s line %" PRId64, self->name, file->line);
     if (bytes && self->reader->dataset->is.content == CONTENT_TEXT)

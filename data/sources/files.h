@@ -30,6 +30,9 @@ listed_file *files_at(mr_dataset *self, int64_t index);
 
 mr_dataset *files_finish(mr_dataset *self, file_labels labels);
 
+/* A whole file, in the element's memory. */
+const char *files_read(mr_element *element, const char *path, size_t *size);
+
 /* Whether a name ends as an image's does, even of a format that cannot be decoded. */
 bool has_image_suffix(const char *name);
 

@@ -212,6 +212,21 @@ mr_dataset *documents_source(const mr_dataset_open_options *options)
     return self;
 }
 
+bool folder_find_images(arena *memory, const char *path, folder_files *found)
+{
+    survey images = {.memory.error = memory->error};
+    bool done = take_survey(&images, path, CONTENT_IMAGES);
+    *found = (folder_files){.top = arena_string(memory, images.top)};
+    for (size_t i = 0; done && i < images.files.count; i++) {
+        const char *whole = arena_format(memory, "%s%s", images.top, images.files.items[i].name);
+        done = whole && LIST_PUSH(memory, &found->paths, whole);
+    }
+    arena_free(&images.memory);
+    if (done)
+        name_list_sort(&found->paths);
+    return !memory->error->code;
+}
+
 mr_dataset *mr_dataset_image_folder(mr_context *mr, const char *path)
 {
     return open_folder(mr, path, CONTENT_IMAGES, NULL);

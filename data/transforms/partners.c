@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct span {
     const char *start;
@@ -29,14 +30,14 @@ static span stem_of(const char *path)
 }
 
 /* A number is never cut, so that 10 and 11 do not pass for 20 and 21. */
-naming naming_of(const mr_dataset *folder)
+static naming naming_of_paths(const char *const *paths, size_t count)
 {
-    span first = stem_of(folder->files.items[0]);
+    span first = stem_of(paths[0]);
     const char *end = first.start + first.length;
     naming shared = {first.length, first.length};
     size_t shortest = first.length;
-    for (size_t i = 1; i < folder->files.count; i++) {
-        span other = stem_of(folder->files.items[i]);
+    for (size_t i = 1; i < count; i++) {
+        span other = stem_of(paths[i]);
         shortest = other.length < shortest ? other.length : shortest;
         naming own = {0, 0};
         while (own.prefix < shared.prefix && own.prefix < shortest &&
@@ -47,7 +48,7 @@ naming naming_of(const mr_dataset *folder)
             own.suffix++;
         shared = own;
     }
-    if (folder->files.count == 1)
+    if (count == 1)
         return (naming){0, first.length};
     while (shared.suffix && isdigit((unsigned char)*(end - shared.suffix)))
         shared.suffix--;
@@ -56,6 +57,11 @@ naming naming_of(const mr_dataset *folder)
     while (shared.prefix && isdigit((unsigned char)first.start[shared.prefix - 1]))
         shared.prefix--;
     return shared;
+}
+
+naming naming_of(const mr_dataset *folder)
+{
+    return naming_of_paths(folder->files.items, folder->files.count);
 }
 
 /* What tells a name from the others of its folder. */
@@ -81,16 +87,25 @@ bool are_partners(const naming *namings, const char *first, const char *second)
 }
 
 typedef struct placed_name {
-    span own;
+    span folder, own;
     int64_t place;
 } placed_name;
+
+static int compare_spans(span a, span b)
+{
+    return a.length != b.length ? (a.length < b.length ? -1 : 1) : memcmp(a.start, b.start, a.length);
+}
+
+static int compare_keys(const placed_name *a, const placed_name *b)
+{
+    int sign = compare_spans(a->folder, b->folder);
+    return sign ? sign : compare_spans(a->own, b->own);
+}
 
 static int compare_names(const void *first, const void *second)
 {
     const placed_name *a = first, *b = second;
-    if (a->own.length != b->own.length)
-        return a->own.length < b->own.length ? -1 : 1;
-    int sign = memcmp(a->own.start, b->own.start, a->own.length);
+    int sign = compare_keys(a, b);
     return sign ? sign : (a->place > b->place) - (a->place < b->place);
 }
 
@@ -98,7 +113,7 @@ static placed_name *sorted_names(arena *memory, const mr_dataset *folder, naming
 {
     placed_name *names = arena_allocate(memory, folder->files.count, sizeof *names);
     for (size_t i = 0; names && i < folder->files.count; i++)
-        names[i] = (placed_name){own_part(stem_of(folder->files.items[i]), shared), (int64_t)i};
+        names[i] = (placed_name){{"", 0}, own_part(stem_of(folder->files.items[i]), shared), (int64_t)i};
     if (names)
         qsort(names, folder->files.count, sizeof *names, compare_names);
     return names;
@@ -118,4 +133,141 @@ const int64_t *partner_places(arena *memory, const mr_dataset *const *folders, c
     }
     arena_free(&temporary);
     return places;
+}
+
+static span without_mask_word(span stem)
+{
+    static const char *const words[] = {"mask", "masks", "seg", "segmentation", "label", "labels", "gt"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        size_t length = strlen(words[i]);
+        if (stem.length <= length + 1)
+            continue;
+        size_t rest = stem.length - length - 1;
+        if (strchr("_-. ", stem.start[rest]) && strncasecmp(stem.start + rest + 1, words[i], length) == 0)
+            return (span){stem.start, rest};
+        if (strchr("_-. ", stem.start[length]) && strncasecmp(stem.start, words[i], length) == 0)
+            return (span){stem.start + length + 1, rest};
+    }
+    return stem;
+}
+
+bool is_named_as_mask(const char *path)
+{
+    return without_mask_word(stem_of(path)).length < stem_of(path).length;
+}
+
+/* The ways to match names, of which the one that pairs the most files holds for all. */
+typedef struct matching {
+    bool heeds_folders, drops_mask_word, drops_shared_parts;
+} matching;
+
+static const matching matchings[] = {
+    {.heeds_folders = true},
+    {.heeds_folders = true, .drops_mask_word = true},
+    {.heeds_folders = true, .drops_shared_parts = true},
+    {.heeds_folders = false},
+    {.drops_mask_word = true},
+    {.drops_shared_parts = true},
+};
+
+/* The images are side 0, and the masks side 1. */
+typedef struct pairing {
+    const folder_files *sides[2];
+    placed_name *names[2];
+} pairing;
+
+static void sort_side(pairing *self, int side, matching how)
+{
+    const folder_files *files = self->sides[side];
+    size_t count = files->paths.count;
+    naming shared = count > 1 ? naming_of_paths(files->paths.items, count) : (naming){0};
+    for (size_t i = 0; i < count; i++) {
+        const char *name = folder_file_name(files, i);
+        span own = stem_of(name);
+        span folder = {name, how.heeds_folders ? (size_t)(own.start - name) : 0};
+        own = how.drops_mask_word && side ? without_mask_word(own) : own;
+        own = how.drops_shared_parts ? own_part(own, shared) : own;
+        self->names[side][i] = (placed_name){folder, own, (int64_t)i};
+    }
+    qsort(self->names[side], count, sizeof(placed_name), compare_names);
+}
+
+static const char *path_at(const pairing *self, int side, size_t rank)
+{
+    return self->sides[side]->paths.items[self->names[side][rank].place];
+}
+
+static bool has_twin(const pairing *self, int side, size_t rank)
+{
+    const placed_name *name = &self->names[side][rank];
+    return rank + 1 < self->sides[side]->paths.count && compare_keys(name, name + 1) == 0;
+}
+
+/* Returns how many images find a mask. `fault` gets the first thing that is wrong, an image's before a
+ * mask's.
+ */
+static size_t match(pairing *self, matching how, error_state *fault)
+{
+    sort_side(self, 0, how);
+    sort_side(self, 1, how);
+    size_t ends[] = {self->sides[0]->paths.count, self->sides[1]->paths.count};
+    size_t paired = 0;
+    const char *stray = NULL;
+    for (size_t i = 0, j = 0; i < ends[0] || j < ends[1];) {
+        int sign = i == ends[0]   ? 1
+                   : j == ends[1] ? -1
+                                  : compare_keys(&self->names[0][i], &self->names[1][j]);
+        if (sign < 0)
+            error_set(fault, MR_BAD_DATA,
+                      "%s: it has no mask in %s; add one that is named after it, or remove the image",
+                      path_at(self, 0, i), self->sides[1]->top);
+        else if (sign > 0)
+            stray = stray ? stray : path_at(self, 1, j);
+        else if (has_twin(self, 0, i))
+            error_set(fault, MR_BAD_DATA, "%s: it may be the mask of %s or of %s; rename or remove one",
+                      path_at(self, 1, j), path_at(self, 0, i), path_at(self, 0, i + 1));
+        else if (has_twin(self, 1, j))
+            error_set(fault, MR_BAD_DATA, "%s: its mask may be %s or %s; rename or remove one",
+                      path_at(self, 0, i), path_at(self, 1, j), path_at(self, 1, j + 1));
+        paired += sign == 0;
+        i += sign <= 0;
+        j += sign >= 0;
+    }
+    if (stray)
+        error_set(fault, MR_BAD_DATA, "%s: this mask has no image in %s; add the image, or remove the mask",
+                  stray, self->sides[0]->top);
+    return paired;
+}
+
+static bool find_matching(error_state *error, pairing *self)
+{
+    error_state nearest = {0};
+    size_t most = 0;
+    for (size_t i = 0; i < COUNT_OF(matchings); i++) {
+        error_state fault = {0};
+        size_t paired = match(self, matchings[i], &fault);
+        if (!fault.code)
+            return true;
+        if (!i || paired > most) {
+            nearest = fault;
+            most = paired;
+        }
+    }
+    error_adopt(error, &nearest);
+    return false;
+}
+
+bool partners_arrange(error_state *error, const folder_files *images, folder_files *masks)
+{
+    arena memory = {.error = error};
+    size_t count = masks->paths.count;
+    pairing self = {{images, masks},
+                    {arena_allocate(&memory, images->paths.count, sizeof(placed_name)),
+                     arena_allocate(&memory, count, sizeof(placed_name))}};
+    const char **before = arena_copy(&memory, masks->paths.items, count, sizeof *before);
+    bool done = !error->code && find_matching(error, &self);
+    for (size_t i = 0; done && i < count; i++)
+        masks->paths.items[self.names[0][i].place] = before[self.names[1][i].place];
+    arena_free(&memory);
+    return done;
 }

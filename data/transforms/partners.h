@@ -3,6 +3,7 @@
 #define DATA_TRANSFORMS_PARTNERS_H
 
 #include "data/engine/dataset.h"
+#include "data/sources/folder.h"
 
 /* How many bytes all the names of a folder's files share, apart from their extensions. */
 typedef struct naming {
@@ -20,5 +21,11 @@ bool are_partners(const naming *namings, const char *first, const char *second);
 /* For each file of the first folder, the place of its partner in the second, which has as many. NULL if some
  * file has none, or if memory ran out. */
 const int64_t *partner_places(arena *memory, const mr_dataset *const *folders, const naming *namings);
+
+/* Whether a file's name says that it is a mask, as "7_mask.png" and "seg-7.png" do. */
+bool is_named_as_mask(const char *path);
+
+/* Puts the masks in the order of their images. Fails, naming a file, unless each has exactly one partner. */
+bool partners_arrange(error_state *error, const folder_files *images, folder_files *masks);
 
 #endif

@@ -101,6 +101,7 @@ static scored_output *label_outputs(wiring *w, masked_list outputs, mr_numbers c
         if (training_needs_labels(w->model, i)) {
             scored[i].labels = wiring_labels(w, i, outputs.items[i].tensor);
             scored[i].weights = wiring_weights(w, i);
+            scored[i].counted = wiring_weights_ignore_pixels(w, i) ? scored[i].weights : NULL;
         }
         if (w->step->feed.share_count)
             scored[i].share = graph_variable(g, SPACE_FEED, FEED_SHARES + (int64_t)i, (mr_shape){0});

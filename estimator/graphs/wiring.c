@@ -175,10 +175,22 @@ mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction)
                                                         : labels;
 }
 
+static int find_weights(const wiring *w, size_t output)
+{
+    return find(w, "weights", w->model->output_names.items[output], "weight");
+}
+
 mr_tensor *wiring_weights(wiring *w, size_t output)
 {
-    int index = find(w, "weights", w->model->output_names.items[output], "weight");
+    int index = find_weights(w, output);
     return index < 0 ? NULL : variable_of(feed_array(w, index, false), false);
+}
+
+bool wiring_weights_ignore_pixels(const wiring *w, size_t output)
+{
+    int index = find_weights(w, output);
+    const mr_array *weights = index < 0 ? NULL : batch_array(w->batch, (size_t)index);
+    return weights && weights->dtype == MR_BOOL && weights->shape.rank >= 3;
 }
 
 bool wiring_check_weights(const wiring *w)

@@ -29,6 +29,9 @@ mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction);
 /* The examples' weights for an output; NULL, without an error, if the batch has none. */
 mr_tensor *wiring_weights(wiring *w, size_t output);
 
+/* Whether they are a bool for each pixel, which tells every metric which pixels count. */
+bool wiring_weights_ignore_pixels(const wiring *w, size_t output);
+
 /* Fails for weights that are named after no output, which would otherwise be ignored. */
 bool wiring_check_weights(const wiring *w);
 

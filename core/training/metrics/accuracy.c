@@ -18,7 +18,7 @@ static tally binary(metric_batch batch)
 }
 
 /* A softmax keeps the order of its logits, so a program that has no other use for it need not compute it. */
-static mr_tensor *predicted_class(mr_tensor *predictions)
+mr_tensor *metric_predicted_class(mr_tensor *predictions)
 {
     bool is_sigmoid = predictions->op == OP_MAP && predictions->scalar == SCALAR_SIGMOID;
     return mr_op_argmax(predictions->logits && !is_sigmoid ? predictions->logits : predictions, -1);
@@ -26,7 +26,7 @@ static mr_tensor *predicted_class(mr_tensor *predictions)
 
 static tally sparse(metric_batch batch)
 {
-    return count_matches(batch, batch.labels, predicted_class(batch.predictions));
+    return count_matches(batch, batch.labels, metric_predicted_class(batch.predictions));
 }
 
 static tally categorical(metric_batch batch)

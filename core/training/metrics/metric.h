@@ -8,7 +8,7 @@
 /* The options of metric_family. */
 typedef struct metric_options {
     mr_model_add_metric_options given;
-    mr_optional axis;
+    mr_optional axis, ignore_class;
     mr_numbers thresholds;
     const char *summation_method;
 } metric_options;
@@ -16,7 +16,8 @@ typedef struct metric_options {
 typedef struct metric_batch {
     const metric_options *options;
     mr_tensor *labels, *predictions;
-    mr_tensor *weights; /* they broadcast against the predictions, and hold the mask; or NULL */
+    mr_tensor *weights;     /* they broadcast against the predictions, and hold the mask; or NULL */
+    bool has_signed_scores; /* a single one divides two classes at 0 */
 } metric_batch;
 
 typedef struct metric_type {
@@ -42,6 +43,9 @@ extern const component_family metric_family;
 bool metric_from_json(const mr_context *mr, arena *memory, const json_t *source, component *metric);
 
 extern const option plain_metric_options[]; /* those rows alone */
+
+/* The class with the highest score, along the last axis. */
+mr_tensor *metric_predicted_class(mr_tensor *predictions);
 
 /* 1 where x is above the threshold, else 0. */
 static inline mr_tensor *metric_is_above(mr_tensor *x, double threshold)

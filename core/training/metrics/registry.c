@@ -19,6 +19,8 @@
     X(true_negatives_metric) \
     X(false_negatives_metric) \
     X(auc_metric) \
+    X(mean_iou_metric) \
+    X(binary_iou_metric) \
     X(root_mean_squared_error_metric) \
     X(cosine_similarity_metric)
 /* clang-format on */

@@ -158,6 +158,26 @@ static json_t *write_accuracy(keras_writer *writer, const char *name, size_t out
                         json_pack("{so}", "name", stored_name(writer, name, output)));
 }
 
+/* Keras has to be told what Millrace sees from the shapes. */
+static json_t *write_mean_iou(keras_writer *writer, const compiled_metric *metric, size_t output)
+{
+    const mr_model *model = writer->model;
+    mr_shape shape = mr_symbol_describe(model->outputs.items[output]).shape;
+    json_int_t classes = shape.rank < 2 ? 1 : shape.dims[shape.rank - 1];
+    json_t *name = stored_name(writer, metric->name, output);
+    if (classes == 1) {
+        double threshold = optional_or(((const metric_options *)metric->part.options)->given.threshold,
+                                       training_output_is_signed(model, output) ? 0 : 0.5);
+        return keras_object(writer, "keras.metrics", "BinaryIoU",
+                            json_pack("{so sf}", "name", name, "threshold", threshold));
+    }
+    const loss_type *loss = (const loss_type *)model->training->outputs[output].loss.type;
+    json_t *config = json_with(config_of(writer, &metric->part), "name", name);
+    config = json_with(config, "num_classes", json_integer(classes));
+    config = json_with(config, "sparse_y_true", json_boolean(!loss || loss->labels != LABELS_DENSE));
+    return keras_object(writer, "keras.metrics", "MeanIoU", json_with(config, "sparse_y_pred", json_false()));
+}
+
 /* JSON's null for one that Keras has no way to name. */
 static json_t *write_metric(keras_writer *writer, const compiled_metric *metric, size_t output)
 {
@@ -166,6 +186,8 @@ static json_t *write_metric(keras_writer *writer, const compiled_metric *metric,
         return own_name(part);
     if (text_equal(part->class_name, "accuracy"))
         return write_accuracy(writer, metric->name, output);
+    if (part->type && text_equal(part->class_name, "MeanIoU"))
+        return write_mean_iou(writer, metric, output);
     const char *class_name = metric_class_of(part);
     if (!class_name) {
         keras_warn(writer, NULL,

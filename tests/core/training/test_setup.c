@@ -166,7 +166,7 @@ static void an_unknown_loss_blocks_scoring_unless_it_is_registered(void **state)
 {
     fixture *test = *state;
     const char *description =
-        "{\"outputs\": [{\"metrics\": [\"MeanIoU\"], \"loss\": {\"class_name\": \"Lab>Tilted\", "
+        "{\"outputs\": [{\"metrics\": [\"R2Score\"], \"loss\": {\"class_name\": \"Lab>Tilted\", "
         "\"config\": {\"quantile\": 0.9, \"reduction\": \"sum\"}}}]}";
     mr_model *model = model_from_text(test->mr, description);
     assert_true(training_check(model, MR_PREDICT));
@@ -177,7 +177,7 @@ static void an_unknown_loss_blocks_scoring_unless_it_is_registered(void **state)
     model = model_from_text(test->mr, description);
     assert_true(training_check(model, MR_EVALUATE));
     assert_string_equal(loss_of(model, 0)->reduction, "sum");
-    assert_contains(text_string(&test->log), "MeanIoU", "left out");
+    assert_contains(text_string(&test->log), "R2Score", "left out");
     mr_model_compile(model, .loss = "Tilted", .from_logits = true);
     assert_error(test->mr, "Tilted", "from_logits");
 }

@@ -1,0 +1,34 @@
+/* Legends: which value of a mask stands for which class. A model remembers one in its preprocessing. */
+#ifndef DATA_MASKS_LEGEND_H
+#define DATA_MASKS_LEGEND_H
+
+#include "data/masks/mask_file.h"
+
+#include <jansson.h>
+
+typedef struct mask_legend {
+    LIST(uint16_t) values;    /* of each class, in rising order. If 255 is not among them, it is ignored */
+    const char *const *names; /* NULL if the classes go by their values */
+    bool is_blurred;          /* greys count as black or white, whichever is nearer */
+    bool has_palette;
+} mask_legend;
+
+/* A legend in which each value is its own class. */
+bool legend_count_up(arena *memory, mask_legend *legend, int64_t classes);
+
+/* Leaves the legend empty if the preprocessing, which may be NULL, has none. */
+bool legend_recall(arena *memory, const char *preprocessing, mask_legend *legend);
+
+/* Its entry in the preprocessing; NULL if it cannot be made. */
+json_t *legend_entry(const mask_legend *legend);
+
+/* The class of a value, or -1. */
+int64_t legend_find(const mask_legend *legend, uint16_t value);
+
+/* For messages: "0 to 20", or "0, 100, 200". */
+const char *legend_text(arena *memory, const mask_legend *legend);
+
+/* Gives the element a mask's classes as "y", and whether each pixel counts as "weight". */
+bool legend_apply(const mask_legend *legend, const mask_file *mask, mr_element *element);
+
+#endif

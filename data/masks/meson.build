@@ -1,0 +1,6 @@
+sources += files(
+  'legend.c',
+  'mask_file.c',
+  'source.c',
+  'survey.c',
+)
