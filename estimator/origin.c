@@ -6,7 +6,8 @@
 #include "data/engine/dataset.h"
 #include "data/iterator/passes.h"
 
-/* 0 if there is none to hash. A weight that only its initializer has set says nothing about the job. */
+/* 0 if there is none to hash. A weight that only its initializer or the data has set says nothing about the
+ * job. */
 static uint64_t hash_weights(const mr_model *model, bool only_given)
 {
     uint64_t hash = 0;
@@ -15,7 +16,7 @@ static uint64_t hash_weights(const mr_model *model, bool only_given)
         if (w->stored)
             hash = random_mix(random_mix(random_mix(hash, i), mapped_file_hash(w->stored->file)),
                               weight_view_hash(w));
-        else if (w->values && (!only_given || weight_is_given(w)))
+        else if (w->values && (!only_given || (weight_is_given(w) && !w->is_adapted)))
             hash =
                 hash_bytes(random_mix(hash, i), w->values, (size_t)mr_shape_size(w->shape) * sizeof(float));
     }

@@ -173,7 +173,7 @@ float *weight_storage(weight *changed)
                                                   (size_t)mr_shape_size(changed->shape), sizeof(float));
     if (changed->values)
         changed->stored = NULL;
-    changed->is_spoiled = false;
+    changed->is_spoiled = changed->is_adapted = false;
     changed->version++;
     return changed->values;
 }

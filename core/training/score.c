@@ -96,14 +96,20 @@ static bool has_open_size(mr_shape shape)
     return false;
 }
 
+mr_optional training_ignored_class(const mr_model *model, size_t output)
+{
+    const component *loss = &model->training->outputs[output].loss;
+    return loss->type ? ((const loss_options *)loss->options)->given.ignore_class : (mr_optional){0};
+}
+
 bool training_counts_vary(const mr_model *model)
 {
     for (size_t i = 0; model->training && i < model->outputs.count; i++) {
         const component *loss = &model->training->outputs[i].loss;
         const symbol_type *type = symbol_type_of(model->outputs.items[i]);
-        if (loss->type && (type->has_mask || has_open_size(type->shape) || has_reduction(loss, "sum") ||
-                           has_reduction(loss, "mean_with_sample_weight") ||
-                           ((const loss_options *)loss->options)->given.ignore_class.set))
+        if (loss->type &&
+            (type->has_mask || has_open_size(type->shape) || has_reduction(loss, "sum") ||
+             has_reduction(loss, "mean_with_sample_weight") || training_ignored_class(model, i).set))
             return true;
     }
     return false;

@@ -38,6 +38,9 @@ bool training_output_is_signed(const mr_model *model, size_t output);
 /* Whether its loss takes each value for a yes or no of its own. */
 bool training_loss_is_binary(const mr_model *model, size_t output);
 
+/* The label whose positions its loss does not count, if there is one. */
+mr_optional training_ignored_class(const mr_model *model, size_t output);
+
 /* Whether an output has a loss or a metric, and so needs labels. */
 bool training_needs_labels(const mr_model *model, size_t output);
 

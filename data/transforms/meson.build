@@ -2,7 +2,7 @@ sources += files(
   'arrays.c',
   'cache.c',
   'combine.c',
-  'label_plan.c',
+  'label_scan.c',
   'map.c',
   'partners.c',
   'shuffle.c',

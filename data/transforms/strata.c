@@ -5,8 +5,7 @@
  * for the new ones that fell on the wrong side. A rule that cannot tell old from new can move no fewer. */
 #include "data/transforms/strata.h"
 
-#include "data/engine/reader.h"
-#include "data/transforms/label_plan.h"
+#include "data/transforms/label_scan.h"
 
 #include <stdlib.h>
 
@@ -21,7 +20,12 @@ typedef struct entrant {
     uint64_t place;
 } entrant;
 
-typedef LIST(entrant) entrant_list;
+typedef struct entry_list {
+    arena memory;
+    lottery draw;
+    entrant *items;
+    size_t count, capacity;
+} entry_list;
 
 double lottery_lot(lottery draw, origin example)
 {
@@ -34,45 +38,21 @@ static uint64_t place_of(origin example)
     return random_mix(example.source->hash ^ example.source->borrowed, (uint64_t)example.index);
 }
 
-static bool read_class(error_state *error, const mr_element *example, origin from, int64_t *label)
+static bool enter(void *state, const mr_array *labels, origin from)
 {
-    const mr_array *y = mr_element_find(example, "y");
-    if (!y)
-        return FAIL(error, MR_BAD_DATA,
+    entry_list *all = state;
+    int64_t label;
+    if (!labels)
+        return FAIL(all->memory.error, MR_BAD_DATA,
                     "%s: it has no label, and a stratified split goes by classes; name the labels with "
                     "--label, or do not stratify",
                     origin_text(from).text);
-    return label_is_class(y, label) ||
-           FAIL(error, MR_BAD_DATA,
-                "%s: its label is %s, and a stratified split needs one class for each example; do not "
-                "stratify",
-                origin_text(from).text, mr_shape_size(y->shape) == 1 ? "a quantity" : "several values");
-}
-
-/* A bad example is passed over. It stays where its lot puts it, and is reported when that side is read. */
-static void list_entrants(arena *memory, const mr_dataset *input, lottery draw, entrant_list *all)
-{
-    reading how = {.context = input->base.context, .memory = memory, .error = memory->error};
-    how.skips_bad = how.is_quiet = true;
-    reader *examples = reader_open(input, how);
-    error_state fault = {0};
-    mr_element example = {.error = &fault};
-    element_plan plan = {0};
-    for (int64_t slot = 0; examples && !reader_failed(examples) && reader_fetch(examples, 0, slot, &plan);
-         slot++) {
-        element_status status = label_plan_run(&plan, &example);
-        int64_t label;
-        if (status == ELEMENT_FAILED)
-            error_set(memory->error, fault.code, "%s", fault.message);
-        if (status == ELEMENT_MADE && read_class(memory->error, &example, plan.from, &label))
-            (void)LIST_PUSH(memory, all, (entrant){label, lottery_lot(draw, plan.from), place_of(plan.from)});
-        error_clear(&fault);
-        element_reset(&example);
-        element_plan_reset(&plan);
-    }
-    scratch_free(&example.memory);
-    element_plan_free(&plan);
-    reader_close(examples);
+    if (!label_is_class(labels, &label))
+        return FAIL(
+            all->memory.error, MR_BAD_DATA,
+            "%s: its label is %s, and a stratified split needs one class for each example; do not stratify",
+            origin_text(from).text, mr_shape_size(labels->shape) == 1 ? "a quantity" : "several values");
+    return LIST_PUSH(&all->memory, all, (entrant){label, lottery_lot(all->draw, from), place_of(from)});
 }
 
 static int compare_entrants(const void *a, const void *b)
@@ -102,15 +82,15 @@ static size_t find_cut(const entrant *row, size_t count, double share)
 }
 
 /* Returns the number of classes. */
-static size_t cut_classes(arena *memory, entrant_list all, double share, crossing_list *found)
+static size_t cut_classes(arena *memory, entry_list all, crossing_list *found)
 {
     size_t classes = 0;
     for (size_t first = 0, end = 0; first < all.count; first = end, classes++) {
         while (end < all.count && all.items[end].label == all.items[first].label)
             end++;
-        size_t cut = first + find_cut(all.items + first, end - first, share);
+        size_t cut = first + find_cut(all.items + first, end - first, all.draw.share);
         for (size_t i = first; i < end; i++)
-            if ((i < cut) != (all.items[i].lot < share))
+            if ((i < cut) != (all.items[i].lot < all.draw.share))
                 (void)LIST_PUSH(memory, found, all.items[i].place);
     }
     return classes;
@@ -127,12 +107,10 @@ bool strata_find_crossings(arena *memory, const mr_dataset *input, lottery draw,
         return FAIL(
             memory->error, MR_INVALID_ARGUMENT,
             "a stratified split reads all labels first, which would use up a live stream; do not stratify");
-    arena passing = {.error = memory->error};
-    entrant_list all = {0};
-    list_entrants(&passing, input, draw, &all);
-    if (all.count)
+    entry_list all = {{.error = memory->error}, .draw = draw};
+    if (labels_scan(input, NULL, enter, &all) && all.count)
         qsort(all.items, all.count, sizeof *all.items, compare_entrants);
-    size_t classes = cut_classes(memory, all, draw.share, found);
+    size_t classes = cut_classes(memory, all, found);
     if (found->count)
         qsort(found->items, found->count, sizeof *found->items, compare_places);
     if (!input->is.class_names && classes > MOST_LONE_CLASSES && 3 * classes > 2 * all.count)
@@ -140,7 +118,7 @@ bool strata_find_crossings(arena *memory, const mr_dataset *input, lottery draw,
                   "%s: %zu examples have %zu different labels, which makes them a quantity, and a stratified "
                   "split needs classes; do not stratify",
                   dataset_first_source(input)->name, all.count, classes);
-    arena_free(&passing);
+    arena_free(&all.memory);
     return !memory->error->code;
 }
 

@@ -15,7 +15,7 @@ double lottery_lot(lottery draw, origin example);
 /* The few examples that go to the other side than their lot says. */
 typedef LIST(uint64_t) crossing_list;
 
-/* Reads the labels of one epoch. */
+/* Reads the labels of one epoch. A bad example stays where its lot puts it. */
 bool strata_find_crossings(arena *memory, const mr_dataset *input, lottery draw, crossing_list *found);
 
 bool strata_crosses(const crossing_list *crossings, origin example);

@@ -62,7 +62,7 @@ static bool add_predictions(wiring *w, masked_list outputs)
 }
 
 /* Multiplies an output's weights by those of its labels' classes. */
-static bool weigh_classes(scored_output *output, mr_numbers class_weights)
+static bool weigh_classes(scored_output *output, mr_numbers class_weights, mr_optional ignored)
 {
     mr_tensor *labels = output->labels;
     float *table = labels ? arena_allocate(&labels->graph->memory, class_weights.count, sizeof *table) : NULL;
@@ -76,6 +76,9 @@ static bool weigh_classes(scored_output *output, mr_numbers class_weights)
                            class_weights.count, (long long)classes);
     if (labels->shape.rank == output->prediction.tensor->shape.rank && labels->shape.rank > 1)
         labels = tensor_dim(labels, -1) > 1 ? mr_op_argmax(labels, -1) : op_select(labels, -1, 0);
+    if (ignored.set) /* its positions do not count, so any class's weight will do */
+        labels = mr_op_where(mr_op_equal(labels, mr_op_scalar(labels, ignored.value)),
+                             mr_op_scalar(labels, 0), labels);
     mr_tensor *weights = mr_op_take(mr_op_constant(labels, MR_SHAPE(classes), table), labels);
     if (output->weights) {
         mr_shape shape = mr_tensor_shape(output->weights);
@@ -107,7 +110,7 @@ static scored_output *label_outputs(wiring *w, masked_list outputs, mr_numbers c
             scored[i].share = graph_variable(g, SPACE_FEED, FEED_SHARES + (int64_t)i, (mr_shape){0});
     }
     if (g->memory.error->code || !scored || (outputs.count && !wiring_check_weights(w)) ||
-        (class_weights.count && !weigh_classes(scored, class_weights)))
+        (class_weights.count && !weigh_classes(scored, class_weights, training_ignored_class(w->model, 0))))
         return NULL;
     return scored;
 }

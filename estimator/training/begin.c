@@ -40,6 +40,11 @@ bool run_check_options(error_state *error, const mr_train_options *options)
         if (!options->class_weights.values || !(options->class_weights.values[i] >= 0) ||
             isinf(options->class_weights.values[i]))
             return FAIL(error, MR_INVALID_ARGUMENT, "class weights must be finite and not negative");
+    if (options->class_weighting && !text_equal(options->class_weighting, "balanced"))
+        return FAIL(error, MR_INVALID_ARGUMENT, "class_weighting is \"%s\"; it can only be \"balanced\"",
+                    options->class_weighting);
+    if (options->class_weighting && options->class_weights.count)
+        return FAIL(error, MR_INVALID_ARGUMENT, "give class_weights or class_weighting, not both");
     bool describes_evaluation = options->evaluation_fn || options->evaluation_user_data ||
                                 options->evaluation_dataset || options->evaluate_every_steps ||
                                 options->evaluation_batches;
@@ -140,7 +145,8 @@ static bool agree_with_input(training_run *run)
         return true;
     if (options->new_preprocessing)
         mr_model_set_preprocessing(model, NULL);
-    return agreement_reach(model, run->dataset, MR_TRAIN, &run->memory, &run->classes);
+    return agreement_reach(model, run->dataset, MR_TRAIN, &run->memory, &run->classes) &&
+           (!options->class_weighting || run_balance_classes(run));
 }
 
 static bool prepare_steps(training_run *run)

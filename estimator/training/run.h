@@ -63,6 +63,11 @@ typedef enum beginning {
 /* Opens the inputs, resumes, and calls the hooks' begin. */
 beginning run_begin(training_run *run);
 
+/* class_balance.c */
+
+/* Sets the options' class weights from the input, once the model has agreed with it on the classes. */
+bool run_balance_classes(training_run *run);
+
 /* increment.c */
 
 /* Returns the step at which a call with `steps` ends: that of the last call, if it never returned. */

@@ -111,6 +111,10 @@ typedef struct mr_train_options {
     /* Makes the model forget the columns, scaling and vocabulary that it was trained with, and take the
      * input's. Otherwise an input that was prepared in another way is refused. */
     bool new_preprocessing;
+
+    /* Instead of `class_weights`: weighs a class by examples / (classes * its examples), counted over one
+     * epoch of the training input. For masks it counts pixels. */
+    const char *class_weighting; /* "balanced". Default: none */
 } mr_train_options;
 
 typedef enum mr_stop_reason {

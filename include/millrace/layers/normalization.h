@@ -64,7 +64,7 @@ MR_API mr_layer *mr_unit_normalization_ex(const mr_unit_normalization_options *o
 #define mr_unit_normalization(...) MR_CALL(mr_unit_normalization, .context = __VA_ARGS__)
 
 /* (x - mean) / sqrt(variance), with statistics that training does not change. Unless both are given here,
- * they are the weights "mean" and "variance", which start at 0 and 1: see mr_model_set_weight. */
+ * they are the weights "mean" and "variance", which start at 0 and 1: see mr_normalization_adapt. */
 typedef struct mr_normalization_options {
     size_t struct_size;
     mr_context *context;
@@ -75,6 +75,20 @@ typedef struct mr_normalization_options {
 } mr_normalization_options;
 MR_API mr_layer *mr_normalization_ex(const mr_normalization_options *options);
 #define mr_normalization(...) MR_CALL(mr_normalization, .context = __VA_ARGS__)
+
+/* Sets those weights to the statistics of an array in a dataset, batched or not, before or after the layer
+ * joins a model. A value that is not finite is an error. A run that resumes keeps its checkpoint's
+ * statistics. */
+typedef struct mr_dataset mr_dataset;
+typedef struct mr_normalization_adapt_options {
+    size_t struct_size;
+    mr_layer *layer;
+    mr_dataset *dataset;
+    const char *name; /* of the array. Default: "x" */
+    int64_t steps;    /* the most elements to read, which data without an end needs. Default: one epoch */
+} mr_normalization_adapt_options;
+MR_API mr_status mr_normalization_adapt_ex(const mr_normalization_adapt_options *options);
+#define mr_normalization_adapt(...) MR_CALL(mr_normalization_adapt, .layer = __VA_ARGS__)
 
 /* x * scale + offset: `mr_rescaling(mr, 1.0 / 255)`. */
 typedef struct mr_rescaling_options {

@@ -1,5 +1,5 @@
-/* Learning an example's class without making its inputs. */
-#include "data/transforms/label_plan.h"
+/* Reading an epoch's labels without making its inputs. */
+#include "data/transforms/label_scan.h"
 
 #include "core/base/text/text.h"
 #include "data/engine/reader.h"
@@ -25,10 +25,42 @@ static void spare_inputs(element_plan *plan)
     }
 }
 
-element_status label_plan_run(element_plan *plan, mr_element *element)
+static bool visit_examples(reader *examples, label_visitor *visit, void *state)
 {
-    spare_inputs(plan);
-    return element_plan_run(plan, element);
+    error_state fault = {0};
+    mr_element example = {.error = &fault};
+    element_plan plan = {0};
+    bool goes_on = true;
+    for (int64_t slot = 0; goes_on && reader_fetch(examples, 0, slot, &plan); slot++) {
+        spare_inputs(&plan);
+        element_status status = element_plan_run(&plan, &example);
+        if (status == ELEMENT_FAILED)
+            goes_on = FAIL(examples->how.error, fault.code, "%s", fault.message);
+        if (status == ELEMENT_MADE)
+            goes_on = visit(state, mr_element_find(&example, "y"), plan.from);
+        error_clear(&fault);
+        element_reset(&example);
+        element_plan_reset(&plan);
+    }
+    scratch_free(&example.memory);
+    element_plan_free(&plan);
+    return goes_on && !reader_failed(examples);
+}
+
+bool labels_scan(const mr_dataset *examples, const char *const *class_names, label_visitor *visit,
+                 void *state)
+{
+    const traits *is = &examples->is;
+    arena memory = {.error = dataset_error(examples)};
+    reading how = {examples->base.context, &memory,
+                   memory.error,           class_names ? class_names : is->class_names,
+                   .skips_bad = true,      .is_quiet = true};
+    how.names_of_numbers = is->class_names && !is->has_unnamed_part ? NULL : how.class_names;
+    reader *all = reader_open(examples, how);
+    bool has_ended = all && visit_examples(all, visit, state);
+    reader_close(all);
+    arena_free(&memory);
+    return has_ended;
 }
 
 static double value_at(const mr_array *array, int64_t index)
