@@ -55,7 +55,9 @@ static int run(const struct command *command, const flags *given)
     if (!command->argument != !given->argument)
         return usage_error("%s takes %s%s", command->name, command->argument ? "a " : "no argument",
                            command->argument ? command->argument : "");
-    if (command->bit & FOR_RUNNING && !given->data)
+    if (given->data && given->sentence)
+        return usage_error("give --data or --sentence, not both");
+    if (command->bit & FOR_RUNNING && !given->data && !given->sentence)
         return usage_error("%s needs --data SOURCE", command->name);
     bool is_quiet = given->quiet || command->bit == FOR_EVALUATE; /* whose log would only repeat its result */
     mr_log_level level = given->log_level ? (mr_log_level)given->log_level : is_quiet ? MR_LOG_WARNING : 0;

@@ -41,7 +41,7 @@ static void seek(reader *self, int64_t run, int64_t slot)
     const mr_dataset_batch_options *options = self->dataset->settings;
     slot_position from = {first_epoch(input, run), 0};
     int64_t end_epoch = input->is.epochs == MR_FOREVER ? MR_FOREVER : from.epoch + input->is.epochs;
-    int64_t example = size_times(slot, options->batch_size);
+    int64_t example = options->batch_size ? size_times(slot, options->batch_size) : slot;
     self->epoch = run;
     self->position = 0;
     if (example > 0 && input->is.size > 0 && !input->is.has_holes && !self->how.skips_bad) {
@@ -103,6 +103,11 @@ static mr_dataset *collect(const mr_dataset_batch_options *options)
     return dataset_finish(self);
 }
 
+mr_dataset *dataset_finished(mr_dataset *dataset)
+{
+    return collect(&(mr_dataset_batch_options){.dataset = dataset});
+}
+
 mr_dataset *dataset_flatten(mr_dataset *dataset, bool keeps_holes)
 {
     if (!object_ready(dataset))
@@ -112,7 +117,7 @@ mr_dataset *dataset_flatten(mr_dataset *dataset, bool keeps_holes)
     if (!must_fill && is->epochs == 1)
         return dataset;
     if (must_fill || is->size < 0)
-        return collect(&(mr_dataset_batch_options){.dataset = dataset});
+        return dataset_finished(dataset);
     mr_dataset *self = transform_new(dataset, &unroll_kind, NULL, 0);
     if (!self)
         return NULL;

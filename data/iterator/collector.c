@@ -49,7 +49,7 @@ bool collector_open(collector *self, const mr_dataset *dataset, reading how,
         self->batching = *batching;
     self->log = how.is_quiet ? NULL : how.context;
     self->shortfalls = (shortfall_counts){.dataset = dataset, .log = self->log};
-    if (dataset->is.most_tokens) {
+    if (dataset->is.has_subwords) {
         self->batching.padded = true;
         self->batching.pad_value = 0;
     }
@@ -110,7 +110,8 @@ static bool is_a_batch(const collector *self, const block *rows)
 
 static void count_shortfalls(collector *self, const block_row *rows, int64_t count)
 {
-    for (int64_t i = 0; self->shortfalls.dataset->is.most_tokens && i < count; i++)
+    const traits *is = &self->shortfalls.dataset->is;
+    for (int64_t i = 0; (is->most_tokens || is->vocabulary_size) && i < count; i++)
         shortfalls_count(&self->shortfalls, rows[i].after.epoch, rows[i].shortfalls);
 }
 

@@ -1,4 +1,5 @@
-/* Counting the texts that were truncated, or have nothing to learn, as they are handed on. */
+/* Counting the texts that were truncated, are mostly unknown or have nothing to learn, as they are handed on.
+ */
 #ifndef DATA_ITERATOR_SHORTFALLS_H
 #define DATA_ITERATOR_SHORTFALLS_H
 
@@ -8,7 +9,7 @@
 typedef struct shortfall_counts {
     const mr_dataset *dataset;
     mr_context *log; /* NULL to be quiet */
-    int64_t epoch, examples, truncated, without_target;
+    int64_t epoch, examples, truncated, without_target, mostly_unknown;
 } shortfall_counts;
 
 /* Reports an epoch once the next has begun. */

@@ -4,7 +4,10 @@
 #include "data/engine/plan.h"
 #include "data/sources/encoding.h"
 
+#include <millrace/sequences.h>
+
 #include <stdio.h>
+#include <string.h>
 
 enum {
     PIECE_BYTES = 32 << 10,
@@ -18,7 +21,7 @@ typedef struct indexer {
     line_cutting cutting;
     line_span span; /* the one that is growing */
     int64_t line;
-    bool is_filled;
+    bool is_filled, follows_return;
 } indexer;
 
 static void end_span(indexer *self)
@@ -33,6 +36,11 @@ static void end_span(indexer *self)
 static void index_piece(indexer *self, const char *bytes, size_t size)
 {
     for (const char *next = bytes; next < bytes + size; next++) {
+        if (self->follows_return && *next != '\n') {
+            self->line++;
+            end_span(self);
+        }
+        self->follows_return = self->cutting.ends_at_return && *next == '\r';
         self->span.size++;
         self->line += *next == '\n';
         self->is_filled |= (uint8_t)*next > ' ';
@@ -42,16 +50,14 @@ static void index_piece(indexer *self, const char *bytes, size_t size)
     }
 }
 
-bool line_file_open(mr_dataset *source, const char *encoding, line_cutting cutting)
+static bool index_text(mr_dataset *source, line_cutting cutting)
 {
     line_file *file = source->settings;
     text_file *text = &file->text;
     error_state *error = dataset_error(source);
-    dataset_add_file(source, source->name);
     char piece[PIECE_BYTES];
     size_t got;
-    if (!text_file_open(error, source->name, encoding, text) || !text_file_check(error, text) ||
-        !text_file_read(error, text, 0, piece, sizeof(uint32_t), &got))
+    if (!text_file_check(error, text) || !text_file_read(error, text, 0, piece, sizeof(uint32_t), &got))
         return false;
     indexer self = {source, cutting, {encoding_of(piece, got, NULL).mark_bytes, .line = 1}, .line = 1};
     for (size_t offset = self.span.offset;
@@ -65,6 +71,21 @@ bool line_file_open(mr_dataset *source, const char *encoding, line_cutting cutti
     if (!source->is.size)
         error_set(error, MR_BAD_DATA, "%s: the file is blank; fetch it again", source->name);
     return object_ready(source);
+}
+
+bool line_file_open(mr_dataset *source, const char *encoding, line_cutting cutting)
+{
+    line_file *file = source->settings;
+    dataset_add_file(source, source->name);
+    return text_file_open(dataset_error(source), source->name, encoding, &file->text) &&
+           index_text(source, cutting);
+}
+
+static bool open_standard_input(mr_dataset *source, const char *encoding, line_cutting cutting)
+{
+    line_file *file = source->settings;
+    dataset_add_file(source, "/dev/stdin"); /* it may be a file, which no output may replace */
+    return text_file_open_input(dataset_error(source), encoding, &file->text) && index_text(source, cutting);
 }
 
 const char *line_file_read(error_state *error, scratch *memory, const line_file *self, int64_t index)
@@ -121,8 +142,38 @@ static const dataset_kind passages_kind = {
 mr_dataset *passages_source(mr_context *mr, const char *path, const char *encoding)
 {
     mr_dataset *self = source_new(mr, &passages_kind, path, NULL, sizeof(line_file));
-    if (!self || !line_file_open(self, encoding, (line_cutting){PASSAGE_BYTES, LONG_PASSAGE_BYTES, false}))
+    if (!self ||
+        !line_file_open(self, encoding, (line_cutting){PASSAGE_BYTES, .ample_bytes = LONG_PASSAGE_BYTES}))
         return NULL;
     self->is.text_form = TEXT_PASSAGES;
     return self;
+}
+
+static bool load_line(const invocation *from, mr_element *element)
+{
+    const char *line = line_file_read(element->error, &element->memory, from->settings, from->index);
+    return line && element_append(element,
+                                  &(mr_array){"x", MR_BYTES, MR_SHAPE((int64_t)strcspn(line, "\r\n")), line});
+}
+
+static const dataset_kind lines_kind = {
+    .name = "read",
+    .apply = load_line,
+    .describe = line_file_describe,
+    .identify = line_file_identify,
+    .destroy = line_file_close,
+};
+
+mr_dataset *mr_dataset_text_lines_ex(const mr_dataset_text_lines_options *options)
+{
+    mr_dataset_text_lines_options given;
+    if (!OPTIONS_READ(&given, options))
+        return NULL;
+    bool is_input = given.path && strcmp(given.path, "-") == 0;
+    mr_dataset *self = source_new(given.context, &lines_kind, is_input ? STANDARD_INPUT_NAME : given.path,
+                                  NULL, sizeof(line_file));
+    line_cutting whole_lines = {.ample_bytes = SIZE_MAX, .ends_at_return = true};
+    if (!self || !encoding_check_name(dataset_error(self), self->name, given.encoding))
+        return NULL;
+    return (is_input ? open_standard_input : line_file_open)(self, given.encoding, whole_lines) ? self : NULL;
 }

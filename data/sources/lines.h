@@ -20,6 +20,7 @@ typedef struct line_cutting {
     size_t least_bytes; /* a span ends with the first line that makes it this long, */
     size_t ample_bytes; /* or with the first space that makes it this long */
     bool drops_blank;
+    bool ends_at_return; /* a carriage return alone ends a line too */
 } line_cutting;
 
 /* Indexes the source's file, and gives the source its size and its fingerprint. `encoding` may be NULL. */

@@ -1,12 +1,15 @@
 /* A text file as UTF-8, by offset. */
 #include "data/sources/text_file.h"
 
+#include "core/base/text/text.h"
 #include "data/sources/encoding.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum {
-    PIECE_BYTES = 32 << 10
+    PIECE_BYTES = 32 << 10,
+    MOST_INPUT_BYTES = 256 << 20,
 };
 
 static bool convert_whole(error_state *error, const char *declared, text_file *file)
@@ -29,6 +32,30 @@ bool text_file_open(error_state *error, const char *path, const char *declared, 
         return FAIL(error, MR_BAD_DATA, "%s: the file is empty; fetch it again", path);
     file->size = file->stored->size;
     return !encoding_of(head, got, declared).name || convert_whole(error, declared, file);
+}
+
+bool text_file_open_input(error_state *error, const char *declared, text_file *file)
+{
+    *file = (text_file){.path = STANDARD_INPUT_NAME};
+    arena memory = {.error = error};
+    text whole = {.memory = &memory};
+    char piece[PIECE_BYTES];
+    for (size_t got; !error->code && (got = fread(piece, 1, sizeof piece, stdin));) {
+        text_append_bytes(&whole, piece, got);
+        if (whole.length > MOST_INPUT_BYTES)
+            error_set(error, MR_UNSUPPORTED, "%s: it is over the limit of 256 MiB; give it as a file",
+                      file->path);
+    }
+    if (ferror(stdin))
+        file_fail(error, file->path, "read it");
+    if (!whole.length)
+        error_set(error, MR_BAD_DATA, "%s: it is empty; give a sentence on each line", file->path);
+    file->size = whole.length;
+    const char *bytes = error->code ? NULL : scratch_copy(error, &file->memory, whole.bytes, whole.length);
+    arena_free(&memory);
+    file->converted =
+        bytes ? encoding_to_utf8(error, &file->memory, file->path, declared, bytes, &file->size) : NULL;
+    return file->converted != NULL;
 }
 
 void text_file_close(text_file *file)

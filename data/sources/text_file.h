@@ -5,6 +5,8 @@
 #include "data/engine/scratch.h"
 #include "data/sources/byte_file.h"
 
+#define STANDARD_INPUT_NAME "standard input"
+
 typedef struct text_file {
     const char *path; /* not copied */
     size_t size;
@@ -15,6 +17,9 @@ typedef struct text_file {
 
 /* `declared` is its encoding, or NULL. Close the file even after a failure. */
 bool text_file_open(error_state *error, const char *path, const char *declared, text_file *file);
+
+/* Likewise for the rest of standard input, which it reads now. */
+bool text_file_open_input(error_state *error, const char *declared, text_file *file);
 void text_file_close(text_file *file);
 
 /* Reads it through, and fails with the line of anything that is not text. */

@@ -1,7 +1,11 @@
 sources += files(
+  'bucket.c',
+  'census.c',
   'chat.c',
+  'folding.c',
   'marked_tokens.c',
   'packing.c',
+  'splitter.c',
   'subwords.c',
   'text_model.c',
   'token_arrays.c',

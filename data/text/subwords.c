@@ -223,6 +223,7 @@ mr_dataset *subwords_new(mr_dataset *input, const json_t *entry)
     if (!self)
         return NULL;
     self->is.most_tokens = length;
+    self->is.has_subwords = true;
     self->is.vocabulary_size = tokenizer_size(model->tokenizer);
     self->is.text_form = TEXT_EXAMPLES;
     if (model->predicts_next) {

@@ -10,9 +10,7 @@ enum {
     STEPS_IN_A_DOUBLING = 4,
 };
 
-/* 8, 16, ... 64, 80, 96, 112, 128, 160, ... Each length compiles a program, and a batch takes the longest of
- * its rows', which is again one of these. */
-static int64_t padded_length(size_t count, int most)
+int64_t padded_length(size_t count, int64_t most)
 {
     int64_t step = SHORTEST_STEP;
     while ((int64_t)count > step * 2 * STEPS_IN_A_DOUBLING)

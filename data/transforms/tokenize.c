@@ -1,63 +1,36 @@
-/* Turning sentences into token ids, and learning a vocabulary, as Keras's TextVectorization does. */
+/* Turning sentences into token ids, with a vocabulary that is given, learned or remembered. */
 #include "data/transforms/tokenize.h"
 
+#include "core/base/integers.h"
+#include "core/base/text/json.h"
 #include "data/engine/names.h"
-#include "data/iterator/iterator.h"
-#include "data/preprocessing/remember.h"
-#include "data/sources/encoding.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "data/engine/plan.h"
+#include "data/preprocessing/compare.h"
+#include "data/text/census.h"
 
 enum {
     UNKNOWN_ID = 1,
-    FIRST_WORD_ID = 2,
+    FIRST_TOKEN_ID = 2,
+    BYTE_IDS = FIRST_TOKEN_ID + 256,
+    USUAL_MAX_TOKENS = 20000,
+    USUAL_MOST_WORDS = 256,
+    USUAL_MOST_CHARACTERS = 1024,
 };
 
 typedef struct tokenizer {
-    name_index words;
+    token_rules rules;
+    name_index vocabulary;
     int length;
+    bool has_chosen_rules;
+    bool fits_longest; /* its length is that of the longest sentence that it learned from, within reason */
 } tokenizer;
 
-/* The words of a sentence, one after another. */
-typedef struct splitter {
-    const uint8_t *next, *end;
-    char *word; /* has room for the whole sentence */
-    size_t length;
-} splitter;
-
-static bool is_gap(uint8_t byte)
+static int64_t id_of(const tokenizer *self, const splitter *from)
 {
-    return byte == ' ' || (byte >= '\t' && byte <= '\r') || !byte;
-}
-
-static bool is_punctuation(uint8_t byte)
-{
-    bool is_letter = (byte | 32) >= 'a' && (byte | 32) <= 'z';
-    return byte > ' ' && byte <= '~' && !is_letter && !(byte >= '0' && byte <= '9');
-}
-
-static bool next_word(splitter *self)
-{
-    for (self->length = 0; self->next < self->end; self->next++) {
-        uint8_t byte = *self->next;
-        if (is_gap(byte) && self->length)
-            break;
-        if (!is_gap(byte) && !is_punctuation(byte))
-            self->word[self->length++] = (char)(byte >= 'A' && byte <= 'Z' ? byte + 32 : byte);
-    }
-    return self->length > 0;
-}
-
-static bool start_splitting(error_state *error, scratch *memory, const mr_array *sentence, splitter *out)
-{
-    if (sentence->dtype != MR_BYTES || sentence->shape.rank != 1)
-        return FAIL(error, MR_INVALID_ARGUMENT, "\"%s\" is %s %s, not one sentence to tokenize",
-                    sentence->name, shape_text(sentence->shape).text, mr_dtype_name(sentence->dtype));
-    size_t size = array_bytes(sentence);
-    *out = (splitter){sentence->data, (const uint8_t *)sentence->data + size,
-                      scratch_take(error, memory, size, 1), 0};
-    return out->word != NULL;
+    int64_t place = self->rules == TOKENS_BYTES
+                        ? (uint8_t)from->token[0]
+                        : name_index_find(&self->vocabulary, from->token, from->length);
+    return place < 0 ? UNKNOWN_ID : FIRST_TOKEN_ID + place;
 }
 
 static bool apply_tokenize(const invocation *self, mr_element *element)
@@ -66,122 +39,192 @@ static bool apply_tokenize(const invocation *self, mr_element *element)
     mr_array *array = element_need(element, self->name);
     if (array && array->dtype != MR_BYTES) /* ids already, as a saved model's data may hold */
         return true;
-    splitter words;
-    if (!array || !start_splitting(element->error, &element->memory, array, &words))
+    splitter tokens;
+    if (!array || !splitter_start(element->error, &element->memory, known->rules, array, &tokens))
         return false;
-    int64_t room = known->length ? known->length : (array->shape.dims[0] + 1) / 2;
+    int64_t room = known->length ? known->length : (int64_t)tokens.sentence.length;
     int64_t *ids = element_add(element, self->name, MR_INT64, MR_SHAPE(room));
     if (!ids)
         return false;
-    int64_t count = 0;
-    while (count < room && next_word(&words)) {
-        int64_t place = name_index_find(&known->words, words.word, words.length);
-        ids[count++] = place < 0 ? UNKNOWN_ID : FIRST_WORD_ID + place;
+    int64_t count = 0, unknown = 0;
+    for (; count < room && splitter_next(&tokens); count++) {
+        ids[count] = id_of(known, &tokens);
+        unknown += ids[count] == UNKNOWN_ID;
     }
-    memset(ids + count, 0, (size_t)(room - count) * sizeof *ids);
+    element->shortfalls |= splitter_next(&tokens) ? SHORTFALL_TRUNCATED : 0;
+    element->shortfalls |= 2 * unknown > count ? SHORTFALL_MOSTLY_UNKNOWN : 0;
     array->shape.dims[0] = known->length ? room : count;
+    memset(ids + count, 0, (size_t)(array->shape.dims[0] - count) * sizeof *ids);
     return true;
 }
 
 static const dataset_kind tokenize_kind = {.name = "tokenize", .apply = apply_tokenize};
 
-typedef struct word_count {
-    const char *word;
-    int64_t count;
-} word_count;
-
-typedef struct census {
-    arena memory;
-    name_index words;
-    LIST(word_count) counts;
-    int64_t longest; /* sentence, in words */
-} census;
-
-static bool count_words(census *self, splitter *words)
+static mr_dataset *begin(mr_dataset *input, const char *name, const char *tokens, tokenizer settings)
 {
-    int64_t length = 0;
-    for (; next_word(words); length++) {
-        if (!utf8_is_valid((const uint8_t *)words->word, words->length)) /* it could not be saved as JSON */
-            continue;
-        int64_t place = name_index_add(&self->words, words->word, words->length);
-        if (place < 0 ||
-            ((size_t)place == self->counts.count &&
-             !LIST_PUSH(&self->memory, &self->counts, (word_count){self->words.names.items[place], 0})))
-            return false;
-        self->counts.items[place].count++;
-    }
-    self->longest = length > self->longest ? length : self->longest;
-    return true;
-}
-
-/* Bad examples are passed over here, and left for the pipeline itself to report. */
-static void take_census(census *self, mr_dataset *input, const char *name)
-{
-    mr_scope *scope = mr_scope_begin(input->base.context);
-    mr_iterator *iterator = iterator_new(&(mr_iterator_new_options){.dataset = input, .epochs = 1},
-                                         (reading){.skips_bad = true, .is_quiet = true});
-    scratch memory = {0};
-    for (const mr_element *element; (element = mr_iterator_next(iterator)); scratch_reset(&memory)) {
-        const mr_array *sentence = element_need((mr_element *)element, name);
-        splitter words;
-        if (sentence && start_splitting(self->memory.error, &memory, sentence, &words))
-            count_words(self, &words);
-    }
-    scratch_free(&memory);
-    mr_scope_end(scope);
-}
-
-/* The most frequent first, and among equals the last in byte order, as Keras has it. */
-static int compare_counts(const void *a, const void *b)
-{
-    const word_count *first = a;
-    const word_count *second = b;
-    if (first->count != second->count)
-        return first->count < second->count ? 1 : -1;
-    return strcmp(second->word, first->word);
-}
-
-static void learn(mr_dataset *self, int max_tokens, int most_length)
-{
-    tokenizer *known = self->settings;
-    census found = {.memory.error = dataset_error(self)};
-    found.words.memory = &found.memory;
-    take_census(&found, self->inputs.items[0], self->name);
-    if (found.counts.count)
-        qsort(found.counts.items, found.counts.count, sizeof *found.counts.items, compare_counts);
-    for (size_t i = 0; i < found.counts.count && (!max_tokens || i + FIRST_WORD_ID < (size_t)max_tokens); i++)
-        name_index_append(&known->words, found.counts.items[i].word, strlen(found.counts.items[i].word));
-    if (most_length && !known->length)
-        known->length = found.longest > most_length ? most_length : found.longest ? (int)found.longest : 1;
-    arena_free(&found.memory);
-}
-
-mr_dataset *tokenize_new(const mr_dataset_tokenize_options *options, int most_length)
-{
-    if (options->length < 0 || (options->max_tokens && options->max_tokens <= FIRST_WORD_ID))
-        return dataset_refuse(options->dataset,
-                              "tokenize needs a positive length, and max_tokens of at least 3");
-    mr_dataset *self =
-        array_transform_new(options->dataset, &tokenize_kind, options->name, NULL, sizeof(tokenizer));
-    if (!self)
+    if (!object_ready(input) || !token_rules_from_name(dataset_error(input), tokens, &settings.rules))
         return NULL;
-    tokenizer *known = self->settings;
-    *known = (tokenizer){.words.memory = &self->base.memory, .length = options->length};
-    if (!options->vocabulary)
-        learn(self, options->max_tokens, most_length);
-    for (const char *const *word = options->vocabulary; word && *word && object_ready(self); word++)
-        name_index_append(&known->words, *word, strlen(*word));
-    const name_list *words = &known->words.names;
-    self->is.vocabulary_size = (int)words->count + FIRST_WORD_ID;
-    dataset_remember(self, json_pack("{ss si so}", "stage", "tokenize", "length", known->length, "vocabulary",
-                                     json_strings(words->items, words->count)));
+    if (settings.length < 0)
+        return dataset_refuse(input, "tokenize needs a positive length");
+    mr_dataset *self = array_transform_new(input, &tokenize_kind, name, &settings, sizeof settings);
+    if (self)
+        ((tokenizer *)self->settings)->vocabulary.memory = &self->base.memory;
+    return self;
+}
+
+/* Keras's rules go unnamed, as in release 1.0, whose fingerprints hold the entry's text. */
+static mr_dataset *finish(mr_dataset *self)
+{
+    if (!object_ready(self))
+        return NULL;
+    const tokenizer *known = self->settings;
+    const name_list *tokens = &known->vocabulary.names;
+    self->is.vocabulary_size = known->rules == TOKENS_BYTES ? BYTE_IDS : FIRST_TOKEN_ID + (int)tokens->count;
+    self->is.most_tokens = known->length;
+    dataset_remember(self,
+                     json_pack("{ss ss* si so}", "stage", "tokenize", "tokens",
+                               known->rules == TOKENS_KERAS ? NULL : token_rules_name(known->rules), "length",
+                               known->length, "vocabulary", json_strings(tokens->items, tokens->count)));
     return dataset_finish(self);
+}
+
+static void take_vocabulary(mr_dataset *self, const char *const *tokens)
+{
+    tokenizer *known = self->settings;
+    if (known->rules == TOKENS_BYTES && text_count(tokens))
+        dataset_refuse(self, "bytes have fixed ids, so they take no vocabulary");
+    for (; tokens && *tokens && object_ready(self); tokens++)
+        name_index_append(&known->vocabulary, *tokens, strlen(*tokens));
+}
+
+typedef struct size_limit {
+    int64_t ids; /* 0 is none */
+    bool is_models;
+} size_limit;
+
+static void report_cut(const mr_dataset *self, const census *found, size_t kept, size_limit limit)
+{
+    int64_t lost = 0;
+    for (size_t i = kept; i < found->counts.count; i++)
+        lost += found->counts.items[i].count;
+    mr_log(
+        self->base.context, limit.is_models ? MR_LOG_WARNING : MR_LOG_INFO,
+        "%s: %s only %zu of the %zu different tokens, so %.3g%% of the text is unknown; to keep all, %s %zu",
+        dataset_first_source(self)->name,
+        limit.is_models ? "the model's embedding has room for" : "the vocabulary keeps", kept,
+        found->counts.count, 100 * (double)lost / (double)found->total,
+        limit.is_models ? "its rows must number" : "raise --max-tokens or .max_tokens to",
+        FIRST_TOKEN_ID + found->counts.count);
+}
+
+static void keep_commonest(mr_dataset *self, const census *found, size_limit limit)
+{
+    tokenizer *known = self->settings;
+    size_t kept = limit.ids ? (size_t)smaller(limit.ids - FIRST_TOKEN_ID, (int64_t)found->counts.count)
+                            : found->counts.count;
+    for (size_t i = 0; i < kept && object_ready(self); i++)
+        name_index_append(&known->vocabulary, found->counts.items[i].token,
+                          strlen(found->counts.items[i].token));
+    if (kept < found->counts.count && object_ready(self))
+        report_cut(self, found, kept, limit);
+}
+
+static void learn(mr_dataset *self, size_limit limit)
+{
+    tokenizer *known = self->settings;
+    int least_ids = known->rules == TOKENS_BYTES ? BYTE_IDS : FIRST_TOKEN_ID + 1;
+    if (limit.ids && limit.ids < least_ids)
+        dataset_refuse(self, "tokenize needs %s of at least %d, not %" PRId64,
+                       limit.is_models ? "an embedding with a size" : "max_tokens", least_ids, limit.ids);
+    if (!object_ready(self) || (known->rules == TOKENS_BYTES && !known->fits_longest))
+        return;
+    arena memory = {.error = dataset_error(self)};
+    census found = census_take(&memory, self->inputs.items[0], self->name, known->rules);
+    keep_commonest(self, &found, limit);
+    bool has_words = known->rules == TOKENS_KERAS || known->rules == TOKENS_WORDS;
+    if (known->fits_longest)
+        known->length =
+            (int)smaller(larger(found.longest, 1), has_words ? USUAL_MOST_WORDS : USUAL_MOST_CHARACTERS);
+    arena_free(&memory);
 }
 
 mr_dataset *mr_dataset_tokenize_ex(const mr_dataset_tokenize_options *options)
 {
     mr_dataset_tokenize_options given;
-    return OPTIONS_READ(&given, options) ? tokenize_new(&given, 0) : NULL;
+    if (!OPTIONS_READ(&given, options))
+        return NULL;
+    const char *usual = "keras";
+    mr_dataset *self = begin(given.dataset, given.name, given.tokens ? given.tokens : usual,
+                             (tokenizer){.length = given.length, .has_chosen_rules = given.tokens != NULL});
+    if (self && given.vocabulary)
+        take_vocabulary(self, given.vocabulary);
+    else if (self)
+        learn(self, (size_limit){.ids = given.max_tokens});
+    return finish(self);
+}
+
+mr_dataset *tokenize_learning(mr_dataset *input, const mr_dataset_prepare_options *options)
+{
+    if (input && input->is.text_form == TEXT_PAIRS)
+        return dataset_refuse(
+            input, "only a pretrained model takes pairs of texts; choose one, with --text or .text");
+    mr_shape shape = options->input_shape;
+    int length = options->length ? options->length : shape.rank == 1 ? (int)larger(shape.dims[0], 0) : 0;
+    bool predates_rules = options->struct_size <= offsetof(mr_dataset_prepare_options, tokens);
+    const char *usual = predates_rules ? "keras" : "words";
+    tokenizer settings = {
+        .length = length, .has_chosen_rules = options->tokens != NULL, .fits_longest = !length};
+    mr_dataset *self =
+        begin(input, options->dataset->is.text_name, options->tokens ? options->tokens : usual, settings);
+    if (self && !options->max_tokens && options->embedding_rows)
+        learn(self, (size_limit){options->embedding_rows, .is_models = true});
+    else if (self)
+        learn(self, (size_limit){.ids = options->max_tokens ? options->max_tokens : USUAL_MAX_TOKENS});
+    return finish(self);
+}
+
+static const char *rules_of_entry(const json_t *entry)
+{
+    const char *tokens = json_string_at(entry, "tokens");
+    return tokens ? tokens : "keras";
+}
+
+static mr_dataset *from_entry(mr_dataset *input, const json_t *entry, const char *name, int length)
+{
+    mr_dataset *self = begin(input, name, rules_of_entry(entry), (tokenizer){.length = length});
+    if (!self)
+        return NULL;
+    arena memory = {.error = dataset_error(self)};
+    take_vocabulary(self, remembered_strings(&memory, entry, "vocabulary"));
+    arena_free(&memory);
+    return finish(self);
+}
+
+mr_dataset *tokenize_again(mr_dataset *input, const json_t *entry)
+{
+    return from_entry(input, entry, json_string_at(entry, "name"), remembered_integer(entry, "length"));
+}
+
+bool tokenize_check_rules(mr_dataset *dataset, const json_t *transforms, const char *tokens)
+{
+    const json_t *entry = remembered_find(transforms, "tokenize");
+    if (tokens && remembered_find(transforms, "subwords"))
+        dataset_refuse(dataset, "a pretrained model has its own tokenizer; leave out --tokens or .tokens");
+    if (tokens && entry && !text_equal(tokens, rules_of_entry(entry)))
+        dataset_refuse(dataset,
+                       "the model's tokens are \"%s\", not \"%s\"; leave out --tokens or "
+                       ".tokens; " NEW_PREPROCESSING_ADVICE,
+                       rules_of_entry(entry), tokens);
+    return object_ready(dataset);
+}
+
+mr_dataset *tokenize_new(const mr_dataset_tokenize_options *options, int most_length)
+{
+    tokenizer settings = {.length = options->length, .fits_longest = most_length && !options->length};
+    mr_dataset *self = begin(options->dataset, options->name, "keras", settings);
+    if (self)
+        learn(self, (size_limit){.ids = options->max_tokens});
+    return finish(self);
 }
 
 int mr_dataset_vocabulary_size(const mr_dataset *dataset)

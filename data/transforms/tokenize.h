@@ -2,10 +2,22 @@
 #ifndef DATA_TRANSFORMS_TOKENIZE_H
 #define DATA_TRANSFORMS_TOKENIZE_H
 
+#include "data/preprocessing/remember.h"
+
+#include <millrace/preprocessing.h>
 #include <millrace/sequences.h>
 
-/* As mr_dataset_tokenize. If it learns a vocabulary and `most_length` is not 0, the default length is the
- * longest sentence's, up to that. */
+/* Each returns NULL on failure, and accepts that NULL. */
+
+/* The stage that mr_dataset_prepare adds to texts for which nothing is remembered. */
+mr_dataset *tokenize_learning(mr_dataset *input, const mr_dataset_prepare_options *options);
+
+/* The stage of a remembered entry. */
+mr_dataset *tokenize_again(mr_dataset *input, const json_t *entry);
+
+/* Fails if `tokens`, which may be NULL, are not those of the remembered transforms. */
+bool tokenize_check_rules(mr_dataset *dataset, const json_t *transforms, const char *tokens);
+
 mr_dataset *tokenize_new(const mr_dataset_tokenize_options *options, int most_length);
 
 #endif
