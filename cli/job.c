@@ -22,6 +22,8 @@ static source_defaults defaults_of(mr_model *model)
     source_defaults defaults = {.batch_size = pretrained_batch_size(model)};
     if (!mr_model_input(model, 1))
         defaults.input_shape = without_batch(mr_symbol_describe(mr_model_input(model, 0)).shape);
+    mr_shape output = mr_symbol_describe(mr_model_output(model, 0)).shape;
+    defaults.pixel_classes = output.rank == 4 ? output.dims[3] : output.rank == 3;
     const mr_layer_info *layer;
     for (size_t i = 0; !defaults.max_tokens && (layer = mr_model_layer(model, i)); i++)
         if (strcmp(layer->class_name, "Embedding") == 0)

@@ -7,6 +7,9 @@ enum {
 
 mr_dataset *source_open(mr_context *mr, const flags *given, const char *path, source_defaults model)
 {
+    if (given->masks)
+        return mr_dataset_masks(mr, path, given->masks, model.preprocessing, given->class_names,
+                                model.pixel_classes);
     return mr_dataset_open(mr, path, .features = given->features, .text = given->text, .label = given->label,
                            .preprocessing = model.preprocessing, .encoding = given->encoding,
                            .text_pair = given->text_pair);

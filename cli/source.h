@@ -11,6 +11,7 @@ typedef struct source_defaults {
     const char *preprocessing;
     int64_t max_tokens; /* the rows of its embedding */
     int64_t batch_size;
+    int64_t pixel_classes; /* the channels of an output that is an image */
 } source_defaults;
 
 typedef enum source_use {

@@ -44,8 +44,10 @@ static mr_dataset *batches(mr_context *mr, const mr_input_request *request)
     }
     source_defaults like_training = opened->defaults;
     like_training.preprocessing = mr_model_preprocessing(opened->model);
+    flags for_validation = *given;
+    for_validation.masks = given->validation_masks;
     mr_dataset *source = given->validation_data
-                             ? source_open(mr, given, given->validation_data, like_training)
+                             ? source_open(mr, &for_validation, given->validation_data, like_training)
                              : opened->source;
     return source_batches(mr, given, source, like_training, SOURCE_VALIDATION);
 }
@@ -150,6 +152,8 @@ int command_train(mr_context *mr, const flags *given)
     size_t class_count;
     if (given->validation_data && given->validation_split.set)
         return usage_error("give --validation-data or --validation-split, not both");
+    if (!given->validation_masks != !(given->masks && given->validation_data))
+        return usage_error("--validation-masks is for --masks with --validation-data, which need it");
     if (!validates(given) && (given->early_stopping || given->reduce_on_plateau || given->monitor ||
                               given->monitor_mode || given->evaluate_every))
         return usage_error("watching evaluations needs --validation-data or --validation-split");

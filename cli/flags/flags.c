@@ -23,6 +23,8 @@ static const struct flag {
 } table[] = {
     {"data", "SOURCE", read_text, FIELD(data), FOR_RUNNING,
      "A folder, image, list, table, text, JSON Lines, HDF5, NumPy, IDX or TFRecord file"},
+    {"masks", "FOLDER", read_text, FIELD(masks), FOR_SCORING | FOR_DATA,
+     "A mask for each image, named after it, with a class for each pixel"},
     {"output", "OUT", read_text, FIELD(output), FOR_EXPORT,
      "OUT.keras for Keras 3, OUT.h5 for Keras 2, OUT.weights.h5, OUT.onnx,\nor DIR/ for a pretrained model's "
      "library"},
@@ -30,7 +32,8 @@ static const struct flag {
     {"preview", "OUT.png", read_text, FIELD(preview), FOR_DATA,
      "Write the first 64 images as a contact sheet"},
     {"output", "OUT.{h5,csv}", read_text, FIELD(output), FOR_PREDICT,
-     "Write the predictions instead of printing them"},
+     "Write the predictions instead of printing them;\nor as DIR/, a PNG mask for each image"},
+    {"top-k", "N", read_positive, FIELD(top_classes), FOR_PREDICT, "Give the N likeliest classes (1)"},
     {"save", "OUT.{keras,h5,onnx}", read_text, FIELD(save), FOR_TRAIN,
      "Write the trained model, with its optimizer's state;\nor as DIR/, for a pretrained model's library"},
     {"save-dtype", "float32|bfloat16|float16", read_chosen_text, FIELD(save_dtype), FOR_TRAIN | FOR_EXPORT,
@@ -92,6 +95,7 @@ static const struct flag {
 
     {"validation-data", "SOURCE", read_text, FIELD(validation_data), FOR_TRAIN,
      "Evaluate on this while training, and keep the best model"},
+    {"validation-masks", "FOLDER", read_text, FIELD(validation_masks), FOR_TRAIN, "The masks of its images"},
     {"validation-split", "F", read_share, FIELD(validation_split), FOR_TRAIN | FOR_DATA,
      "Or hold out this share of the examples"},
     {"evaluate-every", "N", read_positive, FIELD(evaluate_every), FOR_TRAIN,
@@ -184,7 +188,7 @@ static const struct flag {
     {"new-preprocessing", NULL, read_switch, FIELD(new_preprocessing), FOR_RUNNING,
      "Forget the model's columns, scaling and vocabulary"},
     {"class-names", "A,B", read_list, FIELD(class_names), FOR_RUNNING,
-     "The class that each output stands for (the model's)"},
+     "The class that each output stands for, or a file that lists them (the model's)"},
 
     {"encoding", "NAME", read_text, FIELD(encoding), FOR_READING,
      "Of text without a byte order mark, such as windows-1252 (UTF-8)"},

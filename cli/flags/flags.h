@@ -46,6 +46,7 @@ typedef struct flags {
     command_set command;
     const char *argument; /* the MODEL or SOURCE */
     const char *data, *output, *preview;
+    const char *masks, *validation_masks;
 
     const char *save, *history, *weights;
     const char *save_dtype;
@@ -100,6 +101,7 @@ typedef struct flags {
 
     bool new_preprocessing;
     const char **class_names;
+    int64_t top_classes;
 
     const char **features;
     const char *encoding, *text, *text_pair, *label;

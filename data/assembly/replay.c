@@ -138,12 +138,11 @@ static const struct {
     const char *transform;
     mr_dataset *(*replay)(replay *self);
 } transforms[] = {
-    {"table", replay_table},       {"decode_image", replay_decode_image},
-    {"resize", replay_resize},     {"crop", replay_crop},
-    {"rescale", replay_rescale},   {"normalize", replay_normalize},
-    {"tokenize", replay_tokenize}, {"pad_sequences", replay_pad_sequences},
-    {"rename", replay_rename},     {"cast", replay_cast},
-    {"reshape", replay_reshape},   {"subwords", replay_subwords},
+    {"masks", replay_table},         {"table", replay_table},       {"decode_image", replay_decode_image},
+    {"resize", replay_resize},       {"crop", replay_crop},         {"rescale", replay_rescale},
+    {"normalize", replay_normalize}, {"tokenize", replay_tokenize}, {"pad_sequences", replay_pad_sequences},
+    {"rename", replay_rename},       {"cast", replay_cast},         {"reshape", replay_reshape},
+    {"subwords", replay_subwords},
 };
 
 mr_dataset *remembered_replay(mr_dataset *input, const json_t *entry)

@@ -197,6 +197,15 @@ static bool check_words(const comparison *self)
                 self->against->has, self->against->advice);
 }
 
+static bool check_masks(const comparison *self)
+{
+    return have_same(self, "masks", "values") ||
+           FAIL(self->memory.error, MR_BAD_DATA,
+                "these masks hold other values than %s, so they give other classes; pass that "
+                "preprocessing to mr_dataset_masks",
+                self->against->has);
+}
+
 static json_t *scaling_of(const json_t *transforms)
 {
     json_t *scaling = json_array();
@@ -291,7 +300,7 @@ bool preprocessing_check(const char *trained, mr_dataset *dataset)
     if (!trained || text_equal(trained, mr_dataset_preprocessing(dataset)))
         return object_ready(dataset);
     comparison self = comparison_open(trained, dataset);
-    if (object_ready(dataset) && check_columns(&self) && check_words(&self))
+    if (object_ready(dataset) && check_columns(&self) && check_masks(&self) && check_words(&self))
         check_scaling(&self);
     return comparison_close(&self);
 }
@@ -303,7 +312,7 @@ static bool check_part(mr_dataset *standard_part, mr_dataset *dataset)
     self.against = &of_other_part;
     bool has_own_units = remembered_any_scales(self.given) &&
                          !(start_from_files(self.trained) && start_from_files(self.given));
-    if (object_ready(dataset) && check_columns(&self) && check_words(&self) &&
+    if (object_ready(dataset) && check_columns(&self) && check_masks(&self) && check_words(&self) &&
         remembered_any_scales(self.trained) && !has_own_units)
         check_scaling(&self);
     return comparison_close(&self);

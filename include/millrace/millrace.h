@@ -19,6 +19,7 @@
 #include <millrace/iterator.h>
 #include <millrace/layers.h>
 #include <millrace/lora.h>
+#include <millrace/masks.h>
 #include <millrace/model.h>
 #include <millrace/ops.h>
 #include <millrace/optimizers.h>
