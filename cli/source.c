@@ -34,7 +34,10 @@ mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *sourc
     bool is_validation = use == SOURCE_VALIDATION;
     mr_dataset *data = source;
     if (given->validation_split.set && use != SOURCE_EVALUATION)
-        data = mr_dataset_split(data, given->validation_split.value, .validation = is_validation);
+        data = mr_dataset_split(data, given->validation_split.value, .validation = is_validation,
+                                .stratify = given->stratify);
+    else if (given->stratify)
+        mr_error_raise(mr, "--stratify needs --validation-split");
     data = prepare(given, data, model, learns);
     if (!learns && !model.preprocessing && mr_dataset_vocabulary_size(data))
         mr_error_raise(

@@ -27,6 +27,12 @@ static bool read_class_weights(const char *const *words, double *values, size_t 
     return true;
 }
 
+static bool balances(const flags *given)
+{
+    const char *const *words = given->class_weights;
+    return words && words[0] && !words[1] && strcmp(words[0], "balanced") == 0;
+}
+
 static bool validates(const flags *given)
 {
     return given->validation_data || given->validation_split.set;
@@ -129,12 +135,13 @@ static int train(job *opened, mr_numbers class_weights)
     mr_estimator *estimator = mr_estimator_new_ex(&options);
 
     stop_on_signals(estimator);
-    const mr_train_result *result = mr_train(
-        estimator, batches, opened, .max_steps = given->max_steps, .steps = given->steps,
-        .epochs = given->epochs || given->max_steps || given->steps ? given->epochs : 1,
-        .steps_per_epoch = given->steps_per_epoch, .class_weights = class_weights, .hooks = hooks,
-        .round = given->round, .evaluate = validates(given), .evaluate_every_steps = given->evaluate_every,
-        .new_preprocessing = given->new_preprocessing);
+    const mr_train_result *result =
+        mr_train(estimator, batches, opened, .max_steps = given->max_steps, .steps = given->steps,
+                 .epochs = given->epochs || given->max_steps || given->steps ? given->epochs : 1,
+                 .steps_per_epoch = given->steps_per_epoch, .class_weights = class_weights, .hooks = hooks,
+                 .round = given->round, .evaluate = validates(given),
+                 .evaluate_every_steps = given->evaluate_every, .new_preprocessing = given->new_preprocessing,
+                 .class_weighting = balances(given) ? "balanced" : NULL);
     const char *saved = save(opened, result);
     stop_on_signals(NULL);
     if (!result || mr_error_code(mr))
@@ -149,7 +156,7 @@ static int train(job *opened, mr_numbers class_weights)
 int command_train(mr_context *mr, const flags *given)
 {
     double class_weights[MOST_CLASS_WEIGHTS];
-    size_t class_count;
+    size_t class_count = 0;
     if (given->validation_data && given->validation_split.set)
         return usage_error("give --validation-data or --validation-split, not both");
     if (!given->validation_masks != !(given->masks && given->validation_data))
@@ -159,8 +166,9 @@ int command_train(mr_context *mr, const flags *given)
         return usage_error("watching evaluations needs --validation-data or --validation-split");
     if (!given->save && (given->save_dtype || given->save_adapter))
         return usage_error("--save-dtype and --save-adapter need --save DIR/");
-    if (!read_class_weights(given->class_weights, class_weights, &class_count))
-        return usage_error("--class-weights takes up to %d numbers, one for each class", MOST_CLASS_WEIGHTS);
+    if (!balances(given) && !read_class_weights(given->class_weights, class_weights, &class_count))
+        return usage_error("--class-weights takes \"balanced\", or up to %d numbers, one for each class",
+                           MOST_CLASS_WEIGHTS);
     refuse_same_file(mr, given->save, given->warm_start, "the model of the warm start");
     if (is_folder(given->argument))
         refuse_same_file(mr, given->save, given->argument, "the model that it is trained from");

@@ -89,7 +89,7 @@ typedef struct flags {
     const char *plot;
 
     int64_t batch_size, epochs, prefetch;
-    bool drop_remainder, skip_bad;
+    bool drop_remainder, skip_bad, stratify;
     mr_optional shuffle, validation_split;
     const char **augment;
 

@@ -73,6 +73,7 @@ static const struct {
     {"model_set_stage|model_set_trainable", "pattern=dense"},
     {"model_set_weight", "values=dense/kernel"},
     {"multi_head_attention", "num_heads=1 key_dim=1"},
+    {"normalization_adapt", "layer=normalization dataset"},
     {"op_attention", "queries=heads keys=heads values=heads"},
     {"op_broadcast_to|op_reshape", "shape=2,2"},
     {"op_concatenate|op_slice", "count=1 step=1"},

@@ -117,6 +117,7 @@ static const void *make_handle(samples *self, const char *name)
     SAMPLE("variable", mr_variable(self->builder, "kept", MR_SHAPE(2, 2), .non_trainable = true));
     SAMPLE("heads", mr_op_reshape(mr_feature(self->builder, "x"), MR_SHAPE(1, MR_UNKNOWN, 1, 1)));
     SAMPLE("identity", mr_identity(mr));
+    SAMPLE("normalization", mr_normalization(mr));
     SAMPLE("outputs", list_of(self, mr_call(mr_identity(mr), input(self))));
     SAMPLE("batches", batches(mr, NULL));
     SAMPLE("photos", mr_dataset_decode_image(mr_dataset_image_folder(mr, "texts")));
