@@ -1,6 +1,7 @@
 /* Prediction: on arrays, and as a stream of examples. */
 #include "estimator/predictions.h"
 
+#include "core/base/integers.h"
 #include "core/base/random.h"
 #include "core/context/context.h"
 #include "data/iterator/passes.h"
@@ -10,6 +11,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A layer that is random even in inference, such as dropout with training=True, draws anew for each call. */
@@ -104,7 +106,7 @@ static void note_string(text *note, const char *string)
 }
 
 /* The number of outputs, whether the first is a probability, the type, shape and name of each, and where each
- * example came from. */
+ * example came from, with its id if it has one. */
 static void write_note(text *note, const step_program *step, const mr_element *element)
 {
     text_append_bytes(note, &step->columns.count, sizeof step->columns.count);
@@ -115,8 +117,12 @@ static void write_note(text *note, const step_program *step, const mr_element *e
         text_append_bytes(note, &shape, sizeof shape);
         note_string(note, step->columns.items[i].name);
     }
-    for (int64_t row = 0; row < step->feed.examples; row++)
+    for (int64_t row = 0; row < step->feed.examples; row++) {
+        const char *id = NULL;
         note_string(note, mr_element_origin(element, row));
+        text_append_bytes(note, &(bool){id != NULL}, sizeof(bool));
+        note_string(note, id ? id : "");
+    }
 }
 
 static bool open_report(mr_predictions *stream, batch_report *report)
@@ -150,6 +156,10 @@ static mr_predictions *open_predictions(const mr_predict_options *options)
 {
     mr_estimator *estimator = options->estimator;
     mr_context *mr = estimator->base.context;
+    if (options->top_k < 0) {
+        error_set(&mr->error, MR_INVALID_ARGUMENT, "top_k cannot be negative");
+        return NULL;
+    }
     mr_dataset *dataset = input_open(mr, MR_PREDICT, options->input_fn, options->user_data, options->dataset);
     const char *const *unused;
     if (!estimator_load_for(estimator, MR_PREDICT, dataset) ||
@@ -162,6 +172,7 @@ static mr_predictions *open_predictions(const mr_predict_options *options)
         return NULL;
     stream->estimator = estimator;
     stream->dataset = dataset;
+    stream->top_k = options->top_k;
     stream->batches = stream_start(&estimator->steps, iterator, MR_PREDICT);
     stream->batches.write_note = write_note;
     stream->batches.random_key = next_key(estimator);
@@ -203,30 +214,53 @@ static bool next_batch(mr_predictions *stream)
 }
 
 /* A single score stands for the second of two classes. Where it divides them depends on its kind. */
-static void choose_of_two(mr_prediction *prediction, output_kind kind, float value)
+static void rank_two(mr_ranked_class *ranking, output_kind kind, float value)
 {
     bool has_sign = kind == OUTPUT_LOGIT || kind == OUTPUT_MARGIN;
-    prediction->class_index = value > (has_sign ? 0 : 0.5F);
-    prediction->score = kind == OUTPUT_LOGIT    ? 1 / (1 + expf(-fabsf(value)))
-                        : kind == OUTPUT_MARGIN ? fabsf(value)
-                                                : fmaxf(value, 1 - value);
+    bool is_second = value > (has_sign ? 0 : 0.5F);
+    for (int rank = 0; rank < 2; rank++) {
+        bool index = is_second != rank;
+        float own = index ? value : has_sign ? -value : 1 - value;
+        ranking[rank] = (mr_ranked_class){index, .score = kind == OUTPUT_LOGIT ? 1 / (1 + expf(-own)) : own};
+    }
 }
 
-static void choose_of_many(mr_prediction *prediction, const mr_model *model, output_kind kind, int64_t count)
+/* The higher score comes first, and of equal ones the earlier class. */
+static int compare_ranked(const void *first, const void *second)
 {
-    const float *values = prediction->outputs[0].data;
+    const mr_ranked_class *a = first, *b = second;
+    return a->score != b->score ? (a->score > b->score ? -1 : 1)
+                                : (a->index > b->index) - (a->index < b->index);
+}
+
+static void order_best(mr_ranked_class *ranking, const float *values, int64_t count, size_t wanted)
+{
     int64_t best = 0;
-    for (int64_t i = 1; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         best = values[i] > values[best] ? i : best;
-    prediction->class_index = best;
-    prediction->score = values[best];
-    if (kind != OUTPUT_LOGIT)
+        if (wanted > 1)
+            ranking[i] = (mr_ranked_class){i, .score = values[i]};
+    }
+    if (wanted > 1)
+        qsort(ranking, (size_t)count, sizeof *ranking, compare_ranked);
+    else
+        ranking[0] = (mr_ranked_class){best, .score = values[best]};
+}
+
+static void rank_many(const mr_predictions *stream, const float *values, int64_t count, size_t wanted)
+{
+    mr_ranked_class *ranking = stream->ranking.items;
+    order_best(ranking, values, count, wanted);
+    if (stream->kind != OUTPUT_LOGIT)
         return;
-    bool stand_alone = training_loss_is_binary(model, 0);
-    double odds = stand_alone ? 1 + exp(-(double)values[best]) : 0;
+    bool stand_alone = training_loss_is_binary(stream->estimator->model, 0);
+    double highest = ranking[0].score;
+    double total = 0;
     for (int64_t i = 0; !stand_alone && i < count; i++)
-        odds += exp((double)values[i] - values[best]);
-    prediction->score = (float)(1 / odds);
+        total += exp(values[i] - highest);
+    for (mr_ranked_class *one = ranking; one < ranking + wanted; one++)
+        one->score =
+            (float)(stand_alone ? 1 / (1 + exp(-(double)one->score)) : exp(one->score - highest) / total);
 }
 
 static bool stands_for_classes(const mr_predictions *stream)
@@ -240,23 +274,47 @@ static bool stands_for_classes(const mr_predictions *stream)
                       : count > 1 && shape.dims[shape.rank - 1] == count;
 }
 
-static void choose_class(mr_predictions *stream)
+size_t predictions_top_count(const mr_predictions *stream)
+{
+    int64_t classes = larger(mr_shape_size(stream->current.outputs[0].shape), 2);
+    return (size_t)smaller(stream->top_k, classes);
+}
+
+static bool choose_classes(mr_predictions *stream)
 {
     mr_prediction *prediction = &stream->current;
-    const mr_model *model = stream->estimator->model;
+    const char *const *names = stream->estimator->model->signature.class_names;
     const float *values = prediction->outputs[0].data;
     int64_t count = mr_shape_size(prediction->outputs[0].shape);
     bool has_class = stream->has_classes;
     for (int64_t i = 0; has_class && i < count; i++)
         has_class = !isnan(values[i]);
-    prediction->class_index = -1;
-    prediction->score = 0;
+    size_t wanted = stream->top_k ? predictions_top_count(stream) : 1;
+    if (!arena_reserve(&stream->base.memory, &stream->ranking.items, &stream->ranking.capacity,
+                       wanted > 1 ? (size_t)count + 1 : 2, sizeof(mr_ranked_class)))
+        return false;
+    mr_ranked_class *ranking = stream->ranking.items;
+    ranking[0] = (mr_ranked_class){.index = -1};
     if (has_class && count == 1)
-        choose_of_two(prediction, stream->kind, *values);
+        rank_two(ranking, stream->kind, *values);
     else if (has_class)
-        choose_of_many(prediction, model, stream->kind, count);
-    bool has_name = has_class && prediction->class_index < (int64_t)text_count(model->signature.class_names);
-    prediction->class_name = has_name ? model->signature.class_names[prediction->class_index] : NULL;
+        rank_many(stream, values, count, wanted);
+    int64_t known = (int64_t)text_count(names);
+    for (size_t i = 0; has_class && i < wanted; i++)
+        ranking[i].name = ranking[i].index < known ? names[ranking[i].index] : NULL;
+    prediction->class_index = ranking[0].index;
+    prediction->class_name = ranking[0].name;
+    prediction->score = ranking[0].score;
+    prediction->top_count = has_class && stream->top_k ? wanted : 0;
+    prediction->top = prediction->top_count ? ranking : NULL;
+    return true;
+}
+
+static const char *take_string(const char **note)
+{
+    const char *string = *note;
+    *note += strlen(string) + 1;
+    return string;
 }
 
 static bool take_row(mr_predictions *stream)
@@ -272,8 +330,10 @@ static bool take_row(mr_predictions *stream)
         output += (size_t)stream->report->examples * size;
     }
     stream->next_row++;
-    stream->current.origin = stream->next_origin;
-    stream->next_origin += strlen(stream->next_origin) + 1;
+    stream->current.origin = take_string(&stream->next_origin);
+    bool has_id = *stream->next_origin++;
+    const char *id = take_string(&stream->next_origin);
+    stream->current.id = has_id ? id : NULL;
     error_prefix(error, "%s", stream->current.origin);
     return !error->code;
 }
@@ -288,6 +348,10 @@ const mr_prediction *mr_predictions_next(mr_predictions *predictions)
     if (!take_row(stream))
         return NULL;
     stream->has_classes = stands_for_classes(stream);
-    choose_class(stream);
-    return &stream->current;
+    if (stream->top_k && !stream->has_classes)
+        error_set(stream->base.memory.error, MR_INVALID_ARGUMENT,
+                  "the model's output \"%s\" is %s, which is no row of classes to rank; leave out --top-k or "
+                  ".top_k",
+                  stream->rows[0].name, shape_text(stream->rows[0].shape).text);
+    return object_ready(stream) && choose_classes(stream) ? &stream->current : NULL;
 }

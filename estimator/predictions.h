@@ -13,6 +13,8 @@ struct mr_predictions {
     batch_stream batches;
     bool started, has_ended;
     size_t next_report;
+    int64_t top_k;
+    LIST(mr_ranked_class) ranking;
 
     /* The batch that is being handed out. */
     batch_report *report;
@@ -24,5 +26,11 @@ struct mr_predictions {
     int64_t next_row;
     mr_prediction current;
 };
+
+/* How many classes each example ranks, unless it has a NaN. It is known once one has been handed out. */
+size_t predictions_top_count(const mr_predictions *stream);
+
+/* Writes the rest of the stream, and leaves any failure in the arena's error. */
+void predictions_write_masks(mr_predictions *stream, const char *folder, arena *memory);
 
 #endif

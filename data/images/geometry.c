@@ -7,6 +7,7 @@
 #include "data/images/framing.h"
 #include "data/images/masks.h"
 #include "data/images/pillow.h"
+#include "data/images/roles.h"
 #include "data/preprocessing/remember.h"
 
 static int64_t between(int64_t value, int64_t least, int64_t most)
@@ -153,6 +154,66 @@ static const geometry flip = {
     {"random_flip", geometry_apply, .takes_lazy_arrays = true}, flip_one, .suits_any_scale = true};
 static const geometry resized_crop = {
     {"random_resized_crop", geometry_apply, .takes_lazy_arrays = true}, resize_one_part, .resamples = true};
+
+/* `kept` pixels from `from` on become `shown` pixels from `to` on, of `size`. */
+static void move_axis(axis_course *axis, int64_t from, int64_t kept, int64_t to, int64_t shown, int64_t size)
+{
+    double factor = (double)shown / (double)kept;
+    axis->scale *= factor;
+    axis->offset = (axis->offset - (double)from) * factor + (double)to;
+    axis->size = size;
+    axis->first = fmax(axis->first, -axis->offset / axis->scale);
+    axis->end = fmin(axis->end, ((double)size - axis->offset) / axis->scale);
+}
+
+static void move_axes(axis_course axes[2], box kept, box content, int64_t height, int64_t width)
+{
+    move_axis(&axes[0], kept.top, kept.height, content.top, content.height, height);
+    move_axis(&axes[1], kept.left, kept.width, content.left, content.width, width);
+}
+
+static void trace_resize(const mr_dataset_resize_options *options, axis_course axes[2])
+{
+    const int64_t dims[] = {axes[0].size, axes[1].size};
+    box kept = {0, 0, dims[0], dims[1]};
+    box content = {0, 0, options->height, options->width};
+    if (options->convention)
+        content = framing_content(options, dims);
+    else if (options->fit == MR_FIT_PAD)
+        content = pad_to_fit(dims, options->height, options->width);
+    else if (options->fit == MR_FIT_CROP)
+        kept = crop_to_fit(dims, options->height, options->width);
+    move_axes(axes, kept, content, options->height, options->width);
+}
+
+static void trace_crop(const mr_dataset_crop_options *options, axis_course axes[2])
+{
+    move_axes(axes, middle(axes[0].size, axes[1].size, options->height, options->width),
+              (box){0, 0, options->height, options->width}, options->height, options->width);
+}
+
+bool geometry_trace(const mr_dataset *dataset, int64_t height, int64_t width, axis_course axes[2])
+{
+    if (!dataset->inputs.count) {
+        axes[0] = (axis_course){.scale = 1, .size = height, .end = (double)height};
+        axes[1] = (axis_course){.scale = 1, .size = width, .end = (double)width};
+        return true;
+    }
+    if (!geometry_trace(dataset->inputs.items[0], height, width, axes))
+        return false;
+    const image_transform *transform = geometry_of(dataset);
+    if (!transform || !is_input_name(dataset->name))
+        return true;
+    if (transform->is_random)
+        return FAIL(dataset_error(dataset), MR_INVALID_ARGUMENT,
+                    "a %s stage moves the images at random, so a mask would not fit them; leave it out",
+                    dataset->kind->name);
+    if (transform->geometry == &resize)
+        trace_resize(transform->options, axes);
+    else
+        trace_crop(transform->options, axes);
+    return true;
+}
 
 static bool check_size(mr_dataset *input, int height, int width)
 {

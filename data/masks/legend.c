@@ -3,15 +3,16 @@
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
-#include "data/preprocessing/compare.h"
+#include "data/preprocessing/remember.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 bool legend_count_up(arena *memory, mask_legend *legend, int64_t classes)
 {
-    if (classes > MASK_VALUES)
+    if (classes > MASK_VALUE_COUNT)
         return FAIL(memory->error, MR_UNSUPPORTED, "a mask cannot tell %" PRId64 " classes apart, only %d",
-                    classes, MASK_VALUES);
+                    classes, MASK_VALUE_COUNT);
     legend->values.count = 0;
     for (int64_t value = 0; value < classes; value++)
         if (!LIST_PUSH(memory, &legend->values, (uint16_t)value))
@@ -25,7 +26,8 @@ static bool read_entry(arena *memory, const json_t *entry, mask_legend *legend)
     json_int_t last = -1;
     for (size_t i = 0; i < json_array_size(values); i++) {
         json_int_t value = json_integer_value(json_array_get(values, i));
-        if (value <= last || value >= MASK_VALUES || !LIST_PUSH(memory, &legend->values, (uint16_t)value))
+        if (value <= last || value >= MASK_VALUE_COUNT ||
+            !LIST_PUSH(memory, &legend->values, (uint16_t)value))
             break;
         last = value;
     }
@@ -91,6 +93,13 @@ const char *legend_text(arena *memory, const mask_legend *legend)
         if (i < MOST_SHOWN || i == count - 1)
             text_append(&list, "%s%d", !i ? "" : i > MOST_SHOWN ? ", ..., " : ", ", values[i]);
     return text_string(&list);
+}
+
+void legend_color(int64_t number, uint8_t *color)
+{
+    color[0] = color[1] = color[2] = 0;
+    for (int bit = 0; bit < 3 * CHAR_BIT; bit++)
+        color[bit % 3] |= (uint8_t)((number >> bit & 1) << (CHAR_BIT - 1 - bit / 3));
 }
 
 /* What a stored value stands for, before it is looked up. */

@@ -28,6 +28,9 @@ int64_t legend_find(const mask_legend *legend, uint16_t value);
 /* For messages: "0 to 20", or "0, 100, 200". */
 const char *legend_text(arena *memory, const mask_legend *legend);
 
+/* The red, green and blue that show a number: those of the PASCAL VOC palette. */
+void legend_color(int64_t number, uint8_t *color);
+
 /* Gives the element a mask's classes as "y", and whether each pixel counts as "weight". */
 bool legend_apply(const mask_legend *legend, const mask_file *mask, mr_element *element);
 

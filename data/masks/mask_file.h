@@ -6,7 +6,7 @@
 
 enum {
     MASK_WHITE = 255,
-    MASK_VALUES = 1 << 16,
+    MASK_VALUE_COUNT = 1 << 16,
 };
 
 typedef enum mask_form {

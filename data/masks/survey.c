@@ -6,7 +6,7 @@
 /* What some masks hold. A pixel is flat if its four neighbours have its value, which tells the values of
  * regions from those of blurred edges. */
 typedef struct census {
-    int64_t pixels[MASK_VALUES], flat[MASK_WHITE + 1];
+    int64_t pixels[MASK_VALUE_COUNT], flat[MASK_WHITE + 1];
     int64_t files[MASK_FORMS];
     int64_t white_bits;       /* of bilevel masks */
     int64_t mixed_with_white; /* masks with 255 beside a value other than 0 */
@@ -122,7 +122,7 @@ static bool is_blurred(const census *counts)
         highest = is_of_edges && value < MASK_WHITE ? value : highest;
     }
     return of_edges >= 3 && 2 * of_edges > distinct && highest >= FIRST_GREY &&
-           4 * sum(counts->flat, 0, MASK_WHITE) > sum(counts->pixels, 0, MASK_VALUES - 1);
+           4 * sum(counts->flat, 0, MASK_WHITE) > sum(counts->pixels, 0, MASK_VALUE_COUNT - 1);
 }
 
 /* Blurred masks still tell two classes apart, if their regions are all black or white. */
@@ -144,7 +144,7 @@ static bool list_values(const survey *self, mask_legend *legend, bool with_white
 {
     const census *counts = self->counts;
     legend->values.count = 0;
-    for (int value = 0; value < MASK_VALUES; value++) {
+    for (int value = 0; value < MASK_VALUE_COUNT; value++) {
         bool is_there = counts->pixels[value] || (value == 1 && counts->white_bits);
         if (is_there && (with_white || value != MASK_WHITE) &&
             !LIST_PUSH(self->memory, &legend->values, (uint16_t)value))
@@ -186,7 +186,7 @@ static bool choose_legend(const survey *self, int64_t classes, mask_legend *lege
     legend->is_blurred = counts->files[MASK_LOSSY] || is_blurred(counts);
     if (legend->is_blurred && !check_blurred(self))
         return false;
-    bool has_others = sum(counts->pixels, 1, MASK_VALUES - 1) > counts->pixels[MASK_WHITE];
+    bool has_others = sum(counts->pixels, 1, MASK_VALUE_COUNT - 1) > counts->pixels[MASK_WHITE];
     if (legend->is_blurred || (!has_others && classes <= 2))
         return LIST_PUSH(self->memory, &legend->values, 0) &&
                LIST_PUSH(self->memory, &legend->values, MASK_WHITE);
@@ -197,7 +197,7 @@ static bool choose_legend(const survey *self, int64_t classes, mask_legend *lege
 static void report(const survey *self, const mask_legend *legend)
 {
     const census *counts = self->counts;
-    int64_t all = sum(counts->pixels, 0, MASK_VALUES - 1) + counts->white_bits;
+    int64_t all = sum(counts->pixels, 0, MASK_VALUE_COUNT - 1) + counts->white_bits;
     int64_t ignored = legend_find(legend, MASK_WHITE) < 0 ? counts->pixels[MASK_WHITE] : 0;
     mr_log(self->context, MR_LOG_INFO, "%s: the masks' classes are the values %s%s", self->folder,
            legend_text(self->memory, legend),

@@ -84,6 +84,11 @@ static uint64_t identify(const mr_dataset *self, int64_t index)
 static const dataset_kind files_kind = {
     .name = "read", .apply = load_file, .describe = describe, .identify = identify};
 
+bool files_are_images(const mr_dataset *source)
+{
+    return source->kind == &files_kind && source->is.content == CONTENT_IMAGES;
+}
+
 mr_dataset *files_new(mr_context *mr, const char *name, source_content holds, const char *encoding)
 {
     mr_dataset *self = source_new(mr, &files_kind, name, NULL, sizeof(files));

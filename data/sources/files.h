@@ -30,6 +30,9 @@ listed_file *files_at(mr_dataset *self, int64_t index);
 
 mr_dataset *files_finish(mr_dataset *self, file_labels labels);
 
+/* Whether a source is of this kind, and its files are images. */
+bool files_are_images(const mr_dataset *source);
+
 /* A whole file, in the element's memory. */
 const char *files_read(mr_element *element, const char *path, size_t *size);
 

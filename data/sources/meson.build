@@ -1,5 +1,6 @@
 sources += files(
   'byte_file.c',
+  'class_names.c',
   'encoding.c',
   'files.c',
   'folder.c',

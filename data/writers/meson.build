@@ -1,4 +1,6 @@
 sources += files(
   'hdf5.c',
+  'mask_png.c',
+  'place.c',
   'preview.c',
 )

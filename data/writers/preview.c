@@ -4,11 +4,10 @@
 
 #include "core/storage/file.h"
 #include "data/iterator/iterator.h"
-#include "data/transforms/partners.h"
+#include "data/masks/legend.h"
+#include "data/writers/place.h"
 
-#include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     MOST_IMAGES = 64,
@@ -21,6 +20,7 @@ enum {
 typedef struct thumbnail {
     int64_t height, width;
     float *rgb;
+    uint8_t *mask; /* its colours, or NULL */
 } thumbnail;
 
 typedef struct sheet {
@@ -29,12 +29,30 @@ typedef struct sheet {
     int count;
     int64_t cell_height, cell_width;
     float lowest, highest;
+    bool has_masks; /* each lies to the right of its image */
 } sheet;
 
-/* Small images grow by a whole factor, so that each of their pixels shows. */
-static bool add_image(sheet *self, mr_dtype dtype, mr_shape shape, const char *values)
+/* The place in an image of this shape of a thumbnail's pixel. */
+static int64_t place_of(const thumbnail *image, mr_shape shape, int64_t pixel)
 {
-    int64_t channels = shape.rank == 3 ? shape.dims[2] : 1;
+    int64_t y = pixel / image->width * shape.dims[0] / image->height;
+    int64_t x = pixel % image->width * shape.dims[1] / image->width;
+    return y * shape.dims[1] + x;
+}
+
+static float value_at(const mr_array *array, int64_t place)
+{
+    float value;
+    dtype_convert(&value, MR_FLOAT32, (const char *)array->data + (size_t)place * dtype_size(array->dtype),
+                  array->dtype, 1);
+    return value;
+}
+
+/* Small images grow by a whole factor, so that each of their pixels shows. */
+static bool add_image(sheet *self, const mr_array *x)
+{
+    mr_shape shape = x->shape;
+    int64_t channels = image_channels(x);
     int64_t side = shape.dims[0] > shape.dims[1] ? shape.dims[0] : shape.dims[1];
     int64_t shown = side > LARGEST_CELL ? LARGEST_CELL : side * ((SMALLEST_CELL + side - 1) / side);
     thumbnail *image = &self->images[self->count++];
@@ -42,29 +60,62 @@ static bool add_image(sheet *self, mr_dtype dtype, mr_shape shape, const char *v
     image->width = (shape.dims[1] * shown + side - 1) / side;
     image->rgb = arena_allocate(&self->memory, (size_t)(image->height * image->width), 3 * sizeof(float));
     for (int64_t i = 0; image->rgb && i < image->height * image->width * 3; i++) {
-        int64_t y = i / 3 / image->width * shape.dims[0] / image->height;
-        int64_t x = i / 3 % image->width * shape.dims[1] / image->width;
-        int64_t place = (y * shape.dims[1] + x) * channels + (channels < 3 ? 0 : i % 3);
-        float *value = &image->rgb[i];
-        dtype_convert(value, MR_FLOAT32, values + (size_t)place * dtype_size(dtype), dtype, 1);
-        self->lowest = isfinite(*value) ? fminf(self->lowest, *value) : self->lowest;
-        self->highest = isfinite(*value) ? fmaxf(self->highest, *value) : self->highest;
+        float value = value_at(x, place_of(image, shape, i / 3) * channels + (channels < 3 ? 0 : i % 3));
+        image->rgb[i] = value;
+        self->lowest = isfinite(value) ? fminf(self->lowest, value) : self->lowest;
+        self->highest = isfinite(value) ? fmaxf(self->highest, value) : self->highest;
     }
     self->cell_height = image->height + GAP > self->cell_height ? image->height + GAP : self->cell_height;
     self->cell_width = image->width + GAP > self->cell_width ? image->width + GAP : self->cell_width;
     return image->rgb != NULL;
 }
 
-static bool add_images(sheet *self, const mr_array *x, bool is_batch)
+static bool covers(const mr_array *map, const mr_array *image)
 {
-    mr_array row = x ? *x : (mr_array){0};
-    row.shape = is_batch ? shape_without_first(row.shape) : row.shape;
-    if (!x || x->dtype == MR_BYTES || row.shape.rank < 2 || row.shape.rank > 3 ||
-        mr_shape_size(row.shape) < 1)
+    return map->data && images_coincide(map, image) && image_channels(map) == 1;
+}
+
+/* For the image that was added last. A pixel that does not count is white. */
+static bool add_mask(sheet *self, const mr_array *classes, const mr_array *weights)
+{
+    thumbnail *image = &self->images[self->count - 1];
+    image->mask = arena_allocate(&self->memory, (size_t)(image->height * image->width), 3);
+    for (int64_t i = 0; image->mask && i < image->height * image->width; i++) {
+        int64_t place = place_of(image, classes->shape, i);
+        legend_color((int64_t)fminf(value_at(classes, place), MASK_VALUE_COUNT), image->mask + 3 * i);
+        if (covers(weights, classes) && value_at(weights, place) == 0)
+            memset(image->mask + 3 * i, UINT8_MAX, 3);
+    }
+    self->has_masks = true;
+    return image->mask != NULL;
+}
+
+/* One example's share of an array; one without data if there is no such array. */
+static mr_array row_of(const mr_element *element, const char *name, bool is_batch, int64_t index)
+{
+    const mr_array *all = mr_element_find(element, name);
+    mr_array row = all ? *all : (mr_array){0};
+    if (all && is_batch && all->shape.rank) {
+        row.shape = shape_without_first(row.shape);
+        row.data = (const char *)row.data + (size_t)index * array_bytes(&row);
+    }
+    return row;
+}
+
+static bool add_examples(sheet *self, const mr_element *element, bool is_batch)
+{
+    mr_array first = row_of(element, "x", is_batch, 0);
+    if (!holds_image(&first))
         return FAIL(self->memory.error, MR_INVALID_ARGUMENT, "a preview needs decoded images in \"x\"");
-    for (int64_t i = 0; i < (is_batch ? x->shape.dims[0] : 1) && self->count < MOST_IMAGES; i++)
-        if (!add_image(self, row.dtype, row.shape, (const char *)row.data + (size_t)i * array_bytes(&row)))
+    int64_t count = is_batch ? mr_element_find(element, "x")->shape.dims[0] : 1;
+    for (int64_t i = 0; i < count && self->count < MOST_IMAGES; i++) {
+        mr_array x = row_of(element, "x", is_batch, i);
+        mr_array y = row_of(element, "y", is_batch, i);
+        mr_array weights = row_of(element, "weight", is_batch, i);
+        bool has_mask = covers(&y, &x) && !dtype_is_float(y.dtype);
+        if (!add_image(self, &x) || (has_mask && !add_mask(self, &y, &weights)))
             return false;
+    }
     return true;
 }
 
@@ -74,7 +125,7 @@ static bool gather(sheet *self, mr_dataset *dataset)
     mr_iterator *iterator =
         iterator_new(&(mr_iterator_new_options){.dataset = dataset}, (reading){.is_quiet = true});
     for (const mr_element *element; self->count < MOST_IMAGES && (element = mr_iterator_next(iterator));)
-        add_images(self, mr_element_find(element, "x"), dataset->is.is_batched);
+        add_examples(self, element, dataset->is.is_batched);
     mr_scope_end(scope);
     return object_ready(dataset);
 }
@@ -87,6 +138,9 @@ static void paint(const sheet *self, const thumbnail *image, uint8_t *corner, in
             float level = (image->rgb[y * image->width * 3 + i] - self->lowest) / range * 255 + 0.5F;
             dtype_convert(&corner[y * stride + i], MR_UINT8, &level, MR_FLOAT32, 1);
         }
+        if (image->mask)
+            memcpy(corner + y * stride + self->cell_width * 3, image->mask + y * image->width * 3,
+                   (size_t)image->width * 3);
     }
 }
 
@@ -94,9 +148,10 @@ static bool save_sheet(sheet *self, const char *path)
 {
     if (!self->count)
         return FAIL(self->memory.error, MR_BAD_DATA, "%s: there are no images to show", path);
-    int columns = (int)ceil(sqrt(self->count));
+    int cells = self->has_masks ? 2 : 1;
+    int columns = (int)ceil(sqrt((double)self->count / cells));
     decoded page = {.height = (self->count + columns - 1) / columns * self->cell_height + GAP,
-                    .width = columns * self->cell_width + GAP,
+                    .width = self->cell_width * columns * cells + GAP,
                     .channels = 3};
     page.pixels = arena_allocate(&self->memory, (size_t)(page.height * page.width), 3);
     if (!page.pixels)
@@ -104,48 +159,12 @@ static bool save_sheet(sheet *self, const char *path)
     memset(page.pixels, BACKGROUND, (size_t)(page.height * page.width) * 3);
     for (int i = 0; i < self->count; i++) {
         int64_t top = GAP + i / columns * self->cell_height;
-        int64_t left = GAP + i % columns * self->cell_width;
+        int64_t left = GAP + i % columns * self->cell_width * cells;
         paint(self, &self->images[i], page.pixels + (top * page.width + left) * 3, page.width * 3);
     }
     size_t size;
     const void *bytes = png_encode(&self->memory, &page, &size);
     return bytes && file_replace(self->memory.error, path, bytes, size);
-}
-
-static bool is_same_folder(const char *path, const struct stat *folder)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_dev == folder->st_dev && status.st_ino == folder->st_ino;
-}
-
-/* Whether a source's examples come from a folder itself. That of a class may be a link to anywhere. */
-static bool is_read_by(arena *memory, const struct stat *folder, const mr_dataset *source)
-{
-    for (int i = 0; i < source->is.class_count; i++) {
-        const char *path = arena_format(memory, "%s/%s", source->name, source->is.class_names[i]);
-        if (path && is_same_folder(path, folder))
-            return true;
-    }
-    return !source->is.class_count && is_same_folder(source->name, folder);
-}
-
-/* Fails if the dataset reads the folder of `path`, or one above it. */
-static bool check_place(arena *memory, const mr_dataset *dataset, const char *path)
-{
-    for (size_t i = 0; i < dataset->inputs.count; i++)
-        if (!check_place(memory, dataset->inputs.items[i], path))
-            return false;
-    char *copy = source_is_folder(dataset) ? arena_format(memory, "%s", path) : NULL;
-    struct stat status;
-    for (const char *folder = copy ? dirname(copy) : NULL; folder && stat(folder, &status) == 0;) {
-        if (is_read_by(memory, &status, dataset))
-            return FAIL(memory->error, MR_INVALID_ARGUMENT,
-                        "%s: there the preview would become an example of %s; write it outside that folder",
-                        path, dataset->name);
-        folder = arena_format(memory, "%s/..", folder);
-        folder = folder && is_same_folder(folder, &status) ? NULL : folder;
-    }
-    return !memory->error->code;
 }
 
 static bool check_kind(error_state *error, const char *path)
@@ -169,7 +188,7 @@ mr_status mr_dataset_preview(mr_dataset *dataset, const char *path)
         return object_status(dataset);
     sheet self = {.memory.error = dataset_error(dataset), .lowest = INFINITY, .highest = -INFINITY};
     if (dataset_check_output(dataset, path) && check_kind(self.memory.error, path) &&
-        check_place(&self.memory, dataset, path) && gather(&self, dataset))
+        dataset_check_place(dataset, path, "the preview") && gather(&self, dataset))
         save_sheet(&self, path);
     arena_free(&self.memory);
     return object_status(dataset);

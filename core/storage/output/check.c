@@ -24,6 +24,7 @@ static const struct {
 } starts[] = {
     {"Millrace checkpoint\n", FILE_OF_CHECKPOINT},
     {"example,class,score,", FILE_OF_PREDICTIONS},
+    {"example,id,class,score,", FILE_OF_PREDICTIONS},
     {"<svg", FILE_OF_PLOT},
     {"\x08", FILE_OF_ONNX}, /* the tag of its version */
 };
