@@ -5,45 +5,80 @@
 #include "terminal.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum {
     MOST_VALUES_SHOWN = 8
 };
 
+static void print_class(mr_ranked_class ranked)
+{
+    printf("\t");
+    if (ranked.name)
+        print_name(ranked.name, 0);
+    else
+        printf("%" PRId64, ranked.index);
+    printf("\t%.4f", ranked.score);
+}
+
+/* A quantity gets the seven digits that float32 has, and a large one no exponent. */
+static void print_output(const mr_array *output, bool are_scores)
+{
+    int64_t count = mr_shape_size(output->shape);
+    printf("\t");
+    print_name(output->name, 0);
+    printf(":");
+    for (int64_t i = 0; i < count && i < MOST_VALUES_SHOWN; i++) {
+        double value = ((const float *)output->data)[i];
+        if (fabs(value) >= 1e6 && fabs(value) < 1e15)
+            printf(" %.0f", value);
+        else
+            printf(" %.*g", are_scores && fabs(value) < 1 ? 5 : 7, value);
+    }
+    if (count > MOST_VALUES_SHOWN)
+        printf(" ... (%" PRId64 " values)", count);
+}
+
 static void print_text(const mr_prediction *row)
 {
     print_name(row->origin, 0);
-    if (row->class_name) {
+    if (row->id) {
         printf("\t");
-        print_name(row->class_name, 0);
-        printf("\t%.4f", row->score);
+        print_name(row->id, 0);
     }
-    for (size_t i = row->class_name ? 1 : 0; i < row->output_count; i++) {
-        const mr_array *output = &row->outputs[i];
-        int64_t count = mr_shape_size(output->shape);
-        printf("\t");
-        print_name(output->name, 0);
-        printf(":");
-        for (int64_t j = 0; j < count && j < MOST_VALUES_SHOWN; j++)
-            printf(" %.5g", ((const float *)output->data)[j]);
-        if (count > MOST_VALUES_SHOWN)
-            printf(" ... (%" PRId64 " values)", count);
+    for (size_t rank = 0; rank < row->top_count; rank++)
+        print_class(row->top[rank]);
+    if (!row->top_count && row->class_name)
+        print_class((mr_ranked_class){row->class_index, row->class_name, row->score});
+    for (size_t i = row->top_count || row->class_name ? 1 : 0; i < row->output_count; i++) {
+        print_output(&row->outputs[i], i == 0 && row->class_index >= 0);
         if (i == 0 && row->class_index >= 0)
             printf(", largest at %" PRId64, row->class_index);
     }
     printf("\n");
 }
 
+static json_t *json_with_class(json_t *members, mr_ranked_class ranked)
+{
+    members = json_with_member(members, "class_index", json_integer(ranked.index));
+    members = json_with_member(members, "score", json_of_number(ranked.score));
+    return ranked.name ? json_with_member(members, "class", json_of_name(ranked.name)) : members;
+}
+
 static json_t *json_of_prediction(const mr_prediction *row)
 {
     json_t *members = json_pack("{so}", "example", json_of_name(row->origin));
-    if (row->class_index >= 0) {
-        members = json_with_member(members, "class_index", json_integer(row->class_index));
-        members = json_with_member(members, "score", json_of_number(row->score));
+    if (row->id)
+        members = json_with_member(members, "id", json_of_name(row->id));
+    if (row->class_index >= 0)
+        members = json_with_class(members, (mr_ranked_class){row->class_index, row->class_name, row->score});
+    if (row->top_count) {
+        json_t *top = json_array();
+        for (size_t rank = 0; rank < row->top_count; rank++)
+            top = json_with_item(top, json_with_class(json_object(), row->top[rank]));
+        members = json_with_member(members, "top", top);
     }
-    if (row->class_name)
-        members = json_with_member(members, "class", json_of_name(row->class_name));
     json_t *outputs = json_object();
     for (const mr_array *output = row->outputs; output < row->outputs + row->output_count; output++) {
         json_t *values = json_array();
@@ -70,7 +105,8 @@ int command_predict(mr_context *mr, const flags *given)
 {
     job opened = job_open(mr, given, SOURCE_EVALUATION);
     mr_estimator_new_options options = job_estimator_options(&opened, given);
-    mr_predictions *predictions = mr_predict(mr_estimator_new_ex(&options), .dataset = opened.batches);
+    mr_predictions *predictions =
+        mr_predict(mr_estimator_new_ex(&options), .dataset = opened.batches, .top_k = given->top_classes);
     if (given->output) {
         if (mr_predictions_write(predictions, given->output) == MR_OK && given->json)
             print_json_output(mr, given->output);
