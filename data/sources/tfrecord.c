@@ -1,17 +1,10 @@
-/* TFRecord files of tf.train.Example as a source. Plain ones are indexed, and gzip ones are a stream. */
+/* TFRecord files, whatever their records hold. */
 #include "data/sources/tfrecord.h"
 
-#include "core/context/context.h"
-#include "core/storage/tfrecord.h"
 #include "data/codecs/codec.h"
 #include "data/engine/names.h"
-#include "data/engine/reader.h"
-#include "data/sources/byte_file.h"
-
-#include "data/example.pb-c.h"
 
 #include <glob.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,18 +12,6 @@ enum {
     LARGEST_RECORD = 1 << 30,
     RECORD_BITS = 40, /* of an example's index; the shard's number lies above them */
 };
-
-typedef struct shard {
-    const char *path;
-    int64_t first_slot;
-    LIST(size_t) offsets;
-} shard;
-
-typedef struct records {
-    shard *shards;
-    size_t count;
-    tfrecord_tables tables;
-} records;
 
 bool tfrecord_has_signature(const void *head, size_t size)
 {
@@ -78,139 +59,69 @@ static bool read_record(byte_file *file, size_t *offset, mr_element *element)
     return bytes && byte_file_read(element->error, file, *offset - size, bytes, size);
 }
 
-static void *take_for_parser(void *element, size_t size)
+const uint8_t *tfrecord_take(const tfrecord_files *files, mr_element *element, size_t *size)
 {
-    return element_take(element, size, 1);
+    const mr_array *record = &element->arrays[--element->count];
+    *size = array_bytes(record) - TFRECORD_CHECKSUM_BYTES;
+    if (tfrecord_has_checksum(&files->tables, record->data, *size))
+        return record->data;
+    error_set(element->error, MR_BAD_DATA,
+              "the record is damaged, as its checksum shows; fetch the file again");
+    return NULL;
 }
 
-static void leave_to_element(void *element, void *memory)
+size_t tfrecord_shard_of(int64_t index)
 {
-    (void)element;
-    (void)memory;
+    return (size_t)(index >> RECORD_BITS);
 }
 
-static const Wire__Value *find_feature(const Wire__Example *example, const char *name, const char *other_name)
+int64_t tfrecord_number_of(int64_t index)
 {
-    for (size_t i = 0; example->list && i < example->list->n_features; i++)
-        if (strcmp(example->list->features[i]->name, name) == 0)
-            return example->list->features[i]->value;
-    return other_name ? find_feature(example, other_name, NULL) : NULL;
+    return index & (((int64_t)1 << RECORD_BITS) - 1);
 }
 
-static bool parse_record(const invocation *self, mr_element *element)
+int64_t tfrecord_index_of(const tfrecord_files *files, int64_t slot)
 {
-    mr_array *x = &element->arrays[element->count - 1];
-    size_t size = array_bytes(x) - TFRECORD_CHECKSUM_BYTES;
-    if (!tfrecord_has_checksum(&((const records *)self->settings)->tables, x->data, size))
-        return FAIL(element->error, MR_BAD_DATA,
-                    "the record is damaged, as its checksum shows; fetch the file again");
-    ProtobufCAllocator allocator = {take_for_parser, leave_to_element, element};
-    const Wire__Example *example = wire__example__unpack(&allocator, size, x->data);
-    const Wire__Value *image = example ? find_feature(example, "image/encoded", "image") : NULL;
-    if (!image || !image->strings || image->strings->n_values != 1)
-        return FAIL(
-            element->error, MR_BAD_DATA,
-            "the record is not a tf.train.Example with one encoded image as \"image/encoded\" or \"image\"");
-    const ProtobufCBinaryData *encoded = image->strings->values;
-    *x = (mr_array){"x", MR_BYTES, MR_SHAPE((int64_t)encoded->len), encoded->len ? encoded->data : x->data};
-    const Wire__Value *label = find_feature(example, "image/class/label", "label");
-    if (label && (!label->integers || label->integers->n_values != 1))
-        return FAIL(element->error, MR_BAD_DATA, "the record's label is not one whole number");
-    return !label || element_add_label(element, label->integers->values[0]);
-}
-
-static const shard *shard_of(const records *all, int64_t index, int64_t *record)
-{
-    *record = index & (((int64_t)1 << RECORD_BITS) - 1);
-    return &all->shards[index >> RECORD_BITS];
-}
-
-static bool fetch_indexed(reader *self, int64_t epoch, int64_t slot, element_plan *out)
-{
-    const records *all = self->dataset->settings;
-    size_t number = 0;
-    for (size_t after = all->count; after - number > 1;) {
-        size_t middle = (number + after) / 2;
-        *(all->shards[middle].first_slot <= slot ? &number : &after) = middle;
+    size_t shard = 0;
+    for (size_t after = files->count; after - shard > 1;) {
+        size_t middle = (shard + after) / 2;
+        *(files->shards[middle].first_slot <= slot ? &shard : &after) = middle;
     }
-    reader_issue(self, epoch, (int64_t)number << RECORD_BITS | (slot - all->shards[number].first_slot), out);
-    return reader_add_invocation(self, out) != NULL;
+    return (int64_t)shard << RECORD_BITS | (slot - files->shards[shard].first_slot);
 }
 
-static bool load_indexed(const invocation *self, mr_element *element)
+bool tfrecord_read(const tfrecord_files *files, int64_t index, mr_element *element)
 {
-    int64_t record;
-    const shard *from = shard_of(self->settings, self->index, &record);
-    size_t offset = from->offsets.items[record];
+    const tfrecord_shard *from = &files->shards[tfrecord_shard_of(index)];
+    size_t offset = from->offsets.items[tfrecord_number_of(index)];
     byte_file *file = byte_file_open(element->error, from->path, false);
     bool done = file && (read_record(file, &offset, element) || byte_file_truncated(element->error, file));
     byte_file_close(file);
-    return done && parse_record(self, element);
+    return done;
 }
 
-typedef struct position {
-    byte_file *file;
-    size_t shard, offset;
-    int64_t record;
-} position;
-
-static void close_shard(reader *self)
+static void go_to_shard(tfrecord_cursor *at, size_t shard)
 {
-    position *at = self->state;
     byte_file_close(at->file);
-    *at = (position){.shard = at->shard};
+    *at = (tfrecord_cursor){.shard = shard};
 }
 
-static bool next_streamed(reader *self, element_plan *out)
+void tfrecord_rewind(tfrecord_cursor *at)
 {
-    const records *all = self->dataset->settings;
-    position *at = self->state;
-    if (self->position == 0) {
-        close_shard(self);
-        at->shard = 0;
+    go_to_shard(at, 0);
+}
+
+int64_t tfrecord_next(const tfrecord_files *files, tfrecord_cursor *at, mr_element *element)
+{
+    for (; at->shard < files->count && !element->error->code; go_to_shard(at, at->shard + 1)) {
+        at->file = at->file ? at->file : open_shard(element->error, files->shards[at->shard].path);
+        if (at->file && read_record(at->file, &at->offset, element))
+            return (int64_t)at->shard << RECORD_BITS | at->number++;
     }
-    for (; at->shard < all->count && !reader_failed(self); close_shard(self), at->shard++) {
-        at->file = at->file ? at->file : open_shard(self->how.error, all->shards[at->shard].path);
-        if (at->file && read_record(at->file, &at->offset, &out->payload)) {
-            reader_issue(self, self->epoch, (int64_t)at->shard << RECORD_BITS | at->record++, out);
-            return reader_add_invocation(self, out) != NULL;
-        }
-    }
-    return false;
+    return -1;
 }
 
-static void describe(const mr_dataset *self, int64_t index, origin_string *out)
-{
-    int64_t record;
-    const shard *from = shard_of(self->settings, index, &record);
-    snprintf(out->text, sizeof out->text, "%s record %" PRId64, from->path, record);
-}
-
-static uint64_t identify(const mr_dataset *self, int64_t index)
-{
-    int64_t record;
-    const shard *from = shard_of(self->settings, index, &record);
-    return hash_string((uint64_t)record, basename(from->path));
-}
-
-static const dataset_kind indexed_kind = {
-    .name = "read",
-    .apply = load_indexed,
-    .fetch = fetch_indexed,
-    .describe = describe,
-    .identify = identify,
-};
-static const dataset_kind stream_kind = {
-    .name = "read",
-    .apply = parse_record,
-    .next = next_streamed,
-    .state_size = sizeof(position),
-    .close = close_shard,
-    .describe = describe,
-    .identify = identify,
-};
-
-static void index_shard(mr_dataset *self, shard *each)
+static void index_shard(mr_dataset *self, tfrecord_shard *each)
 {
     error_state *error = dataset_error(self);
     byte_file *file = open_shard(error, each->path);
@@ -237,9 +148,9 @@ static void index_shard(mr_dataset *self, shard *each)
     byte_file_close(file);
 }
 
-static bool find_shards(mr_dataset *self, const char *pattern)
+static bool find_shards(mr_dataset *self, tfrecord_files *all)
 {
-    records *all = self->settings;
+    const char *pattern = self->name;
     glob_t found = {0};
     if (!file_exists(pattern))
         glob(pattern, GLOB_NOSORT, NULL, &found);
@@ -255,22 +166,17 @@ static bool find_shards(mr_dataset *self, const char *pattern)
     return object_ready(self);
 }
 
-mr_dataset *mr_dataset_tfrecord(mr_context *mr, const char *pattern)
+bool tfrecord_open(mr_dataset *source, tfrecord_files *files)
 {
-    mr_dataset *self = source_new(mr, &indexed_kind, pattern, NULL, sizeof(records));
-    if (!self || !find_shards(self, pattern))
-        return NULL;
-    records *all = self->settings;
-    tfrecord_fill_tables(&all->tables);
-    self->is.size = 0;
-    self->is.content = CONTENT_IMAGES;
-    for (size_t i = 0; i < all->count && object_ready(self); i++)
-        index_shard(self, &all->shards[i]);
-    if (self->is.is_stream) {
-        self->kind = &stream_kind;
-        self->is.size = MR_UNKNOWN;
-    }
-    if (!self->is.size)
-        error_set(&mr->error, MR_BAD_DATA, "%s: the file is empty; fetch it again", pattern);
-    return dataset_finish(self);
+    if (!find_shards(source, files))
+        return false;
+    tfrecord_fill_tables(&files->tables);
+    source->is.size = 0;
+    for (size_t i = 0; i < files->count && object_ready(source); i++)
+        index_shard(source, &files->shards[i]);
+    if (source->is.is_stream)
+        source->is.size = MR_UNKNOWN;
+    if (!source->is.size)
+        error_set(dataset_error(source), MR_BAD_DATA, "%s: the file is empty; fetch it again", source->name);
+    return object_ready(source);
 }

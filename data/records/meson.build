@@ -1,0 +1,7 @@
+sources += files(
+  'catalog.c',
+  'choice.c',
+  'example.c',
+  'extract.c',
+  'records.c',
+)
