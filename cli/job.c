@@ -1,7 +1,6 @@
 /* From a MODEL, a SOURCE and the flags to a compiled model and its batches. */
 #include "job.h"
 
-#include "labels.h"
 #include "pretrained.h"
 
 #include <inttypes.h>
@@ -31,26 +30,18 @@ static source_defaults defaults_of(mr_model *model)
     return defaults;
 }
 
-static void compile_classifier(mr_context *mr, mr_model *model, labels found)
+static mr_dataset *readable_source(const job *opened)
 {
-    mr_model_compile(model, mr_adam(mr),
-                     found.are_one_hot ? MR_CATEGORICAL_CROSSENTROPY : MR_SPARSE_CATEGORICAL_CROSSENTROPY,
-                     MR_NAMES("accuracy"));
+    return opened->given->skip_bad ? mr_dataset_skip_bad(opened->source) : opened->source;
 }
 
-static mr_model *built_in(mr_context *mr, const flags *given, const job *opened)
+static mr_model *built_in(const job *opened)
 {
-    const mr_array *x = mr_element_find(mr_dataset_peek(opened->batches), "x");
-    mr_shape shape = x ? without_batch(x->shape) : (mr_shape){0};
-    if (shape.rank == 2)
-        shape.dims[shape.rank++] = 1;
-    if (shape.rank != 3)
-        mr_error_raise(mr, "%s: %s takes images, and there are none here", given->data, given->argument);
-    labels found = survey_labels(mr, given, opened->source);
-    mr_model *model = mr_application(mr, given->argument, found.classes, shape);
+    const flags *given = opened->given;
+    mr_model *model = mr_application_for(opened->batches, given->argument, given->loss,
+                                         readable_source(opened), given->model_dir);
     if (given->weights)
         mr_model_load_weights(model, given->weights, .by_name = true, .skip_mismatch = true);
-    compile_classifier(mr, model, found);
     return model;
 }
 
@@ -112,9 +103,7 @@ static void adapt(mr_context *mr, const flags *given, job *opened, source_use us
                          given->class_names); /* first, so that the data finds its classes */
         pretrained_fit_head(opened, use);
     } else if (given->new_head) {
-        labels found = survey_labels(mr, given, opened->source);
-        opened->model = mr_model_new_head(opened->model, found.classes);
-        compile_classifier(mr, opened->model, found);
+        opened->model = mr_model_fit_head(opened->model, readable_source(opened), .is_new = true);
     }
     add_adapters(mr, given, opened->model);
     if (given->class_names)
@@ -181,7 +170,7 @@ job job_open(mr_context *mr, const flags *given, source_use use)
     }
     open_data(&opened, use);
     if (!opened.model)
-        opened.model = built_in(mr, given, &opened);
+        opened.model = built_in(&opened);
     adapt(mr, given, &opened, use);
     if (!resumes) /* a built-in network's --weights may have brought one */
         job_follow_model(&opened, use);

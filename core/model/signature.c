@@ -25,6 +25,8 @@ static mr_status remember(mr_model *model, const char *const *names, const char 
         copies[i] = arena_string(&fresh, names[i]);
     preprocessing = arena_string(&fresh, preprocessing);
     const char *pretrained = arena_string(&fresh, model->signature.pretrained);
+    mr_numbers scales = model->signature.target_scales;
+    scales.values = scales.count ? arena_copy(&fresh, scales.values, scales.count, sizeof(double)) : NULL;
     if (fresh.error->code) {
         arena_free(&fresh);
         return fresh.error->code;
@@ -35,6 +37,7 @@ static mr_status remember(mr_model *model, const char *const *names, const char 
     model->signature.has_numbered_classes &= !copies;
     model->signature.preprocessing = preprocessing;
     model->signature.pretrained = pretrained;
+    model->signature.target_scales = scales;
     return MR_OK;
 }
 
@@ -57,6 +60,17 @@ mr_status mr_model_set_preprocessing(mr_model *model, const char *preprocessing)
         return object_status(model);
     model->signature.has_unscaled_input = false;
     return remember(model, model->signature.class_names, preprocessing);
+}
+
+bool signature_set_target_scales(mr_model *model, mr_numbers scales)
+{
+    mr_shape shape =
+        model->outputs.count == 1 ? symbol_type_of(model->outputs.items[0])->shape : (mr_shape){0};
+    bool fit = shape.rank == 2 && shape.dims[1] == (int64_t)scales.count;
+    const double *copy =
+        fit ? arena_copy(&model->signature.memory, scales.values, scales.count, sizeof(double)) : NULL;
+    model->signature.target_scales = (mr_numbers){copy ? scales.count : 0, copy};
+    return object_ready(model);
 }
 
 static uint64_t sum_of_versions(const mr_model *model)

@@ -18,7 +18,8 @@ typedef struct signature {
     const char *preprocessing;      /* columns, scaling and vocabulary, from mr_dataset_preprocessing */
     bool has_unscaled_input;        /* it was trained on whole numbers that no transform scaled */
     const char *pretrained; /* JSON, if the model came from a Hugging Face folder: see formats/hub/record.h */
-    run_point run;          /* see signature_run */
+    mr_numbers target_scales; /* if any, the units in which the loss measures each value's error */
+    run_point run;            /* see signature_run */
     uint64_t run_versions;
 } signature;
 
@@ -31,6 +32,9 @@ static inline bool weight_is_given(const weight *w)
 /* Where training gave the model its weights; zeros if it did not, or any has changed since. */
 run_point signature_run(const mr_model *model);
 void signature_set_run(mr_model *model, run_point run);
+
+/* Copies one scale for each value of the only output. Any other count removes them. */
+bool signature_set_target_scales(mr_model *model, mr_numbers scales);
 
 /* For a model that has got some of another's weights, as `is_taken` tells for each of its own. The
  * preprocessing goes with the first layer past any normalizations and with embeddings, and the classes with

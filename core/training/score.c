@@ -12,9 +12,32 @@ typedef struct summed_loss {
     mr_tensor *count; /* NULL if every value counts once */
 } summed_loss;
 
-static summed_loss sum_loss(const component *loss, const scored_output *output)
+/* The losses of the difference alone. To the rest, the labels' own size matters. */
+static bool takes_scales(const char *loss)
 {
-    masked losses = loss_apply(loss, output->labels, output->prediction);
+    return text_is_among(loss,
+                         MR_NAMES(MR_MEAN_SQUARED_ERROR, MR_MEAN_ABSOLUTE_ERROR, MR_HUBER, MR_LOG_COSH));
+}
+
+static masked measure_loss(const mr_model *model, size_t index, const scored_output *output)
+{
+    mr_numbers scales = model->signature.target_scales;
+    mr_tensor *labels = output->labels;
+    masked prediction = output->prediction;
+    if (scales.count && takes_scales(mr_model_loss(model, index))) {
+        if (!labels_fit(LABELS_DENSE, &labels, &prediction.tensor))
+            return (masked){0};
+        mr_tensor *units = op_rounded_constant(labels, MR_SHAPE((int64_t)scales.count), scales.values);
+        labels = mr_op_divide(labels, units);
+        prediction.tensor = mr_op_divide(prediction.tensor, units);
+    }
+    return loss_apply(&model->training->outputs[index].loss, labels, prediction);
+}
+
+static summed_loss sum_loss(const mr_model *model, size_t index, const scored_output *output)
+{
+    const component *loss = &model->training->outputs[index].loss;
+    masked losses = measure_loss(model, index, output);
     mr_tensor *weights = weights_combine(output->weights, losses.mask, losses.tensor);
     summed_loss sum = {losses.tensor, weighted_sum(losses.tensor, weights), NULL};
     if (weights && has_reduction(loss, "mean_with_sample_weight"))
@@ -57,7 +80,7 @@ mr_tensor *training_count(const mr_model *model, size_t index, const scored_outp
     const component *loss = &model->training->outputs[index].loss;
     if (!loss->type)
         return mr_op_scalar(output->prediction.tensor, 0);
-    summed_loss sum = sum_loss(loss, output);
+    summed_loss sum = sum_loss(model, index, output);
     return sum.count ? sum.count : weighted_count(sum.values, NULL);
 }
 
@@ -168,7 +191,7 @@ static mr_tensor *score_losses(const scoring *pass)
         if (!compiled->loss.type)
             continue;
         const char *name = mr_model_loss(pass->model, i);
-        summed_loss sum = sum_loss(&compiled->loss, &pass->outputs[i]);
+        summed_loss sum = sum_loss(pass->model, i, &pass->outputs[i]);
         mr_tensor *loss = sum.total ? reduce_loss(&compiled->loss, &pass->outputs[i], sum) : NULL;
         if (!loss) {
             error_prefix(pass->memory->error, "output \"%s\": %s", pass->model->output_names.items[i], name);

@@ -11,6 +11,11 @@
 
 #include <inttypes.h>
 
+/* Past so many, whole numbers that hardly repeat are no classes. */
+enum {
+    MOST_LONE_CLASSES = 100
+};
+
 static int64_t output_count(const mr_model *model)
 {
     return mr_symbol_describe(model->outputs.items[0]).shape.dims[1];
@@ -106,7 +111,7 @@ static mr_model *fit_head(arena *memory, const mr_model_fit_head_options *option
 {
     mr_model *model = options->model;
     label_survey found;
-    if (!model->signature.pretrained)
+    if (!model->signature.pretrained && (!options->is_new || options->is_quantity))
         error_set(memory->error, MR_INVALID_ARGUMENT,
                   "only a pretrained model can fit its head; call mr_model_new_head");
     if (!options->dataset)
@@ -115,6 +120,17 @@ static mr_model *fit_head(arena *memory, const mr_model_fit_head_options *option
         error_set(memory->error, MR_INVALID_ARGUMENT, "the dataset belongs to another context");
     if (memory->error->code || !label_survey_take(memory, options->dataset, options->is_quantity, &found))
         return NULL;
+    if (!model->signature.pretrained)
+        return labels_compile_places(mr_model_new_head(model, labels_count_places(memory->error, &found)),
+                                     &found);
+    if (labels_hardly_repeat(&found, MOST_LONE_CLASSES)) {
+        error_set(memory->error, MR_BAD_DATA,
+                  "%" PRId64
+                  " examples have %zu different numbers for labels, which is too many for classes; "
+                  "for a quantity, give --loss mse or .is_quantity",
+                  found.examples, found.classes.count);
+        return NULL;
+    }
     bool keeps = !options->is_new && has_suitable_head(memory, model, &found);
     return suit_loss(keeps ? keep_head(model, &found) : make_head(memory, model, &found), &found);
 }

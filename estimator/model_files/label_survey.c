@@ -2,73 +2,138 @@
 #include "estimator/model_files/label_survey.h"
 
 #include "data/engine/dataset.h"
+#include "data/engine/names.h"
 
 #include <millrace/compile.h>
 #include <millrace/iterator.h>
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-/* Past so many, whole numbers that hardly repeat are no classes. */
+#define LARGEST_WHOLE 1e15 /* that can name a class */
+
 enum {
-    MOST_LONE_CLASSES = 100
+    MOST_CLASSES = 1 << 20,
+    ENDLESS_SAMPLE = 100000, /* examples that stand for an epoch without end */
 };
 
-typedef LIST(double) number_list;
+typedef struct census {
+    arena *memory;
+    label_survey *found;
+    name_index spelled; /* each different label, while they may be classes */
+    bool sum_to_one;
+} census;
 
-/* Stops at a fraction. */
-static void read_labels(arena *memory, mr_dataset *dataset, number_list *labels, label_survey *found)
+mr_shape example_shape(const mr_dataset *dataset, const mr_array *array)
 {
+    return dataset->is.is_batched ? shape_without_first(array->shape) : array->shape;
+}
+
+static void note_value(census *self, double value, const mr_element *element, int64_t row)
+{
+    label_survey *found = self->found;
+    bool is_whole = value == floor(value) && fabs(value) < LARGEST_WHOLE;
+    found->are_whole &= is_whole;
+    found->lowest = fmin(found->lowest, value);
+    found->highest = fmax(found->highest, value);
+    if (!isfinite(value))
+        error_set(self->memory->error, MR_BAD_DATA,
+                  "%s: its label is %g; fill it in, or leave the example out",
+                  mr_element_origin(element, row), value);
+    if (!found->misfit && !(is_whole && value >= 0 && value < MOST_CLASSES))
+        found->misfit =
+            arena_format(self->memory, "%s: the label %g", mr_element_origin(element, row), value);
+}
+
+static void note_class(census *self, double label)
+{
+    label_survey *found = self->found;
+    found->is_quantity |= !found->are_whole || self->spelled.names.count > MOST_CLASSES;
+    if (found->is_quantity)
+        return;
+    char name[24];
+    int length = snprintf(name, sizeof name, "%" PRId64, (int64_t)label);
+    name_index_add(&self->spelled, name, (size_t)length);
+}
+
+/* Welford's update, which loses no digits to a large mean. */
+static void moments_add(moments *self, double value, int64_t count)
+{
+    double step = value - self->mean;
+    self->mean += step / (double)count;
+    self->variance += (step * (value - self->mean) - self->variance) / (double)count;
+}
+
+static void note_example(census *self, const mr_element *element, int64_t row, int64_t size)
+{
+    label_survey *found = self->found;
+    const double *values = (const double *)mr_element_find(element, "y")->data + row * size;
+    double sum = 0;
+    found->examples++;
+    for (int64_t i = 0; i < size; i++) {
+        note_value(self, values[i], element, row);
+        sum += values[i];
+        if (found->targets)
+            moments_add(&found->targets[i], values[i], found->examples);
+    }
+    self->sum_to_one &= fabs(sum - 1) < 1e-3;
+    if (!found->row_size)
+        note_class(self, *values);
+}
+
+static bool note_element(census *self, const mr_dataset *dataset, const mr_element *element)
+{
+    const mr_array *y = mr_element_find(element, "y");
+    mr_shape shape = example_shape(dataset, y), first = self->found->shape;
+    if (self->found->targets && mr_shape_size(shape) != mr_shape_size(first))
+        return FAIL(self->memory->error, MR_BAD_DATA,
+                    "%s: its labels are %s, but the first example's are %s; give each as many",
+                    mr_element_origin(element, 0), shape_text(shape).text, shape_text(first).text);
+    for (int64_t row = 0; row < (dataset->is.is_batched ? y->shape.dims[0] : 1); row++)
+        note_example(self, element, row, mr_shape_size(shape));
+    return !self->memory->error->code;
+}
+
+static void read_labels(census *self, mr_dataset *dataset)
+{
+    int64_t most = mr_dataset_epoch_size(dataset) == MR_FOREVER ? ENDLESS_SAMPLE : INT64_MAX;
     mr_scope *scope = mr_scope_begin(dataset->base.context);
     mr_iterator *iterator = mr_iterator_new(mr_dataset_cast(dataset, MR_FLOAT64, "y"), .epochs = 1);
-    for (const mr_element *example; !found->is_quantity && (example = mr_iterator_next(iterator));) {
-        double label = *(const double *)mr_element_find(example, "y")->data;
-        found->is_quantity = label != floor(label);
-        (void)LIST_PUSH(memory, labels, label + 0); /* without a sign on zero */
-    }
+    const mr_element *element = mr_iterator_next(iterator);
+    while (element && note_element(self, dataset, element) && self->found->examples < most)
+        element = mr_iterator_next(iterator);
     mr_scope_end(scope);
 }
 
-static const char *loss_of_rows(mr_dataset *dataset)
+static int compare_as_numbers(const void *a, const void *b)
 {
-    bool are_chances = true, sum_to_one = true;
-    mr_scope *scope = mr_scope_begin(dataset->base.context);
-    mr_iterator *iterator = mr_iterator_new(mr_dataset_cast(dataset, MR_FLOAT64, "y"), .epochs = 1);
-    for (const mr_element *example; are_chances && (example = mr_iterator_next(iterator));) {
-        const mr_array *y = mr_element_find(example, "y");
-        double sum = 0;
-        for (const double *value = y->data, *end = value + mr_shape_size(y->shape); value < end; value++) {
-            are_chances &= *value >= 0 && *value <= 1;
-            sum += *value;
-        }
-        sum_to_one &= fabs(sum - 1) < 1e-3;
-    }
-    mr_scope_end(scope);
-    return !are_chances ? MR_MEAN_SQUARED_ERROR
-           : sum_to_one ? MR_CATEGORICAL_CROSSENTROPY
-                        : MR_BINARY_CROSSENTROPY;
-}
-
-static int compare_numbers(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
+    long long left = strtoll(*(const char *const *)a, NULL, 10);
+    long long right = strtoll(*(const char *const *)b, NULL, 10);
     return (left > right) - (left < right);
 }
 
-static bool list_classes(arena *memory, number_list labels, name_list *classes)
+static bool survey_numbers(arena *memory, mr_dataset *dataset, bool is_quantity, label_survey *found)
 {
-    if (labels.count)
-        qsort(labels.items, labels.count, sizeof *labels.items, compare_numbers);
-    for (size_t i = 0; i < labels.count; i++)
-        if ((i == 0 || labels.items[i] != labels.items[i - 1]) &&
-            !LIST_PUSH(memory, classes, arena_format(memory, "%.0f", labels.items[i])))
-            return false;
-    return classes->count <= MOST_LONE_CLASSES || 3 * classes->count <= 2 * labels.count ||
-           FAIL(memory->error, MR_BAD_DATA,
-                "%zu examples have %zu different numbers for labels, which is too many for classes; for a "
-                "quantity, "
-                "give --loss mse or .is_quantity",
-                labels.count, classes->count);
+    int64_t size = mr_shape_size(found->shape);
+    found->row_size = size == 1 ? 0 : size;
+    found->is_quantity = is_quantity && size == 1;
+    found->are_whole = true;
+    found->lowest = INFINITY;
+    found->highest = -INFINITY;
+    if (size == 1 || found->shape.rank == 1)
+        found->targets = arena_allocate(memory, (size_t)size, sizeof *found->targets);
+    census self = {memory, found, {.memory = memory}, .sum_to_one = true};
+    read_labels(&self, dataset);
+    if (found->row_size)
+        found->row_loss = is_quantity || found->lowest < 0 || found->highest > 1 ? MR_MEAN_SQUARED_ERROR
+                          : self.sum_to_one                                      ? MR_CATEGORICAL_CROSSENTROPY
+                                                                                 : MR_BINARY_CROSSENTROPY;
+    else if (!found->is_quantity)
+        found->classes = self.spelled.names;
+    if (found->classes.count)
+        qsort(found->classes.items, found->classes.count, sizeof *found->classes.items, compare_as_numbers);
+    return !memory->error->code;
 }
 
 bool label_survey_take(arena *memory, mr_dataset *dataset, bool is_quantity, label_survey *found)
@@ -86,18 +151,40 @@ bool label_survey_take(arena *memory, mr_dataset *dataset, bool is_quantity, lab
 
     const mr_element *first = mr_dataset_peek(dataset);
     const mr_array *y = first ? mr_element_find(first, "y") : NULL;
-    if (!y)
-        return FAIL(
-            memory->error, MR_BAD_DATA,
-            "the data has no labels to make a head for; put each class's files in a folder of its own, or "
-            "name the column of labels with --label or .label");
-    if (mr_shape_size(y->shape) != 1) {
-        found->row_size = mr_shape_size(y->shape);
-        found->row_loss = is_quantity ? MR_MEAN_SQUARED_ERROR : loss_of_rows(dataset);
-        return !memory->error->code;
-    }
-    number_list labels = {0};
-    found->is_quantity = is_quantity;
-    read_labels(memory, dataset, &labels, found);
-    return !memory->error->code && (found->is_quantity || list_classes(memory, labels, &found->classes));
+    if (!y || !mr_shape_size(y->shape))
+        return FAIL(memory->error, MR_BAD_DATA,
+                    "%s: there are no labels to size the model by; put each class's files in a folder of its "
+                    "own, name the column of labels with --label or .label, or add an array y",
+                    dataset_first_source(dataset)->name);
+    found->shape = example_shape(dataset, y);
+    return survey_numbers(memory, dataset, is_quantity, found);
+}
+
+bool labels_hardly_repeat(const label_survey *found, size_t many)
+{
+    return !found->are_named && found->classes.count > many &&
+           3 * found->classes.count > 2 * (size_t)found->examples;
+}
+
+int labels_count_places(error_state *error, const label_survey *found)
+{
+    if (found->row_size > MOST_CLASSES)
+        error_set(error, MR_BAD_DATA, "a label has %" PRId64 " values, but there can be only %d classes",
+                  found->row_size, MOST_CLASSES);
+    if (found->misfit && !found->row_size)
+        error_set(error, MR_BAD_DATA, "%s is not a class; classes are whole numbers from 0 to %d",
+                  found->misfit, MOST_CLASSES - 1);
+    return error->code        ? 0
+           : found->are_named ? (int)found->classes.count
+           : found->row_size  ? (int)found->row_size
+                              : (int)found->highest + 1;
+}
+
+mr_model *labels_compile_places(mr_model *model, const label_survey *found)
+{
+    if (!object_ready(model))
+        return NULL;
+    const char *loss = found->row_size ? MR_CATEGORICAL_CROSSENTROPY : MR_SPARSE_CATEGORICAL_CROSSENTROPY;
+    mr_model_compile(model, mr_adam(((const object *)model)->context), loss, MR_NAMES("accuracy"));
+    return object_ready(model) ? model : NULL;
 }

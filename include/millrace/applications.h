@@ -2,6 +2,7 @@
 #ifndef MILLRACE_APPLICATIONS_H
 #define MILLRACE_APPLICATIONS_H
 
+#include <millrace/dataset.h>
 #include <millrace/model.h>
 
 /* Each of these returns a new model that the context owns. It has random weights and is not compiled. */
@@ -52,7 +53,23 @@ typedef struct mr_application_options {
 MR_API mr_model *mr_application_ex(const mr_application_options *options);
 #define mr_application(...) MR_CALL(mr_application, .context = __VA_ARGS__)
 
-/* Whether mr_application knows this name. */
+/* A compiled network for a dataset: one of those three, or "mlp", "gru" or "unet". Its inputs, outputs, loss
+ * and metrics follow from the data, which it reads now. docs/built-in-models.md has the rules. Fails without
+ * labels, and for data that the network does not take. */
+typedef struct mr_application_for_options {
+    size_t struct_size;
+    mr_dataset *dataset; /* the training examples, prepared, and batched or not */
+    const char *name;
+    const char *loss;   /* one for quantities, such as "mse", makes whole numbers a quantity */
+    mr_dataset *source; /* of the dataset, before a split: a class that only it has gets an output too */
+    /* If this holds a run of "mlp", "gru" or "unet", the result is that run's model, whatever the data has
+     * become. */
+    const char *model_dir;
+} mr_application_for_options;
+MR_API mr_model *mr_application_for_ex(const mr_application_for_options *options);
+#define mr_application_for(...) MR_CALL(mr_application_for, .dataset = __VA_ARGS__)
+
+/* Whether this is one of those six names. */
 MR_API bool mr_is_application(const char *name);
 
 /* A classifier for other classes, on top of a model with one output. The old classifier, if there is one,

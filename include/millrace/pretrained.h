@@ -18,7 +18,8 @@ MR_API const char *mr_model_origin(mr_model *model);
 /* A pretrained model with a head for a dataset's labels: the model itself if its classes cover the data's,
  * and else mr_model_new_head's result. Labels with fractions are a quantity, which gets one output; a head
  * that has only one takes labels of 0 and 1 as a logit, and is compiled for that. It reads labels that are
- * numbers through, so give it the source. Fails for other models, and without labels. */
+ * numbers through, so give it the source. Fails without labels. Any other model needs `is_new`, and
+ * gets a softmax over the classes, compiled with Adam. */
 typedef struct mr_model_fit_head_options {
     size_t struct_size;
     mr_model *model;
