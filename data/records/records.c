@@ -91,12 +91,18 @@ static uint64_t identify(const mr_dataset *source, int64_t index)
                                             : hash_string(number, basename(path_of(self, index)));
 }
 
+static void destroy(void *settings)
+{
+    tfrecord_close(&((records *)settings)->files);
+}
+
 static const dataset_kind indexed_kind = {
     .name = "read",
     .apply = load_indexed,
     .fetch = fetch_indexed,
     .describe = describe,
     .identify = identify,
+    .destroy = destroy,
 };
 static const dataset_kind stream_kind = {
     .name = "read",
@@ -239,6 +245,8 @@ mr_dataset *records_source(const records_request *request)
     take_survey(&opening);
     scratch_free(&opening.element.memory);
     arena_free(&opening.memory);
+    if (object_ready(source) && !source->is.is_stream && !self->extraction.choice.image)
+        tfrecord_keep(memory->error, &self->files);
     set_traits(&source->is, &self->extraction, request);
     return dataset_finish(source);
 }

@@ -10,6 +10,7 @@
 
 enum {
     LARGEST_RECORD = 1 << 30,
+    MOST_KEPT_FILES = 16,
     RECORD_BITS = 40, /* of an example's index; the shard's number lies above them */
 };
 
@@ -94,10 +95,24 @@ bool tfrecord_read(const tfrecord_files *files, int64_t index, mr_element *eleme
 {
     const tfrecord_shard *from = &files->shards[tfrecord_shard_of(index)];
     size_t offset = from->offsets.items[tfrecord_number_of(index)];
-    byte_file *file = byte_file_open(element->error, from->path, false);
+    byte_file *file = from->kept ? from->kept : byte_file_open(element->error, from->path, false);
     bool done = file && (read_record(file, &offset, element) || byte_file_truncated(element->error, file));
-    byte_file_close(file);
+    if (!from->kept)
+        byte_file_close(file);
     return done;
+}
+
+bool tfrecord_keep(error_state *error, tfrecord_files *files)
+{
+    for (size_t i = 0; i < files->count && i < MOST_KEPT_FILES && !error->code; i++)
+        files->shards[i].kept = byte_file_open(error, files->shards[i].path, false);
+    return !error->code && (files->count > 1 || byte_file_keep(error, files->shards->kept));
+}
+
+void tfrecord_close(tfrecord_files *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        byte_file_close(files->shards[i].kept);
 }
 
 static void go_to_shard(tfrecord_cursor *at, size_t shard)

@@ -10,6 +10,7 @@ typedef struct tfrecord_shard {
     const char *path;
     int64_t first_slot;
     LIST(size_t) offsets;
+    byte_file *kept; /* or NULL, if it is opened for each record */
 } tfrecord_shard;
 
 typedef struct tfrecord_files {
@@ -23,6 +24,11 @@ bool tfrecord_has_signature(const void *head, size_t size);
 
 /* Opens the files that the source's name matches, and gives it their size and fingerprint. */
 bool tfrecord_open(mr_dataset *source, tfrecord_files *files);
+
+/* For short records, which cost less to read than their file does to open: keeps a few files open, and a
+ * lone small one in memory. */
+bool tfrecord_keep(error_state *error, tfrecord_files *files);
+void tfrecord_close(tfrecord_files *files);
 
 /* A record's index tells its shard, and its number there. Only plain files have slots. */
 int64_t tfrecord_index_of(const tfrecord_files *files, int64_t slot);

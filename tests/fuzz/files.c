@@ -3,6 +3,7 @@
 #include "core/storage/tfrecord.h"
 #include "data/arrays/formats.h"
 #include "data/codecs/codec.h"
+#include "data/records/records.h"
 #include "data/tables/list.h"
 #include "tests/fuzz/targets.h"
 
@@ -74,6 +75,12 @@ static void mend_records(uint8_t *bytes, size_t size)
     }
 }
 
+static mr_dataset *open_columns(mr_context *mr, const char *path)
+{
+    return records_source(
+        &(records_request){.table.columns = {.context = mr, .path = path}, .gives_columns = true});
+}
+
 bool fuzz_tfrecord(const fuzz_input *input)
 {
     uint8_t *bytes = (uint8_t *)fuzz_text(input);
@@ -81,7 +88,8 @@ bool fuzz_tfrecord(const fuzz_input *input)
     size_t size;
     const uint8_t *first = tfrecord_unwrap(NULL, bytes, input->size, &size);
     REQUIRE(!first || first + size < bytes + input->size);
-    return read_plain_and_packed(input, mr_dataset_tfrecord, bytes, input->size);
+    bool has_columns = read_plain_and_packed(input, open_columns, bytes, input->size);
+    return read_plain_and_packed(input, mr_dataset_tfrecord, bytes, input->size) || has_columns;
 }
 
 /* Skipping makes the rows after a bad one count, and splitting parses each in another way. */
