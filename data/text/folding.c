@@ -47,18 +47,26 @@ static bool depends_on_case(int32_t base, int32_t mark)
                        : base >= GREEK_ALPHA && base <= GREEK_OMEGA && mark == COMBINING_ACUTE;
 }
 
+static void add_part(folder *self, int32_t part)
+{
+    if (part == NOTHING)
+        return;
+    if (!utf8proc_get_property(part)->combining_class)
+        self->base = part;
+    if (!depends_on_case(self->base, part))
+        text_append_character(&self->decomposed, part);
+}
+
+/* What is respelled may itself decompose, or be a part of another character. */
 static void fold_character(folder *self, int32_t code)
 {
+    code = respelled(code);
     const utf8proc_option_t options =
         UTF8PROC_CASEFOLD | UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_IGNORE;
     int32_t parts[MOST_PARTS];
     ssize_t count = code == NOTHING ? 0 : utf8proc_decompose_char(code, parts, MOST_PARTS, options, NULL);
-    for (ssize_t i = 0; i < count && i < MOST_PARTS; i++) {
-        if (!utf8proc_get_property(parts[i])->combining_class)
-            self->base = parts[i];
-        if (!depends_on_case(self->base, parts[i]))
-            text_append_character(&self->decomposed, parts[i]);
-    }
+    for (ssize_t i = 0; i < count && i < MOST_PARTS; i++)
+        add_part(self, parts[i] == code ? code : respelled(parts[i]));
 }
 
 static void fold_ascii(folder *self, text_span run)
@@ -86,7 +94,7 @@ text_span folded_text(arena *memory, text_span source)
             fold_ascii(&self, span_between(source, at, at + plain));
         at += plain;
         if (at < source.length)
-            fold_character(&self, respelled(utf8_next(source, &at)));
+            fold_character(&self, utf8_next(source, &at));
     }
     text composed = {.memory = memory};
     if (!memory->error->code)
