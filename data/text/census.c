@@ -11,15 +11,12 @@
 static bool count_token(census *self, name_index *seen, const splitter *from)
 {
     int64_t place = name_index_find(seen, from->token, from->length);
-    if (place < 0 && !utf8_is_valid((const uint8_t *)from->token, from->length)) /* JSON could not hold it */
-        return true;
-    if (place < 0) {
-        place = (int64_t)self->counts.count;
-        if (!name_index_append(seen, from->token, from->length) ||
-            !LIST_PUSH(seen->memory, &self->counts, (token_count){seen->names.items[place], 0}))
-            return false;
-    }
-    self->counts.items[place].count++;
+    if (place >= 0 && (size_t)place < self->counts.count)
+        self->counts.items[place].count++;
+    else if (utf8_is_valid((const uint8_t *)from->token, from->length)) /* JSON could hold no other */
+        return name_index_append(seen, from->token, from->length) &&
+               LIST_PUSH(seen->memory, &self->counts,
+                         (token_count){seen->names.items[self->counts.count], 1});
     return true;
 }
 
