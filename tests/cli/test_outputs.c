@@ -269,6 +269,71 @@ static void class_names_are_checked_and_never_dropped(void **state)
     }
 }
 
+/* Its outputs are its inputs. */
+static const char *echoing_model(fixture *test, int width, const char *loss, bool from_logits)
+{
+    mr_model *model =
+        mr_sequential(mr_input(test->mr, MR_SHAPE(width)), mr_rescaling(test->mr, 1, .name = "out"));
+    mr_model_compile(model, .loss = loss, .from_logits = from_logits);
+    mr_model_save(model, scratch_path(test, "echo.keras"));
+    return scratch_path(test, "echo.keras");
+}
+
+/* The logits are the logarithms of 1, 5 and 2. */
+static void the_likeliest_classes_are_ranked_in_every_output(void **state)
+{
+    fixture *test = *state;
+    const char *model = echoing_model(test, 3, MR_SPARSE_CATEGORICAL_CROSSENTROPY, true);
+    const char *rows = scratch_text(test, "t.csv", "a,b,c\n0,1.60943791,0.69314718\n");
+    const char *names = scratch_text(test, "names.txt", "ant\r\ntench, Tinca tinca\r\nant\r\n\r\n");
+    const char *table = scratch_path(test, "out.csv"), *arrays = scratch_path(test, "out.h5");
+    assert_contains(run_millrace(test, "predict", model, "--data", rows, "--top-k", "9").output,
+                    "\t1\t0.6250\t2\t0.2500\t0\t0.1250\n");
+    assert_contains(
+        run_millrace(test, "predict", model, "--data", rows, "--top-k", "2", "--class-names", names, "--json")
+            .output,
+        "\"top\": [{\"class_index\": 1, ", "\"tench, Tinca tinca\"}, {\"class_index\": 2, ", "\"ant\"}]");
+    run_millrace(test, "predict", model, "--data", rows, "--top-k", "2", "--class-names", names, "--output",
+                 table);
+    assert_contains(contents(test, table).bytes, "example,class,score,class_2,score_2,",
+                    ",\"tench, Tinca tinca\",0.62", ",ant,0.2");
+    run_millrace(test, "predict", model, "--data", rows, "--top-k", "2", "--output", arrays);
+    hdf5_file *file = hdf5_open(&test->error, arrays);
+    assert_true(hdf5_has(file, "top/classes") && hdf5_has(file, "top/scores"));
+    hdf5_close(file);
+}
+
+static void class_names_are_read_from_lines_or_json(void **state)
+{
+    fixture *test = *state;
+    const char *const sound[] = {"\xef\xbb\xbf a, b \nc", "[\"a, b\", \"c\"]",
+                                 "{\"1\": [\"n02\", \"c\"], \"0\": [\"n01\", \"a, b\"]}"};
+    for (size_t i = 0; i < COUNT_OF(sound); i++)
+        assert_true(text_lists_equal(mr_class_names_read(test->mr, scratch_text(test, "names", sound[i])),
+                                     MR_NAMES("a, b", "c")));
+    const char *const faults[][3] = {{"names", "a\n\nb\n", "line 2 is empty"},
+                                     {"names", "\n", "no class names"},
+                                     {"names", "a\n\xff", "line 2"},
+                                     {"names", "{\"0\": \"a\", \"2\": \"b\"}", "class 1"},
+                                     {"names.json", "[\"a\",", "not JSON"}};
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        assert_null(mr_class_names_read(test->mr, scratch_text(test, faults[i][0], faults[i][1])));
+        assert_error(test->mr, "names", faults[i][2]);
+    }
+}
+
+static void a_price_keeps_its_digits_and_is_not_ranked(void **state)
+{
+    fixture *test = *state;
+    const char *model = echoing_model(test, 1, "mse", false), *out = scratch_path(test, "out.csv");
+    const char *rows = scratch_text(test, "t.csv", "a\n1234567\n25000000\n1234.5625\n");
+    assert_contains(run_millrace(test, "predict", model, "--data", rows).output, ": 1234567\n",
+                    ": 25000000\n", ": 1234.562\n");
+    for (int run = 0; run < 2; run++)
+        assert_int_equal(run_millrace(test, "predict", model, "--data", rows, "--output", out).status, 0);
+    assert_contains(run_millrace(test, "predict", model, "--data", rows, "--top-k", "2").errors, "--top-k");
+}
+
 static void the_preprocessing_changes_only_on_purpose(void **state)
 {
     fixture *test = *state;
@@ -326,6 +391,9 @@ int main(void)
         TEST(names_cannot_steer_the_terminal_or_spoil_the_json),
         TEST(predicted_quantities_replace_earlier_ones),
         TEST(class_names_are_checked_and_never_dropped),
+        TEST(the_likeliest_classes_are_ranked_in_every_output),
+        TEST(class_names_are_read_from_lines_or_json),
+        TEST(a_price_keeps_its_digits_and_is_not_ranked),
         TEST(the_preprocessing_changes_only_on_purpose),
         TEST(the_direction_of_a_score_can_be_given),
         TEST(a_round_that_is_past_leaves_its_saved_model_alone),

@@ -162,6 +162,23 @@ static void the_text_classifier_classifies_a_new_sentence_from_its_file(void **s
                     "food (");
 }
 
+/* Bright images are all of one class, and dark ones all of the other. */
+static void segmentation_learns_masks_and_writes_its_own(void **state)
+{
+    fixture *test = *state;
+    for (int i = 0; i < 8; i++) {
+        scratch_image(test, arena_format(&test->memory, "images/%d.png", i), 6, 8, i % 2 ? 250 : 10);
+        scratch_image(test, arena_format(&test->memory, "masks/%d_mask.png", i), 6, 8, i % 2 ? 255 : 0);
+    }
+    const char *out = scratch_path(test, "out/");
+    command_result result =
+        run_example(test, "segmentation", scratch_path(test, "images"), scratch_path(test, "masks"), out);
+    assert_contains(result.output, "mean IoU 1.000");
+    const mr_element *mask =
+        mr_dataset_peek(mr_dataset_decode_image(mr_dataset_image_folder(test->mr, out), 1));
+    assert_int_equal(mr_shape_size(mr_element_find(mask, "x")->shape), 6 * 8);
+}
+
 static void a_pretrained_encoder_is_fine_tuned_and_resumes(void **state)
 {
     fixture *test = *state;
@@ -248,6 +265,7 @@ int main(void)
         TEST(a_pretrained_model_trains_further_and_finds_its_kernels_in_the_cache),
         TEST(a_fine_tuned_model_classifies_a_jpeg_by_itself),
         TEST(the_text_classifier_classifies_a_new_sentence_from_its_file),
+        TEST(segmentation_learns_masks_and_writes_its_own),
         TEST(a_pretrained_encoder_is_fine_tuned_and_resumes),
         TEST(a_language_model_is_tuned_on_chats_and_replies),
         TEST(the_pipelined_lstm_learns_to_classify_sentences),
