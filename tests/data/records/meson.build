@@ -1,0 +1,1 @@
+suites += {'data/records': {'programs': ['records'], 'link_with': [samples]}}
