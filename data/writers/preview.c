@@ -2,6 +2,7 @@
 #include "data/codecs/codec.h"
 #include "data/images/lazy_image.h"
 
+#include "core/base/integers.h"
 #include "core/storage/file.h"
 #include "data/iterator/iterator.h"
 #include "data/masks/legend.h"
@@ -53,7 +54,7 @@ static bool add_image(sheet *self, const mr_array *x)
 {
     mr_shape shape = x->shape;
     int64_t channels = image_channels(x);
-    int64_t side = shape.dims[0] > shape.dims[1] ? shape.dims[0] : shape.dims[1];
+    int64_t side = larger(larger(shape.dims[0], shape.dims[1]), 1);
     int64_t shown = side > LARGEST_CELL ? LARGEST_CELL : side * ((SMALLEST_CELL + side - 1) / side);
     thumbnail *image = &self->images[self->count++];
     image->height = (shape.dims[0] * shown + side - 1) / side;
