@@ -17,13 +17,15 @@ static const struct format {
     {"GIF", SIGNATURE(0, "GIF87a"), gif_decode},
     {"GIF", SIGNATURE(0, "GIF89a"), gif_decode},
     {"BMP", SIGNATURE(0, "BM"), bmp_decode},
-    {"WebP", SIGNATURE(8, "WEBP"), NULL},
+    {"TIFF", SIGNATURE(0, "II*\0"), tiff_decode},
+    {"TIFF", SIGNATURE(0, "MM\0*"), tiff_decode},
+    {"TIFF", SIGNATURE(0, "II+\0"), tiff_decode},
+    {"TIFF", SIGNATURE(0, "MM\0+"), tiff_decode},
+    {"WebP", SIGNATURE(8, "WEBP"), webp_decode},
     {"AVIF", SIGNATURE(4, "ftypavi"), NULL},
     {"HEIC", SIGNATURE(4, "ftyphe"), NULL},
     {"HEIC", SIGNATURE(4, "ftypmif1"), NULL},
     {"HEIC", SIGNATURE(4, "ftypmsf1"), NULL},
-    {"TIFF", SIGNATURE(0, "II*\0"), NULL},
-    {"TIFF", SIGNATURE(0, "MM\0*"), NULL},
     {"JPEG 2000", SIGNATURE(4, "jP  \r\n"), NULL},
     {"JPEG XL", SIGNATURE(4, "JXL \r\n"), NULL},
     {"Photoshop", SIGNATURE(0, "8BPS\0"), NULL},
@@ -75,14 +77,14 @@ bool codec_decode(mr_element *element, const uint8_t *bytes, size_t size, decode
         return FAIL(element->error, MR_UNSUPPORTED,
                     "this is a %s file, which cannot be read; convert it to JPEG or PNG", format->name);
     for (format = formats; format->decode; format++)
-        if (size < format->length && !memcmp(bytes, format->signature, size))
+        if (!format->offset && size < format->length && !memcmp(bytes, format->signature, size))
             return codec_truncated(element, format->name);
     const char *meaning = describe_text(bytes, size);
     if (meaning)
         return FAIL(element->error, MR_BAD_DATA, "this is %s, not an image; fetch it again or remove it",
                     meaning);
     return FAIL(element->error, MR_BAD_DATA,
-                "this is not a JPEG, PNG, BMP or GIF image; convert it or remove it");
+                "this is not a JPEG, PNG, BMP, GIF, WebP or TIFF image; convert it or remove it");
 }
 
 bool decoded_allocate(mr_element *element, decoded *image, int64_t height, int64_t width, int channels)

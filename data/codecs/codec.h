@@ -6,6 +6,10 @@
 
 #define MOST_PIXELS ((int64_t)1 << 28)
 
+/* The code of a failure that is no fault of the file, such as a missing library, so that skip_bad stops too.
+ */
+#define NEVER_SKIPPED MR_INVALID_ARGUMENT
+
 typedef enum sample_kind {
     SAMPLES_COLORS,       /* levels from 0 to 255 */
     SAMPLES_NUMBERS,      /* what the file stores, such as a palette's indices */
@@ -44,6 +48,8 @@ bool jpeg_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded
 bool png_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded *image);
 bool bmp_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded *image);
 bool gif_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded *image);
+bool webp_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded *image);
+bool tiff_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded *image);
 
 /* The main image's orientation in EXIF data that starts at its TIFF header; 0 if there is none. */
 int exif_orientation(const uint8_t *bytes, size_t size);

@@ -314,7 +314,7 @@ def folder_cases(cases, rng):
         "__MACOSX/cat/._1.png": APPLE_DOUBLE, "cat/._1.png": APPLE_DOUBLE, ".DS_Store": bytes(32), "dog/Thumbs.db": bytes(32),
         "dog/1.txt": b"0 0.5 0.5 0.2 0.2\n", "cow/notes.txt": b"none yet\n", "README.md": b"Pets\n"})
     bad = {"a/2.jpg": whole[:len(whole) * 2 // 3], "a/4.jpg": b"", "b/5.jpg": HTML,
-           "b/7.webp": encode(picture(rng, 6, 9), "WEBP"), "b/8.png": encode(picture(rng, 6, 9))[:-60]}
+           "b/7.webp": encode(picture(rng, 6, 9), "WEBP")[:-20], "b/8.png": encode(picture(rng, 6, 9))[:-60]}
     cases.folder("folder-skip-bad", "Each unreadable file is named and skipped, and labels stay with their images",
                  pngs("a/1.png", "a/3.png", "b/6.png", "b/9.png"), "--skip-bad", others=bad,
                  warn=[Path(path).name for path in bad])
@@ -406,7 +406,7 @@ def refusal_cases(cases, rng):
         ("cut-png", "A PNG that ends inside its pixel data", "q2.png", good[:-600], ["truncated"]),
         ("zero-bytes", "A file of no bytes", "q2.jpg", b"", ["empty"]),
         ("error-page", "A web page saved as .jpg", "q2.jpg", HTML, ["HTML"]),
-        ("browser-image", "WebP saved as .jpg", "q2.jpg", encode(picture(rng, 24, 32), "WEBP"), ["WebP"]),
+        ("browser-image", "A cut WebP saved as .jpg", "q2.jpg", encode(picture(rng, 24, 32), "WEBP")[:-20], ["WebP", "truncated"]),
         ("phone-image", "HEIC saved as .jpg", "q2.jpg", HEIC, ["HEIC"]),
         ("mixed-sizes", "Images of different sizes and no --image-size", "q2.png", encode(picture(rng, 32, 24)), ["--image-size"]),
     ]:

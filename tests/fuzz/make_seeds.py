@@ -19,6 +19,7 @@ import numpy
 
 HERE = Path(__file__).parent
 KERAS_CASES = HERE.parent / "formats/keras_cases"
+IMAGE_CASES = HERE.parent / "data/images/format_cases"
 HUB_CASES = HERE.parent / "formats/hub/cases"
 
 
@@ -67,6 +68,10 @@ def cursor(pipeline, epoch, slot):
     return struct.pack("<B16xQQ16x", pipeline, epoch, slot)
 
 
+def images(*names):
+    return {Path(name).stem: (IMAGE_CASES / name).read_bytes() for name in names}
+
+
 def steps(*entries):
     return {"version": 1, "steps": [{"stage": stage, **options} for stage, options in entries]}
 
@@ -78,6 +83,8 @@ SEEDS = {
         "masks": bmp(16, masks=(0xF800, 0x7E0, 0x1F)),
         "old": bmp(4, is_old=True),
     },
+    "webp": images("lossy-alpha.webp", "lossless.webp", "turned.webp", "animation-inset.webp"),
+    "tiff": images("palette.tif", "grey-12.tif", "cmyk.tif", "ycbcr.tif", "tiled-planes.tif", "with-preview.tif"),
     "exif": {"little": exif(b"II", "<", 3), "big": exif(b"MM", ">", 4)},
     "idx": {
         "images": idx(8, 1, 3, 2, 2),

@@ -46,7 +46,7 @@ static bool is_available(cuda_device *self)
         return false;
     const library_symbol symbols[] = {CUBLAS_FUNCTIONS(LIBRARY_SYMBOL)};
     error_state absence = {0};
-    if (!library_load(&absence, "libcublas.so." QUOTED_VALUE(CUBLAS_VER_MAJOR),
+    if (!library_load(&absence, MR_DEVICE_ERROR, "libcublas.so." QUOTED_VALUE(CUBLAS_VER_MAJOR),
                       "large products are slower without cuBLAS", symbols, COUNT_OF(symbols))) {
         mr_log(self->gpu.base.context, MR_LOG_WARNING, "%s: %s", self->gpu.base.name, absence.message);
         return false;

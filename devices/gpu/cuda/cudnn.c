@@ -74,7 +74,7 @@ static bool is_available(cuda_device *self)
     const device *base = &self->gpu.base;
     const library_symbol symbols[] = {CUDNN_FUNCTIONS(LIBRARY_SYMBOL)};
     error_state absence = {0};
-    if (!library_load(&absence, "libcudnn.so." QUOTED_VALUE(CUDNN_MAJOR),
+    if (!library_load(&absence, MR_DEVICE_ERROR, "libcudnn.so." QUOTED_VALUE(CUDNN_MAJOR),
                       "large convolutions are slower without cuDNN", symbols, COUNT_OF(symbols))) {
         mr_log(base->context, MR_LOG_WARNING, "%s: %s", base->name, absence.message);
         return false;

@@ -37,8 +37,8 @@ bool nvrtc_load(error_state *error, nvrtc_api *api)
     char file[32];
     int major = CUDA_VERSION / 1000;
     snprintf(file, sizeof file, "libnvrtc.so.%d%s", major, major == 11 ? ".2" : "");
-    return library_load(error, file, "CUDA devices need NVRTC, from the CUDA toolkit", symbols,
-                        COUNT_OF(symbols)) &&
+    return library_load(error, MR_DEVICE_ERROR, file, "CUDA devices need NVRTC, from the CUDA toolkit",
+                        symbols, COUNT_OF(symbols)) &&
            read_abilities(error, api);
 }
 

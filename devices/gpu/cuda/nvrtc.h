@@ -2,8 +2,8 @@
 #ifndef DEVICES_GPU_CUDA_NVRTC_H
 #define DEVICES_GPU_CUDA_NVRTC_H
 
+#include "core/base/library.h"
 #include "devices/gpu/cache.h"
-#include "devices/gpu/library.h"
 
 #include <nvrtc.h>
 

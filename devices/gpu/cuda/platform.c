@@ -72,7 +72,8 @@ static bool check_toolkit(error_state *problem, cuda_device *self)
 static bool load_working_functions(error_state *problem, cuda_api *api)
 {
     const library_symbol symbols[] = {CUDA_WORKING_FUNCTIONS(LIBRARY_SYMBOL)};
-    return library_load(problem, DRIVER_FILE, "NVIDIA's driver lacks a function", symbols, COUNT_OF(symbols));
+    return library_load(problem, MR_DEVICE_ERROR, DRIVER_FILE, "NVIDIA's driver lacks a function", symbols,
+                        COUNT_OF(symbols));
 }
 
 /* A driver that cannot start cannot count its devices either, so the first stands for them all. */
@@ -80,7 +81,7 @@ static bool find_device(error_state *problem, cuda_device *self, int index)
 {
     cuda_api *api = &self->api;
     const library_symbol symbols[] = {CUDA_LISTING_FUNCTIONS(LIBRARY_SYMBOL)};
-    if (!library_load(&(error_state){0}, DRIVER_FILE, "CUDA", symbols, COUNT_OF(symbols)))
+    if (!library_load(&(error_state){0}, MR_DEVICE_ERROR, DRIVER_FILE, "CUDA", symbols, COUNT_OF(symbols)))
         return false;
     CUresult status = api->cuInit(0);
     if (!check_listing(problem, api, "cuInit", status))

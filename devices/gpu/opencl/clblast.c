@@ -66,8 +66,8 @@ static bool is_available(opencl_device *self)
 {
     opencl_api *api = &self->api;
     const library_symbol symbols[] = {CLBLAST_FUNCTIONS(LIBRARY_SYMBOL)};
-    if (!self->has_blas &&
-        library_load(&(error_state){0}, "libclblast.so.1", "CLBlast", symbols, COUNT_OF(symbols)))
+    if (!self->has_blas && library_load(&(error_state){0}, MR_DEVICE_ERROR, "libclblast.so.1", "CLBlast",
+                                        symbols, COUNT_OF(symbols)))
         self->has_blas = compile_products(self);
     return self->has_blas;
 }

@@ -2,8 +2,8 @@
 #ifndef DEVICES_GPU_OPENCL_OPENCL_H
 #define DEVICES_GPU_OPENCL_OPENCL_H
 
+#include "core/base/library.h"
 #include "devices/gpu/gpu.h"
-#include "devices/gpu/library.h"
 
 #include <signal.h>
 

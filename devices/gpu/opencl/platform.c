@@ -60,8 +60,9 @@ bool opencl_find(int index, opencl_api *api, cl_platform_id *platform, cl_device
     error_state ignored = {0}; /* without the library, there are no devices */
     signal_handlers saved;
     opencl_save_handlers(&saved);
-    bool found = library_load(&ignored, "libOpenCL.so.1", "OpenCL", symbols, COUNT_OF(symbols)) &&
-                 search_platforms((cl_uint)index, api, platform, id);
+    bool found =
+        library_load(&ignored, MR_DEVICE_ERROR, "libOpenCL.so.1", "OpenCL", symbols, COUNT_OF(symbols)) &&
+        search_platforms((cl_uint)index, api, platform, id);
     opencl_restore_handlers(&saved);
     return found;
 }

@@ -1,1 +1,1 @@
-suites += {'data/images': {'programs': ['images', 'masks', 'pillow', 'processors', 'segmentation'], 'link_with': [samples]}}
+suites += {'data/images': {'programs': ['formats', 'images', 'masks', 'pillow', 'processors', 'segmentation'], 'link_with': [samples]}}

@@ -1,10 +1,10 @@
-/* Loading a vendor's library when it is first needed.
+/* Loading a shared library when it is first needed.
  *
  * List its functions once, as `#define NAMES(X) X(first) X(second)`. Then `NAMES(LIBRARY_POINTER)` declares
- * members with the types that the vendor's header gives, and `NAMES(LIBRARY_SYMBOL)` lists what to look up
+ * members with the types that its header gives, and `NAMES(LIBRARY_SYMBOL)` lists what to look up
  * for a struct that `api` points to. A name that the header maps to a versioned one is followed. */
-#ifndef DEVICES_GPU_LIBRARY_H
-#define DEVICES_GPU_LIBRARY_H
+#ifndef CORE_BASE_LIBRARY_H
+#define CORE_BASE_LIBRARY_H
 
 #include "core/base/memory.h"
 
@@ -19,8 +19,9 @@ typedef struct library_symbol {
     void *pointer; /* the address of a pointer to a function */
 } library_symbol;
 
-/* The library stays loaded, since it may have started threads. `purpose` says what needs it. */
-bool library_load(error_state *error, const char *file, const char *purpose, const library_symbol *symbols,
-                  size_t count);
+/* The library stays loaded, since it may have started threads. `purpose` says what needs it, and `code` is
+ * that of a failure. */
+bool library_load(error_state *error, mr_status code, const char *file, const char *purpose,
+                  const library_symbol *symbols, size_t count);
 
 #endif
