@@ -1,0 +1,1 @@
+suites += {'data/augmentation': {'programs': ['augmentation', 'mixing'], 'link_with': [samples]}}
