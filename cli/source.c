@@ -1,6 +1,8 @@
 /* From a SOURCE and the flags to batches. */
 #include "source.h"
 
+#include "sentences.h"
+
 enum {
     USUAL_BATCH_SIZE = 32
 };
@@ -10,6 +12,9 @@ mr_dataset *source_open(mr_context *mr, const flags *given, const char *path, so
     if (given->masks)
         return mr_dataset_masks(mr, path, given->masks, model.preprocessing, given->class_names,
                                 model.pixel_classes);
+    mr_dataset *sentences = sentences_open(mr, given, path, model.preprocessing);
+    if (sentences)
+        return sentences;
     return mr_dataset_open(mr, path, .features = given->features, .text = given->text, .label = given->label,
                            .preprocessing = model.preprocessing, .encoding = given->encoding,
                            .text_pair = given->text_pair);
@@ -23,7 +28,7 @@ static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults
         .interpolation = (mr_interpolation)given->interpolation, .fit = (mr_fit)given->fit,
         .antialias = given->antialias, .scale = given->rescale, .offset = given->offset,
         .convention = given->preprocess, .length = (int)given->sequence_length,
-        .max_tokens = (int)(given->max_tokens ? given->max_tokens : model.max_tokens),
+        .max_tokens = (int)given->max_tokens, .embedding_rows = model.max_tokens, .tokens = given->tokens,
         .augment = augments ? given->augment : NULL);
 }
 
@@ -50,7 +55,9 @@ mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *sourc
     int64_t batch_size = given->batch_size  ? given->batch_size
                          : model.batch_size ? model.batch_size
                                             : USUAL_BATCH_SIZE;
-    data = mr_dataset_batch(data, batch_size, .drop_remainder = given->drop_remainder && !is_validation);
+    bool drops_remainder = given->drop_remainder && !is_validation;
+    data = given->bucket ? sentences_bucket(mr, data, model, batch_size, drops_remainder)
+                         : mr_dataset_batch(data, batch_size, drops_remainder);
     if (given->prefetch)
         data = mr_dataset_prefetch(data, (int)given->prefetch);
     return use == SOURCE_TRAINING ? mr_dataset_repeat(data, MR_FOREVER) : data;

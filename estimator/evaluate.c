@@ -63,8 +63,9 @@ static bool evaluate_once(mr_estimator *estimator, mr_dataset *dataset, int64_t 
     const char *const *classes;
     if (dataset && !batches)
         input_will_rewind(estimator, dataset);
-    bool scored = estimator_load_for(estimator, MR_EVALUATE, dataset) &&
-                  agreement_reach(estimator->model, dataset, MR_EVALUATE, &scratch, &classes) &&
+    dataset = estimator_load_for(estimator, MR_EVALUATE, dataset) ? agreement_adapt(estimator->model, dataset)
+                                                                  : NULL;
+    bool scored = agreement_reach(estimator->model, dataset, MR_EVALUATE, &scratch, &classes) &&
                   steps_prepare(&estimator->steps, MR_EVALUATE, (mr_numbers){0}) &&
                   evaluate_dataset(estimator, dataset, classes, batches, totals);
     if (scored)

@@ -162,8 +162,9 @@ static mr_predictions *open_predictions(const mr_predict_options *options)
     }
     mr_dataset *dataset = input_open(mr, MR_PREDICT, options->input_fn, options->user_data, options->dataset);
     const char *const *unused;
-    if (!estimator_load_for(estimator, MR_PREDICT, dataset) ||
-        !agreement_reach(estimator->model, dataset, MR_PREDICT, NULL, &unused))
+    dataset = estimator_load_for(estimator, MR_PREDICT, dataset) ? agreement_adapt(estimator->model, dataset)
+                                                                 : NULL;
+    if (!agreement_reach(estimator->model, dataset, MR_PREDICT, NULL, &unused))
         return NULL;
     input_will_rewind(estimator, dataset);
     mr_iterator *iterator = iterator_for_prediction(dataset);

@@ -10,11 +10,6 @@
 #include <millrace/iterator.h>
 #include <millrace/preprocessing.h>
 
-enum {
-    USUAL_MAX_TOKENS = 20000,
-    USUAL_MOST_LENGTH = 256,
-};
-
 typedef struct plan {
     const mr_dataset_prepare_options *options;
     json_t *transforms;
@@ -207,20 +202,6 @@ static mr_dataset *follow(const plan *self)
     return augment_by_names(data, to_augment);
 }
 
-static mr_dataset *learn_words(mr_dataset *data, const mr_dataset_prepare_options *options)
-{
-    if (data && data->is.text_form == TEXT_PAIRS)
-        return dataset_refuse(
-            data, "only a pretrained model takes pairs of texts; choose one, with --text or .text");
-    int model_length = options->input_shape.rank == 1 ? known_size(options->input_shape, 0) : 0;
-    mr_dataset_tokenize_options words = {.dataset = data,
-                                         .length = options->length ? options->length : model_length,
-                                         .max_tokens =
-                                             options->max_tokens ? options->max_tokens : USUAL_MAX_TOKENS,
-                                         .name = options->dataset->is.text_name};
-    return tokenize_new(&words, USUAL_MOST_LENGTH);
-}
-
 static bool check_options(const mr_dataset_prepare_options *options)
 {
     if ((options->interpolation && !interpolation_name(options->interpolation)) ||
@@ -235,8 +216,8 @@ static bool check_options(const mr_dataset_prepare_options *options)
         if (options->input_shape.dims[axis] < MR_UNKNOWN || options->input_shape.dims[axis] > INT32_MAX)
             dataset_refuse(options->dataset, "an input_shape cannot be %s",
                            shape_text(options->input_shape).text);
-    if (options->length < 0 || options->max_tokens < 0)
-        dataset_refuse(options->dataset, "a length or max_tokens cannot be negative");
+    if (options->length < 0 || options->max_tokens < 0 || options->embedding_rows < 0)
+        dataset_refuse(options->dataset, "a length, max_tokens or embedding_rows cannot be negative");
     return object_ready(options->dataset);
 }
 
@@ -259,11 +240,12 @@ mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options)
     if (holds == CONTENT_IMAGES)
         plan_images(&self);
     plan_values(&self);
+    tokenize_check_rules(given.dataset, self.transforms, given.tokens);
     if (self.has_failed)
         error_set(dataset_error(given.dataset), MR_OUT_OF_MEMORY,
                   "out of memory for the steps of preprocessing");
     mr_dataset *data = follow(&self);
     json_decref(self.transforms);
     json_decref(self.done);
-    return holds == CONTENT_TEXT && !has_words ? learn_words(data, &given) : dataset_finish(data);
+    return holds == CONTENT_TEXT && !has_words ? tokenize_learning(data, &given) : dataset_finish(data);
 }

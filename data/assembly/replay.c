@@ -94,9 +94,7 @@ static mr_dataset *replay_normalize(replay *self)
 
 static mr_dataset *replay_tokenize(replay *self)
 {
-    return mr_dataset_tokenize(self->input, remembered_integer(self->entry, "length"),
-                               .vocabulary = remembered_strings(&self->memory, self->entry, "vocabulary"),
-                               .name = self->name);
+    return tokenize_again(self->input, self->entry);
 }
 
 static mr_dataset *replay_pad_sequences(replay *self)

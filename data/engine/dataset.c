@@ -68,6 +68,22 @@ mr_dataset *array_transform_new(mr_dataset *input, const dataset_kind *kind, con
     return dataset_finish(self);
 }
 
+mr_dataset *dataset_copy(mr_dataset *transform)
+{
+    mr_dataset *copy = object_new(transform->base.context, sizeof *copy, transform->base.destroy);
+    if (!copy || !object_hold(copy, transform))
+        return NULL;
+    object base = copy->base;
+    *copy = *transform;
+    copy->base = base;
+    copy->first = (mr_element){0};
+    copy->preprocessing = NULL;
+    copy->inputs.capacity = transform->inputs.count;
+    copy->inputs.items = arena_copy(&copy->base.memory, transform->inputs.items, transform->inputs.count,
+                                    sizeof(mr_dataset *));
+    return dataset_finish(copy);
+}
+
 void dataset_add_input(mr_dataset *self, mr_dataset *input)
 {
     if (!object_ready(self) || !object_hold(self, input) ||

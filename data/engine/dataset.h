@@ -150,6 +150,9 @@ mr_dataset *transform_new(mr_dataset *input, const dataset_kind *kind, const voi
 mr_dataset *array_transform_new(mr_dataset *input, const dataset_kind *kind, const char *name,
                                 const void *settings, size_t size); /* a NULL name is "x" */
 
+/* Shares all with the original, which it keeps alive, but its list of inputs. NULL on failure. */
+mr_dataset *dataset_copy(mr_dataset *transform);
+
 /* The rest accept a NULL dataset, and leave any failure on the context for dataset_finish. */
 void dataset_add_input(mr_dataset *self, mr_dataset *input);
 

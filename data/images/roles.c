@@ -13,22 +13,6 @@ static const char *name_before(const mr_dataset *transform, const char *name)
     return text_equal(transform->name, name) ? NULL : name;
 }
 
-/* Shares all with the original, which it keeps alive, but its list of inputs. */
-static mr_dataset *copy_transform(mr_dataset *transform)
-{
-    mr_dataset *copy = object_new(transform->base.context, sizeof *copy, transform->base.destroy);
-    if (!copy || !object_hold(copy, transform))
-        return NULL;
-    object base = copy->base;
-    *copy = *transform;
-    copy->base = base;
-    copy->first = (mr_element){0};
-    copy->inputs.capacity = transform->inputs.count;
-    copy->inputs.items = arena_copy(&copy->base.memory, transform->inputs.items, transform->inputs.count,
-                                    sizeof(mr_dataset *));
-    return dataset_finish(copy);
-}
-
 /* The transform itself where nothing changes, and NULL on failure. */
 static mr_dataset *revise(mr_dataset *transform, revision change)
 {
@@ -42,7 +26,7 @@ static mr_dataset *revise(mr_dataset *transform, revision change)
     }
     const image_transform *own = decode_of(transform) ? decode_of(transform) : geometry_of(transform);
     image_transform settings = own ? *own : (image_transform){0};
-    mr_dataset *result = change.edit(&change, transform, &settings) ? copy_transform(transform) : transform;
+    mr_dataset *result = change.edit(&change, transform, &settings) ? dataset_copy(transform) : transform;
     if (result && result != transform) {
         settings.spared = arena_string(&result->base.memory, settings.spared);
         result->settings = arena_copy(&result->base.memory, &settings, 1, sizeof settings);
@@ -52,7 +36,7 @@ static mr_dataset *revise(mr_dataset *transform, revision change)
         mr_dataset *input = revise(transform->inputs.items[i], change);
         if (!input || input == transform->inputs.items[i])
             continue;
-        result = result == transform ? copy_transform(transform) : result;
+        result = result == transform ? dataset_copy(transform) : result;
         if (result && object_hold(result, input))
             result->inputs.items[i] = input;
     }

@@ -188,6 +188,10 @@ static bool check_words(const comparison *self)
         return FAIL(self->memory.error, MR_BAD_DATA,
                     "this data has another tokenizer than %s, so its texts have other ids; %s",
                     self->against->has, self->against->advice);
+    if (!have_same(self, "tokenize", "tokens"))
+        return FAIL(self->memory.error, MR_BAD_DATA,
+                    "this data is split into other tokens than %s, so its texts have other ids; %s",
+                    self->against->has, self->against->advice);
     if (!have_same(self, "tokenize", "vocabulary"))
         return FAIL(self->memory.error, MR_BAD_DATA,
                     "this data has another vocabulary than %s, so its words have other ids; %s",

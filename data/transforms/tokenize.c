@@ -153,7 +153,8 @@ mr_dataset *mr_dataset_tokenize_ex(const mr_dataset_tokenize_options *options)
     mr_dataset_tokenize_options given;
     if (!OPTIONS_READ(&given, options))
         return NULL;
-    const char *usual = "keras";
+    bool predates_rules = given.struct_size <= offsetof(mr_dataset_tokenize_options, tokens);
+    const char *usual = given.vocabulary || predates_rules ? "keras" : "words";
     mr_dataset *self = begin(given.dataset, given.name, given.tokens ? given.tokens : usual,
                              (tokenizer){.length = given.length, .has_chosen_rules = given.tokens != NULL});
     if (self && given.vocabulary)
@@ -218,13 +219,45 @@ bool tokenize_check_rules(mr_dataset *dataset, const json_t *transforms, const c
     return object_ready(dataset);
 }
 
-mr_dataset *tokenize_new(const mr_dataset_tokenize_options *options, int most_length)
+static bool has_default_rules(const mr_dataset *transform)
 {
-    tokenizer settings = {.length = options->length, .fits_longest = most_length && !options->length};
-    mr_dataset *self = begin(options->dataset, options->name, "keras", settings);
-    if (self)
-        learn(self, (size_limit){.ids = options->max_tokens});
-    return finish(self);
+    const tokenizer *known = transform->settings;
+    return transform->kind == &tokenize_kind && known->rules == TOKENS_WORDS && !known->has_chosen_rules;
+}
+
+/* Copies the transforms that follow the ones which it replaces. */
+static mr_dataset *with_entry(mr_dataset *transform, const json_t *entry)
+{
+    if (!dataset_holds(transform, has_default_rules))
+        return transform;
+    if (has_default_rules(transform)) {
+        const tokenizer *known = transform->settings;
+        return from_entry(transform->inputs.items[0], entry, transform->name,
+                          known->fits_longest ? remembered_integer(entry, "length") : known->length);
+    }
+    if (transform->kind->remake) {
+        mr_dataset *input = with_entry(transform->inputs.items[0], entry);
+        return input ? transform->kind->remake(transform, input) : NULL;
+    }
+    mr_dataset *copy = dataset_copy(transform);
+    for (size_t i = 0; object_ready(copy) && i < copy->inputs.count; i++) {
+        mr_dataset *input = with_entry(transform->inputs.items[i], entry);
+        if (input && object_hold(copy, input))
+            copy->inputs.items[i] = input;
+    }
+    return dataset_finish(copy);
+}
+
+mr_dataset *tokenize_follow_model(mr_dataset *dataset, const char *preprocessing)
+{
+    if (!preprocessing || !object_ready(dataset) || !dataset_holds(dataset, has_default_rules))
+        return dataset;
+    json_t *transforms = remembered_skim(dataset_error(dataset), preprocessing);
+    const json_t *entry = remembered_find(transforms, "tokenize");
+    if (entry && !json_object_get(entry, "tokens"))
+        dataset = with_entry(dataset, entry);
+    json_decref(transforms);
+    return dataset_finish(dataset);
 }
 
 int mr_dataset_vocabulary_size(const mr_dataset *dataset)

@@ -18,6 +18,9 @@ mr_dataset *tokenize_again(mr_dataset *input, const json_t *entry);
 /* Fails if `tokens`, which may be NULL, are not those of the remembered transforms. */
 bool tokenize_check_rules(mr_dataset *dataset, const json_t *transforms, const char *tokens);
 
-mr_dataset *tokenize_new(const mr_dataset_tokenize_options *options, int most_length);
+/* For a model whose `preprocessing` splits as Keras does: the dataset with that vocabulary in place of one
+ * that was learned by the default rules. So a program written for release 1.0, where Keras's rules were the
+ * default, goes on with its model. In any other case it is the dataset itself. */
+mr_dataset *tokenize_follow_model(mr_dataset *dataset, const char *preprocessing);
 
 #endif

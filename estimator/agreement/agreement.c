@@ -3,6 +3,7 @@
 
 #include "core/base/text/text.h"
 #include "data/preprocessing/compare.h"
+#include "data/transforms/tokenize.h"
 
 static bool check_preprocessing(const mr_model *model, mr_dataset *dataset)
 {
@@ -28,6 +29,11 @@ static bool adopt_preprocessing(mr_model *model, mr_dataset *dataset, arena *mem
     return object_ready(model);
 }
 
+mr_dataset *agreement_adapt(const mr_model *model, mr_dataset *dataset)
+{
+    return tokenize_follow_model(dataset, model->signature.preprocessing);
+}
+
 bool agreement_reach(mr_model *model, mr_dataset *dataset, mr_mode mode, arena *memory,
                      const char *const **classes)
 {
@@ -39,6 +45,7 @@ bool agreement_reach(mr_model *model, mr_dataset *dataset, mr_mode mode, arena *
         return false;
     if (mode != MR_TRAIN && !model->signature.preprocessing)
         doubt_scaling(model, dataset);
+    doubt_padding(model, dataset);
     if (mode != MR_PREDICT)
         *classes = classes_for(model, dataset, memory);
     return object_ready(model);

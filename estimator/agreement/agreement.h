@@ -12,6 +12,10 @@
 bool agreement_reach(mr_model *model, mr_dataset *dataset, mr_mode mode, arena *memory,
                      const char *const **classes);
 
+/* Call it first, once the model has its checkpoint. It gives a model that splits texts by Keras's rules its
+ * own vocabulary, where the dataset has left the rules to the default. NULL on failure. */
+mr_dataset *agreement_adapt(const mr_model *model, mr_dataset *dataset);
+
 /* classes.c */
 
 bool classes_adopt(mr_model *model, const mr_dataset *dataset, arena *memory);
@@ -19,8 +23,10 @@ const char *const *classes_for(const mr_model *model, mr_dataset *dataset, arena
 
 /* doubts.c */
 
-/* They warn of examples that are scaled twice, and of a cross-entropy on what are no probabilities. */
+/* They warn of examples that are scaled twice, of padding that counts, and of a cross-entropy on what are no
+ * probabilities. */
 void doubt_scaling(const mr_model *model, mr_dataset *dataset);
+void doubt_padding(const mr_model *model, const mr_dataset *dataset);
 void doubt_losses(const mr_model *model);
 
 #endif

@@ -5,6 +5,7 @@
 #include "core/base/text/text.h"
 #include "core/training/training.h"
 #include "data/preprocessing/compare.h"
+#include "data/text/bucket.h"
 
 #include <millrace/compile.h>
 
@@ -45,6 +46,17 @@ void doubt_scaling(const mr_model *model, mr_dataset *dataset)
             "the model rescales its input itself, in the layer \"%s\", so these examples are scaled twice; "
             "leave out --rescale and --preprocess, or those stages",
             rescaling->name);
+}
+
+void doubt_padding(const mr_model *model, const mr_dataset *dataset)
+{
+    bool may_mask = model->function != NULL;
+    for (size_t i = 0; i < model->layers.count; i++)
+        may_mask |= layer_holds(model->layers.items[i], layer_makes_mask);
+    if (!may_mask && dataset_holds(dataset, bucket_changes_padding))
+        mr_log(model->base.context, MR_LOG_WARNING,
+               "bucketing changes how far a sequence is padded, and the model does not mask padding, so its "
+               "results depend on the batches; give its Embedding mask_zero, or do not bucket");
 }
 
 /* The layer that gives a symbol its values, past those that only reshape them. */

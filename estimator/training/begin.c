@@ -120,6 +120,7 @@ static bool open_evaluation(training_run *run)
         options->evaluation_fn || options->evaluation_dataset ? options->evaluation_fn : options->input_fn;
     void *user_data = options->evaluation_user_data ? options->evaluation_user_data : options->user_data;
     run->evaluation_dataset = input_open(mr, MR_EVALUATE, input_fn, user_data, options->evaluation_dataset);
+    run->evaluation_dataset = agreement_adapt(run->estimator->model, run->evaluation_dataset);
     agreement_reach(run->estimator->model, run->evaluation_dataset, MR_EVALUATE, &run->memory,
                     &run->evaluation_classes);
     if (!options->evaluate_every_steps)
@@ -141,8 +142,10 @@ static bool agree_with_input(training_run *run)
     const mr_train_options *options = &run->options;
     mr_model *model = run->estimator->model;
     run->is_finished = options->max_steps && run->progress.global_step >= options->max_steps;
-    if (run->is_finished || run->estimator->is_trial)
-        return true;
+    if (!options->new_preprocessing)
+        run->dataset = agreement_adapt(model, run->dataset);
+    if (!run->dataset || run->is_finished || run->estimator->is_trial)
+        return run->dataset;
     if (options->new_preprocessing)
         mr_model_set_preprocessing(model, NULL);
     return agreement_reach(model, run->dataset, MR_TRAIN, &run->memory, &run->classes) &&

@@ -27,7 +27,7 @@ typedef struct mr_dataset_prepare_options {
     mr_fit fit;
     mr_optional antialias, scale, offset;
     const char *convention; /* as for mr_dataset_normalize */
-    int length;     /* in tokens. Default: a pretrained model's, or the longest sentence's up to 256 */
+    int length; /* in tokens. Default: the model's, or the longest text's up to 256 words or 1,024 others */
     int max_tokens; /* of a vocabulary that is learned. Default: 20,000 */
     /* Moderate random stages, put in before values are scaled: flip, flip-vertical, crop, rotate, shift,
      * zoom, shear, brightness, contrast, saturation, hue. */

@@ -18,10 +18,10 @@ static mr_dataset *sentences(fixture *test)
 static void token_ids_are_those_of_keras_text_vectorization(void **state)
 {
     fixture *test = *state;
-    mr_dataset *tokens = mr_dataset_tokenize(sentences(test));
+    mr_dataset *tokens = mr_dataset_tokenize(sentences(test), .tokens = "keras");
     assert_yields(test, tokens, "[2 19 3 2 17 3] [4 16 14 15 11] [6 7 20 5 13 10 9] [] [22 4 18 8 21 12]");
     assert_int_equal(mr_dataset_vocabulary_size(tokens), 23);
-    assert_yields(test, mr_dataset_tokenize(sentences(test), .length = 4, .max_tokens = 5),
+    assert_yields(test, mr_dataset_tokenize(sentences(test), .length = 4, .max_tokens = 5, .tokens = "keras"),
                   "[2 1 3 2] [4 1 1 1] [1 1 1 1] [0 0 0 0] [1 4 1 1]");
     assert_yields(
         test, mr_dataset_tokenize(mr_dataset_take(sentences(test), 1), .vocabulary = MR_NAMES("sat", "dog")),
@@ -32,7 +32,7 @@ static void a_new_sentence_gets_the_remembered_vocabulary_and_length(void **stat
 {
     fixture *test = *state;
     const char *remembered =
-        mr_dataset_preprocessing(mr_dataset_batch(mr_dataset_prepare(sentences(test)), 2));
+        mr_dataset_preprocessing(mr_dataset_batch(mr_dataset_prepare(sentences(test), .tokens = "keras"), 2));
     mr_dataset *fresh = mr_dataset_strings(test->mr, MR_NAMES("the zebra sat"), 1);
     assert_yields(test, mr_dataset_prepare(fresh, remembered), "[2 1 3 0 0 0 0]");
     assert_yields(test, mr_dataset_prepare(fresh, remembered, .length = 2), "[2 1]");
