@@ -196,35 +196,54 @@ static bool augment_one(const invocation *self, mr_element *element, const movem
 static const geometry rand_augment = {
     {.name = "rand_augment", .apply = geometry_apply}, augment_one, .resamples = true};
 
-static bool looks_scaled(const mr_array *image)
+typedef struct value_range {
+    double least, most;
+} value_range;
+
+/* False for an array that does not hold floats. */
+static bool cover_floats(value_range *range, const mr_array *image)
 {
-    for (size_t at = 0; image && dtype_is_float(image->dtype); at += dtype_size(image->dtype)) {
-        if (at == array_bytes(image))
-            return true;
+    if (!image || !dtype_is_float(image->dtype))
+        return false;
+    for (size_t at = 0; at < array_bytes(image); at += dtype_size(image->dtype)) {
         double value;
         dtype_convert(&value, MR_FLOAT64, (const char *)image->data + at, image->dtype, 1);
-        if (value > 1 + OVERSHOOT)
-            break;
+        *range = (value_range){fmin(range->least, value), fmax(range->most, value)};
     }
-    return false;
+    return true;
 }
 
-/* One image tells nothing, since it may be black. Nothing may be taken from a live source. */
-static double find_white(mr_dataset *dataset, const char *name)
+/* One image tells nothing, since it may be black. */
+static bool sample_floats(mr_dataset *dataset, const char *name, value_range *range)
 {
-    bool are_decoded =
-        dataset->is.content == CONTENT_IMAGES && !preprocessing_scales(dataset) && !dataset_has_maps(dataset);
-    if (are_decoded || dataset_live_source(dataset))
-        return 255;
     mr_scope *scope = mr_scope_begin(dataset->base.context);
     mr_iterator *iterator = iterator_new(&(mr_iterator_new_options){.dataset = dataset},
                                          (reading){.skips_bad = true, .is_quiet = true, .prefetch = -1});
-    bool are_scaled = true;
+    bool are_floats = true;
     const mr_element *example;
-    for (int i = 0; are_scaled && i < SAMPLED_IMAGES && (example = mr_iterator_next(iterator)); i++)
-        are_scaled = looks_scaled(mr_element_find(example, name));
+    for (int i = 0; are_floats && i < SAMPLED_IMAGES && (example = mr_iterator_next(iterator)); i++)
+        are_floats = cover_floats(range, mr_element_find(example, name));
     mr_scope_end(scope);
-    return are_scaled ? 1 : 255;
+    return are_floats;
+}
+
+/* Nothing may be taken from a live source, so that counts as bytes too. */
+static double find_white(mr_dataset *dataset, const char *name)
+{
+    const double darkest_white = 16;
+    bool are_decoded =
+        dataset->is.content == CONTENT_IMAGES && !preprocessing_scales(dataset) && !dataset_has_maps(dataset);
+    value_range range = {0};
+    if (are_decoded || dataset_live_source(dataset) || !sample_floats(dataset, name, &range))
+        return 255;
+    bool is_scaled = range.most <= 1 + OVERSHOOT;
+    if (range.least < -OVERSHOOT / 2 * range.most || (!is_scaled && range.most < darkest_white))
+        dataset_refuse(
+            dataset,
+            "RandAugment needs values from 0 to 1 or to 255, and \"%s\" has them from %.3g to %.3g; put "
+            "it before they are scaled, or give its .white",
+            name, range.least, range.most);
+    return is_scaled ? 1 : 255;
 }
 
 mr_dataset *mr_dataset_rand_augment_ex(const mr_dataset_rand_augment_options *options)

@@ -86,8 +86,10 @@ static void rand_augment_works_on_the_range_that_it_finds_or_refuses(void **stat
             assert_close(values_of(mr_iterator_next(got), "x"), values_of(mr_iterator_next(expected), "x"),
                          COUNT, 1e-6);
     }
-    assert_refused(test, mr_dataset_rand_augment(mr_dataset_normalize(bytes, .convention = "tf")), "before",
-                   "scaled");
+    for (const char *const *convention = MR_NAMES("tf", "torch", "caffe"); *convention; convention++)
+        assert_refused(test, mr_dataset_rand_augment(mr_dataset_normalize(bytes, .convention = *convention)),
+                       "before", "scaled");
+    assert_refused(test, mr_dataset_rand_augment(mr_dataset_rescale(bytes, 0.01)), "to 2.29", ".white");
     assert_refused(test, mr_dataset_rand_augment(mr_dataset_rescale(bytes, 257)), "0 to 255", ".white");
     assert_refused(test, mr_dataset_rand_augment(mr_dataset_arrays(test->mr, picture(test, 2, 2, 5))), "RGB");
     assert_refused(test, mr_dataset_rand_augment(bytes, .magnitude = {true, 31}), "magnitude");
