@@ -62,11 +62,12 @@ static bool suits_outputs(mr_model *model, const char *const *names)
     return output.rank == 2 && output.dims[1] == count;
 }
 
-static void name_classes(mr_context *mr, mr_model *model, const char *const *names)
+static void name_classes(mr_context *mr, mr_model *model, const flags *given)
 {
+    const char *const *names = given->class_names;
     int64_t count = 0;
     for (; names[count]; count++)
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; !given->class_names_may_repeat && i < count; i++)
             if (strcmp(names[i], names[count]) == 0)
                 mr_error_raise(mr, "--class-names has \"%s\" twice", names[i]);
     mr_shape output = mr_symbol_describe(mr_model_output(model, 0)).shape;
@@ -99,15 +100,14 @@ static void adapt(mr_context *mr, const flags *given, job *opened, source_use us
         mr_model_set_trainable(opened->model, *pattern, true);
     if (mr_model_task(opened->model)) {
         if (given->class_names && suits_outputs(opened->model, given->class_names))
-            name_classes(mr, opened->model,
-                         given->class_names); /* first, so that the data finds its classes */
+            name_classes(mr, opened->model, given); /* first, so that the data finds its classes */
         pretrained_fit_head(opened, use);
     } else if (given->new_head) {
         opened->model = mr_model_fit_head(opened->model, readable_source(opened), .is_new = true);
     }
     add_adapters(mr, given, opened->model);
     if (given->class_names)
-        name_classes(mr, opened->model, given->class_names);
+        name_classes(mr, opened->model, given);
     if (given->new_preprocessing)
         mr_model_set_preprocessing(opened->model, NULL);
     for (int i = 0; given->stages && !stage_count(given) && given->stages[i]; i++)

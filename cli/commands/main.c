@@ -46,6 +46,17 @@ static void print_help(const struct command *command)
     flags_print_help(command->bit);
 }
 
+/* One name alone would tell no classes apart, so it is a file's. Published lists have some names twice, which
+ * does no harm where no label is matched to them. */
+static flags with_class_file(mr_context *mr, const struct command *command, flags given)
+{
+    if (given.class_names && !given.class_names[1]) {
+        given.class_names = (const char **)mr_class_names_read(mr, given.class_names[0]);
+        given.class_names_may_repeat = command->bit == FOR_PREDICT;
+    }
+    return given;
+}
+
 static int run(const struct command *command, const flags *given)
 {
     if (given->help) {
@@ -63,7 +74,8 @@ static int run(const struct command *command, const flags *given)
     mr_log_level level = given->log_level ? (mr_log_level)given->log_level : is_quiet ? MR_LOG_WARNING : 0;
     mr_context *mr = mr_context_new(.threads = (int)given->threads, .seed = given->seed, .log_level = level,
                                     .check_files = true);
-    int status = command->run(mr, given);
+    flags complete = with_class_file(mr, command, *given);
+    int status = command->run(mr, &complete);
     int failure = mr_context_finish(mr);
     return status ? status : failure;
 }

@@ -101,6 +101,7 @@ typedef struct flags {
 
     bool new_preprocessing;
     const char **class_names;
+    bool class_names_may_repeat; /* they are from a file, for predict */
     int64_t top_classes;
 
     const char **features;
