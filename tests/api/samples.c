@@ -1,6 +1,8 @@
 /* A sound value for each kind of handle, list and callback that a public function takes. */
 #include "tests/api/samples.h"
 
+#include "data/codecs/codec.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -69,6 +71,12 @@ void samples_write_files(fixture *test)
     scratch_file(test, "texts/a/1.txt", "a word", 6);
     scratch_file(test, "list.csv", "texts/a/1.bmp,a\n", 16);
     assert_int_equal(symlink(source_path(test, "tests/fuzz/seeds/bmp/24-bits"), "texts/a/1.bmp"), 0);
+    const char *const pair[] = {"images/1.png", "masks/1.png"};
+    size_t size;
+    const void *pixel =
+        png_encode(&test->memory, &(decoded){(uint8_t[3]){0}, 1, 1, 3, SAMPLES_COLORS}, &size);
+    for (size_t i = 0; i < COUNT_OF(pair); i++)
+        scratch_file(test, pair[i], pixel, size);
     mr_model_save(dense_model(test->mr), "model.keras");
     mr_train(mr_estimator_new(dense_model(test->mr), .model_dir = "run"), batches);
 }
