@@ -62,7 +62,7 @@ static const dataset_kind tokenize_kind = {.name = "tokenize", .apply = apply_to
 
 static mr_dataset *begin(mr_dataset *input, const char *name, const char *tokens, tokenizer settings)
 {
-    if (!object_ready(input) || !token_rules_from_name(dataset_error(input), tokens, &settings.rules))
+    if (!input || !token_rules_from_name(dataset_error(input), tokens, &settings.rules))
         return NULL;
     if (settings.length < 0)
         return dataset_refuse(input, "tokenize needs a positive length");
@@ -75,7 +75,7 @@ static mr_dataset *begin(mr_dataset *input, const char *name, const char *tokens
 /* Keras's rules go unnamed, as in release 1.0, whose fingerprints hold the entry's text. */
 static mr_dataset *finish(mr_dataset *self)
 {
-    if (!object_ready(self))
+    if (!self || !object_ready(self))
         return NULL;
     const tokenizer *known = self->settings;
     const name_list *tokens = &known->vocabulary.names;
@@ -209,6 +209,8 @@ mr_dataset *tokenize_again(mr_dataset *input, const json_t *entry)
 bool tokenize_check_rules(mr_dataset *dataset, const json_t *transforms, const char *tokens)
 {
     const json_t *entry = remembered_find(transforms, "tokenize");
+    if (tokens && !token_rules_from_name(dataset_error(dataset), tokens, &(token_rules){0}))
+        return false;
     if (tokens && remembered_find(transforms, "subwords"))
         dataset_refuse(dataset, "a pretrained model has its own tokenizer; leave out --tokens or .tokens");
     if (tokens && entry && !text_equal(tokens, rules_of_entry(entry)))

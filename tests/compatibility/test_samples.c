@@ -4,6 +4,7 @@
 
 #include "core/storage/file.h"
 #include "core/training/training.h"
+#include "estimator/agreement/agreement.h"
 
 #include <glob.h>
 #include <hdf5.h>
@@ -138,7 +139,7 @@ static void check_opens(fixture *test, const release_job *job, const char *sampl
         assert_string_equal(last_class(mr_model_class_names(model)),
                             last_class(mr_dataset_class_names(data)));
         assert_string_equal(or_empty(mr_model_preprocessing(model)),
-                            or_empty(mr_dataset_preprocessing(data)));
+                            or_empty(mr_dataset_preprocessing(agreement_adapt(model, data))));
         assert_non_null(mr_evaluate(mr_estimator_new(model), .dataset = data));
     }
 }
