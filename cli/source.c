@@ -17,7 +17,11 @@ mr_dataset *source_open(mr_context *mr, const flags *given, const char *path, so
         return sentences;
     return mr_dataset_open(mr, path, .features = given->features, .text = given->text, .label = given->label,
                            .preprocessing = model.preprocessing, .encoding = given->encoding,
-                           .text_pair = given->text_pair);
+                           .text_pair = given->text_pair, .ignore = given->ignore, .id = given->id,
+                           .columns = model.encodes_columns || given->encode || given->embed || given->hash,
+                           .categories = given->categories, .date_order = given->date_order,
+                           .no_header = given->no_header, .series = given->series,
+                           .is_series = given->window > 0);
 }
 
 static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults model, bool augments)
@@ -29,6 +33,8 @@ static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults
         .antialias = given->antialias, .scale = given->rescale, .offset = given->offset,
         .convention = given->preprocess, .length = (int)given->sequence_length,
         .max_tokens = (int)given->max_tokens, .embedding_rows = model.max_tokens, .tokens = given->tokens,
+        .embedded = given->embed, .hashed = given->hash, .window = (int)given->window,
+        .horizon = (int)given->horizon, .stride = (int)given->stride,
         .augment = augments ? given->augment : NULL);
 }
 
@@ -40,7 +46,7 @@ mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *sourc
     mr_dataset *data = source;
     if (given->validation_split.set && use != SOURCE_EVALUATION)
         data = mr_dataset_split(data, given->validation_split.value, .validation = is_validation,
-                                .stratify = given->stratify);
+                                .stratify = given->stratify, .by_time = given->window > 0);
     else if (given->stratify)
         mr_error_raise(mr, "--stratify needs --validation-split");
     data = prepare(given, data, model, learns);

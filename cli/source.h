@@ -12,6 +12,7 @@ typedef struct source_defaults {
     int64_t max_tokens; /* the rows of its embedding */
     int64_t batch_size;
     int64_t pixel_classes; /* the channels of an output that is an image */
+    bool encodes_columns;  /* of a table, unasked */
 } source_defaults;
 
 typedef enum source_use {

@@ -2,6 +2,7 @@
 #include "estimator/estimator.h"
 
 #include "data/iterator/passes.h"
+#include "data/transforms/labeled.h"
 
 mr_dataset *input_open(mr_context *mr, mr_mode mode, mr_input_fn *input_fn, void *user_data,
                        mr_dataset *dataset)
@@ -22,7 +23,9 @@ mr_dataset *input_open_for(mr_context *mr, const mr_input_request *request, mr_i
         error_set(&mr->error, MR_CALLBACK_ERROR, "the input_fn returned no dataset");
     else if (((const object *)dataset)->context != mr)
         error_set(&mr->error, MR_INVALID_ARGUMENT, "the dataset belongs to another context");
-    else if (object_ready(mr) && mr_dataset_size(dataset) == 0)
+    if (object_ready(mr) && request->mode == MR_PREDICT)
+        dataset = dataset_with_unlabeled(dataset);
+    if (object_ready(mr) && mr_dataset_size(dataset) == 0)
         input_is_empty(mr);
     return object_ready(mr) ? dataset : NULL;
 }

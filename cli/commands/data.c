@@ -15,6 +15,7 @@ enum {
 };
 
 typedef struct tally {
+    const mr_dataset *dataset;
     const mr_element *first;
     const char *const *class_names;
     int64_t *counts; /* of the first epoch's examples, for each class */
@@ -121,6 +122,14 @@ static void print_text(const tally *self, const mr_iterator *iterator)
            (double)self->examples / self->seconds);
     if (mr_iterator_skipped(iterator))
         printf("%" PRId64 " bad examples skipped\n", mr_iterator_skipped(iterator));
+    const char *column, *taken_as;
+    for (size_t i = 0; (column = mr_dataset_column(self->dataset, i, &taken_as)); i++) {
+        printf("%s  ", i ? "" : "\nColumns\n");
+        print_name(column, NAME_WIDTH);
+        printf(" ");
+        print_name(taken_as, 0);
+        printf("\n");
+    }
     const mr_array *array;
     for (size_t i = 0; (array = mr_element_at(self->first, i)); i++) {
         printf("%s  ", i ? "" : "\nEach example\n");
@@ -145,6 +154,10 @@ static void print_text(const tally *self, const mr_iterator *iterator)
 static json_t *json_of_tally(const tally *self, const mr_iterator *iterator)
 {
     json_t *arrays = json_object(), *classes = json_object(), *stages = json_array();
+    json_t *columns = json_object();
+    const char *column, *taken_as;
+    for (size_t i = 0; (column = mr_dataset_column(self->dataset, i, &taken_as)); i++)
+        columns = json_with_member(columns, column, json_of_name(taken_as));
     const mr_array *array;
     for (size_t i = 0; (array = mr_element_at(self->first, i)); i++) {
         json_t *shape = json_of_shape(array->shape);
@@ -160,11 +173,11 @@ static json_t *json_of_tally(const tally *self, const mr_iterator *iterator)
     for (size_t i = 0; (stage = mr_iterator_stage(iterator, i, NULL)); i++)
         stages =
             json_with_item(stages, json_pack("{ss sf}", "name", stage, "share", stage_share(iterator, i)));
-    return json_pack("{sI sI sI sf so so so so}", "examples", (json_int_t)self->examples, "batches",
+    return json_pack("{sI sI sI sf so so so so so}", "examples", (json_int_t)self->examples, "batches",
                      (json_int_t)self->batches, "skipped", (json_int_t)mr_iterator_skipped(iterator),
                      "seconds", self->seconds, "examples_per_second",
                      json_of_number((double)self->examples / self->seconds), "arrays", arrays, "classes",
-                     classes, "stages", stages);
+                     classes, "stages", stages, "columns", columns);
 }
 
 static double seconds_now(void)
@@ -197,10 +210,12 @@ static void run_pipeline(mr_context *mr, const flags *given, mr_dataset *batches
 
 int command_data(mr_context *mr, const flags *given)
 {
-    source_defaults none = {0};
+    /* A file is written for a model of the user's, which gets raw numbers unless told otherwise. */
+    source_defaults none = {.encodes_columns = !given->output};
     mr_dataset *source = source_open(mr, given, given->argument, none);
     mr_dataset *batches = source_batches(mr, given, source, none, SOURCE_INSPECTION);
-    tally self = {.first = mr_dataset_peek(batches),
+    tally self = {.dataset = batches,
+                  .first = mr_dataset_peek(batches),
                   .class_names = mr_dataset_class_names(batches),
                   .has_classes = true};
     self.class_limit = self.class_names ? mr_dataset_class_count(batches) : MOST_NUMBERED_CLASSES;

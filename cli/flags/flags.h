@@ -104,7 +104,10 @@ typedef struct flags {
     bool class_names_may_repeat; /* they are from a file, for predict */
     int64_t top_classes;
 
-    const char **features;
+    const char **features, **ignore, **categories, **embed, **hash;
+    const char *id, *date_order, *series;
+    bool no_header, encode;
+    int64_t window, horizon, stride;
     const char *encoding, *text, *text_pair, *label;
     int64_t sequence_length, max_tokens;
     const char *tokens, *sentence;

@@ -5,6 +5,7 @@
 #include "core/storage/zip.h"
 #include "data/arrays/formats.h"
 #include "data/codecs/codec.h"
+#include "data/columns/encode.h"
 #include "data/preprocessing/compare.h"
 #include "data/sources/byte_file.h"
 #include "data/sources/encoding.h"
@@ -104,30 +105,35 @@ static table_use use_of(const json_t *transforms)
                                                                     : TABLE_FOR_ENCODER;
 }
 
-/* The columns that are not given are those that are remembered. In JSON Lines a language model only prefers
- * its own, since one that has read texts may go on to chats. */
-static mr_dataset *open_table(const mr_dataset_open_options *options, const json_t *remembered, table_use use,
-                              bool is_json)
+static mr_dataset_table_options table_options_of(const mr_dataset_open_options *open)
+{
+    return (mr_dataset_table_options){sizeof(mr_dataset_table_options),
+                                      open->context,
+                                      open->path,
+                                      open->features,
+                                      open->text,
+                                      open->label,
+                                      open->encoding,
+                                      open->text_pair,
+                                      open->ignore,
+                                      open->id,
+                                      open->columns,
+                                      open->categories,
+                                      open->date_order,
+                                      open->no_header,
+                                      open->series,
+                                      open->is_series};
+}
+
+static mr_dataset *open_table(const mr_dataset_open_options *options, const json_t *transforms, bool is_json)
 {
     arena memory = {.error = &options->context->error};
-    mr_dataset_table_options columns = {0,
-                                        options->context,
-                                        options->path,
-                                        options->features,
-                                        options->text,
-                                        options->label,
-                                        options->encoding,
-                                        options->text_pair};
-    bool prefers = is_json && use == TABLE_FOR_LANGUAGE_MODEL;
-    if (remembered && !options->features && !options->text && !prefers) {
-        columns.features = remembered_strings(&memory, remembered, "features");
-        columns.text = json_string_at(remembered, "text");
-        columns.text_pair = columns.text_pair ? columns.text_pair : json_string_at(remembered, "text_pair");
-    }
-    columns.label = columns.label ? columns.label : json_string_at(remembered, "label");
-    table_request request = {columns, options->label != NULL, use,
-                             prefers ? json_string_at(remembered, "text") : NULL};
-    mr_dataset *table = is_json ? json_lines_source(&request) : table_source(&request);
+    table_request request = {table_options_of(options), options->label != NULL, use_of(transforms),
+                             .is_json = is_json};
+    table_request_recall(&memory, &request, remembered_find(transforms, "table"));
+    request.unused = encode_columns_unused(&memory, remembered_find(transforms, "encode_columns"));
+    mr_dataset *table =
+        is_json && json_lines_hold_only_text(&request) ? json_lines_source(&request) : table_source(&request);
     arena_free(&memory);
     return table;
 }
@@ -149,12 +155,13 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
         return dataset_refuse(options->context, "%s: the model reads only text, so it takes no features",
                               options->path);
     if (is_json_lines(options->path, first))
-        return open_table(options, remembered, use, true);
+        return open_table(options, transforms, true);
     if (use == TABLE_FOR_LANGUAGE_MODEL && !has_inputs && !has_table_suffix(options->path))
         return passages_source(options->context, options->path, options->encoding);
-    if (use == TABLE_FOR_ANY_MODEL && !remembered && !has_inputs && is_image_list(options))
+    if (use == TABLE_FOR_ANY_MODEL && !remembered && !has_inputs && !options->no_header &&
+        is_image_list(options))
         return list_source(options);
-    return open_table(options, remembered, use, false);
+    return open_table(options, transforms, false);
 }
 
 static mr_dataset *open_path(const mr_dataset_open_options *options, const json_t *transforms)

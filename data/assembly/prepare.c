@@ -9,6 +9,7 @@
 
 #include <millrace/iterator.h>
 #include <millrace/preprocessing.h>
+#include <millrace/tables.h>
 
 typedef struct plan {
     const mr_dataset_prepare_options *options;
@@ -21,8 +22,8 @@ typedef struct plan {
 /* The first entry for a transform. A new one goes where the usual order puts it. */
 static json_t *need_transform(plan *self, const char *transform)
 {
-    static const char *const usual_order[] = {"table", "decode_image", "resize",
-                                              "crop",  "rescale",      "normalize"};
+    static const char *const usual_order[] = {"table",  "encode_columns", "window",  "decode_image",
+                                              "resize", "crop",           "rescale", "normalize"};
     json_t *entry = remembered_find(self->transforms, transform);
     if (entry)
         return entry;
@@ -105,6 +106,31 @@ static void plan_values(plan *self)
         set(self, "subwords", "length", json_integer(options->length));
 }
 
+static void plan_windows(plan *self)
+{
+    const mr_dataset_prepare_options *options = self->options;
+    if (options->window)
+        set(self, "window", "length", json_integer(options->window));
+    if ((options->horizon || options->stride) && !remembered_find(self->transforms, "window"))
+        dataset_refuse(options->dataset, "a horizon or a stride needs a --window");
+    if (options->horizon)
+        set(self, "window", "horizon", json_integer(options->horizon));
+    if (options->stride)
+        set(self, "window", "stride", json_integer(options->stride));
+}
+
+/* Named columns are encoded before all else, as was learned, or else as is learned now. */
+static mr_dataset *learn_columns(const plan *self)
+{
+    const mr_dataset_prepare_options *options = self->options;
+    mr_dataset *data = options->dataset;
+    if (!data->is.has_columns && (options->embedded || options->hashed))
+        return dataset_refuse(data, "only a table's named columns can be embedded or hashed; give --encode");
+    if (!data->is.has_columns || remembered_find(self->transforms, "encode_columns"))
+        return data;
+    return mr_dataset_encode_columns(data, options->embedded, options->hashed);
+}
+
 static source_content content_of(const plan *self)
 {
     const mr_dataset_prepare_options *options = self->options;
@@ -135,8 +161,9 @@ static bool is_done(const plan *self, const json_t *entry)
     for (size_t i = 0; i < json_array_size(self->done); i++)
         if (remembered_are_alike(entry, json_array_get(self->done, i)))
             return true;
-    if (done &&
-        (remembered_scales(entry) || remembered_is(entry, "tokenize") || remembered_is(entry, "subwords")))
+    if (done && (remembered_scales(entry) || remembered_is(entry, "encode_columns") ||
+                 remembered_is(entry, "window") || remembered_is(entry, "tokenize") ||
+                 remembered_is(entry, "subwords")))
         dataset_refuse(
             self->options->dataset,
             "this file was prepared with another %s stage than is wanted now; write it again with the "
@@ -175,7 +202,7 @@ static void refuse_scaling_twice(const plan *self, const json_t *entry)
 
 static mr_dataset *follow(const plan *self)
 {
-    mr_dataset *data = self->options->dataset;
+    mr_dataset *data = learn_columns(self);
     const char *const *to_augment = self->options->augment;
     if (to_augment && *to_augment && remembered_any_scales(self->done))
         return dataset_refuse(data,
@@ -239,6 +266,7 @@ mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options)
                        has_words ? "images" : "text", has_words ? "text" : "images");
     if (holds == CONTENT_IMAGES)
         plan_images(&self);
+    plan_windows(&self);
     plan_values(&self);
     tokenize_check_rules(given.dataset, self.transforms, given.tokens);
     if (self.has_failed)

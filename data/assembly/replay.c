@@ -3,11 +3,13 @@
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "data/columns/encode.h"
 #include "data/images/geometry.h"
 #include "data/text/subwords.h"
 #include "data/transforms/tokenize.h"
 
 #include <millrace/images.h>
+#include <millrace/tables.h>
 
 #include <stdlib.h>
 
@@ -43,6 +45,18 @@ static mr_numbers numbers(replay *self, const char *key)
 static mr_dataset *replay_table(replay *self)
 {
     return self->input;
+}
+
+static mr_dataset *replay_encode_columns(replay *self)
+{
+    return encode_columns_again(self->input, self->entry);
+}
+
+static mr_dataset *replay_window(replay *self)
+{
+    return mr_dataset_window(self->input, remembered_integer(self->entry, "length"),
+                             remembered_integer(self->entry, "horizon"),
+                             remembered_integer(self->entry, "stride"));
 }
 
 static mr_dataset *replay_decode_image(replay *self)
@@ -136,11 +150,21 @@ static const struct {
     const char *transform;
     mr_dataset *(*replay)(replay *self);
 } transforms[] = {
-    {"masks", replay_table},         {"table", replay_table},       {"decode_image", replay_decode_image},
-    {"resize", replay_resize},       {"crop", replay_crop},         {"rescale", replay_rescale},
-    {"normalize", replay_normalize}, {"tokenize", replay_tokenize}, {"pad_sequences", replay_pad_sequences},
-    {"rename", replay_rename},       {"cast", replay_cast},         {"reshape", replay_reshape},
+    {"masks", replay_table},
+    {"table", replay_table},
+    {"decode_image", replay_decode_image},
+    {"resize", replay_resize},
+    {"crop", replay_crop},
+    {"rescale", replay_rescale},
+    {"normalize", replay_normalize},
+    {"tokenize", replay_tokenize},
+    {"pad_sequences", replay_pad_sequences},
+    {"rename", replay_rename},
+    {"cast", replay_cast},
+    {"reshape", replay_reshape},
     {"subwords", replay_subwords},
+    {"encode_columns", replay_encode_columns},
+    {"window", replay_window},
 };
 
 mr_dataset *remembered_replay(mr_dataset *input, const json_t *entry)

@@ -68,9 +68,14 @@ mr_dataset *array_transform_new(mr_dataset *input, const dataset_kind *kind, con
     return dataset_finish(self);
 }
 
+static void destroy_copy(void *handle)
+{
+    scratch_free(&((mr_dataset *)handle)->first.memory);
+}
+
 mr_dataset *dataset_copy(mr_dataset *transform)
 {
-    mr_dataset *copy = object_new(transform->base.context, sizeof *copy, transform->base.destroy);
+    mr_dataset *copy = object_new(transform->base.context, sizeof *copy, destroy_copy);
     if (!copy || !object_hold(copy, transform))
         return NULL;
     object base = copy->base;
@@ -278,6 +283,18 @@ uint64_t origin_identity(origin from)
 {
     const dataset_kind *kind = from.source->kind;
     return kind->identify ? kind->identify(from.source, from.index) : (uint64_t)from.index;
+}
+
+bool origin_id(origin from, origin_string *out)
+{
+    return from.source->kind->tell_id && from.source->kind->tell_id(from.source, from.index, out);
+}
+
+bool origins_share_series(origin a, origin b)
+{
+    const dataset_kind *kind = a.source->kind;
+    return a.source == b.source && (!kind->find_series || kind->find_series(a.source, a.index) ==
+                                                              kind->find_series(b.source, b.index));
 }
 
 int mr_dataset_class_count(const mr_dataset *dataset)

@@ -49,6 +49,10 @@ typedef struct dataset_kind {
     void (*describe)(const mr_dataset *self, int64_t index, origin_string *out);
     uint64_t (*identify)(const mr_dataset *self, int64_t index);
 
+    /* A source's: the id that its file gives an example, if any; and the series that an example is of. */
+    bool (*tell_id)(const mr_dataset *self, int64_t index, origin_string *out);
+    int64_t (*find_series)(const mr_dataset *self, int64_t index);
+
     /* Of a source whose examples lie in memory as they are, and which therefore cannot fail: copies the array
      * at `place` of each of some examples; and starts to bring some into the cache. */
     void (*gather)(const mr_dataset *self, int place, const origin *rows, int64_t count, void *values);
@@ -111,6 +115,9 @@ typedef struct traits {
     bool has_unnamed_part;   /* it joins labels that have only numbers to named ones */
     bool has_renamed_labels; /* the array that the classes are for is no longer "y" */
     int vocabulary_size;
+    bool has_columns; /* that are yet to be encoded: see tables.h */
+    bool is_series;   /* the examples follow in time, and hold their labels until windows part them */
+    bool is_split_by_time, is_windowed;
     bool has_chosen_columns; /* of a table: they were asked for by name */
     const char *prepared;    /* the preprocessing that a file's examples have been through, or NULL */
     bool is_partly_prepared; /* it joins files that have been through different transforms */
@@ -212,5 +219,8 @@ origin_string origin_text(origin from);
 origin_string
 origin_text_with_partner(origin from); /* names its partner too, which may be what is at fault */
 uint64_t origin_identity(origin from);
+
+bool origin_id(origin from, origin_string *out); /* false if it has none */
+bool origins_share_series(origin a, origin b);
 
 #endif

@@ -20,20 +20,35 @@ void *element_take(mr_element *element, size_t count, size_t size)
     return scratch_take(element->error, &element->memory, count, size);
 }
 
+static bool make_room(mr_element *element, int more)
+{
+    if (element->count + more <= element->capacity)
+        return true;
+    int capacity = 2 * element->capacity + more + 1;
+    mr_array *arrays = element_take(element, (size_t)capacity, sizeof *arrays);
+    if (!arrays)
+        return false;
+    if (element->count)
+        memcpy(arrays, element->arrays, (size_t)element->count * sizeof *arrays);
+    element->arrays = arrays;
+    element->capacity = capacity;
+    return true;
+}
+
 bool element_append(mr_element *element, const mr_array *array)
 {
-    if (element->count == element->capacity) {
-        int capacity = element->capacity ? 2 * element->capacity : 2;
-        mr_array *arrays = element_take(element, (size_t)capacity, sizeof *arrays);
-        if (!arrays)
-            return false;
-        if (element->count)
-            memcpy(arrays, element->arrays, (size_t)element->count * sizeof *arrays);
-        element->arrays = arrays;
-        element->capacity = capacity;
-    }
+    if (!make_room(element, 1))
+        return false;
     element->arrays[element->count++] = *array;
     return true;
+}
+
+mr_array *element_extend(mr_element *element, int count)
+{
+    if (!make_room(element, count))
+        return NULL;
+    element->count += count;
+    return memset(element->arrays + element->count - count, 0, (size_t)count * sizeof *element->arrays);
 }
 
 static mr_array *find(const mr_element *element, const char *name)
@@ -199,16 +214,27 @@ int64_t mr_element_epoch(const mr_element *element)
     return element ? element->epoch : 0;
 }
 
+/* Only the element's spare memory changes. Running out of it must not hide the error being described. */
+static const char *keep_text(const mr_element *element, const origin_string *described)
+{
+    scratch *memory = &((mr_element *)element)->memory;
+    const char *copy = scratch_copy(&(error_state){0}, memory, described->text, strlen(described->text) + 1);
+    return copy ? copy : "";
+}
+
 static const char *describe_row(const mr_element *element, int64_t row, origin_string (*describe)(origin))
 {
     if (!element || row < 0 || row >= element->rows)
         return "";
     origin_string described = describe(element->origins[row]);
-    /* Only the element's spare memory changes. Running out of it must not hide the error being described. */
-    error_state ignored = {0};
-    scratch *memory = &((mr_element *)element)->memory;
-    const char *copy = scratch_copy(&ignored, memory, described.text, strlen(described.text) + 1);
-    return copy ? copy : "";
+    return keep_text(element, &described);
+}
+
+const char *mr_element_id(const mr_element *element, int64_t row)
+{
+    origin_string id;
+    bool has_id = element && row >= 0 && row < element->rows && origin_id(element->origins[row], &id);
+    return has_id ? keep_text(element, &id) : NULL;
 }
 
 const char *mr_element_origin(const mr_element *element, int64_t row)

@@ -54,6 +54,9 @@ void *element_take(mr_element *element, size_t count, size_t size);
 /* Adds a view at the end, whatever its name. */
 bool element_append(mr_element *element, const mr_array *array);
 
+/* Adds some views at the end, which are zeroed, and returns the first to fill in. */
+mr_array *element_extend(mr_element *element, int count);
+
 /* Adds or replaces an array, and returns its values, which are not zeroed. The name is not copied. */
 void *element_add(mr_element *element, const char *name, mr_dtype dtype, mr_shape shape);
 

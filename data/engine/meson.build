@@ -9,4 +9,5 @@ sources += files(
   'row_cache.c',
   'scratch.c',
   'stopwatch.c',
+  'visit.c',
 )

@@ -127,7 +127,7 @@ static bool check_columns(comparison *self)
 {
     const json_t *trained = remembered_find(self->trained, "table");
     const json_t *given = remembered_find(self->given, "table");
-    if (!trained || !given)
+    if (!trained || !given || remembered_find(self->trained, "encode_columns"))
         return true;
     if (json_object_get(trained, "text_pair") && !json_object_get(given, "text_pair"))
         mr_log(self->dataset->base.context, MR_LOG_WARNING,
@@ -155,6 +155,25 @@ static bool have_same(const comparison *self, const char *transform, const char 
     const json_t *ours = json_object_get(trained, key);
     const json_t *theirs = json_object_get(given, key);
     return !trained || !given || ours == theirs || json_equal(ours, theirs);
+}
+
+/* Named columns are found by their names, so only what was learned of them has to agree. */
+static bool check_encoding(const comparison *self)
+{
+    bool was_encoded = remembered_find(self->trained, "encode_columns");
+    bool is_encoded = remembered_find(self->given, "encode_columns");
+    bool are_tables = remembered_find(self->trained, "table") && remembered_find(self->given, "table");
+    if (are_tables && was_encoded != is_encoded)
+        return FAIL(self->memory.error, MR_BAD_DATA, "%s %s, but this data has %s; %s", self->against->has,
+                    was_encoded ? "encoded columns" : "raw numbers",
+                    is_encoded ? "encoded columns" : "raw numbers", self->against->advice);
+    if (!have_same(self, "encode_columns", "columns"))
+        return FAIL(self->memory.error, MR_BAD_DATA,
+                    "this data's columns have other means or categories than %s; %s", self->against->has,
+                    self->against->advice);
+    return (have_same(self, "window", "length") && have_same(self, "window", "horizon")) ||
+           FAIL(self->memory.error, MR_BAD_DATA, "this data has another window or horizon than %s; %s",
+                self->against->has, self->against->advice);
 }
 
 /* The same files can be spelled in another way, so where their hashes differ they are parsed after all. */
@@ -301,10 +320,21 @@ static bool comparison_close(comparison *self)
 
 bool preprocessing_check(const char *trained, mr_dataset *dataset)
 {
+    if (dataset->is.is_series)
+        return dataset_refuse(dataset,
+                              "%s: each row of a series holds its own label; give a --window, or "
+                              "call mr_dataset_window",
+                              dataset_first_source(dataset)->name);
+    if (dataset->is.has_columns && !dataset_has_maps(dataset))
+        return dataset_refuse(dataset,
+                              "%s: a model cannot read named columns as they are; call "
+                              "mr_dataset_encode_columns or mr_dataset_prepare",
+                              dataset_first_source(dataset)->name);
     if (!trained || text_equal(trained, mr_dataset_preprocessing(dataset)))
         return object_ready(dataset);
     comparison self = comparison_open(trained, dataset);
-    if (object_ready(dataset) && check_columns(&self) && check_masks(&self) && check_words(&self))
+    if (object_ready(dataset) && check_encoding(&self) && check_columns(&self) && check_masks(&self) &&
+        check_words(&self))
         check_scaling(&self);
     return comparison_close(&self);
 }
@@ -316,8 +346,8 @@ static bool check_part(mr_dataset *standard_part, mr_dataset *dataset)
     self.against = &of_other_part;
     bool has_own_units = remembered_any_scales(self.given) &&
                          !(start_from_files(self.trained) && start_from_files(self.given));
-    if (object_ready(dataset) && check_columns(&self) && check_masks(&self) && check_words(&self) &&
-        remembered_any_scales(self.trained) && !has_own_units)
+    if (object_ready(dataset) && check_encoding(&self) && check_columns(&self) && check_masks(&self) &&
+        check_words(&self) && remembered_any_scales(self.trained) && !has_own_units)
         check_scaling(&self);
     return comparison_close(&self);
 }

@@ -4,6 +4,8 @@
  * is taken as that if no quote ends the field, or if the field would swallow what look like other rows. */
 #include "data/tables/csv.h"
 
+#include "data/tables/json_rows.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -110,7 +112,21 @@ static void skip_spaces(csv_scanner *self)
 
 static bool ends_field(const csv_scanner *self, int byte)
 {
-    return byte == self->file->separator || byte == '\n' || byte == '\r' || byte == END;
+    char separator = self->file->separator;
+    return byte == separator || byte == '\n' || byte == '\r' || byte == END ||
+           (byte == '\t' && separator == ' ');
+}
+
+/* Moves past what ends a field. Returns whether another follows in its row. */
+static bool take_separator(csv_scanner *self)
+{
+    if (self->file->separator != ' ')
+        return take(self) == self->file->separator;
+    skip_spaces(self);
+    if (!ends_field(self, peek(self)))
+        return true;
+    take(self);
+    return false;
 }
 
 static bool refuse_row(csv_scanner *self, int64_t line)
@@ -204,7 +220,8 @@ static bool pass_quoted_field(csv_scanner *self, reach most, field *out)
 {
     if (!pass_quoted(self, most, out))
         return false;
-    skip_spaces(self);
+    if (self->file->separator != ' ')
+        skip_spaces(self);
     return ends_field(self, peek(self));
 }
 
@@ -262,7 +279,7 @@ static bool read_fields(csv_scanner *self, reach most, csv_row *row)
         if (self->place.offset - start > CSV_LONGEST_ROW || row->count == MOST_FIELDS)
             return refuse_row(self, row->line);
         row->fields[row->count++] = text;
-    } while (take(self) == self->file->separator);
+    } while (take_separator(self));
     return !self->error->code;
 }
 
@@ -349,10 +366,95 @@ static bool swallows_rows(const csv_file *file, const csv_row *row)
     return false;
 }
 
+/* The rest of the line, if that is in the buffer or can be brought there, with the length of its line end. */
+static const char *find_line(csv_scanner *self, size_t *length, size_t *ending)
+{
+    size_t left = self->buffer_offset + self->buffered - self->place.offset;
+    const char *line = (const char *)self->buffer + self->buffered - left;
+    const char *end = memchr(line, '\n', left);
+    if (!end)
+        return self->buffer_offset < self->place.offset && self->buffer_offset + self->buffered < self->end &&
+                       refill(self)
+                   ? find_line(self, length, ending)
+                   : NULL;
+    *ending = end > line && end[-1] == '\r' ? 2 : 1;
+    *length = (size_t)(end - line) + 1 - *ending;
+    return memchr(line, '\r', *length) ? NULL : line;
+}
+
+static bool may_need_trimming(char edge)
+{
+    return edge == ' ' || edge == '\t' || edge == '\xc2' || edge == '\xa0';
+}
+
+/* Ends the field that starts at `next`, and returns where its separator was; or NULL, if it needs care. */
+static char *cut_field(char *next, char separator, char **out)
+{
+    bool is_quoted = *next == '"';
+    char *end = *out = next + is_quoted;
+    for (char last = (char)(is_quoted ? '"' : separator); *end != last && *end;)
+        end++;
+    if (!is_quoted)
+        return end > next && (may_need_trimming(*next) || may_need_trimming(end[-1])) ? NULL : end;
+    if (!*end || (end[1] && end[1] != separator))
+        return NULL;
+    *end = '\0';
+    return end + 1;
+}
+
+/* Most rows are one line with the header's fields and nothing to undo, and are cut up in one copy. */
+static bool read_simple_row(csv_scanner *self, csv_row *row)
+{
+    const csv_file *file = self->file;
+    size_t length, ending;
+    const char *line = file->separator != ' ' && peek(self) != END ? find_line(self, &length, &ending) : NULL;
+    size_t pointer_bytes = (size_t)file->width * sizeof *row->fields;
+    if (!line || !file->width || length + 1 < (size_t)file->width)
+        return false;
+    *row = (csv_row){scratch_take(self->error, self->memory, 1, pointer_bytes + length + 1),
+                     .line = self->place.line, .open_quote = -1};
+    if (!row->fields)
+        return false;
+    char *next = memcpy((char *)row->fields + pointer_bytes, line, length), *end = next + length;
+    for (*end = '\0'; next <= end; *next++ = '\0')
+        if (row->count == file->width ||
+            !(next = cut_field(next, file->separator, &row->fields[row->count++])))
+            return false;
+    if (row->count < file->width)
+        return false;
+    self->place = (csv_place){self->place.offset + length + ending, self->place.line + 1};
+    return true;
+}
+
+const char *csv_next_line(csv_scanner *scanner, int64_t *line)
+{
+    for (skip_byte_order_mark(scanner); peek(scanner) != END && peek(scanner) <= ' ';)
+        take(scanner);
+    *line = scanner->place.line;
+    field out = {0};
+    for (int byte; (byte = take(scanner)) != END && byte != '\n';)
+        if (!put(scanner, &out, byte))
+            return NULL;
+    return out.length && put(scanner, &out, '\0') ? out.bytes : NULL;
+}
+
+static bool read_json_row(csv_scanner *self, csv_row *row)
+{
+    *row = (csv_row){.open_quote = -1};
+    const char *line = csv_next_line(self, &row->line);
+    if (!line || json_row_read(self->error, self->memory, &self->file->keys, line, row))
+        return line != NULL;
+    error_prefix(self->error, "%s line %" PRId64, self->file->text.path, row->line);
+    return false;
+}
+
 static bool read_row(csv_scanner *self, csv_row *row)
 {
     const csv_file *file = self->file;
-    skip_byte_order_mark(self);
+    if (peek(self) == 0xef)
+        skip_byte_order_mark(self);
+    if (read_simple_row(self, row))
+        return true;
     csv_place start = self->place;
     if (!read_fields(self, REACH_FILE, row))
         return false;
@@ -375,11 +477,13 @@ static bool read_row(csv_scanner *self, csv_row *row)
 
 bool csv_next(csv_scanner *scanner, csv_row *row)
 {
+    if (scanner->file->separator == CSV_JSON)
+        return read_json_row(scanner, row);
     while (peek(scanner) != END) {
         scratch before = *scanner->memory;
         if (!read_row(scanner, row))
             return false;
-        if (csv_count_filled(row))
+        if ((uint8_t)row->fields[0][0] > ' ' || csv_count_filled(row))
             return true;
         scratch_rewind(scanner->memory, before); /* spreadsheets can leave a million blank rows */
     }

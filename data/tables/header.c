@@ -1,124 +1,13 @@
-/* Finding a table's header, and in it the columns that were asked for. */
+/* Choosing among a table's columns, as was asked or by their names. */
 #include "data/tables/header.h"
 
 #include "core/base/text/text.h"
-#include "data/engine/names.h"
-#include "data/preprocessing/remember.h"
-#include "data/tables/layout.h"
-#include "data/tables/number.h"
+#include "data/tables/header_row.h"
 #include "data/tables/pairs.h"
+#include "data/tables/time_order.h"
 
 #include <string.h>
 #include <strings.h>
-
-/* pandas calls columns 0, 1, 2 and so on. Data can start like that too, but hardly data with fractions. */
-static bool numbers_its_columns(const csv_candidate *candidate)
-{
-    enum {
-        TOO_LONG_FOR_CHANCE = 8
-    };
-    int next = 0;
-    bool has_fractions = false;
-    for (int i = !*candidate->row->fields[0]; i < candidate->row->count; i++) {
-        written_number number = number_parse(candidate->row->fields[i]);
-        if (!number.is_number || number.exponent || number.value != next++)
-            return false;
-        for (int row = 0; row < candidate->below.count && !has_fractions; row++)
-            has_fractions = number_parse(csv_field(&candidate->below.rows[row], i)).exponent < 0;
-    }
-    return has_fractions || next >= TOO_LONG_FOR_CHANCE;
-}
-
-static bool has_word_above_numbers(const csv_candidate *candidate)
-{
-    for (int i = 0; i < candidate->row->count; i++)
-        if (field_kind_of(candidate->row->fields[i]) >= FIELD_FILE &&
-            sample_is_mostly(candidate->below, i, FIELD_NUMBER))
-            return true;
-    return false;
-}
-
-/* Whether a wanted name stands in the row as a name. A small number is more likely meant as a column's place,
- * and a year is a name only beside another that is a word. */
-static bool names_column(const csv_candidate *candidate, int column)
-{
-    const csv_row *row = candidate->row;
-    written_number number = number_parse(csv_field(row, column));
-    if (column < 0 || !number.is_number)
-        return column >= 0 && !csv_recurs(candidate, column);
-    if (numbers_its_columns(candidate) || has_word_above_numbers(candidate))
-        return true;
-    for (int i = 0; number.value > row->count && i < row->count; i++)
-        if (field_is_word(row->fields[i]) && !csv_recurs(candidate, i))
-            return !sample_has_value(candidate->below, column, row->fields[column], row);
-    return false;
-}
-
-/* Whether the row has a class of the rows below, other than in a column that is asked for by that name. */
-static bool holds_class(const csv_candidate *candidate, const mr_dataset_table_options *wanted)
-{
-    for (int i = 0; i < candidate->row->count; i++) {
-        const char *name = candidate->row->fields[i];
-        bool is_asked = csv_name_is_among(name, LABEL_NAMES) || csv_name_is_among(name, TEXT_NAMES) ||
-                        (wanted->label && names_match(name, wanted->label)) ||
-                        (wanted->text && names_match(name, wanted->text));
-        if (!is_asked && csv_recurs(candidate, i))
-            return !has_word_above_numbers(candidate);
-    }
-    return false;
-}
-
-/* One name is enough, so that a misspelt other is reported as that. */
-static bool has_wanted_name(const csv_candidate *candidate, const void *options)
-{
-    const mr_dataset_table_options *wanted = options;
-    const csv_row *row = candidate->row;
-    int matches = names_column(candidate,
-                               wanted->label ? csv_find(row, wanted->label) : csv_find_any(row, LABEL_NAMES));
-    matches +=
-        names_column(candidate, wanted->text ? csv_find(row, wanted->text) : csv_find_any(row, TEXT_NAMES));
-    if (wanted->text_pair)
-        matches += names_column(candidate, csv_find(row, wanted->text_pair));
-    else if (!wanted->text && pair_find(row).first >= 0)
-        matches += 2;
-    for (size_t i = 0; wanted->features && wanted->features[i] && i < 2; i++)
-        matches += names_column(candidate, csv_find(row, wanted->features[i]));
-    return matches > 1 || (matches && candidate->is_full && !holds_class(candidate, wanted));
-}
-
-/* Names stand above numbers. With no numbers to show that, no row is taken on trust. */
-static bool is_mostly_words(const csv_candidate *candidate, const void *options)
-{
-    (void)options;
-    const csv_row *row = candidate->row;
-    int balance = 0;
-    for (int i = 0; i < row->count; i++)
-        balance += field_kind_of(row->fields[i]) == FIELD_NUMBER ? -1 : *row->fields[i] != 0;
-    bool has_another_separator = row->count == 1 && strpbrk(row->fields[0], CSV_SEPARATORS);
-    return candidate->is_full && balance > 0 && !has_another_separator && has_word_above_numbers(candidate);
-}
-
-static const char *quoted_names(arena *memory, const csv_row *names)
-{
-    text list = {.memory = memory};
-    for (int i = 0; i < names->count && i < 30; i++)
-        text_append(&list, "%s\"%.40s\"", i ? ", " : "", names->fields[i]);
-    return text_string(&list);
-}
-
-static bool find_header(mr_dataset *source, csv_file *file, const mr_dataset_table_options *wanted)
-{
-    error_state *error = dataset_error(source);
-    if (csv_find_layout(error, file, has_wanted_name, wanted) && !file->header.count)
-        csv_find_layout(error, file, is_mostly_words, NULL);
-    if (error->code || file->header.count)
-        return !error->code && csv_check_above_header(source->base.context, file);
-    const csv_row *first = file->sample.count ? file->sample.rows : &file->header;
-    return FAIL(error, MR_BAD_DATA,
-                "%s: it has no header with the columns that are wanted (its first row is %s); add a row that "
-                "names the columns with words, and choose among those with --features, --text and --label",
-                source->name, quoted_names(&source->base.memory, first));
-}
 
 /* A model may ask for each of thousands of columns, so a name as it is written is found at once. */
 typedef struct column_index {
@@ -127,6 +16,7 @@ typedef struct column_index {
     name_index exact;
     bool *has_twin;
     const char **asked_as;
+    bool *is_set_aside; /* so that it is not taken unasked */
 } column_index;
 
 static bool index_columns(column_index *self)
@@ -134,6 +24,7 @@ static bool index_columns(column_index *self)
     const csv_row *names = &self->file->header;
     self->has_twin = arena_allocate(self->exact.memory, (size_t)names->count, sizeof *self->has_twin);
     self->asked_as = arena_allocate(self->exact.memory, (size_t)names->count, sizeof *self->asked_as);
+    self->is_set_aside = arena_allocate(self->exact.memory, (size_t)names->count, sizeof *self->is_set_aside);
     for (int i = 0; self->has_twin && i < names->count; i++) {
         const char *name = names->fields[i];
         int64_t twin = name_index_find(&self->exact, name, strlen(name));
@@ -142,7 +33,7 @@ static bool index_columns(column_index *self)
         if (!name_index_append(&self->exact, name, strlen(name)))
             return false;
     }
-    return self->has_twin && self->asked_as;
+    return self->has_twin && self->asked_as && self->is_set_aside;
 }
 
 /* -1 if there is none. It is an error if the name could mean two, or if another name meant this one. */
@@ -170,11 +61,11 @@ static int need_column(const column_index *self, const char *name)
 }
 
 /* The column with the first of some names that there is, among those that are not taken. */
-static int find_usual_column(const column_index *self, const char *const *names, int taken)
+static int find_usual_column(const column_index *self, const char *const *names)
 {
     for (; *names; names++) {
         int column = find_column(self, *names);
-        if (column >= 0 && column != taken && !self->asked_as[column])
+        if (column >= 0 && !self->asked_as[column] && !self->is_set_aside[column])
             return column;
     }
     return -1;
@@ -193,10 +84,8 @@ static int take_input(const column_index *self, const char *name)
     return column;
 }
 
-static int choose_label(const column_index *self, const char *name, bool is_needed)
+static int find_label(const column_index *self, const char *name, bool is_needed)
 {
-    if (!name)
-        return find_usual_column(self, LABEL_NAMES, -1);
     int column = is_needed ? need_column(self, name) : find_column(self, name);
     if (column < 0 || !self->asked_as[column])
         return column;
@@ -223,115 +112,225 @@ static bool copies_label(const csv_file *file, int column, int label)
     return is_copy && file->sample.count > 1;
 }
 
+static void add_label(const column_index *self, table_header *header, int column)
+{
+    if (column < 0 || table_header_is_label(header, column))
+        return;
+    arena *memory = &self->source->base.memory;
+    const char *name = self->file->header.fields[column];
+    self->is_set_aside[column] = true;
+    header->label_names =
+        header->label_names ? arena_format(memory, "%s,%s", header->label_names, name) : name;
+    (void)LIST_PUSH(memory, &header->labels, column);
+}
+
+/* A name with commas is a list, unless a column has it. If one of a list is missing, all count as that. */
+static void choose_labels(const column_index *self, const table_request *request, table_header *header)
+{
+    const char *wanted = request->columns.label;
+    bool is_list = wanted && strchr(wanted, ',') && find_column(self, wanted) < 0;
+    bool is_needed = request->needs_label || request->columns.is_series;
+    bool are_there = true;
+    if (!is_list)
+        add_label(self, header,
+                  wanted ? find_label(self, wanted, is_needed) : find_usual_column(self, LABEL_NAMES));
+    char *rest = is_list ? arena_string(self->exact.memory, wanted) : NULL;
+    for (const char *name; (name = strsep(&rest, ","));) {
+        int column = find_label(self, name, is_needed);
+        are_there &= column >= 0;
+        add_label(self, header, column);
+    }
+    if (!are_there || request->use == TABLE_FOR_LANGUAGE_MODEL) {
+        header->labels.count = 0;
+        header->label_names = NULL;
+    }
+    header->label = header->labels.count == 1 ? header->labels.items[0] : -1;
+}
+
+static void add_feature(const column_index *self, table_header *header, int column, const char *name)
+{
+    arena *memory = &self->source->base.memory;
+    if (column >= 0 && LIST_PUSH(memory, &header->features, column))
+        (void)LIST_PUSH(memory, &header->feature_names,
+                        name ? arena_string(memory, name) : self->file->header.fields[column]);
+}
+
+static bool is_free(const column_index *self, int column)
+{
+    return !self->is_set_aside[column] && !self->asked_as[column] && *self->file->header.fields[column];
+}
+
 static void take_other_columns(const column_index *self, table_header *header)
 {
     const csv_row *names = &self->file->header;
-    arena *memory = &self->source->base.memory;
-    for (int i = 0; i < names->count && !memory->error->code; i++) {
-        if (i == header->label || !*names->fields[i])
+    error_state *error = dataset_error(self->source);
+    for (int i = 0; i < names->count && !error->code; i++) {
+        if (!is_free(self, i))
             continue;
         if (header->label >= 0 && copies_label(self->file, i, header->label))
             error_set(
-                memory->error, MR_BAD_DATA,
-                "%s: column \"%s\" is a copy of the label, so the model would read its answer; remove it, "
-                "or choose the others with --features",
+                error, MR_BAD_DATA,
+                "%s: column \"%s\" is a copy of the label, so the model would read its answer; leave it "
+                "out with --ignore, or choose the others with --features",
                 self->source->name, names->fields[i]);
-        (void)LIST_PUSH(memory, &header->features, need_column(self, names->fields[i]));
+        add_feature(self, header, need_column(self, names->fields[i]), NULL);
     }
     if (!header->features.count)
-        error_set(memory->error, MR_BAD_DATA, "%s: it has no column besides the label", self->source->name);
+        error_set(error, MR_BAD_DATA, "%s: it has no column besides the label", self->source->name);
 }
 
-/* For a model that reads only text, where no name tells which column holds it. */
-static int only_other_column(const column_index *self, const table_header *header)
+/* The one column that is not taken yet, or -1. */
+static int only_free_column(const column_index *self)
 {
-    const csv_row *names = &self->file->header;
-    int found = -1;
-    int count = 0;
-    for (int i = 0; i < names->count; i++) {
-        bool is_other = i != header->label && i != header->text_pair && *names->fields[i];
-        found = is_other ? i : found;
-        count += is_other;
+    int found = -1, count = 0;
+    for (int i = 0; i < self->file->header.count; i++) {
+        found = is_free(self, i) ? i : found;
+        count += is_free(self, i);
     }
-    if (count != 1 || sample_is_mostly(self->file->sample, found, FIELD_NUMBER))
-        error_set(dataset_error(self->source), MR_BAD_DATA,
-                  "%s: the model reads text, but no column is called \"text\"; choose among %s with --text "
-                  "or .text",
-                  self->source->name, quoted_names(self->exact.memory, names));
-    return found;
+    return count == 1 ? found : -1;
 }
 
-static void choose_inputs(const column_index *self, table_use use, table_header *header)
+/* Among named columns, sentences are told from categories by their number of words. */
+static bool holds_sentences(csv_sample sample, int column)
+{
+    int spaces = 0;
+    for (int row = 0; row < sample.count; row++)
+        for (const char *next = csv_field(&sample.rows[row], column); (next = strchr(next, ' ')); next++)
+            spaces++;
+    return spaces >= 2 * sample.count && sample_is_mostly(sample, column, FIELD_PHRASE);
+}
+
+static void choose_inputs(const column_index *self, const table_request *request, table_header *header)
 {
     column_pair pair = pair_find(&self->file->header);
-    if (use == TABLE_FOR_ENCODER && pair.first >= 0 && header->text_pair < 0 && pair.first != header->label &&
-        pair.second != header->label) {
+    if (request->use == TABLE_FOR_ENCODER && pair.first >= 0 && header->text_pair < 0 &&
+        !self->is_set_aside[pair.first] && !self->is_set_aside[pair.second]) {
         header->text = pair.first;
         header->text_pair = pair.second;
         return;
     }
-    header->text = find_usual_column(self, TEXT_NAMES, header->label);
-    if (header->text < 0 && (use != TABLE_FOR_ANY_MODEL || header->text_pair >= 0))
-        header->text = only_other_column(self, header);
-    else if (header->text < 0)
+    bool is_series = request->columns.is_series;
+    header->text = is_series ? -1 : find_usual_column(self, TEXT_NAMES);
+    if (header->text >= 0)
+        return;
+    int only = only_free_column(self);
+    if (request->use != TABLE_FOR_ANY_MODEL || header->text_pair >= 0) {
+        header->text = only;
+        if (only < 0 || sample_is_mostly(self->file->sample, only, FIELD_NUMBER))
+            error_set(dataset_error(self->source), MR_BAD_DATA,
+                      "%s: the model reads text, but no column is called \"text\"; choose among %s with "
+                      "--text or .text",
+                      self->source->name, quoted_names(self->exact.memory, &self->file->header));
+    } else if (request->columns.columns && !is_series && only >= 0 &&
+               holds_sentences(self->file->sample, only)) {
+        header->text = only;
+    } else {
         take_other_columns(self, header);
+    }
+}
+
+/* Named columns keep the names that they are asked for by, which a model knows them under. */
+static void take_features(const column_index *self, const table_request *request, table_header *header)
+{
+    const mr_dataset_table_options *wanted = &request->columns;
+    for (const char *const *name = wanted->features; name && *name && object_ready(self->source); name++) {
+        int found = find_column(self, *name);
+        bool is_unused = request->unused && text_is_among(*name, request->unused);
+        if ((found < 0 && is_unused) ||
+            (found >= 0 && table_header_is_label(header, found) && self->is_set_aside[found]))
+            continue;
+        if (found >= 0 && self->is_set_aside[found] && !is_unused)
+            dataset_refuse(self->source, "%s: \"%s\" is a feature%s, so it cannot be ignored",
+                           self->source->name, *name, request->is_remembered ? " of the model" : "");
+        add_feature(self, header, take_input(self, *name), wanted->columns ? *name : NULL);
+    }
+}
+
+static void set_aside(const column_index *self, const table_request *request)
+{
+    for (const char *const *name = request->columns.ignore; name && *name; name++) {
+        int column = request->is_remembered ? find_column(self, *name) : need_column(self, *name);
+        if (column >= 0)
+            self->is_set_aside[column] = true;
+    }
+}
+
+/* The id is a feature too, if that is asked for. */
+static void choose_id(const column_index *self, const table_request *request, table_header *header)
+{
+    header->id = request->columns.id     ? need_column(self, request->columns.id)
+                 : request->preferred_id ? find_column(self, request->preferred_id)
+                                         : -1;
+    if (header->id >= 0)
+        self->is_set_aside[header->id] = true;
+}
+
+/* Its labels are features, since their past is. They come first, unless a raw list gives them a place. */
+static void choose_series(const column_index *self, const table_request *request, table_header *header)
+{
+    choose_labels(self, request, header);
+    const mr_dataset_table_options *wanted = &request->columns;
+    for (size_t i = 0; i < header->labels.count; i++) {
+        int label = header->labels.items[i];
+        if (!wanted->columns && wanted->features &&
+            csv_name_is_among(self->file->header.fields[label], wanted->features))
+            self->is_set_aside[label] = false;
+        else
+            add_feature(self, header, label, NULL);
+    }
+    if (!header->labels.count)
+        error_set(dataset_error(self->source), MR_BAD_DATA,
+                  "%s: a series needs a column to predict; choose among %s with --label", self->source->name,
+                  quoted_names(self->exact.memory, &self->file->header));
+    header->series = request->columns.series ? need_column(self, request->columns.series) : -1;
+    header->time = time_column_of(self->file);
+    if (header->series >= 0 && !wanted->columns)
+        self->is_set_aside[header->series] = true;
 }
 
 static void choose_columns(const column_index *self, const table_request *request, table_header *header)
 {
     const mr_dataset_table_options *wanted = &request->columns;
-    for (size_t i = 0; wanted->features && wanted->features[i] && object_ready(self->source); i++)
-        (void)LIST_PUSH(&self->source->base.memory, &header->features, take_input(self, wanted->features[i]));
+    header->series = header->time = -1;
+    set_aside(self, request);
+    if (wanted->is_series)
+        choose_series(self, request, header);
+    take_features(self, request, header);
     header->text = wanted->text ? take_input(self, wanted->text) : -1;
     header->text_pair = wanted->text_pair ? take_input(self, wanted->text_pair) : -1;
-    header->label = choose_label(self, wanted->label, request->needs_label);
-    if (header->text < 0 && (!header->features.count || header->text_pair >= 0))
-        choose_inputs(self, request->use, header);
-    if (request->use == TABLE_FOR_LANGUAGE_MODEL)
-        header->label = -1;
-}
-
-/* A column that is taken unasked may be a row number, or the label under another name. */
-static void announce_features(mr_dataset *source, const csv_row *names, const table_header *header)
-{
-    enum {
-        MOST_SHOWN = 8
-    };
-    text list = {.memory = &source->base.memory};
-    for (size_t i = 0; i < header->features.count && i < MOST_SHOWN; i++)
-        text_append(&list, "%s%.40s", i ? ", " : "", names->fields[header->features.items[i]]);
-    mr_log(source->base.context, MR_LOG_INFO, "%s: the features are %s%s, and %s%s", source->name,
-           text_string(&list), header->features.count > MOST_SHOWN ? ", ..." : "",
-           header->label < 0 ? "there is no label" : "the label is ", csv_field(names, header->label));
-}
-
-static void remember_columns(mr_dataset *source, char *const *names, const table_header *header)
-{
-    const char **features =
-        arena_allocate(&source->base.memory, header->features.count + 1, sizeof *features);
-    for (size_t i = 0; features && i < header->features.count; i++)
-        features[i] = names[header->features.items[i]];
-    dataset_remember(source, json_pack("{ss so ss* ss* ss*}", "stage", "table", "features",
-                                       json_strings(features, features ? header->features.count : 0), "text",
-                                       header->text < 0 ? NULL : names[header->text], "text_pair",
-                                       header->text_pair < 0 ? NULL : names[header->text_pair], "label",
-                                       header->label < 0 ? NULL : names[header->label]));
+    choose_id(self, request, header);
+    if (!wanted->is_series)
+        choose_labels(self, request, header);
+    if (header->text < 0 && (!text_count(wanted->features) || header->text_pair >= 0))
+        choose_inputs(self, request, header);
+    for (const char *const *name = wanted->categories; name && *name; name++)
+        (void)LIST_PUSH(&self->source->base.memory, &header->categories, need_column(self, *name));
 }
 
 bool table_header_read(mr_dataset *source, csv_file *file, const table_request *request, table_header *header)
 {
-    const mr_dataset_table_options *wanted = &request->columns;
     arena memory = {.error = dataset_error(source)};
     column_index columns = {source, file, .exact.memory = &memory};
-    if (find_header(source, file, wanted) && index_columns(&columns))
+    if (header_row_find(source, file, request) && index_columns(&columns))
         choose_columns(&columns, request, header);
     arena_free(&memory);
-    if (object_ready(source) && header->features.count && !(wanted->features && wanted->features[0]))
-        announce_features(source, &file->header, header);
-    if (object_ready(source))
-        pair_report(source, &file->header, (column_pair){header->text, header->text_pair},
-                    wanted->text_pair != NULL);
-    if (object_ready(source))
-        remember_columns(source, file->header.fields, header);
     return object_ready(source);
+}
+
+static bool lists(column_list columns, int column)
+{
+    for (size_t i = 0; i < columns.count; i++)
+        if (columns.items[i] == column)
+            return true;
+    return false;
+}
+
+bool table_header_is_label(const table_header *header, int column)
+{
+    return lists(header->labels, column);
+}
+
+bool table_header_is_category(const table_header *header, int column)
+{
+    return lists(header->categories, column);
 }

@@ -1,4 +1,4 @@
-/* Finding a table's header, and in it the columns that were asked for. */
+/* Choosing among a table's columns, as was asked or by their names. */
 #ifndef DATA_TABLES_HEADER_H
 #define DATA_TABLES_HEADER_H
 
@@ -6,13 +6,22 @@
 #include "data/tables/csv.h"
 #include "data/tables/request.h"
 
+typedef LIST(int) column_list;
+
+/* A single column is -1 if there is none. */
 typedef struct table_header {
-    LIST(int) features;
-    int text, text_pair, label; /* -1 if there is none */
+    column_list features, labels, categories;
+    name_list feature_names;
+    const char *label_names; /* with commas between; NULL if there are none */
+    int label;               /* if there is just one */
+    int text, text_pair, id, series, time;
 } table_header;
 
-/* Sets the file's layout, and makes the columns what the source remembers. They lie in its memory. */
+/* Sets the file's layout too. The lists lie in the source's memory. */
 bool table_header_read(mr_dataset *source, csv_file *file, const table_request *request,
                        table_header *header);
+
+bool table_header_is_label(const table_header *header, int column);
+bool table_header_is_category(const table_header *header, int column);
 
 #endif

@@ -22,6 +22,8 @@ static bool is_name(const csv_row *header, const char *field, int column)
 bool row_repeats_header(error_state *error, const csv_file *file, const csv_row *row)
 {
     const csv_row *header = &file->header;
+    if (file->has_no_header)
+        return false;
     int words = 0;
     for (int i = 0; i < row->count; i++) {
         if (*row->fields[i] && !is_name(header, row->fields[i], i))

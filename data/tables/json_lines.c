@@ -5,11 +5,13 @@
 #include "core/base/text/byte_order_mark.h"
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
+#include "core/context/context.h"
 #include "data/engine/reader.h"
 #include "data/preprocessing/remember.h"
 #include "data/sources/encoding.h"
 #include "data/sources/lines.h"
 #include "data/sources/text_arrays.h"
+#include "data/tables/csv.h"
 #include "data/tables/dialogue.h"
 #include "data/tables/labels.h"
 #include "data/tables/pairs.h"
@@ -266,13 +268,45 @@ static void settle_labels(survey *self)
         labels_find_classes(source, &self->labels, source->is.size, &all->classes);
 }
 
+/* NULL if the first line holds none, which is left for the source to report. */
+static json_t *read_first_record(const mr_dataset_table_options *wanted)
+{
+    error_state fault = {0};
+    csv_file file;
+    json_t *record = NULL;
+    if (csv_open(&fault, wanted->path, wanted->encoding, &file)) {
+        csv_scanner scanner;
+        csv_scan(&scanner, &file, file.data, &fault, &file.memory);
+        const char *line = csv_next_line(&scanner, &(int64_t){0});
+        record = line ? json_parse(&fault, line, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+    }
+    csv_close(&file);
+    if (fault.code == MR_OUT_OF_MEMORY)
+        error_adopt(&wanted->context->error, &fault);
+    return record;
+}
+
+bool json_lines_hold_only_text(const table_request *request)
+{
+    const mr_dataset_table_options *wanted = &request->columns;
+    if (request->use == TABLE_FOR_LANGUAGE_MODEL)
+        return true;
+    if (text_count(wanted->features) || wanted->ignore || wanted->id || wanted->is_series)
+        return false;
+    json_t *first = read_first_record(wanted);
+    arena memory = {.error = &wanted->context->error};
+    csv_row keys = keys_of(&memory, first);
+    bool has_text = wanted->text || request->use == TABLE_FOR_ENCODER ||
+                    csv_find_any(&keys, TEXT_NAMES) >= 0 || pair_find(&keys).first >= 0;
+    bool is_text = !json_is_object(first) || record_is_dialogue(first) || (has_text && !wanted->columns);
+    arena_free(&memory);
+    json_decref(first);
+    return is_text;
+}
+
 mr_dataset *json_lines_source(const table_request *request)
 {
     const mr_dataset_table_options *wanted = &request->columns;
-    if (wanted->features && wanted->features[0])
-        return dataset_refuse(wanted->context,
-                              "%s: only text is read from JSON Lines; give features in a CSV file",
-                              wanted->path);
     mr_dataset *source = source_new(wanted->context, &records_kind, wanted->path, NULL, sizeof(records));
     if (!source ||
         !line_file_open(source, wanted->encoding, (line_cutting){1, SIZE_MAX, .drops_blank = true}))

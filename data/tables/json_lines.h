@@ -7,6 +7,9 @@
 /* Whether a file starts as an object does. */
 bool json_lines_has_signature(const void *head, size_t size);
 
+/* Whether this source is the one for a request, and not a table whose rows are JSON. */
+bool json_lines_hold_only_text(const table_request *request);
+
 mr_dataset *json_lines_source(const table_request *request);
 
 #endif

@@ -2,11 +2,13 @@
 #include "data/tables/layout.h"
 
 #include "core/context/context.h"
+#include "data/tables/json_rows.h"
 
 #include <inttypes.h>
 
 enum {
     SAMPLED_ROWS = 200,
+    TYPED_ROWS = 20,      /* that show which columns are numbers */
     KEPT_BYTES = 1 << 20, /* of the sample, for as long as the file is open */
 };
 
@@ -23,6 +25,8 @@ typedef struct layout {
     bool has_header;
     csv_place start; /* of the header, or else of the first row */
     int rating;
+    int numeric_columns;
+    bool is_regular; /* nearly all rows have that width */
 } layout;
 
 static int count_as_wide(const first_rows *first, int from, int width)
@@ -55,9 +59,34 @@ static layout rate_layout(const first_rows *first, char separator, csv_header_fn
                 &(csv_candidate){row, {first->rows, first->count}, {row + 1, first->count - i - 1}, is_full},
                 wanted))
             return (layout){separator, row->count, true, first->places[i],
-                            4 * SAMPLED_ROWS * (1 + (row->count > 1)) + count_as_wide(first, i, row->count)};
+                            .rating = 4 * SAMPLED_ROWS * (1 + (row->count > 1)) +
+                                      count_as_wide(first, i, row->count)};
     }
-    return (layout){separator, width, false, {.line = 1}, 2 * alike > first->count / 2 ? alike : 0};
+    return (layout){separator, width, false, {.line = 1}, .rating = 2 * alike > first->count / 2 ? alike : 0};
+}
+
+static layout try_layout(const first_rows *first, char separator, csv_header_fn *is_header,
+                         const void *wanted)
+{
+    layout tried = rate_layout(first, separator, is_header, wanted);
+    int from = 0;
+    while (tried.has_header && first->places[from++].offset < tried.start.offset)
+        continue;
+    csv_sample data = {first->rows + from, first->count - from};
+    tried.is_regular = 10 * count_as_wide(first, from, tried.width) > 9 * data.count;
+    data.count = data.count < TYPED_ROWS ? data.count : TYPED_ROWS;
+    for (int i = 0; i < tried.width; i++)
+        tried.numeric_columns += sample_is_mostly(data, i, FIELD_NUMBER);
+    return tried;
+}
+
+/* Values of all kinds hold spaces, so those separate only where that brings out more columns of numbers. */
+static bool is_better(layout tried, layout best)
+{
+    if (tried.separator != ' ')
+        return tried.rating > best.rating;
+    return tried.is_regular && tried.numeric_columns > best.numeric_columns &&
+           tried.has_header >= best.has_header;
 }
 
 /* A fault is met again when the file is read for good, if this is its separator. */
@@ -98,18 +127,41 @@ bool csv_find_layout(error_state *error, csv_file *file, csv_header_fn *is_heade
     scratch memory = {0};
     layout best = {.rating = -1};
     file->width = 0;
-    for (const char *separator = CSV_SEPARATORS; first && *separator && !error->code; separator++) {
+    for (const char *separator = CSV_SEPARATORS " "; first && *separator && !error->code; separator++) {
         file->separator = *separator;
         scratch_reset(&memory);
         read_first_rows(error, file, (csv_place){.line = 1}, &memory, CSV_LONGEST_ROW, first);
-        layout tried = rate_layout(first, *separator, is_header, wanted);
-        best = tried.rating > best.rating ? tried : best;
+        layout tried = try_layout(first, *separator, is_header, wanted);
+        best = is_better(tried, best) ? tried : best;
     }
     scratch_free(&memory);
     if (first && !error->code)
         adopt_layout(error, file, best, first);
     memory_free(first);
     return !error->code;
+}
+
+bool csv_find_keys(arena *memory, csv_file *file)
+{
+    scratch lines = {0};
+    csv_scanner scanner;
+    csv_scan(&scanner, file, (csv_place){.line = 1}, memory->error, &lines);
+    file->keys.memory = memory;
+    int64_t number;
+    for (const char *line; !memory->error->code && (line = csv_next_line(&scanner, &number));
+         scratch_reset(&lines))
+        if (!json_row_add_keys(&file->keys, line))
+            error_prefix(memory->error, "%s line %" PRId64, file->text.path, number);
+    scratch_free(&lines);
+    int width = (int)file->keys.names.count;
+    if (!width)
+        error_set(memory->error, MR_BAD_DATA, "%s: it holds no values; fetch it again", file->text.path);
+    first_rows *first = memory->error->code ? NULL : memory_allocate(memory->error, 1, sizeof *first);
+    if (first)
+        adopt_layout(memory->error, file, (layout){CSV_JSON, width, .start.line = 1}, first);
+    file->header = (csv_row){(char **)file->keys.names.items, width, .open_quote = -1};
+    memory_free(first);
+    return !memory->error->code;
 }
 
 bool csv_recurs(const csv_candidate *candidate, int column)

@@ -19,6 +19,9 @@ typedef bool csv_header_fn(const csv_candidate *candidate, const void *wanted);
 /* Fills in the file's layout. The header is the first row that `is_header` accepts. */
 bool csv_find_layout(error_state *error, csv_file *file, csv_header_fn *is_header, const void *wanted);
 
+/* The same for JSON Lines, whose header is all the keys that there are. They lie in `memory`. */
+bool csv_find_keys(arena *memory, csv_file *file);
+
 /* Whether a row holds a word that the same column holds in another row, as a class does and a name does
  * not. */
 bool csv_recurs(const csv_candidate *candidate, int column);

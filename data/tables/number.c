@@ -3,6 +3,7 @@
 
 #include "core/base/text/text.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,8 +11,12 @@
 
 enum {
     LONGEST_NUMBER = 100,
-    EXACT_DIGITS = 15, /* that a double always holds */
+    EXACT_DIGITS = 15, /* that a double always holds, */
+    WHOLE_DIGITS = 19, /* and that 64 bits do */
 };
+
+static const double powers[WHOLE_DIGITS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+                                                1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
 
 /* Runs of digits and the marks between them, in which ' ' stands for every kind of gap. */
 typedef struct groups {
@@ -72,8 +77,6 @@ static bool part_groups(const groups *number, int count)
 
 static double value_of(groups *number, int exponent)
 {
-    static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
     if (number->digit_count > EXACT_DIGITS || exponent > 0 || exponent < -EXACT_DIGITS) {
         char plain[LONGEST_NUMBER + 16];
         snprintf(plain, sizeof plain, "%se%d", number->digits, exponent);
@@ -99,7 +102,7 @@ static const char *read_exponent(const char *field, int *exponent)
     return digit;
 }
 
-written_number number_parse(const char *field)
+static written_number parse_any(const char *field)
 {
     field += *field == ' ' ? strspn(field, " ") : 0;
     size_t minus = *field == '-' ? 1 : strncmp(field, "\xe2\x88\x92", 3) == 0 ? 3 : 0;
@@ -128,10 +131,82 @@ written_number number_parse(const char *field)
     return result;
 }
 
+/* The nearest double to a quotient; NaN if it is too close to call, which takes all of strtod's care. */
+static double divide_long(uint64_t whole, int places)
+{
+    long double quotient = (long double)whole / powers[places];
+    long double doubt = quotient * (2 * LDBL_EPSILON);
+    return (double)(quotient - doubt) == (double)(quotient + doubt) ? (double)quotient : NAN;
+}
+
+/* Nearly all numbers are digits with at most a sign and a point. Returns whether this is one. */
+static bool parse_plain(const char *field, written_number *out)
+{
+    const char *first = field + (*field == '-'), *next = first;
+    uint64_t whole = 0;
+    for (; is_digit(*next); next++)
+        whole = 10 * whole + (uint64_t)(*next - '0');
+    const char *point = next;
+    for (next += *point == '.'; is_digit(*next); next++)
+        whole = 10 * whole + (uint64_t)(*next - '0');
+    int places = next > point ? (int)(next - point) - 1 : 0;
+    ptrdiff_t digits = point - first + places - (*first == '0');
+    if (*next || point == first || digits > WHOLE_DIGITS)
+        return false;
+    double value = digits <= EXACT_DIGITS ? (double)whole / powers[places] : divide_long(whole, places);
+    bool is_doubtful = places == 3 && point - first <= 3 && *first != '0';
+    *out = (written_number){true, (char)(is_doubtful ? 0 : *point), (char)(is_doubtful ? '.' : 0),
+                            first > field ? -value : value, .exponent = -places};
+    return !isnan(value);
+}
+
+written_number number_parse(const char *field)
+{
+    written_number plain;
+    if (!*field || (*field >= 'A' && *field <= 'z'))
+        return (written_number){0};
+    return parse_plain(field, &plain) ? plain : parse_any(field);
+}
+
+static bool take_start(const char **start, const char *mark)
+{
+    bool is_there = strncmp(*start, mark, strlen(mark)) == 0;
+    *start += is_there ? strlen(mark) : 0;
+    return is_there;
+}
+
+static bool take_end(const char *start, const char **end, const char *mark)
+{
+    size_t length = strlen(mark);
+    bool is_there = (size_t)(*end - start) >= length && memcmp(*end - length, mark, length) == 0;
+    *end -= is_there ? length : 0;
+    return is_there;
+}
+
+written_number amount_parse(const char *field)
+{
+    static const char *const currencies[] = {"R$", "$", "€", "£", "¥", "₹", "₽", "₩", "₺"};
+    const char *start = field, *end = field + strlen(field);
+    if (end - start > LONGEST_NUMBER || !strpbrk(field, "$%(\xc2\xe2"))
+        return (written_number){0};
+    bool is_negative = *start == '(' ? take_end(++start, &end, ")") : take_start(&start, "-");
+    bool is_percent = take_end(start, &end, "%");
+    for (size_t i = 0; !is_percent && i < COUNT_OF(currencies); i++)
+        if (take_start(&start, currencies[i]) || take_end(start, &end, currencies[i]))
+            break;
+    (void)take_start(&start, "\xc2\xa0");
+    char bare[LONGEST_NUMBER + 1] = "";
+    memcpy(bare, start, (size_t)(end - start));
+    written_number number = *field == '(' && !is_negative ? (written_number){0} : number_parse(bare);
+    number.value = is_negative ? -number.value : number.value;
+    number.is_percent = is_percent && number.is_number;
+    return number;
+}
+
 static bool is_among(const char *field, const char *const *words)
 {
-    field += strspn(field, " ");
-    while (*words && strcasecmp(field, *words) != 0)
+    field += *field == ' ' ? strspn(field, " ") : 0;
+    while (*words && ((**words ^ *field) & ~32 || strcasecmp(field, *words) != 0))
         words++;
     return *words != NULL;
 }
@@ -172,6 +247,7 @@ bool number_settle(error_state *error, const char *field, written_number number,
 {
     char mark = (char)(number.doubtful_mark ? decimal_mark(seen, separator, number.doubtful_mark) : 0);
     *value = mark && mark != number.doubtful_mark ? round(number.value * 1000) : number.value;
+    *value /= number.is_percent ? 100 : 1;
     if (number.doubtful_mark && !mark)
         return FAIL(error, MR_INVALID_ARGUMENT,
                     "\"%s\" is ambiguous: its mark may be decimal or part thousands; write it as %s0 for the "

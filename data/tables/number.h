@@ -10,9 +10,13 @@ typedef struct written_number {
     char doubtful_mark; /* in "1,234" or "1.234", which may be decimal or part a group; else 0 */
     double value;       /* with a doubtful mark taken as decimal */
     int exponent;       /* of its last digit's place */
+    bool is_percent;    /* so that the value is yet to be divided */
 } written_number;
 
 written_number number_parse(const char *field);
+
+/* A number with a currency's sign or a percent sign, or in an accountant's brackets. */
+written_number amount_parse(const char *field);
 
 /* Whether a field is empty, or is one of the ways to say that there is no number. */
 bool number_is_missing(const char *field);

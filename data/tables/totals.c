@@ -44,6 +44,7 @@ typedef struct column {
     tally group;                /* the examples since the last subtotal */
     tally held;                 /* the rows that are totals if no example follows them */
     bool is_numeric, is_filled; /* in the sample */
+    bool is_read;               /* as words, so that one of them is likely to be an example's */
     bool has_plain_headings;    /* some example has such a word here */
 } column;
 
@@ -72,7 +73,6 @@ struct totals {
     arena *memory;
     const csv_file *file;
     ignored_row_list *ignored;
-    int label, text, text_pair;
     name_index words;
     LIST(heading) meanings;
     column *columns;
@@ -97,14 +97,20 @@ static lead lead_new(arena *memory, size_t width)
                   .below = arena_allocate(memory, width, sizeof(tally))};
 }
 
-totals *totals_new(arena *memory, const csv_file *file, const table_header *header, ignored_row_list *ignored)
+/* Whether a column's first value comes again, as a category does and a name does not. */
+static bool recurs(csv_sample sample, int place)
+{
+    return sample.count && sample_has_value(sample, place, csv_field(sample.rows, place), sample.rows);
+}
+
+totals *totals_new(arena *memory, const csv_file *file, const table_header *header, bool reads_words,
+                   ignored_row_list *ignored)
 {
     size_t width = (size_t)file->width;
     totals *self = arena_allocate(memory, 1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (totals){
-        memory, file, ignored, header->label, header->text, header->text_pair, .words.memory = memory};
+    *self = (totals){memory, file, ignored, .words.memory = memory};
     self->columns = arena_allocate(memory, width, sizeof *self->columns);
     self->first = lead_new(memory, width);
     self->latest = lead_new(memory, width);
@@ -114,16 +120,17 @@ totals *totals_new(arena *memory, const csv_file *file, const table_header *head
             filled += *csv_field(&file->sample.rows[row], i) != 0;
         self->columns[i].is_filled = 2 * filled > file->sample.count;
         self->columns[i].is_numeric = sample_is_mostly(file->sample, i, FIELD_NUMBER);
+        self->columns[i].is_read = i == header->label || i == header->text || i == header->text_pair;
     }
+    for (size_t i = 0; self->columns && reads_words && i < header->features.count; i++)
+        self->columns[header->features.items[i]].is_read |= recurs(file->sample, header->features.items[i]);
     index_words(self);
     return memory->error->code ? NULL : self;
 }
 
-/* A word among the labels or the sentences is likely to be one of them. */
 static bool is_read(const totals *self, int place)
 {
-    return (place == self->label || place == self->text || place == self->text_pair) &&
-           !self->columns[place].is_numeric;
+    return self->columns[place].is_read && !self->columns[place].is_numeric;
 }
 
 /* As in "TOTAL:", "Grand total" and "Sum of north". */

@@ -8,8 +8,9 @@
 
 typedef struct totals totals;
 
-/* It lives in `memory`, as do the ignored rows that it adds. NULL on failure. */
-totals *totals_new(arena *memory, const csv_file *file, const table_header *header,
+/* It lives in `memory`, as do the ignored rows that it adds. With `reads_words`, features may be
+ * words. NULL on failure. */
+totals *totals_new(arena *memory, const csv_file *file, const table_header *header, bool reads_words,
                    ignored_row_list *ignored);
 
 /* Takes each row in turn, with the number in each of its columns; those that are not read hold none. */

@@ -3,6 +3,7 @@ sources += files(
   'cache.c',
   'combine.c',
   'label_scan.c',
+  'labeled.c',
   'map.c',
   'partners.c',
   'shuffle.c',
@@ -10,5 +11,6 @@ sources += files(
   'split.c',
   'strata.c',
   'tokenize.c',
+  'window.c',
   'zip.c',
 )

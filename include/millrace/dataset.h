@@ -131,6 +131,7 @@ typedef struct mr_dataset_split_options {
     bool validation;         /* which side. Default: training */
     uint64_t seed;           /* Default: a constant, whatever the context's seed */
     bool stratify;           /* by class. Quantities are an error */
+    bool by_time; /* hold out the last examples of each series. Default: for a table that `is_series` */
 } mr_dataset_split_options;
 MR_API mr_dataset *mr_dataset_split_ex(const mr_dataset_split_options *options);
 #define mr_dataset_split(...) MR_CALL(mr_dataset_split, .dataset = __VA_ARGS__)

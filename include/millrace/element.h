@@ -21,6 +21,10 @@ MR_API int64_t mr_element_epoch(const mr_element *element);
  * batch has row 0 alone. The text lasts as long as the element, and is "" for a row that does not exist. */
 MR_API const char *mr_element_origin(const mr_element *element, int64_t row);
 
+/* The text in that row's `id` column, for a table that has one; else NULL. It lasts as long as the element.
+ */
+MR_API const char *mr_element_id(const mr_element *element, int64_t row);
+
 /* The rest is for the callbacks that make or change an element. */
 
 /* Adds an array, or replaces the one of that name, and returns its zeroed values to fill in. The values

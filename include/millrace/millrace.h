@@ -31,5 +31,6 @@
 #include <millrace/sequences.h>
 #include <millrace/sources.h>
 #include <millrace/stages.h>
+#include <millrace/tables.h>
 
 #endif

@@ -9,9 +9,10 @@
  * long as the dataset. NULL if there are no such stages. */
 MR_API const char *mr_dataset_preprocessing(mr_dataset *dataset);
 
-/* Makes a source's raw examples ready for a model: decodes images, tokenizes text, and leaves other arrays
- * as they are unless a setting asks for more. A setting comes from its option here, else from
- * `preprocessing`, else from `input_shape`. A file from mr_iterator_write gets only the steps that it lacks.
+/* Makes a source's raw examples ready for a model: decodes images, tokenizes text, encodes named columns, and
+ * leaves other arrays as they are unless a setting asks for more. A setting comes from its option here, else
+ * from `preprocessing`, else from `input_shape`. A file from mr_iterator_write gets only the steps that it
+ * lacks.
  *
  * A pretrained text model's preprocessing gives int32 "inputs/input_ids", with "inputs/attention_mask" and
  * any "inputs/token_type_ids" for an encoder, or the next tokens "y" and their float32 "weight" for a
@@ -32,6 +33,9 @@ typedef struct mr_dataset_prepare_options {
     /* Moderate random stages, put in before values are scaled: flip, flip-vertical, crop, rotate, shift,
      * zoom, shear, brightness, contrast, saturation, hue. */
     const char *const *augment;
+    const char *const *embedded; /* these two as for mr_dataset_encode_columns, if that has to learn */
+    const char *const *hashed;
+    int window, horizon, stride; /* as for mr_dataset_window. The stride is not remembered */
     const char *tokens;     /* as for mr_dataset_tokenize. It is an error if `preprocessing` has others */
     int64_t embedding_rows; /* the model's: the default max_tokens, with a warning if words are lost to it */
 } mr_dataset_prepare_options;

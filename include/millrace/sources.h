@@ -8,7 +8,7 @@
 #include <millrace/dataset.h>
 
 /* Opens any of the kinds of file or folder below, which it tells by content, or JSON Lines: on each line an
- * object with texts and a label, named as a table's columns are; with a "prompt" and a "completion"; or with
+ * object whose keys are a table's columns; with a "prompt" and a "completion"; or with
  * the "messages" of a chat. With a language model's `preprocessing`, labels are left out, and a text file
  * that is neither JSON Lines nor named .csv or .tsv is plain text. */
 typedef struct mr_dataset_open_options {
@@ -22,6 +22,14 @@ typedef struct mr_dataset_open_options {
     const char *encoding;      /* as for mr_dataset_table; also for a list, and a folder's .txt files */
     const char *text_pair;     /* as for mr_dataset_table. A pretrained encoder also finds the usual pairs,
                                 * such as "sentence1" and "sentence2", if no text is named */
+    const char *const *ignore; /* the rest as for mr_dataset_table */
+    const char *id;
+    bool columns;
+    const char *const *categories;
+    const char *date_order;
+    bool no_header;
+    const char *series;
+    bool is_series;
 } mr_dataset_open_options;
 MR_API mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options);
 #define mr_dataset_open(...) MR_CALL(mr_dataset_open, .context = __VA_ARGS__)
@@ -44,9 +52,13 @@ MR_API mr_dataset *mr_dataset_array_file(mr_context *mr, const char *path);
 /* The images and labels in TFRecord files of tf.train.Example, plain or gzip. `pattern` may hold * and ?. */
 MR_API mr_dataset *mr_dataset_tfrecord(mr_context *mr, const char *pattern);
 
-/* The rows of a CSV or TSV file with a header. Features become a float32 row "x", or the text becomes "x";
- * with both they are "inputs/features" and "inputs/text". Labels are int64, float32 or names. A row
- * with a missing value is a bad example. Totals, notes and repeated headers are left out, with a warning. */
+/* The rows of a CSV or TSV file. Features become a float32 row "x", or the text becomes "x"; with both they
+ * are "inputs/features" and "inputs/text". Labels are int64, float32 or names, and those of several columns,
+ * named as "a,b", are a float32 row. A row with a missing value is a bad example. Totals, notes and repeated
+ * headers are left out, with a warning.
+ *
+ * With `columns`, each feature is an array of its own: see tables.h. Values may then be missing, and only
+ * mr_predict gets the rows that have no label. */
 typedef struct mr_dataset_table_options {
     size_t struct_size;
     mr_context *context;
@@ -57,6 +69,16 @@ typedef struct mr_dataset_table_options {
     const char *encoding; /* as iconv names it, like "windows-1252"; a byte order mark wins. Default: UTF-8 */
     const char
         *text_pair; /* a second text, for a pretrained model: "inputs/text_pair" beside "inputs/text" */
+    const char *const *ignore; /* columns that are not features */
+    const char *id;            /* one more, whose text mr_element_id and predictions give */
+    bool columns;
+    const char *const *categories; /* columns that are words, whatever they look like. It implies `columns` */
+    const char *date_order;        /* "dmy", "mdy" or "ymd". Default: what a column's dates show */
+    bool no_header;                /* the columns are then called "1", "2" and so on */
+    const char *series;            /* the column that tells several series apart. It implies `is_series` */
+    /* For mr_dataset_window: the rows come in the order of time, which a split follows, and the labels are
+     * features too: the first, unless raw `features` place them. */
+    bool is_series;
 } mr_dataset_table_options;
 MR_API mr_dataset *mr_dataset_table_ex(const mr_dataset_table_options *options);
 #define mr_dataset_table(...) MR_CALL(mr_dataset_table, .context = __VA_ARGS__)

@@ -1,0 +1,6 @@
+sources += files(
+  'encode.c',
+  'encoders.c',
+  'learn.c',
+  'values.c',
+)

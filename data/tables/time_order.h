@@ -1,0 +1,13 @@
+/* Putting a table's rows into series, and each series into the order of time. */
+#ifndef DATA_TABLES_TIME_ORDER_H
+#define DATA_TABLES_TIME_ORDER_H
+
+#include "data/tables/rows.h"
+
+/* The column that tells a series' time, by the first rows: dates, or else numbers with such a name; or -1. */
+int time_column_of(const csv_file *file);
+
+/* For a table whose columns have their types. */
+bool table_order_by_time(mr_dataset *source);
+
+#endif
