@@ -1,6 +1,7 @@
 /* From a SOURCE and the flags to batches. */
 #include "source.h"
 
+#include "augment.h"
 #include "sentences.h"
 
 enum {
@@ -24,7 +25,8 @@ mr_dataset *source_open(mr_context *mr, const flags *given, const char *path, so
                            .is_series = given->window > 0);
 }
 
-static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults model, bool augments)
+static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults model,
+                           const char *const *augment)
 {
     return mr_dataset_prepare(
         data, model.preprocessing, .input_shape = model.input_shape, .channels = (int)given->channels,
@@ -34,8 +36,7 @@ static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults
         .convention = given->preprocess, .length = (int)given->sequence_length,
         .max_tokens = (int)given->max_tokens, .embedding_rows = model.max_tokens, .tokens = given->tokens,
         .embedded = given->embed, .hashed = given->hash, .window = (int)given->window,
-        .horizon = (int)given->horizon, .stride = (int)given->stride,
-        .augment = augments ? given->augment : NULL);
+        .horizon = (int)given->horizon, .stride = (int)given->stride, .augment = augment);
 }
 
 mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *source, source_defaults model,
@@ -49,7 +50,8 @@ mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *sourc
                                 .stratify = given->stratify, .by_time = given->window > 0);
     else if (given->stratify)
         mr_error_raise(mr, "--stratify needs --validation-split");
-    data = prepare(given, data, model, learns);
+    augmentations wanted = augmentations_named(mr, learns ? given->augment : NULL);
+    data = prepare(given, data, model, wanted.of_examples);
     if (!learns && !model.preprocessing && mr_dataset_vocabulary_size(data))
         mr_error_raise(
             mr, "the data is text, but the model remembers no vocabulary; give it token ids in an HDF5 "
@@ -64,6 +66,7 @@ mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *sourc
     bool drops_remainder = given->drop_remainder && !is_validation;
     data = given->bucket ? sentences_bucket(mr, data, model, batch_size, drops_remainder)
                          : mr_dataset_batch(data, batch_size, drops_remainder);
+    data = augment_batches(data, &wanted);
     if (given->prefetch)
         data = mr_dataset_prefetch(data, (int)given->prefetch);
     return use == SOURCE_TRAINING ? mr_dataset_repeat(data, MR_FOREVER) : data;

@@ -87,8 +87,9 @@ static void count_batch(mr_element *batch, void *user_data)
                         mr_element_origin(batch, 0), row_shape(array).text, row_shape(first).text);
     self->examples += array->shape.dims[0];
     self->batches++;
+    const mr_array *unmixed = mr_element_find(batch, "mix_class");
     if (mr_element_epoch(batch) == 0)
-        count_classes(self, mr_element_find(batch, "y"));
+        count_classes(self, unmixed ? unmixed : mr_element_find(batch, "y"));
 }
 
 static bool is_listed(const tally *self, int64_t label)

@@ -172,7 +172,8 @@ static const struct flag {
     {"prefetch", "N", read_positive, FIELD(prefetch), FOR_READING,
      "Batches that other threads prepare ahead, within 1 GiB (by their size)"},
     {"augment", "A,B", read_list, FIELD(augment), FOR_TRAIN | FOR_BENCH | FOR_DATA,
-     "Of flip, flip-vertical, crop, rotate, shift, zoom, shear,\nbrightness, contrast, saturation and hue"},
+     "Of flip, flip-vertical, crop, rotate, shift, zoom, shear,\nbrightness, contrast, saturation, "
+     "hue,\nrandaugment, erase, mixup and cutmix"},
 
     {"image-size", "HxW", read_image_size, FIELD(image_size), FOR_READING,
      "Resize images (to the model's size)"},

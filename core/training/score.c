@@ -34,7 +34,7 @@ static masked measure_loss(const mr_model *model, size_t index, const scored_out
     return loss_apply(&model->training->outputs[index].loss, labels, prediction);
 }
 
-static summed_loss sum_loss(const mr_model *model, size_t index, const scored_output *output)
+static summed_loss sum_plain_loss(const mr_model *model, size_t index, const scored_output *output)
 {
     const component *loss = &model->training->outputs[index].loss;
     masked losses = measure_loss(model, index, output);
@@ -44,6 +44,21 @@ static summed_loss sum_loss(const mr_model *model, size_t index, const scored_ou
         sum.count = mr_op_sum(weights, MR_ALL_AXES);
     else if (losses.mask)
         sum.count = weighted_count(losses.tensor, losses.mask);
+    return sum;
+}
+
+/* The weights of a mixed example's parts add up to its own, while a mask counts each part in full. */
+static summed_loss sum_loss(const mr_model *model, size_t index, const scored_output *output)
+{
+    const component *loss = &model->training->outputs[index].loss;
+    if (!output->parts)
+        return sum_plain_loss(model, index, output);
+    summed_loss sum = sum_plain_loss(model, index, &output->parts[0]);
+    summed_loss other = sum_plain_loss(model, index, &output->parts[1]);
+    sum.total = mr_op_add(sum.total, other.total);
+    if (sum.count)
+        sum.count = mr_op_affine(mr_op_add(sum.count, other.count),
+                                 has_reduction(loss, "mean_with_sample_weight") ? 1 : 0.5, 0);
     return sum;
 }
 

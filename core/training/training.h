@@ -20,6 +20,10 @@ bool training_restore(mr_model *model, const json_t *description);
 
 /* Scores */
 
+enum {
+    MIXED_PARTS = 2
+};
+
 /* An output beside its labels. Labels come as the data has them, so a loss adds or drops a last axis of 1
  * as Keras does, and fails with both shapes if they still do not fit. */
 typedef struct scored_output {
@@ -28,6 +32,8 @@ typedef struct scored_output {
     mr_tensor *weights; /* for each example, or each position of it; may be NULL */
     mr_tensor *counted; /* the pixels that are not ignored, for every metric; may be NULL */
     mr_tensor *share;   /* a scalar that multiplies its summed loss; NULL to divide by the batch's count */
+    /* Of mixed examples: the labels and weights that the loss takes instead, MIXED_PARTS of them; or NULL. */
+    struct scored_output *parts;
 } scored_output;
 
 output_kind training_output_kind(const mr_model *model, size_t output);

@@ -17,6 +17,8 @@ enum {
     CONTRAST,
     SATURATION,
     HUE,
+    RAND_AUGMENT,
+    ERASE,
     AUGMENTATION_COUNT,
 };
 
@@ -29,15 +31,19 @@ static const struct {
     [SHIFT] = {"shift", 0.1},       [ZOOM] = {"zoom", 0.15},
     [SHEAR] = {"shear", 10},        [BRIGHTNESS] = {"brightness", 0.15},
     [CONTRAST] = {"contrast", 0.2}, [SATURATION] = {"saturation", 0.3},
-    [HUE] = {"hue", 0.05},
+    [HUE] = {"hue", 0.05},          [RAND_AUGMENT] = {"randaugment", 9},
+    [ERASE] = {"erase", 0.5},
 };
 
 static mr_dataset *refuse_augmentation(mr_dataset *data, const char *name)
 {
+    if (text_equal(name, "mixup") || text_equal(name, "cutmix"))
+        return dataset_refuse(data, "%s needs batches; put mr_dataset_random_mix after mr_dataset_batch",
+                              name);
     text known = {.memory = &data->base.memory};
     for (int i = 0; i < AUGMENTATION_COUNT; i++)
         text_append(&known, "%s%s", i ? ", " : "", augmentations[i].name);
-    return dataset_refuse(data, "there is no augmentation \"%s\"; choose among %s", name,
+    return dataset_refuse(data, "there is no augmentation \"%s\"; choose among %s, or mixup and cutmix", name,
                           text_string(&known));
 }
 
@@ -62,5 +68,9 @@ mr_dataset *augment_by_names(mr_dataset *data, const char *const *names)
     if (amounts[BRIGHTNESS] + amounts[CONTRAST] + amounts[SATURATION] + amounts[HUE] > 0)
         data = mr_dataset_random_color(data, amounts[BRIGHTNESS], amounts[CONTRAST], amounts[SATURATION],
                                        .hue = amounts[HUE]);
+    if (amounts[RAND_AUGMENT] > 0)
+        data = mr_dataset_rand_augment(data, .magnitude = {true, amounts[RAND_AUGMENT]});
+    if (amounts[ERASE] > 0)
+        data = mr_dataset_random_erase(data, .probability = {true, amounts[ERASE]});
     return data;
 }

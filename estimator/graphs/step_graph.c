@@ -2,6 +2,7 @@
 #include "estimator/graphs/step_graph.h"
 
 #include "estimator/graphs/gradients.h"
+#include "estimator/graphs/mixture.h"
 
 /* `next` lacks its place and shape. */
 static bool add_column(wiring *w, column next, mr_tensor *values)
@@ -64,6 +65,9 @@ static bool add_predictions(wiring *w, masked_list outputs)
 /* Multiplies an output's weights by those of its labels' classes. */
 static bool weigh_classes(scored_output *output, mr_numbers class_weights, mr_optional ignored)
 {
+    for (int i = 0; output->parts && i < MIXED_PARTS; i++)
+        if (!weigh_classes(&output->parts[i], class_weights, ignored))
+            return false;
     mr_tensor *labels = output->labels;
     float *table = labels ? arena_allocate(&labels->graph->memory, class_weights.count, sizeof *table) : NULL;
     if (!table)
@@ -105,6 +109,8 @@ static scored_output *label_outputs(wiring *w, masked_list outputs, mr_numbers c
             scored[i].labels = wiring_labels(w, i, outputs.items[i].tensor);
             scored[i].weights = wiring_weights(w, i);
             scored[i].counted = wiring_weights_ignore_pixels(w, i) ? scored[i].weights : NULL;
+            if (!mixture_separate(w, i, &scored[i]))
+                return NULL;
         }
         if (w->step->feed.share_count)
             scored[i].share = graph_variable(g, SPACE_FEED, FEED_SHARES + (int64_t)i, (mr_shape){0});

@@ -150,15 +150,14 @@ static bool has_one_labelled_output(const mr_model *model)
     return count == 1;
 }
 
-/* Class numbers, as a folder of classes gives them, suit the losses that want probabilities too. */
-static mr_tensor *adapt_classes(const mr_model *model, size_t output, mr_tensor *labels,
+mr_tensor *wiring_adapt_classes(const mr_model *model, size_t output, mr_tensor *labels,
                                 const mr_tensor *prediction)
 {
     const char *loss = mr_model_loss(model, output);
     int64_t width = tensor_dim(prediction, -1);
     if (training_loss_is_binary(model, output))
         tensor_expect_indices(labels, 2);
-    if (strncmp(loss, "categorical_", strlen("categorical_")) != 0 || width == 1 ||
+    if (!loss || strncmp(loss, "categorical_", strlen("categorical_")) != 0 || width == 1 ||
         tensor_size(labels) * width != tensor_size(prediction))
         return labels;
     tensor_expect_indices(labels, width);
@@ -171,8 +170,7 @@ mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction)
     int index = find(w, "labels", name, has_one_labelled_output(w->model) ? "y" : NULL);
     mr_tensor *labels = variable_of(feed_or_fail(w, index, "labels", name), false);
     bool are_whole = labels && !dtype_is_float(batch_array(w->batch, (size_t)index)->dtype);
-    return are_whole && mr_model_loss(w->model, output) ? adapt_classes(w->model, output, labels, prediction)
-                                                        : labels;
+    return are_whole ? wiring_adapt_classes(w->model, output, labels, prediction) : labels;
 }
 
 static int find_weights(const wiring *w, size_t output)

@@ -26,6 +26,10 @@ bool wiring_start(wiring *w, lowering pass, mr_model *model, const batch *like, 
 mr_tensor *wiring_input(wiring *w, size_t input);
 mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction);
 
+/* Makes class numbers, as a folder of classes gives them, suit the losses that want probabilities too. */
+mr_tensor *wiring_adapt_classes(const mr_model *model, size_t output, mr_tensor *labels,
+                                const mr_tensor *prediction);
+
 /* The examples' weights for an output; NULL, without an error, if the batch has none. */
 mr_tensor *wiring_weights(wiring *w, size_t output);
 

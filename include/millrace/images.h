@@ -26,8 +26,8 @@ typedef enum mr_fit {
     MR_FIT_PAD,  /* keep the proportions and fill the sides with 0 */
 } mr_fit;
 
-/* Decodes JPEG, PNG, BMP or GIF to uint8, turned as its EXIF orientation says. An array that holds pixels
- * already only has its channels converted.
+/* Decodes JPEG, PNG, BMP, GIF, WebP or TIFF to uint8, turned as its EXIF orientation says. An array that
+ * holds pixels already only has its channels converted.
  *
  * One channel of a label or mask, even if it becomes one only in a later stage, is the numbers that the file
  * stores: a palette's indices, or uint16 for 16 bits. Colours are an error there. A label that is scaled as
@@ -149,6 +149,57 @@ typedef struct mr_dataset_random_color_options {
 } mr_dataset_random_color_options;
 MR_API mr_dataset *mr_dataset_random_color_ex(const mr_dataset_random_color_options *options);
 #define mr_dataset_random_color(...) MR_CALL(mr_dataset_random_color, .dataset = __VA_ARGS__)
+
+/* RandAugment, with torchvision's operations and magnitudes: each image gets a few of 14 operations, which
+ * work on 256 levels from 0 to `white`. A uint8 image stays so, and any other becomes float32. Masks take
+ * only the shears, shifts and rotations, after which the outside is 0. */
+typedef struct mr_dataset_rand_augment_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    int operations;        /* for each image. Default: 2 */
+    mr_optional magnitude; /* from 0 to 30. Default: 9 */
+    /* Default: 255, or 1 if the first images are floats that go no higher. Values far outside are an error.
+     */
+    double white;
+    const char *name, *mask;
+    uint64_t seed;
+} mr_dataset_rand_augment_options;
+MR_API mr_dataset *mr_dataset_rand_augment_ex(const mr_dataset_rand_augment_options *options);
+#define mr_dataset_rand_augment(...) MR_CALL(mr_dataset_rand_augment, .dataset = __VA_ARGS__)
+
+/* Covers a random rectangle of some images, up to 3.3 times as long as it is wide. Labels stay as they are.
+ */
+typedef struct mr_dataset_random_erase_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    mr_optional probability;      /* Default: 0.5 */
+    double least_area, most_area; /* as shares of the image. Default: 0.02 and 0.33 */
+    mr_optional fill;             /* Default: the image's mean colour, which suits any scaling */
+    const char *name;
+    uint64_t seed;
+} mr_dataset_random_erase_options;
+MR_API mr_dataset *mr_dataset_random_erase_ex(const mr_dataset_random_erase_options *options);
+#define mr_dataset_random_erase(...) MR_CALL(mr_dataset_random_erase, .dataset = __VA_ARGS__)
+
+/* MixUp and CutMix, which come after batching. Each example is blended with the one before it in the batch,
+ * or gets a rectangle of it, and becomes float32. The share that it keeps is drawn from Beta(alpha, alpha).
+ * With both alphas, each example gets one of the two.
+ *
+ * The label "y" and any "weight" are blended by that share. A class number becomes a float32 row with the
+ * shares of two classes, and the number moves to "mix_class". An estimator scores that row as two examples,
+ * under any loss, so no later stage may change it. Masks, and other inputs or labels, are errors. */
+typedef struct mr_dataset_random_mix_options {
+    size_t struct_size;
+    mr_dataset *dataset;
+    double mixup, cutmix; /* the alphas, such as 0.2 and 1. At least one is needed */
+    /* For labels without names. Default: an epoch's labels are read now, and are classes if they are whole
+     * numbers from 0 to 65,535. */
+    int classes;
+    const char *name;
+    uint64_t seed;
+} mr_dataset_random_mix_options;
+MR_API mr_dataset *mr_dataset_random_mix_ex(const mr_dataset_random_mix_options *options);
+#define mr_dataset_random_mix(...) MR_CALL(mr_dataset_random_mix, .dataset = __VA_ARGS__)
 
 /* Writes the first 64 images "x" side by side as a PNG file, with their values stretched to be visible.
  * It replaces no input and no other kind of file, and refuses a place where it would become an example. */

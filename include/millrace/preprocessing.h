@@ -31,7 +31,7 @@ typedef struct mr_dataset_prepare_options {
     int length; /* in tokens. Default: the model's, or the longest text's up to 256 words or 1,024 others */
     int max_tokens; /* of a vocabulary that is learned. Default: 20,000 */
     /* Moderate random stages, put in before values are scaled: flip, flip-vertical, crop, rotate, shift,
-     * zoom, shear, brightness, contrast, saturation, hue. */
+     * zoom, shear, brightness, contrast, saturation, hue, randaugment, erase. */
     const char *const *augment;
     const char *const *embedded; /* these two as for mr_dataset_encode_columns, if that has to learn */
     const char *const *hashed;

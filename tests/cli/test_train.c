@@ -109,6 +109,26 @@ static void the_depth_of_prefetching_changes_no_weight_even_on_resuming(void **s
     assert_same_files(test, resumed, unbroken);
 }
 
+static void a_run_with_mixed_labels_resumes_exactly_and_its_model_takes_plain_ones(void **state)
+{
+    fixture *test = *state;
+    const char *photos = scratch_photos(test, "photos", MR_NAMES("dark", "light"));
+    const char *run = scratch_path(test, "run");
+    const char *resumed = scratch_path(test, "resumed.h5");
+    const char *unbroken = scratch_path(test, "unbroken.h5");
+    const char *names = "mixup,randaugment,cutmix,erase";
+    run_millrace(test, TRAIN(photos), "--augment", names, "--max-steps", "2", "--model-dir", run);
+    run_millrace(test, TRAIN(photos), "--augment", names, "--max-steps", "5", "--model-dir", run, "--threads",
+                 "3", "--save", resumed);
+    run_millrace(test, TRAIN(photos), "--augment", names, "--max-steps", "5", "--save", unbroken);
+    assert_same_files(test, resumed, unbroken);
+    assert_contains(run_millrace(test, "evaluate", resumed, "--data", photos).output, "accuracy");
+    assert_contains(
+        member(test, run_millrace(test, "data", photos, "--image-size", "4", "--augment", names, "--json"),
+               "classes"),
+        "dark");
+}
+
 static void a_resumed_run_keeps_the_preprocessing_that_its_flags_leave_out(void **state)
 {
     fixture *test = *state;
@@ -284,6 +304,7 @@ int main(void)
         TEST(a_trained_model_needs_no_flags_repeated),
         TEST(sigterm_takes_a_checkpoint_from_which_the_run_ends_the_same),
         TEST(the_depth_of_prefetching_changes_no_weight_even_on_resuming),
+        TEST(a_run_with_mixed_labels_resumes_exactly_and_its_model_takes_plain_ones),
         TEST(a_resumed_run_keeps_the_preprocessing_that_its_flags_leave_out),
         TEST(a_new_head_trains_alone_and_then_with_the_rest),
         TEST(with_validation_the_best_model_is_the_one_saved),

@@ -23,6 +23,20 @@ bool fuzz_bmp(const fuzz_input *input)
     return done;
 }
 
+bool fuzz_image(const fuzz_input *input)
+{
+    bool done = false;
+    for (sample_kind samples = SAMPLES_COLORS; samples <= SAMPLES_NUMBERS; samples++) {
+        mr_element element = {.error = &input->mr->error};
+        decoded image = {.samples = samples};
+        done = codec_decode(&element, input->bytes, input->size, &image);
+        REQUIRE(done == fuzz_succeeded(input));
+        REQUIRE(!done || (image.channels >= 1 && image.channels <= 4));
+        scratch_free(&element.memory);
+    }
+    return done;
+}
+
 bool fuzz_exif(const fuzz_input *input)
 {
     int orientation = exif_orientation(input->bytes, input->size);

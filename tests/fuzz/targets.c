@@ -10,6 +10,8 @@
 
 const fuzz_target fuzz_targets[] = {
     {"bmp", fuzz_bmp, false},
+    {"webp", fuzz_image, false},
+    {"tiff", fuzz_image, false},
     {"exif", fuzz_exif, false},
     {"idx", fuzz_idx, false},
     {"npy", fuzz_npy, false},

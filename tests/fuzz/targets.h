@@ -45,6 +45,7 @@ bool fuzz_catalog(const fuzz_input *input);
 
 /* files.c */
 bool fuzz_bmp(const fuzz_input *input);
+bool fuzz_image(const fuzz_input *input);
 bool fuzz_exif(const fuzz_input *input);
 bool fuzz_idx(const fuzz_input *input);
 bool fuzz_npy(const fuzz_input *input);
