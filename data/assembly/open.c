@@ -7,6 +7,7 @@
 #include "data/codecs/codec.h"
 #include "data/columns/encode.h"
 #include "data/preprocessing/compare.h"
+#include "data/records/records.h"
 #include "data/sources/byte_file.h"
 #include "data/sources/encoding.h"
 #include "data/sources/files.h"
@@ -125,15 +126,25 @@ static mr_dataset_table_options table_options_of(const mr_dataset_open_options *
                                       open->is_series};
 }
 
-static mr_dataset *open_table(const mr_dataset_open_options *options, const json_t *transforms, bool is_json)
+typedef enum table_format {
+    AS_CSV,
+    AS_JSON_LINES,
+    AS_TFRECORD,
+} table_format;
+
+static mr_dataset *open_table(const mr_dataset_open_options *options, const json_t *transforms,
+                              table_format format)
 {
     arena memory = {.error = &options->context->error};
     table_request request = {table_options_of(options), options->label != NULL, use_of(transforms),
-                             .is_json = is_json};
+                             .is_json = format == AS_JSON_LINES};
     table_request_recall(&memory, &request, remembered_find(transforms, "table"));
     request.unused = encode_columns_unused(&memory, remembered_find(transforms, "encode_columns"));
-    mr_dataset *table =
-        is_json && json_lines_hold_only_text(&request) ? json_lines_source(&request) : table_source(&request);
+    records_request records = {request, options->ignore, request.columns.columns,
+                               .remembered_image = remembered_find(transforms, "tfrecord")};
+    mr_dataset *table = format == AS_TFRECORD                                    ? records_source(&records)
+                        : request.is_json && json_lines_hold_only_text(&request) ? json_lines_source(&request)
+                                                                                 : table_source(&request);
     arena_free(&memory);
     return table;
 }
@@ -155,13 +166,13 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
         return dataset_refuse(options->context, "%s: the model reads only text, so it takes no features",
                               options->path);
     if (is_json_lines(options->path, first))
-        return open_table(options, transforms, true);
+        return open_table(options, transforms, AS_JSON_LINES);
     if (use == TABLE_FOR_LANGUAGE_MODEL && !has_inputs && !has_table_suffix(options->path))
         return passages_source(options->context, options->path, options->encoding);
     if (use == TABLE_FOR_ANY_MODEL && !remembered && !has_inputs && !options->no_header &&
         is_image_list(options))
         return list_source(options);
-    return open_table(options, transforms, false);
+    return open_table(options, transforms, AS_CSV);
 }
 
 static mr_dataset *open_path(const mr_dataset_open_options *options, const json_t *transforms)
@@ -173,9 +184,11 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
                    ? documents_source(options)
                    : folder_source(options, options->text || remembered_tokenizes(transforms));
     if (!file_exists(path) && strpbrk(path, "*?["))
-        return mr_dataset_tfrecord(mr, path);
+        return open_table(options, transforms, AS_TFRECORD);
     head first = {0};
     const struct format *format = format_of(&mr->error, path, false, &first);
+    if (format && format->has_signature == tfrecord_has_signature)
+        return open_table(options, transforms, AS_TFRECORD);
     if (format || !object_ready(mr))
         return format ? format->open(mr, path) : NULL;
     if (has_image_suffix(path)) /* decoding it tells what it is instead */

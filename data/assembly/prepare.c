@@ -131,6 +131,17 @@ static mr_dataset *learn_columns(const plan *self)
     return mr_dataset_encode_columns(data, options->embedded, options->hashed);
 }
 
+static void plan_padding(plan *self)
+{
+    const mr_dataset_prepare_options *options = self->options;
+    if (!options->length && remembered_find(self->transforms, "pad_sequences"))
+        return;
+    int length = options->length ? options->length : known_size(options->input_shape, 0);
+    set(self, "pad_sequences", "length", json_integer(length ? length : options->dataset->is.longest_list));
+    set(self, "pad_sequences", "pad_end", json_true());
+    set(self, "pad_sequences", "truncate_end", json_true());
+}
+
 static source_content content_of(const plan *self)
 {
     const mr_dataset_prepare_options *options = self->options;
@@ -267,6 +278,8 @@ mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options)
     if (holds == CONTENT_IMAGES)
         plan_images(&self);
     plan_windows(&self);
+    if (given.dataset->is.longest_list && !given.dataset->is.is_batched && !dataset_has_maps(given.dataset))
+        plan_padding(&self);
     plan_values(&self);
     tokenize_check_rules(given.dataset, self.transforms, given.tokens);
     if (self.has_failed)

@@ -150,6 +150,7 @@ static const struct {
     const char *transform;
     mr_dataset *(*replay)(replay *self);
 } transforms[] = {
+    {"tfrecord", replay_table},
     {"masks", replay_table},
     {"table", replay_table},
     {"decode_image", replay_decode_image},

@@ -110,6 +110,7 @@ typedef struct traits {
     text_form text_form;
     int most_tokens;   /* if not 0, texts are cut there */
     bool has_subwords; /* their arrays have a few lengths, and a batch pads them with zeros unasked */
+    int longest_list;  /* if not 0, "x" is a list of numbers whose length varies, up to this */
     const char *const *class_names;
     int class_count;
     bool has_unnamed_part;   /* it joins labels that have only numbers to named ones */

@@ -16,6 +16,7 @@ typedef struct reading {
     uint64_t salt;                       /* if not 0, it changes every random draw */
     bool skips_bad;
     bool needs_no_labels;    /* so one that is missing or bad is 0 */
+    bool needs_only_labels;  /* so a source may leave "x" empty */
     bool spares_live_source; /* takes from it only what is handed on */
     bool is_quiet;           /* about what it skips */
     int prefetch;            /* 0 chooses a depth, and -1 reads nothing ahead */

@@ -225,6 +225,9 @@ static void set_traits(traits *is, const extraction *found, const records_reques
     const feature_choice *choice = &found->choice;
     is->content = choice->image ? CONTENT_IMAGES : choice->text ? CONTENT_TEXT : CONTENT_ARRAYS;
     is->has_chosen_columns = request->table.columns.features != NULL;
+    feature_facts first =
+        choice->features.count ? found->catalog.facts.items[*choice->features.items] : (feature_facts){0};
+    is->longest_list = first.fewest != first.most ? (int)first.most : 0;
     is->text_name = extraction_text_name(found);
     is->text_form = choice->text_pair ? TEXT_PAIRS : TEXT_EXAMPLES;
 }
@@ -251,7 +254,18 @@ mr_dataset *records_source(const records_request *request)
     return dataset_finish(source);
 }
 
+mr_dataset *mr_dataset_tfrecord_ex(const mr_dataset_tfrecord_options *options)
+{
+    mr_dataset_tfrecord_options given;
+    if (!OPTIONS_READ(&given, options))
+        return NULL;
+    mr_dataset_table_options wanted = {0,          given.context,       given.pattern, given.features,
+                                       given.text, .label = given.label};
+    return records_source(
+        &(records_request){{wanted, .needs_label = true}, given.ignore, .gives_columns = given.columns});
+}
+
 mr_dataset *(mr_dataset_tfrecord)(mr_context *mr, const char *pattern)
 {
-    return records_source(&(records_request){.table.columns = {.context = mr, .path = pattern}});
+    return mr_dataset_tfrecord(mr, pattern);
 }

@@ -62,6 +62,8 @@ static bool load_file(const invocation *self, mr_element *element)
     size_t size;
     if (file->fault && !self->reader->how.needs_no_labels)
         error_set(element->error, MR_BAD_DATA, "%s", file->fault);
+    if (self->reader->how.needs_only_labels && all->labels != LABELS_NONE)
+        return element_add_text(element, "x", "") && add_label(all, file, element);
     const char *bytes = element->error->code ? NULL : files_read(element, file->path, &size);
     if (!bytes && file->line)
         error_prefix(element->error, "%s line %" PRId64, self->name, file->line);

@@ -189,6 +189,8 @@ mr_dataset *mr_dataset_pad_sequences_ex(const mr_dataset_pad_sequences_options *
         return dataset_refuse(given.dataset, "pad_sequences needs a positive length and a finite value");
     mr_dataset *self =
         array_transform_new(given.dataset, &pad_sequences_kind, given.name, &given, sizeof given);
+    if (self)
+        self->is.longest_list = 0;
     dataset_remember(self, json_pack("{ss si sb sb sf}", "stage", "pad_sequences", "length", given.length,
                                      "pad_end", given.pad_end, "truncate_end", given.truncate_end, "value",
                                      given.value));

@@ -12,13 +12,27 @@ static bool only_changes_input(const mr_dataset *stage)
            !text_equal(stage->kind->name, "rename");
 }
 
+static bool may_see_any_array(const mr_dataset *stage)
+{
+    return stage->kind->apply && !stage->name;
+}
+
+/* Whether a stage that is not left out may come to read what a source gave as "x". */
+static bool may_read_input(const mr_dataset *stage)
+{
+    if (dataset_is_source(stage))
+        return false;
+    return stage->kind->hides_inputs || stage->makes_input_a_label || may_see_any_array(stage) ||
+           (stage->name && !is_input_name(stage->name) && !is_label_name(stage->name));
+}
+
 static void spare_inputs(element_plan *plan)
 {
     for (int i = plan->invocation_count - 1; i >= 0; i--) {
         invocation *each = &plan->invocations[i];
         if (each->joined)
             spare_inputs(each->joined);
-        else if (!each->reader->dataset->name) /* it may look at any array */
+        else if (may_see_any_array(each->reader->dataset))
             return;
         else if (only_changes_input(each->reader->dataset))
             memmove(each, each + 1, (size_t)(--plan->invocation_count - i) * sizeof *each);
@@ -56,6 +70,7 @@ bool labels_scan(const mr_dataset *examples, const char *const *class_names, lab
                    memory.error,           class_names ? class_names : is->class_names,
                    .skips_bad = true,      .is_quiet = true};
     how.names_of_numbers = is->class_names && !is->has_unnamed_part ? NULL : how.class_names;
+    how.needs_only_labels = !dataset_holds(examples, may_read_input);
     reader *all = reader_open(examples, how);
     bool has_ended = all && visit_examples(all, visit, state);
     reader_close(all);

@@ -49,8 +49,22 @@ MR_API mr_dataset *mr_dataset_idx(mr_context *mr, const char *path);
  * and "weights/". They keep their types and shapes. */
 MR_API mr_dataset *mr_dataset_array_file(mr_context *mr, const char *path);
 
-/* The images and labels in TFRecord files of tf.train.Example, plain or gzip. `pattern` may hold * and ?. */
-MR_API mr_dataset *mr_dataset_tfrecord(mr_context *mr, const char *pattern);
+/* The tf.train.Examples in TFRecord files, plain or gzip. Their features are chosen, and come, as a table's
+ * columns do. An encoded image, or a list whose length varies, is "x" and can only be chosen alone. */
+typedef struct mr_dataset_tfrecord_options {
+    size_t struct_size;
+    mr_context *context;
+    const char *pattern; /* a path, which may hold * and ? */
+    const char *const
+        *features; /* Default: "image/encoded", "image" or the only image; else as for a table */
+    const char *text;
+    const char *label; /* Default: "image/class/label", or as for a table */
+    const char *const *ignore;
+    bool columns; /* the values of a list are then "columns/NAME[0]" and so on */
+} mr_dataset_tfrecord_options;
+MR_API mr_dataset *mr_dataset_tfrecord_ex(const mr_dataset_tfrecord_options *options);
+MR_API mr_dataset *mr_dataset_tfrecord(mr_context *mr, const char *pattern); /* with the defaults */
+#define mr_dataset_tfrecord(...) MR_CALL(mr_dataset_tfrecord, .context = __VA_ARGS__)
 
 /* The rows of a CSV or TSV file. Features become a float32 row "x", or the text becomes "x"; with both they
  * are "inputs/features" and "inputs/text". Labels are int64, float32 or names, and those of several columns,
