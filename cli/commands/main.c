@@ -33,7 +33,8 @@ static void print_overview(FILE *stream)
     for (const struct command *row = commands; row < COMMANDS_END; row++)
         fprintf(stream, "  %-8s %-6s  %s\n", row->name, row->argument ? row->argument : "", row->help);
     fputs("\nMODEL is a Keras file, a checkpoint, a model directory, a pretrained model's folder or\n"
-          "its OWNER/NAME on the hub, or convnet, mobilenet_v2 or resnet50.\n"
+          "its OWNER/NAME on the hub, or a built-in one: mlp, gru, unet, convnet, mobilenet_v2\n"
+          "or resnet50.\n"
           "millrace COMMAND --help lists a command's flags, and millrace --version gives the version.\n",
           stream);
 }

@@ -3,18 +3,61 @@
 
 #include <millrace/layers.h>
 
+enum {
+    UNITS = 64,
+    FORECAST_UNITS = 32,
+};
+
+#define TOKEN_DROPOUT 0.5
+#define LEVEL_PENALTY 2.0 /* beside the summed loss of an epoch */
+
+/* One telling word decides, wherever it stands. Padding gives zeros, which no rectified state is below. */
 static mr_symbol *read_tokens(const network_plan *plan, const network_input *input)
 {
     mr_context *mr = plan->context;
-    mr_symbol *x = mr_call(mr_dropout(mr, 0.3), sized_embed_tokens(plan, input));
-    x = mr_call(mr_bidirectional(mr, mr_gru(mr, 32, .return_sequences = true)), x);
-    return mr_call(mr_global_average_pooling1d(mr), x);
+    mr_symbol *x = mr_call(mr_dropout(mr, TOKEN_DROPOUT), sized_embed_tokens(plan, input));
+    x = mr_call(mr_bidirectional(mr, mr_gru(mr, UNITS, .return_sequences = true)), x);
+    return mr_call(mr_global_max_pooling1d(mr), mr_call(mr_activation(mr, "relu"), x));
 }
 
+/* The steps lie beside the last state, for a linear path to the outputs. */
 static mr_symbol *read_series(const network_plan *plan, const network_input *input)
 {
     mr_context *mr = plan->context;
-    return mr_call(mr_concatenate(mr), mr_call(mr_gru(mr, 32), input->symbol), sized_features(plan, input));
+    return mr_call(mr_concatenate(mr), mr_call(mr_gru(mr, UNITS), input->symbol),
+                   mr_call(mr_flatten(mr), input->symbol));
+}
+
+static mr_symbol *pick(const network_plan *plan, mr_symbol *x, const char *index)
+{
+    return mr_call(mr_operation(plan->context, "get_item", .index = index), x);
+}
+
+/* Each target's last value, for every step of the horizon. */
+static mr_symbol *persistence(const network_plan *plan, mr_symbol *window)
+{
+    mr_context *mr = plan->context;
+    mr_symbol *last = pick(plan, window, arena_format(plan->memory, ":, -1, :%d", plan->past_targets));
+    int horizon = plan->outputs / plan->past_targets;
+    return horizon > 1 ? mr_call(mr_flatten(mr), mr_call(mr_repeat_vector(mr, horizon), last)) : last;
+}
+
+/* Predicts the change from the last step, by the earlier steps' differences from it. So a series that trends
+ * beyond all that was trained on still looks familiar. The levels themselves have a linear path, and reach
+ * the recurrent layer only as far as they earn it. */
+static mr_symbol *forecast(const network_plan *plan, mr_symbol *window)
+{
+    mr_context *mr = plan->context;
+    mr_symbol *last = pick(plan, window, ":, -1:, :");
+    mr_symbol *differences = mr_call(mr_subtract(mr), window, last);
+    mr_layer *gate = mr_dense(mr, (int)sized_shape(window).dims[1], .use_bias = MR_SET(false),
+                              .kernel_initializer = "zeros",
+                              .kernel_regularizer = {.l1 = LEVEL_PENALTY / (double)plan->examples});
+    mr_symbol *state =
+        mr_call(mr_gru(mr, FORECAST_UNITS), mr_call(mr_concatenate(mr), differences, mr_call(gate, window)));
+    mr_symbol *linear = mr_call(mr_flatten(mr), mr_call(mr_concatenate(mr, .axis = 1), differences, last));
+    mr_symbol *change = sized_outputs(plan, mr_call(mr_concatenate(mr), state, linear));
+    return mr_call(mr_add(mr), persistence(plan, window), change);
 }
 
 static bool check_inputs(const network_plan *plan)
@@ -36,15 +79,19 @@ static mr_symbol *build(const network_plan *plan)
 {
     if (!check_inputs(plan))
         return NULL;
-    symbol_list rows = {0};
-    for (size_t i = 0; i < plan->inputs.count; i++) {
-        const network_input *input = &plan->inputs.items[i];
-        mr_symbol *row = input->kind == INPUT_TOKENS   ? read_tokens(plan, input)
-                         : input->kind == INPUT_SERIES ? read_series(plan, input)
-                                                       : sized_features(plan, input);
-        (void)LIST_PUSH(plan->memory, &rows, row);
-    }
-    return mr_call(mr_dense(plan->context, plan->outputs), sized_join(plan, &rows));
+    if (plan->past_targets && plan->inputs.count == 1)
+        return forecast(plan, plan->inputs.items[0].symbol);
+    symbol_list rows = {0}, columns = {0};
+    for (const network_input *input = plan->inputs.items; input < plan->inputs.items + plan->inputs.count;
+         input++)
+        if (input->kind == INPUT_TOKENS || input->kind == INPUT_SERIES)
+            (void)LIST_PUSH(plan->memory, &rows,
+                            (input->kind == INPUT_TOKENS ? read_tokens : read_series)(plan, input));
+        else
+            (void)LIST_PUSH(plan->memory, &columns, sized_features(plan, input));
+    if (columns.count)
+        (void)LIST_PUSH(plan->memory, &rows, sized_hidden(plan, sized_join(plan, &columns)));
+    return sized_outputs(plan, sized_join(plan, &rows));
 }
 
-const sized_network gru_network = {build, .learning_rate = 0.002, .reads_steps = true};
+const sized_network gru_network = {build, .learning_rate = 0.003, .reads_steps = true};

@@ -25,7 +25,8 @@ typedef struct network_plan {
     mr_context *context;
     arena *memory;
     LIST(network_input) inputs;
-    int outputs; /* for each example, or each pixel */
+    int outputs;      /* for each example, or each pixel */
+    int past_targets; /* of a forecast: the first features, which the outputs carry on for each step ahead */
     int64_t examples;
 } network_plan;
 
@@ -33,7 +34,7 @@ typedef struct sized_network {
     /* Returns the outputs before their activation, or refuses inputs that do not suit the network. */
     mr_symbol *(*build)(const network_plan *plan);
     double learning_rate;
-    bool reads_steps;   /* so a row of an array is a sequence */
+    bool reads_steps;   /* so a row of whole numbers is tokens */
     bool labels_pixels; /* so it takes masks */
 } sized_network;
 
@@ -47,8 +48,9 @@ bool application_check_name(error_state *error, const char *name);
 
 /* sized_parts.c */
 
-/* Rows of numbers that are to lie side by side. */
 typedef LIST(mr_symbol *) symbol_list;
+
+/* Lays rows side by side. */
 mr_symbol *sized_join(const network_plan *plan, symbol_list *rows);
 
 /* The shape of one example. */
@@ -60,7 +62,9 @@ mr_symbol *sized_features(const network_plan *plan, const network_input *input);
 /* A row for each token, with the padding masked. */
 mr_symbol *sized_embed_tokens(const network_plan *plan, const network_input *input);
 
-/* Hidden layers on a row, and the outputs. */
-mr_symbol *sized_perceptron(const network_plan *plan, mr_symbol *row);
+mr_symbol *sized_hidden(const network_plan *plan, mr_symbol *row);
+
+/* They start at 0, which is each target's mean, or even odds. */
+mr_symbol *sized_outputs(const network_plan *plan, mr_symbol *row);
 
 #endif

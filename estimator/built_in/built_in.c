@@ -34,6 +34,8 @@ static mr_model *make_image_classifier(arena *memory, const mr_application_for_o
     if (memory->error->code ||
         !label_survey_take(memory, options->source ? options->source : dataset, false, &found))
         return NULL;
+    if (found.are_named && mr_shape_size(labels_shape(dataset)) > 1)
+        found.row_size = (int64_t)found.classes.count;
     int classes = labels_count_places(memory->error, &found);
     mr_model *model = mr_application(dataset->base.context, options->name, classes, shape);
     return with_loss(labels_compile_places(model, &found), options->loss);
@@ -46,8 +48,13 @@ static mr_model *model_of_run(const mr_application_for_options *options)
     if (!options->model_dir ||
         model_dir_newest_step(dataset_error(options->dataset), options->model_dir) == NO_CHECKPOINT)
         return NULL;
-    mr_model *model = mr_model_load(mr, options->model_dir);
-    return model && text_equal(model->name, options->name) ? with_loss(model, options->loss) : NULL;
+    mr_model *model = mr_model_load(mr, options->model_dir, .skip_optimizer_state = true);
+    if (!model || !text_equal(model->name, options->name))
+        return NULL;
+    /* As with a new model, only the weights that are loaded from now on tell what the run started from. */
+    for (size_t i = 0; i < model->weights.count; i++)
+        model->weights.items[i].weight->version = 0;
+    return with_loss(model, options->loss);
 }
 
 static int64_t count_examples(const mr_dataset *dataset)
@@ -68,6 +75,7 @@ static mr_model *make_sized(arena *memory, const mr_application_for_options *opt
     if (!inputs_fit(&self) || !objective_choose(&self, &chosen))
         return NULL;
     self.plan.outputs = chosen.outputs;
+    self.plan.past_targets = chosen.past_targets;
     mr_model *model = objective_finish(&self, &chosen, self.network->build(&self.plan));
     if (model)
         model->name = arena_string(&model->base.memory, options->name);

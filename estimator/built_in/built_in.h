@@ -19,8 +19,11 @@ typedef struct fitting {
 /* Gives the plan an input for "x" and for each "inputs/NAME". */
 bool inputs_fit(fitting *self);
 
-/* Whether the examples are windows of a table. */
-bool inputs_are_windows(const mr_dataset *dataset);
+/* Whether a table's columns have been standardized. */
+bool inputs_are_encoded(const mr_dataset *dataset);
+
+/* The series that the examples are windows of; NULL if they are none. */
+mr_dataset *inputs_series(const mr_dataset *dataset);
 
 /* objective.c */
 
@@ -30,6 +33,7 @@ typedef struct objective {
     const char *activation, *loss;
     const char *metrics[3];
     const char *const *class_names; /* for labels that are numbers */
+    int past_targets;               /* as in the plan */
     const moments *targets;         /* for quantities */
 } objective;
 

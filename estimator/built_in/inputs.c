@@ -24,14 +24,17 @@ static bool encodes_columns(const mr_dataset *stage)
     return text_equal(stage->kind->name, "encode_columns");
 }
 
-static bool makes_windows(const mr_dataset *stage)
+bool inputs_are_encoded(const mr_dataset *dataset)
 {
-    return text_equal(stage->kind->name, "window");
+    return dataset_holds(dataset, encodes_columns);
 }
 
-bool inputs_are_windows(const mr_dataset *dataset)
+mr_dataset *inputs_series(const mr_dataset *dataset)
 {
-    return dataset_holds(dataset, makes_windows);
+    for (; dataset->inputs.count; dataset = dataset->inputs.items[0])
+        if (text_equal(dataset->kind->name, "window"))
+            return dataset->inputs.items[0];
+    return NULL;
 }
 
 /* A feature that never varies would be divided by next to nothing on the day that it does. */
@@ -113,7 +116,7 @@ static bool add_input(fitting *self, const mr_array *array)
     const char *name = array->name + (text_equal(array->name, "x") ? 0 : strlen(INPUTS));
     mr_symbol *entrance =
         mr_input(mr, shape.rank ? shape : MR_SHAPE(1), name, input.id_count ? MR_INT32 : MR_FLOAT32);
-    bool is_ready = input.id_count || dataset_holds(dataset, encodes_columns);
+    bool is_ready = input.id_count || inputs_are_encoded(dataset);
     input.symbol = is_ready ? entrance : standardize(self, array, entrance);
     return LIST_PUSH(self->plan.memory, &self->entrances, entrance) &&
            LIST_PUSH(self->plan.memory, &self->plan.inputs, input) && object_ready(mr);

@@ -94,6 +94,15 @@ static bool for_pixels(const fitting *self, const label_survey *found, objective
     return true;
 }
 
+/* The windows of a table's encoded columns begin with the targets' own past. */
+static int count_past_targets(const fitting *self)
+{
+    mr_dataset *series = inputs_series(self->options->dataset);
+    bool is_encoded = series && inputs_are_encoded(series) && !dataset_has_maps(self->options->dataset);
+    const mr_array *y = is_encoded ? mr_element_find(mr_dataset_peek(series), "y") : NULL;
+    return y ? (int)mr_shape_size(y->shape) : 0;
+}
+
 /* The mean and the deviation are the training examples' alone. */
 static bool for_quantities(const fitting *self, const label_survey *whole, objective *chosen)
 {
@@ -113,6 +122,7 @@ static bool for_quantities(const fitting *self, const label_survey *whole, objec
         return false;
     *chosen = (objective){(int)mr_shape_size(found.shape), loss_needs_positives(loss) ? "softplus" : "linear",
                           loss, .metrics = {"mae"}, .targets = found.targets};
+    chosen->past_targets = loss_needs_positives(loss) ? 0 : count_past_targets(self);
     return true;
 }
 
@@ -133,7 +143,7 @@ static bool look_like_quantity(const fitting *self, const label_survey *found)
     size_t count = found->classes.count;
     if (self->options->loss)
         return false;
-    if (inputs_are_windows(self->options->dataset))
+    if (inputs_series(self->options->dataset))
         return count > MOST_SERIES_CLASSES;
     bool lie_apart = found->highest - found->lowest > WIDEST_MEAN_GAP * (double)count;
     return count > MOST_CLASSES || (count > MOST_PLAIN_CLASSES && lie_apart) ||
@@ -166,7 +176,7 @@ static mr_dataset *choose_labelled(const fitting *self, mr_shape shape)
     if (!source || mr_dataset_class_count(dataset) || dataset_has_maps(dataset))
         return dataset;
     const mr_array *y = mr_element_find(mr_dataset_peek(source), "y");
-    return y && y->dtype != MR_BYTES && shape_equal(example_shape(source, y), shape) ? source : dataset;
+    return y && y->dtype != MR_BYTES && shape_equal(labels_shape(source), shape) ? source : dataset;
 }
 
 static bool check_shape(const fitting *self, mr_shape shape)
@@ -182,8 +192,7 @@ static bool check_shape(const fitting *self, mr_shape shape)
 bool objective_choose(const fitting *self, objective *chosen)
 {
     mr_dataset *dataset = self->options->dataset;
-    const mr_array *y = mr_element_find(mr_dataset_peek(dataset), "y");
-    mr_shape shape = y ? example_shape(dataset, y) : (mr_shape){0};
+    mr_shape shape = labels_shape(dataset);
     bool wants_quantity = !self->network->labels_pixels && loss_takes(self->options->loss, OUTPUT_QUANTITY);
     label_survey found;
     if (!check_shape(self, shape) ||

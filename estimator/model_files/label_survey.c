@@ -1,6 +1,7 @@
 /* Finding what a dataset's labels are. */
 #include "estimator/model_files/label_survey.h"
 
+#include "data/augmentation/mixed_labels.h"
 #include "data/engine/dataset.h"
 #include "data/engine/names.h"
 
@@ -21,6 +22,7 @@ enum {
 typedef struct census {
     arena *memory;
     label_survey *found;
+    const char *name;   /* of the labels' array */
     name_index spelled; /* each different label, while they may be classes */
     bool sum_to_one;
 } census;
@@ -30,6 +32,18 @@ mr_shape example_shape(const mr_dataset *dataset, const mr_array *array)
     return dataset->is.is_batched ? shape_without_first(array->shape) : array->shape;
 }
 
+/* Mixing keeps each example's own class beside the shares. */
+static const char *labels_name(mr_dataset *dataset)
+{
+    return mr_element_find(mr_dataset_peek(dataset), MIX_CLASS_NAME) ? MIX_CLASS_NAME : "y";
+}
+
+mr_shape labels_shape(mr_dataset *dataset)
+{
+    const mr_array *labels = mr_element_find(mr_dataset_peek(dataset), labels_name(dataset));
+    return labels ? example_shape(dataset, labels) : (mr_shape){0};
+}
+
 static void note_value(census *self, double value, const mr_element *element, int64_t row)
 {
     label_survey *found = self->found;
@@ -37,9 +51,9 @@ static void note_value(census *self, double value, const mr_element *element, in
     found->are_whole &= is_whole;
     found->lowest = fmin(found->lowest, value);
     found->highest = fmax(found->highest, value);
-    if (!isfinite(value))
+    if (isinf(value))
         error_set(self->memory->error, MR_BAD_DATA,
-                  "%s: its label is %g; fill it in, or leave the example out",
+                  "%s: its label is %g; correct it, or leave the example out",
                   mr_element_origin(element, row), value);
     if (!found->misfit && !(is_whole && value >= 0 && value < MOST_CLASSES))
         found->misfit =
@@ -68,7 +82,10 @@ static void moments_add(moments *self, double value, int64_t count)
 static void note_example(census *self, const mr_element *element, int64_t row, int64_t size)
 {
     label_survey *found = self->found;
-    const double *values = (const double *)mr_element_find(element, "y")->data + row * size;
+    const double *values = (const double *)mr_element_find(element, self->name)->data + row * size;
+    for (int64_t i = 0; i < size; i++)
+        if (isnan(values[i])) /* a gap in a series, or else for training to report */
+            return;
     double sum = 0;
     found->examples++;
     for (int64_t i = 0; i < size; i++) {
@@ -84,7 +101,7 @@ static void note_example(census *self, const mr_element *element, int64_t row, i
 
 static bool note_element(census *self, const mr_dataset *dataset, const mr_element *element)
 {
-    const mr_array *y = mr_element_find(element, "y");
+    const mr_array *y = mr_element_find(element, self->name);
     mr_shape shape = example_shape(dataset, y), first = self->found->shape;
     if (self->found->targets && mr_shape_size(shape) != mr_shape_size(first))
         return FAIL(self->memory->error, MR_BAD_DATA,
@@ -99,7 +116,7 @@ static void read_labels(census *self, mr_dataset *dataset)
 {
     int64_t most = mr_dataset_epoch_size(dataset) == MR_FOREVER ? ENDLESS_SAMPLE : INT64_MAX;
     mr_scope *scope = mr_scope_begin(dataset->base.context);
-    mr_iterator *iterator = mr_iterator_new(mr_dataset_cast(dataset, MR_FLOAT64, "y"), .epochs = 1);
+    mr_iterator *iterator = mr_iterator_new(mr_dataset_cast(dataset, MR_FLOAT64, self->name), .epochs = 1);
     const mr_element *element = mr_iterator_next(iterator);
     while (element && note_element(self, dataset, element) && self->found->examples < most)
         element = mr_iterator_next(iterator);
@@ -123,8 +140,12 @@ static bool survey_numbers(arena *memory, mr_dataset *dataset, bool is_quantity,
     found->highest = -INFINITY;
     if (size == 1 || found->shape.rank == 1)
         found->targets = arena_allocate(memory, (size_t)size, sizeof *found->targets);
-    census self = {memory, found, {.memory = memory}, .sum_to_one = true};
+    census self = {memory, found, labels_name(dataset), {.memory = memory}, .sum_to_one = true};
     read_labels(&self, dataset);
+    if (!found->examples)
+        return FAIL(memory->error, MR_BAD_DATA,
+                    "%s: every label is missing; fill them in, or choose another column",
+                    dataset_first_source(dataset)->name);
     if (found->row_size)
         found->row_loss = is_quantity || found->lowest < 0 || found->highest > 1 ? MR_MEAN_SQUARED_ERROR
                           : self.sum_to_one                                      ? MR_CATEGORICAL_CROSSENTROPY
@@ -156,7 +177,7 @@ bool label_survey_take(arena *memory, mr_dataset *dataset, bool is_quantity, lab
                     "%s: there are no labels to size the model by; put each class's files in a folder of its "
                     "own, name the column of labels with --label or .label, or add an array y",
                     dataset_first_source(dataset)->name);
-    found->shape = example_shape(dataset, y);
+    found->shape = labels_shape(dataset);
     return survey_numbers(memory, dataset, is_quantity, found);
 }
 

@@ -42,6 +42,9 @@ int labels_count_places(error_state *error, const label_survey *found);
 /* Compiles such a classifier, with Adam. Returns it, or NULL on failure. */
 mr_model *labels_compile_places(mr_model *model, const label_survey *found);
 
+/* The shape of one example's labels, as they were before any mixing. No axes if there are none. */
+mr_shape labels_shape(mr_dataset *dataset);
+
 /* The shape of an array of the dataset's first element, for one example. */
 mr_shape example_shape(const mr_dataset *dataset, const mr_array *array);
 
