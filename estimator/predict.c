@@ -118,7 +118,7 @@ static void write_note(text *note, const step_program *step, const mr_element *e
         note_string(note, step->columns.items[i].name);
     }
     for (int64_t row = 0; row < step->feed.examples; row++) {
-        const char *id = NULL;
+        const char *id = mr_element_id(element, row);
         note_string(note, mr_element_origin(element, row));
         text_append_bytes(note, &(bool){id != NULL}, sizeof(bool));
         note_string(note, id ? id : "");

@@ -129,7 +129,7 @@ bool legend_apply(const mask_legend *legend, const mask_file *mask, mr_element *
 {
     if (mask->form == MASK_LOSSY && (legend->values.count != 2 || legend_find(legend, MASK_WHITE) != 1))
         return FAIL(element->error, MR_BAD_DATA,
-                    "its mask is a JPEG file, whose compression changes class numbers; export it as PNG");
+                    "its mask is JPEG or lossy WebP, which changes class numbers; export it as PNG");
     mr_shape shape = MR_SHAPE(mask->height, mask->width);
     bool is_wide = legend->values.count > UINT8_MAX + 1;
     void *classes = element_add(element, "y", is_wide ? MR_UINT16 : MR_UINT8, shape);

@@ -6,15 +6,29 @@
 
 #include <png.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* The kind of its compression is the name of one of its chunks. */
+static bool is_lossy_webp(const uint8_t *bytes, size_t size)
+{
+    for (size_t at = 12; at + 8 <= size && memcmp(bytes + 8, "WEBP", 4) == 0;) {
+        if (memcmp(bytes + at, "VP8 ", 4) == 0)
+            return true;
+        size_t length = read_unsigned(bytes + at + 4, 4, false);
+        at += 8 + length + length % 2;
+    }
+    return false;
+}
 
 /* Of a file that has been decoded, so its header is whole. */
-static mask_form form_of(const uint8_t *bytes)
+static mask_form form_of(const uint8_t *bytes, size_t size)
 {
     enum {
         PNG_DEPTH = 24,
         PNG_TYPE = 25,
     };
-    if (bytes[0] == 0xff)
+    bool is_jpeg = bytes[0] == 0xff;
+    if (is_jpeg || is_lossy_webp(bytes, size))
         return MASK_LOSSY;
     if (png_sig_cmp(bytes, 0, 4) != 0)
         return MASK_GREY;
@@ -46,7 +60,7 @@ static bool decode(mr_element *element, const uint8_t *bytes, size_t size, mask_
         return false;
     size_t count = (size_t)(image.height * image.width * image.channels);
     *mask = (mask_file){image.height, image.width, element_take(element, count, sizeof *mask->values),
-                        form_of(bytes)};
+                        form_of(bytes, size)};
     if (!mask->values)
         return false;
     bool is_wide = image.samples == SAMPLES_WIDE_NUMBERS;

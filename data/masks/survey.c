@@ -137,7 +137,8 @@ static bool check_blurred(const survey *self)
                 "%s: %s, and they are not plainly black and white, so their values are no classes; export "
                 "them as PNG files without smoothing, and resize them only by the nearest pixel",
                 self->folder,
-                is_lossy ? "JPEG compression has changed the masks" : "the masks' edges are smoothed");
+                is_lossy ? "JPEG or WebP compression has changed the masks"
+                         : "the masks' edges are smoothed");
 }
 
 static bool list_values(const survey *self, mask_legend *legend, bool with_white)

@@ -70,7 +70,8 @@ static const fed_array *feed_or_fail(wiring *w, int index, const char *group, co
         error_of(w), MR_BAD_DATA,
         "the data has no %s for \"%s\"; it holds %s. Name the array %s/%s, or %s if the model has only one%s",
         is_label ? "labels" : "input", name, batch_contents(&w->pass.graph->memory, w->batch), group, name,
-        is_label ? "y" : "x", is_label ? ". Files take their labels from a folder for each class" : "");
+        is_label ? "y" : "x",
+        is_label ? ". Files take their labels from a folder for each class, or from --masks" : "");
     return NULL;
 }
 

@@ -334,6 +334,30 @@ static void a_price_keeps_its_digits_and_is_not_ranked(void **state)
     assert_contains(run_millrace(test, "predict", model, "--data", rows, "--top-k", "2").errors, "--top-k");
 }
 
+static void every_output_carries_the_examples_ids(void **state)
+{
+    fixture *test = *state;
+    const char *model = echoing_model(test, 2, MR_SPARSE_CATEGORICAL_CROSSENTROPY, true);
+    const char *rows = scratch_text(test, "t.csv", "a,key,b\n1,007,0\n0,\"=x,y\",1\n");
+    const char *table = scratch_path(test, "out.csv"), *arrays = scratch_path(test, "out.h5");
+    assert_contains(run_millrace(test, "predict", model, "--data", rows, "--id", "key").output,
+                    "line 2\t007\t");
+    assert_contains(run_millrace(test, "predict", model, "--data", rows, "--id", "key", "--json").output,
+                    "\"id\": \"007\"", "\"id\": \"=x,y\"");
+    for (int run = 0; run < 2; run++)
+        assert_int_equal(
+            run_millrace(test, "predict", model, "--data", rows, "--id", "key", "--output", table).status, 0);
+    assert_contains(contents(test, table).bytes, "example,id,class,score,", "line 2,007,0,",
+                    "line 3,\"'=x,y\",1,");
+    run_millrace(test, "predict", model, "--data", rows, "--id", "key", "--output", arrays);
+    hdf5_file *file = hdf5_open(&test->error, arrays);
+    name_list ids = {0};
+    assert_true(hdf5_read_strings(&test->memory, file, "ids", NULL, &ids));
+    hdf5_close(file);
+    assert_int_equal(ids.count, 2);
+    assert_string_equal(ids.items[1], "=x,y");
+}
+
 static void the_preprocessing_changes_only_on_purpose(void **state)
 {
     fixture *test = *state;
@@ -394,6 +418,7 @@ int main(void)
         TEST(the_likeliest_classes_are_ranked_in_every_output),
         TEST(class_names_are_read_from_lines_or_json),
         TEST(a_price_keeps_its_digits_and_is_not_ranked),
+        TEST(every_output_carries_the_examples_ids),
         TEST(the_preprocessing_changes_only_on_purpose),
         TEST(the_direction_of_a_score_can_be_given),
         TEST(a_round_that_is_past_leaves_its_saved_model_alone),
