@@ -1,7 +1,6 @@
 /* The value in a column's array, as a number or as a category. */
 #include "data/columns/values.h"
 
-#include "data/sources/text_arrays.h"
 #include "data/tables/number.h"
 
 #include <math.h>
@@ -12,23 +11,6 @@
 enum {
     LONGEST_SPELLING = 32
 };
-
-static const char *after(const char *name, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return *name == *prefix && strncmp(name, prefix, length) == 0 ? name + length : NULL;
-}
-
-const char *column_name_of(const mr_array *array)
-{
-    const char *name = after(array->name, COLUMN_PREFIX);
-    return name ? name : after(array->name, DATE_PREFIX);
-}
-
-bool column_holds_dates(const mr_array *array)
-{
-    return after(array->name, DATE_PREFIX);
-}
 
 static char *copy_text(mr_element *element, const mr_array *array)
 {

@@ -3,10 +3,22 @@
 #define DATA_COLUMNS_VALUES_H
 
 #include "data/engine/element.h"
+#include "data/sources/text_arrays.h"
+
+/* Of an array that is a column. */
+static inline bool column_holds_dates(const mr_array *array)
+{
+    return *array->name == *DATE_PREFIX;
+}
 
 /* NULL if the array is no column. */
-const char *column_name_of(const mr_array *array);
-bool column_holds_dates(const mr_array *array);
+static inline const char *column_name_of(const mr_array *array)
+{
+    const char *prefix = column_holds_dates(array) ? DATE_PREFIX : COLUMN_PREFIX, *name = array->name;
+    for (; *prefix && *prefix == *name; prefix++)
+        name++;
+    return *prefix ? NULL : name;
+}
 
 /* NaN if it is missing. */
 bool column_number(mr_element *element, const mr_array *array, double *value);

@@ -2,7 +2,6 @@
 #include "data/tables/column.h"
 
 #include "core/base/text/text.h"
-#include "data/engine/dataset.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,38 +24,54 @@ static int truth_of(const char *field)
 written_number column_parse_number(const table_column *self, const char *field)
 {
     written_number number = number_parse(field);
-    return number.is_number || !self->reads_amounts ? number : amount_parse(field);
+    bool may_be_amount = self->reads_amounts && !number.is_number && *field &&
+                         (*field < 'A' || *field > 'z' || field[1] == '$');
+    return may_be_amount ? amount_parse(field) : number;
 }
 
-static void count_value(value_count *count, const void *bytes, size_t size)
+/* Where a hash is among those that were told apart, or else the place after them. */
+static int find_hash(const value_count *count, uint64_t hash)
+{
+    int place = count->different;
+    for (int i = 0; i < count->different; i++)
+        place = count->hashes[i] == hash ? i : place;
+    return place;
+}
+
+static void count_value(value_count *count, uint64_t hash)
 {
     count->all++;
-    if (count->different > FEW_VALUES)
-        return;
-    uint32_t hash = (uint32_t)hash_bytes(0, bytes, size);
-    int place = 0;
-    for (count->hashes[count->different] = hash; count->hashes[place] != hash;)
-        place++;
-    count->different += place == count->different;
+    if (count->different <= FEW_VALUES && find_hash(count, hash) == count->different)
+        count->hashes[count->different++] = hash;
 }
 
-void column_notice(table_column *self, const char *field, written_number number)
+static void count_number(table_column *self, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    self->has_fractions = self->has_fractions || value != trunc(value);
+    count_value(&self->numbers, bits);
+}
+
+void column_notice(table_column *self, const char *field, written_number number, uint64_t hash)
 {
     if (number.is_number) {
-        self->has_fractions |= number.value != trunc(number.value);
-        count_value(&self->numbers, &number.value, sizeof number.value);
+        count_number(self, number.value);
+        return;
+    }
+    if (find_hash(&self->words, hash) < self->words.different) {
+        self->words.all++;
         return;
     }
     written_date date = date_parse(field);
-    double truth = truth_of(field);
     if (date.orders) {
         self->dates++;
         self->refuted_orders |= ~date.orders;
         self->has_doubtful_dates |= date.orders != ALL_DATE_ORDERS && date_is_doubtful(date);
-    } else if (truth >= 0) {
-        count_value(&self->numbers, &truth, sizeof truth);
+    } else if (truth_of(field) >= 0) {
+        count_number(self, truth_of(field));
     } else if (!number_is_missing(field)) {
-        count_value(&self->words, field, strlen(field));
+        count_value(&self->words, hash);
     }
 }
 
@@ -118,6 +133,9 @@ static bool read_date(error_state *error, const table_column *self, const char *
 
 bool column_read(error_state *error, const table_column *self, const char *field, double *value)
 {
+    if (self->type != COLUMN_DATES && !self->marks.comma && (self->marks.point || self->separator != ';') &&
+        number_parse_plain(field, value))
+        return true;
     *value = NAN;
     if (self->type == COLUMN_DATES)
         return read_date(error, self, field, value);

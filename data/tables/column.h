@@ -22,7 +22,7 @@ enum {
 typedef struct value_count {
     int64_t all;
     int different;
-    uint32_t hashes[FEW_VALUES + 1];
+    uint64_t hashes[FEW_VALUES + 1];
 } value_count;
 
 typedef struct table_column {
@@ -42,8 +42,8 @@ typedef struct table_column {
 
 written_number column_parse_number(const table_column *self, const char *field);
 
-/* Takes a field, with the number that it holds, if any. */
-void column_notice(table_column *self, const char *field, written_number number);
+/* Takes a field, with the number that it holds, or else with its hash. */
+void column_notice(table_column *self, const char *field, written_number number, uint64_t hash);
 
 /* Numbers stay numbers beside a few words, which are then errors in their rows. */
 column_type column_infer_type(const table_column *self);

@@ -387,19 +387,30 @@ static bool may_need_trimming(char edge)
     return edge == ' ' || edge == '\t' || edge == '\xc2' || edge == '\xa0';
 }
 
-/* Ends the field that starts at `next`, and returns where its separator was; or NULL, if it needs care. */
-static char *cut_field(char *next, char separator, char **out)
+/* Where the field that starts at `next` ends, past any quote; or NULL, if it needs care. */
+static const char *end_of_field(const char *next, const char *end, char separator)
 {
-    bool is_quoted = *next == '"';
-    char *end = *out = next + is_quoted;
-    for (char last = (char)(is_quoted ? '"' : separator); *end != last && *end;)
-        end++;
-    if (!is_quoted)
-        return end > next && (may_need_trimming(*next) || may_need_trimming(end[-1])) ? NULL : end;
-    if (!*end || (end[1] && end[1] != separator))
-        return NULL;
-    *end = '\0';
-    return end + 1;
+    if (*next == '"') {
+        const char *quote = memchr(next + 1, '"', (size_t)(end - next) - 1);
+        return quote && (quote + 1 == end || quote[1] == separator) ? quote + 1 : NULL;
+    }
+    const char *found = memchr(next, separator, (size_t)(end - next));
+    found = found ? found : end;
+    return found > next && (may_need_trimming(*next) || may_need_trimming(found[-1])) ? NULL : found;
+}
+
+/* It searches the line and not the copy, since reading what was just written would stall. */
+static bool cut_fields(const char *line, size_t length, const csv_file *file, char *copy, csv_row *row)
+{
+    for (const char *next = line, *end; next <= line + length; next = end + 1) {
+        end = row->count < file->width ? end_of_field(next, line + length, file->separator) : NULL;
+        if (!end)
+            return false;
+        bool is_quoted = *next == '"';
+        row->fields[row->count++] = copy + (next - line) + is_quoted;
+        copy[end - line - is_quoted] = '\0';
+    }
+    return row->count == file->width;
 }
 
 /* Most rows are one line with the header's fields and nothing to undo, and are cut up in one copy. */
@@ -415,12 +426,8 @@ static bool read_simple_row(csv_scanner *self, csv_row *row)
                      .line = self->place.line, .open_quote = -1};
     if (!row->fields)
         return false;
-    char *next = memcpy((char *)row->fields + pointer_bytes, line, length), *end = next + length;
-    for (*end = '\0'; next <= end; *next++ = '\0')
-        if (row->count == file->width ||
-            !(next = cut_field(next, file->separator, &row->fields[row->count++])))
-            return false;
-    if (row->count < file->width)
+    char *copy = memcpy((char *)row->fields + pointer_bytes, line, length);
+    if (!cut_fields(line, length, file, copy, row))
         return false;
     self->place = (csv_place){self->place.offset + length + ending, self->place.line + 1};
     return true;

@@ -6,10 +6,11 @@
 #include <math.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 
 enum {
-    FIRST_SHORT_YEAR = 1969, /* that two digits can stand for, as in POSIX */
+    FIRST_SHORT_YEAR = 1969,   /* that two digits can stand for, as in POSIX */
+    DAYS_BEFORE_1970 = 719468, /* from 1 March of the year 0 */
+    ERA_DAYS = 146097,
 };
 
 static const char *const months[] = {"january", "february", "march",     "april",   "may",      "june",
@@ -114,9 +115,6 @@ static int days_in_month(int year, int month)
 /* Years that start in March have their leap day last. */
 static int days_since_1970(int year, int month, int day)
 {
-    enum {
-        DAYS_BEFORE_1970 = 719468 /* from 1 March of the year 0 */
-    };
     year -= month < 3;
     int day_of_year = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
     return 365 * year + year / 4 - year / 100 + year / 400 + day_of_year - DAYS_BEFORE_1970;
@@ -171,7 +169,7 @@ static written_date read_month(const part *parts, char mark)
 written_date date_parse(const char *field)
 {
     const char *next = field;
-    if (take_name(&next, weekdays, COUNT_OF(weekdays)))
+    if (is_letter(*next) && take_name(&next, weekdays, COUNT_OF(weekdays)))
         skip_marks(&next);
     part parts[3];
     int count = 0;
@@ -200,22 +198,26 @@ bool date_is_doubtful(written_date date)
     return false;
 }
 
-static struct tm calendar_of(double seconds)
+/* The calendar repeats after 400 years, which are whole weeks. They are counted from Wednesday, 1 March. */
+static int day_of_era(double seconds)
 {
-    const double farthest = 1e15;
-    struct tm calendar = {0};
-    gmtime_r(&(time_t){(time_t)fmax(-farthest, fmin(farthest, floor(seconds)))}, &calendar);
-    return calendar;
+    double days = floor(seconds / DAY_SECONDS) + DAYS_BEFORE_1970;
+    double day = days - floor(days / ERA_DAYS) * ERA_DAYS;
+    return day >= 0 && day < ERA_DAYS ? (int)day : 0;
 }
 
+/* gmtime takes a lock, for which the pipeline's threads would queue. */
 int date_day_of_month(double seconds)
 {
-    return calendar_of(seconds).tm_mday;
+    int day = day_of_era(seconds);
+    int year = (day - day / 1460 + day / 36524 - day / (ERA_DAYS - 1)) / 365;
+    day -= 365 * year + year / 4 - year / 100;
+    return day - (153 * ((5 * day + 2) / 153) + 2) / 5 + 1;
 }
 
 int date_weekday(double seconds)
 {
-    return (calendar_of(seconds).tm_wday + 6) % 7;
+    return (day_of_era(seconds) + 2) % 7;
 }
 
 const char *date_order_name(date_order order)

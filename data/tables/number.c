@@ -139,33 +139,44 @@ static double divide_long(uint64_t whole, int places)
     return (double)(quotient - doubt) == (double)(quotient + doubt) ? (double)quotient : NAN;
 }
 
-/* Nearly all numbers are digits with at most a sign and a point. Returns whether this is one. */
-static bool parse_plain(const char *field, written_number *out)
+/* Nearly all numbers are digits with at most a sign and a point. Returns NaN for any other. */
+static inline double read_plain(const char *field, const char **point, int *places)
 {
     const char *first = field + (*field == '-'), *next = first;
     uint64_t whole = 0;
     for (; is_digit(*next); next++)
         whole = 10 * whole + (uint64_t)(*next - '0');
-    const char *point = next;
-    for (next += *point == '.'; is_digit(*next); next++)
+    *point = next;
+    for (next += *next == '.'; is_digit(*next); next++)
         whole = 10 * whole + (uint64_t)(*next - '0');
-    int places = next > point ? (int)(next - point) - 1 : 0;
-    ptrdiff_t digits = point - first + places - (*first == '0');
-    if (*next || point == first || digits > WHOLE_DIGITS)
-        return false;
-    double value = digits <= EXACT_DIGITS ? (double)whole / powers[places] : divide_long(whole, places);
-    bool is_doubtful = places == 3 && point - first <= 3 && *first != '0';
-    *out = (written_number){true, (char)(is_doubtful ? 0 : *point), (char)(is_doubtful ? '.' : 0),
-                            first > field ? -value : value, .exponent = -places};
-    return !isnan(value);
+    *places = next > *point ? (int)(next - *point) - 1 : 0;
+    ptrdiff_t digits = *point - first + *places - (*first == '0');
+    if (*next || *point == first || digits > WHOLE_DIGITS)
+        return NAN;
+    double value =
+        digits <= EXACT_DIGITS ? (double)(int64_t)whole / powers[*places] : divide_long(whole, *places);
+    return copysign(value, (double)(field - first));
+}
+
+bool number_parse_plain(const char *field, double *value)
+{
+    *value = read_plain(field, &(const char *){NULL}, &(int){0});
+    return !isnan(*value);
 }
 
 written_number number_parse(const char *field)
 {
-    written_number plain;
     if (!*field || (*field >= 'A' && *field <= 'z'))
         return (written_number){0};
-    return parse_plain(field, &plain) ? plain : parse_any(field);
+    const char *point, *first = field + (*field == '-');
+    int places;
+    double value = read_plain(field, &point, &places);
+    if (isnan(value))
+        return (*point == '-' && point > first) || *point == '/' || *point == ':' ? (written_number){0}
+                                                                                  : parse_any(field);
+    bool is_doubtful = places == 3 && point - first <= 3 && *first != '0';
+    return (written_number){
+        value, -places, true, (char)(is_doubtful ? 0 : *point), (char)(is_doubtful ? '.' : 0), false};
 }
 
 static bool take_start(const char **start, const char *mark)
@@ -205,27 +216,34 @@ written_number amount_parse(const char *field)
 
 static bool is_among(const char *field, const char *const *words)
 {
-    field += *field == ' ' ? strspn(field, " ") : 0;
+    while (*field == ' ')
+        field++;
     while (*words && ((**words ^ *field) & ~32 || strcasecmp(field, *words) != 0))
         words++;
     return *words != NULL;
 }
 
+/* None of these marks starts with a digit, or with another letter than N. */
 bool name_is_missing(const char *field)
 {
-    return is_among(field,
-                    MR_NAMES("", "NA", "N/A", "n.a.", "<NA>", "NaN", "-nan", "null", "(null)", "\\N", "?",
-                             "-", "--", "---", "–", "—", ".", "#N/A", "#NA", "#N/A N/A", "#NV", "#N/D",
-                             "#Н/Д", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"));
+    static const char *const words[] = {
+        "NA",   "N/A",  "n.a.",    "<NA>",    "NaN",   "-nan",  "null",   "(null)", "\\N",      "?",
+        "-",    "--",   "---",     "–",       "—",     ".",     "#N/A",   "#NA",    "#N/A N/A", "#NV",
+        "#N/D", "#Н/Д", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "",         NULL};
+    int initial = *field | 32;
+    if (is_digit(*field) || (initial >= 'a' && initial <= 'z' && initial != 'n'))
+        return false;
+    return !*field || is_among(field, words);
 }
 
 bool number_is_missing(const char *field)
 {
-    return name_is_missing(field) || field[strspn(field, "#?*-_./ ")] == '\0' ||
-           is_among(field,
-                    MR_NAMES("None", "nil", "missing", "unknown", "undefined", "not available", "no data",
-                             "(blank)", "n.a", "n/d", "n.d.", "ND", "k.A.", "NaT", "TBD", "…", "inf", "+inf",
-                             "-inf", "Infinity", "-Infinity", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"));
+    static const char *const words[] = {
+        "None",    "nil",     "missing", "unknown",  "undefined", "not available", "no data",
+        "(blank)", "n.a",     "n/d",     "n.d.",     "ND",        "k.A.",          "NaT",
+        "TBD",     "…",       "inf",     "+inf",     "-inf",      "Infinity",      "-Infinity",
+        "1.#IND",  "-1.#IND", "1.#QNAN", "-1.#QNAN", NULL};
+    return name_is_missing(field) || field[strspn(field, "#?*-_./ ")] == '\0' || is_among(field, words);
 }
 
 bool field_is_word(const char *field)

@@ -5,15 +5,19 @@
 #include "core/base/error.h"
 
 typedef struct written_number {
+    double value; /* with a doubtful mark taken as decimal */
+    int exponent; /* of its last digit's place */
     bool is_number;
     char decimal_mark;  /* the one that its writer must have used, or 0 if it does not show */
     char doubtful_mark; /* in "1,234" or "1.234", which may be decimal or part a group; else 0 */
-    double value;       /* with a doubtful mark taken as decimal */
-    int exponent;       /* of its last digit's place */
     bool is_percent;    /* so that the value is yet to be divided */
 } written_number;
 
 written_number number_parse(const char *field);
+
+/* Quicker, for the usual field: whether it is digits with at most a sign and a decimal point, and means that
+ * in a column which has such points. */
+bool number_parse_plain(const char *field, double *value);
 
 /* A number with a currency's sign or a percent sign, or in an accountant's brackets. */
 written_number amount_parse(const char *field);

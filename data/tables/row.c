@@ -7,11 +7,6 @@
 
 #include <string.h>
 
-const char *csv_field(const csv_row *row, int column)
-{
-    return column >= 0 && column < row->count ? row->fields[column] : "";
-}
-
 int csv_count_filled(const csv_row *row)
 {
     int filled = 0;

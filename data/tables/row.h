@@ -16,7 +16,11 @@ typedef struct csv_row {
 } csv_row;
 
 /* "" past the row's end, and for a negative column. */
-const char *csv_field(const csv_row *row, int column);
+static inline const char *csv_field(const csv_row *row, int column)
+{
+    return column >= 0 && column < row->count ? row->fields[column] : "";
+}
+
 int csv_count_filled(const csv_row *row);
 
 /* As names_match has it. */

@@ -14,8 +14,7 @@ typedef struct survey {
     arena memory;
     LIST(int) read;          /* the features, and the time of a series */
     written_number *numbers; /* of the row, by column */
-    marks all_marks;
-    totals *totals; /* NULL once the ignored rows are known, and where there are none */
+    totals *totals;          /* NULL once the ignored rows are known, and where there are none */
     ignored_row_list ignored;
     size_t ignored_passed;
     int64_t example; /* that is being visited */
@@ -28,13 +27,23 @@ typedef struct survey {
 static written_number notice_number(survey *self, const char *field, int place)
 {
     table_column *column = &self->table->columns[place];
-    written_number number = column_parse_number(column, field);
+    written_number number = self->numbers[place] = column_parse_number(column, field);
     marks_notice(&column->marks, number);
-    marks_notice(&self->all_marks, number);
-    uint64_t *hash = &self->source->hash;
-    *hash = self->is_typed && !number.is_number ? hash_string(*hash, field)
-                                                : hash_bytes(*hash, &number.value, sizeof number.value);
-    return self->numbers[place] = number;
+    if (!self->is_typed)
+        self->source->hash = hash_bytes(self->source->hash, &number.value, sizeof number.value);
+    return number;
+}
+
+static void notice_feature(survey *self, const char *field, int place)
+{
+    written_number number = notice_number(self, field, place);
+    if (!self->is_typed && place != self->table->header.time)
+        return;
+    uint64_t hash = number.is_number ? 0 : hash_string(0, field);
+    if (number.is_number)
+        memcpy(&hash, &number.value, sizeof hash);
+    self->source->hash = random_mix(self->source->hash, hash);
+    column_notice(&self->table->columns[place], field, number, hash);
 }
 
 static void notice_label(survey *self, const csv_row *row, int place)
@@ -53,13 +62,8 @@ static void notice_label(survey *self, const csv_row *row, int place)
 static void notice_row(survey *self, const csv_row *row)
 {
     const table_header *header = &self->table->header;
-    for (size_t i = 0; i < self->read.count; i++) {
-        int place = self->read.items[i];
-        const char *field = csv_field(row, place);
-        written_number number = notice_number(self, field, place);
-        if (self->is_typed || place == header->time)
-            column_notice(&self->table->columns[place], field, number);
-    }
+    for (size_t i = 0; i < self->read.count; i++)
+        notice_feature(self, csv_field(row, self->read.items[i]), self->read.items[i]);
     self->source->hash = table_hash_texts(self->source->hash, self->table, row);
     if (!header->labels.count)
         self->source->hash = hash_string(self->source->hash, "");
@@ -153,7 +157,6 @@ static bool index_rows(survey *self, uint64_t hash)
 {
     table *rows = self->table;
     self->source->hash = hash;
-    self->all_marks = (marks){0};
     self->has_number_labels = self->has_word_labels = self->has_missing_labels = false;
     rows->rows.count = 0;
     rows->rows.groups.count = 0;
@@ -216,6 +219,19 @@ static void settle_labels(survey *self, bool needs_label)
         scan_rows(self, list_unlabeled, false);
 }
 
+/* A column whose own numbers show no decimal mark follows the file's. */
+static void settle_marks(table *self)
+{
+    table_column *end = self->columns + self->file.width;
+    marks all = {0};
+    for (const table_column *column = self->columns; column < end; column++)
+        all = (marks){all.point || column->marks.point, all.comma || column->marks.comma};
+    for (table_column *column = self->columns; column < end; column++) {
+        column->separator = self->file.separator;
+        column->marks = column->marks.point || column->marks.comma ? column->marks : all;
+    }
+}
+
 static bool list_read_columns(survey *self)
 {
     const table_header *header = &self->table->header;
@@ -237,10 +253,8 @@ bool table_survey(mr_dataset *source, const table_request *request, slot_list *u
     rows->columns = arena_allocate(&source->base.memory, width, sizeof *rows->columns);
     if (list_read_columns(&self) && object_ready(source) && index_examples(&self))
         settle_labels(&self, request->needs_label);
-    for (table_column *column = rows->columns; column && column < rows->columns + width; column++) {
-        column->separator = rows->file.separator;
-        column->marks = column->marks.point || column->marks.comma ? column->marks : self.all_marks;
-    }
+    if (object_ready(source))
+        settle_marks(rows);
     *unlabeled = self.unlabeled;
     arena_free(&self.memory);
     return object_ready(source);
