@@ -168,6 +168,7 @@ job job_open(mr_context *mr, const flags *given, source_use use)
             take_preprocessing(&opened, opened.model);
         opened.defaults.preprocessing = opened.preprocessing;
     }
+    opened.defaults.encodes_columns = !opened.model;
     open_data(&opened, use);
     if (!opened.model)
         opened.model = built_in(&opened);

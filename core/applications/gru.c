@@ -42,10 +42,10 @@ static mr_symbol *persistence(const network_plan *plan, mr_symbol *window)
     return horizon > 1 ? mr_call(mr_flatten(mr), mr_call(mr_repeat_vector(mr, horizon), last)) : last;
 }
 
-/* Predicts the change from the last step, by the earlier steps' differences from it. So a series that trends
- * beyond all that was trained on still looks familiar. The levels themselves have a linear path, and reach
- * the recurrent layer only as far as they earn it. */
-static mr_symbol *forecast(const network_plan *plan, mr_symbol *window)
+/* A forecast is the change from the last step, told by the earlier steps' differences from it. So a series
+ * that trends beyond all that was trained on still looks familiar. The levels themselves have a linear path,
+ * and reach the recurrent layer only as far as they earn it. */
+static mr_symbol *read_changes(const network_plan *plan, mr_symbol *window)
 {
     mr_context *mr = plan->context;
     mr_symbol *last = pick(plan, window, ":, -1:, :");
@@ -56,8 +56,7 @@ static mr_symbol *forecast(const network_plan *plan, mr_symbol *window)
     mr_symbol *state =
         mr_call(mr_gru(mr, FORECAST_UNITS), mr_call(mr_concatenate(mr), differences, mr_call(gate, window)));
     mr_symbol *linear = mr_call(mr_flatten(mr), mr_call(mr_concatenate(mr, .axis = 1), differences, last));
-    mr_symbol *change = sized_outputs(plan, mr_call(mr_concatenate(mr), state, linear));
-    return mr_call(mr_add(mr), persistence(plan, window), change);
+    return mr_call(mr_concatenate(mr), state, linear);
 }
 
 static bool check_inputs(const network_plan *plan)
@@ -79,19 +78,25 @@ static mr_symbol *build(const network_plan *plan)
 {
     if (!check_inputs(plan))
         return NULL;
-    if (plan->past_targets && plan->inputs.count == 1)
-        return forecast(plan, plan->inputs.items[0].symbol);
     symbol_list rows = {0}, columns = {0};
-    for (const network_input *input = plan->inputs.items; input < plan->inputs.items + plan->inputs.count;
-         input++)
-        if (input->kind == INPUT_TOKENS || input->kind == INPUT_SERIES)
-            (void)LIST_PUSH(plan->memory, &rows,
-                            (input->kind == INPUT_TOKENS ? read_tokens : read_series)(plan, input));
-        else
+    mr_symbol *past = NULL;
+    for (size_t i = 0; i < plan->inputs.count; i++) {
+        const network_input *input = &plan->inputs.items[i];
+        if (input->kind == INPUT_TOKENS) {
+            (void)LIST_PUSH(plan->memory, &rows, read_tokens(plan, input));
+        } else if (input->kind != INPUT_SERIES) {
             (void)LIST_PUSH(plan->memory, &columns, sized_features(plan, input));
+        } else if (plan->past_targets && !past) {
+            past = input->symbol;
+            (void)LIST_PUSH(plan->memory, &rows, read_changes(plan, past));
+        } else {
+            (void)LIST_PUSH(plan->memory, &rows, read_series(plan, input));
+        }
+    }
     if (columns.count)
         (void)LIST_PUSH(plan->memory, &rows, sized_hidden(plan, sized_join(plan, &columns)));
-    return sized_outputs(plan, sized_join(plan, &rows));
+    mr_symbol *outputs = sized_outputs(plan, sized_join(plan, &rows));
+    return past ? mr_call(mr_add(plan->context), persistence(plan, past), outputs) : outputs;
 }
 
 const sized_network gru_network = {build, .learning_rate = 0.003, .reads_steps = true};

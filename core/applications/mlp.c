@@ -9,4 +9,4 @@ static mr_symbol *build(const network_plan *plan)
     return sized_outputs(plan, sized_hidden(plan, sized_join(plan, &rows)));
 }
 
-const sized_network mlp_network = {build, .learning_rate = 0.003};
+const sized_network mlp_network = {build, .learning_rate = 0.002};

@@ -7,7 +7,7 @@
 #include <millrace/model.h>
 
 typedef enum input_kind {
-    INPUT_CATEGORY, /* one id */
+    INPUT_CATEGORY, /* one id, or one for each step of a window */
     INPUT_TOKENS,   /* any number of ids, of which 0 is padding */
     INPUT_ROW,      /* this and the rest are numbers of a size near 1 */
     INPUT_SERIES,   /* steps x features */

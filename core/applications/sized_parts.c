@@ -17,7 +17,7 @@ enum {
 #define FEATURE_PENALTY 0.5 /* beside the summed loss of an epoch, so a small table leans on few features */
 #define OUTLIER 4.0         /* deviations, toward which a feature is bent */
 #define STEP_SHARPNESS 40   /* times the initializer's deviation of 0.05 */
-#define STEP_HEIGHT 0.5
+#define STEP_HEIGHT 0.35
 
 mr_symbol *sized_join(const network_plan *plan, symbol_list *rows)
 {

@@ -22,8 +22,8 @@ bool inputs_fit(fitting *self);
 /* Whether a table's columns have been standardized. */
 bool inputs_are_encoded(const mr_dataset *dataset);
 
-/* The series that the examples are windows of; NULL if they are none. */
-mr_dataset *inputs_series(const mr_dataset *dataset);
+/* The steps that follow each window in its labels; 0 if the examples are no windows. */
+int inputs_horizon(mr_dataset *dataset);
 
 /* objective.c */
 

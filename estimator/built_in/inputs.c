@@ -5,10 +5,13 @@
 #include "core/base/text/text.h"
 #include "core/model/model.h"
 #include "data/engine/dataset.h"
+#include "data/preprocessing/remember.h"
 
 #include <millrace/iterator.h>
 #include <millrace/layers.h>
+#include <millrace/preprocessing.h>
 #include <millrace/sequences.h>
+#include <millrace/tables.h>
 
 #include <string.h>
 
@@ -29,12 +32,12 @@ bool inputs_are_encoded(const mr_dataset *dataset)
     return dataset_holds(dataset, encodes_columns);
 }
 
-mr_dataset *inputs_series(const mr_dataset *dataset)
+int inputs_horizon(mr_dataset *dataset)
 {
-    for (; dataset->inputs.count; dataset = dataset->inputs.items[0])
-        if (text_equal(dataset->kind->name, "window"))
-            return dataset->inputs.items[0];
-    return NULL;
+    json_t *stages = remembered_parse(dataset_error(dataset), mr_dataset_preprocessing(dataset));
+    int horizon = (int)remembered_integer(remembered_find(stages, "window"), "horizon");
+    json_decref(stages);
+    return horizon;
 }
 
 /* A feature that never varies would be divided by next to nothing on the day that it does. */
@@ -89,12 +92,20 @@ static int count_ids(const fitting *self, const char *name)
     return error->code ? 0 : (int)highest + 1;
 }
 
+static const char *input_name(const mr_array *array)
+{
+    return array->name + (text_equal(array->name, "x") ? 0 : strlen(INPUTS));
+}
+
 static network_input describe_input(const fitting *self, const mr_array *array)
 {
     mr_dataset *dataset = self->options->dataset;
     int rank = example_shape(dataset, array).rank;
     bool are_ids = !dtype_is_float(array->dtype) && array->dtype != MR_BOOL;
-    if (are_ids && rank == 0 && strcmp(array->name, "x") != 0)
+    int categories = mr_dataset_category_count(dataset, input_name(array));
+    if (are_ids && categories)
+        return (network_input){INPUT_CATEGORY, .id_count = categories};
+    if (are_ids && rank == 0 && !text_equal(array->name, "x"))
         return (network_input){INPUT_CATEGORY, .id_count = count_ids(self, array->name)};
     if (are_ids && rank == 1 && mr_dataset_vocabulary_size(dataset))
         return (network_input){INPUT_TOKENS, .id_count = mr_dataset_vocabulary_size(dataset)};
@@ -113,9 +124,8 @@ static bool add_input(fitting *self, const mr_array *array)
                     "%s holds no numbers; make the examples ready with mr_dataset_prepare", array->name);
     network_input input = describe_input(self, array);
     mr_shape shape = input.kind == INPUT_TOKENS ? MR_SHAPE(MR_UNKNOWN) : example_shape(dataset, array);
-    const char *name = array->name + (text_equal(array->name, "x") ? 0 : strlen(INPUTS));
-    mr_symbol *entrance =
-        mr_input(mr, shape.rank ? shape : MR_SHAPE(1), name, input.id_count ? MR_INT32 : MR_FLOAT32);
+    mr_symbol *entrance = mr_input(mr, shape.rank ? shape : MR_SHAPE(1), input_name(array),
+                                   input.id_count ? MR_INT32 : MR_FLOAT32);
     bool is_ready = input.id_count || inputs_are_encoded(dataset);
     input.symbol = is_ready ? entrance : standardize(self, array, entrance);
     return LIST_PUSH(self->plan.memory, &self->entrances, entrance) &&

@@ -95,12 +95,11 @@ static bool for_pixels(const fitting *self, const label_survey *found, objective
 }
 
 /* The windows of a table's encoded columns begin with the targets' own past. */
-static int count_past_targets(const fitting *self)
+static int count_past_targets(const fitting *self, int outputs)
 {
-    mr_dataset *series = inputs_series(self->options->dataset);
-    bool is_encoded = series && inputs_are_encoded(series) && !dataset_has_maps(self->options->dataset);
-    const mr_array *y = is_encoded ? mr_element_find(mr_dataset_peek(series), "y") : NULL;
-    return y ? (int)mr_shape_size(y->shape) : 0;
+    mr_dataset *dataset = self->options->dataset;
+    int horizon = inputs_horizon(dataset);
+    return horizon && inputs_are_encoded(dataset) && !dataset_has_maps(dataset) ? outputs / horizon : 0;
 }
 
 /* The mean and the deviation are the training examples' alone. */
@@ -122,7 +121,7 @@ static bool for_quantities(const fitting *self, const label_survey *whole, objec
         return false;
     *chosen = (objective){(int)mr_shape_size(found.shape), loss_needs_positives(loss) ? "softplus" : "linear",
                           loss, .metrics = {"mae"}, .targets = found.targets};
-    chosen->past_targets = loss_needs_positives(loss) ? 0 : count_past_targets(self);
+    chosen->past_targets = loss_needs_positives(loss) ? 0 : count_past_targets(self, chosen->outputs);
     return true;
 }
 
@@ -143,7 +142,7 @@ static bool look_like_quantity(const fitting *self, const label_survey *found)
     size_t count = found->classes.count;
     if (self->options->loss)
         return false;
-    if (inputs_series(self->options->dataset))
+    if (self->options->dataset->is.is_windowed)
         return count > MOST_SERIES_CLASSES;
     bool lie_apart = found->highest - found->lowest > WIDEST_MEAN_GAP * (double)count;
     return count > MOST_CLASSES || (count > MOST_PLAIN_CLASSES && lie_apart) ||
