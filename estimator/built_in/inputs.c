@@ -122,6 +122,10 @@ static bool add_input(fitting *self, const mr_array *array)
     if (array->dtype == MR_BYTES || !mr_shape_size(array->shape))
         return FAIL(dataset_error(dataset), MR_BAD_DATA,
                     "%s holds no numbers; make the examples ready with mr_dataset_prepare", array->name);
+    if (text_equal(array->name, INPUTS "text") && dataset->is.is_windowed)
+        return FAIL(dataset_error(dataset), MR_BAD_DATA,
+                    "no built-in network reads a text at each step of a window; leave that column out, with "
+                    "--ignore");
     network_input input = describe_input(self, array);
     mr_shape shape = input.kind == INPUT_TOKENS ? MR_SHAPE(MR_UNKNOWN) : example_shape(dataset, array);
     mr_symbol *entrance = mr_input(mr, shape.rank ? shape : MR_SHAPE(1), input_name(array),

@@ -16,7 +16,7 @@
 
 enum {
     MOST_CLASSES = 1 << 20,
-    ENDLESS_SAMPLE = 100000, /* examples that stand for an epoch without end */
+    ENDLESS_SAMPLE = 10000, /* elements that stand for an epoch without end */
 };
 
 typedef struct census {
@@ -79,29 +79,41 @@ static void moments_add(moments *self, double value, int64_t count)
     self->variance += (step * (value - self->mean) - self->variance) / (double)count;
 }
 
+static double value_at(const mr_array *array, int64_t index)
+{
+    double value;
+    dtype_convert(&value, MR_FLOAT64, (const char *)array->data + (size_t)index * dtype_size(array->dtype),
+                  array->dtype, 1);
+    return value;
+}
+
 static void note_example(census *self, const mr_element *element, int64_t row, int64_t size)
 {
     label_survey *found = self->found;
-    const double *values = (const double *)mr_element_find(element, self->name)->data + row * size;
-    for (int64_t i = 0; i < size; i++)
-        if (isnan(values[i])) /* a gap in a series, or else for training to report */
-            return;
+    const mr_array *labels = mr_element_find(element, self->name);
     double sum = 0;
+    for (int64_t i = 0; i < size; i++)
+        sum += value_at(labels, row * size + i);
+    if (isnan(sum))
+        return;
     found->examples++;
     for (int64_t i = 0; i < size; i++) {
-        note_value(self, values[i], element, row);
-        sum += values[i];
+        double value = value_at(labels, row * size + i);
+        note_value(self, value, element, row);
         if (found->targets)
-            moments_add(&found->targets[i], values[i], found->examples);
+            moments_add(&found->targets[i], value, found->examples);
     }
     self->sum_to_one &= fabs(sum - 1) < 1e-3;
     if (!found->row_size)
-        note_class(self, *values);
+        note_class(self, sum);
 }
 
+/* A label that is missing is a gap in a series, or else for training to report. */
 static bool note_element(census *self, const mr_dataset *dataset, const mr_element *element)
 {
     const mr_array *y = mr_element_find(element, self->name);
+    if (!y || y->dtype == MR_BYTES)
+        return true;
     mr_shape shape = example_shape(dataset, y), first = self->found->shape;
     if (self->found->targets && mr_shape_size(shape) != mr_shape_size(first))
         return FAIL(self->memory->error, MR_BAD_DATA,
@@ -114,11 +126,11 @@ static bool note_element(census *self, const mr_dataset *dataset, const mr_eleme
 
 static void read_labels(census *self, mr_dataset *dataset)
 {
-    int64_t most = mr_dataset_epoch_size(dataset) == MR_FOREVER ? ENDLESS_SAMPLE : INT64_MAX;
+    int64_t left = mr_dataset_epoch_size(dataset) == MR_FOREVER ? ENDLESS_SAMPLE : INT64_MAX;
     mr_scope *scope = mr_scope_begin(dataset->base.context);
-    mr_iterator *iterator = mr_iterator_new(mr_dataset_cast(dataset, MR_FLOAT64, self->name), .epochs = 1);
+    mr_iterator *iterator = mr_iterator_new(dataset, .epochs = 1);
     const mr_element *element = mr_iterator_next(iterator);
-    while (element && note_element(self, dataset, element) && self->found->examples < most)
+    while (element && note_element(self, dataset, element) && --left)
         element = mr_iterator_next(iterator);
     mr_scope_end(scope);
 }
@@ -144,7 +156,7 @@ static bool survey_numbers(arena *memory, mr_dataset *dataset, bool is_quantity,
     read_labels(&self, dataset);
     if (!found->examples)
         return FAIL(memory->error, MR_BAD_DATA,
-                    "%s: every label is missing; fill them in, or choose another column",
+                    "%s: no label is a number; fill them in, or choose another column",
                     dataset_first_source(dataset)->name);
     if (found->row_size)
         found->row_loss = is_quantity || found->lowest < 0 || found->highest > 1 ? MR_MEAN_SQUARED_ERROR
