@@ -103,7 +103,7 @@ static bool read_dataset(adaptation *self)
             break;
     }
     if (!self->places)
-        error_set(self->memory.error, MR_BAD_DATA, "the dataset is empty; check its source and filters");
+        return FAIL(self->memory.error, MR_BAD_DATA, "the dataset is empty; check its source and filters");
     return !self->memory.error->code;
 }
 

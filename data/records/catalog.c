@@ -12,10 +12,12 @@ static void notice(feature_facts *facts, const feature *seen)
     if (facts->kind == FEATURE_EMPTY) {
         bool is_image =
             seen->kind == FEATURE_BYTES && codec_recognizes(seen->values.data, array_bytes(&seen->values));
-        *facts = (feature_facts){seen->kind, seen->count, seen->count, is_image};
+        *facts = (feature_facts){seen->kind, seen->count, seen->count, .is_image = is_image};
     }
     if (facts->kind == FEATURE_INTEGERS && seen->kind == FEATURE_FLOATS)
         facts->kind = FEATURE_FLOATS;
+    if (seen->kind == FEATURE_BYTES && !facts->has_phrases)
+        facts->has_phrases = memchr(seen->values.data, ' ', array_bytes(&seen->values));
     if (seen->count) {
         facts->fewest = smaller(facts->fewest, seen->count);
         facts->most = larger(facts->most, seen->count);
@@ -30,9 +32,9 @@ bool catalog_add(feature_catalog *self, example record)
         if (place < 0 ||
             ((size_t)place == self->facts.count && !LIST_PUSH(memory, &self->facts, (feature_facts){0})))
             return false;
-        if (place == MOST_FEATURES)
+        if (place == MOST_FEATURE_NAMES)
             return FAIL(memory->error, MR_UNSUPPORTED, "its features are over the limit of %d names",
-                        MOST_FEATURES);
+                        MOST_FEATURE_NAMES);
         notice(&self->facts.items[place], each);
     }
     return true;

@@ -6,14 +6,15 @@
 #include "data/records/example.h"
 
 enum {
-    MOST_FEATURES = 1 << 16
+    MOST_FEATURE_NAMES = 1 << 16
 };
 
 /* Of the records in which a feature has any values. */
 typedef struct feature_facts {
     feature_kind kind; /* the first one's; but floats if integers and floats are mixed */
     int64_t fewest, most;
-    bool is_image; /* the first one is an encoded image */
+    bool is_image;    /* the first one is an encoded image */
+    bool has_phrases; /* some string holds a space */
 } feature_facts;
 
 /* Start one as `feature_catalog found = {.names.memory = arena}`. A feature is known by its place. */

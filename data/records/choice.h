@@ -15,11 +15,15 @@ typedef struct records_request {
     const json_t *remembered_image; /* a model's "tfrecord" entry, whose names are taken if they are there */
 } records_request;
 
+typedef LIST(int) place_list;
+
 /* The names are the catalog's. */
 typedef struct feature_choice {
     const char *const *image, *const *label; /* the first that a record has counts. NULL if there is none */
-    const char *text, *text_pair;
-    LIST(int) features;
+    const char *text, *text_pair, *id;
+    place_list features;
+    place_list targets; /* of a label that is several features, whose name then lists them */
+    bool *is_word;      /* by place: in a column, it is a category */
     bool gives_columns;
     bool may_lack_label;
     feature_facts label_facts;

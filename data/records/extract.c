@@ -2,6 +2,7 @@
 #include "data/records/extract.h"
 
 #include "core/base/integers.h"
+#include "data/columns/values.h"
 #include "data/sources/encoding.h"
 #include "data/sources/text_arrays.h"
 #include "data/tables/labels.h"
@@ -29,8 +30,8 @@ bool extraction_name_columns(arena *memory, extraction *self)
         const char *name = catalog_name(&self->catalog, place);
         for (int64_t j = 0, width = width_of(self, place); j < width; j++)
             (void)LIST_PUSH(memory, &self->column_names,
-                            width > 1 ? arena_format(memory, "columns/%s[%" PRId64 "]", name, j)
-                                      : arena_format(memory, "columns/%s", name));
+                            width > 1 ? arena_format(memory, COLUMN_PREFIX "%s[%" PRId64 "]", name, j)
+                                      : arena_format(memory, COLUMN_PREFIX "%s", name));
     }
     return !memory->error->code;
 }
@@ -156,24 +157,31 @@ static bool add_varying_list(const extractor *self, const feature *found, featur
                          MR_SHAPE(found->count), found);
 }
 
-static bool add_row(const extractor *self, const feature *sorted)
+static bool add_row(const extractor *self, const feature *sorted, place_list places, const char *name)
 {
-    const feature_choice *choice = &self->from->choice;
     int64_t width = 0;
-    for (const int *place = choice->features.items; place < choice->features.items + choice->features.count;
-         place++) {
-        if (!check_numbers(self, &sorted[*place], *place) || !check_finite(self, &sorted[*place]))
+    for (size_t i = 0; i < places.count; i++) {
+        const feature *found = &sorted[places.items[i]];
+        if (!check_numbers(self, found, places.items[i]) || !check_finite(self, found))
             return false;
-        width += sorted[*place].count;
+        width += found->count;
     }
-    float *row =
-        element_add(self->element, choice->text ? "inputs/features" : "x", MR_FLOAT32, MR_SHAPE(width));
-    for (size_t i = 0; row && i < choice->features.count; i++) {
-        const feature *found = &sorted[choice->features.items[i]];
+    float *row = element_add(self->element, name, MR_FLOAT32, MR_SHAPE(width));
+    for (size_t i = 0; row && i < places.count; i++) {
+        const feature *found = &sorted[places.items[i]];
         dtype_convert(row, MR_FLOAT32, found->values.data, found->values.dtype, (size_t)found->count);
         row += found->count;
     }
     return row;
+}
+
+static bool add_number_as(const extractor *self, const char *name, const double *value, bool is_word)
+{
+    mr_array column = {name, MR_FLOAT64, .data = value};
+    const char *word = is_word ? column_category(self->element, &column) : NULL;
+    if (word)
+        column = (mr_array){name, MR_BYTES, MR_SHAPE((int64_t)strlen(word)), word};
+    return (word || !is_word) && element_append(self->element, &column);
 }
 
 static bool add_word_column(const extractor *self, const feature *found, const char *array_name)
@@ -195,7 +203,7 @@ static bool add_number_columns(const extractor *self, const feature *found, int 
     else
         values_fill(values, MR_FLOAT64, width, NAN);
     for (size_t i = 0; i < width; i++)
-        if (!element_append(self->element, &(mr_array){names[i], MR_FLOAT64, .data = &values[i]}))
+        if (!add_number_as(self, names[i], &values[i], self->from->choice.is_word[place]))
             return false;
     return true;
 }
@@ -224,7 +232,9 @@ static bool add_features(const extractor *self)
         return false;
     if (first.fewest != first.most)
         return add_varying_list(self, &sorted[choice->features.items[0]], first);
-    return choice->gives_columns ? add_columns(self, sorted) : add_row(self, sorted);
+    return choice->gives_columns
+               ? add_columns(self, sorted)
+               : add_row(self, sorted, choice->features, choice->text ? FEATURES_ARRAY : "x");
 }
 
 bool extract_inputs(const extraction *self, example record, mr_element *element)
@@ -285,6 +295,10 @@ bool extract_label(const extraction *self, example record, mr_element *element)
 {
     const feature_choice *choice = &self->choice;
     extractor work = {self, record, element};
+    if (choice->targets.count) {
+        const feature *sorted = sort_features(&work);
+        return sorted && add_row(&work, sorted, choice->targets, "y");
+    }
     const feature *found = choice->label ? find(record, choice->label) : NULL;
     if (!choice->label || (!found && choice->may_lack_label))
         return true;
@@ -298,6 +312,35 @@ bool extract_label(const extraction *self, example record, mr_element *element)
         (is_scalar && found->count > 1))
         return refuse_kind(&work, found, "of the type and size of the first label");
     return add_converted(&work, "y", dtype, is_scalar ? (mr_shape){0} : MR_SHAPE(found->count), found);
+}
+
+static bool is_missing(const feature *found)
+{
+    if (!found || !found->count || !array_bytes(&found->values))
+        return true;
+    return found->kind == FEATURE_FLOATS && isnan(*(const float *)found->values.data);
+}
+
+bool extraction_lacks_label(const extraction *self, example record)
+{
+    const feature_choice *choice = &self->choice;
+    for (size_t i = 0; i < choice->targets.count; i++)
+        if (is_missing(find(record, MR_NAMES(catalog_name(&self->catalog, choice->targets.items[i])))))
+            return true;
+    return choice->label && !choice->targets.count && is_missing(find(record, choice->label));
+}
+
+const char *extract_id(const extraction *self, example record, arena *memory)
+{
+    const feature *found = find(record, MR_NAMES(self->choice.id));
+    if (is_missing(found))
+        return "";
+    const void *values = found->values.data;
+    if (found->kind == FEATURE_BYTES)
+        return arena_format(memory, "%.*s", (int)smaller(found->values.shape.dims[0], sizeof(origin_string)),
+                            (const char *)values);
+    return found->kind == FEATURE_FLOATS ? arena_format(memory, "%.9g", *(const float *)values)
+                                         : arena_format(memory, "%" PRId64, *(const int64_t *)values);
 }
 
 bool extract_no_label(const extraction *self, mr_element *element)

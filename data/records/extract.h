@@ -21,6 +21,12 @@ const char *extraction_text_name(const extraction *self);
 bool extract_inputs(const extraction *self, example record, mr_element *element);
 bool extract_label(const extraction *self, example record, mr_element *element);
 
+/* Whether a label is wanted, and is absent, empty or NaN. */
+bool extraction_lacks_label(const extraction *self, example record);
+
+/* In the arena, and "" if it is missing. NULL on failure. */
+const char *extract_id(const extraction *self, example record, arena *memory);
+
 /* A label of 0, for an example that needs none. */
 bool extract_no_label(const extraction *self, mr_element *element);
 

@@ -7,16 +7,21 @@
 #include "data/records/extract.h"
 #include "data/sources/tfrecord.h"
 #include "data/tables/labels.h"
+#include "data/transforms/labeled.h"
 
 #include <stdio.h>
 #include <string.h>
 
-typedef LIST(uint64_t) hash_list;
+/* What is kept of each record of a shard, since one in gzip cannot be looked up. Either may be empty. */
+typedef struct shard_notes {
+    LIST(uint64_t) input_hashes;
+    name_list ids;
+} shard_notes;
 
 typedef struct records {
     tfrecord_files files;
     extraction extraction;
-    hash_list *input_hashes; /* of each record, by shard. NULL for images */
+    shard_notes *notes;
 } records;
 
 static bool take_example(const records *self, mr_element *element, example *parsed)
@@ -86,9 +91,18 @@ static uint64_t identify(const mr_dataset *source, int64_t index)
 {
     const records *self = source->settings;
     size_t number = (size_t)tfrecord_number_of(index);
-    const hash_list *hashes = self->input_hashes ? &self->input_hashes[tfrecord_shard_of(index)] : NULL;
-    return hashes && number < hashes->count ? hashes->items[number]
-                                            : hash_string(number, basename(path_of(self, index)));
+    const shard_notes *notes = &self->notes[tfrecord_shard_of(index)];
+    return number < notes->input_hashes.count ? notes->input_hashes.items[number]
+                                              : hash_string(number, basename(path_of(self, index)));
+}
+
+static bool tell_id(const mr_dataset *source, int64_t index, origin_string *out)
+{
+    const records *self = source->settings;
+    size_t number = (size_t)tfrecord_number_of(index);
+    const name_list *ids = &self->notes[tfrecord_shard_of(index)].ids;
+    snprintf(out->text, sizeof out->text, "%s", number < ids->count ? ids->items[number] : "");
+    return self->extraction.choice.id;
 }
 
 static void destroy(void *settings)
@@ -102,6 +116,7 @@ static const dataset_kind indexed_kind = {
     .fetch = fetch_indexed,
     .describe = describe,
     .identify = identify,
+    .tell_id = tell_id,
     .destroy = destroy,
 };
 static const dataset_kind stream_kind = {
@@ -112,6 +127,7 @@ static const dataset_kind stream_kind = {
     .close = close_stream,
     .describe = describe,
     .identify = identify,
+    .tell_id = tell_id,
 };
 
 /* What opening the files needs for a while. */
@@ -121,7 +137,9 @@ typedef struct survey {
     const records_request *request;
     arena memory;
     mr_element element; /* its error is the record's own */
-    int64_t index, visited;
+    int64_t index, slot;
+    int64_t visited;
+    slot_list unlabeled;
     name_index labels;
 } survey;
 
@@ -133,10 +151,12 @@ static bool scan_records(survey *self, bool (*visit)(survey *, example))
     error_state fault = {0}, first_fault = {0};
     tfrecord_cursor at = {0};
     self->visited = 0;
+    self->slot = -1;
     for (bool goes_on = true; goes_on && !error->code; error_clear(&fault), element_reset(&self->element)) {
         self->element.error = error;
         if ((self->index = tfrecord_next(&self->records->files, &at, &self->element)) < 0)
             break;
+        self->slot++;
         self->element.error = &fault;
         example record;
         if (take_example(self->records, &self->element, &record)) {
@@ -181,13 +201,23 @@ static void hash_values(survey *self, example record)
     const extraction *from = &self->records->extraction;
     extract_inputs(from, record, &self->element);
     uint64_t hash = hash_arrays(&self->element);
-    hash_list *hashes = &self->records->input_hashes[tfrecord_shard_of(self->index)];
-    while ((int64_t)hashes->count <= tfrecord_number_of(self->index))
-        if (!LIST_PUSH(&self->source->base.memory, hashes, hash))
+    shard_notes *notes = &self->records->notes[tfrecord_shard_of(self->index)];
+    while ((int64_t)notes->input_hashes.count <= tfrecord_number_of(self->index))
+        if (!LIST_PUSH(&self->source->base.memory, &notes->input_hashes, hash))
             return;
     if (from->choice.label_facts.kind != FEATURE_BYTES)
         extract_label(from, record, &self->element);
     self->source->hash = random_mix(self->source->hash, hash_arrays(&self->element));
+}
+
+static void keep_id(survey *self, example record)
+{
+    arena *memory = &self->source->base.memory;
+    name_list *ids = &self->records->notes[tfrecord_shard_of(self->index)].ids;
+    while ((int64_t)ids->count <= tfrecord_number_of(self->index))
+        if (!LIST_PUSH(memory, ids, ""))
+            return;
+    ids->items[ids->count - 1] = extract_id(&self->records->extraction, record, memory);
 }
 
 static bool notice_values(survey *self, example record)
@@ -199,8 +229,14 @@ static bool notice_values(survey *self, example record)
     if (label && *label)
         self->source->hash =
             random_mix(self->source->hash, (uint64_t)name_index_add(&self->labels, label, strlen(label)));
-    if (self->records->input_hashes)
-        hash_values(self, record);
+    if (from->choice.id)
+        keep_id(self, record);
+    if (from->choice.image)
+        return true;
+    hash_values(self, record);
+    if ((self->request->table.columns.columns || from->choice.gives_columns) &&
+        extraction_lacks_label(from, record))
+        (void)LIST_PUSH(&self->source->base.memory, &self->unlabeled, self->slot);
     return true;
 }
 
@@ -208,14 +244,14 @@ static void take_survey(survey *self)
 {
     mr_dataset *source = self->source;
     extraction *found = &self->records->extraction;
-    if (!scan_records(self, list_features) ||
+    const feature_choice *choice = &found->choice;
+    self->records->notes =
+        arena_allocate(&source->base.memory, self->records->files.count, sizeof(shard_notes));
+    if (!self->records->notes || !scan_records(self, list_features) ||
         !choice_make(source, self->request, &found->catalog, &found->choice) ||
         !extraction_name_columns(&source->base.memory, found))
         return;
-    if (!found->choice.image)
-        self->records->input_hashes =
-            arena_allocate(&source->base.memory, self->records->files.count, sizeof(hash_list));
-    if ((self->records->input_hashes || found->choice.label_facts.kind == FEATURE_BYTES) &&
+    if ((!choice->image || choice->id || choice->label_facts.kind == FEATURE_BYTES) &&
         scan_records(self, notice_values))
         labels_find_classes(source, &self->labels, self->visited, &found->classes);
 }
@@ -224,6 +260,7 @@ static void set_traits(traits *is, const extraction *found, const records_reques
 {
     const feature_choice *choice = &found->choice;
     is->content = choice->image ? CONTENT_IMAGES : choice->text ? CONTENT_TEXT : CONTENT_ARRAYS;
+    is->has_columns = choice->gives_columns;
     is->has_chosen_columns = request->table.columns.features != NULL;
     feature_facts first =
         choice->features.count ? found->catalog.facts.items[*choice->features.items] : (feature_facts){0};
@@ -232,9 +269,29 @@ static void set_traits(traits *is, const extraction *found, const records_reques
     is->text_form = choice->text_pair ? TEXT_PAIRS : TEXT_EXAMPLES;
 }
 
+static mr_dataset *leave_out_unlabeled(const survey *self)
+{
+    mr_dataset *source = self->source;
+    if (!object_ready(source))
+        return NULL;
+    if (self->unlabeled.count)
+        mr_log(source->base.context, MR_LOG_WARNING,
+               "%s: only predictions have the %zu of its %" PRId64 " records that lack a label", source->name,
+               self->unlabeled.count, self->visited);
+    mr_dataset *labeled = dataset_without_unlabeled(source, self->unlabeled);
+    if (labeled && source->is.is_stream)
+        labeled->is.size = MR_UNKNOWN;
+    return labeled;
+}
+
 mr_dataset *records_source(const records_request *request)
 {
     const mr_dataset_table_options *wanted = &request->table.columns;
+    if (wanted->is_series || wanted->series || wanted->date_order || wanted->no_header)
+        return dataset_refuse(wanted->context,
+                              "%s: --window, --series, --date-order and --no-header are not for TFRecord "
+                              "files; leave them out, or give a CSV file",
+                              wanted->path);
     mr_dataset *source = source_new(wanted->context, &indexed_kind, wanted->path, NULL, sizeof(records));
     records *self = source ? source->settings : NULL;
     if (!self || !tfrecord_open(source, &self->files))
@@ -251,7 +308,7 @@ mr_dataset *records_source(const records_request *request)
     if (object_ready(source) && !source->is.is_stream && !self->extraction.choice.image)
         tfrecord_keep(memory->error, &self->files);
     set_traits(&source->is, &self->extraction, request);
-    return dataset_finish(source);
+    return leave_out_unlabeled(&opening);
 }
 
 mr_dataset *mr_dataset_tfrecord_ex(const mr_dataset_tfrecord_options *options)
@@ -259,10 +316,14 @@ mr_dataset *mr_dataset_tfrecord_ex(const mr_dataset_tfrecord_options *options)
     mr_dataset_tfrecord_options given;
     if (!OPTIONS_READ(&given, options))
         return NULL;
-    mr_dataset_table_options wanted = {0,          given.context,       given.pattern, given.features,
-                                       given.text, .label = given.label};
-    return records_source(
-        &(records_request){{wanted, .needs_label = true}, given.ignore, .gives_columns = given.columns});
+    mr_dataset_table_options wanted = {.context = given.context,
+                                       .path = given.pattern,
+                                       .features = given.features,
+                                       .text = given.text,
+                                       .label = given.label,
+                                       .ignore = given.ignore,
+                                       .columns = given.columns};
+    return records_source(&(records_request){.table = {.columns = wanted, .needs_label = true}});
 }
 
 mr_dataset *(mr_dataset_tfrecord)(mr_context *mr, const char *pattern)

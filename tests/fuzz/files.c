@@ -92,7 +92,7 @@ static void mend_records(uint8_t *bytes, size_t size)
 static mr_dataset *open_columns(mr_context *mr, const char *path)
 {
     return records_source(
-        &(records_request){.table.columns = {.context = mr, .path = path}, .gives_columns = true});
+        &(records_request){.table.columns = {.context = mr, .path = path, .columns = true}});
 }
 
 bool fuzz_tfrecord(const fuzz_input *input)

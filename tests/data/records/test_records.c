@@ -1,6 +1,8 @@
 /* TFRecord features by name. make_cases.py writes the files, and tells what they hold. */
 #include "tests/data/samples.h"
 
+#include <math.h>
+
 static const char *case_path(fixture *test, const char *name)
 {
     return source_path(test, arena_format(&test->memory, "tests/data/records/cases/%s", name));
@@ -90,6 +92,37 @@ static void columns_keep_words_and_missing_values(void **state)
     assert_int_equal(mr_element_find(last, "columns/town")->shape.dims[0], 0);
 }
 
+static void a_model_reads_new_records_as_it_encoded_the_old(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *people =
+        OPEN("people", MR_NAMES("age", "place"), .label = "kind", .categories = MR_NAMES("age"));
+    assert_memory_equal(mr_element_find(mr_dataset_peek(people), "columns/age")->data, "30", 2);
+    const char *steps = mr_dataset_preprocessing(
+        mr_dataset_prepare(OPEN("people", MR_NAMES("place"), .columns = true), NULL));
+    const mr_element *newcomer =
+        mr_dataset_peek(mr_dataset_prepare(OPEN("new_people", .preprocessing = steps), steps));
+    assert_ok(test->mr);
+    float spread = sqrtf(37.0F / 18); /* of 0.5, 2 and 4, and of 1.5, 3 and 5 */
+    float expected = (6 - 6.5F / 3) / spread;
+    assert_close(mr_element_find(newcomer, "x")->data, ((float[]){expected, expected}), 2, 1e-5);
+}
+
+static void records_without_a_label_are_left_out_of_a_table_and_ids_are_kept(void **state)
+{
+    fixture *test = *state;
+    for (const char *const *name = MR_NAMES("people", "people.gz"); *name; name++) {
+        mr_dataset *people =
+            OPEN(*name, MR_NAMES("place"), .label = "age,income", .id = "town", .columns = true);
+        assert_labels(test, mr_dataset_repeat(people, 2), "[30 2.5] [41 4] [30 2.5] [41 4]");
+        assert_string_equal(mr_element_id(mr_dataset_peek(mr_dataset_skip(people, 1)), 0), "Bern");
+    }
+    assert_contains(text_string(&test->log), "1 of its 3 records");
+    assert_string_equal(mr_element_id(mr_dataset_peek(OPEN("pictures", .id = "id")), 0), "7");
+    assert_null(OPEN("people", .is_series = true));
+    assert_error(test->mr, "--window");
+}
+
 static void equal_records_stay_on_one_side_of_a_split(void **state)
 {
     fixture *test = *state;
@@ -147,6 +180,8 @@ int main(void)
         TEST(new_records_are_read_by_the_remembered_names_and_need_no_label),
         TEST(a_list_of_varying_length_keeps_its_integers),
         TEST(columns_keep_words_and_missing_values),
+        TEST(a_model_reads_new_records_as_it_encoded_the_old),
+        TEST(records_without_a_label_are_left_out_of_a_table_and_ids_are_kept),
         TEST(equal_records_stay_on_one_side_of_a_split),
         TEST(a_record_that_lacks_a_feature_is_a_bad_example),
         TEST(a_choice_that_cannot_be_met_is_refused_by_name),
