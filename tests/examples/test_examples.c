@@ -179,6 +179,35 @@ static void segmentation_learns_masks_and_writes_its_own(void **state)
     assert_int_equal(mr_shape_size(mr_element_find(mask, "x")->shape), 6 * 8);
 }
 
+static void the_table_example_learns_from_words_and_gaps(void **state)
+{
+    fixture *test = *state;
+    text rows = {.memory = &test->memory};
+    text_append(&rows, "sky,wind,outing\n");
+    for (int i = 0; i < 120; i++)
+        text_append(&rows, "%s,%.0d,%s\n", i % 2 ? "clear" : "grey", i % 31,
+                    /* 0 leaves a gap */ i % 2 ? "walk" : "stay");
+    const char *table = scratch_file(test, "days.csv", rows.bytes, rows.length);
+    command_result result = run_example(test, "table", table, "outing", table);
+    assert_contains(result.output, "accuracy 1.000", "line 2: stay", "line 3: walk");
+}
+
+static void the_forecast_continues_a_cycle(void **state)
+{
+    fixture *test = *state;
+    text rows = {.memory = &test->memory};
+    text_append(&rows, "sales\n");
+    for (int i = 0; i < 240; i++)
+        text_append(&rows, "%d\n", 1000 + 100 * (i % 4));
+    command_result result =
+        run_example(test, "forecast", scratch_file(test, "sales.csv", rows.bytes, rows.length), "sales");
+    for (int step = 1; step <= 3; step++) {
+        const char *line = strstr(result.output, arena_format(&test->memory, "step %d: ", step));
+        assert_non_null(line);
+        assert_float_equal(text_to_number(line + strlen("step 1: "), NULL), 900 + 100 * step, 30);
+    }
+}
+
 static void a_pretrained_encoder_is_fine_tuned_and_resumes(void **state)
 {
     fixture *test = *state;
@@ -266,6 +295,8 @@ int main(void)
         TEST(a_fine_tuned_model_classifies_a_jpeg_by_itself),
         TEST(the_text_classifier_classifies_a_new_sentence_from_its_file),
         TEST(segmentation_learns_masks_and_writes_its_own),
+        TEST(the_table_example_learns_from_words_and_gaps),
+        TEST(the_forecast_continues_a_cycle),
         TEST(a_pretrained_encoder_is_fine_tuned_and_resumes),
         TEST(a_language_model_is_tuned_on_chats_and_replies),
         TEST(the_pipelined_lstm_learns_to_classify_sentences),

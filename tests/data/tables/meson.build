@@ -1,1 +1,1 @@
-suites += {'data/tables': {'programs': ['tables'], 'link_with': [samples]}}
+suites += {'data/tables': {'programs': ['columns', 'fields', 'series', 'tables'], 'link_with': [samples]}}
