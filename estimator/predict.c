@@ -271,6 +271,8 @@ static bool stands_for_classes(const mr_predictions *stream)
     int64_t count = mr_shape_size(shape);
     if (stream->estimator->model->signature.pretrained && stream->kind == OUTPUT_UNKNOWN) /* an embedding */
         return false;
+    if (stream->estimator->model->signature.target_scales.count) /* quantities, each in its own units */
+        return false;
     return count == 1 ? stream->kind != OUTPUT_UNKNOWN && text_count(names) == 2
                       : count > 1 && shape.dims[shape.rank - 1] == count;
 }

@@ -13,6 +13,7 @@ static const struct {
 } needs[] = {
     {"add_metric|add_prediction|variable|hook_new|element_find|element_set|feature|label", "name=x"},
     {"application|is_application", "name=convnet"},
+    {"application_for", "name=mlp"},
     {"apply", "layer=identity"},
     {"assign", "variable=variable"},
     {"benchmark", "repeats=2 seconds=0.0001"},
