@@ -11,13 +11,14 @@ enum {
 #define TOKEN_DROPOUT 0.5
 #define LEVEL_PENALTY 2.0 /* beside the summed loss of an epoch */
 
-/* One telling word decides, wherever it stands. Padding gives zeros, which no rectified state is below. */
+/* One telling word decides, wherever it stands. Padding gives zeros, which no rectified state is below. An
+ * operation ends the mask without the warning that Keras gives where pooling does. */
 static mr_symbol *read_tokens(const network_plan *plan, const network_input *input)
 {
     mr_context *mr = plan->context;
     mr_symbol *x = mr_call(mr_dropout(mr, TOKEN_DROPOUT), sized_embed_tokens(plan, input));
     x = mr_call(mr_bidirectional(mr, mr_gru(mr, UNITS, .return_sequences = true)), x);
-    return mr_call(mr_global_max_pooling1d(mr), mr_call(mr_activation(mr, "relu"), x));
+    return mr_call(mr_global_max_pooling1d(mr), mr_call(mr_operation(mr, "relu"), x));
 }
 
 /* The steps lie beside the last state, for a linear path to the outputs. */

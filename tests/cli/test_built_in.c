@@ -232,10 +232,9 @@ static const char *write_table(fixture *test, const char *name, int rows)
     return scratch_file(test, name, table.bytes, table.length);
 }
 
-static command_result train_in(fixture *test, const char *network, const char *run, const char *table,
-                               const char *epochs)
+static command_result train_in(fixture *test, const char *run, const char *table, const char *epochs)
 {
-    return run_millrace(test, "train", network, "--data", table, "--label", "price", "--validation-split",
+    return run_millrace(test, "train", "mlp", "--data", table, "--label", "price", "--validation-split",
                         "0.2", "--epochs", epochs, "--model-dir", scratch_path(test, run));
 }
 
@@ -243,21 +242,72 @@ static void a_run_resumes_with_more_epochs_and_more_rows(void **state)
 {
     fixture *test = *state;
     const char *table = write_table(test, "table.csv", 60);
-    assert_int_equal(train_in(test, "mlp", "whole", table, "4").status, 0);
-    assert_int_equal(train_in(test, "mlp", "parts", table, "2").status, 0);
-    assert_contains(train_in(test, "mlp", "parts", table, "4").errors, "resuming");
+    assert_int_equal(train_in(test, "whole", table, "4").status, 0);
+    assert_int_equal(train_in(test, "parts", table, "2").status, 0);
+    assert_contains(train_in(test, "parts", table, "4").errors, "resuming");
     mr_model *whole = mr_model_load(test->mr, scratch_path(test, "whole"));
     mr_model *parts = mr_model_load(test->mr, scratch_path(test, "parts"));
     for (size_t i = 0; mr_model_weight(whole, i).data; i++)
         assert_memory_equal(mr_model_weight(whole, i).data, mr_model_weight(parts, i).data,
                             (size_t)mr_shape_size(mr_model_weight(whole, i).shape) * sizeof(float));
 
-    command_result grown = train_in(test, "mlp", "parts", write_table(test, "table.csv", 200), "1");
+    command_result grown = train_in(test, "parts", write_table(test, "table.csv", 200), "1");
     assert_int_equal(grown.status, 0);
     assert_contains(grown.errors, "the weights and the optimizer carry on");
     assert_memory_equal(
         mr_model_find_weight(mr_model_load(test->mr, scratch_path(test, "parts")), "prediction/mean").data,
         mr_model_find_weight(whole, "prediction/mean").data, sizeof(float));
+}
+
+/* Two straight lines, in units far apart. */
+static const char *write_trend(fixture *test, const char *name, int first, int end)
+{
+    text table = {.memory = &test->memory};
+    text_append(&table, "sales,share\n");
+    for (int day = first; day < end; day++)
+        text_append(&table, "%d.0,%de-6\n", 1000 * day, 500 - day);
+    return scratch_file(test, name, table.bytes, table.length);
+}
+
+static void a_forecast_follows_trends_beyond_those_of_training(void **state)
+{
+    fixture *test = *state;
+    const char *saved = scratch_path(test, "model.keras");
+    assert_int_equal(run_millrace(test, "train", "gru", "--data", write_trend(test, "past.csv", 0, 100),
+                                  "--label", "sales,share", "--window", "3", "--horizon", "2", "--epochs",
+                                  "30", "--save", saved)
+                         .status,
+                     0);
+    mr_model *model = mr_model_load(test->mr, saved);
+    const char *steps = mr_model_preprocessing(model);
+    mr_dataset *future =
+        mr_dataset_open(test->mr, write_trend(test, "future.csv", 150, 153), .preprocessing = steps);
+    const mr_prediction *next = mr_predictions_next(mr_predict(
+        mr_estimator_new(model), .dataset = mr_dataset_batch(mr_dataset_prepare(future, steps), 1)));
+    assert_ok(test->mr);
+    const float *values = next->outputs->data;
+    for (int ahead = 0; ahead < 2; ahead++, values += 2) {
+        assert_true(fabs(values[0] / 1e3 - (153 + ahead)) < 0.75);
+        assert_true(fabs(500 - values[1] * 1e6 - (153 + ahead)) < 0.75);
+    }
+}
+
+/* The label needs all three columns. */
+static void numbers_categories_and_text_are_read_together(void **state)
+{
+    fixture *test = *state;
+    text table = {.memory = &test->memory};
+    text_append(&table, "size,shop,review,label\n");
+    for (int i = 0; i < 128; i++)
+        text_append(&table, "%d.5,%s,a %s film,%d\n", i & 1, i & 2 ? "north" : "south",
+                    i & 4 ? "fine" : "poor", i % 8 == 7);
+    const char *path = scratch_file(test, "table.csv", table.bytes, table.length);
+    for (const char *const *network = MR_NAMES("mlp", "gru"); *network; network++)
+        assert_contains(run_millrace(test, "train", *network, "--data", path, "--features", "size,shop",
+                                     "--embed", "shop", "--text", "review", "--class-weights", "1,7",
+                                     "--batch-size", "8", "--epochs", "8", "--validation-data", path)
+                            .output,
+                        "val_accuracy 1,");
 }
 
 int main(void)
@@ -273,6 +323,8 @@ int main(void)
         TEST(unet_learns_from_bytes_in_images_of_odd_sizes),
         TEST(a_wrong_pairing_says_what_to_use),
         TEST(a_run_resumes_with_more_epochs_and_more_rows),
+        TEST(a_forecast_follows_trends_beyond_those_of_training),
+        TEST(numbers_categories_and_text_are_read_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
