@@ -263,9 +263,9 @@ static void a_run_resumes_with_more_epochs_and_more_rows(void **state)
 static const char *write_trend(fixture *test, const char *name, int first, int end)
 {
     text table = {.memory = &test->memory};
-    text_append(&table, "sales,share\n");
+    text_append(&table, "sales;share\n");
     for (int day = first; day < end; day++)
-        text_append(&table, "%d.0,%de-6\n", 1000 * day, 500 - day);
+        text_append(&table, "%d;%de-6\n", 1000 * day, 500 - day);
     return scratch_file(test, name, table.bytes, table.length);
 }
 
