@@ -112,6 +112,13 @@ SEEDS = {
         "utf-16": "sentence|class\n😀 wow|é\nno|e\n".encode("utf-16"),
         "chosen-columns": b"a,b,text,y\n1,2,one,p\n3,4,two,q\n",
     },
+    "columns": {
+        "mixed": "0age,town,paid,label\n10,Oslo,$1.50,a\n,KÖLN,(2),b\n30,7.0,3%,\n".encode(),
+        "dates": b'0day,at,label\n1/31/24,6:30 PM,1\n"Mon, 5 Feb 2024",18:00:01.5Z,2\n2024-03,,3\n',
+        "json": b'1{"a":{"b":[1,2.5]},"c":"x","label":true}\n{"a":{"b":[3]},"c":"y","label":false}\n',
+        "spaces": b'21  2.5\t"a b"\n0  ?\tc\n1 4 c\n',
+        "series": b"<shop,day,target\na,2024-01-03,1\nb,2024-01-01,\na,2024-01-01,2\na,2024-01-02,4\n",
+    },
     "list": {
         "header": b'path,label\n./a.png,cat\n"b, c.jpg",Dog\nd\\e.png,dog\n',
         "bare": b"a.png\t1\nb.png\t0\n",

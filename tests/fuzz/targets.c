@@ -17,6 +17,7 @@ const fuzz_target fuzz_targets[] = {
     {"npy", fuzz_npy, false},
     {"tfrecord", fuzz_tfrecord, false},
     {"table", fuzz_table, false},
+    {"columns", fuzz_columns, false},
     {"list", fuzz_list, false},
     {"catalog", fuzz_catalog, false},
     {"cursor", fuzz_cursor, false},

@@ -50,6 +50,7 @@ bool fuzz_exif(const fuzz_input *input);
 bool fuzz_idx(const fuzz_input *input);
 bool fuzz_npy(const fuzz_input *input);
 bool fuzz_tfrecord(const fuzz_input *input);
+bool fuzz_columns(const fuzz_input *input);
 bool fuzz_table(const fuzz_input *input);
 bool fuzz_list(const fuzz_input *input);
 
