@@ -12,14 +12,20 @@ enum {
     LONGEST_SPELLING = 32
 };
 
+/* Without the spaces around it. */
 static char *copy_text(mr_element *element, const mr_array *array)
 {
+    const char *start = array->data;
     size_t size = array_bytes(array);
+    for (; size && *start == ' '; size--)
+        start++;
+    while (size && start[size - 1] == ' ')
+        size--;
     char *copy = element_take(element, size + 1, 1);
     if (!copy)
         return NULL;
     if (size)
-        memcpy(copy, array->data, size);
+        memcpy(copy, start, size);
     copy[size] = '\0';
     return copy;
 }
@@ -67,11 +73,12 @@ static const char *spell_number(mr_element *element, double value)
     return spelled;
 }
 
-static const char *fold_unicode(mr_element *element, const mr_array *array)
+static const char *fold_unicode(mr_element *element, const mr_array *array, const char *word)
 {
     utf8proc_option_t form = UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE | UTF8PROC_STABLE;
-    utf8proc_ssize_t size = (utf8proc_ssize_t)array_bytes(array);
-    utf8proc_ssize_t count = utf8proc_decompose(array->data, size, NULL, 0, form);
+    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)word;
+    utf8proc_ssize_t size = (utf8proc_ssize_t)strlen(word);
+    utf8proc_ssize_t count = utf8proc_decompose(bytes, size, NULL, 0, form);
     if (count < 0) {
         error_set(element->error, MR_BAD_DATA, "the value in column \"%s\" is not UTF-8; ignore that column",
                   column_name_of(array));
@@ -79,7 +86,7 @@ static const char *fold_unicode(mr_element *element, const mr_array *array)
     }
     utf8proc_int32_t *points = element_take(element, (size_t)count + 1, sizeof *points);
     if (points)
-        utf8proc_reencode(points, utf8proc_decompose(array->data, size, points, count, form), form);
+        utf8proc_reencode(points, utf8proc_decompose(bytes, size, points, count, form), form);
     return (const char *)points;
 }
 
@@ -106,7 +113,7 @@ const char *column_category(mr_element *element, const mr_array *array)
     char *word = copy_text(element, array);
     for (char *next = word; next && *next; next++) {
         if ((uint8_t)*next > 127)
-            return fold_unicode(element, array);
+            return fold_unicode(element, array, word);
         *next = (char)(*next >= 'A' && *next <= 'Z' ? *next + 32 : *next);
     }
     return word ? spell_if_number(element, word) : NULL;

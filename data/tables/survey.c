@@ -108,6 +108,15 @@ static bool is_note(const survey *self, const csv_row *row)
     return !recurs_in_full_rows(rows, column, field);
 }
 
+/* Dashes just below the header, as a rule or for columns that have no unit. */
+static bool underlines_header(const survey *self, const csv_row *row)
+{
+    bool is_rule = self->is_typed && row->line == self->table->file.header.line + 1;
+    for (int i = 0; is_rule && i < row->count; i++)
+        is_rule = !row->fields[i][strspn(row->fields[i], "-")];
+    return is_rule;
+}
+
 static bool is_ignored(survey *self, const csv_row *row)
 {
     if (!self->totals) {
@@ -118,8 +127,8 @@ static bool is_ignored(survey *self, const csv_row *row)
     }
     const char *reason = row_repeats_header(self->memory.error, &self->table->file, row)
                              ? "repeats the header"
-                         : is_note(self, row) ? "holds only a note"
-                                              : NULL;
+                         : is_note(self, row) || underlines_header(self, row) ? "holds only a note"
+                                                                              : NULL;
     return reason && LIST_PUSH(&self->memory, &self->ignored, (ignored_row){row->line, reason});
 }
 

@@ -52,7 +52,7 @@ static void columns_are_encoded_alike_however_they_were_saved(void **state)
     static const char *const forms[] = {
         people,
         "People\r\n\r\nAge;Town;Label\r\n10,0;OSLO;a\r\n30,0;KÖLN;b\r\nNA;oslo;a\r\nSource: a census;;\r\n",
-        "age,town,label\n$10.00, Oslo ,a\n$30.00,Ko\xcc\x88ln,b\n?,\"Oslo\",a",
+        "age,town,label\n--,,-\n$10.00,\" Oslo \",a\n$30.00,Ko\xcc\x88ln,b\n?,\"Oslo\",a",
         "  age  town\tlabel\n 10   Oslo a\n 30 \"Köln\"   b  \n NaN Oslo\ta\n",
         "{\"age\":10,\"town\":\"Oslo\",\"label\":\"a\"}\n\n{\"label\":\"b\",\"town\":\"Köln\",\"age\":3e1}"
         "\r\n"
