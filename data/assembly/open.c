@@ -140,8 +140,7 @@ static mr_dataset *open_table(const mr_dataset_open_options *options, const json
                              .is_json = format == AS_JSON_LINES};
     table_request_recall(&memory, &request, remembered_find(transforms, "table"));
     request.unused = encode_columns_unused(&memory, remembered_find(transforms, "encode_columns"));
-    records_request records = {request, options->ignore, request.columns.columns,
-                               .remembered_image = remembered_find(transforms, "tfrecord")};
+    records_request records = {request, remembered_find(transforms, "tfrecord")};
     mr_dataset *table = format == AS_TFRECORD                                    ? records_source(&records)
                         : request.is_json && json_lines_hold_only_text(&request) ? json_lines_source(&request)
                                                                                  : table_source(&request);

@@ -10,8 +10,6 @@
 
 typedef struct records_request {
     table_request table;
-    const char *const *ignore;
-    bool gives_columns;
     const json_t *remembered_image; /* a model's "tfrecord" entry, whose names are taken if they are there */
 } records_request;
 

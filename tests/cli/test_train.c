@@ -183,6 +183,16 @@ static void with_validation_the_best_model_is_the_one_saved(void **state)
     assert_contains(trained.errors, arena_format(&test->memory, "whose loss of %s was the best", loss));
 }
 
+static void classes_are_stratified_and_balanced_on_the_training_split(void **state)
+{
+    fixture *test = *state;
+    static const char rows[] = "a,label\n1,no\n2,no\n3,no\n4,no\n5,no\n6,no\n7,yes\n8,yes\n";
+    command_result trained =
+        run_millrace(test, "train", "mlp", "--data", scratch_file(test, "rows.csv", rows, sizeof rows - 1),
+                     "--validation-split", "0.5", "--stratify", "--class-weights", "balanced");
+    assert_contains(trained.errors, "0.6667 for \"no\" (3), 2 for \"yes\" (1)");
+}
+
 static void a_pretrained_network_warns_of_input_in_another_range(void **state)
 {
     fixture *test = *state;
@@ -308,6 +318,7 @@ int main(void)
         TEST(a_resumed_run_keeps_the_preprocessing_that_its_flags_leave_out),
         TEST(a_new_head_trains_alone_and_then_with_the_rest),
         TEST(with_validation_the_best_model_is_the_one_saved),
+        TEST(classes_are_stratified_and_balanced_on_the_training_split),
         TEST(a_pretrained_network_warns_of_input_in_another_range),
         TEST(mistakes_are_found_before_any_training),
         TEST(a_corrupt_image_is_named_after_a_checkpoint_of_the_work_so_far),
