@@ -202,6 +202,20 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
     return NULL;
 }
 
+/* Other sources would pass over these. */
+static void check_table_options(const mr_dataset_open_options *options, mr_dataset *source)
+{
+    const char *flag = options->ignore       ? "--ignore"
+                       : options->id         ? "--id"
+                       : options->categories ? "--categories"
+                       : options->date_order ? "--date-order"
+                       : options->series     ? "--series"
+                       : options->no_header  ? "--no-header"
+                                             : NULL;
+    if (source && flag && (source->is.prepared || !preprocessing_has_columns(source)))
+        dataset_refuse(source, "%s: this is no table, so leave out %s", options->path, flag);
+}
+
 mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options)
 {
     mr_dataset_open_options given;
@@ -214,5 +228,6 @@ mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options)
     json_t *transforms = remembered_skim(&given.context->error, given.preprocessing);
     mr_dataset *source = transforms ? open_path(&given, transforms) : NULL;
     json_decref(transforms);
-    return source;
+    check_table_options(&given, source);
+    return dataset_finish(source);
 }

@@ -130,6 +130,8 @@ static const void *make_handle(samples *self, const char *name)
     SAMPLE("batches", batches(mr, NULL));
     SAMPLE("photos", mr_dataset_decode_image(mr_dataset_image_folder(mr, "texts")));
     SAMPLE("sentences", mr_dataset_text_folder(mr, "texts"));
+    SAMPLE("columns", mr_dataset_table(mr, "seeds/table/numbers", .columns = true));
+    SAMPLE("encoded", mr_dataset_encode_columns((mr_dataset *)make_handle(self, "columns"), MR_NAMES("x1")));
     SAMPLE("other_names",
            mr_dataset_arrays(mr, .arrays = &(mr_array){"z", MR_FLOAT32, {1, {2}}, numbers}, .count = 1));
     SAMPLE("follower", mr_estimator_new(dense_model(mr), .model_dir = "run"));

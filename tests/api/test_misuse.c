@@ -14,10 +14,11 @@ static const char silent[] =
 /* Functions that look something up, and answer "none" without an error. */
 static const char queries[] =
     "builder_context|element_*|iterator_@(save|accepts|stage)|score|tensor_shape|symbol_describe|"
+    "dataset_@(column|category_count)|"
     "model_@(loss|input|output|layer|weight)";
 
 /* Functions for which the samples have none, or zero. */
-static const char yielding_nothing[] = "element_epoch|iterator_skipped|dataset_vocabulary_size|"
+static const char yielding_nothing[] = "element_@(epoch|id)|iterator_skipped|dataset_vocabulary_size|"
                                        "model_@(input_convention|class_names|preprocessing|task|origin)";
 
 typedef struct nonsense {
@@ -34,6 +35,7 @@ static const char truth_values[] =
 /* Names that the program chooses, and files and scores that only training looks for. */
 static const char free_text[] =
     "*.@(name|class_name|new_name|monitor|prompt)|csv_history.path|keep_best.path|"
+    "application_for.model_dir|"
     "estimator_new.@(model_dir|warm_start_from|executable_cache)";
 
 #define VALUE(type, ...) #__VA_ARGS__, &(type[]){__VA_ARGS__ }, sizeof(type)
