@@ -155,6 +155,25 @@ static bool is_json_lines(const char *path, const head *first)
            (!has_table_suffix(path) && json_lines_has_signature(first->bytes, first->size));
 }
 
+/* The flag of an option that only a table takes, or NULL. */
+static const char *table_flag_of(const mr_dataset_open_options *options)
+{
+    return options->ignore       ? "--ignore"
+           : options->id         ? "--id"
+           : options->categories ? "--categories"
+           : options->date_order ? "--date-order"
+           : options->series     ? "--series"
+           : options->no_header  ? "--no-header"
+                                 : NULL;
+}
+
+static mr_dataset *as_no_table(const mr_dataset_open_options *options, mr_dataset *source)
+{
+    const char *flag = table_flag_of(options);
+    return flag ? dataset_refuse(source, "%s: this is no table, so leave out %s", options->path, flag)
+                : source;
+}
+
 static mr_dataset *open_text(const mr_dataset_open_options *options, const json_t *transforms,
                              const head *first)
 {
@@ -167,9 +186,9 @@ static mr_dataset *open_text(const mr_dataset_open_options *options, const json_
     if (is_json_lines(options->path, first))
         return open_table(options, transforms, AS_JSON_LINES);
     if (use == TABLE_FOR_LANGUAGE_MODEL && !has_inputs && !has_table_suffix(options->path))
-        return passages_source(options->context, options->path, options->encoding);
-    if (use == TABLE_FOR_ANY_MODEL && !remembered && !has_inputs && !options->no_header &&
-        is_image_list(options))
+        return as_no_table(options, passages_source(options->context, options->path, options->encoding));
+    if (use == TABLE_FOR_ANY_MODEL && !remembered && !has_inputs && !table_flag_of(options) &&
+        !options->is_series && is_image_list(options))
         return list_source(options);
     return open_table(options, transforms, AS_CSV);
 }
@@ -179,9 +198,10 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
     mr_context *mr = options->context;
     const char *path = options->path;
     if (file_is_folder(path))
-        return use_of(transforms) == TABLE_FOR_LANGUAGE_MODEL
-                   ? documents_source(options)
-                   : folder_source(options, options->text || remembered_tokenizes(transforms));
+        return as_no_table(options,
+                           use_of(transforms) == TABLE_FOR_LANGUAGE_MODEL
+                               ? documents_source(options)
+                               : folder_source(options, options->text || remembered_tokenizes(transforms)));
     if (!file_exists(path) && strpbrk(path, "*?["))
         return open_table(options, transforms, AS_TFRECORD);
     head first = {0};
@@ -189,9 +209,9 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
     if (format && format->has_signature == tfrecord_has_signature)
         return open_table(options, transforms, AS_TFRECORD);
     if (format || !object_ready(mr))
-        return format ? format->open(mr, path) : NULL;
+        return format ? as_no_table(options, format->open(mr, path)) : NULL;
     if (has_image_suffix(path)) /* decoding it tells what it is instead */
-        return image_source(mr, path);
+        return as_no_table(options, image_source(mr, path));
     if (is_text(options, &first))
         return open_text(options, transforms, &first);
     error_set(&mr->error, MR_UNSUPPORTED,
@@ -200,20 +220,6 @@ static mr_dataset *open_path(const mr_dataset_open_options *options, const json_
               first.is_gzip ? "gzip that must be unpacked first, or is truncated"
                             : "of no known format, or is truncated");
     return NULL;
-}
-
-/* Other sources would pass over these. */
-static void check_table_options(const mr_dataset_open_options *options, mr_dataset *source)
-{
-    const char *flag = options->ignore       ? "--ignore"
-                       : options->id         ? "--id"
-                       : options->categories ? "--categories"
-                       : options->date_order ? "--date-order"
-                       : options->series     ? "--series"
-                       : options->no_header  ? "--no-header"
-                                             : NULL;
-    if (source && flag && (source->is.prepared || !preprocessing_has_columns(source)))
-        dataset_refuse(source, "%s: this is no table, so leave out %s", options->path, flag);
 }
 
 mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options)
@@ -228,6 +234,5 @@ mr_dataset *mr_dataset_open_ex(const mr_dataset_open_options *options)
     json_t *transforms = remembered_skim(&given.context->error, given.preprocessing);
     mr_dataset *source = transforms ? open_path(&given, transforms) : NULL;
     json_decref(transforms);
-    check_table_options(&given, source);
-    return dataset_finish(source);
+    return source;
 }

@@ -15,9 +15,9 @@ static bool encode_number(const column_encoder *self, mr_element *element, const
     double value;
     if (!column_number(element, array, &value))
         return false;
-    if (!isnan(value))
+    if (!isnan(value) || self->leaves_gaps)
         *out = (float)((value - self->mean) * self->scale);
-    else if (self->flags_missing)
+    if (isnan(value) && self->flags_missing)
         out[1] = 1;
     return true;
 }
@@ -41,6 +41,7 @@ static bool make_scaling(column_encoder *self, const json_t *learned)
 static bool make_number(column_encoder *self, const json_t *learned, text *taken_as)
 {
     bool is_sound = make_scaling(self, learned);
+    self->leaves_gaps = json_is_true(json_object_get(learned, "leaves_gaps"));
     self->encode = encode_number;
     self->is_strange = is_far;
     self->width++;

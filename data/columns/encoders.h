@@ -1,8 +1,8 @@
 /* The ways to encode one column, each made from what was learned of it. That is a JSON object:
  *
  *   "name", and "as" one of these, with:
- *   "number"   "mean", "deviation", "flags_missing"
- *   "date"     the same, in seconds, and "parts"
+ *   "number"   "mean", "deviation", "flags_missing"; "leaves_gaps" as NaN, for a window to fill
+ *   "date"     the first three, in seconds, and "parts"
  *   "one_hot"  "categories", which follow the place for any other; "is_open" if training had many others
  *   "ids"      "categories", from id 1 on
  *   "hashed"   "buckets"
@@ -28,7 +28,7 @@ typedef struct column_encoder {
     bool (*is_strange)(const struct column_encoder *self, mr_element *element, const mr_array *array);
     int width;
     double mean, scale;
-    bool flags_missing;
+    bool flags_missing, leaves_gaps;
     unsigned date_parts;
     name_index categories;
     const char *id_array; /* if that is what it gives, and no features */

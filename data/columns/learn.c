@@ -249,9 +249,9 @@ static json_t *learn_column(const census *all, column_census *self)
     if (is_id(self))
         return unused(self, self->is_words ? "it is an id: its words differ in every row"
                                            : "it is an id: its numbers count the rows");
-    return self->is_words  ? learn_categories(self)
-           : self->is_date ? learn_date(self, is->is_series)
-                           : learn_number(self, "number");
+    if (self->is_words || self->is_date)
+        return self->is_words ? learn_categories(self) : learn_date(self, is->is_series);
+    return json_with(learn_number(self, "number"), "leaves_gaps", json_boolean(is->is_series));
 }
 
 static void check_names(const census *self, const char *const *names)

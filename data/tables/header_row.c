@@ -65,13 +65,24 @@ static bool holds_class(const csv_candidate *candidate, const mr_dataset_table_o
     return false;
 }
 
+/* Of several labels, as in "a,b", the first stands for all. */
+static int find_label(const csv_row *row, const char *label)
+{
+    if (!label)
+        return csv_find_any(row, LABEL_NAMES);
+    int whole = csv_find(row, label);
+    char first[256] = "";
+    size_t length = strcspn(label, ",");
+    memcpy(first, label, length < sizeof first ? length : 0);
+    return whole < 0 && *first ? csv_find(row, first) : whole;
+}
+
 /* One name is enough, so that a misspelt other is reported as that. */
 static bool has_wanted_name(const csv_candidate *candidate, const void *options)
 {
     const mr_dataset_table_options *wanted = options;
     const csv_row *row = candidate->row;
-    int matches = names_column(candidate,
-                               wanted->label ? csv_find(row, wanted->label) : csv_find_any(row, LABEL_NAMES));
+    int matches = names_column(candidate, find_label(row, wanted->label));
     matches +=
         names_column(candidate, wanted->text ? csv_find(row, wanted->text) : csv_find_any(row, TEXT_NAMES));
     if (wanted->text_pair)

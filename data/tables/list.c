@@ -2,6 +2,7 @@
 #include "data/tables/list.h"
 
 #include "core/context/context.h"
+#include "data/codecs/codec.h"
 #include "data/sources/files.h"
 #include "data/tables/ignored_rows.h"
 #include "data/tables/labels.h"
@@ -89,6 +90,21 @@ static bool names_file(listed_file file)
            (has_image_suffix(file.path) || (file_exists(file.path) && !file_is_folder(file.path)));
 }
 
+/* A table's word may happen to be the name of some file beside it. */
+static bool names_image(listed_file file)
+{
+    if (!names_file(file) || has_image_suffix(file.path))
+        return names_file(file);
+    error_state ignored = {0};
+    uint8_t head[64];
+    size_t size;
+    byte_file *stored = byte_file_open(&ignored, file.path, false);
+    bool is_image = stored && byte_file_read_some(&ignored, stored, 0, head, sizeof head, &size) &&
+                    codec_recognizes(head, size);
+    byte_file_close(stored);
+    return is_image;
+}
+
 bool is_image_list(const mr_dataset_open_options *options)
 {
     enum {
@@ -97,12 +113,13 @@ bool is_image_list(const mr_dataset_open_options *options)
     arena memory = {.error = &options->context->error};
     list self = {0};
     bool is_open = open_list(options, &self);
-    bool is_list = is_open && self.names_label;
+    bool is_list =
+        is_open && self.names_label && !sample_is_mostly(self.file.sample, self.path_column, FIELD_NUMBER);
     error_state fault = {0}; /* of a table, read with a list's separator */
     self.scanner.error = &fault;
     csv_row row;
     for (int i = 0; is_open && !is_list && i < ROWS_TRIED && csv_next(&self.scanner, &row); i++) {
-        is_list = names_file(file_of(&memory, &self, &row));
+        is_list = names_image(file_of(&memory, &self, &row));
         /* The header of sentences, which may end as a file's name does. */
         if (csv_find_any(&row, TEXT_NAMES) >= 0)
             break;

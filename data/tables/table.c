@@ -26,6 +26,16 @@ static void announce_features(mr_dataset *source, const table_header *header)
            header->label_names ? header->label_names : "");
 }
 
+static void announce_text_alone(mr_dataset *source, const table *self)
+{
+    int others = self->file.width - 1 - (int)self->header.labels.count - (self->header.id >= 0);
+    if (others > 0)
+        mr_log(source->base.context, MR_LOG_INFO,
+               "%s: only the text in \"%s\" is read; to learn from other columns too, give --text and "
+               "--features",
+               source->name, self->file.header.fields[self->header.text]);
+}
+
 static const char *name_at(const table *self, int column)
 {
     return column < 0 ? NULL : self->file.header.fields[column];
@@ -54,6 +64,8 @@ static bool read_header(mr_dataset *source, const table_request *request)
         return false;
     if (header->features.count && !(wanted->features && wanted->features[0]))
         announce_features(source, header);
+    if (wanted->columns && !header->features.count && !request->is_remembered && !wanted->ignore)
+        announce_text_alone(source, self);
     pair_report(source, &self->file.header, (column_pair){header->text, header->text_pair},
                 wanted->text_pair != NULL);
     dataset_remember(source, entry_of(self));

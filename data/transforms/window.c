@@ -226,6 +226,25 @@ static bool keep_row(mr_element *row, void *state)
     return is_kept;
 }
 
+/* In a table's series, a missing input is the one before it. With none, it is 0, which is the mean. */
+static void fill_gaps(const track *inputs, const stretch *within)
+{
+    size_t width = inputs->row_bytes / sizeof(float);
+    float *values = (float *)inputs->values + (size_t)within->first_row * width;
+    for (size_t i = 0; i < (size_t)within->rows * width; i++)
+        if (isnan(values[i]))
+            values[i] = i < width ? 0 : values[i - width];
+}
+
+static void fill_all_gaps(const windows *self)
+{
+    for (size_t i = 0; i < self->tracks.count; i++) {
+        const track *next = &self->tracks.items[i];
+        for (size_t j = 0; !next->is_label && next->row.dtype == MR_FLOAT32 && j < self->stretches.count; j++)
+            fill_gaps(next, &self->stretches.items[j]);
+    }
+}
+
 /* Returns the windows whose labels are not all there, if the rows have labels at all. */
 static slot_list count_windows(mr_dataset *dataset)
 {
@@ -296,6 +315,8 @@ mr_dataset *mr_dataset_window_ex(const mr_dataset_window_options *options)
     dataset_note(self, "%" PRId64, settings.stride);
     dataset_remember(self, json_pack("{ss si si}", "stage", "window", "length", given.length, "horizon",
                                      (int)settings.horizon));
+    if (input->is.is_series)
+        fill_all_gaps(self->settings);
     slot_list unlabeled = count_windows(self);
     report_short_stretches(self);
     self->is.is_stream = self->is.has_holes = self->is.is_series = false;

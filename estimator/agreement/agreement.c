@@ -2,6 +2,7 @@
 #include "estimator/agreement/agreement.h"
 
 #include "core/base/text/text.h"
+#include "data/columns/encode.h"
 #include "data/preprocessing/compare.h"
 #include "data/transforms/tokenize.h"
 
@@ -23,6 +24,7 @@ static bool adopt_preprocessing(mr_model *model, mr_dataset *dataset, arena *mem
     const char *merged = preprocessing_merged(memory, own->preprocessing, dataset);
     if (merged && !text_equal(merged, own->preprocessing)) {
         doubt_scaling(model, dataset);
+        encode_columns_announce(dataset);
         mr_model_set_preprocessing(model, merged);
     }
     own->has_unscaled_input = is_unscaled;

@@ -227,8 +227,20 @@ static void several_targets_are_one_row(void **state)
     mr_dataset *rows = columns_of(test, contents, .label = "c,a", .ignore = MR_NAMES("d, e"));
     assert_labels(test, rows, "[3.5 1] [9 7]");
     assert_yields(test, mr_dataset_encode_columns(rows), "[-1] [1]");
+    assert_labels(test, columns_of(test, "a,b,c\n7,499,1\n8,500,2\n", .label = "a,b"), "[7 499] [8 500]");
+    assert_refused(test, columns_of(test, "a,b\n7,499\n", .label = "a,b"), "no column besides");
     assert_labels(test, columns_of(test, contents, .label = "d, e"), "0 1 1");
     assert_refused(test, columns_of(test, contents, .ignore = MR_NAMES("f")), "no column \"f\"");
+}
+
+static void a_table_is_no_list_for_a_columns_name_or_a_stray_file(void **state)
+{
+    fixture *test = *state;
+    scratch_text(test, "a", "no image");
+    assert_yields(test, encoded(test, "image,label\n1,0\n3,1\n"), "[-1] [1]");
+    assert_yields(test, encoded(test, "g,label\na,0\nb,1\n"), "[0 1 0] [0 0 1]");
+    assert_refused(test, mr_dataset_open(test->mr, scratch_image(test, "1.png", 1, 1, 0), .id = "a"),
+                   "no table", "--id");
 }
 
 static void columns_with_no_header_go_by_their_places(void **state)
@@ -269,6 +281,7 @@ int main(void)
         TEST(a_date_becomes_its_time_and_its_weekday),
         TEST(rows_without_a_label_are_counted_and_only_predicted),
         TEST(several_targets_are_one_row),
+        TEST(a_table_is_no_list_for_a_columns_name_or_a_stray_file),
         TEST(columns_with_no_header_go_by_their_places),
         TEST(a_pipeline_from_what_was_learned_continues_the_same_cursor),
     };

@@ -33,7 +33,7 @@ static void a_missing_value_is_filled_in_windows_and_predicted_by_none(void **st
     mr_dataset *rows =
         series_of(test, "day,v\n2024-01-01,\n2024-01-02,1\n2024-01-03,\n2024-01-04,3\n", .columns = true);
     mr_dataset *windows = mr_dataset_prepare(rows, .window = 1);
-    assert_yields(test, windows, "[0 1] [0 1]");
+    assert_yields(test, windows, "[0 1] [-1 1]");
     assert_labels(test, windows, "1 3");
 }
 
