@@ -77,8 +77,8 @@ bool estimator_first_batch(mr_estimator *estimator, mr_mode mode, mr_dataset *da
 /* Both of those. */
 bool estimator_load_for(mr_estimator *estimator, mr_mode mode, mr_dataset *dataset);
 
-/* For training in this round: also chooses between the last weights and the outcome. */
-bool estimator_load_to_train(mr_estimator *estimator, const batch *first, int64_t round);
+/* For training in the options' round: also chooses between the last weights and the outcome. */
+bool estimator_load_to_train(mr_estimator *estimator, const batch *first, const mr_train_options *options);
 
 /* After a run that trained in place has failed: gives the model its last checkpoint, or else has it refuse
  * all work until it gets other weights. The error stays. */
@@ -156,7 +156,7 @@ bool evaluate_dataset(mr_estimator *estimator, mr_dataset *dataset, const char *
 
 /* Takes the weights that fit, and the parts of the signature that go with them. Both leave any failure on the
  * context. */
-warm_source warm_start(mr_model *model, const char *path, const char *layer_pattern);
+warm_source warm_start(mr_model *model, const char *path, const char *layer_pattern, bool new_preprocessing);
 warm_source warm_start_identify(mr_context *mr, const char *path, const char *layer_pattern);
 
 #endif

@@ -49,7 +49,7 @@ static bool has_foreign_weights(const mr_model *model)
            !model->signature.preprocessing;
 }
 
-static bool load_here(mr_estimator *estimator, mr_mode mode, const batch *first)
+static bool load_here(mr_estimator *estimator, mr_mode mode, const batch *first, bool new_preprocessing)
 {
     const mr_estimator_new_options *options = &estimator->options;
     if (!steps_probe(&estimator->steps, mode, first))
@@ -61,8 +61,8 @@ static bool load_here(mr_estimator *estimator, mr_mode mode, const batch *first)
     if (estimator->weights != WEIGHTS_UNSET)
         return object_ready(estimator);
     if (options->warm_start_from)
-        estimator->origin.warm =
-            warm_start(estimator->model, options->warm_start_from, options->warm_start_layers);
+        estimator->origin.warm = warm_start(estimator->model, options->warm_start_from,
+                                            options->warm_start_layers, new_preprocessing);
     if (!object_ready(estimator))
         return false;
     if (has_foreign_weights(estimator->model))
@@ -77,21 +77,21 @@ bool estimator_load(mr_estimator *estimator, mr_mode mode, const batch *first)
         return true;
     if (estimator->model->in_hook.fetch) /* of another estimator, whose weights a checkpoint would undo */
         return model_fetch(estimator->model) && steps_probe(&estimator->steps, mode, first);
-    return load_here(estimator, mode, first) && estimator_share(estimator);
+    return load_here(estimator, mode, first, false) && estimator_share(estimator);
 }
 
-bool estimator_load_to_train(mr_estimator *estimator, const batch *first, int64_t round)
+bool estimator_load_to_train(mr_estimator *estimator, const batch *first, const mr_train_options *options)
 {
     if (estimator->model->in_hook.fetch)
         return FAIL(estimator->base.memory.error, MR_INVALID_ARGUMENT,
                     "another estimator is training this model, so its hook cannot train it too");
-    if (!load_here(estimator, MR_TRAIN, first))
+    if (!load_here(estimator, MR_TRAIN, first, options->new_preprocessing))
         return false;
     progress stored = progress_read(&estimator->record);
     if (estimator->weights == WEIGHTS_LOADED && !origin_check(estimator, &stored)) /* by an earlier call */
         return false;
-    if (!round || round >= stored.round)
-        outcome_choose(estimator, round > stored.round);
+    if (!options->round || options->round >= stored.round)
+        outcome_choose(estimator, options->round > stored.round);
     return estimator_share(estimator);
 }
 

@@ -5,7 +5,9 @@
 #include "core/model/signature_file.h"
 #include "core/model/stored.h"
 #include "data/preprocessing/compare.h"
+#include "data/preprocessing/remember.h"
 
+#include <millrace/layers/normalization.h>
 #include <millrace/saving.h>
 
 #include <fnmatch.h>
@@ -18,6 +20,7 @@ typedef struct warm_model {
     checkpoint opened;
     array_list weights;
     signature signature;
+    bool brings_windows; /* in a preprocessing that training is going to keep */
 } warm_model;
 
 /* Whether `path` is `tail`, or `tail` inside further layers. */
@@ -50,6 +53,23 @@ static bool is_chosen(const model_weight *entry, const char *pattern)
            fnmatch(pattern, entry->path, FNM_LEADING_DIR) == 0;
 }
 
+static bool has_windows(error_state *error, const char *preprocessing)
+{
+    json_t *stages = remembered_skim(error, preprocessing);
+    bool found = remembered_find(stages, "window");
+    json_decref(stages);
+    return found;
+}
+
+/* The targets' statistics that were just measured stay, since the other model's targets may be in any units.
+ * But a forecast adds to the targets' standardized past, so its statistics go with the preprocessing. */
+static bool keeps_measurement(const mr_model *model, const warm_model *from, const weight *w,
+                              const bool *is_taken)
+{
+    bool is_of_targets = w->is_adapted && ((const mr_normalization_options *)w->layer->options)->invert;
+    return is_of_targets && !(from->brings_windows && signature_takes_preprocessing(model, is_taken));
+}
+
 static bool take_weights(mr_model *model, warm_model *from, const char *path, const char *pattern,
                          bool *is_taken)
 {
@@ -62,7 +82,8 @@ static bool take_weights(mr_model *model, warm_model *from, const char *path, co
         if (entry->weight->is_adapter)
             continue;
         const mr_array *other = is_chosen(entry, pattern) ? counterpart(from->weights, entry->path) : NULL;
-        if (other && shape_equal(other->shape, entry->weight->shape)) {
+        bool is_measured = keeps_measurement(model, from, entry->weight, is_taken);
+        if (other && !is_measured && shape_equal(other->shape, entry->weight->shape)) {
             mr_model_set_weight(model, (mr_array){entry->path, other->dtype, other->shape, other->data});
             weight_clear_adapter(entry->weight);
             is_taken[i] = true;
@@ -70,7 +91,9 @@ static bool take_weights(mr_model *model, warm_model *from, const char *path, co
             continue;
         }
         text_append(&left, "%s%s", left.length ? ", " : "", entry->path);
-        if (other)
+        if (is_measured)
+            text_append(&left, " (measured on this data)");
+        else if (other)
             text_append(&left, " (%s here, %s there)", shape_text(entry->weight->shape).text,
                         shape_text(other->shape).text);
         else
@@ -131,12 +154,14 @@ static warm_source close_source(warm_model *from, const char *layer_pattern)
     return identity;
 }
 
-warm_source warm_start(mr_model *model, const char *path, const char *layer_pattern)
+warm_source warm_start(mr_model *model, const char *path, const char *layer_pattern, bool new_preprocessing)
 {
     warm_model from;
     bool *is_taken = open_source(&from, model->base.context, path)
                          ? arena_allocate(&from.memory, model->weights.count + 1, sizeof *is_taken)
                          : NULL;
+    from.brings_windows =
+        is_taken && !new_preprocessing && has_windows(from.memory.error, from.signature.preprocessing);
     if (is_taken && take_weights(model, &from, path, layer_pattern, is_taken)) {
         signature carried = from.signature;
         if (model->inputs.count == 1)

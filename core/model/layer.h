@@ -25,7 +25,7 @@ typedef struct weight {
      * model_initialize and weight_expand. */
     float *values;
     bool is_spoiled;  /* by a run that failed while it trained it in place; until it gets other values */
-    bool is_adapted;  /* its values were just measured on a dataset, and so are no work that could be lost */
+    bool is_adapted;  /* a Normalization's, just measured on a dataset, and so no work that could be lost */
     uint64_t version; /* counts the changes since its initializer, so that a copy can be checked */
     size_t mark;      /* scratch: its place in the list being built, if that place points back to it */
 } weight;

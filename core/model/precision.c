@@ -119,6 +119,17 @@ static bool read_settings(error_state *error, const mr_model_set_precision_optio
            read_state_type(error, "velocity", given->velocity, &settings->velocity);
 }
 
+/* 16 bits hold a standardized prediction, but not one in the targets' own units. */
+static void spare_target_units(mr_model *model)
+{
+    for (size_t i = model->signature.target_scales.count ? model->layers.count : 0; i--;) {
+        mr_layer *layer = model->layers.items[i];
+        if (!text_is_among(layer->type->class_name, MR_NAMES("Normalization", "Rescaling")))
+            return;
+        layer->policy = precision_policy_find("float32");
+    }
+}
+
 static bool apply_policy(mr_model *model, const char *name, const char *pattern)
 {
     error_state *error = model->base.memory.error;
@@ -127,9 +138,11 @@ static bool apply_policy(mr_model *model, const char *name, const char *pattern)
         return FAIL(error, MR_INVALID_ARGUMENT,
                     "there is no precision policy \"%s\"; choose float32, mixed_bfloat16 or mixed_float16",
                     name ? name : "");
-    return set_policy(model->layers.items, model->layers.count, pattern, policy) ||
-           FAIL(error, MR_INVALID_ARGUMENT,
-                "no layer's name matches \"%s\"; `millrace inspect` lists the names", pattern);
+    bool matched = set_policy(model->layers.items, model->layers.count, pattern, policy);
+    if (!pattern)
+        spare_target_units(model);
+    return matched || FAIL(error, MR_INVALID_ARGUMENT,
+                           "no layer's name matches \"%s\"; `millrace inspect` lists the names", pattern);
 }
 
 mr_status mr_model_set_precision_ex(const mr_model_set_precision_options *given)

@@ -92,20 +92,31 @@ void signature_set_run(mr_model *model, run_point run)
     model->signature.run_versions = sum_of_versions(model);
 }
 
+bool signature_takes_preprocessing(const mr_model *model, const bool *is_taken)
+{
+    bool meets_input = true;
+    for (size_t i = 0; i < model->weights.count; i++) {
+        const weight *w = model->weights.items[i].weight;
+        if (is_taken[i] && !w->is_adapter && (meets_input || w->layer->type->looks_up_ids))
+            return true;
+        meets_input &= w->layer->type->normalizes;
+    }
+    return false;
+}
+
 bool signature_follow_weights(mr_model *model, const signature *other, const bool *is_taken)
 {
     size_t count = model->weights.count;
     while (count && model->weights.items[count - 1].weight->is_adapter)
         count--;
-    bool meets_input = true, reads_as_other = false, has_head = count > 0, has_all = true;
+    bool has_head = count > 0, has_all = true;
     for (size_t i = 0; i < count; i++) {
         const mr_layer *layer = model->weights.items[i].weight->layer;
-        reads_as_other |= is_taken[i] && (meets_input || layer->type->looks_up_ids);
-        meets_input &= layer->type->normalizes;
         has_head &= is_taken[i] || layer != model->weights.items[count - 1].weight->layer;
         has_all &= is_taken[i];
     }
-    if (reads_as_other && (other->preprocessing || other->has_unscaled_input)) {
+    if (signature_takes_preprocessing(model, is_taken) &&
+        (other->preprocessing || other->has_unscaled_input)) {
         mr_model_set_preprocessing(model, other->preprocessing);
         model->signature.has_unscaled_input = other->has_unscaled_input;
     }

@@ -41,4 +41,7 @@ bool signature_set_target_scales(mr_model *model, mr_numbers scales);
  * the last layer. */
 bool signature_follow_weights(mr_model *model, const signature *other, const bool *is_taken);
 
+/* Whether the preprocessing would go with those weights. */
+bool signature_takes_preprocessing(const mr_model *model, const bool *is_taken);
+
 #endif

@@ -115,6 +115,12 @@ static network_input describe_input(const fitting *self, const mr_array *array)
     return (network_input){.kind = rank < (int)COUNT_OF(by_rank) ? by_rank[rank] : INPUT_VOLUME};
 }
 
+/* Other arrays pass the columns' stage as they are. */
+static bool is_encoded_row(const mr_dataset *dataset, const mr_array *array)
+{
+    return inputs_are_encoded(dataset) && text_is_among(array->name, MR_NAMES("x", INPUTS "features"));
+}
+
 static bool add_input(fitting *self, const mr_array *array)
 {
     mr_dataset *dataset = self->options->dataset;
@@ -130,7 +136,7 @@ static bool add_input(fitting *self, const mr_array *array)
     mr_shape shape = input.kind == INPUT_TOKENS ? MR_SHAPE(MR_UNKNOWN) : example_shape(dataset, array);
     mr_symbol *entrance = mr_input(mr, shape.rank ? shape : MR_SHAPE(1), input_name(array),
                                    input.id_count ? MR_INT32 : MR_FLOAT32);
-    bool is_ready = input.id_count || inputs_are_encoded(dataset);
+    bool is_ready = input.id_count || is_encoded_row(dataset, array);
     input.symbol = is_ready ? entrance : standardize(self, array, entrance);
     return LIST_PUSH(self->plan.memory, &self->entrances, entrance) &&
            LIST_PUSH(self->plan.memory, &self->plan.inputs, input) && object_ready(mr);

@@ -10,6 +10,7 @@
 #include <math.h>
 
 #define LEAST_DEVIATION 1e-6 /* that a Normalization layer multiplies by as it is */
+#define MOST_DEVIATION 1e15  /* whose square float32 holds with room to spare */
 
 enum {
     MOST_PLAIN_CLASSES = 20, /* more whole numbers than these are doubted */
@@ -169,7 +170,7 @@ static bool for_whole_numbers(const fitting *self, label_survey *found, objectiv
 }
 
 /* The source has every class, and is cheaper to read, unless a stage makes other labels of its own. */
-static mr_dataset *choose_labelled(const fitting *self, mr_shape shape)
+static mr_dataset *dataset_to_survey(const fitting *self, mr_shape shape)
 {
     mr_dataset *dataset = self->options->dataset, *source = self->options->source;
     if (!source || mr_dataset_class_count(dataset) || dataset_has_maps(dataset))
@@ -195,7 +196,7 @@ bool objective_choose(const fitting *self, objective *chosen)
     bool wants_quantity = !self->network->labels_pixels && loss_takes(self->options->loss, OUTPUT_QUANTITY);
     label_survey found;
     if (!check_shape(self, shape) ||
-        !label_survey_take(self->plan.memory, choose_labelled(self, shape), wants_quantity, &found))
+        !label_survey_take(self->plan.memory, dataset_to_survey(self, shape), wants_quantity, &found))
         return false;
     if (self->network->labels_pixels)
         return for_pixels(self, &found, chosen);
@@ -220,11 +221,11 @@ static double unit_of(const objective *chosen)
         least = fmin(least, deviation_of(chosen->targets[i]));
         most = fmax(most, deviation_of(chosen->targets[i]));
     }
-    return least < LEAST_DEVIATION || most > 1e15 ? least : 1;
+    return least < LEAST_DEVIATION || most > MOST_DEVIATION ? least : 1;
 }
 
-/* The statistics are weights, so that they travel with those that were trained beside them. An output that is
- * kept positive is only multiplied, by the mean. */
+/* The statistics are weights, so that a resumed run keeps its own. An output that is kept positive is only
+ * multiplied, by the mean. */
 static mr_symbol *in_own_units(mr_context *mr, const objective *chosen, mr_symbol *standardized)
 {
     double unit = unit_of(chosen);

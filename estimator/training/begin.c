@@ -180,7 +180,7 @@ static bool load(training_run *run)
     if (estimator->model->function &&
         !(open_dataset(run) && estimator_first_batch(estimator, MR_TRAIN, run->dataset, &first)))
         return false;
-    return estimator_load_to_train(estimator, &first, run->options.round);
+    return estimator_load_to_train(estimator, &first, &run->options);
 }
 
 /* Said here and not when the head is made, since a checkpoint may still replace it. */

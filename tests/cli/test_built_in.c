@@ -151,6 +151,41 @@ static void targets_are_learned_alike_in_any_units(void **state)
     }
 }
 
+static void mixed_precision_does_not_round_large_targets(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *examples = cycling(test, 1, MR_NUMBERS(1000100.5, 1000102.5));
+    for (const char *const *policy = MR_NAMES("mixed_bfloat16", "mixed_float16"); *policy; policy++) {
+        mr_model *model = mr_application_for(examples, "mlp");
+        mr_model_set_precision(model, *policy);
+        assert_true(fabs(score(mr_estimator_new(model), examples, "mae") - 1) < 1e-6);
+    }
+}
+
+static void a_warm_start_predicts_in_the_units_of_the_new_targets(void **state)
+{
+    fixture *test = *state;
+    const char *path = scratch_path(test, "model.keras");
+    mr_dataset *before = in_units(test, (double[]){1, 1}), *now = in_units(test, (double[]){1000, 1000});
+    mr_model *first = mr_application_for(before, "mlp");
+    double error = score(trained(first, before, 1), before, "mae");
+    mr_model_save(first, path);
+    mr_estimator *warm = mr_estimator_new(mr_application_for(now, "mlp"), .warm_start_from = path);
+    assert_true(fabs(score(warm, now, "mae") / (1000 * error) - 1) < 1e-3);
+}
+
+static void numbers_beside_a_tables_columns_are_standardized_too(void **state)
+{
+    fixture *test = *state;
+    const mr_array arrays[] = {{"columns/age", MR_FLOAT32, MR_SHAPE(2), (float[]){20.5F, 41}},
+                               {"inputs/income", MR_FLOAT32, MR_SHAPE(2, 1), (float[]){1e4F, 5e4F}},
+                               {"y", MR_INT32, MR_SHAPE(2), (int32_t[]){0, 1}}};
+    mr_dataset *rows = mr_dataset_arrays(test->mr, .arrays = arrays, COUNT_OF(arrays));
+    mr_model *model = mr_application_for(mr_dataset_encode_columns(rows), "mlp");
+    assert_ok(test->mr);
+    assert_close(mr_model_find_weight(model, "normalization/mean").data, (float[]){3e4F}, 1, 1e-6);
+}
+
 static void gru_reads_word_order_at_any_length(void **state)
 {
     fixture *test = *state;
@@ -292,6 +327,26 @@ static void a_forecast_follows_trends_beyond_those_of_training(void **state)
     }
 }
 
+/* Both of its ends must be in the same units: the old preprocessing's, or the new one's. */
+static void a_forecast_starts_warm_on_a_series_that_has_moved_on(void **state)
+{
+    fixture *test = *state;
+    const char *first = scratch_path(test, "first.keras"), *second = scratch_path(test, "second.keras");
+    const char *past = write_trend(test, "past.csv", 0, 20),
+               *later = write_trend(test, "later.csv", 200, 220);
+    run_millrace(test, "train", "gru", "--data", past, "--label", "sales", "--window", "2", "--save", first);
+    const struct {
+        const char *flag;
+        float mean;
+    } cases[] = {{"--json", 10500}, {"--new-preprocessing", 210500}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        run_millrace(test, "train", "gru", "--data", later, "--label", "sales", "--window", "2",
+                     "--warm-start", first, "--save", second, cases[i].flag);
+        mr_model *model = mr_model_load(test->mr, second);
+        assert_close(mr_model_find_weight(model, "prediction/mean").data, &cases[i].mean, 1, 1e-6);
+    }
+}
+
 /* The label needs all three columns. */
 static void numbers_categories_and_text_are_read_together(void **state)
 {
@@ -319,11 +374,15 @@ int main(void)
         TEST(a_class_that_only_validation_has_gets_an_output),
         TEST(an_untrained_model_predicts_the_mean_of_the_training_examples),
         TEST(targets_are_learned_alike_in_any_units),
+        TEST(mixed_precision_does_not_round_large_targets),
+        TEST(a_warm_start_predicts_in_the_units_of_the_new_targets),
+        TEST(numbers_beside_a_tables_columns_are_standardized_too),
         TEST(gru_reads_word_order_at_any_length),
         TEST(unet_learns_from_bytes_in_images_of_odd_sizes),
         TEST(a_wrong_pairing_says_what_to_use),
         TEST(a_run_resumes_with_more_epochs_and_more_rows),
         TEST(a_forecast_follows_trends_beyond_those_of_training),
+        TEST(a_forecast_starts_warm_on_a_series_that_has_moved_on),
         TEST(numbers_categories_and_text_are_read_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
