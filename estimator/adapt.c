@@ -138,11 +138,6 @@ static void store_statistics(const adaptation *self)
     weights[0]->is_adapted = weights[1]->is_adapted = true;
 }
 
-static bool is_live(const mr_dataset *stage)
-{
-    return stage->is_live;
-}
-
 static const char *find_mistake(const mr_normalization_adapt_options *options)
 {
     const mr_layer *layer = options->layer;
@@ -155,7 +150,7 @@ static const char *find_mistake(const mr_normalization_adapt_options *options)
     if (options->steps < 0)
         return "steps cannot be negative";
     if (!options->steps &&
-        (mr_dataset_epoch_size(options->dataset) == MR_FOREVER || dataset_holds(options->dataset, is_live)))
+        (mr_dataset_epoch_size(options->dataset) == MR_FOREVER || dataset_live_source(options->dataset)))
         return "the dataset may never end; say how many elements to read with .steps";
     return NULL;
 }

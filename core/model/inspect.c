@@ -54,12 +54,13 @@ const mr_layer_info *mr_model_layer(mr_model *model, size_t index)
 {
     if (!object_ready(model) || index >= model->layers.count)
         return NULL;
-    const mr_layer *layer = model->layers.items[index];
+    mr_layer *layer = model->layers.items[index];
     const layer_call *call = first_call(model, layer->name);
     model->layer_info = (mr_layer_info){.name = layer->name,
                                         .class_name = layer_class_name(layer),
-                                        .output_shape = call ? call->outputs[0].shape : (mr_shape){0}};
-    model->layer_info.nested = layer->nested;
+                                        .output_shape = call ? call->outputs[0].shape : (mr_shape){0},
+                                        .nested = layer->nested,
+                                        .layer = layer};
     count_parameters(layer, &model->layer_info);
     return &model->layer_info;
 }

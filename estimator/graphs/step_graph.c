@@ -73,7 +73,7 @@ static bool weigh_classes(scored_output *output, mr_numbers class_weights, mr_op
     if (!table)
         return false;
     dtype_convert(table, MR_FLOAT32, class_weights.values, MR_FLOAT64, class_weights.count);
-    int64_t width = tensor_dim(output->prediction.tensor, -1);
+    int64_t width = output->prediction.tensor->shape.rank > 1 ? tensor_dim(output->prediction.tensor, -1) : 1;
     int64_t classes = width > 1 ? width : 2;
     if ((int64_t)class_weights.count != classes)
         return tensor_fail(labels, "there are %zu class weights, but the model has %lld classes",

@@ -42,7 +42,7 @@ static bool count_example(void *state, const mr_array *labels, origin from)
 /* The values that make up the label of one position: a one-hot row's, or a single one. */
 static int64_t label_width(const census *self, const mr_array *labels, bool is_batched)
 {
-    bool has_rows = labels->shape.rank - is_batched == self->output.rank &&
+    bool has_rows = self->output.rank && labels->shape.rank - is_batched == self->output.rank &&
                     labels->shape.dims[labels->shape.rank - 1] == self->classes;
     return has_rows ? self->classes : 1;
 }

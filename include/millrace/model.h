@@ -82,6 +82,7 @@ typedef struct mr_layer_info {
     mr_shape output_shape;  /* of its first call, with the batch as an unknown first size */
     int64_t parameters, trainable_parameters;
     mr_model *nested; /* if the layer is a whole model; else NULL */
+    mr_layer *layer;  /* itself, which lasts as long as the model: for mr_normalization_adapt */
 } mr_layer_info;
 
 /* The layers in Keras's order; NULL, without an error, past the last. It lasts until the next such call. */

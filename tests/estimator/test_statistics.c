@@ -95,6 +95,22 @@ static void masks_are_balanced_by_the_pixels_that_count(void **state)
                        MR_NUMBERS(7.0 / (3 * 4), 7.0 / (3 * 2), 7.0 / 3));
 }
 
+static void an_output_without_an_axis_is_balanced(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    mr_model *models[2];
+    for (int i = 0; i < 2; i++) {
+        models[i] = mr_sequential(mr_input(mr, MR_SHAPE(1)),
+                                  mr_dense(mr, 1, "sigmoid", .kernel_initializer = "zeros"),
+                                  mr_operation(mr, "get_item", .index = ":, 0"));
+        mr_model_compile(models[i], mr_sgd(mr, 1), MR_BINARY_CROSSENTROPY);
+    }
+    assert_balanced_as(test, models[0], models[1],
+                       mr_dataset_batch(mr_dataset_map(uneven_examples(mr), change_nothing), 4),
+                       MR_NUMBERS(11.0 / (2 * 7), 11.0 / (2 * 4)));
+}
+
 static void a_balanced_run_resumes_exactly(void **state)
 {
     fixture *test = *state;
@@ -179,6 +195,19 @@ static void adapt_keeps_a_small_variance_beside_a_large_mean_and_is_saved(void *
                       (float[]){2.0F / 3}, 1);
 }
 
+static void a_loaded_models_layer_adapts(void **state)
+{
+    fixture *test = *state;
+    mr_context *mr = test->mr;
+    const char *path = scratch_path(test, "model.keras");
+    mr_model_save(mr_sequential(mr_input(mr, MR_SHAPE(1)), mr_normalization(mr)), path);
+    mr_model *model = mr_model_load(mr, path);
+    mr_dataset *rows = mr_dataset_arrays(mr, {NULL, MR_FLOAT32, MR_SHAPE(2, 1), (float[]){1, 5}});
+    assert_int_equal(mr_normalization_adapt(mr_model_layer(model, 1)->layer, rows), MR_OK);
+    mr_model_save(model, path);
+    assert_statistics(mr_model_load(mr, path), (float[]){3}, (float[]){4}, 1);
+}
+
 static void an_adapted_run_resumes_with_its_own_statistics_when_the_data_has_grown(void **state)
 {
     fixture *test = *state;
@@ -225,10 +254,12 @@ int main(void)
         TEST(balanced_weights_follow_the_formula_however_the_input_is_batched),
         TEST(balanced_weights_are_in_the_order_of_the_models_classes),
         TEST(masks_are_balanced_by_the_pixels_that_count),
+        TEST(an_output_without_an_axis_is_balanced),
         TEST(a_balanced_run_resumes_exactly),
         TEST(what_has_no_classes_to_count_is_not_balanced),
         TEST(adapt_finds_the_statistics_of_any_axes_batched_or_not),
         TEST(adapt_keeps_a_small_variance_beside_a_large_mean_and_is_saved),
+        TEST(a_loaded_models_layer_adapts),
         TEST(an_adapted_run_resumes_with_its_own_statistics_when_the_data_has_grown),
         TEST(adapt_refuses_what_has_no_statistics),
     };

@@ -77,8 +77,8 @@ MR_API mr_layer *mr_normalization_ex(const mr_normalization_options *options);
 #define mr_normalization(...) MR_CALL(mr_normalization, .context = __VA_ARGS__)
 
 /* Sets those weights to the statistics of an array in a dataset, batched or not, before or after the layer
- * joins a model. A value that is not finite is an error. A run that resumes keeps its checkpoint's
- * statistics. */
+ * joins a model; mr_model_layer gives a loaded model's. A value that is not finite is an error. A run that
+ * resumes keeps its checkpoint's statistics. */
 typedef struct mr_dataset mr_dataset;
 typedef struct mr_normalization_adapt_options {
     size_t struct_size;
