@@ -4,9 +4,28 @@
 #include "augment.h"
 #include "sentences.h"
 
+#include <stdlib.h>
+
 enum {
     USUAL_BATCH_SIZE = 32
 };
+
+/* Embedded and hashed columns are categories too, whose ids would lose digits as numbers. Free the list. */
+static const char **categories_of(mr_context *mr, const flags *given)
+{
+    const char **const lists[] = {given->categories, given->embed, given->hash};
+    size_t count = 0;
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        for (const char **name = lists[i]; name && *name; name++)
+            count++;
+    const char **all = count ? calloc(count + 1, sizeof *all) : NULL, **next = all;
+    if (count && !all)
+        mr_error_raise(mr, "out of memory");
+    for (size_t i = 0; all && i < sizeof lists / sizeof *lists; i++)
+        for (const char **name = lists[i]; name && *name; name++)
+            *next++ = *name;
+    return all;
+}
 
 mr_dataset *source_open(mr_context *mr, const flags *given, const char *path, source_defaults model)
 {
@@ -16,13 +35,15 @@ mr_dataset *source_open(mr_context *mr, const flags *given, const char *path, so
     mr_dataset *sentences = sentences_open(mr, given, path, model.preprocessing);
     if (sentences)
         return sentences;
-    return mr_dataset_open(mr, path, .features = given->features, .text = given->text, .label = given->label,
-                           .preprocessing = model.preprocessing, .encoding = given->encoding,
-                           .text_pair = given->text_pair, .ignore = given->ignore, .id = given->id,
-                           .columns = model.encodes_columns || given->encode || given->embed || given->hash,
-                           .categories = given->categories, .date_order = given->date_order,
-                           .no_header = given->no_header, .series = given->series,
-                           .is_series = given->window > 0);
+    const char **categories = categories_of(mr, given);
+    mr_dataset *source = mr_dataset_open(
+        mr, path, .features = given->features, .text = given->text, .label = given->label,
+        .preprocessing = model.preprocessing, .encoding = given->encoding, .text_pair = given->text_pair,
+        .ignore = given->ignore, .id = given->id, .columns = model.encodes_columns || given->encode,
+        .categories = categories, .date_order = given->date_order, .no_header = given->no_header,
+        .series = given->series, .is_series = given->window > 0);
+    free(categories);
+    return source;
 }
 
 static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults model,
@@ -36,7 +57,8 @@ static mr_dataset *prepare(const flags *given, mr_dataset *data, source_defaults
         .convention = given->preprocess, .length = (int)given->sequence_length,
         .max_tokens = (int)given->max_tokens, .embedding_rows = model.max_tokens, .tokens = given->tokens,
         .embedded = given->embed, .hashed = given->hash, .window = (int)given->window,
-        .horizon = (int)given->horizon, .stride = (int)given->stride, .augment = augment);
+        .horizon = (int)given->horizon, .stride = (int)given->stride, .skip_bad = given->skip_bad,
+        .augment = augment);
 }
 
 mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *source, source_defaults model,

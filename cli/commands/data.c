@@ -209,12 +209,23 @@ static void run_pipeline(mr_context *mr, const flags *given, mr_dataset *batches
         print_text(self, iterator);
 }
 
+/* A file is written for a model of the user's, which gets raw numbers unless told otherwise. */
+static source_defaults defaults_of(mr_context *mr, const flags *given)
+{
+    if (!given->like)
+        return (source_defaults){.encodes_columns = !given->output};
+    const char *preprocessing =
+        mr_model_preprocessing(mr_model_load(mr, given->like, .skip_optimizer_state = true));
+    if (!preprocessing)
+        mr_error_raise(mr, "%s remembers no preprocessing; give the flags instead of --like", given->like);
+    return (source_defaults){.preprocessing = preprocessing};
+}
+
 int command_data(mr_context *mr, const flags *given)
 {
-    /* A file is written for a model of the user's, which gets raw numbers unless told otherwise. */
-    source_defaults none = {.encodes_columns = !given->output};
-    mr_dataset *source = source_open(mr, given, given->argument, none);
-    mr_dataset *batches = source_batches(mr, given, source, none, SOURCE_INSPECTION);
+    source_defaults model = defaults_of(mr, given);
+    mr_dataset *source = source_open(mr, given, given->argument, model);
+    mr_dataset *batches = source_batches(mr, given, source, model, SOURCE_INSPECTION);
     tally self = {.dataset = batches,
                   .first = mr_dataset_peek(batches),
                   .class_names = mr_dataset_class_names(batches),

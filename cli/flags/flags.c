@@ -29,6 +29,7 @@ static const struct flag {
      "OUT.keras for Keras 3, OUT.h5 for Keras 2, OUT.weights.h5, OUT.onnx,\nor DIR/ for a pretrained model's "
      "library"},
     {"output", "OUT.h5", read_text, FIELD(output), FOR_DATA, "Write the examples as x, y and classes"},
+    {"like", "MODEL", read_text, FIELD(like), FOR_DATA, "Prepare the examples as that model's were"},
     {"preview", "OUT.png", read_text, FIELD(preview), FOR_DATA,
      "Write the first 64 images as a contact sheet"},
     {"output", "OUT.{h5,csv}", read_text, FIELD(output), FOR_PREDICT,
@@ -221,7 +222,8 @@ static const struct flag {
      "Take a table as a series, and predict from this many rows"},
     {"horizon", "N", read_positive, FIELD(horizon), FOR_READING, "The rows that each window predicts (1)"},
     {"stride", "N", read_positive, FIELD(stride), FOR_READING, "The rows from one window to the next (1)"},
-    {"series", "NAME", read_text, FIELD(series), FOR_READING, "The column that tells several series apart"},
+    {"series", "NAME,...", read_text, FIELD(series), FOR_READING,
+     "The columns that tell several series apart"},
     {"sequence-length", "N", read_positive, FIELD(sequence_length), FOR_READING,
      "Tokens in a sentence (the model's, or the longest up to 256)"},
     {"max-tokens", "N", read_positive, FIELD(max_tokens), FOR_TRAIN | FOR_BENCH | FOR_DATA,

@@ -45,7 +45,7 @@ typedef struct setting_list {
 typedef struct flags {
     command_set command;
     const char *argument; /* the MODEL or SOURCE */
-    const char *data, *output, *preview;
+    const char *data, *output, *preview, *like;
     const char *masks, *validation_masks;
 
     const char *save, *history, *weights;

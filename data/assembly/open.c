@@ -108,22 +108,22 @@ static table_use use_of(const json_t *transforms)
 
 static mr_dataset_table_options table_options_of(const mr_dataset_open_options *open)
 {
-    return (mr_dataset_table_options){sizeof(mr_dataset_table_options),
-                                      open->context,
-                                      open->path,
-                                      open->features,
-                                      open->text,
-                                      open->label,
-                                      open->encoding,
-                                      open->text_pair,
-                                      open->ignore,
-                                      open->id,
-                                      open->columns,
-                                      open->categories,
-                                      open->date_order,
-                                      open->no_header,
-                                      open->series,
-                                      open->is_series};
+    return (mr_dataset_table_options){.struct_size = sizeof(mr_dataset_table_options),
+                                      .context = open->context,
+                                      .path = open->path,
+                                      .features = open->features,
+                                      .text = open->text,
+                                      .label = open->label,
+                                      .encoding = open->encoding,
+                                      .text_pair = open->text_pair,
+                                      .ignore = open->ignore,
+                                      .id = open->id,
+                                      .columns = open->columns,
+                                      .categories = open->categories,
+                                      .date_order = open->date_order,
+                                      .no_header = open->no_header,
+                                      .series = open->series,
+                                      .is_series = open->is_series};
 }
 
 typedef enum table_format {

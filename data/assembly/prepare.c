@@ -3,6 +3,7 @@
 #include "core/base/text/text.h"
 #include "data/assembly/augment.h"
 #include "data/assembly/replay.h"
+#include "data/columns/encode.h"
 #include "data/images/geometry.h"
 #include "data/preprocessing/compare.h"
 #include "data/transforms/tokenize.h"
@@ -126,7 +127,11 @@ static mr_dataset *learn_columns(const plan *self)
     mr_dataset *data = options->dataset;
     if (!data->is.has_columns && (options->embedded || options->hashed))
         return dataset_refuse(data, "only a table's named columns can be embedded or hashed; give --encode");
-    if (!data->is.has_columns || remembered_find(self->transforms, "encode_columns"))
+    const json_t *learned = remembered_find(self->transforms, "encode_columns");
+    if (learned && !(encode_columns_takes(learned, options->embedded, "ids") &&
+                     encode_columns_takes(learned, options->hashed, "hashed")))
+        return dataset_refuse(data, "the model does not embed or hash those columns; train another for that");
+    if (!data->is.has_columns || learned)
         return data;
     return mr_dataset_encode_columns(data, options->embedded, options->hashed);
 }
@@ -175,11 +180,10 @@ static bool is_done(const plan *self, const json_t *entry)
     if (done && (remembered_scales(entry) || remembered_is(entry, "encode_columns") ||
                  remembered_is(entry, "window") || remembered_is(entry, "tokenize") ||
                  remembered_is(entry, "subwords")))
-        dataset_refuse(
-            self->options->dataset,
-            "this file was prepared with another %s stage than is wanted now; write it again with the "
-            "same flags, or give the examples that it came from",
-            transform);
+        dataset_refuse(self->options->dataset,
+                       "this file was prepared with another %s stage than is wanted now; write it again with "
+                       "--like MODEL, or give the examples that it came from",
+                       transform);
     return done && remembered_is(entry, "decode_image") && !remembered_integer(entry, "channels");
 }
 
@@ -231,6 +235,8 @@ static mr_dataset *follow(const plan *self)
         if (is_done(self, entry))
             continue;
         refuse_scaling_twice(self, entry);
+        if (self->options->skip_bad && remembered_is(entry, "window"))
+            data = mr_dataset_skip_bad(data);
         data = remembered_replay(data, entry);
         if (data && entry == self->incidental) {
             data->is_incidental = true;

@@ -41,8 +41,8 @@ static mr_numbers numbers(replay *self, const char *key)
     return (mr_numbers){count, values};
 }
 
-/* The source has taken its columns already, or is no table. */
-static mr_dataset *replay_table(replay *self)
+/* The source has followed its entry already, or is of another kind. */
+static mr_dataset *replay_source(replay *self)
 {
     return self->input;
 }
@@ -150,9 +150,9 @@ static const struct {
     const char *transform;
     mr_dataset *(*replay)(replay *self);
 } transforms[] = {
-    {"tfrecord", replay_table},
-    {"masks", replay_table},
-    {"table", replay_table},
+    {"tfrecord", replay_source},
+    {"masks", replay_source},
+    {"table", replay_source},
     {"decode_image", replay_decode_image},
     {"resize", replay_resize},
     {"crop", replay_crop},

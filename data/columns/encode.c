@@ -7,6 +7,7 @@
 #include "data/columns/values.h"
 #include "data/engine/plan.h"
 #include "data/engine/visit.h"
+#include "data/tables/row.h"
 
 #include <millrace/tables.h>
 
@@ -115,11 +116,11 @@ static void warn_of_strange_columns(mr_dataset *self)
         !dataset_visit(input, true, inspect, &found))
         return;
     for (size_t i = 0; i < known->count; i++)
-        if (2 * found.strange[i] > found.examples)
+        if ((known->columns[i].categories.names.count ? 5 : 2) * found.strange[i] > found.examples)
             mr_log(
                 self->base.context, MR_LOG_WARNING,
                 "%s: %d of the first %d values in column \"%s\" are unlike those of training, where it was "
-                "%s; check their spelling and units",
+                "%s; check their spelling, units and gaps",
                 dataset_first_source(input)->name, found.strange[i], found.examples, known->columns[i].name,
                 known->columns[i].taken_as);
 }
@@ -138,6 +139,16 @@ mr_dataset *encode_columns_again(mr_dataset *input, const json_t *entry)
     if (self)
         warn_of_strange_columns(self);
     return dataset_finish(self);
+}
+
+bool encode_columns_takes(const json_t *entry, const char *const *names, const char *encoding_name)
+{
+    size_t index, found = 0;
+    const json_t *column;
+    json_array_foreach (json_object_get(entry, "columns"), index, column)
+        found += text_equal(json_string_at(column, "as"), encoding_name) && json_string_at(column, "name") &&
+                 csv_name_is_among(json_string_at(column, "name"), names);
+    return found == text_count(names);
 }
 
 const char *const *encode_columns_unused(arena *memory, const json_t *entry)

@@ -24,9 +24,9 @@ static bool encode_number(const column_encoder *self, mr_element *element, const
 
 static bool is_far(const column_encoder *self, mr_element *element, const mr_array *array)
 {
-    const double most_deviations = 10;
     double value;
-    return column_number(element, array, &value) && fabs(value - self->mean) * self->scale > most_deviations;
+    return column_number(element, array, &value) &&
+           (isnan(value) ? !self->flags_missing : value < self->least || value > self->most);
 }
 
 static bool make_scaling(column_encoder *self, const json_t *learned)
@@ -44,6 +44,10 @@ static bool make_number(column_encoder *self, const json_t *learned, text *taken
     self->leaves_gaps = json_is_true(json_object_get(learned, "leaves_gaps"));
     self->encode = encode_number;
     self->is_strange = is_far;
+    const json_t *range = json_object_get(learned, "range");
+    double reach = 10 / self->scale; /* a series may well move on */
+    self->least = range ? json_number_value(json_array_get(range, 0)) : self->mean - reach;
+    self->most = range ? json_number_value(json_array_get(range, 1)) : self->mean + reach;
     self->width++;
     text_append(taken_as, "a number, standardized (mean %.5g, deviation %.5g)", self->mean, 1 / self->scale);
     return is_sound;
@@ -133,13 +137,27 @@ static bool make_date(column_encoder *self, const json_t *learned, text *taken_a
 static int64_t find_category(const column_encoder *self, mr_element *element, const mr_array *array)
 {
     const char *category = column_category(element, array);
-    return category ? 1 + name_index_find(&self->categories, category, strlen(category)) : -1;
+    int64_t place = category ? name_index_find(&self->categories, category, strlen(category)) : -1;
+    if (place < 0 && category && (category = category_plainly(element, category)))
+        place = name_index_find(&self->plain_categories, category, strlen(category));
+    return category ? 1 + place : -1;
 }
 
 static bool is_unseen(const column_encoder *self, mr_element *element, const mr_array *array)
 {
-    const char *category = column_category(element, array);
-    return category && *category && name_index_find(&self->categories, category, strlen(category)) < 0;
+    return find_category(self, element, array) == 0;
+}
+
+static void list_categories(column_encoder *self, arena *memory, const char *const *names)
+{
+    self->categories.memory = self->plain_categories.memory = memory;
+    mr_element spare = {.error = memory->error};
+    for (; names && *names && !memory->error->code; names++, element_reset(&spare)) {
+        const char *plain = category_plainly(&spare, *names);
+        if (plain && name_index_append(&self->categories, *names, strlen(*names)))
+            name_index_append(&self->plain_categories, plain, strlen(plain));
+    }
+    scratch_free(&spare.memory);
 }
 
 static void make_categories(column_encoder *self, const json_t *learned, text *taken_as)
@@ -147,10 +165,8 @@ static void make_categories(column_encoder *self, const json_t *learned, text *t
     enum {
         MOST_SHOWN = 4
     };
-    self->categories.memory = taken_as->memory;
     const char *const *names = remembered_strings(taken_as->memory, learned, "categories");
-    for (size_t i = 0; names && names[i]; i++)
-        name_index_append(&self->categories, names[i], strlen(names[i]));
+    list_categories(self, taken_as->memory, names);
     size_t count = self->categories.names.count;
     text_append(taken_as, "%zu categories (", count);
     for (size_t i = 0; i < count && i < MOST_SHOWN; i++)
@@ -200,6 +216,7 @@ static bool make_ids(column_encoder *self, const json_t *learned, text *taken_as
 static bool encode_hashed(const column_encoder *self, mr_element *element, const mr_array *array, float *out)
 {
     const char *category = column_category(element, array);
+    category = category ? category_plainly(element, category) : NULL;
     if (category)
         out[hash_string(0, category) % (uint64_t)self->width] = 1;
     return category != NULL;

@@ -1,12 +1,10 @@
 /* The ways to encode one column, each made from what was learned of it. That is a JSON object:
  *
  *   "name", and "as" one of these, with:
- *   "number"   "mean", "deviation", "flags_missing"; "leaves_gaps" as NaN, for a window to fill
- *   "date"     the first three, in seconds, and "parts"
- *   "one_hot"  "categories", which follow the place for any other; "is_open" if training had many others
- *   "ids"      "categories", from id 1 on
- *   "hashed"   "buckets"
- *   "unused"   "reason" */
+ *   "number"   "mean", "deviation", "flags_missing"; its "range", or in a series "leaves_gaps" for a window
+ * to fill "date"     the first three, in seconds, and "parts" "one_hot"  "categories", which follow the place
+ * for any other; "is_open" if training had many others "ids"      "categories", from id 1 on "hashed"
+ * "buckets" "unused"   "reason" */
 #ifndef DATA_COLUMNS_ENCODERS_H
 #define DATA_COLUMNS_ENCODERS_H
 
@@ -27,10 +25,10 @@ typedef struct column_encoder {
     /* NULL, or whether a value is unlike those of training. Failures are left on the element. */
     bool (*is_strange)(const struct column_encoder *self, mr_element *element, const mr_array *array);
     int width;
-    double mean, scale;
+    double mean, scale, least, most;
     bool flags_missing, leaves_gaps;
     unsigned date_parts;
-    name_index categories;
+    name_index categories, plain_categories;
     const char *id_array; /* if that is what it gives, and no features */
 } column_encoder;
 

@@ -52,17 +52,10 @@ typedef struct census {
     int64_t examples;
 } census;
 
-static bool is_listed(const char *name, const char *const *names)
-{
-    return names && csv_name_is_among(name, names);
-}
-
 /* What was asked for by name is no id, and neither are the labels with which a series starts. */
 static void list_columns(census *self, const mr_element *first)
 {
     const traits *is = &self->options->dataset->is;
-    const mr_array *y = mr_element_find(first, "y");
-    size_t labels = !is->is_series ? 0 : y ? (size_t)mr_shape_size(y->shape) : 1;
     for (const mr_array *array = first->arrays; array < first->arrays + first->count; array++) {
         const char *name = arena_string(&self->memory, column_name_of(array));
         self->has_other_inputs |= is_input_name(array->name);
@@ -71,11 +64,12 @@ static void list_columns(census *self, const mr_element *first)
         column_census column = {name,
                                 column_holds_dates(array),
                                 array->dtype == MR_BYTES,
-                                is_listed(name, self->options->embedded),
-                                is_listed(name, self->options->hashed),
+                                csv_name_is_among(name, self->options->embedded),
+                                csv_name_is_among(name, self->options->hashed),
                                 .values.memory = &self->memory};
         column.is_words |= column.is_embedded || column.is_hashed;
-        column.may_be_id = !is->has_chosen_columns && !column.is_date && self->columns.count >= labels;
+        column.may_be_id =
+            !is->has_chosen_columns && !column.is_date && self->columns.count >= (size_t)is->leading_labels;
         self->has_other_inputs |= column.is_embedded;
         (void)LIST_PUSH(&self->memory, &self->columns, column);
     }
@@ -108,7 +102,7 @@ static void count_number(column_census *self, double value)
     self->has_risen |= value > self->last;
     self->has_fallen |= value < self->last;
     self->last = value;
-    self->may_be_id = self->may_be_id && value == trunc(value);
+    self->may_be_id = self->may_be_id && value == trunc(value) && fabs(value) < 0x1p53;
     if (!self->is_date)
         return;
     self->days |= 1U << date_day_of_month(value);
@@ -251,7 +245,9 @@ static json_t *learn_column(const census *all, column_census *self)
                                            : "it is an id: its numbers count the rows");
     if (self->is_words || self->is_date)
         return self->is_words ? learn_categories(self) : learn_date(self, is->is_series);
-    return json_with(learn_number(self, "number"), "leaves_gaps", json_boolean(is->is_series));
+    json_t *learned = learn_number(self, "number");
+    return is->is_series ? json_with(learned, "leaves_gaps", json_true())
+                         : json_with(learned, "range", json_pack("[ff]", self->least, self->most));
 }
 
 static void check_names(const census *self, const char *const *names)

@@ -1,6 +1,7 @@
 /* The value in a column's array, as a number or as a category. */
 #include "data/columns/values.h"
 
+#include "data/tables/missing.h"
 #include "data/tables/number.h"
 
 #include <math.h>
@@ -73,6 +74,19 @@ static const char *spell_number(mr_element *element, double value)
     return spelled;
 }
 
+static const char *spell_array(mr_element *element, const mr_array *array)
+{
+    double value;
+    if (!column_number(element, array, &value))
+        return NULL;
+    if (!(fabs(value) >= 0x1p53))
+        return spell_number(element, value);
+    error_set(element->error, MR_INVALID_ARGUMENT,
+              "column \"%s\" has numbers too long to tell apart; name it in --categories",
+              column_name_of(array));
+    return NULL;
+}
+
 static const char *fold_unicode(mr_element *element, const mr_array *array, const char *word)
 {
     utf8proc_option_t form = UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE | UTF8PROC_STABLE;
@@ -90,31 +104,24 @@ static const char *fold_unicode(mr_element *element, const mr_array *array, cons
     return (const char *)points;
 }
 
-/* A table's reader takes true and false for numbers, and cannot know how many digits an id has. */
-static const char *spell_if_number(mr_element *element, const char *word)
+const char *category_plainly(mr_element *element, const char *category)
 {
-    enum {
-        EXACT_DIGITS = 15
-    };
-    if (*word >= 'a')
-        return strcmp(word, "true") == 0 ? "1" : strcmp(word, "false") == 0 ? "0" : word;
-    size_t digits = strspn(word, "0123456789");
-    if ((!word[digits] && *word != '0') || digits > EXACT_DIGITS || strchr(word, 'e'))
-        return word;
-    written_number number = number_parse(word);
-    return number.is_number && number.doubtful_mark != ',' ? spell_number(element, number.value) : word;
+    if (*category >= 'a')
+        return strcmp(category, "true") == 0 ? "1" : strcmp(category, "false") == 0 ? "0" : category;
+    written_number number = strchr(category, 'e') ? (written_number){0} : number_parse(category);
+    bool is_exact = number.is_number && number.doubtful_mark != ',' && fabs(number.value) < 0x1p53;
+    return is_exact ? spell_number(element, number.value) : category;
 }
 
 const char *column_category(mr_element *element, const mr_array *array)
 {
-    double value;
     if (array->dtype != MR_BYTES)
-        return column_number(element, array, &value) ? spell_number(element, value) : NULL;
+        return spell_array(element, array);
     char *word = copy_text(element, array);
     for (char *next = word; next && *next; next++) {
         if ((uint8_t)*next > 127)
             return fold_unicode(element, array, word);
         *next = (char)(*next >= 'A' && *next <= 'Z' ? *next + 32 : *next);
     }
-    return word ? spell_if_number(element, word) : NULL;
+    return word;
 }

@@ -23,8 +23,11 @@ static inline const char *column_name_of(const mr_array *array)
 /* NaN if it is missing. */
 bool column_number(mr_element *element, const mr_array *array, double *value);
 
-/* One spelling for each category, whatever its letter case, normal form or way of writing a number. It is ""
+/* One spelling for each category, whatever its letter case or normal form. It is ""
  * for a missing one, and NULL on failure. */
 const char *column_category(mr_element *element, const mr_array *array);
+
+/* "7" for "007" and "7.0", as a spreadsheet or pandas may have rewritten it, and "1" for "true". */
+const char *category_plainly(mr_element *element, const char *category);
 
 #endif

@@ -116,8 +116,9 @@ typedef struct traits {
     bool has_unnamed_part;   /* it joins labels that have only numbers to named ones */
     bool has_renamed_labels; /* the array that the classes are for is no longer "y" */
     int vocabulary_size;
-    bool has_columns; /* that are yet to be encoded: see tables.h */
-    bool is_series;   /* the examples follow in time, and hold their labels until windows part them */
+    bool has_columns;   /* that are yet to be encoded: see tables.h */
+    bool is_series;     /* the examples follow in time, and hold their labels until windows part them */
+    int leading_labels; /* of such a series: how many of its first columns are its labels */
     bool is_split_by_time, is_windowed;
     bool has_chosen_columns; /* of a table: they were asked for by name */
     const char *prepared;    /* the preprocessing that a file's examples have been through, or NULL */

@@ -105,6 +105,9 @@ static inline size_t array_bytes(const mr_array *array)
 /* Whether a name is "x" or starts with "inputs/". */
 bool is_input_name(const char *name);
 
+/* Weights that are false for the pixels that neither the loss nor any metric counts. */
+#define COUNTED_PIXELS_NAME "weights/counted_pixels"
+
 /* Whether it is "weight" or starts with "weights/"; and whether it is that, "y" or starts with "labels/". */
 bool is_weight_name(const char *name);
 bool is_label_name(const char *name);

@@ -17,6 +17,8 @@ static void visit_slots(reader *all, row_caches *caches, example_visitor *visit,
         if (!reader_fetch(all, 0, slot, &plan))
             break;
         element_status status = element_plan_run(&plan, &example);
+        if (status == ELEMENT_SKIPPED && !all->how.is_quiet)
+            mr_log(all->how.context, MR_LOG_WARNING, "skipped %s", fault.message);
         if (status == ELEMENT_SKIPPED)
             error_clear(&fault);
         if (status != ELEMENT_MADE)
@@ -37,7 +39,7 @@ bool dataset_visit(mr_dataset *input, bool skips_bad, example_visitor *visit, vo
         return dataset_refuse(input, "this stage reads the examples of one epoch; put it before batch, and "
                                      "before what makes an epoch endless");
     arena memory = {.error = dataset_error(input)};
-    reading how = {input->base.context, &memory, memory.error, .skips_bad = skips_bad, .is_quiet = true};
+    reading how = {input->base.context, &memory, memory.error, .skips_bad = skips_bad, .is_quiet = skips_bad};
     reader *all = reader_open(input, how);
     row_caches caches = {0};
     if (all && row_caches_open(&caches, all)) {

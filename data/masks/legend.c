@@ -133,7 +133,7 @@ bool legend_apply(const mask_legend *legend, const mask_file *mask, mr_element *
     mr_shape shape = MR_SHAPE(mask->height, mask->width);
     bool is_wide = legend->values.count > UINT8_MAX + 1;
     void *classes = element_add(element, "y", is_wide ? MR_UINT16 : MR_UINT8, shape);
-    bool *counts = classes ? element_add(element, "weight", MR_BOOL, shape) : NULL;
+    bool *counts = classes ? element_add(element, COUNTED_PIXELS_NAME, MR_BOOL, shape) : NULL;
     int64_t place = -1;
     for (int64_t i = 0; counts && i < mask->height * mask->width; i++) {
         uint16_t value = mask->values[i];

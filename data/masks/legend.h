@@ -31,7 +31,7 @@ const char *legend_text(arena *memory, const mask_legend *legend);
 /* The red, green and blue that show a number: those of the PASCAL VOC palette. */
 void legend_color(int64_t number, uint8_t *color);
 
-/* Gives the element a mask's classes as "y", and whether each pixel counts as "weight". */
+/* Gives the element a mask's classes as "y", and whether each pixel counts as COUNTED_PIXELS_NAME. */
 bool legend_apply(const mask_legend *legend, const mask_file *mask, mr_element *element);
 
 #endif

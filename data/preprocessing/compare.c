@@ -339,6 +339,26 @@ bool preprocessing_check(const char *trained, mr_dataset *dataset)
     return comparison_close(&self);
 }
 
+static bool joins_datasets(const mr_dataset *transform)
+{
+    return transform->inputs.count > 1;
+}
+
+bool preprocessing_check_label(const char *trained, mr_dataset *dataset)
+{
+    if (!trained || dataset_has_maps(dataset) || dataset_holds(dataset, joins_datasets) ||
+        text_equal(trained, mr_dataset_preprocessing(dataset)))
+        return object_ready(dataset);
+    comparison self = comparison_open(trained, dataset);
+    const char *label = json_string_at(remembered_find(self.trained, "table"), "label");
+    const json_t *given = remembered_find(self.given, "table");
+    if (label && given && !json_string_at(given, "label") && !remembered_find(self.given, "subwords"))
+        error_set(self.memory.error, MR_BAD_DATA,
+                  "%s: there is no column \"%s\" of labels; name another with --label",
+                  dataset_first_source(dataset)->name, label);
+    return comparison_close(&self);
+}
+
 /* Arrays may hold the same quantity in other units, so each may need a scaling of its own. */
 static bool check_part(mr_dataset *standard_part, mr_dataset *dataset)
 {

@@ -10,7 +10,10 @@
  */
 bool preprocessing_check(const char *trained, mr_dataset *dataset);
 
-/* Likewise for two datasets that are to become one. */
+/* Fails if a table lacks the column that the model's labels came from, and has no others. */
+bool preprocessing_check_label(const char *trained, mr_dataset *dataset);
+
+/* As the first, for two datasets that are to become one. */
 bool preprocessing_check_parts(mr_dataset *first, mr_dataset *second);
 
 /* What a model remembers after training on a dataset that passed that check: the dataset's transforms, and

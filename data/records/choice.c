@@ -33,15 +33,10 @@ static bool holds_image(const feature_catalog *catalog, int place)
            (facts.kind == FEATURE_BYTES && csv_name_is_among(catalog_name(catalog, place), image_names));
 }
 
-static bool is_listed(const char *name, const char *const *names)
-{
-    return names && csv_name_is_among(name, names);
-}
-
 static bool is_set_aside(const records_request *request, const char *name)
 {
     const mr_dataset_table_options *wanted = &request->table.columns;
-    return is_listed(name, wanted->ignore) || is_listed(name, MR_NAMES(wanted->label));
+    return csv_name_is_among(name, wanted->ignore) || csv_name_is_among(name, MR_NAMES(wanted->label));
 }
 
 /* One with a usual name, or else the only one. */
@@ -298,7 +293,7 @@ static json_t *settle_types(chooser *self)
         const char *name = catalog_name(self->catalog, place);
         made->is_word[place] =
             facts_of(self->catalog, place).kind == FEATURE_BYTES ||
-            is_listed(name, table->columns.categories) ||
+            csv_name_is_among(name, table->columns.categories) ||
             column_type_named(json_string_at(table->types, name), &(date_order){0}) == COLUMN_WORDS;
         table_column column = {.type = made->is_word[place] ? COLUMN_WORDS : COLUMN_NUMBERS};
         types = json_with(types, name, json_string(column_type_name(&column)));
@@ -327,8 +322,8 @@ static void take_named_features(chooser *self)
     const table_request *table = &self->request->table;
     for (const char *const *name = table->columns.features; name && *name && object_ready(self->source);
          name++)
-        take_feature(self,
-                     is_listed(*name, table->unused) ? find_free(self, MR_NAMES(*name)) : need(self, *name));
+        take_feature(self, csv_name_is_among(*name, table->unused) ? find_free(self, MR_NAMES(*name))
+                                                                   : need(self, *name));
 }
 
 static void choose_table(chooser *self)

@@ -2,6 +2,7 @@
 #include "data/tables/column.h"
 
 #include "core/base/text/text.h"
+#include "data/tables/missing.h"
 
 #include <math.h>
 #include <string.h>
@@ -53,6 +54,19 @@ static void count_number(table_column *self, double value)
     count_value(&self->numbers, bits);
 }
 
+/* Not a code such as 23A: it has a fraction, or a space before its unit. */
+static bool is_measure(const char *field)
+{
+    enum {
+        LONGEST_UNIT = 8
+    };
+    field += *field == '-';
+    size_t digits = strspn(field, "0123456789"), length = digits ? strspn(field, "0123456789.,") : 0;
+    const char *unit = field + length;
+    return digits && (length > digits || *unit == ' ') && strlen(unit) <= LONGEST_UNIT &&
+           !strpbrk(unit, "0123456789");
+}
+
 void column_notice(table_column *self, const char *field, written_number number, uint64_t hash)
 {
     if (number.is_number) {
@@ -61,17 +75,20 @@ void column_notice(table_column *self, const char *field, written_number number,
     }
     if (find_hash(&self->words, hash) < self->words.different) {
         self->words.all++;
+        self->measures += is_digit(*field) && is_measure(field);
         return;
     }
     written_date date = date_parse(field);
     if (date.orders) {
         self->dates++;
         self->refuted_orders |= ~date.orders;
+        self->unusual_orders |= date.unusual;
         self->has_doubtful_dates |= date.orders != ALL_DATE_ORDERS && date_is_doubtful(date);
     } else if (truth_of(field) >= 0) {
         count_number(self, truth_of(field));
     } else if (!number_is_missing(field)) {
         count_value(&self->words, hash);
+        self->measures += is_measure(field);
     }
 }
 
@@ -82,6 +99,11 @@ static bool has_names_among_numbers(const table_column *self)
     if (self->numbers.different <= FEW_VALUES)
         return words >= (int64_t)STRAY_REPEATS * self->words.different;
     return self->words.different > FEW_VALUES && words * STRAY_SHARE > self->numbers.all;
+}
+
+bool column_holds_measures(const table_column *self)
+{
+    return self->words.different > FEW_VALUES && 2 * self->measures > self->words.all;
 }
 
 column_type column_infer_type(const table_column *self)
@@ -96,9 +118,15 @@ column_type column_infer_type(const table_column *self)
                                                                                     : COLUMN_NUMBERS;
 }
 
+unsigned column_likely_orders(const table_column *self)
+{
+    return date_likely_orders(
+        (written_date){~self->refuted_orders & ALL_DATE_ORDERS, .unusual = self->unusual_orders});
+}
+
 date_order column_infer_order(const table_column *self, date_order assumed)
 {
-    unsigned orders = ~self->refuted_orders & ALL_DATE_ORDERS;
+    unsigned orders = column_likely_orders(self);
     if (orders >> assumed & 1)
         return assumed;
     return __builtin_popcount(orders) == 1 ? (date_order)__builtin_ctz(orders) : DATE_ORDERS;
@@ -106,11 +134,10 @@ date_order column_infer_order(const table_column *self, date_order assumed)
 
 static bool refuse_field(error_state *error, const table_column *self, const char *field, const char *kind)
 {
-    return FAIL(
-        error, MR_BAD_DATA,
-        "\"%.60s\" in column \"%s\" is not a %s, as the others are; correct it, or name the column in "
-        "--categories or --ignore",
-        field, self->name, kind);
+    return FAIL(error, MR_BAD_DATA, "\"%.60s\" in column \"%s\" is not a %s, as %s", field, self->name, kind,
+                self->is_models
+                    ? "that column's values were in training; correct it"
+                    : "the others are; correct it, or name the column in --categories or --ignore");
 }
 
 static bool read_date(error_state *error, const table_column *self, const char *field, double *value)
@@ -127,7 +154,7 @@ static bool read_date(error_state *error, const table_column *self, const char *
                     "\"%.60s\" in column \"%s\" is ambiguous, and the other dates do not settle it; give "
                     "--date-order dmy, mdy or ymd",
                     field, self->name);
-    *value = date.seconds[has_order ? (int)self->order : __builtin_ctz(date.orders)];
+    *value = date.seconds[has_order ? (int)self->order : __builtin_ctz(date_likely_orders(date))];
     return true;
 }
 

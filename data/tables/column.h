@@ -32,9 +32,12 @@ typedef struct table_column {
     value_count numbers, words;
     int64_t dates;
     unsigned refuted_orders; /* in which some date is none */
+    unsigned unusual_orders;
+    int64_t measures; /* words such as "70.4 kg" and "1.2M" */
     bool has_fractions, has_doubtful_dates;
 
     /* These are settled once every field was noticed. */
+    bool is_models; /* so that its type cannot change */
     char separator;
     column_type type;
     date_order order; /* DATE_ORDERS if it is in doubt */
@@ -47,6 +50,12 @@ void column_notice(table_column *self, const char *field, written_number number,
 
 /* Numbers stay numbers beside a few words, which are then errors in their rows. */
 column_type column_infer_type(const table_column *self);
+
+/* Whether its words are numbers with units, which would make poor categories. */
+bool column_holds_measures(const table_column *self);
+
+/* The orders that all its dates allow, a bit for each. */
+unsigned column_likely_orders(const table_column *self);
 
 /* The one order that the dates allow, or else the one that is `assumed`, which may be DATE_ORDERS. */
 date_order column_infer_order(const table_column *self, date_order assumed);

@@ -5,6 +5,7 @@
 #include "data/tables/csv.h"
 
 #include "data/tables/json_rows.h"
+#include "data/tables/number.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -288,11 +289,6 @@ typedef struct swallowed {
     int64_t lines, misfits; /* which have too few or too many fields */
     int64_t rating;         /* of those fields that the other columns would get */
 } swallowed;
-
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
 
 /* Whether a comma is written as in a sentence or within a number, and not as between fields. */
 static bool is_own_comma(const char *at)

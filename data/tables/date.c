@@ -2,6 +2,7 @@
 #include "data/tables/date.h"
 
 #include "core/base/text/text.h"
+#include "data/tables/number.h"
 
 #include <math.h>
 #include <string.h>
@@ -22,11 +23,6 @@ static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thurs
 typedef struct part {
     int value, digits;
 } part;
-
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
 
 static bool is_letter(char character)
 {
@@ -135,7 +131,7 @@ static void add_reading(written_date *date, unsigned orders, part year, part mon
                 (double)days_since_1970(year.value, month.value, day.value) * DAY_SECONDS + time;
 }
 
-/* Only the day comes first among points, and a short year only among dashes. */
+/* Among points the day is usually first, and a short year is first only among dashes. */
 static written_date read_day(const part *parts, char mark, double time)
 {
     written_date date = {0};
@@ -143,12 +139,13 @@ static written_date read_day(const part *parts, char mark, double time)
         add_reading(&date, ALL_DATE_ORDERS, parts[0], parts[1], parts[2], time);
     } else if (!parts[0].digits) {
         add_reading(&date, ALL_DATE_ORDERS, parts[2], parts[0], parts[1], time);
-    } else if (!parts[1].digits || mark == '.') {
+    } else if (!parts[1].digits) {
         add_reading(&date, ALL_DATE_ORDERS, parts[2], parts[1], parts[0], time);
-    } else if (mark == '/' || mark == '-') {
+    } else if (mark == '/' || mark == '-' || mark == '.') {
         add_reading(&date, 1U << DATE_DMY, parts[2], parts[1], parts[0], time);
         add_reading(&date, 1U << DATE_MDY, parts[2], parts[0], parts[1], time);
-        add_reading(&date, mark == '-' ? 1U << DATE_YMD : 0, parts[0], parts[1], parts[2], time);
+        add_reading(&date, 1U << DATE_YMD, parts[0], parts[1], parts[2], time);
+        date.unusual = (mark == '.' ? 1U << DATE_MDY : 0) | (mark != '-' ? 1U << DATE_YMD : 0);
     }
     return date;
 }
@@ -166,9 +163,32 @@ static written_date read_month(const part *parts, char mark)
     return date;
 }
 
-written_date date_parse(const char *field)
+/* The first day of a period such as 2024Q1, Q1 2024, 2024M01 or ISO's 2024-W05. */
+static written_date read_period(const char *next)
 {
-    const char *next = field;
+    written_date date = {0};
+    part year = take_digits(&next);
+    next += year.digits && (*next == '-' || *next == ' ');
+    char kind = (char)(*next & ~32);
+    if (kind != 'Q' && kind != 'M' && kind != 'W')
+        return date;
+    next++;
+    part number = take_digits(&next);
+    if (!year.digits && kind == 'Q' && (*next == '-' || *next == ' ')) {
+        next++;
+        year = take_digits(&next);
+    }
+    if (*next || year.digits != 4 || number.value < 1 || number.value > 53)
+        return date;
+    double fourth = (double)days_since_1970(year.value, 1, 4) * DAY_SECONDS; /* which is in the first week */
+    int days = kind == 'W' ? 3 - date_weekday(fourth) + 7 * (number.value - 1) : 0;
+    int month = kind == 'W' ? 1 : kind == 'Q' ? 3 * number.value - 2 : number.value;
+    add_reading(&date, ALL_DATE_ORDERS, year, (part){month, 1}, (part){1, 1}, (double)days * DAY_SECONDS);
+    return date;
+}
+
+static written_date read_parts(const char *next)
+{
     if (is_letter(*next) && take_name(&next, weekdays, COUNT_OF(weekdays)))
         skip_marks(&next);
     part parts[3];
@@ -187,13 +207,31 @@ written_date date_parse(const char *field)
         return (written_date){0};
     return count == 3   ? read_day(parts, mark, time)
            : count == 2 ? read_month(parts, mark)
-                        : (written_date){ALL_DATE_ORDERS, {time, time, time}};
+                        : (written_date){ALL_DATE_ORDERS, .seconds = {time, time, time}};
+}
+
+written_date date_parse(const char *field)
+{
+    written_date date = read_parts(field);
+    return date.orders ? date : read_period(field);
+}
+
+int date_month_named(const char *field)
+{
+    int month = take_name(&field, months, COUNT_OF(months));
+    return *field ? 0 : month;
+}
+
+unsigned date_likely_orders(written_date date)
+{
+    return date.orders & ~date.unusual ? date.orders & ~date.unusual : date.orders;
 }
 
 bool date_is_doubtful(written_date date)
 {
+    unsigned orders = date_likely_orders(date);
     for (date_order order = 0; order < DATE_ORDERS; order++)
-        if (date.orders >> order & 1 && date.seconds[order] != date.seconds[__builtin_ctz(date.orders)])
+        if (orders >> order & 1 && date.seconds[order] != date.seconds[__builtin_ctz(orders)])
             return true;
     return false;
 }

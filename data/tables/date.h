@@ -19,14 +19,21 @@ typedef enum date_order {
 
 /* 01/02/24 can be read in several orders. What shows its own order reads the same in all. */
 typedef struct written_date {
-    unsigned orders; /* a bit for each that gives a date; 0 if the field is none */
+    unsigned orders;  /* a bit for each that gives a date; 0 if the field is none */
+    unsigned unusual; /* those in which few people would write it so */
     /* Since 1970, by the clock that was written, whatever its zone. A time alone is on the first day. */
     double seconds[DATE_ORDERS];
 } written_date;
 
 written_date date_parse(const char *field);
 
-/* Whether its orders give different dates. */
+/* From 1; 0 if the field is no month's name. */
+int date_month_named(const char *field);
+
+/* Its usual orders, if it has any, and else the others. */
+unsigned date_likely_orders(written_date date);
+
+/* Whether those give different dates. */
 bool date_is_doubtful(written_date date);
 
 /* Of a time in seconds since 1970: from 1 to 31, and from 0 for Monday. */

@@ -4,7 +4,7 @@
 #include "core/base/text/text.h"
 #include "data/tables/header_row.h"
 #include "data/tables/pairs.h"
-#include "data/tables/time_order.h"
+#include "data/tables/time_columns.h"
 
 #include <string.h>
 #include <strings.h>
@@ -112,39 +112,63 @@ static bool copies_label(const csv_file *file, int column, int label)
     return is_copy && file->sample.count > 1;
 }
 
-static void add_label(const column_index *self, table_header *header, int column)
+/* A name with commas is a list, unless a column has it. The result ends with NULL. */
+static const char *const *names_in(const column_index *self, const char *name)
 {
-    if (column < 0 || table_header_is_label(header, column))
+    arena *memory = self->exact.memory;
+    name_list names = {0};
+    char *rest = arena_string(memory, name);
+    const char *separators = rest && find_column(self, rest) < 0 ? "," : "";
+    while (LIST_PUSH(memory, &names, strsep(&rest, separators)) && names.items[names.count - 1])
+        continue;
+    return memory->error->code ? NULL : names.items;
+}
+
+static void add_named(const column_index *self, int column, column_list *list, const char **names)
+{
+    if (column < 0 || column_is_listed(*list, column))
         return;
     arena *memory = &self->source->base.memory;
     const char *name = self->file->header.fields[column];
-    self->is_set_aside[column] = true;
-    header->label_names =
-        header->label_names ? arena_format(memory, "%s,%s", header->label_names, name) : name;
-    (void)LIST_PUSH(memory, &header->labels, column);
+    *names = *names ? arena_format(memory, "%s,%s", *names, name) : name;
+    (void)LIST_PUSH(memory, list, column);
 }
 
-/* A name with commas is a list, unless a column has it. If one of a list is missing, all count as that. */
+/* Another column may stand in for a model's label, but not beside it. */
+static void check_model_label(const column_index *self, const table_request *request,
+                              const table_header *header)
+{
+    const char *const *names = request->types ? names_in(self, request->trained_label) : NULL;
+    for (size_t i = 0; names && names[i] && header->labels.count; i++) {
+        int column = find_column(self, names[i]);
+        if (column >= 0 && (i >= header->labels.count || header->labels.items[i] != column))
+            dataset_refuse(
+                self->source,
+                "%s: the model predicts \"%s\", not \"%s\"; leave out --label, or train another model",
+                self->source->name, request->trained_label, header->label_names);
+    }
+}
+
+/* If one of several labels is missing, all count as that. */
 static void choose_labels(const column_index *self, const table_request *request, table_header *header)
 {
-    const char *wanted = request->columns.label;
-    bool is_list = wanted && strchr(wanted, ',') && find_column(self, wanted) < 0;
     bool is_needed = request->needs_label || request->columns.is_series;
-    bool are_there = true;
-    if (!is_list)
-        add_label(self, header,
-                  wanted ? find_label(self, wanted, is_needed) : find_usual_column(self, LABEL_NAMES));
-    char *rest = is_list ? arena_string(self->exact.memory, wanted) : NULL;
-    for (const char *name; (name = strsep(&rest, ","));) {
-        int column = find_label(self, name, is_needed);
+    bool are_there = request->use != TABLE_FOR_LANGUAGE_MODEL;
+    if (!request->columns.label)
+        add_named(self, find_usual_column(self, LABEL_NAMES), &header->labels, &header->label_names);
+    for (const char *const *name = names_in(self, request->columns.label); name && *name; name++) {
+        int column = find_label(self, *name, is_needed);
         are_there &= column >= 0;
-        add_label(self, header, column);
+        add_named(self, column, &header->labels, &header->label_names);
     }
-    if (!are_there || request->use == TABLE_FOR_LANGUAGE_MODEL) {
+    for (size_t i = 0; i < header->labels.count; i++)
+        self->is_set_aside[header->labels.items[i]] = true;
+    if (!are_there) {
         header->labels.count = 0;
         header->label_names = NULL;
     }
     header->label = header->labels.count == 1 ? header->labels.items[0] : -1;
+    check_model_label(self, request, header);
 }
 
 static void add_feature(const column_index *self, table_header *header, int column, const char *name)
@@ -237,7 +261,7 @@ static void take_features(const column_index *self, const table_request *request
         int found = find_column(self, *name);
         bool is_unused = request->unused && text_is_among(*name, request->unused);
         if ((found < 0 && is_unused) ||
-            (found >= 0 && table_header_is_label(header, found) && self->is_set_aside[found]))
+            (found >= 0 && column_is_listed(header->labels, found) && self->is_set_aside[found]))
             continue;
         if (found >= 0 && self->is_set_aside[found] && !is_unused)
             dataset_refuse(self->source, "%s: \"%s\" is a feature%s, so it cannot be ignored",
@@ -282,16 +306,27 @@ static void choose_series(const column_index *self, const table_request *request
         error_set(dataset_error(self->source), MR_BAD_DATA,
                   "%s: a series needs a column to predict; choose among %s with --label", self->source->name,
                   quoted_names(self->exact.memory, &self->file->header));
-    header->series = request->columns.series ? need_column(self, request->columns.series) : -1;
-    header->time = time_column_of(self->file);
-    if (header->series >= 0 && !wanted->columns)
-        self->is_set_aside[header->series] = true;
+    for (const char *const *name = names_in(self, wanted->series); name && *name; name++)
+        add_named(self, need_column(self, *name), &header->series, &header->series_names);
+    for (size_t i = 0; i < header->series.count; i++) {
+        (void)LIST_PUSH(&self->source->base.memory, &header->categories, header->series.items[i]);
+        self->is_set_aside[header->series.items[i]] |= !wanted->columns;
+    }
+}
+
+static void choose_time(const column_index *self, const table_request *request, table_header *header)
+{
+    header->time = request->trained_time ? find_column(self, request->trained_time) : -1;
+    if (header->time < 0)
+        header->time = time_column_of(self->file, header->id, self->is_set_aside);
+    if (column_is_listed(header->labels, header->time) || column_is_listed(header->series, header->time))
+        header->time = -1;
 }
 
 static void choose_columns(const column_index *self, const table_request *request, table_header *header)
 {
     const mr_dataset_table_options *wanted = &request->columns;
-    header->series = header->time = -1;
+    header->time = -1;
     set_aside(self, request);
     if (wanted->is_series)
         choose_series(self, request, header);
@@ -299,7 +334,9 @@ static void choose_columns(const column_index *self, const table_request *reques
     header->text = wanted->text ? take_input(self, wanted->text) : -1;
     header->text_pair = wanted->text_pair ? take_input(self, wanted->text_pair) : -1;
     choose_id(self, request, header);
-    if (!wanted->is_series)
+    if (wanted->is_series)
+        choose_time(self, request, header);
+    else
         choose_labels(self, request, header);
     if (header->text < 0 && (!text_count(wanted->features) || header->text_pair >= 0))
         choose_inputs(self, request, header);
@@ -317,20 +354,10 @@ bool table_header_read(mr_dataset *source, csv_file *file, const table_request *
     return object_ready(source);
 }
 
-static bool lists(column_list columns, int column)
+bool column_is_listed(column_list list, int column)
 {
-    for (size_t i = 0; i < columns.count; i++)
-        if (columns.items[i] == column)
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i] == column)
             return true;
     return false;
-}
-
-bool table_header_is_label(const table_header *header, int column)
-{
-    return lists(header->labels, column);
-}
-
-bool table_header_is_category(const table_header *header, int column)
-{
-    return lists(header->categories, column);
 }

@@ -3,6 +3,7 @@
 
 #include "core/base/text/text.h"
 #include "data/tables/layout.h"
+#include "data/tables/missing.h"
 #include "data/tables/number.h"
 #include "data/tables/pairs.h"
 

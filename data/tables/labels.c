@@ -1,6 +1,7 @@
 /* What the labels of a list or a table are. */
 #include "data/tables/labels.h"
 
+#include "data/tables/missing.h"
 #include "data/tables/number.h"
 
 #include <string.h>

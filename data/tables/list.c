@@ -7,6 +7,7 @@
 #include "data/tables/ignored_rows.h"
 #include "data/tables/labels.h"
 #include "data/tables/layout.h"
+#include "data/tables/missing.h"
 #include "data/tables/number.h"
 
 #include <errno.h>

@@ -11,6 +11,7 @@ sources += files(
   'labels.c',
   'layout.c',
   'list.c',
+  'missing.c',
   'number.c',
   'pairs.c',
   'request.c',
@@ -19,6 +20,7 @@ sources += files(
   'rows.c',
   'survey.c',
   'table.c',
+  'time_columns.c',
   'time_order.c',
   'totals.c',
 )

@@ -4,6 +4,11 @@
 
 #include "core/base/error.h"
 
+static inline bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
 typedef struct written_number {
     double value; /* with a doubtful mark taken as decimal */
     int exponent; /* of its last digit's place */
@@ -21,15 +26,6 @@ bool number_parse_plain(const char *field, double *value);
 
 /* A number with a currency's sign or a percent sign, or in an accountant's brackets. */
 written_number amount_parse(const char *field);
-
-/* Whether a field is empty, or is one of the ways to say that there is no number. */
-bool number_is_missing(const char *field);
-
-/* Whether it is one of those ways that people seldom choose as a name. */
-bool name_is_missing(const char *field);
-
-/* Whether it is neither a number nor missing. */
-bool field_is_word(const char *field);
 
 /* The decimal marks that some numbers are seen to use. */
 typedef struct marks {

@@ -25,6 +25,8 @@ void table_request_recall(arena *memory, table_request *self, const json_t *entr
     supply(&wanted->series, entry, "series");
     self->is_remembered = entry != NULL;
     self->preferred_id = json_string_at(entry, "id");
+    self->trained_label = json_string_at(entry, "label");
+    self->trained_time = json_string_at(entry, "time");
     self->types = json_object_get(entry, "types");
     self->width = remembered_integer(entry, "width");
     wanted->columns |= self->types != NULL;

@@ -27,7 +27,8 @@ typedef struct table_request {
     const char *const *unused; /* the features that it does not, so that they may be missing */
     bool is_remembered;        /* so that columns to ignore may be missing too */
     const char *preferred_id;  /* to take if none is named and there is such a column */
-    int width;                 /* of its table, if that had no header */
+    const char *trained_label, *trained_time;
+    int width; /* of its table, if that had no header */
 } table_request;
 
 /* Supplies what is not asked for from a model's entry for its table, which may be NULL. */

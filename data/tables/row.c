@@ -3,6 +3,7 @@
 
 #include "data/engine/names.h"
 #include "data/sources/files.h"
+#include "data/tables/missing.h"
 #include "data/tables/number.h"
 
 #include <string.h>
@@ -34,9 +35,9 @@ int csv_find_any(const csv_row *header, const char *const *names)
 
 bool csv_name_is_among(const char *name, const char *const *names)
 {
-    while (*names && !names_match(name, *names))
+    while (names && *names && !names_match(name, *names))
         names++;
-    return *names != NULL;
+    return names && *names;
 }
 
 bool csv_rows_match(const csv_row *a, const csv_row *b)
@@ -69,7 +70,8 @@ bool sample_is_mostly(csv_sample sample, int column, field_kind kind)
 bool sample_has_value(csv_sample sample, int column, const char *field, const csv_row *except)
 {
     for (const csv_row *row = sample.rows; row < sample.rows + sample.count; row++)
-        if (strcmp(csv_field(row, column), field) == 0 && !(except && csv_rows_match(row, except)))
+        if (row != except && strcmp(csv_field(row, column), field) == 0 &&
+            !(except && csv_rows_match(row, except)))
             return true;
     return false;
 }

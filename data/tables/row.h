@@ -23,7 +23,7 @@ static inline const char *csv_field(const csv_row *row, int column)
 
 int csv_count_filled(const csv_row *row);
 
-/* As names_match has it. */
+/* As names_match has it. NULL is no names. */
 bool csv_name_is_among(const char *name, const char *const *names);
 
 /* The column with a name, or with the first of some names that there is; else -1. */

@@ -4,6 +4,7 @@
 #include "data/engine/reader.h"
 #include "data/sources/text_arrays.h"
 #include "data/tables/labels.h"
+#include "data/tables/missing.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -256,7 +257,7 @@ static uint64_t hash_field(uint64_t seed, const table *self, const table_column 
     return hash_bytes(seed, &value, sizeof value);
 }
 
-/* A hash of the inputs' values, which is the same however they are written. */
+/* A hash of the inputs' values, which is the same however their numbers and dates are written. */
 static uint64_t identify(const mr_dataset *source, int64_t index)
 {
     const table *self = source->settings;

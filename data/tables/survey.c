@@ -3,6 +3,7 @@
 
 #include "core/context/context.h"
 #include "data/tables/labels.h"
+#include "data/tables/missing.h"
 #include "data/tables/totals.h"
 
 #include <string.h>

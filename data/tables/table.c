@@ -45,11 +45,11 @@ static const char *name_at(const table *self, int column)
 static json_t *entry_of(const table *self)
 {
     const table_header *header = &self->header;
-    json_t *entry = json_pack("{ss so ss* ss* ss* ss* ss*}", "stage", "table", "features",
+    json_t *entry = json_pack("{ss so ss* ss* ss* ss* ss* ss*}", "stage", "table", "features",
                               json_strings(header->feature_names.items, header->features.count), "text",
                               name_at(self, header->text), "text_pair", name_at(self, header->text_pair),
                               "label", header->label_names, "id", name_at(self, header->id), "series",
-                              name_at(self, header->series));
+                              header->series_names, "time", name_at(self, header->time));
     if (self->is_series)
         entry = json_with(entry, "is_series", json_true());
     return self->file.has_no_header ? json_with(entry, "width", json_integer(self->file.width)) : entry;
@@ -73,18 +73,28 @@ static bool read_header(mr_dataset *source, const table_request *request)
 }
 
 /* A model's types hold, whatever a new file's own fields suggest. */
-static void settle_type(const table *self, const table_request *request, const char *name, int place)
+static void settle_type(mr_dataset *source, const table_request *request, const char *name, int place)
 {
+    const table *self = source->settings;
     table_column *column = &self->columns[place];
     date_order remembered, asked = date_order_named(request->columns.date_order);
     column->type = column_type_named(json_string_at(request->types, name), &remembered);
-    bool is_class = place == self->header.label && self->classes.names.count;
-    if (is_class || place == self->header.series || table_header_is_category(&self->header, place))
-        column->type = COLUMN_WORDS;
-    else if (column->type == COLUMN_UNTYPED)
-        column->type =
-            table_header_is_label(&self->header, place) ? COLUMN_NUMBERS : column_infer_type(column);
+    column->is_models = column->type != COLUMN_UNTYPED;
     column->order = asked != DATE_ORDERS ? asked : column_infer_order(column, remembered);
+    bool is_category = column_is_listed(self->header.categories, place);
+    if (column->is_models && is_category && column->type != COLUMN_WORDS)
+        dataset_refuse(source, "%s: the model does not take \"%s\" for categories; train another for that",
+                       source->name, name);
+    if (is_category || (place == self->header.label && self->classes.names.count))
+        column->type = COLUMN_WORDS;
+    if (column->type != COLUMN_UNTYPED)
+        return;
+    column->type = column_is_listed(self->header.labels, place) ? COLUMN_NUMBERS : column_infer_type(column);
+    if (column->type == COLUMN_WORDS && column_holds_measures(column))
+        error_set(dataset_error(source), MR_BAD_DATA,
+                  "%s: column \"%s\" holds numbers with units after them; remove the units, or name it in "
+                  "--categories or --ignore",
+                  source->name, name);
 }
 
 static void name_columns(mr_dataset *source, const table_request *request)
@@ -97,13 +107,17 @@ static void name_columns(mr_dataset *source, const table_request *request)
     for (size_t i = 0; self->arrays && i < header->features.count; i++) {
         const char *name = header->feature_names.items[i];
         const table_column *column = &self->columns[header->features.items[i]];
-        settle_type(self, request, name, header->features.items[i]);
+        settle_type(source, request, name, header->features.items[i]);
         self->arrays[i] =
             arena_format(memory, "%s%s", column->type == COLUMN_DATES ? DATE_PREFIX : COLUMN_PREFIX, name);
         types = json_with(types, name, json_string(column_type_name(column)));
     }
+    if (header->time >= 0)
+        types = json_with(types, name_at(self, header->time),
+                          json_string(column_type_name(&self->columns[header->time])));
     json_t *entry = json_parse(memory->error, source->remembered, 0, NULL);
     dataset_remember(source, json_with(entry, "types", types));
+    source->is.leading_labels = self->is_series ? (int)header->labels.count : 0;
     source->is.has_columns = header->features.count > 0;
 }
 
@@ -150,7 +164,7 @@ mr_dataset *table_source(const table_request *asked)
     if (!source->is.size)
         error_set(dataset_error(source), MR_BAD_DATA, "%s: there are no rows below its header", source->name);
     if (self->header.time >= 0)
-        settle_type(self, &request, "", self->header.time);
+        settle_type(source, &request, name_at(self, self->header.time), self->header.time);
     if (options->columns)
         name_columns(source, &request);
     if (self->is_series && object_ready(source))

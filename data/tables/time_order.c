@@ -2,35 +2,31 @@
 #include "data/tables/time_order.h"
 
 #include "core/context/context.h"
+#include "data/tables/time_columns.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct moment {
     int64_t series, row;
-    double time;
+    double time, finer;
+    uint64_t contents; /* a hash of the row */
 } moment;
+
+typedef struct timeline {
+    mr_dataset *source;
+    const table *table;
+    moment *rows;
+    int64_t count;
+} timeline;
 
 /* How the time moves from each row of a series to the next. */
 typedef struct trend {
     int64_t rises, falls, repeats;
+    int64_t copies; /* repeats of a whole row */
 } trend;
-
-int time_column_of(const csv_file *file)
-{
-    for (int column = 0; column < file->width; column++) {
-        int dates = 0;
-        for (int row = 0; row < file->sample.count; row++) {
-            written_date date = date_parse(csv_field(&file->sample.rows[row], column));
-            dates += date.orders && fabs(date.seconds[__builtin_ctz(date.orders)]) > DAY_SECONDS;
-        }
-        if (2 * dates > file->sample.count)
-            return column;
-    }
-    int named = csv_find_any(&file->header, MR_NAMES("timestamp", "datetime", "date", "year", "time"));
-    return named >= 0 && sample_is_mostly(file->sample, named, FIELD_NUMBER) ? named : -1;
-}
 
 static int compare_rows(const void *a, const void *b)
 {
@@ -40,145 +36,210 @@ static int compare_rows(const void *a, const void *b)
     return (first->row > second->row) - (first->row < second->row);
 }
 
+static double time_between(const moment *earlier, const moment *later)
+{
+    return later->time != earlier->time ? later->time - earlier->time : later->finer - earlier->finer;
+}
+
 static int compare_times(const void *a, const void *b)
 {
     const moment *first = a, *second = b;
-    if (first->series != second->series || first->time == second->time)
+    if (first->series != second->series || time_between(first, second) == 0)
         return compare_rows(a, b);
-    return first->time < second->time ? -1 : 1;
+    return time_between(first, second) > 0 ? -1 : 1;
 }
 
-static trend trend_of(const moment *rows, int64_t count)
+static void sort(timeline *self, int (*compare)(const void *, const void *))
+{
+    qsort(self->rows, (size_t)self->count, sizeof *self->rows, compare);
+}
+
+static bool is_copy(const moment *earlier, const moment *later)
+{
+    return earlier->series == later->series && earlier->contents == later->contents;
+}
+
+static trend trend_of(const timeline *self)
 {
     trend found = {0};
-    for (int64_t i = 1; i < count; i++) {
-        if (rows[i].series != rows[i - 1].series)
+    for (const moment *row = self->rows + 1; row < self->rows + self->count; row++) {
+        if (row->series != row[-1].series)
             continue;
-        found.rises += rows[i].time > rows[i - 1].time;
-        found.falls += rows[i].time < rows[i - 1].time;
-        found.repeats += rows[i].time == rows[i - 1].time;
+        double step = time_between(row - 1, row);
+        found.rises += step > 0;
+        found.falls += step < 0;
+        found.repeats += step == 0;
+        found.copies += is_copy(row - 1, row);
     }
     return found;
 }
 
-/* Gives the rows by series, in the file's order. One without a time has that of its neighbour. */
-static bool read_moments(mr_dataset *source, const table_column *time, moment *rows)
+static uint64_t hash_fields(const csv_row *row, const int *columns, size_t count)
 {
-    const table *self = source->settings;
-    arena memory = {.error = dataset_error(source)};
-    name_index names = {.memory = &memory};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++)
+        hash = hash_string(hash, csv_field(row, columns ? columns[i] : (int)i));
+    return hash;
+}
+
+/* Series are numbered as they appear. A time that cannot be read is NaN, unless it is ambiguous. */
+static bool read_moment(const timeline *self, const csv_row *row, const table_column *time,
+                        name_index *series, moment *out)
+{
+    const table_header *header = &self->table->header;
+    error_state *error = series->memory->error;
+    char name[sizeof(uint64_t) * 2 + 1];
+    snprintf(name, sizeof name, "%" PRIx64, hash_fields(row, header->series.items, header->series.count));
+    out->series = name_index_add(series, name, strlen(name));
+    out->contents = hash_fields(row, NULL, (size_t)self->table->file.width);
+    if (out->series < 0 || !time || column_read(error, time, csv_field(row, header->time), &out->time))
+        return out->series >= 0;
+    if (error->code == MR_BAD_DATA)
+        error_clear(error);
+    error_prefix(error, "%s line %" PRId64, self->source->name, row->line);
+    return !error->code;
+}
+
+/* A row without a time has that of its neighbour. */
+static void fill_times(timeline *self)
+{
+    moment *rows = self->rows;
+    for (int64_t i = 1; i < self->count; i++)
+        if (isnan(rows[i].time) && rows[i].series == rows[i - 1].series)
+            rows[i].time = rows[i - 1].time;
+    for (int64_t i = self->count; i-- > 0;)
+        if (isnan(rows[i].time))
+            rows[i].time = i + 1 < self->count ? rows[i + 1].time : 0;
+}
+
+/* Gives the rows by series, in the file's order. */
+static bool read_moments(timeline *self, const table_column *time)
+{
+    arena memory = {.error = dataset_error(self->source)};
+    name_index series = {.memory = &memory};
+    finer_columns finer =
+        time ? finer_columns_of(&self->table->file, self->table->header.time) : (finer_columns){0};
     scratch fields = {0};
-    int64_t count = source->is.size;
-    for (int64_t i = 0; i < count && !memory.error->code; i++, scratch_reset(&fields)) {
-        csv_row row;
-        if (!table_read_example(self, i, memory.error, &fields, &row))
+    csv_row row;
+    for (int64_t i = 0; i < self->count && table_read_example(self->table, i, memory.error, &fields, &row);
+         i++) {
+        self->rows[i] = (moment){.row = i, .finer = finer_time(&finer, &row)};
+        if (!read_moment(self, &row, time, &series, &self->rows[i]))
             break;
-        const char *name = csv_field(&row, self->header.series);
-        rows[i] = (moment){name_index_add(&names, name, strlen(name)), i, 0};
-        if (time && !column_read(memory.error, time, csv_field(&row, self->header.time), &rows[i].time))
-            error_prefix(memory.error, "%s line %" PRId64, source->name, row.line);
+        scratch_reset(&fields);
     }
     scratch_free(&fields);
     arena_free(&memory);
-    if (!object_ready(source))
+    if (!object_ready(self->source))
         return false;
-    qsort(rows, (size_t)count, sizeof *rows, compare_rows);
-    for (int64_t i = 1; i < count; i++)
-        if (isnan(rows[i].time) && rows[i].series == rows[i - 1].series)
-            rows[i].time = rows[i - 1].time;
-    for (int64_t i = count; i-- > 0;)
-        if (isnan(rows[i].time))
-            rows[i].time = i + 1 < count ? rows[i + 1].time : 0;
+    sort(self, compare_rows);
+    fill_times(self);
     return true;
 }
 
 /* Dates in doubt still tell the order of the rows, if in some reading they only rise or only fall. */
-static bool read_in_any_order(mr_dataset *source, moment *rows)
+static bool read_in_any_order(timeline *self, const table_column *time)
 {
-    const table *self = source->settings;
-    if (self->header.time < 0 || self->columns[self->header.time].type == COLUMN_WORDS)
-        return read_moments(source, NULL, rows);
-    table_column time = self->columns[self->header.time];
-    for (date_order order = 0; time.has_doubtful_dates && time.order == DATE_ORDERS && order < DATE_ORDERS;
+    for (date_order order = 0; time->has_doubtful_dates && time->order == DATE_ORDERS && order < DATE_ORDERS;
          order++) {
-        table_column tried = time;
+        table_column tried = *time;
         tried.order = order;
-        if (time.refuted_orders >> order & 1 || !read_moments(source, &tried, rows))
+        if (!(column_likely_orders(time) >> order & 1) || !read_moments(self, &tried))
             continue;
-        trend found = trend_of(rows, source->is.size);
+        trend found = trend_of(self);
         if (!found.rises || !found.falls)
             return true;
     }
-    return read_moments(source, &time, rows);
+    return read_moments(self, time);
 }
 
-static void reverse_each_series(moment *rows, int64_t count)
+/* Finer columns are known only by their names, and a fiscal year's months or a weekday would mislead. So they
+ * do not count where they nearly agree with a file whose times never go back. */
+static void doubt_finer_times(timeline *self)
 {
-    for (int64_t i = 0; i < count; i++)
-        rows[i].row = -rows[i].row;
-    qsort(rows, (size_t)count, sizeof *rows, compare_rows);
-    for (int64_t i = 0; i < count; i++)
-        rows[i].row = -rows[i].row;
+    trend found = trend_of(self);
+    bool goes_back = false;
+    for (const moment *row = self->rows + 1; row < self->rows + self->count; row++)
+        goes_back |= row->series == row[-1].series && row->time < row[-1].time;
+    for (int64_t i = 0; found.falls && !goes_back && found.rises > 4 * found.falls && i < self->count; i++)
+        self->rows[i].finer = (double)i;
 }
 
-/* A number such as a year may be only a part of the time, so it can tell no more than the direction. */
-static void arrange(mr_dataset *source, moment *rows)
+/* As when exports overlap. Where the times repeat anyway, two rows may be equal by chance. */
+static void drop_copies(timeline *self, trend found)
 {
-    const table *self = source->settings;
-    mr_context *mr = source->base.context;
-    int64_t count = source->is.size;
-    const table_column *time = &self->columns[self->header.time];
-    trend found = trend_of(rows, count);
-    bool is_reversed = found.falls && !found.rises;
-    bool is_mixed = found.falls && found.rises && time->type == COLUMN_DATES;
-    if (is_reversed)
-        reverse_each_series(rows, count);
-    if (is_mixed)
-        qsort(rows, (size_t)count, sizeof *rows, compare_times);
-    bool repeats = time->type == COLUMN_DATES && 4 * trend_of(rows, count).repeats > count;
-    if (repeats && is_mixed)
-        error_set(
-            &mr->error, MR_BAD_DATA,
-            "%s: the dates in \"%s\" repeat and go back, as those of several series do; name the column "
-            "that tells those apart with --series",
-            source->name, time->name);
-    else if (repeats)
-        mr_log(
-            mr, MR_LOG_WARNING,
-            "%s: the dates in \"%s\" repeat; if the rows are of several series, name the column that tells "
-            "those apart with --series",
-            source->name, time->name);
-    if ((is_reversed || is_mixed) && object_ready(mr))
-        mr_log(mr, MR_LOG_INFO, "%s: the rows are taken in the order of \"%s\"", source->name, time->name);
+    if (!found.copies || 100 * (found.repeats - found.copies) > self->count)
+        return;
+    int64_t kept = 1;
+    for (int64_t i = 1; i < self->count; i++)
+        if (!is_copy(&self->rows[kept - 1], &self->rows[i]))
+            self->rows[kept++] = self->rows[i];
+    mr_log(self->source->base.context, MR_LOG_WARNING,
+           "%s: left out the copies of rows that occur twice at one time: %" PRId64, self->source->name,
+           self->count - kept);
+    self->count = kept;
 }
 
-static void adopt_order(mr_dataset *source, const moment *rows)
+static void arrange(timeline *self, const table_column *time)
 {
-    table *self = source->settings;
-    arena *memory = &source->base.memory;
+    mr_context *mr = self->source->base.context;
+    const char *path = self->source->name;
+    doubt_finer_times(self);
+    trend written = trend_of(self);
+    if (!time_column_is_certain(&self->table->file, self->table->header.time) &&
+        (written.rises || written.repeats))
+        return;
+    if (written.falls)
+        sort(self, compare_times);
+    drop_copies(self, trend_of(self));
+    int64_t repeats = trend_of(self).repeats;
+    if (written.falls && 4 * repeats > self->count)
+        error_set(&mr->error, MR_BAD_DATA,
+                  "%s: the times in \"%s\" repeat and go back, so the order of the rows is open; if they are "
+                  "of several series, name the columns that tell those apart with --series, or else sort the "
+                  "file from the oldest row to the newest",
+                  path, time->name);
+    else if (repeats && (time->type == COLUMN_DATES || 4 * repeats <= self->count))
+        mr_log(mr, MR_LOG_WARNING,
+               "%s: %" PRId64
+               " rows repeat a time in \"%s\"; if they are of several series, name the columns "
+               "that tell those apart with --series",
+               path, repeats, time->name);
+    if (written.falls && object_ready(mr))
+        mr_log(mr, MR_LOG_INFO, "%s: the rows are taken in the order of \"%s\"", path, time->name);
+}
+
+static void adopt_order(const timeline *self)
+{
+    table *rows = self->source->settings;
+    arena *memory = &self->source->base.memory;
     bool has_moved = false;
-    for (int64_t i = 0; i < source->is.size; i++) {
-        has_moved |= rows[i].row != i;
-        if (i && rows[i].series != rows[i - 1].series)
-            (void)LIST_PUSH(memory, &self->series_starts, i);
+    for (int64_t i = 0; i < self->count; i++) {
+        has_moved |= self->rows[i].row != i;
+        if (i && self->rows[i].series != self->rows[i - 1].series)
+            (void)LIST_PUSH(memory, &rows->series_starts, i);
     }
-    int64_t *order = has_moved ? arena_allocate(memory, (size_t)source->is.size, sizeof *order) : NULL;
-    for (int64_t i = 0; order && i < source->is.size; i++)
-        order[i] = rows[i].row;
-    self->order = order;
+    int64_t *order = has_moved ? arena_allocate(memory, (size_t)self->count, sizeof *order) : NULL;
+    for (int64_t i = 0; order && i < self->count; i++)
+        order[i] = self->rows[i].row;
+    rows->order = order;
+    self->source->is.size = self->count;
 }
 
 bool table_order_by_time(mr_dataset *source)
 {
-    const table *self = source->settings;
-    if (self->header.time < 0 && self->header.series < 0)
+    const table *rows = source->settings;
+    const table_column *time = rows->header.time < 0 ? NULL : &rows->columns[rows->header.time];
+    time = time && time->type != COLUMN_WORDS ? time : NULL;
+    if (!time && !rows->header.series.count)
         return true;
-    moment *rows = memory_allocate(dataset_error(source), (size_t)source->is.size, sizeof *rows);
-    if (rows && read_in_any_order(source, rows)) {
-        if (self->header.time >= 0)
-            arrange(source, rows);
-        adopt_order(source, rows);
+    timeline self = {source, rows, .count = source->is.size};
+    self.rows = memory_allocate(dataset_error(source), (size_t)self.count, sizeof *self.rows);
+    if (self.rows && (time ? read_in_any_order(&self, time) : read_moments(&self, NULL))) {
+        if (time)
+            arrange(&self, time);
+        adopt_order(&self);
     }
-    memory_free(rows);
+    memory_free(self.rows);
     return object_ready(source);
 }

@@ -4,9 +4,6 @@
 
 #include "data/tables/rows.h"
 
-/* The column that tells a series' time, by the first rows: dates, or else numbers with such a name; or -1. */
-int time_column_of(const csv_file *file);
-
 /* For a table whose columns have their types. */
 bool table_order_by_time(mr_dataset *source);
 

@@ -31,9 +31,9 @@ static bool holds_out_by_time(const split *self, int64_t slot, origin example)
     return slots_up_to(&self->turns, slot) % 2;
 }
 
-static bool is_member(const split *side, int64_t slot, const element_plan *example)
+static bool is_member(const split *side, int64_t slot, origin example)
 {
-    return side->holds_out(side, slot, example->from) == side->validation;
+    return side->holds_out(side, slot, example) == side->validation;
 }
 
 static bool fetch_member(reader *self, int64_t epoch, int64_t slot, element_plan *out)
@@ -58,7 +58,7 @@ static bool next_member(reader *self, element_plan *out)
         bool has_plan = reader_fetch(self->inputs[0], self->epoch, (*fetched)++, out);
         skipped += out->skipped;
         out->skipped = skipped;
-        if (!has_plan || is_member(self->dataset->settings, *fetched - 1, out))
+        if (!has_plan || is_member(self->dataset->settings, *fetched - 1, out->from))
             return has_plan;
     }
 }
@@ -86,7 +86,7 @@ static void add_if_member(mr_dataset *self, int64_t slot, origin example, void *
 {
     (void)state;
     split *side = self->settings;
-    bool belongs = side->holds_out(side, slot, example) == side->validation;
+    bool belongs = is_member(side, slot, example);
     side->members[slot / 64] |= (uint64_t)belongs << slot % 64;
     self->is.size += belongs;
     side->counts[slot / 64 + 1] = self->is.size;

@@ -288,6 +288,26 @@ static void report_short_stretches(mr_dataset *dataset)
                origin_text(longest->start).text, count - 1);
 }
 
+/* People add rows for the days that they want forecast, but nothing feeds a forecast back in. */
+static void report_unlabeled_ends(mr_dataset *dataset)
+{
+    const windows *self = dataset->settings;
+    for (size_t i = 0; dataset->inputs.items[0]->is.is_series && i < self->stretches.count; i++) {
+        const stretch *within = &self->stretches.items[i];
+        int64_t known = within->rows;
+        while (known && !self->is_labeled[within->first_row + known - 1])
+            known--;
+        if (within->rows - known > 1) {
+            mr_log(
+                dataset->base.context, MR_LOG_WARNING,
+                "%s: the series has no labels from here on, so later windows hold the last known value and "
+                "give no true forecast; to see further ahead, train with --horizon",
+                origin_text((origin){within->start.source, .index = within->start.index + known}).text);
+            return;
+        }
+    }
+}
+
 static bool is_random_split(const mr_dataset *transform)
 {
     return text_equal(transform->kind->name, "split") && !transform->is.is_split_by_time;
@@ -319,6 +339,7 @@ mr_dataset *mr_dataset_window_ex(const mr_dataset_window_options *options)
         fill_all_gaps(self->settings);
     slot_list unlabeled = count_windows(self);
     report_short_stretches(self);
+    report_unlabeled_ends(self);
     self->is.is_stream = self->is.has_holes = self->is.is_series = false;
     self->is.is_windowed = true;
     self->is.chunk_rows = 0;

@@ -112,7 +112,7 @@ static bool add_examples(sheet *self, const mr_element *element, bool is_batch)
     for (int64_t i = 0; i < count && self->count < MOST_IMAGES; i++) {
         mr_array x = row_of(element, "x", is_batch, i);
         mr_array y = row_of(element, "y", is_batch, i);
-        mr_array weights = row_of(element, "weight", is_batch, i);
+        mr_array weights = row_of(element, COUNTED_PIXELS_NAME, is_batch, i);
         bool has_mask = covers(&y, &x) && !dtype_is_float(y.dtype);
         if (!add_image(self, &x) || (has_mask && !add_mask(self, &y, &weights)))
             return false;

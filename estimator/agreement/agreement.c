@@ -42,6 +42,8 @@ bool agreement_reach(mr_model *model, mr_dataset *dataset, mr_mode mode, arena *
     *classes = NULL;
     if (!object_ready(dataset) || !check_preprocessing(model, dataset))
         return false;
+    if (mode != MR_PREDICT && !preprocessing_check_label(model->signature.preprocessing, dataset))
+        return false;
     if (mode == MR_TRAIN &&
         !(classes_adopt(model, dataset, memory) && adopt_preprocessing(model, dataset, memory)))
         return false;

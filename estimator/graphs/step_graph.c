@@ -1,6 +1,7 @@
 /* The graph of one batch: the forward pass, then the predictions, or the loss, metrics and gradients. */
 #include "estimator/graphs/step_graph.h"
 
+#include "core/training/losses/labels.h"
 #include "estimator/graphs/gradients.h"
 #include "estimator/graphs/mixture.h"
 
@@ -108,7 +109,9 @@ static scored_output *label_outputs(wiring *w, masked_list outputs, mr_numbers c
         if (training_needs_labels(w->model, i)) {
             scored[i].labels = wiring_labels(w, i, outputs.items[i].tensor);
             scored[i].weights = wiring_weights(w, i);
-            scored[i].counted = wiring_weights_ignore_pixels(w, i) ? scored[i].weights : NULL;
+            scored[i].counted = wiring_counted_pixels(w);
+            if (scored[i].counted)
+                scored[i].weights = weights_combine(scored[i].weights, scored[i].counted, scored[i].counted);
             if (!mixture_separate(w, i, &scored[i]))
                 return NULL;
         }

@@ -3,6 +3,7 @@
 
 #include "core/base/integers.h"
 #include "core/compile/rewrite.h"
+#include "data/engine/element.h"
 #include "estimator/state/layout.h"
 
 #include <millrace/compile.h>
@@ -174,29 +175,27 @@ mr_tensor *wiring_labels(wiring *w, size_t output, const mr_tensor *prediction)
     return are_whole ? wiring_adapt_classes(w->model, output, labels, prediction) : labels;
 }
 
-static int find_weights(const wiring *w, size_t output)
+static mr_tensor *feed_if_present(wiring *w, int index)
 {
-    return find(w, "weights", w->model->output_names.items[output], "weight");
+    return index < 0 ? NULL : variable_of(feed_array(w, index, false), false);
 }
 
 mr_tensor *wiring_weights(wiring *w, size_t output)
 {
-    int index = find_weights(w, output);
-    return index < 0 ? NULL : variable_of(feed_array(w, index, false), false);
+    return feed_if_present(w, find(w, "weights", w->model->output_names.items[output], "weight"));
 }
 
-bool wiring_weights_ignore_pixels(const wiring *w, size_t output)
+mr_tensor *wiring_counted_pixels(wiring *w)
 {
-    int index = find_weights(w, output);
-    const mr_array *weights = index < 0 ? NULL : batch_array(w->batch, (size_t)index);
-    return weights && weights->dtype == MR_BOOL && weights->shape.rank >= 3;
+    return feed_if_present(w, batch_find(w->batch, NULL, COUNTED_PIXELS_NAME));
 }
 
 bool wiring_check_weights(const wiring *w)
 {
     for (size_t i = 0; i < w->batch->count; i++) {
         const char *name = batch_array(w->batch, i)->name;
-        bool is_stray = strncmp(name, "weights/", strlen("weights/")) == 0;
+        bool is_stray =
+            strncmp(name, "weights/", strlen("weights/")) == 0 && strcmp(name, COUNTED_PIXELS_NAME) != 0;
         for (size_t output = 0; is_stray && output < w->model->outputs.count; output++)
             is_stray = batch_find(w->batch, "weights", w->model->output_names.items[output]) != (int)i;
         if (is_stray)

@@ -33,8 +33,8 @@ mr_tensor *wiring_adapt_classes(const mr_model *model, size_t output, mr_tensor 
 /* The examples' weights for an output; NULL, without an error, if the batch has none. */
 mr_tensor *wiring_weights(wiring *w, size_t output);
 
-/* Whether they are a bool for each pixel, which tells every metric which pixels count. */
-bool wiring_weights_ignore_pixels(const wiring *w, size_t output);
+/* Likewise, which pixels of the batch's masks are not ignored. */
+mr_tensor *wiring_counted_pixels(wiring *w);
 
 /* Fails for weights that are named after no output, which would otherwise be ignored. */
 bool wiring_check_weights(const wiring *w);

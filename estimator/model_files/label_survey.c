@@ -47,7 +47,8 @@ mr_shape labels_shape(mr_dataset *dataset)
 static void note_value(census *self, double value, const mr_element *element, int64_t row)
 {
     label_survey *found = self->found;
-    bool is_whole = value == floor(value) && fabs(value) < LARGEST_WHOLE;
+    bool is_rounded = mr_element_find(element, self->name)->dtype == MR_FLOAT32 && fabs(value) >= 0x1p23;
+    bool is_whole = value == floor(value) && fabs(value) < LARGEST_WHOLE && !is_rounded;
     found->are_whole &= is_whole;
     found->lowest = fmin(found->lowest, value);
     found->highest = fmax(found->highest, value);

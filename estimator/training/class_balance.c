@@ -64,7 +64,8 @@ static bool is_left_out(const mr_array *weights, int64_t position)
 static bool count_positions(census *self, const mr_element *element, bool is_batched)
 {
     const mr_array *labels = mr_element_find(element, "y");
-    const mr_array *weights = mr_element_find(element, "weight");
+    const mr_array *counted = mr_element_find(element, COUNTED_PIXELS_NAME);
+    const mr_array *weights = counted ? counted : mr_element_find(element, "weight");
     if (!labels)
         return FAIL(self->error, MR_BAD_DATA, "%s: it has no label \"y\" to count; " GIVE_NUMBERS,
                     mr_element_origin(element, 0));

@@ -5,8 +5,8 @@
 #include <millrace/dataset.h>
 
 /* The images in one folder, with their masks from another: an encoded "x", the classes as an integer HxW "y",
- * and a bool HxW "weight" that is false where a pixel is ignored. The image stages move all three. Files pair
- * by name, as 1.jpg does with 1.png or 1_mask.png, and one without a partner is an error.
+ * and a bool HxW "weights/counted_pixels" that is false where a pixel is ignored. The image stages move all
+ * three. Files pair by name, as 1.jpg does with 1.png or 1_mask.png, and one without a partner is an error.
  *
  * A mask's value or palette index is its class. If the folder has only 0 and 255, they are two classes, and
  * otherwise 255 is ignored. Values that lie far apart, such as 0, 100 and 200, are numbered in order. Finding

@@ -38,6 +38,8 @@ typedef struct mr_dataset_prepare_options {
     int window, horizon, stride; /* as for mr_dataset_window. The stride is not remembered */
     const char *tokens;     /* as for mr_dataset_tokenize. It is an error if `preprocessing` has others */
     int64_t embedding_rows; /* the model's: the default max_tokens, with a warning if words are lost to it */
+    bool skip_bad; /* among the rows that windows are made of, which a later mr_dataset_skip_bad cannot reach
+                    */
 } mr_dataset_prepare_options;
 MR_API mr_dataset *mr_dataset_prepare_ex(const mr_dataset_prepare_options *options);
 #define mr_dataset_prepare(...) MR_CALL(mr_dataset_prepare, .dataset = __VA_ARGS__)

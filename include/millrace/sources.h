@@ -89,7 +89,7 @@ typedef struct mr_dataset_table_options {
     const char *const *categories; /* columns that are words, whatever they look like. It implies `columns` */
     const char *date_order;        /* "dmy", "mdy" or "ymd". Default: what a column's dates show */
     bool no_header;                /* the columns are then called "1", "2" and so on */
-    const char *series;            /* the column that tells several series apart. It implies `is_series` */
+    const char *series;            /* the columns that tell series apart, as "a,b". It implies `is_series` */
     /* For mr_dataset_window: the rows come in the order of time, which a split follows, and the labels are
      * features too: the first, unless raw `features` place them. */
     bool is_series;

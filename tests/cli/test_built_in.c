@@ -101,6 +101,14 @@ static void prices_are_a_quantity_unless_the_loss_is_for_classes(void **state)
     assert_int_equal(output_count(mr_application_for(examples, "mlp", "crossentropy")), 150);
 }
 
+static void floats_too_large_to_have_fractions_are_no_classes(void **state)
+{
+    fixture *test = *state;
+    const char rows[] = "a,label\n1,1700000030.5\n2,1700000500.5\n3,1700000031.5\n4,1700000501.5\n";
+    mr_dataset *table = mr_dataset_table(test->mr, scratch_file(test, "times.csv", rows, sizeof rows - 1));
+    assert_string_equal(mr_model_loss(mr_application_for(table, "mlp"), 0), MR_MEAN_SQUARED_ERROR);
+}
+
 static void a_class_that_only_validation_has_gets_an_output(void **state)
 {
     fixture *test = *state;
@@ -371,6 +379,7 @@ int main(void)
         TEST(predictions_name_the_whole_numbers_that_are_classes),
         TEST(the_labels_and_the_loss_choose_the_outputs),
         TEST(prices_are_a_quantity_unless_the_loss_is_for_classes),
+        TEST(floats_too_large_to_have_fractions_are_no_classes),
         TEST(a_class_that_only_validation_has_gets_an_output),
         TEST(an_untrained_model_predicts_the_mean_of_the_training_examples),
         TEST(targets_are_learned_alike_in_any_units),

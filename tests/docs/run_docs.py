@@ -111,6 +111,12 @@ def write_inputs(folder):
     (folder / "reviews.csv").write_text("review,stars\nA fine film,5\nToo long,2\n")
     (folder / "prices.csv").write_text("größe,label\n1,2\n", encoding="windows-1252")
     (folder / "labelled.csv").write_text("text,label\nA fine film,good\nToo long,bad\n")
+    people = "".join(f"P{i},{i % 7 or ''},{'ab'[i % 2]},{i % 2},{'ny'[i % 2]}\n" for i in range(40))
+    days = "".join(f"2024-{1 + i // 28:02}-{1 + i % 28:02},{i % 9}.5\n" for i in range(280))
+    for name in ["titanic.csv", "passengers.csv"]:
+        (folder / name).write_text("name,age,deck,survived,alive\n" + people)
+    for name in ["weather.csv", "recent.csv"]:
+        (folder / name).write_text("Date,Temp\n" + days)
     turns = [{"role": "user", "content": "Rain"}, {"role": "assistant", "content": "The old mill"}]
     (folder / "chats.jsonl").write_text(json.dumps({"messages": turns}))
     for name, case in TINY_MODELS.items():

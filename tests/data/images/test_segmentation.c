@@ -143,7 +143,7 @@ static void the_whole_folder_decides_what_values_mean(void **state)
         assert_int_equal(mr_dataset_class_count(data), cases[i].count);
         assert_string_equal(mr_dataset_class_names(data)[cases[i].count - 1], cases[i].last_name);
         assert_labels(test, data, cases[i].classes);
-        assert_string_equal(dataset_text(test, data, "weight"), cases[i].weights);
+        assert_string_equal(dataset_text(test, data, "weights/counted_pixels"), cases[i].weights);
     }
     write_pair(test, "1.png", ROW(5, 7));
     assert_null(open_masks(test, .class_names = MR_NAMES("sky", "sea")));
@@ -158,7 +158,7 @@ static void other_folders_mean_what_the_training_masks_meant(void **state)
     write_pair(test, "1.png", ROW(0, 255));
     mr_dataset *later = open_masks(test, trained);
     assert_string_equal(mr_dataset_class_names(later)[2], "c");
-    assert_string_equal(dataset_text(test, later, "weight"), "[1 0]");
+    assert_string_equal(dataset_text(test, later, "weights/counted_pixels"), "[1 0]");
     write_pair(test, "1.png", ROW(0, 3));
     assert_refused(test, mr_dataset_skip_bad(open_masks(test, trained)), "1.png", "the value 3", "0 to 2");
     assert_null(open_masks(test, "{\"version\":1,\"steps\":[{\"stage\":\"masks\",\"values\":[3,1]}]}"));
@@ -246,12 +246,12 @@ static void pixels_from_padding_and_fills_do_not_count(void **state)
     mr_dataset *data = mr_dataset_decode_image(open_masks(test, NULL), 1);
     mr_dataset *padded = mr_dataset_resize(data, 3, 3, .fit = MR_FIT_PAD);
     assert_labels(test, padded, "[0 0 0 1 2 1 0 0 0]");
-    assert_string_equal(dataset_text(test, padded, "weight"), "[0 0 0 1 1 1 0 0 0]");
+    assert_string_equal(dataset_text(test, padded, "weights/counted_pixels"), "[0 0 0 1 1 1 0 0 0]");
     mr_iterator *shifted =
         mr_iterator_new(mr_dataset_random_warp(padded, .shift = 0.9, .fill = MR_SET(0)), 20);
     for (const mr_element *example; (example = mr_iterator_next(shifted));) {
         const uint8_t *classes = mr_element_find(example, "y")->data;
-        const bool *counts = mr_element_find(example, "weight")->data;
+        const bool *counts = mr_element_find(example, "weights/counted_pixels")->data;
         for (int i = 0; i < 9; i++)
             assert_int_equal(counts[i], classes[i] != 0);
     }
@@ -305,6 +305,19 @@ static void scores_count_only_the_pixels_that_are_not_ignored(void **state)
         assert_close(got, expected, 2, 1e-6);
         data = mr_dataset_batch(mr_dataset_open(test->mr, scratch_path(test, "data.h5")), 3);
     }
+}
+
+static void a_weight_for_each_pixel_leaves_unweighted_metrics_alone(void **state)
+{
+    fixture *test = *state;
+    mr_shape row = MR_SHAPE(1, 1, 4);
+    const mr_array weights = {"weight", MR_BOOL, row, (bool[]){true, true, true, false}};
+    mr_dataset *data =
+        mr_dataset_arrays(test->mr, {NULL, MR_FLOAT32, MR_SHAPE(1, 1, 4, 1), (float[]){0, 1, 2, 2}},
+                          {NULL, MR_UINT8, row, (uint8_t[]){0, 1, 2, 0}}, &weights, 1);
+    const mr_scores *scores =
+        mr_evaluate(mr_estimator_new(rounding_model(test)), .dataset = mr_dataset_batch(data, 1));
+    assert_close((float[]){(float)mr_score(scores, "accuracy")}, (float[]){0.75F}, 1, 1e-6);
 }
 
 static void a_single_score_divides_where_its_loss_says(void **state)
@@ -420,6 +433,7 @@ int main(void)
         TEST(blurred_masks_are_rounded_if_black_and_white_and_else_refused),
         TEST(pixels_from_padding_and_fills_do_not_count),
         TEST(scores_count_only_the_pixels_that_are_not_ignored),
+        TEST(a_weight_for_each_pixel_leaves_unweighted_metrics_alone),
         TEST(a_single_score_divides_where_its_loss_says),
         TEST(a_predicted_mask_fits_its_image_and_has_the_training_values),
         TEST(a_predicted_mask_replaces_no_image_or_true_mask),

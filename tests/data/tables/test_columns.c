@@ -183,6 +183,46 @@ static void categories_may_be_ids_or_hashed(void **state)
     assert_refused(test, mr_dataset_encode_columns(rows, MR_NAMES("usr")), "usr");
 }
 
+static void codes_keep_their_digits(void **state)
+{
+    fixture *test = *state;
+    const char *codes = "code,label\n1.10,0\n1.1,1\n01,0\n1234567890123456789,1\n1234567890123456788,0\n";
+    mr_dataset *data =
+        mr_dataset_encode_columns(columns_of(test, codes, .categories = MR_NAMES("code")), MR_NAMES("code"));
+    assert_string_equal(dataset_text(test, data, "inputs/code"), "3 2 1 5 4");
+    assert_string_equal(dataset_text(test, prepared_like(test, data, "code\n1\n2\n"), "inputs/code"), "1 0");
+    assert_refused(test, mr_dataset_encode_columns(columns_of(test, codes, .label = NULL), MR_NAMES("code")),
+                   "too long");
+}
+
+static void weighed(text *out, int row)
+{
+    text_append(out, "%d.5 kg", row / 2);
+}
+
+static void numbers_with_units_are_not_taken_for_words(void **state)
+{
+    fixture *test = *state;
+    assert_refused(test, encoded(test, rows_of(test, 40, weighed)), "column \"first\"", "units");
+}
+
+static void what_a_model_has_learned_cannot_be_asked_for_otherwise(void **state)
+{
+    fixture *test = *state;
+    const char *contents = "a,b,c\n1,5,0\n3,7,1\n";
+    mr_dataset *rows = columns_of(test, contents, .label = "c", .ignore = MR_NAMES("b"));
+    const char *steps = mr_dataset_preprocessing(mr_dataset_encode_columns(rows));
+    assert_refused(test, columns_of(test, contents, .label = "b", .preprocessing = steps), "predicts \"c\"");
+    assert_refused(test, columns_of(test, contents, .categories = MR_NAMES("a"), .preprocessing = steps),
+                   "train another");
+    assert_refused(test, mr_dataset_prepare(rows, steps, .embedded = MR_NAMES("a")), "train another");
+    assert_labels(test, columns_of(test, "a,d\n1,1\n", .label = "d", .preprocessing = steps), "1");
+    assert_false(preprocessing_check_label(
+        steps, mr_dataset_prepare(columns_of(test, "a,d\n,1\n0,1\n", .preprocessing = steps), steps)));
+    assert_error(test->mr, "no column \"c\" of labels");
+    assert_contains(text_string(&test->log), "2 of the first 2 values in column \"a\" are unlike");
+}
+
 static void dates_follow_the_order_that_their_column_shows(void **state)
 {
     fixture *test = *state;
@@ -277,6 +317,9 @@ int main(void)
         TEST(a_stray_word_is_an_error_but_a_recurring_one_is_a_category),
         TEST(ids_are_no_features_unless_they_are_asked_for),
         TEST(categories_may_be_ids_or_hashed),
+        TEST(codes_keep_their_digits),
+        TEST(numbers_with_units_are_not_taken_for_words),
+        TEST(what_a_model_has_learned_cannot_be_asked_for_otherwise),
         TEST(dates_follow_the_order_that_their_column_shows),
         TEST(a_date_becomes_its_time_and_its_weekday),
         TEST(rows_without_a_label_are_counted_and_only_predicted),

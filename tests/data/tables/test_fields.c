@@ -56,12 +56,13 @@ static void any_time_is_read_back_from_each_spelling(void **state)
         int unit;
         date_order order;
     } spellings[] = {
-        {"%Y-%m-%d", DAY_SECONDS, DATE_DMY},   {"%Y-%m-%dT%H:%M:%SZ", 1, DATE_MDY},
-        {"%Y/%m/%d %H:%M", 60, DATE_DMY},      {"%Y-%m-%d %H:%M:%S.000+02:00", 1, DATE_YMD},
-        {"%d.%m.%Y", DAY_SECONDS, DATE_MDY},   {"%d/%m/%Y %H:%M", 60, DATE_DMY},
-        {"%m/%d/%y %I:%M:%S %p", 1, DATE_MDY}, {"%y-%m-%d", DAY_SECONDS, DATE_YMD},
-        {"%d-%b-%y", DAY_SECONDS, DATE_MDY},   {"%A, %B %d, %Y", DAY_SECONDS, DATE_DMY},
-        {"%a, %d %b %Y %T GMT", 1, DATE_YMD},  {"%Y年%m月%d日", DAY_SECONDS, DATE_DMY},
+        {"%Y-%m-%d", DAY_SECONDS, DATE_DMY},      {"%Y-%m-%dT%H:%M:%SZ", 1, DATE_MDY},
+        {"%Y/%m/%d %H:%M", 60, DATE_DMY},         {"%Y-%m-%d %H:%M:%S.000+02:00", 1, DATE_YMD},
+        {"%d.%m.%Y", DAY_SECONDS, DATE_DMY},      {"%y/%m/%d", DAY_SECONDS, DATE_YMD},
+        {"%d/%m/%Y %H:%M", 60, DATE_DMY},         {"%m/%d/%y %I:%M:%S %p", 1, DATE_MDY},
+        {"%y-%m-%d", DAY_SECONDS, DATE_YMD},      {"%d-%b-%y", DAY_SECONDS, DATE_MDY},
+        {"%A, %B %d, %Y", DAY_SECONDS, DATE_DMY}, {"%a, %d %b %Y %T GMT", 1, DATE_YMD},
+        {"%Y年%m月%d日", DAY_SECONDS, DATE_DMY},
     };
     random_stream draws = {.key = 2};
     for (size_t i = 0; i < 6000; i++) {
@@ -100,6 +101,9 @@ static void what_only_resembles_a_date_is_none(void **state)
             fail_msg("%s", *word);
     assert_true(date_is_doubtful(date_parse("01/02/2024")));
     assert_false(date_is_doubtful(date_parse("02/02/2024")));
+    assert_false(date_is_doubtful(date_parse("01.02.2024")));
+    assert_true(date_parse("1970Q2").seconds[DATE_DMY] == 90 * DAY_SECONDS);
+    assert_true(date_parse("1970-W02").seconds[DATE_DMY] == 4 * DAY_SECONDS);
     assert_true(date_parse("1970-02").seconds[DATE_DMY] == 31 * DAY_SECONDS);
 }
 

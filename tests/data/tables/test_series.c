@@ -48,10 +48,53 @@ static void rows_are_taken_in_the_order_of_their_dates(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         assert_labels(test, series_of(test, forms[i], .ignore = MR_NAMES("day")), "1 2 3");
+    static const char *const others[] = {
+        "year,day,month,v\n2024,1,Mar,3\n2024,1,Feb,2\n2024,1,Jan,1\n",
+        "year,day,month,v\n2024,1,1,2\n2024,1,2,3\n2023,1,12,1\n",
+        "period,day,v\n202402,,2\n202401,,1\n202403,,3\n",
+        "period,day,v\n2024Q1,,3\n2023Q4,,2\n2023Q3,,1\n",
+        "day,at,v\n2024-01-02,9:00,2\n2024-01-02,10:00,3\n2024-01-01,11:00,1\n",
+        "day,date,v\n2020-05-01,2024-01-01,1\n2020-09-01,2024-01-02,2\n2020-01-01,2024-01-03,3\n",
+        "day,v\n2024-01-01,1\n2024-01-02,2\n2024-01-01,1\n2024-01-02,2\n2024-01-03,3\n",
+        "time,day,v\n5,,1\n2,,2\n9,,3\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_labels(test, series_of(test, others[i], .ignore = MR_NAMES("day"), .columns = true), "1 2 3");
     assert_labels(test, series_of(test, "year,v\n2024,3\n2023,2\n2022,1\n", .id = "year"), "1 2 3");
     assert_refused(
         test, series_of(test, "day,v\n2024-01-01,1\n2024-01-02,2\n2024-01-01,3\n2024-01-02,4\n", .id = "day"),
         "--series");
+}
+
+static void several_columns_tell_series_apart(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *rows = series_of(test, "a,b,v\nx,p,1\nx,q,5\nx,p,2\nx,q,6\ny,p,9\n", .series = "a,b");
+    assert_labels(test, mr_dataset_window(rows, 1), "2 6");
+}
+
+static void a_bad_row_may_be_skipped_and_parts_its_neighbours(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *rows = series_of(test, "w,v\n1,1\n1,2\nhm,3\n1,4\n2,5\n", .columns = true);
+    assert_refused(test, mr_dataset_prepare(rows, .window = 1), "line 4");
+    assert_labels(test, mr_dataset_prepare(rows, .window = 1, .skip_bad = true), "2 5");
+    assert_contains(text_string(&test->log), "skipped", "line 4");
+}
+
+static void labels_that_count_up_are_still_features(void **state)
+{
+    fixture *test = *state;
+    text rows = {.memory = &test->memory};
+    text_append(&rows, "v,w\n,0\n");
+    for (int i = 1; i < 20; i++)
+        text_append(&rows, "%d,%d\n", i, i);
+    text_append(&rows, ",20\n,21\n");
+    const char *path = scratch_text(test, "counts.csv", text_string(&rows)), *taken_as;
+    mr_dataset *series = mr_dataset_table(test->mr, path, .label = "v,w", .columns = true, .is_series = true);
+    mr_dataset_column(mr_dataset_prepare(series, .window = 2), 1, &taken_as);
+    assert_contains(taken_as, "a number");
+    assert_contains(text_string(&test->log), "line 22: the series has no labels from here on");
 }
 
 /* Each value tells its series and its time, as 1000 * series + time. */
@@ -123,6 +166,9 @@ int main(void)
         TEST(a_window_predicts_the_rows_after_it),
         TEST(a_missing_value_is_filled_in_windows_and_predicted_by_none),
         TEST(rows_are_taken_in_the_order_of_their_dates),
+        TEST(several_columns_tell_series_apart),
+        TEST(a_bad_row_may_be_skipped_and_parts_its_neighbours),
+        TEST(labels_that_count_up_are_still_features),
         TEST(windows_stay_within_one_series_and_one_side),
         TEST(what_would_leak_the_answer_is_refused),
         TEST(no_window_spans_an_example_that_was_left_out),
