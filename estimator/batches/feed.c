@@ -54,6 +54,9 @@ bool feed_fill(error_state *error, const feed_layout *layout, const batch *data,
     for (size_t i = 0; i < layout->indices.count; i++)
         if (!indices_check(error, data, &layout->indices.items[i]))
             return false;
+    for (size_t i = 0; i < layout->mixtures.count; i++)
+        if (!mixed_classes_check(error, data, layout->mixtures.items[i]))
+            return false;
     for (size_t i = 0; i < layout->fields.count; i++) {
         const feed_field *field = &layout->fields.items[i];
         if ((field->dtype == MR_INT32 && !integers_check(error, data, field->array)) ||

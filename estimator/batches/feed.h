@@ -19,8 +19,9 @@ typedef struct feed_layout {
     int64_t examples;
     LIST(feed_field) fields;
     LIST(index_view) indices;
-    size_t share_count; /* of step_controls' shares that it takes */
-    size_t size;        /* in bytes */
+    LIST(size_t) mixtures; /* the arrays whose rows it takes for the shares of two classes */
+    size_t share_count;    /* of step_controls' shares that it takes */
+    size_t size;           /* in bytes */
 } feed_layout;
 
 /* What tells one training batch from another, besides its data. */

@@ -126,3 +126,30 @@ bool integers_check(error_state *error, const batch *data, size_t array)
     }
     return true;
 }
+
+static bool holds_two_shares(const mr_array *rows, int64_t start)
+{
+    double sum = 0;
+    int classes = 0;
+    for (int64_t at = start; at < start + rows->shape.dims[1]; at++) {
+        double share = value_at(rows, at);
+        sum += share < 0 ? NAN : share;
+        classes += share != 0;
+    }
+    return classes <= 2 && fabs(sum - 1) < 1e-2; /* they may have been cast to 16 bits */
+}
+
+bool mixed_classes_check(error_state *error, const batch *data, size_t array)
+{
+    const mr_array *rows = batch_array(data, array);
+    for (int64_t start = 0; start < mr_shape_size(rows->shape); start += rows->shape.dims[1]) {
+        if (holds_two_shares(rows, start))
+            continue;
+        error_set(error, MR_INVALID_ARGUMENT,
+                  "%s has changed since it was mixed, and is no longer the shares of two classes; change it "
+                  "before mixing, or remove \"mix_class\" to have the loss take the rows as they are",
+                  rows->name);
+        return blame_example(error, data, rows, start);
+    }
+    return true;
+}

@@ -18,4 +18,7 @@ bool indices_check(error_state *error, const batch *data, const index_view *view
 /* Fails unless an int32 tensor can hold each value of an array of integers. */
 bool integers_check(error_state *error, const batch *data, size_t array);
 
+/* Fails unless each row of a matrix is the shares of one or two classes, as mixing leaves it. */
+bool mixed_classes_check(error_state *error, const batch *data, size_t array);
+
 #endif

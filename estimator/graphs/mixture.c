@@ -21,13 +21,22 @@ static bool check_classes(const wiring *w, size_t index, const scored_output *ou
                 classes - 1, larger(width, 2) - 1);
 }
 
+/* A later stage of the pipeline may have changed the rows. */
+static bool have_rows_checked(const wiring *w, const mr_tensor *rows)
+{
+    for (const fed_array *fed = w->arrays.items; fed < w->arrays.items + w->arrays.count; fed++)
+        if (fed->floats == rows || fed->integers == rows)
+            return LIST_PUSH(&w->step->memory, &w->step->feed.mixtures, fed->index);
+    return true;
+}
+
 bool mixture_separate(const wiring *w, size_t index, scored_output *output)
 {
     mr_tensor *rows = output->labels;
     if (!rows || rows->shape.rank != 2 || batch_find(w->batch, NULL, MIX_CLASS_NAME) < 0)
         return true;
     scored_output *parts = arena_allocate(&rows->graph->memory, MIXED_PARTS, sizeof *parts);
-    if (!parts || !check_classes(w, index, output))
+    if (!parts || !check_classes(w, index, output) || !have_rows_checked(w, rows))
         return false;
     mr_tensor *first = mr_op_argmax(rows, -1);
     mr_tensor *rest = mr_op_subtract(rows, mr_op_one_hot(first, tensor_dim(rows, -1)));

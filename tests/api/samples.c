@@ -73,8 +73,7 @@ void samples_write_files(fixture *test)
     assert_int_equal(symlink(source_path(test, "tests/fuzz/seeds/bmp/24-bits"), "texts/a/1.bmp"), 0);
     const char *const pair[] = {"images/1.png", "masks/1.png"};
     size_t size;
-    const void *pixel =
-        png_encode(&test->memory, &(decoded){(uint8_t[3]){0}, 1, 1, 3, SAMPLES_COLORS}, &size);
+    const void *pixel = png_encode(&test->memory, &(decoded){(uint8_t[3]){0}, 1, 1, .channels = 3}, &size);
     for (size_t i = 0; i < COUNT_OF(pair); i++)
         scratch_file(test, pair[i], pixel, size);
     mr_model_save(dense_model(test->mr), "model.keras");

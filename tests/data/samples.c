@@ -84,7 +84,8 @@ const char *scratch_text(fixture *test, const char *name, const char *contents)
 const char *scratch_image(fixture *test, const char *name, int height, int width, uint8_t level)
 {
     size_t size = (size_t)height * (size_t)width * 3;
-    decoded image = {memset(arena_allocate(&test->memory, size, 1), level, size), height, width, 3, 0};
+    decoded image = {memset(arena_allocate(&test->memory, size, 1), level, size), height, width,
+                     .channels = 3};
     const void *bytes = png_encode(&test->memory, &image, &size);
     return scratch_file(test, name, bytes, size);
 }

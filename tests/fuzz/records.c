@@ -101,7 +101,7 @@ bool fuzz_preprocessing(const fuzz_input *input)
     static const char numbers[] = "a,b,label\n1,2.5,0\n", words[] = "text,a,label\nthe cat sat,1,yes\n";
     uint8_t pixels[5 * 7 * 3] = {1, 2, 3};
     size_t size;
-    const void *image = png_encode(input->memory, &(decoded){pixels, 5, 7, 3, 0}, &size);
+    const void *image = png_encode(input->memory, &(decoded){pixels, 5, 7, .channels = 3}, &size);
     const char *paths[] = {fuzz_file(input, "numbers.csv", numbers, strlen(numbers)),
                            fuzz_file(input, "words.csv", words, strlen(words)),
                            fuzz_file(input, "image.png", image, size)};

@@ -203,6 +203,18 @@ static void more_mixed_classes_than_outputs_are_refused(void **state)
     assert_error(test->mr, "up to 2", "0 to 1");
 }
 
+static void rows_that_change_after_mixing_are_refused_until_they_lose_their_mark(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *mixed = mr_dataset_random_mix(mr_dataset_batch(examples_of(test, three_classes), 3), 1);
+    mr_dataset *smoothed = mr_dataset_rescale(mixed, 0.7, 0.1, .name = "y");
+    mr_model *model = classifier(test->mr, 3, MR_CATEGORICAL_CROSSENTROPY);
+    mr_train(mr_estimator_new(model), .dataset = smoothed);
+    assert_error(test->mr, "changed since it was mixed", "mix_class");
+    mr_train(mr_estimator_new(model), .dataset = mr_dataset_rename(smoothed, "mix_class", NULL));
+    assert_ok(test->mr);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,6 +225,7 @@ int main(void)
         TEST(what_cannot_be_mixed_is_refused),
         TEST(every_cross_entropy_learns_the_soft_rows_with_class_weights_and_accumulation),
         TEST(more_mixed_classes_than_outputs_are_refused),
+        TEST(rows_that_change_after_mixing_are_refused_until_they_lose_their_mark),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
