@@ -21,7 +21,7 @@ enum {
     MOST_IDS = 1 << 24,
     FEW_CATEGORIES = 32, /* among more, one that occurs once is as good as unseen */
     MOST_ONE_HOT = 255,
-    LEAST_ID_ROWS = 10,
+    LEAST_ROWS = 10, /* that show a column to be an id or a constant */
 };
 
 typedef struct category_count {
@@ -161,7 +161,7 @@ static bool is_id(const column_census *self)
         WIDEST_SPACING = 4,
         UNLIKELY_PAIRS = 8, /* equal ones that a quantity would be expected to have */
     };
-    if (!self->may_be_id || self->present < LEAST_ID_ROWS)
+    if (!self->may_be_id || self->present < LEAST_ROWS)
         return false;
     double range = self->most - self->least + 1, told = (double)self->counts.count;
     bool is_ordered = !self->has_risen || !self->has_fallen;
@@ -237,7 +237,7 @@ static json_t *learn_column(const census *all, column_census *self)
         return learn_categories(self);
     if (!self->present)
         return unused(self, "it is empty");
-    if (!self->missing && !is->has_chosen_columns &&
+    if (self->present >= LEAST_ROWS && !self->missing && !is->has_chosen_columns &&
         (self->is_words ? self->counts.count == 1 : self->least == self->most))
         return unused(self, "it has only one value");
     if (is_id(self))
