@@ -74,10 +74,11 @@ static int64_t class_at(const score_map *map, neighbours down, neighbours across
     return map->channels == 1 ? highest >= map->threshold : best;
 }
 
-/* What a crop has left out is marked as ignored, unless 255 is a class. */
-static uint16_t unseen_value(const mask_legend *legend)
+/* What a crop has left out is marked as ignored, where the legend has a value for that. */
+static mask_value unseen_value(const mask_legend *legend)
 {
-    return legend_find(legend, MASK_WHITE) < 0 ? MASK_WHITE : legend->values.items[0];
+    return !legend_has_colors(legend) && legend_find(legend, MASK_WHITE) < 0 ? MASK_WHITE
+                                                                             : legend->values.items[0];
 }
 
 static bool draw_mask(mask_writer *self, const score_map *map, mask_file *mask)
@@ -90,7 +91,7 @@ static bool draw_mask(mask_writer *self, const score_map *map, mask_file *mask)
     mask->values = element_take(&self->work, (size_t)(mask->height * mask->width), sizeof *mask->values);
     if (!rows || !columns || !mask->values)
         return false;
-    uint16_t unseen = unseen_value(&self->legend);
+    mask_value unseen = unseen_value(&self->legend);
     for (int64_t y = 0, i = 0; y < mask->height; y++) {
         for (int64_t x = 0; x < mask->width; x++, i++) {
             bool is_seen = rows[y].is_seen && columns[x].is_seen;
@@ -223,9 +224,11 @@ void predictions_write_masks(mr_predictions *stream, const char *folder, arena *
                  legend_recall(memory, stream->estimator->model->signature.preprocessing, &self.legend);
     for (const mr_prediction *row; going && (row = mr_predictions_next(stream));)
         going = write_mask(&self, row);
-    if (going && self.has_cropped)
+    const char *unseen =
+        going && self.has_cropped ? mask_value_text(memory, unseen_value(&self.legend)) : NULL;
+    if (unseen)
         mr_log(stream->base.context, MR_LOG_WARNING,
-               "%s: the model saw only the middle of some images, and the rest of their masks is %d", folder,
-               unseen_value(&self.legend));
+               "%s: the model saw only the middle of some images, and the rest of their masks is %s", folder,
+               unseen);
     scratch_free(&self.work.memory);
 }

@@ -119,9 +119,24 @@ static bool holds_numbers(const uint8_t *palette, size_t entries, size_t entry_b
     return has_dark;
 }
 
+/* Whether its entries are evenly spaced greys from black to white. */
+static bool is_grey_scale(const uint8_t *palette, size_t entries, size_t entry_bytes)
+{
+    for (size_t i = 0; i < 3 * entries; i++)
+        if (palette[i / 3 * entry_bytes + i % 3] * (entries - 1) != i / 3 * UINT8_MAX)
+            return false;
+    return true;
+}
+
 void palette_resolve(decoded *image, const uint8_t *palette, size_t entries, size_t entry_bytes)
 {
-    if (!holds_numbers(palette, entries, entry_bytes))
+    if (entries == 2 && is_grey_scale(palette, entries, entry_bytes))
+        image->form = STORED_BILEVEL;
+    else if (entries > UINT8_MAX && is_grey_scale(palette, entries, entry_bytes))
+        image->form = STORED_LEVELS;
+    else
+        image->form = holds_numbers(palette, entries, entry_bytes) ? STORED_LEVELS : STORED_INDICES;
+    if (image->form != STORED_LEVELS)
         return;
     for (uint8_t *pixel = image->pixels; pixel < image->pixels + image->height * image->width; pixel++)
         *pixel = *pixel < entries ? palette[*pixel * entry_bytes] : *pixel;

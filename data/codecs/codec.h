@@ -16,12 +16,22 @@ typedef enum sample_kind {
     SAMPLES_WIDE_NUMBERS, /* the same in 16 bits, which a decoder may give instead */
 } sample_kind;
 
+/* What a file's numbers are. */
+typedef enum stored_form {
+    STORED_LEVELS,
+    STORED_INDICES, /* into a palette */
+    STORED_BILEVEL, /* 0 is black, and 1 white */
+    STORED_LOSSY,
+    STORED_FORMS,
+} stored_form;
+
 /* Upright pixels in the element's memory. Start one as zero, with the `samples` that are wanted. */
 typedef struct decoded {
     uint8_t *pixels;
     int64_t height, width;
     int channels; /* grey, grey and alpha, RGB or RGBA */
     sample_kind samples;
+    stored_form form; /* known if numbers were wanted */
 } decoded;
 
 bool codec_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded *image);
@@ -37,8 +47,8 @@ static inline size_t decoded_pixel_bytes(const decoded *image)
     return (size_t)image->channels * (image->samples == SAMPLES_WIDE_NUMBERS ? 2 : 1);
 }
 
-/* Turns one channel of indices into the numbers that they stand for. A palette's entry starts with its three
- * colours, in any order. */
+/* Turns one channel of indices into the numbers that they stand for, and sets the form. A palette's entry
+ * starts with its three colours, in any order. */
 void palette_resolve(decoded *image, const uint8_t *palette, size_t entries, size_t entry_bytes);
 
 /* Fails with the message for a file that ends early. */

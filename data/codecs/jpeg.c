@@ -133,6 +133,7 @@ bool jpeg_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded
     self.jpeg.err = jpeg_std_error(&self.errors);
     self.errors.error_exit = fail;
     self.errors.emit_message = check_warning;
+    image->form = STORED_LOSSY;
     bool done = read_or_escape(&self, bytes, size, image);
     jpeg_destroy_decompress(&self.jpeg);
     return done;

@@ -44,6 +44,8 @@ static bool choose_samples(decoder *self, decoded *image)
     if (image->samples == SAMPLES_NUMBERS) {
         if (png_get_bit_depth(png, self->info) == 16)
             image->samples = SAMPLES_WIDE_NUMBERS;
+        if (png_get_bit_depth(png, self->info) == 1)
+            image->form = STORED_BILEVEL;
         png_set_packing(png);
         if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
             png_set_swap(png);

@@ -233,6 +233,14 @@ static bool paint(mr_element *element, const pixel_form *form, palette colors, d
     return true;
 }
 
+/* Fax compression usually stores white as 0. */
+static void make_bilevel(const pixel_form *form, decoded *image)
+{
+    image->form = STORED_BILEVEL;
+    for (int64_t i = 0; form->photometric == PHOTOMETRIC_MINISWHITE && i < image->height * image->width; i++)
+        image->pixels[i] ^= 1;
+}
+
 static bool interpret(tiff_file *file, const pixel_form *form, bool wants_numbers, decoded *image)
 {
     palette colors = {{0}};
@@ -241,6 +249,8 @@ static bool interpret(tiff_file *file, const pixel_form *form, bool wants_number
         return false;
     if (wants_numbers && has_palette && form->samples == 1)
         palette_resolve(image, *colors, (size_t)1 << form->bits, sizeof *colors);
+    else if (wants_numbers && form->bits == 1 && form->samples == 1)
+        make_bilevel(form, image);
     if (wants_numbers && form->photometric != PHOTOMETRIC_SEPARATED)
         return true;
     bool are_levels = form->bits == 8 && !form->is_premultiplied &&
@@ -274,6 +284,9 @@ static bool read_image(tiff_file *file, decoded *image)
                           tiff_long(file, TIFFTAG_IMAGEWIDTH, 0), form.samples) ||
         !read_grid(file, &form, image, &grid))
         return false;
+    int compression = tiff_short(file, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+    if (compression == COMPRESSION_JPEG || compression == COMPRESSION_OJPEG)
+        image->form = STORED_LOSSY;
     int orientation = tiff_short(file, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
     bool done = form.photometric == PHOTOMETRIC_YCBCR ? read_ycbcr(file, orientation, image)
                                                       : read_blocks(file, &grid, form.bits, image) &&

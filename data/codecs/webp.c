@@ -35,6 +35,8 @@ static bool read_first_frame(mr_element *element, const libwebp *api, const WebP
     if (!decoded_allocate(element, image, api->WebPDemuxGetI(file, WEBP_FF_CANVAS_HEIGHT),
                           api->WebPDemuxGetI(file, WEBP_FF_CANVAS_WIDTH), has_alpha ? 4 : 3))
         return false;
+    if (frame.fragment.size < 4 || memcmp(frame.fragment.bytes, "VP8L", 4) != 0)
+        image->form = STORED_LOSSY;
     int64_t stride = image->width * image->channels;
     size_t size = (size_t)(image->height * stride);
     size_t start = (size_t)(frame.y_offset * stride + (int64_t)frame.x_offset * image->channels);

@@ -7,11 +7,17 @@
 #include <jansson.h>
 
 typedef struct mask_legend {
-    LIST(uint16_t) values;    /* of each class, in rising order. If 255 is not among them, it is ignored */
+    /* Of each class, in rising order: all numbers, or all colours. A 255 that is no class is ignored. */
+    LIST(mask_value) values;
     const char *const *names; /* NULL if the classes go by their values */
     bool is_blurred;          /* greys count as black or white, whichever is nearer */
     bool has_palette;
 } mask_legend;
+
+static inline bool legend_has_colors(const mask_legend *legend)
+{
+    return legend->values.count && legend->values.items[0] >= MASK_COLOR;
+}
 
 /* A legend in which each value is its own class. */
 bool legend_count_up(arena *memory, mask_legend *legend, int64_t classes);
@@ -23,7 +29,10 @@ bool legend_recall(arena *memory, const char *preprocessing, mask_legend *legend
 json_t *legend_entry(const mask_legend *legend);
 
 /* The class of a value, or -1. */
-int64_t legend_find(const mask_legend *legend, uint16_t value);
+int64_t legend_find(const mask_legend *legend, mask_value value);
+
+/* Such as "7" or "#800000". */
+const char *mask_value_text(arena *memory, mask_value value);
 
 /* For messages: "0 to 20", or "0, 100, 200". */
 const char *legend_text(arena *memory, const mask_legend *legend);

@@ -1,4 +1,5 @@
 sources += files(
+  'census.c',
   'legend.c',
   'mask_file.c',
   'source.c',

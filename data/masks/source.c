@@ -119,7 +119,7 @@ static void name_classes(mr_dataset *self, mask_legend *legend, const char *cons
     const char *const *names = given ? given : legend->names;
     const char **numbers = names ? NULL : arena_allocate(&self->base.memory, count, sizeof *numbers);
     for (size_t i = 0; numbers && i < count; i++)
-        numbers[i] = arena_format(&self->base.memory, "%d", legend->values.items[i]);
+        numbers[i] = mask_value_text(&self->base.memory, legend->values.items[i]);
     if (object_ready(self))
         dataset_set_classes(self, names ? names : numbers, (int64_t)count);
     legend->names = names ? self->is.class_names : NULL;

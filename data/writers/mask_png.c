@@ -28,26 +28,43 @@ static bool check_replaceable(error_state *error, const char *path)
                 path));
 }
 
+static png_uint_32 format_of(const mask_legend *legend)
+{
+    if (legend_has_colors(legend))
+        return PNG_FORMAT_RGB;
+    if (legend->values.items[legend->values.count - 1] > UINT8_MAX)
+        return PNG_FORMAT_LINEAR_Y;
+    return legend->has_palette ? PNG_FORMAT_RGB_COLORMAP : PNG_FORMAT_GRAY;
+}
+
+static const void *pack_values(arena *memory, const mask_file *mask, png_uint_32 format)
+{
+    size_t count = (size_t)(mask->height * mask->width);
+    size_t size = PNG_IMAGE_PIXEL_SIZE(format);
+    uint8_t *pixels = arena_allocate(memory, count, size);
+    for (size_t i = 0; pixels && i < count; i++) {
+        if (format == PNG_FORMAT_LINEAR_Y)
+            ((uint16_t *)pixels)[i] = (uint16_t)mask->values[i];
+        else
+            for (size_t byte = 0; byte < size; byte++)
+                pixels[i * size + byte] = (uint8_t)(mask->values[i] >> 8 * (size - 1 - byte));
+    }
+    return pixels;
+}
+
 static const char *encode(arena *memory, const mask_legend *legend, const mask_file *mask, size_t *size)
 {
-    bool is_wide = legend->values.items[legend->values.count - 1] > UINT8_MAX;
     uint8_t palette[UINT8_MAX + 1][3];
     for (int value = 0; value <= UINT8_MAX; value++)
         legend_color(value, palette[value]);
     png_image header = {.version = PNG_IMAGE_VERSION,
                         .width = (png_uint_32)mask->width,
                         .height = (png_uint_32)mask->height,
-                        .format = is_wide               ? PNG_FORMAT_LINEAR_Y
-                                  : legend->has_palette ? PNG_FORMAT_RGB_COLORMAP
-                                                        : PNG_FORMAT_GRAY,
+                        .format = format_of(legend),
                         .colormap_entries = COUNT_OF(palette)};
-    size_t count = (size_t)(mask->height * mask->width);
-    uint8_t *narrow = is_wide ? NULL : arena_allocate(memory, count, 1);
-    if (narrow)
-        dtype_convert(narrow, MR_UINT8, mask->values, MR_UINT16, count);
+    const void *pixels = pack_values(memory, mask, header.format);
     *size = PNG_IMAGE_PNG_SIZE_MAX(header);
-    char *bytes = memory->error->code ? NULL : arena_allocate(memory, *size, 1);
-    const void *pixels = is_wide ? (const void *)mask->values : narrow;
+    char *bytes = pixels ? arena_allocate(memory, *size, 1) : NULL;
     if (!bytes || png_image_write_to_memory(&header, bytes, size, 0, pixels, 0, palette))
         return bytes;
     error_set(memory->error, MR_OUT_OF_MEMORY, "cannot encode a PNG image: %s", header.message);

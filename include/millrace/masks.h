@@ -9,8 +9,9 @@
  * three. Files pair by name, as 1.jpg does with 1.png or 1_mask.png, and one without a partner is an error.
  *
  * A mask's value or palette index is its class. If the folder has only 0 and 255, they are two classes, and
- * otherwise 255 is ignored. Values that lie far apart, such as 0, 100 and 200, are numbered in order. Finding
- * them reads every mask once, and mr_dataset_preprocessing remembers them. NULL on failure. */
+ * otherwise 255 is ignored. Values that lie far apart, such as 0, 100 and 200, are numbered in order, and so
+ * are the colours of RGB masks. Finding them reads every mask once, and mr_dataset_preprocessing remembers
+ * them. NULL on failure. */
 typedef struct mr_dataset_masks_options {
     size_t struct_size;
     mr_context *context;

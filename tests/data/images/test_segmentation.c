@@ -178,11 +178,91 @@ static void each_kind_of_png_gives_its_classes_or_the_cause(void **state)
     assert_labels(test, open_masks(test, NULL), "[2 0 1] [1 0 1]");
     write_one_row(test, "masks/1.png", PNG_COLOR_TYPE_RGB, 8, 3,
                   (const uint8_t[]){0, 0, 0, 128, 0, 0, 0, 0, 0});
-    assert_refused(test, open_masks(test, NULL), "masks/1.png", "colours", "(128, 0, 0)");
+    assert_refused(test, open_masks(test, NULL), "1.png", "has RGB colours", "one way");
     assert_labels(test, mr_dataset_skip_bad(open_masks(test, NULL)), "[1 0 1]");
     write_png(test, "masks/1.png", ROW(0, 255));
     assert_refused(test, mr_dataset_resize(mr_dataset_decode_image(open_masks(test, NULL)), 1, 2), "1.png",
                    "1x3x1", "1x2");
+}
+
+#define BYTES(literal) literal, sizeof(literal) - 1
+
+/* Each has the pixels white, black and white. The TIFF files differ in whether 0 or 1 is white. */
+#define TIFF_OF_BITS(photometric, bits) \
+    "II*\0\x0a\0\0\0" bits "\0\5\0" \
+    "\0\1\3\0\1\0\0\0\3\0\0\0\1\1\3\0\1\0\0\0\1\0\0\0\6\1\3\0\1\0\0\0" photometric "\0\0\0" \
+    "\x11\1\4\0\1\0\0\0\x08\0\0\0\x17\1\4\0\1\0\0\0\1\0\0\0\0\0\0\0"
+#define BMP_OF_BITS \
+    "BM\x42\0\0\0\0\0\0\0\x3e\0\0\0\x28\0\0\0\3\0\0\0\1\0\0\0\1\0\1\0\0\0\0\0\4\0\0\0" \
+    "\0\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\0\0\0\0\xff\xff\xff\0\xa0\0\0\0"
+
+static void white_is_one_class_whether_it_has_one_bit_or_eight(void **state)
+{
+    fixture *test = *state;
+    static const struct {
+        const char *bytes;
+        size_t size;
+    } files[] = {
+        {BYTES(TIFF_OF_BITS("\1", "\xa0"))}, {BYTES(TIFF_OF_BITS("\0", "\x40"))}, {BYTES(BMP_OF_BITS)}};
+    write_pair(test, "1.png", ROW(0, 255, 0));
+    write_pair(test, "2.png", ROW(0, 0, 0));
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        scratch_file(test, "masks/2.png", files[i].bytes, files[i].size);
+        assert_labels(test, open_masks(test, NULL), "[0 1 0] [1 0 1]");
+    }
+}
+
+static void lossy_compression_is_noticed_in_any_container(void **state)
+{
+    fixture *test = *state;
+    write_pair(test, "1.png", ROW(0));
+    const char *const names[] = {"jpeg.tif", "lossy.webp", "lossy-alpha.webp"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        size_t size;
+        const char *path = arena_format(&test->memory, "tests/data/images/format_cases/%s", names[i]);
+        char *bytes = file_read(&test->error, source_path(test, path), 1 << 20, &size);
+        scratch_file(test, "masks/1.png", bytes, size);
+        memory_free(bytes);
+        assert_null(open_masks(test, NULL));
+        assert_error(test->mr, "masks/1.png", "compression has changed");
+    }
+}
+
+static void write_colors(fixture *test, const char *name, const uint8_t *colors, int height, int width)
+{
+    png_image header = {.version = PNG_IMAGE_VERSION,
+                        .width = (uint32_t)width,
+                        .height = (uint32_t)height,
+                        .format = PNG_FORMAT_RGB};
+    assert_true(png_image_write_to_file(&header, scratch_file(test, name, "", 0), 0, colors, 0, NULL));
+}
+
+/* The second mask is grey, and white is a colour like any other. */
+static mr_dataset *open_three_colors(fixture *test)
+{
+    write_pair(test, "1.png", ROW(0, 0));
+    write_pair(test, "2.png", ROW(0, 0));
+    write_colors(test, "masks/1.png", (const uint8_t[]){128, 0, 7, 0, 0, 0}, 1, 2);
+    write_colors(test, "masks/2.png", (const uint8_t[]){0, 0, 0, 255, 255, 255}, 1, 2);
+    return open_masks(test, NULL);
+}
+
+static void each_color_is_a_class_and_stays_that_class(void **state)
+{
+    fixture *test = *state;
+    mr_dataset *data = open_three_colors(test);
+    assert_labels(test, data, "[1 0] [0 2]");
+    assert_string_equal(dataset_text(test, data, "weight"), "[1 1] [1 1]");
+    assert_string_equal(mr_dataset_class_names(data)[1], "#800007");
+    assert_null(open_masks(test, .classes = 4));
+    assert_error(test->mr, "3 colours #000000, #800007, #ffffff", "4 classes");
+    const char *trained = mr_dataset_preprocessing(data);
+    write_colors(test, "masks/1.png", (const uint8_t[]){255, 255, 255, 0, 0, 0}, 1, 2);
+    assert_labels(test, open_masks(test, trained), "[2 0] [0 2]");
+    write_colors(test, "masks/1.png", (const uint8_t[]){0, 9, 0, 0, 0, 0}, 1, 2);
+    assert_refused(test, open_masks(test, trained), "1.png", "#000900");
+    write_png(test, "masks/1.png", ROW(0, 1));
+    assert_refused(test, open_masks(test, trained), "1.png", "has numbers");
 }
 
 enum {
@@ -237,6 +317,23 @@ static void blurred_masks_are_rounded_if_black_and_white_and_else_refused(void *
     write_jpeg(test, "masks/1.png", values);
     assert_null(open_masks(test, NULL));
     assert_error(test->mr, "JPEG");
+}
+
+static void colors_that_are_smoothed_or_too_many_are_refused(void **state)
+{
+    fixture *test = *state;
+    uint8_t colors[SIDE * SIDE][3] = {{0}};
+    write_pair(test, "1.png", *colors, SIDE, SIDE);
+    for (int i = 0; i < SIDE * SIDE; i++)
+        colors[i][0] = (uint8_t)fmin(fmax((i % SIDE - 12.5) * 60 + 127.5, 0), 255);
+    write_colors(test, "masks/1.png", *colors, SIDE, SIDE);
+    assert_null(open_masks(test, NULL));
+    assert_error(test->mr, "smoothed");
+    for (int i = 0; i < SIDE * SIDE; i++)
+        memcpy(colors[i], (uint8_t[]){(uint8_t)i, i == 256}, 2);
+    write_colors(test, "masks/1.png", *colors, SIDE, SIDE);
+    assert_null(open_masks(test, NULL));
+    assert_error(test->mr, "over 256 colours");
 }
 
 static void pixels_from_padding_and_fills_do_not_count(void **state)
@@ -382,6 +479,23 @@ static void a_predicted_mask_fits_its_image_and_has_the_training_values(void **s
     assert_error(test->mr, "at random");
 }
 
+static void a_predicted_mask_is_stored_as_the_training_masks_were(void **state)
+{
+    fixture *test = *state;
+    write_png(test, "new/1.png", ROW(1, 2, 0));
+    mr_model *model = rounding_model(test);
+    mr_model_set_preprocessing(model, mr_dataset_preprocessing(open_three_colors(test)));
+    assert_int_equal(predict_masks(test, model, grey_images(test, "new"), "out/"), MR_OK);
+    mr_dataset *predicted = mr_dataset_image_folder(test->mr, scratch_path(test, "out"));
+    assert_yields(test, mr_dataset_decode_image(predicted), "[128 0 7 255 255 255 0 0 0]");
+    start_again(test);
+    write_pair(test, "1.png", ROW(0, 0, 0));
+    write_one_row(test, "masks/1.png", PNG_COLOR_TYPE_GRAY, 16, 3, (const uint8_t[]){3, 232, 0, 0, 0, 1});
+    mr_model_set_preprocessing(model, mr_dataset_preprocessing(open_masks(test, NULL)));
+    assert_int_equal(predict_masks(test, model, grey_images(test, "new"), "out/"), MR_OK);
+    assert_labels(test, mr_dataset_rename(grey_images(test, "out"), "x", "y"), "[1 1000 0]");
+}
+
 static void a_predicted_mask_replaces_no_image_or_true_mask(void **state)
 {
     fixture *test = *state;
@@ -430,12 +544,17 @@ int main(void)
         TEST(the_whole_folder_decides_what_values_mean),
         TEST(other_folders_mean_what_the_training_masks_meant),
         TEST(each_kind_of_png_gives_its_classes_or_the_cause),
+        TEST(white_is_one_class_whether_it_has_one_bit_or_eight),
+        TEST(lossy_compression_is_noticed_in_any_container),
+        TEST(each_color_is_a_class_and_stays_that_class),
         TEST(blurred_masks_are_rounded_if_black_and_white_and_else_refused),
+        TEST(colors_that_are_smoothed_or_too_many_are_refused),
         TEST(pixels_from_padding_and_fills_do_not_count),
         TEST(scores_count_only_the_pixels_that_are_not_ignored),
         TEST(a_weight_for_each_pixel_leaves_unweighted_metrics_alone),
         TEST(a_single_score_divides_where_its_loss_says),
         TEST(a_predicted_mask_fits_its_image_and_has_the_training_values),
+        TEST(a_predicted_mask_is_stored_as_the_training_masks_were),
         TEST(a_predicted_mask_replaces_no_image_or_true_mask),
         TEST(a_preview_shows_each_mask_beside_its_image),
     };
