@@ -119,23 +119,30 @@ static bool holds_numbers(const uint8_t *palette, size_t entries, size_t entry_b
     return has_dark;
 }
 
-/* Whether its entries are evenly spaced greys from black to white. */
-static bool is_grey_scale(const uint8_t *palette, size_t entries, size_t entry_bytes)
+static bool is_grey(const uint8_t *color, size_t level)
 {
-    for (size_t i = 0; i < 3 * entries; i++)
-        if (palette[i / 3 * entry_bytes + i % 3] * (entries - 1) != i / 3 * UINT8_MAX)
-            return false;
-    return true;
+    return color[0] == level && color[1] == level && color[2] == level;
+}
+
+static stored_form palette_form(const decoded *image, const uint8_t *palette, size_t entries,
+                                size_t entry_bytes)
+{
+    bool is_grey_scale = entries == UINT8_MAX + 1;
+    bool is_bilevel = entries >= 2; /* black and white, and then black to fill the palette */
+    for (size_t i = 0; i < entries; i++) {
+        is_grey_scale &= is_grey(palette + i * entry_bytes, i);
+        is_bilevel &= is_grey(palette + i * entry_bytes, i == 1 ? UINT8_MAX : 0);
+    }
+    for (int64_t i = 0; is_bilevel && i < image->height * image->width; i++)
+        is_bilevel = image->pixels[i] <= 1;
+    if (is_bilevel)
+        return STORED_BILEVEL;
+    return is_grey_scale || holds_numbers(palette, entries, entry_bytes) ? STORED_LEVELS : STORED_INDICES;
 }
 
 void palette_resolve(decoded *image, const uint8_t *palette, size_t entries, size_t entry_bytes)
 {
-    if (entries == 2 && is_grey_scale(palette, entries, entry_bytes))
-        image->form = STORED_BILEVEL;
-    else if (entries > UINT8_MAX && is_grey_scale(palette, entries, entry_bytes))
-        image->form = STORED_LEVELS;
-    else
-        image->form = holds_numbers(palette, entries, entry_bytes) ? STORED_LEVELS : STORED_INDICES;
+    image->form = palette_form(image, palette, entries, entry_bytes);
     if (image->form != STORED_LEVELS)
         return;
     for (uint8_t *pixel = image->pixels; pixel < image->pixels + image->height * image->width; pixel++)

@@ -195,6 +195,8 @@ static void each_kind_of_png_gives_its_classes_or_the_cause(void **state)
 #define BMP_OF_BITS \
     "BM\x42\0\0\0\0\0\0\0\x3e\0\0\0\x28\0\0\0\3\0\0\0\1\0\0\0\1\0\1\0\0\0\0\0\4\0\0\0" \
     "\0\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\0\0\0\0\xff\xff\xff\0\xa0\0\0\0"
+#define GIF_OF_FOUR_ENTRIES \
+    "GIF87a\3\0\1\0\x81\0\0\0\0\0\xff\xff\xff\0\0\0\0\0\0,\0\0\0\0\3\0\1\0\0\2\2\x0c\x52\0;"
 
 static void white_is_one_class_whether_it_has_one_bit_or_eight(void **state)
 {
@@ -202,8 +204,10 @@ static void white_is_one_class_whether_it_has_one_bit_or_eight(void **state)
     static const struct {
         const char *bytes;
         size_t size;
-    } files[] = {
-        {BYTES(TIFF_OF_BITS("\1", "\xa0"))}, {BYTES(TIFF_OF_BITS("\0", "\x40"))}, {BYTES(BMP_OF_BITS)}};
+    } files[] = {{BYTES(TIFF_OF_BITS("\1", "\xa0"))},
+                 {BYTES(TIFF_OF_BITS("\0", "\x40"))},
+                 {BYTES(BMP_OF_BITS)},
+                 {BYTES(GIF_OF_FOUR_ENTRIES)}};
     write_pair(test, "1.png", ROW(0, 255, 0));
     write_pair(test, "2.png", ROW(0, 0, 0));
     for (size_t i = 0; i < COUNT_OF(files); i++) {
