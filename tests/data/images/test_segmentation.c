@@ -256,7 +256,7 @@ static void each_color_is_a_class_and_stays_that_class(void **state)
     fixture *test = *state;
     mr_dataset *data = open_three_colors(test);
     assert_labels(test, data, "[1 0] [0 2]");
-    assert_string_equal(dataset_text(test, data, "weight"), "[1 1] [1 1]");
+    assert_string_equal(dataset_text(test, data, "weights/counted_pixels"), "[1 1] [1 1]");
     assert_string_equal(mr_dataset_class_names(data)[1], "#800007");
     assert_null(open_masks(test, .classes = 4));
     assert_error(test->mr, "3 colours #000000, #800007, #ffffff", "4 classes");
