@@ -62,6 +62,20 @@ static bool suits_outputs(mr_model *model, const char *const *names)
     return output.rank == 2 && output.dims[1] == count;
 }
 
+static void warn_of_moved_class(mr_context *mr, const char *const *known, const char *const *names)
+{
+    for (size_t i = 0; known && known[i] && names[i]; i++)
+        for (size_t j = 0; strcmp(known[i], names[i]) != 0 && names[j]; j++)
+            if (strcmp(known[i], names[j]) == 0) {
+                mr_log(mr, MR_LOG_WARNING,
+                       "the model knows output %zu as \"%s\", but --class-names calls it \"%s\" and gives "
+                       "that name "
+                       "to output %zu; leave the flag out unless the model's names are wrong",
+                       i, known[i], names[i], j);
+                return;
+            }
+}
+
 static void name_classes(mr_context *mr, mr_model *model, const flags *given)
 {
     const char *const *names = given->class_names;
@@ -71,11 +85,12 @@ static void name_classes(mr_context *mr, mr_model *model, const flags *given)
             if (strcmp(names[i], names[count]) == 0)
                 mr_error_raise(mr, "--class-names has \"%s\" twice", names[i]);
     mr_shape output = mr_symbol_describe(mr_model_output(model, 0)).shape;
-    int64_t width = output.rank == 2 ? output.dims[1] : MR_UNKNOWN;
+    int64_t width = output.rank == 2 || output.rank == 4 ? output.dims[output.rank - 1] : MR_UNKNOWN;
     if (width != MR_UNKNOWN && count != (width == 1 ? 2 : width))
         mr_error_raise(mr,
                        "--class-names has %" PRId64 " names, but the model tells %" PRId64 " classes apart",
                        count, width == 1 ? 2 : width);
+    warn_of_moved_class(mr, mr_model_class_names(model), names);
     mr_model_set_class_names(model, names);
 }
 

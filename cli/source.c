@@ -87,7 +87,8 @@ mr_dataset *source_batches(mr_context *mr, const flags *given, mr_dataset *sourc
                                             : USUAL_BATCH_SIZE;
     bool drops_remainder = given->drop_remainder && !is_validation;
     data = given->bucket ? sentences_bucket(mr, data, model, batch_size, drops_remainder)
-                         : mr_dataset_batch(data, batch_size, drops_remainder);
+                         : mr_dataset_batch(data, batch_size, drops_remainder,
+                                            .padded = mr_dataset_vocabulary_size(data) > 0);
     data = augment_batches(data, &wanted);
     if (given->prefetch)
         data = mr_dataset_prefetch(data, (int)given->prefetch);

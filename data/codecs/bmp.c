@@ -76,6 +76,16 @@ static bool read_row(const bitmap *self, const uint8_t *bytes, const uint8_t *ro
     return true;
 }
 
+/* Its entries start with blue. */
+static void resolve_palette(decoded *image, const uint8_t *palette, size_t entries, size_t entry_bytes)
+{
+    uint8_t colors[UINT8_MAX + 1][3];
+    entries = entries < COUNT_OF(colors) ? entries : COUNT_OF(colors);
+    for (size_t i = 0; i < entries * 3; i++)
+        colors[i / 3][i % 3] = palette[i / 3 * entry_bytes + 2 - i % 3];
+    palette_resolve(image, *colors, entries, sizeof *colors);
+}
+
 bool bmp_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded *image)
 {
     bitmap self;
@@ -101,6 +111,6 @@ bool bmp_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded 
                         "the BMP image uses a colour that its palette lacks; remove it");
     }
     if (channels == 1)
-        palette_resolve(image, bytes + self.palette, self.entries, self.entry_bytes);
+        resolve_palette(image, bytes + self.palette, self.entries, self.entry_bytes);
     return true;
 }

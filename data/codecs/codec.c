@@ -143,6 +143,8 @@ static stored_form palette_form(const decoded *image, const uint8_t *palette, si
 void palette_resolve(decoded *image, const uint8_t *palette, size_t entries, size_t entry_bytes)
 {
     image->form = palette_form(image, palette, entries, entry_bytes);
+    for (size_t i = 0; i < entries && i < COUNT_OF(image->palette); i++)
+        memcpy(image->palette[i], palette + i * entry_bytes, sizeof *image->palette);
     if (image->form != STORED_LEVELS)
         return;
     for (uint8_t *pixel = image->pixels; pixel < image->pixels + image->height * image->width; pixel++)

@@ -31,7 +31,8 @@ typedef struct decoded {
     int64_t height, width;
     int channels; /* grey, grey and alpha, RGB or RGBA */
     sample_kind samples;
-    stored_form form; /* known if numbers were wanted */
+    stored_form form;                  /* known if numbers were wanted */
+    uint8_t palette[UINT8_MAX + 1][3]; /* red, green and blue, with STORED_INDICES */
 } decoded;
 
 bool codec_decode(mr_element *element, const uint8_t *bytes, size_t size, decoded *image);
@@ -48,7 +49,7 @@ static inline size_t decoded_pixel_bytes(const decoded *image)
 }
 
 /* Turns one channel of indices into the numbers that they stand for, and sets the form. A palette's entry
- * starts with its three colours, in any order. */
+ * starts with its red, green and blue. */
 void palette_resolve(decoded *image, const uint8_t *palette, size_t entries, size_t entry_bytes);
 
 /* Fails with the message for a file that ends early. */

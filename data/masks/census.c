@@ -40,6 +40,11 @@ static void add_color(mask_census *counts, color_count more)
     }
 }
 
+static void add_shade(mask_value *shade, mask_value color)
+{
+    *shade = !color ? *shade : !*shade || *shade == color ? color : SEVERAL_SHADES;
+}
+
 /* Of a run of equal values in row `y`. */
 static int64_t count_flat(const mask_file *mask, int64_t y, int64_t start, int64_t end)
 {
@@ -57,6 +62,8 @@ static void count_run(mask_census *counts, const mask_file *mask, mask_value val
         add_color(counts, (color_count){mask_color_of(value), pixels, flat});
     if (mask->has_colors)
         return;
+    if (mask->form == STORED_INDICES)
+        add_shade(&counts->shades[value], mask->palette[value]);
     bool is_bilevel = mask->form == STORED_BILEVEL;
     *(is_bilevel && value ? &counts->white_bits : &counts->pixels[value]) += pixels;
     if (!is_bilevel && value <= MASK_WHITE)
@@ -107,6 +114,8 @@ static void add_census(mask_census *to, const mask_census *from)
     add_counts(to->pixels, from->pixels, COUNT_OF(to->pixels));
     add_counts(to->flat, from->flat, COUNT_OF(to->flat));
     add_counts(to->files, from->files, COUNT_OF(to->files));
+    for (size_t i = 0; i < COUNT_OF(to->shades); i++)
+        add_shade(&to->shades[i], from->shades[i]);
     to->white_bits += from->white_bits;
     to->mixed_with_white += from->mixed_with_white;
     for (size_t i = 0; i < from->color_count; i++)

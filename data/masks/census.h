@@ -5,6 +5,10 @@
 #include "core/storage/file.h"
 #include "data/masks/mask_file.h"
 
+enum {
+    SEVERAL_SHADES = 1
+};
+
 /* A pixel is flat if its four neighbours have its value, which tells regions from blurred edges. */
 typedef struct color_count {
     mask_value color;
@@ -15,8 +19,9 @@ typedef struct mask_census {
     /* Of the masks that have no colours. */
     int64_t pixels[MASK_VALUE_COUNT], flat[MASK_WHITE + 1];
     int64_t files[STORED_FORMS];
-    int64_t white_bits;       /* of bilevel masks */
-    int64_t mixed_with_white; /* masks with 255 beside a value other than 0 */
+    int64_t white_bits;               /* of bilevel masks */
+    int64_t mixed_with_white;         /* masks with 255 beside a value other than 0 */
+    mask_value shades[UINT8_MAX + 1]; /* of each index that is used: its colour, or SEVERAL_SHADES */
 
     /* Of the RGB masks, grey ones too. The list is in rising order, and stops at one too many. */
     color_count colors[MOST_MASK_COLORS + 1];

@@ -127,6 +127,8 @@ static mask_value meant_value(const mask_legend *legend, stored_form form, mask_
 {
     if (legend_has_colors(legend))
         return mask_color_of(stored);
+    if (legend->other_white && stored == legend->other_white)
+        return legend->values.items[1];
     if (!is_black_and_white(legend))
         return stored;
     if (form == STORED_BILEVEL)

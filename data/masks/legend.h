@@ -12,6 +12,7 @@ typedef struct mask_legend {
     const char *const *names; /* NULL if the classes go by their values */
     bool is_blurred;          /* greys count as black or white, whichever is nearer */
     bool has_palette;
+    mask_value other_white; /* if not 0, these masks have it for the second of two classes. Not remembered */
 } mask_legend;
 
 static inline bool legend_has_colors(const mask_legend *legend)

@@ -35,6 +35,20 @@ static bool take_colors(mr_element *element, const decoded *image, mask_file *ma
     return true;
 }
 
+/* An encoder may well put white first, if that is what it met first. */
+static void take_palette(const decoded *image, mask_file *mask)
+{
+    for (size_t i = 0; i < COUNT_OF(mask->palette); i++)
+        mask->palette[i] = (mask_value)(MASK_COLOR | read_unsigned(image->palette[i], 3, true));
+    int64_t count = mask->height * mask->width;
+    bool is_bilevel = mask->palette[0] == mask_color_of(MASK_WHITE);
+    for (int64_t i = 0; is_bilevel && i < count; i++)
+        is_bilevel = !mask->values[i] || (mask->values[i] == 1 && mask->palette[1] == mask_color_of(0));
+    for (int64_t i = 0; is_bilevel && i < count; i++)
+        mask->values[i] = !mask->values[i];
+    mask->form = is_bilevel ? STORED_BILEVEL : STORED_INDICES;
+}
+
 static bool decode(mr_element *element, const uint8_t *bytes, size_t size, mask_file *mask)
 {
     decoded image = {.samples = SAMPLES_NUMBERS};
@@ -48,6 +62,8 @@ static bool decode(mr_element *element, const uint8_t *bytes, size_t size, mask_
         return false;
     for (int64_t i = 0; i < count; i++)
         mask->values[i] = (mask_value)sample_at(&image, i * image.channels);
+    if (image.form == STORED_INDICES)
+        take_palette(&image, mask);
     return image.channels < 3 || take_colors(element, &image, mask);
 }
 

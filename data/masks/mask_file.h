@@ -18,8 +18,9 @@ typedef struct mask_file {
     int64_t height, width;
     mask_value *values; /* in the element's memory. A grey is a number, even among colours */
     stored_form form;
-    bool is_rgb;     /* it has three exact channels of 8 bits */
-    bool has_colors; /* which are not grey */
+    bool is_rgb;                       /* it has three exact channels of 8 bits */
+    bool has_colors;                   /* which are not grey */
+    mask_value palette[UINT8_MAX + 1]; /* the colours, with STORED_INDICES */
 } mask_file;
 
 /* The colour of a pixel of an RGB mask. */

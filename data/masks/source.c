@@ -138,8 +138,7 @@ mr_dataset *mr_dataset_masks_ex(const mr_dataset_masks_options *options)
         !legend_recall(&self->base.memory, given.preprocessing, &all->legend))
         return NULL;
     int64_t classes = given.classes ? given.classes : (int64_t)text_count(given.class_names);
-    if (!all->legend.values.count &&
-        !survey_masks(self, given.masks, all->masks.paths, classes == 1 ? 2 : classes, &all->legend))
+    if (!survey_masks(self, given.masks, all->masks.paths, classes == 1 ? 2 : classes, &all->legend))
         return NULL;
     name_classes(self, &all->legend, given.class_names);
     if (object_ready(self))

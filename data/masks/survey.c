@@ -106,12 +106,14 @@ static void report(const survey *self, const mask_legend *legend)
 {
     const mask_census *counts = self->counts;
     int64_t all = counts_sum(counts->pixels, 0, MASK_VALUE_COUNT - 1) + counts->white_bits;
-    int64_t ignored = legend_find(legend, MASK_WHITE) < 0 ? counts->pixels[MASK_WHITE] : 0;
+    int64_t ignored =
+        legend_find(legend, MASK_WHITE) < 0 && !legend->other_white ? counts->pixels[MASK_WHITE] : 0;
     mr_log(self->context, MR_LOG_INFO, "%s: the masks' classes are the values %s%s", self->folder,
            legend_text(self->memory, legend),
            legend->is_blurred ? ", and a grey counts as the nearer of them" : "");
     if (ignored)
-        mr_log(self->context, legend->values.count == 2 ? MR_LOG_WARNING : MR_LOG_INFO,
+        mr_log(self->context,
+               legend->values.count == 2 || !counts->mixed_with_white ? MR_LOG_WARNING : MR_LOG_INFO,
                "%s: 255 is no class there, so %.3g%% of the pixels are ignored%s", self->folder,
                100 * (double)ignored / (double)all,
                counts->mixed_with_white ? "" : "; the masks that have it are only black and white");
@@ -162,13 +164,38 @@ static void list_colors(const survey *self, int64_t classes, mask_legend *legend
                "%s: the masks' classes are the colours %s, in that order", self->folder, colors);
 }
 
+static bool check_palettes(const survey *self)
+{
+    for (int index = 0; index <= UINT8_MAX; index++)
+        if (self->counts->shades[index] == SEVERAL_SHADES)
+            return FAIL(self->memory->error, MR_BAD_DATA,
+                        "%s: the masks' palettes differ, so the index %d has several colours; save them with "
+                        "one palette, as grey numbers, or as RGB to have each colour be a class",
+                        self->folder, index);
+    return true;
+}
+
+/* Black and white is written with 1 or with 255, and a folder may have the other way than training had. */
+static void find_other_white(const mask_census *counts, mask_legend *legend)
+{
+    if (legend->values.count != 2 || legend->values.items[0] || legend->is_blurred)
+        return;
+    mask_value white = legend->values.items[1];
+    mask_value other = white == 1 ? MASK_WHITE : white == MASK_WHITE;
+    if (other && counts_sum(counts->pixels, 1, MASK_VALUE_COUNT - 1) == counts->pixels[other])
+        legend->other_white = other;
+}
+
 static void decide(const survey *self, int64_t classes, mask_legend *legend)
 {
-    bool has_colors = are_all_colored(self->counts);
-    if (has_colors && check_colors(self))
+    bool is_recalled = legend->values.count > 0;
+    bool has_colors = is_recalled ? legend_has_colors(legend) : are_all_colored(self->counts);
+    if (has_colors && !is_recalled && check_colors(self))
         list_colors(self, classes, legend);
-    if (!has_colors && choose_legend(self, classes, legend))
-        report(self, legend);
+    if (has_colors || !check_palettes(self) || (!is_recalled && !choose_legend(self, classes, legend)))
+        return;
+    find_other_white(self->counts, legend);
+    report(self, legend);
 }
 
 bool survey_masks(mr_dataset *source, const char *folder, name_list paths, int64_t classes,

@@ -6,8 +6,9 @@
 #include "data/engine/dataset.h"
 #include "data/masks/legend.h"
 
-/* `classes` is how many there must be, or 0. The legend lies in the source's memory. A mask that cannot be
- * read is left to fail as an example, unless none can. */
+/* A legend that is not empty is the model's, and is only fitted to these masks. `classes` is how many there
+ * must be, or 0. The legend lies in the source's memory. A mask that cannot be read is left to fail as an
+ * example, unless none can. */
 bool survey_masks(mr_dataset *source, const char *folder, name_list paths, int64_t classes,
                   mask_legend *legend);
 

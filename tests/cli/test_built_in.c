@@ -303,6 +303,20 @@ static void a_run_resumes_with_more_epochs_and_more_rows(void **state)
 }
 
 /* Two straight lines, in units far apart. */
+static void rows_can_be_written_as_a_model_encodes_them(void **state)
+{
+    fixture *test = *state;
+    const char trained[] = "a,label\n1,x\n3,y\n", later[] = "a\n6\n";
+    const char *model = scratch_path(test, "model.keras"), *rows = scratch_path(test, "rows.h5");
+    run_millrace(test, "train", "mlp", "--data", scratch_file(test, "a.csv", trained, sizeof trained - 1),
+                 "--save", model);
+    run_millrace(test, "data", scratch_file(test, "b.csv", later, sizeof later - 1), "--like", model,
+                 "--output", rows);
+    const mr_array *x = mr_element_find(mr_dataset_peek(mr_dataset_open(test->mr, rows)), "x");
+    assert_close(x->data, (const float[]){4}, 1, 0);
+    assert_int_equal(run_millrace(test, "predict", model, "--data", rows).status, 0);
+}
+
 static const char *write_trend(fixture *test, const char *name, int first, int end)
 {
     text table = {.memory = &test->memory};
@@ -390,6 +404,7 @@ int main(void)
         TEST(unet_learns_from_bytes_in_images_of_odd_sizes),
         TEST(a_wrong_pairing_says_what_to_use),
         TEST(a_run_resumes_with_more_epochs_and_more_rows),
+        TEST(rows_can_be_written_as_a_model_encodes_them),
         TEST(a_forecast_follows_trends_beyond_those_of_training),
         TEST(a_forecast_starts_warm_on_a_series_that_has_moved_on),
         TEST(numbers_categories_and_text_are_read_together),

@@ -68,6 +68,19 @@ static void predict_takes_a_sentence_a_text_file_or_standard_input(void **state)
                     "\"words\", not \"bytes\"");
 }
 
+static void a_programs_model_takes_texts_of_any_lengths(void **state)
+{
+    fixture *test = *state;
+    const char *path = saved_model(test, MR_UNKNOWN);
+    mr_model *model = mr_model_load(test->mr, path);
+    mr_dataset *words = mr_dataset_tokenize(mr_dataset_table(test->mr, reviews(test)));
+    mr_train(mr_estimator_new(model), .dataset = mr_dataset_bucket(words, 2), .epochs = 20);
+    mr_model_save(model, path);
+    assert_classes(test, predict_input(test, path, "плохо\n很好好\n"), "no yes ");
+    assert_contains(run_millrace(test, "predict", path, "--sentence", "好", "--class-names", "yes,no").errors,
+                    "knows output 0 as \"no\"");
+}
+
 static void a_model_that_cannot_take_the_texts_says_why(void **state)
 {
     fixture *test = *state;
@@ -86,6 +99,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(predict_takes_a_sentence_a_text_file_or_standard_input),
+        TEST(a_programs_model_takes_texts_of_any_lengths),
         TEST(a_model_that_cannot_take_the_texts_says_why),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

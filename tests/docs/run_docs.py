@@ -91,17 +91,20 @@ def join_fragments(fragments):
     return '#include "tests/docs/setting.h"\n' + "".join(declarations) + MAIN % body
 
 
-def write_image(path, label):
-    pixels = bytes(value // 2 + 30 * label for value in random.randbytes(64 * 64 * 3))
+def write_image(path, label, is_mask=False):
+    pixels = bytes(label if is_mask else value // 2 + 30 * label for value in random.randbytes(64 * 64 * 3))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(struct.pack("<2sI4xIIiiHH24x", b"BM", 54 + len(pixels), 54, 40, 64, 64, 1, 24) + pixels)
 
 
 def write_inputs(folder):
     random.seed(1)
-    for part in ["photos/train", "photos/test", "photos/held-out", "new-photos", "images", "masks"]:
+    for part in ["photos/train", "photos/test", "photos/held-out", "new-photos"]:
         for i in range(10):
             write_image(folder / part / "abcde"[i % 5] / f"{i}.bmp", i % 5)
+    for part in ["images", "masks", "test/images", "test/masks", "new-images"]:
+        for i in range(4):
+            write_image(folder / part / f"{i}.bmp", i % 2, is_mask=part.endswith("masks"))
     for name in ["cat.jpg", "new-photo.jpg"]:
         write_image(folder / name, 0)
     for part in ["train", "t10k"]:

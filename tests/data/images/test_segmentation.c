@@ -55,6 +55,40 @@ static void start_again(fixture *test)
     remove_folder(scratch_path(test, "masks"));
 }
 
+static void write_with_palette(fixture *test, const char *name, const uint8_t *colors, const uint8_t *row)
+{
+    write_png(test, arena_format(&test->memory, "images/%s", name), row, 1, 2);
+    const char *path = scratch_file(test, arena_format(&test->memory, "masks/%s", name), "", 0);
+    png_image header = {.version = PNG_IMAGE_VERSION,
+                        .width = 2,
+                        .height = 1,
+                        .format = PNG_FORMAT_RGB_COLORMAP,
+                        .colormap_entries = 2};
+    assert_true(png_image_write_to_file(&header, path, 0, row, 0, colors));
+}
+
+static void black_and_white_is_the_same_in_any_folder(void **state)
+{
+    fixture *test = *state;
+    static const uint8_t ways[][2] = {{0, 1}, {0, 255}};
+    for (int trained = 0; trained < 2; trained++) {
+        write_pair(test, "1.png", ways[trained], 1, 2);
+        const char *steps = mr_dataset_preprocessing(open_masks(test, NULL));
+        write_pair(test, "1.png", ways[!trained], 1, 2);
+        assert_labels(test, open_masks(test, steps), "[0 1]");
+        write_with_palette(test, "1.png", (const uint8_t[]){255, 255, 255, 0, 0, 0}, (const uint8_t[]){1, 0});
+        assert_labels(test, open_masks(test, steps), "[0 1]");
+    }
+}
+
+static void palettes_that_differ_are_refused(void **state)
+{
+    fixture *test = *state;
+    write_with_palette(test, "1.png", (const uint8_t[]){0, 0, 0, 100, 100, 100}, (const uint8_t[]){0, 1});
+    write_with_palette(test, "2.png", (const uint8_t[]){0, 0, 0, 200, 200, 200}, (const uint8_t[]){0, 1});
+    assert_refused(test, open_masks(test, NULL), "palettes differ", "index 1");
+}
+
 /* An image and a mask hold their place in their list. */
 static mr_dataset *open_named(fixture *test, const char *const *images, const char *const *masks)
 {
@@ -542,6 +576,8 @@ static void a_preview_shows_each_mask_beside_its_image(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(black_and_white_is_the_same_in_any_folder),
+        TEST(palettes_that_differ_are_refused),
         TEST(files_pair_by_name_in_any_usual_spelling),
         TEST(a_missing_or_ambiguous_partner_is_refused_by_name),
         TEST(masks_may_lie_beside_or_below_their_images),
