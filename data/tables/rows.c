@@ -164,7 +164,7 @@ static bool add_label(const table *self, const csv_row *row, bool is_needed, mr_
     void *values = add_empty_label(self, element);
     bool is_whole = count == 1 && !self->has_fraction_labels;
     for (size_t i = 0; values && i < count; i++) {
-        double value;
+        double value = 0;
         if (!read_label(element->error, self, row, self->header.labels.items[i], &value)) {
             if (is_needed)
                 return false;

@@ -4,6 +4,6 @@
 
 #include "data/tables/request.h"
 
-mr_dataset *table_source(const table_request *request);
+mr_dataset *table_source(const table_request *asked);
 
 #endif

@@ -159,13 +159,14 @@ static bool make_room(error_state *error, windows *self)
 static track *need_track(mr_dataset *dataset, mr_element *row, const mr_array *array)
 {
     windows *self = dataset->settings;
-    for (track *known = self->tracks.items; known && known < self->tracks.items + self->tracks.count; known++)
-        if (arrays_alike(&known->row, array))
-            return known;
     bool is_label = is_label_name(array->name);
     bool is_new = !self->rows || is_label;
-    for (size_t i = 0; i < self->tracks.count; i++)
-        is_new &= strcmp(self->tracks.items[i].row.name, array->name) != 0;
+    for (size_t i = 0; i < self->tracks.count; i++) {
+        track *known = &self->tracks.items[i];
+        if (arrays_alike(&known->row, array))
+            return known;
+        is_new &= strcmp(known->row.name, array->name) != 0;
+    }
     if (!is_new || array->dtype == MR_BYTES || array->shape.rank == MR_MAX_RANK) {
         error_set(
             row->error, MR_BAD_DATA,

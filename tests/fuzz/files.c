@@ -119,17 +119,19 @@ bool fuzz_columns(const fuzz_input *input)
     if (!input->size)
         return false;
     uint8_t choices = input->bytes[0];
+    const char *label = choices & 2 ? "1" : NULL;
     const char *path =
         fuzz_file(input, choices & 1 ? "table.jsonl" : "table.csv", input->bytes + 1, input->size - 1);
-    mr_dataset *rows = mr_dataset_open(input->mr, path, .columns = true, .no_header = choices & 2,
-                                       .label = choices & 2 ? "1" : NULL, .is_series = choices & 4,
-                                       .series = choices & 8 ? "shop" : NULL);
+    mr_dataset *rows =
+        mr_dataset_open(input->mr, path, .columns = true, .no_header = choices & 2, .label = label,
+                        .is_series = choices & 4, .series = choices & 8 ? "shop" : NULL);
     mr_dataset *data = mr_dataset_prepare(rows, .window = choices & 12 ? 2 : 0);
     const char *steps = mr_dataset_preprocessing(data);
     uint64_t first = fuzz_read(mr_iterator_new(mr_dataset_skip_bad(data)));
     if (!fuzz_succeeded(input))
         return false;
-    data = mr_dataset_prepare(mr_dataset_open(input->mr, path, .preprocessing = steps), steps);
+    data =
+        mr_dataset_prepare(mr_dataset_open(input->mr, path, .label = label, .preprocessing = steps), steps);
     uint64_t again = fuzz_read(mr_iterator_new(mr_dataset_skip_bad(data)));
     REQUIRE(!fuzz_succeeded(input) || again == first);
     return true;
