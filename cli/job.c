@@ -69,8 +69,7 @@ static void warn_of_moved_class(mr_context *mr, const char *const *known, const 
             if (strcmp(known[i], names[j]) == 0) {
                 mr_log(mr, MR_LOG_WARNING,
                        "the model knows output %zu as \"%s\", but --class-names calls it \"%s\" and gives "
-                       "that name "
-                       "to output %zu; leave the flag out unless the model's names are wrong",
+                       "that name to output %zu; leave the flag out unless the model's names are wrong",
                        i, known[i], names[i], j);
                 return;
             }

@@ -217,7 +217,7 @@ static bool next_batch(mr_predictions *stream)
 /* A single score stands for the second of two classes. Where it divides them depends on its kind. */
 static void rank_two(mr_ranked_class *ranking, output_kind kind, float value)
 {
-    bool has_sign = kind == OUTPUT_LOGIT || kind == OUTPUT_MARGIN;
+    bool has_sign = output_kind_is_signed(kind);
     bool is_second = value > (has_sign ? 0 : 0.5F);
     for (int rank = 0; rank < 2; rank++) {
         bool index = is_second != rank;

@@ -12,7 +12,6 @@
 
 #include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
 
 typedef struct mask_writer {
     mr_predictions *stream;
@@ -130,7 +129,7 @@ static bool read_scores(mask_writer *self, const mr_prediction *row, score_map *
     *map = (score_map){row->outputs[0].data,
                        {shape.dims[0], shape.dims[1]},
                        shape.rank == 3 ? shape.dims[2] : 1,
-                       kind == OUTPUT_LOGIT || kind == OUTPUT_MARGIN ? 0 : 0.5F};
+                       output_kind_is_signed(kind) ? 0 : 0.5F};
     if (shape.rank < 2 || shape.rank > 3 || mr_shape_size(shape) < 1 || kind == OUTPUT_QUANTITY ||
         (map->channels == 1 && kind == OUTPUT_UNKNOWN))
         return FAIL(self->memory->error, MR_INVALID_ARGUMENT,
@@ -166,13 +165,6 @@ static const char *path_of_mask(const mask_writer *self, const char *image)
                         name);
 }
 
-static bool are_one_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static bool claim_path(mask_writer *self, const char *path, const char *image)
 {
     int64_t earlier = name_index_find(&self->written, path, strlen(path));
@@ -181,7 +173,7 @@ static bool claim_path(mask_writer *self, const char *path, const char *image)
                FAIL(self->memory->error, MR_BAD_DATA,
                     "%s: this would be the mask of both %s and %s; rename one", path,
                     self->images.items[earlier], image);
-    if (are_one_file(path, image))
+    if (file_is_same(path, image))
         return FAIL(self->memory->error, MR_INVALID_ARGUMENT,
                     "%s: this would replace the input %s; choose another folder", path, image);
     char *copy = arena_string(self->memory, path);

@@ -202,6 +202,11 @@ void dtype_convert(void *to, mr_dtype to_type, const void *from, mr_dtype from_t
     }
 }
 
+double array_value(const mr_array *array, int64_t index)
+{
+    return load(array->data, array->dtype, (size_t)index);
+}
+
 void dtype_swap_bytes(void *values, mr_dtype dtype, size_t count)
 {
     size_t size = dtype_size(dtype);

@@ -38,6 +38,9 @@ double dtype_highest(mr_dtype dtype);
  * the target's range becomes the nearest inside it. MR_BYTES counts as MR_UINT8. */
 void dtype_convert(void *to, mr_dtype to_type, const void *from, mr_dtype from_type, size_t count);
 
+/* One of an array's numbers, counted along all its axes. */
+double array_value(const mr_array *array, int64_t index);
+
 /* Turns big-endian values into little-endian ones, or back. */
 void dtype_swap_bytes(void *values, mr_dtype dtype, size_t count);
 

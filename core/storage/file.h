@@ -30,6 +30,9 @@ bool file_exists(const char *path);
 bool file_is_in(arena *memory, const char *folder, const char *name);
 bool file_is_folder(const char *path);
 
+/* Whether both exist and are one file or folder, under whatever names. */
+bool file_is_same(const char *first, const char *second);
+
 /* Whether the path ends with `suffix`, in any letter case. */
 bool file_has_suffix(const char *path, const char *suffix);
 

@@ -111,8 +111,7 @@ output_kind training_output_kind(const mr_model *model, size_t output)
 
 bool training_output_is_signed(const mr_model *model, size_t output)
 {
-    output_kind kind = training_output_kind(model, output);
-    return kind == OUTPUT_LOGIT || kind == OUTPUT_MARGIN;
+    return output_kind_is_signed(training_output_kind(model, output));
 }
 
 bool training_loss_is_binary(const mr_model *model, size_t output)

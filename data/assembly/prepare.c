@@ -200,9 +200,7 @@ static void refuse_scaling_twice(const plan *self, const json_t *entry)
     const mr_array *x = first ? mr_element_find(first, "x") : NULL;
     bool has_fractions = false;
     for (int64_t i = 0; x && dtype_is_float(x->dtype) && i < mr_shape_size(x->shape); i++) {
-        double value;
-        dtype_convert(&value, MR_FLOAT64, (const char *)x->data + (size_t)i * dtype_size(x->dtype), x->dtype,
-                      1);
+        double value = array_value(x, i);
         if (fabs(value) > highest_scaled)
             return;
         has_fractions |= value != trunc(value);

@@ -79,7 +79,7 @@ mr_dataset *mr_dataset_random_erase_ex(const mr_dataset_random_erase_options *op
     mr_dataset_random_erase_options given;
     if (!OPTIONS_READ(&given, options))
         return NULL;
-    given.probability.value = given.probability.set ? given.probability.value : 0.5;
+    given.probability.value = optional_or(given.probability, 0.5);
     given.least_area = given.least_area != 0 ? given.least_area : 0.02;
     given.most_area = given.most_area != 0 ? given.most_area : 0.33;
     if (!(given.probability.value >= 0 && given.probability.value <= 1 && given.least_area > 0 &&

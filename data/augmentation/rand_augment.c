@@ -205,9 +205,8 @@ static bool cover_floats(value_range *range, const mr_array *image)
 {
     if (!image || !dtype_is_float(image->dtype))
         return false;
-    for (size_t at = 0; at < array_bytes(image); at += dtype_size(image->dtype)) {
-        double value;
-        dtype_convert(&value, MR_FLOAT64, (const char *)image->data + at, image->dtype, 1);
+    for (int64_t i = 0, count = mr_shape_size(image->shape); i < count; i++) {
+        double value = array_value(image, i);
         *range = (value_range){fmin(range->least, value), fmax(range->most, value)};
     }
     return true;
@@ -252,7 +251,7 @@ mr_dataset *mr_dataset_rand_augment_ex(const mr_dataset_rand_augment_options *op
     if (!OPTIONS_READ(&given, options))
         return NULL;
     given.operations = given.operations ? given.operations : 2;
-    given.magnitude.value = given.magnitude.set ? given.magnitude.value : 9;
+    given.magnitude.value = optional_or(given.magnitude, 9);
     if (!(given.operations > 0 && given.operations <= MOST_OPERATIONS && given.magnitude.value >= 0 &&
           given.magnitude.value <= MOST_MAGNITUDE && given.white >= 0 && isfinite((float)given.white)))
         return dataset_refuse(given.dataset,

@@ -7,7 +7,7 @@
 #include "data/columns/values.h"
 #include "data/engine/plan.h"
 #include "data/engine/visit.h"
-#include "data/tables/row.h"
+#include "data/tables/delimited/row.h"
 
 #include <millrace/tables.h>
 

@@ -5,7 +5,7 @@
 #include "core/base/text/text.h"
 #include "data/columns/values.h"
 #include "data/preprocessing/remember.h"
-#include "data/tables/date.h"
+#include "data/tables/fields/date.h"
 
 #include <math.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #include "data/columns/values.h"
 #include "data/engine/visit.h"
 #include "data/sources/text_arrays.h"
-#include "data/tables/date.h"
-#include "data/tables/row.h"
+#include "data/tables/delimited/row.h"
+#include "data/tables/fields/date.h"
 
 #include <millrace/tables.h>
 

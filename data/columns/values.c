@@ -1,8 +1,8 @@
 /* The value in a column's array, as a number or as a category. */
 #include "data/columns/values.h"
 
-#include "data/tables/missing.h"
-#include "data/tables/number.h"
+#include "data/tables/fields/missing.h"
+#include "data/tables/fields/number.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -54,11 +54,8 @@ bool column_number(mr_element *element, const mr_array *array, double *value)
         return FAIL(element->error, MR_INVALID_ARGUMENT,
                     "column \"%s\" holds %s values, not one; encode the examples before they are batched",
                     column_name_of(array), shape_text(array->shape).text);
-    if (array->dtype == MR_FLOAT64)
-        *value = *(const double *)array->data;
-    else
-        dtype_convert(value, MR_FLOAT64, array->data, array->dtype, 1);
-    *value = isfinite(*value) ? *value : NAN;
+    double stored = array_value(array, 0);
+    *value = isfinite(stored) ? stored : NAN;
     return true;
 }
 

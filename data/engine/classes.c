@@ -100,7 +100,7 @@ static bool read_label(const mr_element *element, int64_t *label)
     const mr_array *y = mr_element_find(element, "y");
     double value = NAN;
     if (y && y->data && y->dtype != MR_BYTES && mr_shape_size(y->shape) == 1)
-        dtype_convert(&value, MR_FLOAT64, y->data, y->dtype, 1);
+        value = array_value(y, 0);
     bool is_whole = value == trunc(value) && fabs(value) < 0x1p53;
     *label = is_whole ? (int64_t)value : -1;
     return is_whole;

@@ -58,10 +58,8 @@ static bool is_continuous(const mr_array *label, bool holds_levels)
     bool may_blend = holds_levels || image_channels(label) > 1;
     double seen[3];
     int distinct = 0;
-    for (size_t at = 0; at < array_bytes(label) && !(may_blend && distinct > 2);
-         at += dtype_size(label->dtype)) {
-        double value;
-        dtype_convert(&value, MR_FLOAT64, (const char *)label->data + at, label->dtype, 1);
+    for (int64_t i = 0, count = mr_shape_size(label->shape); i < count && !(may_blend && distinct > 2); i++) {
+        double value = array_value(label, i);
         may_blend |= isfinite(value) && value != trunc(value);
         if (distinct < 3 && (distinct < 1 || value != seen[0]) && (distinct < 2 || value != seen[1]))
             seen[distinct++] = value;

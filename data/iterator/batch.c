@@ -103,7 +103,7 @@ static mr_dataset *collect(const mr_dataset_batch_options *options)
     return dataset_finish(self);
 }
 
-mr_dataset *dataset_finished(mr_dataset *dataset)
+mr_dataset *dataset_collected(mr_dataset *dataset)
 {
     return collect(&(mr_dataset_batch_options){.dataset = dataset});
 }
@@ -117,7 +117,7 @@ mr_dataset *dataset_flatten(mr_dataset *dataset, bool keeps_holes)
     if (!must_fill && is->epochs == 1)
         return dataset;
     if (must_fill || is->size < 0)
-        return dataset_finished(dataset);
+        return dataset_collected(dataset);
     mr_dataset *self = transform_new(dataset, &unroll_kind, NULL, 0);
     if (!self)
         return NULL;

@@ -11,7 +11,7 @@ collector *batch_collector(const reader *batch);
 
 /* For a transform that looks at elements: the dataset's whole run as one epoch without holes, whose plans
  * hold the finished elements as their payloads. */
-mr_dataset *dataset_finished(mr_dataset *dataset);
+mr_dataset *dataset_collected(mr_dataset *dataset);
 
 /* For a transform that counts elements: the dataset with its whole run as one epoch, and without holes unless
  * it `keeps_holes`. It is the dataset itself if that is so already. */

@@ -229,6 +229,12 @@ static bool check_masks(const comparison *self)
                 self->against->has);
 }
 
+/* All that has to agree, whatever the scale of the numbers. */
+static bool check_meaning(comparison *self)
+{
+    return check_encoding(self) && check_columns(self) && check_masks(self) && check_words(self);
+}
+
 static json_t *scaling_of(const json_t *transforms)
 {
     json_t *scaling = json_array();
@@ -333,8 +339,7 @@ bool preprocessing_check(const char *trained, mr_dataset *dataset)
     if (!trained || text_equal(trained, mr_dataset_preprocessing(dataset)))
         return object_ready(dataset);
     comparison self = comparison_open(trained, dataset);
-    if (object_ready(dataset) && check_encoding(&self) && check_columns(&self) && check_masks(&self) &&
-        check_words(&self))
+    if (object_ready(dataset) && check_meaning(&self))
         check_scaling(&self);
     return comparison_close(&self);
 }
@@ -366,8 +371,8 @@ static bool check_part(mr_dataset *standard_part, mr_dataset *dataset)
     self.against = &of_other_part;
     bool has_own_units = remembered_any_scales(self.given) &&
                          !(start_from_files(self.trained) && start_from_files(self.given));
-    if (object_ready(dataset) && check_encoding(&self) && check_columns(&self) && check_masks(&self) &&
-        check_words(&self) && remembered_any_scales(self.trained) && !has_own_units)
+    if (object_ready(dataset) && check_meaning(&self) && remembered_any_scales(self.trained) &&
+        !has_own_units)
         check_scaling(&self);
     return comparison_close(&self);
 }

@@ -4,8 +4,8 @@
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"
 #include "data/preprocessing/remember.h"
-#include "data/tables/column.h"
-#include "data/tables/row.h"
+#include "data/tables/delimited/row.h"
+#include "data/tables/fields/column.h"
 
 #include <string.h>
 

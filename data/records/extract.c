@@ -5,8 +5,8 @@
 #include "data/columns/values.h"
 #include "data/sources/encoding.h"
 #include "data/sources/text_arrays.h"
+#include "data/tables/fields/number.h"
 #include "data/tables/labels.h"
-#include "data/tables/number.h"
 
 #include <math.h>
 #include <string.h>

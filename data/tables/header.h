@@ -3,7 +3,7 @@
 #define DATA_TABLES_HEADER_H
 
 #include "data/engine/dataset.h"
-#include "data/tables/csv.h"
+#include "data/tables/delimited/csv.h"
 #include "data/tables/request.h"
 
 typedef LIST(int) column_list;

@@ -2,9 +2,9 @@
 #include "data/tables/header_row.h"
 
 #include "core/base/text/text.h"
-#include "data/tables/layout.h"
-#include "data/tables/missing.h"
-#include "data/tables/number.h"
+#include "data/tables/delimited/layout.h"
+#include "data/tables/fields/missing.h"
+#include "data/tables/fields/number.h"
 #include "data/tables/pairs.h"
 
 #include <string.h>

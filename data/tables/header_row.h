@@ -3,7 +3,7 @@
 #define DATA_TABLES_HEADER_ROW_H
 
 #include "data/engine/dataset.h"
-#include "data/tables/csv.h"
+#include "data/tables/delimited/csv.h"
 #include "data/tables/request.h"
 
 /* Sets the file's layout. Fails if it should have a header and has none. */

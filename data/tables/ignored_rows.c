@@ -1,7 +1,7 @@
 /* The rows of a list or a table that are no examples. */
 #include "data/tables/ignored_rows.h"
 
-#include "data/tables/number.h"
+#include "data/tables/fields/number.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef DATA_TABLES_IGNORED_ROWS_H
 #define DATA_TABLES_IGNORED_ROWS_H
 
-#include "data/tables/csv.h"
+#include "data/tables/delimited/csv.h"
 
 typedef struct ignored_row {
     int64_t line;

@@ -11,7 +11,7 @@
 #include "data/sources/encoding.h"
 #include "data/sources/lines.h"
 #include "data/sources/text_arrays.h"
-#include "data/tables/csv.h"
+#include "data/tables/delimited/csv.h"
 #include "data/tables/dialogue.h"
 #include "data/tables/labels.h"
 #include "data/tables/pairs.h"

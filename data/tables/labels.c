@@ -1,8 +1,8 @@
 /* What the labels of a list or a table are. */
 #include "data/tables/labels.h"
 
-#include "data/tables/missing.h"
-#include "data/tables/number.h"
+#include "data/tables/fields/missing.h"
+#include "data/tables/fields/number.h"
 
 #include <string.h>
 

@@ -4,11 +4,11 @@
 #include "core/context/context.h"
 #include "data/codecs/codec.h"
 #include "data/sources/files.h"
+#include "data/tables/delimited/layout.h"
+#include "data/tables/fields/missing.h"
+#include "data/tables/fields/number.h"
 #include "data/tables/ignored_rows.h"
 #include "data/tables/labels.h"
-#include "data/tables/layout.h"
-#include "data/tables/missing.h"
-#include "data/tables/number.h"
 
 #include <errno.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #define DATA_TABLES_PAIRS_H
 
 #include "data/engine/dataset.h"
-#include "data/tables/row.h"
+#include "data/tables/delimited/row.h"
 
 typedef struct column_pair {
     int first, second; /* -1 if there is none */

@@ -3,8 +3,8 @@
 
 #include "data/engine/reader.h"
 #include "data/sources/text_arrays.h"
+#include "data/tables/fields/missing.h"
 #include "data/tables/labels.h"
-#include "data/tables/missing.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -4,9 +4,9 @@
 
 #include "data/engine/names.h"
 #include "data/engine/slots.h"
-#include "data/tables/column.h"
+#include "data/tables/delimited/row_index.h"
+#include "data/tables/fields/column.h"
 #include "data/tables/header.h"
-#include "data/tables/row_index.h"
 
 typedef struct table {
     csv_file file;

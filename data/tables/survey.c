@@ -2,8 +2,8 @@
 #include "data/tables/survey.h"
 
 #include "core/context/context.h"
+#include "data/tables/fields/missing.h"
 #include "data/tables/labels.h"
-#include "data/tables/missing.h"
 #include "data/tables/totals.h"
 
 #include <string.h>

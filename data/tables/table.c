@@ -115,8 +115,7 @@ static void name_columns(mr_dataset *source, const table_request *request)
     if (header->time >= 0)
         types = json_with(types, name_at(self, header->time),
                           json_string(column_type_name(&self->columns[header->time])));
-    json_t *entry = json_parse(memory->error, source->remembered, 0, NULL);
-    dataset_remember(source, json_with(entry, "types", types));
+    dataset_remember(source, json_with(entry_of(self), "types", types));
     source->is.leading_labels = self->is_series ? (int)header->labels.count : 0;
     source->is.has_columns = header->features.count > 0;
 }

@@ -1,8 +1,8 @@
 /* Telling which of a table's columns hold the time of a series. */
 #include "data/tables/time_columns.h"
 
-#include "data/tables/date.h"
-#include "data/tables/number.h"
+#include "data/tables/fields/date.h"
+#include "data/tables/fields/number.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #ifndef DATA_TABLES_TIME_COLUMNS_H
 #define DATA_TABLES_TIME_COLUMNS_H
 
-#include "data/tables/csv.h"
+#include "data/tables/delimited/csv.h"
 
 /* By the first rows: dates, or else numbers with a name such as "year"; or -1. Of several columns of dates it
  * prefers the id, then one that is in order, then one that is not set aside. */

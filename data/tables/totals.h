@@ -2,9 +2,9 @@
 #ifndef DATA_TABLES_TOTALS_H
 #define DATA_TABLES_TOTALS_H
 
+#include "data/tables/fields/number.h"
 #include "data/tables/header.h"
 #include "data/tables/ignored_rows.h"
-#include "data/tables/number.h"
 
 typedef struct totals totals;
 

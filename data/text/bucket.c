@@ -225,7 +225,7 @@ mr_dataset *mr_dataset_bucket_ex(const mr_dataset_bucket_options *options)
     if (is->is_batched)
         return dataset_refuse(given.dataset, "bucket makes the batches itself; leave out the batch stage");
     bucketing start = {.batch_size = given.batch_size, .leaves_lengths = is->has_subwords};
-    mr_dataset *self = transform_new(dataset_finished(given.dataset), &bucket_kind, &start, sizeof start);
+    mr_dataset *self = transform_new(dataset_collected(given.dataset), &bucket_kind, &start, sizeof start);
     if (!self)
         return NULL;
     bucketing *settings = self->settings;

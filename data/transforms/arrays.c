@@ -71,9 +71,7 @@ static bool apply_one_hot(const invocation *self, mr_element *element)
     shape.dims[shape.rank++] = classes;
     float *rows = element_add(element, self->name, MR_FLOAT32, shape);
     for (int64_t i = 0; rows && i < mr_shape_size(from.shape); i++, rows += classes) {
-        double label;
-        dtype_convert(&label, MR_FLOAT64, (const char *)from.data + (size_t)i * dtype_size(from.dtype),
-                      from.dtype, 1);
+        double label = array_value(&from, i);
         if (!(label >= 0 && label < classes && label == trunc(label)))
             return FAIL(element->error, MR_BAD_DATA, "its label %g is not a class from 0 to %d", label,
                         classes - 1);

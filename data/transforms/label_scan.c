@@ -78,19 +78,11 @@ bool labels_scan(const mr_dataset *examples, const char *const *class_names, lab
     return has_ended;
 }
 
-static double value_at(const mr_array *array, int64_t index)
-{
-    double value;
-    dtype_convert(&value, MR_FLOAT64, (const char *)array->data + (size_t)index * dtype_size(array->dtype),
-                  array->dtype, 1);
-    return value;
-}
-
 static bool is_one_hot(const mr_array *row, int64_t *place)
 {
     *place = -1;
     for (int64_t i = 0; i < row->shape.dims[0]; i++) {
-        double value = value_at(row, i);
+        double value = array_value(row, i);
         if (value != 0 && (value != 1 || *place >= 0))
             return false;
         *place = value == 1 ? i : *place;
@@ -104,7 +96,7 @@ bool label_is_class(const mr_array *labels, int64_t *number)
         return false;
     if (mr_shape_size(labels->shape) != 1)
         return labels->shape.rank == 1 && is_one_hot(labels, number);
-    double value = value_at(labels, 0);
+    double value = array_value(labels, 0);
     bool is_whole = value == trunc(value) && fabs(value) < 0x1p53;
     *number = is_whole ? (int64_t)value : 0;
     return is_whole;

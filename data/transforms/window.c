@@ -188,11 +188,10 @@ static track *need_track(mr_dataset *dataset, mr_element *row, const mr_array *a
 
 static bool has_gaps(const mr_array *label)
 {
-    double value = 0;
-    for (int64_t i = 0; !isnan(value) && i < mr_shape_size(label->shape); i++)
-        dtype_convert(&value, MR_FLOAT64, (const char *)label->data + (size_t)i * dtype_size(label->dtype),
-                      label->dtype, 1);
-    return isnan(value);
+    for (int64_t i = 0; i < mr_shape_size(label->shape); i++)
+        if (isnan(array_value(label, i)))
+            return true;
+    return false;
 }
 
 static bool extend_stretch(mr_dataset *dataset, origin from)

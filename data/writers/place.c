@@ -6,25 +6,18 @@
 
 #include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
-
-static bool is_same_folder(const char *path, const struct stat *folder)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_dev == folder->st_dev && status.st_ino == folder->st_ino;
-}
 
 /* Whether a source's examples come from a folder itself. That of a class may be a link to anywhere. */
-static bool is_read_by(arena *memory, const struct stat *folder, const mr_dataset *source)
+static bool is_read_by(arena *memory, const char *folder, const mr_dataset *source)
 {
     if (masks_folder(source))
-        return is_same_folder(source->name, folder) || is_same_folder(masks_folder(source), folder);
+        return file_is_same(source->name, folder) || file_is_same(masks_folder(source), folder);
     for (int i = 0; i < source->is.class_count; i++) {
         const char *path = arena_format(memory, "%s/%s", source->name, source->is.class_names[i]);
-        if (path && is_same_folder(path, folder))
+        if (path && file_is_same(path, folder))
             return true;
     }
-    return !source->is.class_count && is_same_folder(source->name, folder);
+    return !source->is.class_count && file_is_same(source->name, folder);
 }
 
 /* A new folder in the source's own would be a class. */
@@ -32,15 +25,14 @@ static bool would_be_read(arena *memory, const mr_dataset *source, const char *p
 {
     char *copy = arena_string(memory, path);
     const char *folder = copy ? dirname(copy) : NULL;
-    struct stat status;
     bool is_new = false;
     for (; folder == copy && copy && strlen(copy) > 1 && !file_exists(copy); folder = dirname(copy))
         is_new = true;
-    for (; folder && stat(folder, &status) == 0; is_new = false) {
-        if (is_read_by(memory, &status, source) || (is_new && is_same_folder(source->name, &status)))
+    for (; folder && file_exists(folder); is_new = false) {
+        if (is_read_by(memory, folder, source) || (is_new && file_is_same(source->name, folder)))
             return true;
-        folder = arena_format(memory, "%s/..", folder);
-        folder = folder && is_same_folder(folder, &status) ? NULL : folder;
+        const char *parent = arena_format(memory, "%s/..", folder);
+        folder = parent && file_is_same(parent, folder) ? NULL : parent;
     }
     return false;
 }

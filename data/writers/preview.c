@@ -41,14 +41,6 @@ static int64_t place_of(const thumbnail *image, mr_shape shape, int64_t pixel)
     return y * shape.dims[1] + x;
 }
 
-static float value_at(const mr_array *array, int64_t place)
-{
-    float value;
-    dtype_convert(&value, MR_FLOAT32, (const char *)array->data + (size_t)place * dtype_size(array->dtype),
-                  array->dtype, 1);
-    return value;
-}
-
 /* Small images grow by a whole factor, so that each of their pixels shows. */
 static bool add_image(sheet *self, const mr_array *x)
 {
@@ -61,7 +53,8 @@ static bool add_image(sheet *self, const mr_array *x)
     image->width = (shape.dims[1] * shown + side - 1) / side;
     image->rgb = arena_allocate(&self->memory, (size_t)(image->height * image->width), 3 * sizeof(float));
     for (int64_t i = 0; image->rgb && i < image->height * image->width * 3; i++) {
-        float value = value_at(x, place_of(image, shape, i / 3) * channels + (channels < 3 ? 0 : i % 3));
+        float value =
+            (float)array_value(x, place_of(image, shape, i / 3) * channels + (channels < 3 ? 0 : i % 3));
         image->rgb[i] = value;
         self->lowest = isfinite(value) ? fminf(self->lowest, value) : self->lowest;
         self->highest = isfinite(value) ? fmaxf(self->highest, value) : self->highest;
@@ -83,8 +76,8 @@ static bool add_mask(sheet *self, const mr_array *classes, const mr_array *weigh
     image->mask = arena_allocate(&self->memory, (size_t)(image->height * image->width), 3);
     for (int64_t i = 0; image->mask && i < image->height * image->width; i++) {
         int64_t place = place_of(image, classes->shape, i);
-        legend_color((int64_t)fminf(value_at(classes, place), MASK_VALUE_COUNT), image->mask + 3 * i);
-        if (covers(weights, classes) && value_at(weights, place) == 0)
+        legend_color((int64_t)fmin(array_value(classes, place), MASK_VALUE_COUNT), image->mask + 3 * i);
+        if (covers(weights, classes) && array_value(weights, place) == 0)
             memset(image->mask + 3 * i, UINT8_MAX, 3);
     }
     self->has_masks = true;

@@ -10,24 +10,6 @@ enum {
     NOWHERE = -1
 };
 
-static double value_at(const mr_array *array, int64_t at)
-{
-    switch (array->dtype) {
-    case MR_INT32:
-        return ((const int32_t *)array->data)[at];
-    case MR_INT64:
-        return (double)((const int64_t *)array->data)[at];
-    case MR_FLOAT32:
-        return ((const float *)array->data)[at];
-    default: {
-        double value;
-        dtype_convert(&value, MR_FLOAT64, (const char *)array->data + (size_t)at * dtype_size(array->dtype),
-                      array->dtype, 1);
-        return value;
-    }
-    }
-}
-
 static bool blame_example(error_state *error, const batch *data, const mr_array *array, int64_t at)
 {
     int64_t row = at / (mr_shape_size(array->shape) / array->shape.dims[0]);
@@ -64,10 +46,10 @@ static int64_t find_fault(const index_search *search, int axis, int64_t start)
 {
     const index_view *view = search->view;
     if (axis == view->shape.rank)
-        return is_index(search, value_at(search->array, start)) ? NOWHERE : start;
+        return is_index(search, array_value(search->array, start)) ? NOWHERE : start;
     bool is_last = axis + 1 == view->shape.rank;
     for (int64_t i = 0; i < view->shape.dims[axis]; i++, start += view->strides[axis]) {
-        int64_t fault = is_last && is_index(search, value_at(search->array, start))
+        int64_t fault = is_last && is_index(search, array_value(search->array, start))
                             ? NOWHERE
                             : find_fault(search, axis + 1, start);
         if (fault != NOWHERE)
@@ -84,7 +66,7 @@ bool indices_check(error_state *error, const batch *data, const index_view *view
     int64_t at = find_fault(&search, 0, view->offset);
     if (at == NOWHERE)
         return true;
-    double value = value_at(array, at);
+    double value = array_value(array, at);
     int digits = dtype_is_float(array->dtype) ? 9 : 20;
     if (!view->limit && !dtype_is_float(array->dtype))
         error_set(
@@ -116,12 +98,12 @@ bool integers_check(error_state *error, const batch *data, size_t array)
     const mr_array *integers = batch_array(data, array);
     int64_t count = dtype_size(integers->dtype) < sizeof(int32_t) ? 0 : mr_shape_size(integers->shape);
     for (int64_t at = 0; at < count; at++) {
-        if (fabs(value_at(integers, at)) <= INT32_MAX)
+        if (fabs(array_value(integers, at)) <= INT32_MAX)
             continue;
         error_set(error, MR_BAD_DATA,
                   "%s holds %.0f, but the model computes with it as int32, from -%d to %d; "
                   "number the values from 0, or give them as floats",
-                  integers->name, value_at(integers, at), INT32_MAX, INT32_MAX);
+                  integers->name, array_value(integers, at), INT32_MAX, INT32_MAX);
         return blame_example(error, data, integers, at);
     }
     return true;
@@ -132,7 +114,7 @@ static bool holds_two_shares(const mr_array *rows, int64_t start)
     double sum = 0;
     int classes = 0;
     for (int64_t at = start; at < start + rows->shape.dims[1]; at++) {
-        double share = value_at(rows, at);
+        double share = array_value(rows, at);
         sum += share < 0 ? NAN : share;
         classes += share != 0;
     }

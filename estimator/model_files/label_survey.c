@@ -80,26 +80,18 @@ static void moments_add(moments *self, double value, int64_t count)
     self->variance += (step * (value - self->mean) - self->variance) / (double)count;
 }
 
-static double value_at(const mr_array *array, int64_t index)
-{
-    double value;
-    dtype_convert(&value, MR_FLOAT64, (const char *)array->data + (size_t)index * dtype_size(array->dtype),
-                  array->dtype, 1);
-    return value;
-}
-
 static void note_example(census *self, const mr_element *element, int64_t row, int64_t size)
 {
     label_survey *found = self->found;
     const mr_array *labels = mr_element_find(element, self->name);
     double sum = 0;
     for (int64_t i = 0; i < size; i++)
-        sum += value_at(labels, row * size + i);
+        sum += array_value(labels, row * size + i);
     if (isnan(sum))
         return;
     found->examples++;
     for (int64_t i = 0; i < size; i++) {
-        double value = value_at(labels, row * size + i);
+        double value = array_value(labels, row * size + i);
         note_value(self, value, element, row);
         if (found->targets)
             moments_add(&found->targets[i], value, found->examples);

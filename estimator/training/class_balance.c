@@ -55,10 +55,7 @@ static const void *value_at(const mr_array *array, int64_t index)
 /* Where positions have weights of their own, 0 marks padding or a pixel that is ignored. */
 static bool is_left_out(const mr_array *weights, int64_t position)
 {
-    double share = 1;
-    if (weights)
-        dtype_convert(&share, MR_FLOAT64, value_at(weights, position), weights->dtype, 1);
-    return share == 0;
+    return weights && array_value(weights, position) == 0;
 }
 
 static bool count_positions(census *self, const mr_element *element, bool is_batched)

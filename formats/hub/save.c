@@ -55,11 +55,10 @@ static bool holds_only_a_model(arena *memory, const char *folder)
 
 static bool check_replaceable(arena *memory, const mr_model *model, const char *path)
 {
-    struct stat target, source;
-    if (stat(path, &target) != 0)
+    if (!file_exists(path))
         return true;
     const char *base = hub_folder_of(memory, model);
-    if (base && stat(base, &source) == 0 && source.st_dev == target.st_dev && source.st_ino == target.st_ino)
+    if (base && file_is_same(base, path))
         return FAIL(memory->error, MR_INVALID_ARGUMENT,
                     "the model's own weights are read from this folder; choose another name");
     return holds_only_a_model(memory, path);

@@ -20,6 +20,11 @@ typedef enum output_kind {
     OUTPUT_MARGIN, /* whose sign gives the class */
 } output_kind;
 
+static inline bool output_kind_is_signed(output_kind kind)
+{
+    return kind == OUTPUT_LOGIT || kind == OUTPUT_MARGIN;
+}
+
 /* The options of loss_family. */
 typedef struct loss_options {
     mr_model_set_loss_options given;

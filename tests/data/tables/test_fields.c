@@ -2,8 +2,8 @@
 #include "tests/support/support.h"
 
 #include "core/base/random.h"
-#include "data/tables/date.h"
-#include "data/tables/number.h"
+#include "data/tables/fields/date.h"
+#include "data/tables/fields/number.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Tables and lists mean the same however they were saved, or say why they cannot be read. */
 #include "tests/data/samples.h"
 
-#include "data/tables/number.h"
+#include "data/tables/fields/number.h"
 
 #include <string.h>
 

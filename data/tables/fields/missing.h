@@ -1,6 +1,6 @@
 /* The ways in which people and programs write that a value is missing. */
-#ifndef DATA_TABLES_MISSING_H
-#define DATA_TABLES_MISSING_H
+#ifndef DATA_TABLES_FIELDS_MISSING_H
+#define DATA_TABLES_FIELDS_MISSING_H
 
 #include <stdbool.h>
 

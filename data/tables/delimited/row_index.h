@@ -1,8 +1,8 @@
 /* Where each row of a table lies: little over two bytes a row, while each is one line of under 64 KiB. */
-#ifndef DATA_TABLES_ROW_INDEX_H
-#define DATA_TABLES_ROW_INDEX_H
+#ifndef DATA_TABLES_DELIMITED_ROW_INDEX_H
+#define DATA_TABLES_DELIMITED_ROW_INDEX_H
 
-#include "data/tables/csv.h"
+#include "data/tables/delimited/csv.h"
 
 /* Start one as zero. */
 typedef struct row_index {

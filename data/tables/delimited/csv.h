@@ -1,10 +1,10 @@
 /* Delimited text, as spreadsheets and scripts write it, read row by row. */
-#ifndef DATA_TABLES_CSV_H
-#define DATA_TABLES_CSV_H
+#ifndef DATA_TABLES_DELIMITED_CSV_H
+#define DATA_TABLES_DELIMITED_CSV_H
 
 #include "data/engine/names.h"
 #include "data/sources/text_file.h"
-#include "data/tables/row.h"
+#include "data/tables/delimited/row.h"
 
 #include <millrace/context.h>
 

@@ -1,8 +1,8 @@
 /* A table's column: what its fields show of its type, and reading a field as that. */
-#include "data/tables/column.h"
+#include "data/tables/fields/column.h"
 
 #include "core/base/text/text.h"
-#include "data/tables/missing.h"
+#include "data/tables/fields/missing.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A row of fields, and what some rows show of their columns. */
-#ifndef DATA_TABLES_ROW_H
-#define DATA_TABLES_ROW_H
+#ifndef DATA_TABLES_DELIMITED_ROW_H
+#define DATA_TABLES_DELIMITED_ROW_H
 
 #include "core/base/memory.h"
 
@@ -20,6 +20,9 @@ static inline const char *csv_field(const csv_row *row, int column)
 {
     return column >= 0 && column < row->count ? row->fields[column] : "";
 }
+
+/* Cuts off the spaces around a value, and the no-break ones that spreadsheets leave. */
+char *csv_trim(char *text, size_t length);
 
 int csv_count_filled(const csv_row *row);
 

@@ -1,5 +1,5 @@
 /* JSON objects as a table's rows. */
-#include "data/tables/json_rows.h"
+#include "data/tables/delimited/json_rows.h"
 
 #include "core/base/text/json.h"
 #include "core/base/text/text.h"

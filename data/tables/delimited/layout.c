@@ -1,8 +1,8 @@
 /* Finding the separator and the header of delimited text. */
-#include "data/tables/layout.h"
+#include "data/tables/delimited/layout.h"
 
 #include "core/context/context.h"
-#include "data/tables/json_rows.h"
+#include "data/tables/delimited/json_rows.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Numbers as any locale writes them: with a decimal point or comma, and with digits in groups. */
-#ifndef DATA_TABLES_NUMBER_H
-#define DATA_TABLES_NUMBER_H
+#ifndef DATA_TABLES_FIELDS_NUMBER_H
+#define DATA_TABLES_FIELDS_NUMBER_H
 
 #include "core/base/error.h"
 

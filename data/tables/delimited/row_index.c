@@ -1,5 +1,5 @@
 /* Where each row of a table lies. */
-#include "data/tables/row_index.h"
+#include "data/tables/delimited/row_index.h"
 
 enum {
     GROUP_ROWS = 128

@@ -1,8 +1,8 @@
 /* Dates and times of day. strptime would need each spelling tried in turn, and follows the locale. */
-#include "data/tables/date.h"
+#include "data/tables/fields/date.h"
 
 #include "core/base/text/text.h"
-#include "data/tables/number.h"
+#include "data/tables/fields/number.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* A table's column: what its fields show of its type, and reading a field as that. */
-#ifndef DATA_TABLES_COLUMN_H
-#define DATA_TABLES_COLUMN_H
+#ifndef DATA_TABLES_FIELDS_COLUMN_H
+#define DATA_TABLES_FIELDS_COLUMN_H
 
-#include "data/tables/date.h"
-#include "data/tables/number.h"
+#include "data/tables/fields/date.h"
+#include "data/tables/fields/number.h"
 
 #include <stdint.h>
 

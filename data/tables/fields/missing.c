@@ -1,7 +1,7 @@
 /* The ways in which people and programs write that a value is missing. */
-#include "data/tables/missing.h"
+#include "data/tables/fields/missing.h"
 
-#include "data/tables/number.h"
+#include "data/tables/fields/number.h"
 
 #include <string.h>
 #include <strings.h>

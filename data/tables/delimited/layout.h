@@ -1,8 +1,8 @@
 /* Finding the separator and the header of delimited text. */
-#ifndef DATA_TABLES_LAYOUT_H
-#define DATA_TABLES_LAYOUT_H
+#ifndef DATA_TABLES_DELIMITED_LAYOUT_H
+#define DATA_TABLES_DELIMITED_LAYOUT_H
 
-#include "data/tables/csv.h"
+#include "data/tables/delimited/csv.h"
 
 /* The earlier wins a tie, because commas turn up inside values more often than tabs and semicolons. */
 #define CSV_SEPARATORS "\t;,|"

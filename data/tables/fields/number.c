@@ -1,5 +1,5 @@
 /* Numbers as any locale writes them. */
-#include "data/tables/number.h"
+#include "data/tables/fields/number.h"
 
 #include "core/base/text/text.h"
 

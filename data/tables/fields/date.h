@@ -1,6 +1,6 @@
 /* Dates and times of day, as programs, spreadsheets and people write them. */
-#ifndef DATA_TABLES_DATE_H
-#define DATA_TABLES_DATE_H
+#ifndef DATA_TABLES_FIELDS_DATE_H
+#define DATA_TABLES_FIELDS_DATE_H
 
 #include <stdbool.h>
 

@@ -1,12 +1,24 @@
 /* A row of fields, and what some rows show of their columns. */
-#include "data/tables/row.h"
+#include "data/tables/delimited/row.h"
 
 #include "data/engine/names.h"
 #include "data/sources/files.h"
-#include "data/tables/missing.h"
-#include "data/tables/number.h"
+#include "data/tables/fields/missing.h"
+#include "data/tables/fields/number.h"
 
 #include <string.h>
+
+char *csv_trim(char *text, size_t length)
+{
+    for (size_t space; (space = strncmp(text, "\xc2\xa0", 2) == 0 ? 2 : *text == ' '); length -= space)
+        text += space;
+    while (length &&
+           (text[length - 1] == ' ' || (length > 1 && strcmp(text + length - 2, "\xc2\xa0") == 0))) {
+        length -= text[length - 1] == ' ' ? 1 : 2;
+        text[length] = '\0';
+    }
+    return text;
+}
 
 int csv_count_filled(const csv_row *row)
 {
