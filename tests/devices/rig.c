@@ -8,6 +8,13 @@
 
 extern const kernel_set kernels_emulated_avx512, kernels_emulated_avx2;
 extern const pair_kernels pairs_emulated_avx512_bf16;
+extern const inner_kernels inner_emulated_avx512;
+
+#if defined(__x86_64__)
+#define NATIVE_INNER_KERNELS (&inner_avx512)
+#else
+#define NATIVE_INNER_KERNELS NULL
+#endif
 
 rig rig_open(fixture *test)
 {
@@ -28,6 +35,8 @@ rig rig_open(fixture *test)
                 *kernels = *emulations[set];
             if (set == RIG_PAIRED_SET && !kernels->pairs)
                 kernels->pairs = &pairs_emulated_avx512_bf16;
+            if (set == RIG_INNER_SET)
+                kernels->inner = self.is_emulated[set] ? &inner_emulated_avx512 : NATIVE_INNER_KERNELS;
         }
     }
     unsetenv("MILLRACE_ISA");

@@ -11,6 +11,7 @@
 enum {
     RIG_SETS = 3,
     RIG_PAIRED_SET = 0, /* the one with bfloat16 instructions */
+    RIG_INNER_SET = 0,  /* and with Winograd's inner product, whatever the processor would gain */
     RIG_THREAD_COUNTS = 3,
 };
 

@@ -74,6 +74,9 @@ static bool has_feature(processor_feature feature)
         return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi");
     case PROCESSOR_AVX512_BF16:
         return __builtin_cpu_supports("avx512bf16");
+    case PROCESSOR_ZEN5: /* the first of AMD's with these instructions */
+        return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16") &&
+               __builtin_cpu_supports("avx512vp2intersect");
     default:
         return true;
     }
@@ -138,8 +141,11 @@ bool processor_read_cap(void)
         const char *name;
         processor_feature last;
     } caps[] = {
-        {"", PROCESSOR_AVX512_BF16},       {"avx512_bf16", PROCESSOR_AVX512_BF16},
-        {"avx512", PROCESSOR_AVX512_VBMI}, {"avx2", PROCESSOR_AVX2},
+        {"", PROCESSOR_ZEN5},
+        {"zen5", PROCESSOR_ZEN5},
+        {"avx512_bf16", PROCESSOR_AVX512_BF16},
+        {"avx512", PROCESSOR_AVX512_VBMI},
+        {"avx2", PROCESSOR_AVX2},
         {"portable", PROCESSOR_BASELINE},
     };
     const char *name = getenv("MILLRACE_ISA");
@@ -148,7 +154,7 @@ bool processor_read_cap(void)
             cap = (int)caps[i].last;
             return true;
         }
-    cap = PROCESSOR_AVX512_BF16;
+    cap = PROCESSOR_ZEN5;
     return false;
 }
 

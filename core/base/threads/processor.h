@@ -13,6 +13,7 @@ typedef enum processor_feature {
     PROCESSOR_AVX512_DQ,
     PROCESSOR_AVX512_VBMI, /* with BW */
     PROCESSOR_AVX512_BF16,
+    PROCESSOR_ZEN5, /* or later: it adds two vectors in each cycle while it multiplies two others */
 } processor_feature;
 
 /* Whether the processor has it and MILLRACE_ISA allows it. Only the first call reads the variable. */

@@ -7,7 +7,8 @@
 enum {
     PRODUCT_ROWS = 6, /* of the tile that a product keeps in registers */
     MOST_DEPTH = 256, /* of a product's block */
-    THIN_ROWS = 4,    /* the most of a thin_product */
+    MOST_BLOCK_ROWS = 64 * PRODUCT_ROWS,
+    THIN_ROWS = 4, /* the most of a thin_product */
 };
 
 /* products/product.c, or products/product_blas.c for the portable set */
@@ -37,9 +38,31 @@ typedef struct block_product {
     bool copies_a;           /* for the later panels. It needs some, and a depth of at most MOST_DEPTH */
     const float *unpacked_b; /* if not NULL, the kernel fills b from these rows. Whole panels, and no BLAS */
     int64_t unpacked_step;
+
+    /* For inner_kernels. */
+    const struct panel_survey *surveys; /* of each panel */
+    float typical;                      /* the size of a column, which must not depend on the block's cut */
 } block_product;
 
 typedef void multiply_kernel(const block_product *block, blas_product *blas);
+
+/* products/inner.c: Winograd's inner product, for AVX-512. The rows of a must be contiguous. */
+
+enum {
+    INNER_ROWS = 8,
+    INNER_PANEL = 32,
+};
+
+typedef struct panel_survey {
+    float pairs[INNER_PANEL];         /* what each column adds to its results unasked */
+    float smallest, typical, largest; /* of the columns' root mean squares */
+    bool is_dense;
+} panel_survey;
+
+typedef struct inner_kernels {
+    void (*survey)(const float *panel, int64_t depth, panel_survey *found);
+    multiply_kernel *multiply;
+} inner_kernels;
 
 /* products/thin.c */
 

@@ -155,7 +155,7 @@ static void locate_b(const tile_job *job, product_region block, block_product *c
 {
     const product *self = job->product;
     const work *at = job->at;
-    int64_t panel = at->kernels->panel;
+    int64_t panel = self->panel;
     if (self->packing == PACKING_NONE) {
         call->b_step = self->b_depth.strides[2];
         call->b_panel = panel;
@@ -171,6 +171,18 @@ static void locate_b(const tile_job *job, product_region block, block_product *c
     call->b_step = smaller(panel, round_up(self->columns, at->kernels->lanes));
     call->b_panel = call->depth * panel;
     call->b = self->packing == PACKING_OWN ? at->own : product_shared_block(self, at, block);
+    if (self->is_inner) {
+        call->surveys = product_survey(self, at, block);
+        block.columns.first = 0;
+        call->typical = product_survey(self, at, block)->typical;
+    }
+}
+
+static multiply_kernel *kernel_of(const product *self, const kernel_set *kernels)
+{
+    return self->is_paired  ? kernels->pairs->multiply
+           : self->is_inner ? kernels->inner->multiply
+                            : kernels->multiply;
 }
 
 /* Also sets where its rows start. A result that lasts for one block of the depth takes the same place each
@@ -200,7 +212,7 @@ static void multiply_strip(const tile_job *job, position block, position upcomin
     if (self->is_large)
         fetch_for_later(job, &ahead, block, upcoming, rows);
     call->ahead = &ahead;
-    (self->is_paired ? at->kernels->pairs->multiply : at->kernels->multiply)(call, at->kernels->blas);
+    kernel_of(self, at->kernels)(call, at->kernels->blas);
     call->ahead = NULL;
     matrix result = {call->c + call->c_rows[0], self->own_columns ? self->own_columns : self->columns, 1};
     if (ends_sums)
@@ -211,8 +223,8 @@ static void multiply_block(const tile_job *job, position block, position upcomin
 {
     const product *self = job->product;
     const work *at = job->at;
-    int64_t a_rows[MOST_STRIP_ROWS];
-    int64_t c_rows[MOST_STRIP_ROWS];
+    int64_t a_rows[MOST_BLOCK_ROWS];
+    int64_t c_rows[MOST_BLOCK_ROWS];
     int64_t a_depth[MOST_DEPTH];
     block_product call = {
         .columns = range_size(block.region.columns),

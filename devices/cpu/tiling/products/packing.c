@@ -86,7 +86,7 @@ void product_pack_a(const product *self, const work *at, float *to, const float 
 static void pack_slice(const product *self, const work *at, float *to, const float *b, product_region block,
                        range depth)
 {
-    int64_t panel = at->kernels->panel;
+    int64_t panel = self->panel;
     panel_request layout = {to, smaller(panel, round_up(self->columns, at->kernels->lanes)), panel,
                             .panel_stride = panel * range_size(block.depth)};
     layout.to += (depth.first - block.depth.first) * layout.step;
@@ -106,14 +106,29 @@ void product_pack_b(const product *self, const work *at, float *to, const float 
 
 float *product_shared_block(const product *self, const work *at, product_region block)
 {
-    int64_t width = round_up(self->columns, at->kernels->panel);
+    int64_t width = round_up(self->columns, self->panel);
     return at->shared + self->packed_b + (block.batch * self->depth + block.depth.first) * width +
            block.columns.first * range_size(block.depth);
 }
 
+panel_survey *product_survey(const product *self, const work *at, product_region block)
+{
+    int64_t number =
+        block.batch * divide_up(self->depth, self->block_depth) + block.depth.first / self->block_depth;
+    return (panel_survey *)(at->shared + self->surveys) + number * divide_up(self->columns, self->panel) +
+           block.columns.first / self->panel;
+}
+
+static void survey_panels(const product *self, const work *at, product_region block)
+{
+    for (; range_size(block.columns) >= self->panel; block.columns.first += self->panel)
+        at->kernels->inner->survey(product_shared_block(self, at, block), range_size(block.depth),
+                                   product_survey(self, at, block));
+}
+
 void product_pack_tile(const product *self, const work *at, int64_t tile, const float *b)
 {
-    int64_t panel = at->kernels->panel;
+    int64_t panel = self->panel;
     int64_t panels = divide_up(self->columns, panel);
     int64_t blocks = divide_up(self->depth, self->block_depth);
     int64_t slices = self->packing_slices;
@@ -130,5 +145,7 @@ void product_pack_tile(const product *self, const work *at, int64_t tile, const 
         if (range_size(slice))
             pack_slice(self, at, product_shared_block(self, at, block), b, block,
                        (range){k + slice.first, k + slice.end});
+        if (self->is_inner)
+            survey_panels(self, at, block);
     }
 }

@@ -16,6 +16,9 @@ enum {
     /* In multiplications. Small tiles are less efficient, so they are cut only to occupy the threads. */
     EFFICIENT_TILE = 1 << 23,
     SMALLEST_TILE = 1 << 18,
+    /* With less, scaling the rows costs what Winograd's inner product saves. */
+    LEAST_INNER_SIDE = 64,
+    LEAST_INNER_WEIGHTS = 128 * 128,
     BLAS_THREADS = WANTED_TILES / TILES_PER_THREAD,
 };
 
@@ -102,10 +105,12 @@ static bool halve_tiles(product *self, const plan *owner)
 static void count_tiles(product *self, const plan *owner, int64_t widest)
 {
     const plan *epilogue = epilogue_of(owner);
-    self->row_unit = epilogue && epilogue->source->op == OP_REDUCE ? EPILOGUE_SUMMED_ROWS : PRODUCT_ROWS;
+    self->row_unit = epilogue && epilogue->source->op == OP_REDUCE ? EPILOGUE_SUMMED_ROWS
+                     : self->is_inner                              ? INNER_ROWS
+                                                                   : PRODUCT_ROWS;
     self->column_unit =
         epilogue ? larger(owner->kernels->panel, owner->kernels->block) : owner->kernels->panel;
-    self->row_tiles = larger(1, divide_up(self->rows, MOST_STRIP_ROWS));
+    self->row_tiles = larger(1, divide_up(self->rows, MOST_BLOCK_ROWS));
     self->row_tiles += self->row_tiles > 1 && self->row_tiles < FEW_TILES && self->row_tiles % 2;
     self->column_tiles = larger(1, divide_up(self->columns, widest));
     do
@@ -113,6 +118,23 @@ static void count_tiles(product *self, const plan *owner, int64_t widest)
     while (wants_more_tiles(self, owner) && halve_tiles(self, owner));
     if (self->row_unit == PRODUCT_ROWS && self->rows < self->row_tiles * EFFICIENT_ROWS)
         self->row_unit = 2; /* or some tiles would be much taller than others */
+}
+
+/* Whether all of b is worth packing beforehand. */
+static bool is_worth_sharing(const product *self, const plan *owner)
+{
+    return self->depth && self->rows * owner->groups * owner->turns > MOST_BLOCK_ROWS &&
+           self->batches * self->depth * round_up(self->columns, owner->kernels->panel) <= MOST_EXTRA_VALUES;
+}
+
+/* It changes the last bits, so this follows shapes alone. */
+static bool suits_inner_kernels(const product *self, const plan *owner)
+{
+    return owner->kernels->inner && !self->is_paired && self->a_depth.strides[2] == 1 &&
+           self->a_depth.counts[2] == self->depth &&
+           smaller(self->depth, self->columns) >= LEAST_INNER_SIDE &&
+           self->depth * self->columns >= LEAST_INNER_WEIGHTS && self->rows >= 4 * INNER_ROWS &&
+           is_worth_sharing(self, owner);
 }
 
 /* Lines that lie far apart compete for the same few cache sets, so those that are read often are packed. */
@@ -123,10 +145,9 @@ static void choose_packing(product *self, const plan *owner, bool may_share)
     bool is_usable = !self->zips_b && self->b_dtype == MR_FLOAT32 && self->b_column == 1 &&
                      self->b_depth.counts[2] == self->depth && self->columns % owner->kernels->lanes == 0 &&
                      distance >= self->columns;
-    bool is_reused = self->rows * owner->groups * owner->turns > MOST_STRIP_ROWS;
-    bool fits = self->batches * self->depth * round_up(self->columns, panel) <= MOST_EXTRA_VALUES;
-    bool shares = may_share && is_reused && fits && self->depth;
-    if (is_usable && (distance <= 4 * panel || (self->rows <= 4 * PRODUCT_ROWS && !shares)))
+    bool shares = may_share && is_worth_sharing(self, owner);
+    if (is_usable && !self->is_inner &&
+        (distance <= 4 * panel || (self->rows <= 4 * PRODUCT_ROWS && !shares)))
         self->packing = PACKING_NONE;
     else
         self->packing = shares ? PACKING_SHARED : PACKING_OWN;
@@ -135,24 +156,27 @@ static void choose_packing(product *self, const plan *owner, bool may_share)
 
 static void reserve_scratch(product *self, plan *owner)
 {
-    int64_t panel = owner->kernels->panel;
+    int64_t panel = self->panel;
     int64_t width = round_up(self->columns, panel);
     int64_t tile_width =
         divide_up(divide_up(width, self->column_unit), self->column_tiles) * self->column_unit;
     self->packed_a = self->packing == PACKING_OWN ? self->block_depth * tile_width : 0;
     self->own_result = self->packed_a + self->zips_a * (self->block_depth + 1) * STRIP_ROWS;
     self->own_columns = epilogue_of(owner) && owner->operands[2].space == SPACE_PART ? tile_width : 0;
-    owner->own_size = larger(owner->own_size, self->own_result + MOST_STRIP_ROWS * self->own_columns);
+    owner->own_size = larger(owner->own_size, self->own_result + MOST_BLOCK_ROWS * self->own_columns);
     if (self->packing != PACKING_SHARED)
         return;
     int64_t size = self->batches * self->depth * width;
     int64_t pieces = self->batches * divide_up(self->depth, self->block_depth) * (width / panel);
     bool is_in_rows = self->b_column == 1; /* which are quickest to read whole */
-    self->packing_slices =
-        divide_up(whole_tiles(owner, size, 2 * size), is_in_rows ? pieces / (width / panel) : pieces);
+    self->packing_slices = self->is_inner ? 1
+                                          : divide_up(whole_tiles(owner, size, 2 * size),
+                                                      is_in_rows ? pieces / (width / panel) : pieces);
     self->packed_b = owner->shared_size;
     self->packing_tiles = whole_tiles(owner, pieces * self->packing_slices, 2 * size);
-    owner->shared_size += size;
+    self->surveys = self->packed_b + size;
+    int64_t surveys_size = self->is_inner ? pieces * (int64_t)(sizeof(panel_survey) / sizeof(float)) : 0;
+    owner->shared_size += size + round_up(surveys_size, LINE_FLOATS);
 }
 
 static void plan_product(product *self, plan *owner, bool may_cut_depth, bool may_share)
@@ -170,6 +194,9 @@ static void plan_product(product *self, plan *owner, bool may_cut_depth, bool ma
     int64_t blocks = divide_up(self->depth, MOST_DEPTH);
     self->block_depth =
         blocks > 1 ? round_up(divide_up(self->depth, blocks), MOST_LANES) : larger(1, self->depth);
+    self->is_inner = may_share && suits_inner_kernels(self, owner);
+    self->panel = self->is_inner ? INNER_PANEL : owner->kernels->panel;
+    may_cut_depth &= !self->is_inner || is_needed_at_once(owner); /* or the sums would lie on the packed b */
     self->depth_tiles = may_cut_depth ? count_depth_tiles(self, owner) : 1;
     choose_packing(self, owner, may_share && (self->depth_tiles == 1 || is_needed_at_once(owner)));
     count_tiles(self, owner, PACKED_COLUMNS);
@@ -179,7 +206,7 @@ static void plan_product(product *self, plan *owner, bool may_cut_depth, bool ma
     self->is_large = self->batches * values > CACHED_VALUES;
     self->fetches_a = !self->is_transposed && !self->zips_a && self->a_depth.counts[2] == self->depth &&
                       (self->is_large || self->depth > MOST_DEPTH);
-    self->strip_rows = self->zips_a || self->is_large || epilogue_of(owner) ? STRIP_ROWS : MOST_STRIP_ROWS;
+    self->strip_rows = self->zips_a || self->is_large || epilogue_of(owner) ? STRIP_ROWS : MOST_BLOCK_ROWS;
 }
 
 void product_plan_with_weights(product *self, plan *owner)

@@ -6,10 +6,6 @@
 #include "devices/cpu/tiling/plan.h"
 #include "devices/cpu/tiling/products/walk.h"
 
-enum {
-    MOST_STRIP_ROWS = 64 * PRODUCT_ROWS,
-};
-
 typedef enum packing {
     PACKING_NONE,   /* b is read where it lies */
     PACKING_OWN,    /* each tile packs its blocks of b */
@@ -25,19 +21,21 @@ typedef struct product {
 
     /* Set by planning. */
     int64_t rows, depth;
-    int64_t block_depth, strip_rows;
+    int64_t block_depth, strip_rows, panel;
     int64_t row_unit, column_unit; /* at which tiles may start */
     int64_t row_tiles, column_tiles, depth_tiles, tiles;
     packing packing;
     bool is_transposed;              /* a's depth is not contiguous */
     bool copies_b;                   /* the kernel packs it as it multiplies */
     int64_t packed_a, packed_b;      /* where, in the tile's own scratch memory or in the shared */
+    int64_t surveys;                 /* where those of the panels lie in the shared scratch memory */
     int64_t own_result, own_columns; /* where a result lies that only an epilogue reads; 0 columns for none */
     int64_t partials;                /* where those of one part lie in the staging memory */
     int64_t packing_tiles;           /* for PACKING_SHARED */
     int64_t packing_slices;          /* of a block's depth, where blocks are too few for those tiles */
     bool is_large;                   /* enough to be worth prefetching */
     bool fetches_a;                  /* the kernel does, a few rows ahead */
+    bool is_inner;                   /* it takes the inner_kernels */
     bool is_paired;                  /* the operands are bfloat16, and the depth counts pairs: see pairs.c */
     bool zips_a, zips_b;             /* an operand's pairs are made while it is packed */
 } product;
@@ -80,6 +78,9 @@ void product_pack_b(const product *self, const work *at, float *to, const float 
 
 /* Where a block lies under PACKING_SHARED. */
 float *product_shared_block(const product *self, const work *at, product_region block);
+
+/* That of the block's first panel, which the others' follow. */
+panel_survey *product_survey(const product *self, const work *at, product_region block);
 
 void product_pack_tile(const product *self, const work *at, int64_t tile, const float *b);
 
