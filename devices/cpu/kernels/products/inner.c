@@ -212,8 +212,8 @@ SPECIALIZED void multiply_triple(tile_sums sums, const float *a, const float *b)
     }
 }
 
-__attribute__((noinline)) static void multiply_tile(const block_product *block, const scaled_rows *rows,
-                                                    int64_t column, lookahead *ahead)
+static void multiply_tile(const block_product *block, const scaled_rows *rows, int64_t column,
+                          lookahead *ahead)
 {
     const float *a = rows->values;
     const float *b = block->b + column / INNER_PANEL * block->b_panel;
