@@ -52,6 +52,12 @@ void rig_close(rig *self)
     }
 }
 
+void rig_use_direct_products(rig *self)
+{
+    for (int i = 0; i < RIG_THREAD_COUNTS; i++)
+        ((cpu_device *)self->devices[RIG_INNER_SET][i])->kernels.inner = NULL;
+}
+
 int64_t rig_between(rig *self, int64_t least, int64_t most)
 {
     return least + (int64_t)random_below(&self->random, most - least + 1);

@@ -25,6 +25,9 @@ typedef struct rig {
 rig rig_open(fixture *test);
 void rig_close(rig *self);
 
+/* Makes RIG_INNER_SET multiply as processors other than Zen 5 do. */
+void rig_use_direct_products(rig *self);
+
 /* A seeded number from `least` to `most`, and one of a list. */
 int64_t rig_between(rig *self, int64_t least, int64_t most);
 #define RIG_CHOOSE(self, ...) \

@@ -1,11 +1,12 @@
 /* Products that are large enough for Winograd's inner product, against sums in doubles. */
-#include "tests/devices/rig.h"
+#include "tests/devices/formula.h"
 
 #include "core/compile/compile.h"
 #include "devices/cpu/cpu.h"
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -93,8 +94,13 @@ SHAPING(huge_in_places, k % 2 ? x * 1e6 : x)
 SHAPING(tiny_in_those_places, k % 2 ? x * 1e-6 : x)
 SHAPING(large_in_a_few_places, k % 16 ? x : x * (double)line)
 SHAPING(zero_in_those_places, k % 16 ? x : 0)
+SHAPING(large_in_later_panels, ldexp(x, (int)(line / INNER_PANEL) * 8))
+SHAPING(small_in_later_panels, ldexp(x, (int)(line / INNER_PANEL) * -8))
+SHAPING(missing_in_places, k % 6 ? x : -9999)
+SHAPING(small_in_those_places, k % 6 ? x : x / 16)
+SHAPING(constant, 0.01)
 SHAPING(one_hot, k == line % 64)
-SHAPING(partly_zero, line % 3 ? x : 0)
+SHAPING(partly_zero, line % 40 == 39 ? 0 : x)
 SHAPING(rarely_not_finite, line % 50 != 40 || k != line % 64 ? x : line % 100 == 40 ? INFINITY : NAN)
 
 static void ordinary_values_are_nearly_as_accurate_as_by_direct_sums(void **state)
@@ -111,14 +117,17 @@ static void ordinary_values_are_nearly_as_accurate_as_by_direct_sums(void **stat
     rig_close(&devices);
 }
 
-static void uneven_values_keep_the_bound_of_a_direct_sum(void **state)
+static void uneven_values_are_about_as_accurate_as_by_direct_sums(void **state)
 {
     static shaping *const pairs[][2] = {
         {heavy_tailed, normal},
         {normal, heavy_tailed},
         {with_an_outlier, normal},
         {normal, with_an_outlier},
-        {normal, of_any_scale},
+        {normal, large_in_later_panels},
+        {normal, small_in_later_panels},
+        {missing_in_places, small_in_those_places},
+        {normal, constant},
         {huge_in_places, tiny_in_those_places},
         {large_in_a_few_places, zero_in_those_places},
         {normal, one_hot},
@@ -131,7 +140,8 @@ static void uneven_values_keep_the_bound_of_a_direct_sum(void **state)
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         operands given =
             draw_operands(*state, &devices, RIG_CHOOSE(&devices, 128, 130, 144), pairs[i][0], pairs[i][1]);
-        check_errors(given, multiply(*state, &devices, RIG_INNER_SET, given));
+        double error = check_errors(given, multiply(*state, &devices, RIG_INNER_SET, given));
+        assert_true(error <= 2 * check_errors(given, multiply(*state, &devices, DIRECT_SET, given)));
     }
     rig_close(&devices);
 }
@@ -160,13 +170,71 @@ static void a_row_gives_the_same_bits_beside_any_others(void **state)
     rig_close(&devices);
 }
 
+static void a_column_of_zeros_sends_only_its_panel_to_direct_sums(void **state)
+{
+    rig devices = rig_open(*state);
+    operands given = draw_operands(*state, &devices, 128, normal, normal);
+    memset(given.b, 0, given.depth * sizeof(float));
+    const float *results = multiply(*state, &devices, RIG_INNER_SET, given);
+    rig_use_direct_products(&devices);
+    const float *direct = multiply(*state, &devices, RIG_INNER_SET, given);
+    check_errors(given, direct);
+    assert_memory_equal(results, direct, INNER_PANEL * sizeof(float));
+    assert_memory_not_equal(results + INNER_PANEL, direct + INNER_PANEL, INNER_PANEL * sizeof(float));
+    rig_close(&devices);
+}
+
+/* With epilogues, a depth of several blocks, and both orders of the weights. */
+static mr_tensor *dense_layers(formula *self)
+{
+    mr_tensor *x = formula_input(self, MR_SHAPE(RIG_CHOOSE(self->rig, 400, 450), 128), 1);
+    x = mr_op_matmul(x, formula_input(self, MR_SHAPE(128, 330), 0.1F));
+    x = mr_op_tanh(mr_op_add(x, formula_input(self, MR_SHAPE(330), 1)));
+    return mr_op_matmul(x, formula_input(self, MR_SHAPE(330, 70), 0.1F));
+}
+
+static mr_tensor *batched_product(formula *self)
+{
+    return mr_op_matmul(formula_input(self, MR_SHAPE(2, ROWS, 128), 1),
+                        formula_input(self, MR_SHAPE(2, 128, 130), 0.1F));
+}
+
+/* The input's gradient has a product for each phase of the stride, of which only some take one cell. */
+static mr_tensor *strided_convolution(formula *self)
+{
+    int64_t size = self->number ? 3 : 1;
+    mr_tensor *images = formula_input(self, MR_SHAPE(2, 28, 28, 128), 1);
+    return formula_convolve(self, images, (window_request){{size, 1}, {2, 2}, {1, 1}, true}, 128, 1);
+}
+
+static void layers_and_their_gradients_equal_their_definitions(void **state)
+{
+    formula_check(*state, dense_layers, 2, OP_MATMUL, 1e-5);
+    formula_check(*state, batched_product, 1, OP_MATMUL, 1e-5);
+    formula_check(*state, strided_convolution, 2, OP_CONVOLUTION_INPUT_GRADIENT, 1e-5);
+}
+
+static void only_the_set_for_zen5_takes_the_method(void **state)
+{
+    fixture *test = *state;
+    setenv("MILLRACE_ISA", "avx512_bf16", 1);
+    assert_null(instruction_set_choose(&test->error)->inner);
+    setenv("MILLRACE_ISA", "zen5", 1);
+    const instruction_set *set = instruction_set_choose(&test->error);
+    assert_int_equal(set->inner != NULL, processor_offers(PROCESSOR_ZEN5));
+    unsetenv("MILLRACE_ISA");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(ordinary_values_are_nearly_as_accurate_as_by_direct_sums),
-        TEST(uneven_values_keep_the_bound_of_a_direct_sum),
+        TEST(uneven_values_are_about_as_accurate_as_by_direct_sums),
         TEST(one_hot_rows_pick_weights_exactly),
         TEST(a_row_gives_the_same_bits_beside_any_others),
+        TEST(a_column_of_zeros_sends_only_its_panel_to_direct_sums),
+        TEST(layers_and_their_gradients_equal_their_definitions),
+        TEST(only_the_set_for_zen5_takes_the_method),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -102,7 +102,8 @@ static void a_few_rows_stream_weights_of_any_type_and_order(void **state)
 
 static void many_rows_widen_weights_as_they_pack_them(void **state)
 {
-    static const int64_t sizes[][3] = {{1, 5, 3}, {7, 531, 70}, {13, 33, 273}, {401, 18, 67}};
+    static const int64_t sizes[][3] = {
+        {1, 5, 3}, {7, 531, 70}, {13, 33, 273}, {401, 18, 67}, {385, 128, 130}};
     rig devices = rig_open(*state);
     for (int i = 0; i < 6 * (int)COUNT_OF(sizes); i++) {
         product_case next = case_of_number(&devices, i);

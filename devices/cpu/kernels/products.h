@@ -46,7 +46,8 @@ typedef struct block_product {
 
 typedef void multiply_kernel(const block_product *block, blas_product *blas);
 
-/* products/inner.c: Winograd's inner product, for AVX-512. The rows of a must be contiguous. */
+/* products/inner.c and products/survey.c: Winograd's inner product, for AVX-512. The rows of a must be
+ * contiguous. */
 
 enum {
     INNER_ROWS = 8,
@@ -54,13 +55,15 @@ enum {
 };
 
 typedef struct panel_survey {
-    float pairs[INNER_PANEL];         /* what each column adds to its results unasked */
+    float pairs[INNER_PANEL];         /* each column's sum of b0 b1 */
     float smallest, typical, largest; /* of the columns' root mean squares */
-    bool is_dense;
+    bool is_even;                     /* enough for the method */
 } panel_survey;
 
+typedef void survey_kernel(const float *panel, int64_t depth, panel_survey *found);
+
 typedef struct inner_kernels {
-    void (*survey)(const float *panel, int64_t depth, panel_survey *found);
+    survey_kernel *survey;
     multiply_kernel *multiply;
 } inner_kernels;
 

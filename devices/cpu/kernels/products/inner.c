@@ -3,84 +3,27 @@
  *   a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1
  *
  * The last two terms belong to a row and to a column, so they are summed once. Two thirds of the depth go in
- * such pairs and the rest directly, which takes as many additions as multiplications.
- *
- * The rounding errors go with the lengths of the row and the column, and not with the sum of |a b| as a
- * direct product's do. Those two are close only if the vectors' large values meet. So a row must be spread
- * over more places than a column may leave empty, and all other rows and columns are multiplied directly.
- * What a row gives depends on no other row. */
+ * such pairs and the rest directly, which takes as many additions as multiplications. Rows and
+ * columns that survey.c finds unfit are multiplied directly. What a row gives depends on no other row. */
 #if !defined(ISA_EMULATED)
 #undef KERNELS_UNSPECIALIZED /* as for the direct product */
 #endif
 
 #include "devices/cpu/kernels/lookahead.h"
-#include "devices/cpu/kernels/set.h"
+#include "devices/cpu/kernels/products/survey.h"
 
 #include <stdalign.h>
 
 enum {
     VECTORS = INNER_PANEL / LANES,
     PITCH = MOST_DEPTH + LINE_FLOATS,
-    /* A column is dense if at most one value in EMPTY_SHARE is below 1 / EMPTY_RATIO of its size. */
-    EMPTY_SHARE = 16,
-    EMPTY_RATIO = 64,
     MOST_MISMATCH = 4, /* between the size of a column and that to which the rows are scaled */
 };
-
-/* A vector's size is its root mean square. Its spread is its mean magnitude over that: 0.8 for a normal
- * distribution, 0.56 after a ReLU, and at most 0.25 if it lies within one place in EMPTY_SHARE. */
-#define LEAST_SPREAD 0.3F
-
-#define EXPONENT_BITS 0x7f800000U
-
-/* NaN for one that would bring a square or a scale near the ends of float32. */
-SPECIALIZED vector size_of(vector squares, int64_t depth)
-{
-    vector sizes = vector_sqrt(squares / (float)depth);
-    sizes = VECTOR_IF(vector_of(0x1p-45F), LESS, sizes, sizes, vector_of(NAN));
-    return VECTOR_IF(sizes, LESS, vector_of(0x1p45F), sizes, vector_of(NAN));
-}
-
-/* Of a vector of columns. It also sums their pairs. */
-static vector sum_squares(const float *b, int64_t depth, float *pairs)
-{
-    vector squares[3] = {{0}}, products = {0};
-    for (; depth >= 3; depth -= 3, b += 3 * INNER_PANEL) {
-        UNROLLED
-        for (int i = 0; i < 3; i++)
-            squares[i] =
-                vector_fma(vector_load(b + i * INNER_PANEL), vector_load(b + i * INNER_PANEL), squares[i]);
-        products = vector_fma(vector_load(b), vector_load(b + INNER_PANEL), products);
-    }
-    for (; depth; depth--, b += INNER_PANEL)
-        squares[0] = vector_fma(vector_load(b), vector_load(b), squares[0]);
-    vector_store(pairs, products);
-    return squares[0] + squares[1] + squares[2];
-}
-
-static void survey(const float *panel, int64_t depth, panel_survey *found)
-{
-    *found = (panel_survey){.smallest = INFINITY, .is_dense = true};
-    for (int j = 0; j < INNER_PANEL; j += LANES) {
-        vector sizes = size_of(sum_squares(panel + j, depth, found->pairs + j), depth);
-        vector filled = {0};
-        for (int64_t k = 0; k < depth; k++)
-            filled +=
-                VECTOR_IF(sizes / EMPTY_RATIO, LESS, vector_abs(vector_load(panel + k * INNER_PANEL + j)),
-                          vector_of(1), vector_of(0));
-        for (int lane = 0; lane < LANES; lane++) {
-            found->is_dense &= (depth - (int64_t)filled[lane]) * EMPTY_SHARE <= depth;
-            found->smallest = sizes[lane] < found->smallest ? sizes[lane] : found->smallest;
-            found->largest = sizes[lane] > found->largest ? sizes[lane] : found->largest;
-            found->typical += sizes[lane] / INNER_PANEL;
-        }
-    }
-}
 
 static bool suits_panel(const block_product *block, int64_t column)
 {
     const panel_survey *panel = &block->surveys[column / INNER_PANEL];
-    return column + INNER_PANEL <= block->columns && panel->is_dense &&
+    return column + INNER_PANEL <= block->columns && panel->is_even &&
            panel->largest <= block->typical * MOST_MISMATCH &&
            block->typical <= panel->smallest * MOST_MISMATCH;
 }
@@ -93,80 +36,7 @@ typedef struct scaled_rows {
     int count;
 } scaled_rows;
 
-/* Sums over a row: lane by lane, or once they are totals, with a lane for each row. */
-typedef struct row_sums {
-    vector squares, magnitudes, pairs;
-} row_sums;
-
-/* `k` is the place of x's first value. */
-SPECIALIZED void add_values(row_sums *sums, vector x, vector following, int k)
-{
-    static const float starts_pair[LANES + 2] = {1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0};
-    sums->squares = vector_fma(x, x, sums->squares);
-    sums->magnitudes += vector_abs(x);
-    sums->pairs = vector_fma(x * vector_load(starts_pair + k % 3), following, sums->pairs);
-}
-
-SPECIALIZED row_sums sum_row(const float *a, int64_t depth)
-{
-    row_sums sums = {{0}, {0}, {0}};
-    int64_t paired = depth - depth % 3;
-    int64_t k = 0;
-    for (; k + 3 * LANES < paired; k += 3 * LANES) {
-        UNROLLED
-        for (int i = 0; i < 3 * LANES; i += LANES)
-            add_values(&sums, vector_load(a + k + i), vector_load(a + k + i + 1), i);
-    }
-    for (int i = 0; k < depth; k += LANES, i += LANES)
-        add_values(&sums, vector_load_up_to(a + k, depth - k),
-                   k + 1 < paired ? vector_load_up_to(a + k + 1, paired - k - 1) : vector_of(0), i);
-    return sums;
-}
-
-/* Lane i gets the sum of vector i. */
-SPECIALIZED vector totals_of(vector each[LANES])
-{
-    UNROLLED
-    for (int count = LANES / 2; count; count /= 2) {
-        UNROLLED
-        for (int i = 0; i < count; i++) {
-            vector halves[2];
-            vector_zip(each[i], each[i + count], halves);
-            each[i] = halves[0] + halves[1];
-        }
-    }
-    return each[0];
-}
-
-/* A lane for each row. One that is to be multiplied directly has a scale of 0. */
-typedef struct row_measures {
-    vector scales, inverse_scales, pairs;
-} row_measures;
-
-SPECIALIZED const float *row_of_a(const block_product *block, int64_t row)
-{
-    return block->a + block->a_rows[row] + block->a_depth[0];
-}
-
-static void measure_rows(const block_product *block, int64_t first, row_measures *found)
-{
-    vector squares[LANES], magnitudes[LANES], pairs[LANES];
-    NOT_UNROLLED
-    for (int i = 0; i < LANES; i++) {
-        row_sums sums = sum_row(row_of_a(block, first + i < block->rows ? first + i : first),
-                                first + i < block->rows ? block->depth : 0);
-        squares[i] = sums.squares;
-        magnitudes[i] = sums.magnitudes;
-        pairs[i] = sums.pairs;
-    }
-    vector sizes = size_of(totals_of(squares), block->depth);
-    vector scales = (vector)((vector_bits)((float)M_SQRT2 * block->typical / sizes) & EXPONENT_BITS);
-    vector spreads = totals_of(magnitudes) / ((float)block->depth * sizes);
-    *found = (row_measures){VECTOR_IF(vector_of(LEAST_SPREAD), LESS, spreads, scales, vector_of(0)),
-                            1 / scales, totals_of(pairs) * scales * scales};
-}
-
-SPECIALIZED void take_row(scaled_rows *to, const block_product *block, int64_t row, const row_measures *known)
+SPECIALIZED void take_row(scaled_rows *to, const block_product *block, int64_t row, const row_survey *known)
 {
     const float *a = row_of_a(block, row);
     float *values = to->values + to->count * PITCH;
@@ -239,7 +109,8 @@ static void multiply_tile(const block_product *block, const scaled_rows *rows, i
         }
     }
     for (int64_t k = 0; k < block->depth % 3; k++) {
-        const vector of_b[] = {vector_load(b + k * INNER_PANEL), vector_load(b + k * INNER_PANEL + LANES)};
+        vector of_b[VECTORS];
+        memcpy(of_b, b + k * INNER_PANEL, sizeof of_b);
         UNROLLED
         for (int i = 0; i < INNER_ROWS; i++)
             add_products(sums[i], a[i * PITCH + k], of_b);
@@ -256,7 +127,7 @@ static void multiply_tile(const block_product *block, const scaled_rows *rows, i
     }
 }
 
-/* Meanwhile it fetches the rows that follow `row`, if they are spaced like the first. */
+/* Meanwhile it fetches rows for the next survey, if they are spaced like the first. */
 static void multiply_rows(const block_product *block, scaled_rows *rows, int64_t row)
 {
     for (int i = rows->count; i < INNER_ROWS; i++) {
@@ -294,12 +165,12 @@ static void multiply(const block_product *block, blas_product *blas)
     others.rows = 0;
     others.a_rows = a_rows;
     others.c_rows = c_rows;
-    row_measures known;
+    row_survey known;
     scaled_rows rows;
     rows.count = 0;
     for (int64_t row = 0; suits_some && row < block->rows; row++) {
         if (row % LANES == 0)
-            measure_rows(block, row, &known);
+            KERNEL(survey_rows)(block, row, &known);
         if (known.scales[row % LANES] != 0) {
             take_row(&rows, block, row, &known);
         } else {
@@ -313,4 +184,4 @@ static void multiply(const block_product *block, blas_product *blas)
         multiply_directly(suits_panel(block, column) ? others : *block, column);
 }
 
-const inner_kernels KERNEL(inner) = {survey, multiply};
+const inner_kernels KERNEL(inner) = {KERNEL(survey_panel), multiply};

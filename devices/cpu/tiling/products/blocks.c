@@ -173,8 +173,7 @@ static void locate_b(const tile_job *job, product_region block, block_product *c
     call->b = self->packing == PACKING_OWN ? at->own : product_shared_block(self, at, block);
     if (self->is_inner) {
         call->surveys = product_survey(self, at, block);
-        block.columns.first = 0;
-        call->typical = product_survey(self, at, block)->typical;
+        call->typical = product_typical_size(self, at, block);
     }
 }
 

@@ -119,6 +119,16 @@ panel_survey *product_survey(const product *self, const work *at, product_region
            block.columns.first / self->panel;
 }
 
+float product_typical_size(const product *self, const work *at, product_region block)
+{
+    block.columns.first = 0;
+    const panel_survey *all = product_survey(self, at, block);
+    for (int64_t i = 0; i < self->columns / self->panel; i++)
+        if (all[i].is_even)
+            return all[i].typical;
+    return 0;
+}
+
 static void survey_panels(const product *self, const work *at, product_region block)
 {
     for (; range_size(block.columns) >= self->panel; block.columns.first += self->panel)

@@ -82,6 +82,9 @@ float *product_shared_block(const product *self, const work *at, product_region 
 /* That of the block's first panel, which the others' follow. */
 panel_survey *product_survey(const product *self, const work *at, product_region block);
 
+/* Of a column at the block's depth: that of the first even panel among all of b's, or 0. */
+float product_typical_size(const product *self, const work *at, product_region block);
+
 void product_pack_tile(const product *self, const work *at, int64_t tile, const float *b);
 
 /* thin.c: OP_MATMUL with a few rows, for which packing would not pay. */
