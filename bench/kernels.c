@@ -3,6 +3,7 @@
  * Usage: kernels [--bfloat16] [BATCH SIDE CHANNELS FILTERS SIZE STRIDE GROUPS]...
  * Without a layer, it takes those of the benchmark's networks and some awkward ones. A transposed convolution
  * is the input gradient of a plain one. */
+#include "core/base/random.h"
 #include "core/compile/compile.h"
 #include "core/composites/composites.h"
 #include "devices/cpu/cpu.h"
@@ -125,8 +126,10 @@ static double best_seconds(device *cpu, const program *compiled, int64_t size)
     executable *ready = cpu_backend.compile(cpu, compiled);
     double best = INFINITY;
     if (!mr_error_code(cpu->context)) {
+        random_stream draws = {0};
         for (int64_t i = 0; i < size; i++)
-            ((float *)cpu_backend.host_address(spaces[SPACE_STATE]))[i] = (float)(i % 251) / 256 - 0.5F;
+            ((float *)cpu_backend.host_address(spaces[SPACE_STATE]))[i] =
+                (float)random_uniform(&draws) - 0.5F;
         double deadline = busy_seconds() + 0.05;
         for (int i = 0; i < 5 || busy_seconds() < deadline; i++) {
             double start = busy_seconds();

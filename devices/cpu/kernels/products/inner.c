@@ -3,8 +3,8 @@
  *   a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1
  *
  * The last two terms belong to a row and to a column, so they are summed once. Two thirds of the depth go in
- * such pairs and the rest directly, which takes as many additions as multiplications. Rows and
- * columns that survey.c finds unfit are multiplied directly. What a row gives depends on no other row. */
+ * such pairs and the rest directly, which takes as many additions as multiplications. Rows and columns that
+ * survey.c finds unfit are multiplied directly. What a row gives depends on no other row. */
 #if !defined(ISA_EMULATED)
 #undef KERNELS_UNSPECIALIZED /* as for the direct product */
 #endif
@@ -147,6 +147,8 @@ static void multiply_rows(const block_product *block, scaled_rows *rows, int64_t
 
 static void multiply_directly(block_product rows, int64_t column)
 {
+    lookahead without_a = {.then = rows.ahead}; /* the first panel has brought that into the cache */
+    rows.ahead = column ? &without_a : rows.ahead;
     rows.b += column / INNER_PANEL * rows.b_panel;
     rows.c += column;
     rows.columns = smaller(INNER_PANEL, rows.columns - column);
